@@ -1,0 +1,72 @@
+const LOCALE = "en-GB";
+const whole = new Intl.NumberFormat(LOCALE, { maximumFractionDigits: 0 });
+const tenths = new Intl.NumberFormat(LOCALE, {
+  minimumFractionDigits: 1,
+  maximumFractionDigits: 1,
+});
+const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const COMPASS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
+
+/** Orders names as people do: "Van 2" before "Van 10". */
+export const compareNames = new Intl.Collator(undefined, { numeric: true }).compare;
+
+/** @param {number} value */
+export const count = (value) => whole.format(value);
+
+/** @param {number} value */
+export const compact = (value) =>
+  value < 1 ? String(Number(value.toPrecision(2))) : short.format(value).replace("K", "k");
+
+/**
+ * @param {number} value
+ * @param {string} one
+ * @param {string} many
+ */
+export const counted = (value, one, many = `${one}s`) =>
+  `${count(value)} ${value === 1 ? one : many}`;
+
+/** @param {number} metres */
+export const kilometres = (metres) => `${tenths.format(metres / 1000)} km`;
+
+/** @param {number} kmh */
+export const speed = (kmh) => `${count(kmh)} km/h`;
+
+/** @param {number} degrees */
+export const heading = (degrees) => `${COMPASS[Math.round(degrees / 45) % 8]} (${count(degrees)}°)`;
+
+/** @param {{lat: number, lon: number}} place */
+export const coordinates = ({ lat, lon }) => `${lat.toFixed(5)}, ${lon.toFixed(5)}`;
+
+/** @param {number} value */
+export function bytes(value) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(value, 1)) / 10));
+  return `${Number((value / 1024 ** power).toFixed(1))} ${units[power]}`;
+}
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds < 59.5) return `${Math.max(0, Math.round(seconds))} s`;
+  const minutes = Math.round(seconds / 60);
+  if (minutes < 60) return `${minutes} min`;
+  const hours = `${count(Math.floor(minutes / 60))} h`;
+  return minutes % 60 ? `${hours} ${minutes % 60} min` : hours;
+}
+
+/** @param {number} seconds */
+export function ago(seconds) {
+  if (seconds < 1) return "just now";
+  if (seconds < 60) return `${Math.floor(seconds)} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
+  if (seconds < 2 * 86_400) return `${Math.floor(seconds / 3600)} h ago`;
+  return `${count(Math.floor(seconds / 86_400))} days ago`;
+}
+
+/**
+ * Joins the parts that are there.
+ * @param {(string | false | null | undefined)[]} parts
+ */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** @param {(string | false | null | undefined)[]} parts */
+export const sentences = (...parts) => parts.filter(Boolean).join(" ");

@@ -1,0 +1,109 @@
+/**
+ * What the server sends. Times are RFC 3339.
+ *
+ * @typedef {"moving" | "stopped" | "catching_up" | "offline" | "held"} State
+ *
+ * @typedef {object} Fix
+ * @property {string} device
+ * @property {string} time
+ * @property {number} lat
+ * @property {number} lon
+ * @property {number} [speed_kmh]
+ * @property {number} [heading]
+ * @property {number} [altitude_m]
+ * @property {number} [satellites]
+ * @property {Record<string, unknown>} [attributes]
+ *
+ * @typedef {Fix & {last_seen: string, state: State}} Position
+ * @typedef {{positions: Position[], removed?: string[]}} PositionChanges
+ *
+ * @typedef {object} Device
+ * @property {string} device
+ * @property {State} state
+ * @property {string} [name]
+ * @property {string} [group]
+ * @property {string} [model]
+ * @property {string} [last_seen]
+ * @property {string} [last_fix]
+ *
+ * @typedef {{fixes: Fix[], complete: boolean}} Route
+ *
+ * @typedef {object} Trips
+ * @property {number} distance_m
+ * @property {{start: string, end: string, distance_m: number, max_speed_kmh?: number}[]} trips
+ * @property {{start: string, end: string, lat: number, lon: number}[]} stops
+ * @property {{start: string, end: string}[]} gaps
+ * @property {boolean} complete
+ *
+ * @typedef {object} ReportRow
+ * @property {string} device
+ * @property {string | null} name
+ * @property {string | null} group
+ * @property {number} fixes
+ * @property {number} distance_m
+ * @property {number} trips
+ * @property {number} driving_seconds
+ * @property {boolean} complete
+ *
+ * @typedef {{as_of: string, time_zone: string, simplified: boolean, devices: ReportRow[]}} Report
+ *
+ * @typedef {object} Lane
+ * @property {number} depth
+ * @property {number} bytes
+ * @property {number} limit_bytes
+ * @property {number} age_seconds
+ * @property {number} in_per_second
+ * @property {number} out_per_second
+ * @property {boolean} paused
+ *
+ * @typedef {object} Cache
+ * @property {number} hits
+ * @property {number} loads
+ * @property {number} coalesced
+ * @property {number} early_refreshes
+ * @property {number} stale_served
+ * @property {"closed" | "open" | "half_open"} breaker
+ *
+ * @typedef {object} Status
+ * @property {string} now
+ * @property {string} version
+ * @property {string} time_zone
+ * @property {{live: Lane, backfill: Lane}} lanes
+ * @property {{devices_catching_up: number, complete_in_seconds: number | null}} history
+ * @property {{total: number, online: number, held: number}} devices
+ * @property {{count: number}} dead_letters
+ * @property {{fixes: number, bytes: number, segments: number, free_bytes: number | null,
+ *   days_until_full: number | null}} store
+ * @property {Cache} cache
+ * @property {{name: string, since: string, message: string}[]} alarms
+ *
+ * @typedef {object} Sample
+ * @property {string} time
+ * @property {number} live_age_seconds
+ * @property {number} live_in_per_second
+ * @property {number} live_out_per_second
+ * @property {number} backfill_in_per_second
+ * @property {number} backfill_out_per_second
+ * @property {number} backfill_depth
+ *
+ * @typedef {{step_seconds: number, samples: Sample[]}} StatusHistory
+ *
+ * @typedef {object} DeadLetterGroup
+ * @property {string} key
+ * @property {number} count
+ * @property {number} this_week
+ * @property {number} week_before
+ * @property {string} last_seen
+ *
+ * @typedef {[west: number, south: number, east: number, north: number]} Box
+ *
+ * @typedef {object} BaseMap
+ * @property {"none" | "raster" | "vector"} kind
+ * @property {string} [tiles]
+ * @property {number} [min_zoom]
+ * @property {number} [max_zoom]
+ * @property {Box} [bounds]
+ * @property {string} [attribution]
+ * @property {string[]} [layers]
+ */
+export {};

@@ -1,0 +1,30 @@
+import { byId } from "./core/dom.js";
+import { Fleet } from "./fleet/fleet.js";
+import { startFleetList } from "./fleet/list.js";
+import { startRegister } from "./fleet/register.js";
+import { PositionStream } from "./fleet/stream.js";
+import { startMap } from "./map/map.js";
+import { startOperations } from "./operations/operations.js";
+import { startReports } from "./reports/reports.js";
+import { startBanners } from "./shell/banners.js";
+import { startNavigation } from "./shell/navigation.js";
+import { enter } from "./shell/sign-in.js";
+import { watchStatus } from "./shell/status.js";
+import { startTheme } from "./shell/theme.js";
+import { startVehiclePanel } from "./vehicle/panel.js";
+
+startTheme();
+const { firstStatus, baseMap } = await enter();
+byId("app").hidden = false;
+
+const fleet = new Fleet();
+const stream = new PositionStream(fleet);
+const status = watchStatus(firstStatus, stream);
+
+startNavigation(status);
+startBanners(status, stream);
+startFleetList(fleet);
+startRegister(fleet, stream);
+startVehiclePanel(fleet, status, startMap(baseMap, fleet, stream));
+startReports(fleet);
+startOperations(status);

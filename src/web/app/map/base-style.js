@@ -1,0 +1,96 @@
+/** @import { BaseMap } from "../core/types.js" */
+/** @import { StyleSpecification } from "../vendor/maplibre-gl.js" */
+/** @import { Palette } from "./palette.js" */
+import { LABEL_FONT, protomapsLayers } from "./protomaps.js";
+
+/** @typedef {StyleSpecification["layers"]} Layers */
+
+/**
+ * @param {Palette} palette
+ * @param {boolean} named
+ * @returns {Layers}
+ */
+function outlineLayers(palette, named) {
+  return [
+    { id: "sea", type: "background", paint: { "background-color": palette.water } },
+    {
+      id: "land",
+      type: "fill",
+      source: "world",
+      filter: ["==", ["get", "kind"], "land"],
+      paint: { "fill-color": palette.land },
+    },
+    {
+      id: "borders",
+      type: "line",
+      source: "world",
+      // Any closer, and these coarse lines would mislead.
+      maxzoom: 10,
+      filter: ["==", ["get", "kind"], "border"],
+      paint: { "line-color": palette.border, "line-width": 0.8 },
+    },
+    {
+      id: "countries",
+      type: "symbol",
+      source: "world",
+      maxzoom: 9,
+      filter: ["all", ["==", ["get", "kind"], "name"], [">=", ["zoom"], ["get", "zoom"]]],
+      layout: {
+        visibility: named ? "visible" : "none",
+        "text-field": ["get", "name"],
+        "text-font": LABEL_FONT,
+        "text-size": 12,
+        "text-padding": 8,
+        "symbol-sort-key": ["get", "zoom"],
+      },
+      paint: { "text-color": palette.placeName },
+    },
+  ];
+}
+
+/**
+ * The world outline, and over it the configured tiles, which may cover only a region.
+ * @param {BaseMap} baseMap
+ * @param {Palette} palette
+ * @param {boolean} dark
+ * @returns {StyleSpecification}
+ */
+export function baseStyle(baseMap, palette, dark) {
+  const { kind, tiles, bounds } = baseMap;
+  /** @type {StyleSpecification} */
+  const style = {
+    version: 8,
+    transition: { duration: 0 },
+    sources: {
+      world: { type: "geojson", data: `${location.origin}/app/vendor/world.json`, maxzoom: 8 },
+    },
+    layers: outlineLayers(palette, kind === "none"),
+  };
+  if (kind === "none" || !tiles) return style;
+
+  const source = {
+    tiles: [tiles.startsWith("/") ? location.origin + tiles : tiles],
+    minzoom: baseMap.min_zoom ?? 0,
+    maxzoom: baseMap.max_zoom ?? 19,
+    ...(bounds && { bounds }),
+  };
+  if (kind === "vector") {
+    style.sources.tiles = { type: "vector", ...source };
+    style.layers.push(...protomapsLayers(palette));
+  } else {
+    style.sources.tiles = { type: "raster", tileSize: 256, ...source };
+    style.layers.push({
+      id: "tiles",
+      type: "raster",
+      source: "tiles",
+      // Swapping black for white and turning the hues back makes a night map of a day one.
+      paint: {
+        "raster-brightness-min": dark ? 0.6 : 0.15,
+        "raster-brightness-max": dark ? 0.08 : 1,
+        "raster-hue-rotate": dark ? 180 : 0,
+        "raster-saturation": -0.3,
+      },
+    });
+  }
+  return style;
+}

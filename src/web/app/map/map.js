@@ -1,0 +1,159 @@
+/** @import { BaseMap } from "../core/types.js" */
+/** @import { Fleet } from "../fleet/fleet.js" */
+/** @import { PositionStream } from "../fleet/stream.js" */
+/** @import { Track, TrackPoint } from "../vehicle/track.js" */
+/** @import { GeoJSONSource } from "../vendor/maplibre-gl.js" */
+import { address, go } from "../core/address.js";
+import { authorization } from "../core/api.js";
+import { byId, element, setText } from "../core/dom.js";
+import { theme } from "../shell/theme.js";
+import { Map as MapLibre, ScaleControl, setWorkerUrl } from "../vendor/maplibre-gl.js";
+import { baseStyle } from "./base-style.js";
+import { Camera } from "./camera.js";
+import { creditOf } from "./credit.js";
+import { Overlay } from "./overlay.js";
+import { PALETTES } from "./palette.js";
+import { routeFeatures, routeLayers } from "./route-style.js";
+
+const MAX_ZOOM = 19;
+
+/**
+ * @param {BaseMap} baseMap
+ * @param {Fleet} fleet
+ * @param {PositionStream} stream
+ * @returns {LiveMap | null} Null in a browser that cannot draw it; all else still works there.
+ */
+export function startMap(baseMap, fleet, stream) {
+  if (document.createElement("canvas").getContext("webgl2"))
+    return new LiveMap(baseMap, fleet, stream);
+
+  const advice = "The map needs WebGL 2, which is off in this browser. Everything else works.";
+  byId("map").append(element("p", { class: "empty" }, advice));
+  byId("map-buttons").hidden = true;
+  stream.subscribe(null);
+  return null;
+}
+
+export class LiveMap {
+  #route = routeFeatures(null);
+  #tilesFailed = false;
+  #baseMap;
+  #map;
+  #overlay;
+
+  /**
+   * @param {BaseMap} baseMap
+   * @param {Fleet} fleet
+   * @param {PositionStream} stream
+   */
+  constructor(baseMap, fleet, stream) {
+    this.#baseMap = baseMap;
+    setWorkerUrl("/app/vendor/maplibre-gl-worker.js");
+    const map = (this.#map = new MapLibre({
+      container: "map",
+      style: this.#style(),
+      bounds: baseMap.bounds ?? [-150, -50, 170, 70],
+      maxZoom: MAX_ZOOM,
+      maxPitch: 0,
+      dragRotate: false,
+      touchPitch: false,
+      fadeDuration: 0,
+      attributionControl: false,
+      // The token must never reach somebody else's tile server.
+      transformRequest: (url) =>
+        url.startsWith(`${location.origin}/api/`) ? { url, headers: authorization() } : { url },
+    }));
+    map.touchZoomRotate.disableRotation();
+    map.keyboard.disableRotation();
+    map.addControl(new ScaleControl({}), "bottom-left");
+    map.on("style.load", () => this.#drawRoute());
+
+    this.#overlay = new Overlay(map, fleet, baseMap.kind === "none");
+    this.camera = new Camera(map, fleet, stream);
+    this.#followTheme();
+    this.#handlePointer();
+    this.#watchTiles(stream);
+    byId("zoom-in").addEventListener("click", (originalEvent) => map.zoomIn({}, { originalEvent }));
+    byId("zoom-out").addEventListener("click", (originalEvent) =>
+      map.zoomOut({}, { originalEvent }),
+    );
+    byId("fit-fleet").addEventListener("click", () => this.camera.showFleet());
+  }
+
+  /** @param {Track | null} track */
+  showTrack(track) {
+    this.#route = routeFeatures(track);
+    this.#drawRoute();
+    this.#overlay.track = track;
+    this.#overlay.requestDraw();
+  }
+
+  /** @param {TrackPoint | null} point */
+  showPlayhead(point) {
+    this.#overlay.playhead = point;
+    this.#overlay.requestDraw();
+  }
+
+  #style() {
+    const palette = PALETTES[theme.value];
+    const style = baseStyle(this.#baseMap, palette, theme.value === "dark");
+    style.sources.route = { type: "geojson", data: this.#route, tolerance: 0.1 };
+    style.layers.push(...routeLayers(palette));
+    return style;
+  }
+
+  #drawRoute() {
+    /** @type {GeoJSONSource | undefined} */ (this.#map.getSource("route"))?.setData(this.#route);
+  }
+
+  #followTheme() {
+    let styled = theme.value;
+    theme.watch((name) => {
+      if (name !== styled) this.#map.setStyle(this.#style());
+      styled = name;
+    });
+  }
+
+  #handlePointer() {
+    const [map, overlay] = [this.#map, this.#overlay];
+    map.on("mousemove", ({ point }) => {
+      const [spot] = overlay.spotsAt(point);
+      map.getCanvas().style.cursor = spot ? "pointer" : "";
+      const hovered = spot?.vehicles.length === 1 ? spot.vehicles[0] : undefined;
+      if (hovered === overlay.hovered) return;
+      overlay.hovered = hovered;
+      overlay.requestDraw();
+    });
+    map.on("click", ({ point }) => {
+      const spots = overlay.spotsAt(point);
+      if (spots.length === 0) return;
+      if (spots[0].vehicles.length > 1 && map.getZoom() < MAX_ZOOM) {
+        const places = spots[0].vehicles.flatMap(({ place }) => place ?? []);
+        this.camera.fit(places, { maxZoom: Math.min(MAX_ZOOM, Math.max(17, map.getZoom() + 1)) });
+        return;
+      }
+      // Each click on vehicles that overlap picks the next of them.
+      const ids = spots.flatMap(({ vehicles }) => vehicles.map(({ id }) => id));
+      const current = address.value.params.vehicle ?? "";
+      if (ids.includes(current)) ids.sort();
+      go({ vehicle: ids[(ids.indexOf(current) + 1) % ids.length] });
+    });
+  }
+
+  /** @param {PositionStream} stream */
+  #watchTiles(stream) {
+    const credit = creditOf(this.#baseMap);
+    setText(byId("credit"), credit);
+    this.#map.on("error", (event) => {
+      if (!("sourceId" in event) || event.sourceId !== "tiles") return console.error(event.error);
+      this.#tilesFailed = true;
+      return setText(byId("credit"), `Some map tiles could not be loaded. ${credit}`);
+    });
+    stream.connection.watch((connection) => {
+      if (connection !== "live" || !this.#tilesFailed) return;
+      this.#tilesFailed = false;
+      setText(byId("credit"), credit);
+      this.#map.refreshTiles("tiles");
+    });
+  }
+}

@@ -1,0 +1,138 @@
+/** @import { ReportRow } from "../core/types.js" */
+import { address, amend, linkTo } from "../core/address.js";
+import { byId, element, icon, setChildren, setText } from "../core/dom.js";
+import { compareNames, count, duration, kilometres } from "../core/format.js";
+
+/**
+ * @typedef {object} Column
+ * @property {string} key Its name in the address.
+ * @property {string} title
+ * @property {string} className
+ * @property {(row: ReportRow) => string | number} value
+ * @property {(row: ReportRow) => string} [text]
+ */
+
+const PAGE_ROWS = 200;
+const DEFAULT_SORT = "-distance";
+
+/** @type {Column[]} */
+const COLUMNS = [
+  { key: "name", title: "Vehicle", className: "", value: (row) => row.name ?? row.device },
+  { key: "group", title: "Group", className: "wide-only", value: (row) => row.group ?? "" },
+  {
+    key: "distance",
+    title: "Distance",
+    className: "number",
+    value: (row) => row.distance_m,
+    text: (row) => kilometres(row.distance_m),
+  },
+  {
+    key: "driving",
+    title: "Driving",
+    className: "number",
+    value: (row) => row.driving_seconds,
+    text: (row) => (row.driving_seconds ? duration(row.driving_seconds) : "–"),
+  },
+  { key: "trips", title: "Trips", className: "number wide-only", value: (row) => row.trips },
+  { key: "fixes", title: "Fixes", className: "number wide-only", value: (row) => row.fixes },
+];
+
+function currentSort() {
+  const sort = address.value.params.sort ?? DEFAULT_SORT;
+  const column = COLUMNS.find(({ key }) => key === sort.replace(/^-/, "")) ?? COLUMNS[0];
+  return { column, descending: sort.startsWith("-") };
+}
+
+/**
+ * @param {Column} column
+ * @param {ReportRow} row
+ */
+function textOf(column, row) {
+  const value = column.value(row);
+  return column.text?.(row) ?? (typeof value === "number" ? count(value) : value);
+}
+
+/** The report's rows, sorted as the address says and shown a page at a time. */
+export class ReportTable {
+  /** @type {ReportRow[]} */
+  #rows = [];
+  /** @type {Record<string, string | null>} */
+  #period = {};
+  #shown = PAGE_ROWS;
+
+  constructor() {
+    for (const column of COLUMNS) {
+      const button = element("button", {}, column.title);
+      button.addEventListener("click", () => {
+        const sort = currentSort();
+        const descending =
+          sort.column === column ? !sort.descending : column.className.includes("number");
+        amend({ sort: `${descending ? "-" : ""}${column.key}` });
+        this.#render();
+      });
+      byId("report-head").append(element("th", { scope: "col", class: column.className }, button));
+    }
+    byId("report-more").addEventListener("click", () => {
+      this.#shown += PAGE_ROWS;
+      this.#render();
+    });
+  }
+
+  /**
+   * @param {ReportRow[]} rows
+   * @param {Record<string, string | null>} period The address of this period on the map.
+   */
+  show(rows, period) {
+    if (rows.length === 0) this.#shown = PAGE_ROWS;
+    [this.#rows, this.#period] = [rows, period];
+    this.#render();
+  }
+
+  #render() {
+    const { column, descending } = currentSort();
+    COLUMNS.forEach((each, index) => {
+      const order = descending ? "descending" : "ascending";
+      byId("report-head").children[index].ariaSort = each === column ? order : null;
+    });
+    const rows = this.#rows.toSorted((a, b) => {
+      const [first, second] = (descending ? [b, a] : [a, b]).map(column.value);
+      return typeof first === "number" ? first - Number(second) : compareNames(first, `${second}`);
+    });
+    const longest = rows.reduce((most, row) => Math.max(most, row.distance_m), 1);
+    const page = rows.slice(0, this.#shown);
+    setChildren(
+      byId("report-rows"),
+      page.map((row) => this.#rowElement(row, longest)),
+    );
+
+    byId("report-card").hidden = rows.length === 0;
+    byId("report-more").hidden = page.length === rows.length;
+    setText(
+      byId("report-more"),
+      `Show more (${count(page.length)} of ${count(rows.length)} shown)`,
+    );
+  }
+
+  /**
+   * @param {ReportRow} row
+   * @param {number} longest
+   */
+  #rowElement(row, longest) {
+    const href = linkTo({ vehicle: row.device, ...this.#period }, "map");
+    const heading = element(
+      "th",
+      { scope: "row" },
+      element("a", { href }, element("bdi", {}, textOf(COLUMNS[0], row))),
+      !row.complete && element("span", { class: "incomplete" }, icon("clock"), "incomplete"),
+    );
+    const cells = COLUMNS.slice(1).map((column) => {
+      const cell = element("td", { class: column.className }, textOf(column, row));
+      if (column.key === "distance") {
+        cell.classList.add("with-bar");
+        cell.style.setProperty("--share", (row.distance_m / longest).toFixed(3));
+      }
+      return cell;
+    });
+    return element("tr", {}, heading, ...cells);
+  }
+}

@@ -1,0 +1,57 @@
+/** @import { Signal } from "../core/signal.js" */
+/** @import { Status } from "../core/types.js" */
+/** @import { PositionStream } from "../fleet/stream.js" */
+import { byId, setText } from "../core/dom.js";
+import { counted, duration, sentences } from "../core/format.js";
+import { moment } from "../core/time.js";
+import { completionForecast } from "./status.js";
+
+const CONNECTION_LABELS = { connecting: "Connecting", live: "Live", lost: "Offline" };
+
+/**
+ * @param {string} id
+ * @param {string | false} text
+ */
+function showBanner(id, text) {
+  byId(id).hidden = !text;
+  setText(byId(`${id}-text`), text || "");
+}
+
+/** @param {Status} status */
+function describeDelay({ alarms, lanes: { live } }) {
+  if (live.paused) return "The live lane is paused, so the map may be behind.";
+  const lagging = alarms.some(({ name }) => name === "live_lag") && live.age_seconds >= 1;
+  return lagging && `Live fixes are being stored about ${duration(live.age_seconds)} late.`;
+}
+
+/** @param {Status} status */
+function describeCatchingUp(status) {
+  const vehicles = status.history.devices_catching_up;
+  if (vehicles === 0) return false;
+  return sentences(
+    `History is arriving for ${counted(vehicles, "vehicle")}.`,
+    status.lanes.backfill.paused ? "Storing it is paused." : completionForecast(status),
+  );
+}
+
+/**
+ * Says when what the page shows is not the whole, current truth.
+ * @param {Signal<Status>} status
+ * @param {PositionStream} stream
+ */
+export function startBanners(status, stream) {
+  function render() {
+    const connection = stream.connection.value;
+    const lost = connection === "lost";
+    byId("connection").dataset.connection = connection;
+    setText(byId("connection"), CONNECTION_LABELS[connection]);
+    showBanner(
+      "disconnected",
+      lost && `Disconnected from the server since ${moment(stream.lostAt)}. Reconnecting…`,
+    );
+    showBanner("delayed", !lost && describeDelay(status.value));
+    showBanner("catching-up", !lost && describeCatchingUp(status.value));
+  }
+  status.watch(render);
+  stream.connection.watch(render);
+}

@@ -1,0 +1,32 @@
+import { accessSync, constants } from "node:fs";
+import { delimiter, join } from "node:path";
+import { chromium } from "playwright-core";
+
+export const PATIENCE_MS = 90_000;
+
+function isExecutable(path) {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function findChromium() {
+  const candidates = process.env.PATH.split(delimiter).flatMap((folder) =>
+    ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)),
+  );
+  const found = process.env.CHROMIUM || candidates.find(isExecutable);
+  if (!found) throw new Error("Chromium is not on PATH: install it, or set CHROMIUM.");
+  return found;
+}
+
+export function launchBrowser() {
+  return chromium.launch({
+    executablePath: findChromium(),
+    // WebGL in software, for machines without a graphics card.
+    args: ["--enable-unsafe-swiftshader", "--disable-quic"],
+    timeout: PATIENCE_MS,
+  });
+}
