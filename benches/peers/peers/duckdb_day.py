@@ -33,9 +33,8 @@ def fetch(routes: Path, device: str, day: date) -> Measurement:
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'UTC'")
         # DuckDB imports libraries on its first parameters and its first Arrow result.
-        connection.execute("SELECT $day", {"day": day}).to_arrow_table()
+        connection.sql("SELECT $day", params={"day": day}).to_arrow_table()
         start = time.perf_counter()
-        fixes = connection.execute(QUERY, parameters).to_arrow_table()
+        fixes = connection.sql(QUERY, params=parameters).to_arrow_table()
         seconds = time.perf_counter() - start
-    assert fixes is not None
     return Measurement(f"DuckDB {duckdb.__version__}", fixes.num_rows, seconds)
