@@ -43,7 +43,8 @@ export function startFilters(fleet) {
 function startStateChips(fleet) {
   const chips = STATE_NAMES.map((state) => {
     const tally = element("span", { class: "tally" });
-    const button = element("button", {}, stateIcon(state), `${STATES[state].label} `, tally);
+    const label = element("span", { class: "label" }, STATES[state].label);
+    const button = element("button", {}, stateIcon(state), label, tally);
     button.addEventListener("click", () =>
       amend({ state: address.value.params.state === state ? null : state }),
     );

@@ -83,11 +83,12 @@ export function baseStyle(baseMap, palette, dark) {
       id: "tiles",
       type: "raster",
       source: "tiles",
-      // Swapping black for white and turning the hues back makes a night map of a day one.
+      // Tiles of whole countries are only a blur over a street, so the outline takes over.
+      maxzoom: source.maxzoom < 10 ? source.maxzoom + 3 : 24,
+      // Muted, so that vehicles stand out.
       paint: {
-        "raster-brightness-min": dark ? 0.6 : 0.15,
-        "raster-brightness-max": dark ? 0.08 : 1,
-        "raster-hue-rotate": dark ? 180 : 0,
+        "raster-brightness-min": dark ? 0.04 : 0.2,
+        "raster-brightness-max": dark ? 0.4 : 1,
         "raster-saturation": -0.3,
       },
     });

@@ -4,6 +4,9 @@
 /** @typedef {{left: number, top: number, vehicles: Vehicle[]}} Spot One vehicle, or a cluster. */
 
 const CELL_PIXELS = 56;
+/** For a large fleet, whose badges would otherwise hide the map. */
+const WIDE_CELL_PIXELS = 84;
+const LARGE_FLEET = 2000;
 const NEAREST_CLUSTERS_PIXELS = 46;
 const CROWDED_VIEW = 250;
 const STREET_ZOOM = 17;
@@ -15,7 +18,8 @@ const STREET_ZOOM = 17;
  * @param {Viewport} viewport
  */
 function gridCells(vehicles, viewport) {
-  const cellsAcross = Math.round((512 * 2 ** (Math.round(viewport.zoom * 2) / 2)) / CELL_PIXELS);
+  const cellPixels = vehicles.length > LARGE_FLEET ? WIDE_CELL_PIXELS : CELL_PIXELS;
+  const cellsAcross = Math.round((512 * 2 ** (Math.round(viewport.zoom * 2) / 2)) / cellPixels);
   /** @type {Map<number, Spot>} */
   const cells = new Map();
   for (const vehicle of vehicles) {
@@ -23,7 +27,7 @@ function gridCells(vehicles, viewport) {
     if (!place) continue;
     const left = viewport.left(place.x);
     const top = viewport.top(place.y);
-    if (!viewport.shows(left, top, 2 * CELL_PIXELS)) continue;
+    if (!viewport.shows(left, top, 2 * cellPixels)) continue;
     // Far fewer than 1,024 cells are in sight each way, so this key is unique among them.
     const key = ((place.x * cellsAcross) & 1023) * 1024 + ((place.y * cellsAcross) & 1023);
     let cell = cells.get(key);

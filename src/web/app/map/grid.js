@@ -4,7 +4,9 @@
 import { longitudeNear, mercatorX, mercatorY } from "./mercator.js";
 import { FONT } from "./palette.js";
 
-const STEPS = [0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10];
+const STEPS = [
+  0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 45,
+];
 const LEAST_SPACING_PIXELS = 110;
 
 /**
@@ -25,7 +27,7 @@ function spell(degrees, hemispheres) {
  */
 export function drawGrid(pen, viewport, [west, south, east, north], palette) {
   const least = (LEAST_SPACING_PIXELS / viewport.worldSize) * 360;
-  const step = STEPS.find((degrees) => degrees >= least) ?? 30;
+  const step = STEPS.find((degrees) => degrees >= least) ?? 90;
   pen.font = `10px ${FONT}`;
   pen.textAlign = "left";
   pen.fillStyle = palette.placeName;

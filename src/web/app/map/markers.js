@@ -61,13 +61,10 @@ export class Markers {
    * @param {number} vehicles
    */
   cluster(at, vehicles) {
-    const { cluster, halo } = this.#palette;
+    const { cluster, clusterCount, halo } = this.#palette;
     this.#disc(at, clusterRadius(vehicles), cluster, halo);
-    this.#caption(
-      at,
-      compact(vehicles >= 10_000 ? Math.round(vehicles / 1000) * 1000 : vehicles),
-      halo,
-    );
+    const rounded = vehicles >= 10_000 ? Math.round(vehicles / 1000) * 1000 : vehicles;
+    this.#caption(at, compact(rounded), clusterCount);
   }
 
   /**

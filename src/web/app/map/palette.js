@@ -15,7 +15,8 @@ export const PALETTES = {
     ink: "#18202b",
     halo: "#ffffff",
     accent: "#1d5fd1",
-    cluster: "#33445c",
+    cluster: "#3d5273",
+    clusterCount: "#ffffff",
     states: {
       moving: "#0b8457",
       stopped: "#3565b0",
@@ -40,7 +41,8 @@ export const PALETTES = {
     ink: "#e8edf4",
     halo: "#11161d",
     accent: "#79acff",
-    cluster: "#b9c8de",
+    cluster: "#3f5578",
+    clusterCount: "#f2f6fc",
     states: {
       moving: "#3ecf95",
       stopped: "#7fabf0",

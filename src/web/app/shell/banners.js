@@ -6,7 +6,7 @@ import { counted, duration, sentences } from "../core/format.js";
 import { moment } from "../core/time.js";
 import { completionForecast } from "./status.js";
 
-const CONNECTION_LABELS = { connecting: "Connecting", live: "Live", lost: "Offline" };
+const CONNECTION_LABELS = { connecting: "Connecting", live: "Live", lost: "Disconnected" };
 
 /**
  * @param {string} id
