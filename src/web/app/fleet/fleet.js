@@ -5,6 +5,7 @@ import { mercatorX, mercatorY } from "../map/mercator.js";
 
 /**
  * @typedef {object} Place
+ * @property {string} time
  * @property {number} lat
  * @property {number} lon
  * @property {number} x Web Mercator, 0 to 1.
@@ -133,7 +134,7 @@ export class Fleet {
     vehicle.state = state ?? vehicle.state;
     vehicle.fixTime = Date.parse(time);
     vehicle.lastSeen = Date.parse(last_seen);
-    vehicle.place = { lat, lon, x, y, speedKmh: speed_kmh, heading, receivedAt };
+    vehicle.place = { time, lat, lon, x, y, speedKmh: speed_kmh, heading, receivedAt };
   }
 
   /** @param {string} id */

@@ -58,6 +58,9 @@ export class Camera {
     map.on("moveend", () => this.#settle());
     map.on("movestart", ({ originalEvent }) => {
       if (originalEvent) this.#awaitingFleet = false;
+      const pannedByKey =
+        originalEvent instanceof KeyboardEvent && /^Arrow/.test(originalEvent.key);
+      if (pannedByKey) this.following.set(false);
     });
     map.on("dragstart", () => this.following.set(false));
     map.on("resize", () => this.#fitFleetSoon());

@@ -83,6 +83,7 @@ export function protomapsLayers(palette) {
   };
   return [
     fill("earth", palette.land),
+    fill("landcover", palette.park, kindIs(...GREEN)),
     fill("natural", palette.park),
     fill("landuse", palette.park, kindIs(...GREEN)),
     fill("water", palette.water),

@@ -85,19 +85,12 @@ export class VehicleHistory {
    * Draws the route on to where the vehicle is now, between refreshes.
    * @param {Vehicle} vehicle
    */
-  extend({ id, place, fixTime }) {
+  extend({ id, place }) {
     const track = this.#track;
-    if (!track || !place || !fixTime || track.points.length > MOST_POINTS_TO_EXTEND) return;
-    if (id !== this.#id || fixTime <= track.end || fixTime >= this.#period.end) return;
-    const { lat, lon, heading, speedKmh: speed_kmh } = place;
-    track.append({
-      device: id,
-      time: new Date(fixTime).toISOString(),
-      lat,
-      lon,
-      heading,
-      speed_kmh,
-    });
+    if (id !== this.#id || !place || !track || track.points.length > MOST_POINTS_TO_EXTEND) return;
+    const { time, lat, lon, heading, speedKmh } = place;
+    if (Date.parse(time) <= track.end || Date.parse(time) >= this.#period.end) return;
+    track.append({ device: id, time, lat, lon, heading, speed_kmh: speedKmh });
     this.#map?.showTrack(track);
     this.#playback.show(track);
   }
