@@ -1,0 +1,50 @@
+import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
+import { eventually } from "./scenario.js";
+
+export const DAY = "2024-03-05";
+export const DUOMO = { lat: 43.7731, lon: 11.256 };
+export const STATION = { lat: 43.7765, lon: 11.2479 };
+export const OVER_FLORENCE = "#/map?at=43.775,11.252,14";
+
+/**
+ * From 09:00 on DAY at the depot: ten minutes north at `kmh`, twenty parked, ten more north at
+ * twice the speed. That is `kmh` / 2 kilometres.
+ */
+export function workingMorning(device, kmh = 20) {
+  const STEP_SECONDS = 10;
+  let metres = 0;
+  return Array.from({ length: 241 }, (_, step) => {
+    const speed = step <= 60 ? kmh : step <= 180 ? 0 : 2 * kmh;
+    if (step > 0) metres += (speed / 3.6) * STEP_SECONDS;
+    return {
+      device,
+      time: new Date(Date.parse(`${DAY}T08:00:00Z`) + step * STEP_SECONDS * 1000).toISOString(),
+      lat: Number((43.7 + metres / 111_195).toFixed(7)),
+      lon: 11.25,
+      speed_kmh: speed,
+      heading: 0,
+      attributes: { ignition: speed > 0, supply_mv: speed > 0 ? 13_800 : 12_400, io241: 23201 },
+    };
+  });
+}
+
+/** Posts fixes and waits until queries can see them. */
+export async function store(server, fixes) {
+  await server.post(...fixes);
+  await eventually(async () => {
+    const { lanes } = await server.get("status");
+    assert.equal(lanes.live.depth + lanes.backfill.depth, 0);
+  });
+}
+
+export async function downloadFrom(page, buttonName) {
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("button", { name: buttonName }).click(),
+  ]);
+  return {
+    name: download.suggestedFilename(),
+    text: await readFile(await download.path(), "utf8"),
+  };
+}

@@ -1,0 +1,97 @@
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+const BINARY =
+  process.env.TRACKYARD_BIN ??
+  fileURLToPath(new URL("../../../target/debug/trackyard", import.meta.url));
+
+/** A real Trackyard server with a data folder and ports of its own. */
+export class Server {
+  web = "http://127.0.0.1:0";
+  ingest = "http://127.0.0.1:0";
+  log = "";
+  #folder;
+  #settings;
+  #process;
+
+  /** `settings` is TOML: tables to add to the configuration file. */
+  static async create(settings = "") {
+    const server = new Server();
+    server.#folder = await mkdtemp(join(tmpdir(), "trackyard-browser-"));
+    server.#settings = settings;
+    return server;
+  }
+
+  get #arguments() {
+    return [
+      "--config",
+      join(this.#folder, "config.toml"),
+      "--data-dir",
+      join(this.#folder, "data"),
+    ];
+  }
+
+  /** A second start keeps the web address, so that an open page can find the server again. */
+  async start() {
+    const config = [
+      'time_zone = "Europe/Rome"',
+      "[listen]",
+      `web = "${this.web.replace("http://", "")}"`,
+      'ingest = "127.0.0.1:0"',
+      ...["teltonika", "gt06", "wialon"].map((listener) => `${listener} = ""`),
+      this.#settings,
+    ];
+    await writeFile(join(this.#folder, "config.toml"), config.join("\n"));
+    this.#process = spawn(BINARY, [...this.#arguments, "serve"]);
+    this.#process.stderr.on("data", (chunk) => (this.log += chunk));
+
+    for await (const line of createInterface(this.#process.stdout)) {
+      const [, listener, address] = /^(web|ingest)\s+(http:\/\/[\d.:]+)/.exec(line) ?? [];
+      if (listener) this[listener] = address;
+      if (line.startsWith("Ready")) return void this.#process.stdout.resume();
+    }
+    throw new Error(`The server did not start:\n${this.log}`);
+  }
+
+  async stop(signal = "SIGTERM") {
+    const running = this.#process && this.#process.exitCode === null && !this.#process.signalCode;
+    if (!running) return;
+    this.#process.kill(signal);
+    await once(this.#process, "exit");
+  }
+
+  async remove() {
+    await this.stop("SIGKILL");
+    await rm(this.#folder, { recursive: true, force: true });
+  }
+
+  async command(...words) {
+    return (await promisify(execFile)(BINARY, [...this.#arguments, ...words])).stdout;
+  }
+
+  async createReadToken() {
+    return JSON.parse(await this.command("token", "create", "--scope", "read", "--json"));
+  }
+
+  /** Fixes without a time are live. */
+  async post(...fixes) {
+    const response = await fetch(`${this.ingest}/api/v1/fixes`, {
+      method: "POST",
+      headers: { "Content-Type": "application/json" },
+      body: JSON.stringify(fixes.map((fix) => ({ time: new Date().toISOString(), ...fix }))),
+    });
+    assert.equal(response.status, 200);
+    assert.equal((await response.json()).accepted, fixes.length);
+  }
+
+  async get(path) {
+    return (await fetch(`${this.web}/api/v1/${path}`)).json();
+  }
+}
