@@ -1,0 +1,49 @@
+# Each target installs what it needs first, and says so.
+CARGO := packaging/with-rocksdb cargo
+STATIC_BINARY := target/static/release/trackyard
+
+.PHONY: run demo test test-system test-browser lint bench fuzz deb deb-test static vendor
+
+run:
+	$(CARGO) run --locked --release -- serve
+
+demo:
+	$(CARGO) run --locked --release -- demo
+
+test:
+	@packaging/need faketime
+	$(CARGO) test --locked
+
+# The tests that need root, or the real data and published messages in ../shared.
+test-system:
+	@packaging/need faketime e2fsprogs mount python3 prometheus
+	$(CARGO) test --locked -- --ignored
+
+test-browser:
+	$(CARGO) build --locked
+	tests/browser/run
+
+lint:
+	cargo fmt --check
+	$(CARGO) clippy --locked --all-targets -- -D warnings
+	tests/browser/lint
+	packaging/lint-scripts
+
+# `make bench ONLY=storm` runs one part; docs/performance.md names them.
+bench:
+	$(CARGO) bench --locked --bench bench -- $(ONLY)
+
+fuzz:
+	tests/fuzz/run
+
+static:
+	packaging/with-rocksdb --static cargo build --locked --release --target-dir target/static
+
+deb: static
+	packaging/deb/build $(STATIC_BINARY) target/deb
+
+deb-test: static
+	packaging/deb/test $(STATIC_BINARY)
+
+vendor:
+	packaging/vendor-app

@@ -1,0 +1,28 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::Context;
+use crate::web::BaseMap;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Settings {
+    /// Read the settings and the map file that they name, and say what is wrong
+    Check,
+    /// Print every setting in force, defaults included
+    Show,
+}
+
+impl Settings {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Check => {
+                BaseMap::open(&context.config).await?;
+                context.report(&json!({"ok": true}), |_| "The settings are valid.".to_owned())
+            }
+            Self::Show => {
+                let text = toml::to_string(&context.config)?;
+                context.report(&json!(context.config), |_| text.trim_end().to_owned())
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A command's connection: to the running server, or else to a node on a thread of this process.
+
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::thread::JoinHandle;
+
+use anyhow::{Context as _, Result};
+use serde_json::Value;
+
+use super::{Context, terminal};
+use crate::client::Client;
+use crate::node::folder::{self, Claim, Folder};
+use crate::node::{Event, Operation, Role};
+use crate::{threads, web};
+
+pub(super) struct Connection {
+    pub client: Client,
+    socket: UnixStream,
+    node: Option<JoinHandle<()>>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // The node closes its folder properly once its one connection ends.
+        _ = self.socket.shutdown(Shutdown::Both);
+        self.node.take().map(JoinHandle::join);
+    }
+}
+
+impl Context {
+    /// For commands that make sense only with a running server.
+    pub(super) async fn connect_to_server(&self) -> Result<Connection> {
+        let path = &self.config.data_dir;
+        Connection::new(
+            folder::connect(path)?.with_context(|| format!("no server is running on {}", path.display()))?,
+            None,
+        )
+        .await
+    }
+
+    pub(super) async fn connect(&self) -> Result<Connection> {
+        self.connect_as(Role::Command).await
+    }
+
+    pub(super) async fn connect_as(&self, role: Role) -> Result<Connection> {
+        let (config, (opened, outcome)) = (self.config.clone(), tokio::sync::oneshot::channel());
+        // Only this thread gives up root, so the command can still read and write the caller's files.
+        let node = threads::spawn("node", move || {
+            let claim = folder::act_as_owner(&config.data_dir)
+                .and_then(|()| Ok((Folder::claim(&config.data_dir)?, UnixStream::pair()?)));
+            match claim {
+                Ok((Claim::Ours(folder), (ours, theirs))) => {
+                    web::attend(config, folder, role, theirs, |result| _ = opened.send(result.map(|()| ours)))
+                }
+                Ok((Claim::Served(server), _)) => _ = opened.send(Ok(server)),
+                Err(error) => _ = opened.send(Err(error)),
+            }
+        });
+        Connection::new(outcome.await??, Some(node)).await
+    }
+
+    /// Connects, performs one operation and disconnects.
+    pub(super) async fn perform(&self, operation: Operation) -> Result<Value> {
+        self.connect().await?.perform("working", &operation).await
+    }
+}
+
+impl Connection {
+    async fn new(socket: UnixStream, node: Option<JoinHandle<()>>) -> Result<Self> {
+        Ok(Self { client: Client::over_socket(socket.try_clone()?).await?, socket, node })
+    }
+
+    /// Shows the operation's progress under `label`.
+    pub(super) async fn perform(&mut self, label: &'static str, operation: &Operation) -> Result<Value> {
+        self.perform_listing(label, operation, |_| Ok(())).await
+    }
+
+    pub(super) async fn perform_listing(
+        &mut self,
+        label: &'static str,
+        operation: &Operation,
+        mut item: impl FnMut(Value) -> Result<()>,
+    ) -> Result<Value> {
+        let bar = terminal::Progress::new();
+        let on_event = |event| match serde_json::from_value(event)? {
+            Event::Item(value) => item(value),
+            Event::Progress { done, total } => {
+                bar.show(label, done, total);
+                Ok(())
+            }
+            Event::Done(_) | Event::Failed(_) => Ok(()),
+        };
+        self.client.perform_with(operation, on_event).await
+    }
+}

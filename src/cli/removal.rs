@@ -1,0 +1,72 @@
+use anyhow::Result;
+use jiff::civil::Date;
+use serde_json::Value;
+
+use super::terminal::{self, Consent, plain, size};
+use super::{Context, Usage};
+use crate::node::Operation;
+use crate::web::params::RangeParams;
+
+#[derive(clap::Args)]
+pub(super) struct Prune {
+    /// The first UTC day to keep
+    #[arg(long, value_name = "DATE")]
+    before: Date,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Prune {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let before = self.before;
+        let describe = |old: &Value| {
+            format!(
+                "{} fixes from before {before} ({} in {} segments)",
+                old["fixes"],
+                size(&old["bytes"]),
+                old["segments"]
+            )
+        };
+        self.consent.remove(context, |dry_run| Operation::Prune { before, dry_run }, describe).await.map(drop)
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Erase {
+    /// By id or name
+    #[arg(long)]
+    device: String,
+    #[command(flatten)]
+    range: RangeParams,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Erase {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let zone = context.config.zone();
+        let range =
+            self.range.resolve(&zone, &zone, None).map_err(|(name, problem)| Usage(format!("--{name}: {problem}")))?;
+        let describe = |found: &Value| {
+            format!(
+                "{} fixes and {} dead letters of {}",
+                found["fixes"],
+                found["dead_letters"],
+                plain(&found["device"])
+            )
+        };
+        let erased = self
+            .consent
+            .remove(context, |dry_run| Operation::Erase { device: self.device.clone(), range, dry_run }, describe)
+            .await?;
+        if !self.consent.dry_run {
+            terminal::remark("Backups and exports made before now still hold them.");
+        }
+        if context.config.data_dir.join("damaged").read_dir().is_ok_and(|mut files| files.next().is_some())
+            || erased["damaged_segments"] != 0
+        {
+            terminal::remark("So may the files in the data folder's `damaged` folder, which cannot be rewritten.");
+        }
+        Ok(())
+    }
+}

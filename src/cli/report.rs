@@ -1,0 +1,46 @@
+use anyhow::Result;
+
+use super::Context;
+use super::route::ReportFormat;
+use super::terminal::{self, items, plain};
+use crate::client;
+use crate::web::params::DaysParams;
+
+#[derive(clap::Args)]
+pub(super) struct Report {
+    #[command(flatten)]
+    days: DaysParams,
+    /// Only this group's devices
+    #[arg(long)]
+    group: Option<String>,
+    #[arg(long)]
+    format: Option<ReportFormat>,
+}
+
+impl Report {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let (format, DaysParams { date, month, from, to }) = (ReportFormat::chosen(self.format, context), &self.days);
+        let csv = (format == ReportFormat::Csv).then(|| "csv".to_owned());
+        let parameters =
+            [("date", date), ("month", month), ("from", from), ("to", to), ("group", &self.group), ("format", &csv)];
+        let target = client::target("/api/v1/reports/fleet", &parameters.map(|(name, value)| (name, value.as_deref())));
+        let mut connection = context.connect().await?;
+        match format {
+            ReportFormat::Csv => client::each_chunk(connection.client.get(&target).await?, terminal::write).await,
+            ReportFormat::Json => terminal::write(format!("{:#}\n", connection.client.json(&target).await?).as_bytes()),
+            ReportFormat::Table => {
+                let report = connection.client.json(&target).await?;
+                let rows = items(&report["devices"]);
+                let table =
+                    terminal::table(rows, &["device", "name", "group", "fixes", "trips", "distance_m", "complete"]);
+                let km = rows.iter().filter_map(|row| row["distance_m"].as_u64()).sum::<u64>() as f64 / 1e3;
+                terminal::say(format!(
+                    "{table}\n\n{km:.1} km from {} to {} ({})",
+                    plain(&report["from"]),
+                    plain(&report["to"]),
+                    plain(&report["time_zone"])
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::terminal::{items, plain, size};
+use super::{Context, Explained};
+use crate::node::{Operation, Role};
+
+#[derive(clap::Args)]
+pub(super) struct Verify {
+    /// Save what can be saved of damaged segments, and rebuild a lost manifest and the positions
+    #[arg(long)]
+    repair: bool,
+}
+
+impl Verify {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let mut connection = context.connect_as(if self.repair { Role::Repair } else { Role::Command }).await?;
+        let report = connection.perform("verifying", &Operation::Verify { repair: self.repair }).await?;
+        context.report(&report, describe)?;
+        ensure!(report["ok"] == true, Explained);
+        Ok(())
+    }
+}
+
+fn describe(report: &Value) -> String {
+    let (damaged, repair) = (items(&report["damaged"]), &report["repair"]);
+    let mut lines =
+        vec![format!("Checked {} segments ({}) and the database.", report["segments"], size(&report["bytes"]))];
+    lines.extend(damaged.iter().map(|path| format!("Damaged or missing, and set aside: {}", plain(path))));
+    lines.extend(
+        report["database_error"]
+            .as_str()
+            .map(|error| format!("{error}. Stop the server, and run `trackyard verify --repair`.")),
+    );
+    if repair.is_object() {
+        lines.push(format!(
+            "Listed {} segments again, and saved {} fixes from damaged ones.",
+            repair["segments_relisted"], repair["fixes_salvaged"]
+        ));
+        lines.extend(items(&repair["lost"]).iter().map(|lost| match lost["fixes"].as_u64() {
+            Some(fixes) => format!(
+                "Could not save {fixes} fixes of {}, from between {} and {}.",
+                plain(&lost["segment"]),
+                plain(&lost["from"]),
+                plain(&lost["to"])
+            ),
+            None => format!("Could not save {}.", plain(&lost["segment"])),
+        }));
+        lines.extend(repair["database"].as_str().map(|loss| format!("Could not save everything: {loss}.")));
+    } else if !damaged.is_empty() {
+        lines.push("Copy them back from a backup if there is one. Either way, `trackyard verify --repair` then saves what it can.".to_owned());
+    } else if report["ok"] == true {
+        lines.push("Nothing is damaged.".to_owned());
+    }
+    lines.join("\n")
+}

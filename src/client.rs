@@ -1,0 +1,141 @@
+//! An HTTP client over one connection, for commands and drills.
+
+use std::os::unix::net::UnixStream;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::{Method, Request, Response, header};
+use hyper_util::rt::TokioIo;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+const CUT_SHORT: &str = "the server's answer was cut short";
+
+pub(crate) struct Client(SendRequest<Full<Bytes>>);
+
+/// The server's own account of why it said no.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Refused {
+    pub status: u16,
+    pub code: String,
+    pub message: String,
+}
+
+impl Client {
+    pub(crate) async fn over(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Result<Self> {
+        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok(Self(sender))
+    }
+
+    pub(crate) async fn over_socket(stream: UnixStream) -> Result<Self> {
+        stream.set_nonblocking(true)?;
+        Self::over(tokio::net::UnixStream::from_std(stream)?).await
+    }
+
+    /// Any status but success is a [`Refused`].
+    pub(crate) async fn send(
+        &mut self,
+        method: Method,
+        target: &str,
+        body: impl Into<Bytes>,
+    ) -> Result<Response<Incoming>> {
+        let request = Request::builder()
+            .method(method)
+            .uri(target)
+            .header(header::HOST, "localhost")
+            .header(header::CONTENT_TYPE, "application/json");
+        self.0.ready().await.context("the server has closed the connection")?;
+        let response =
+            self.0.send_request(request.body(Full::new(body.into()))?).await.context("the server did not answer")?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (status, body) = (response.status().as_u16(), whole(response).await?);
+        let error = serde_json::from_slice::<Value>(&body).unwrap_or_default()["error"].take();
+        let message = error["message"]
+            .as_str()
+            .map_or_else(|| format!("the server answered {status}: {}", String::from_utf8_lossy(&body)), str::to_owned);
+        Err(Refused { status, code: error["code"].as_str().unwrap_or_default().to_owned(), message }.into())
+    }
+
+    pub(crate) async fn get(&mut self, target: &str) -> Result<Response<Incoming>> {
+        self.send(Method::GET, target, "").await
+    }
+
+    pub(crate) async fn json(&mut self, target: &str) -> Result<Value> {
+        Ok(serde_json::from_slice(&whole(self.get(target).await?).await?)?)
+    }
+
+    /// Returns an operation's result, having passed its other events to `on_event`.
+    pub(crate) async fn perform_with(
+        &mut self,
+        operation: &impl Serialize,
+        mut on_event: impl FnMut(Value) -> Result<()>,
+    ) -> Result<Value> {
+        let (response, mut result) =
+            (self.send(Method::POST, "/admin/perform", serde_json::to_vec(operation)?).await?, None);
+        each_line(response, |line| {
+            let mut event: Value = serde_json::from_slice(line)?;
+            match (event.get_mut("done").map(Value::take), event["failed"].as_str()) {
+                (Some(done), _) => result = Some(Ok(done)),
+                (_, Some(message)) => result = Some(Err(anyhow::anyhow!("{message}"))),
+                _ => on_event(event)?,
+            }
+            Ok(())
+        })
+        .await?;
+        result.context(CUT_SHORT)?
+    }
+
+    pub(crate) async fn perform(&mut self, operation: &impl Serialize) -> Result<Value> {
+        self.perform_with(operation, |_| Ok(())).await
+    }
+}
+
+pub(crate) async fn whole(response: Response<Incoming>) -> Result<Bytes> {
+    Ok(response.into_body().collect().await.context(CUT_SHORT)?.to_bytes())
+}
+
+pub(crate) async fn each_chunk(
+    mut response: Response<Incoming>,
+    mut take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    while let Some(frame) = response.frame().await {
+        take(&frame.context(CUT_SHORT)?.into_data().unwrap_or_default())?;
+    }
+    Ok(())
+}
+
+pub(crate) async fn each_line(response: Response<Incoming>, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let mut unfinished = Vec::new();
+    each_chunk(response, |chunk| {
+        unfinished.extend_from_slice(chunk);
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', &unfinished) {
+            take(&unfinished[start..end])?;
+            start = end + 1;
+        }
+        unfinished.drain(..start);
+        Ok(())
+    })
+    .await
+}
+
+/// A path with a query of those parameters that have a value.
+pub(crate) fn target(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
+    let given = parameters.iter().filter_map(|(name, value)| Some((name, (*value)?)));
+    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+}
+
+pub(crate) fn device_path(device: &str, rest: &str) -> String {
+    format!(
+        "/api/v1/devices/{}{rest}",
+        percent_encoding::utf8_percent_encode(device, percent_encoding::NON_ALPHANUMERIC)
+    )
+}

@@ -1,0 +1,144 @@
+//! The settings file, and its translation into each module's own settings.
+
+mod sections;
+mod values;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use jiff::tz::TimeZone;
+
+use crate::queue::{LaneSettings, Overflow};
+use crate::{cache, fleet, health, ingest, query, report, writer};
+pub(crate) use sections::Config;
+
+const SYSTEM_FILE: &str = "/etc/trackyard/trackyard.toml";
+const LEAST_HEAD_BYTES: u64 = 64 << 10;
+
+impl Config {
+    /// Reads `file`, or else the system's if there is one. `data_dir` overrides what it says.
+    pub(crate) fn load(file: Option<&Path>, data_dir: Option<PathBuf>) -> Result<Self> {
+        let file = file.or_else(|| Some(Path::new(SYSTEM_FILE)).filter(|file| file.exists()));
+        let mut config = file.map_or_else(|| Ok(Self::default()), Self::read)?;
+        config.data_dir = std::path::absolute(match data_dir {
+            Some(given) => given,
+            None if config.data_dir.as_os_str().is_empty() => user_data_folder()?,
+            None => config.data_dir,
+        })?;
+        Ok(config)
+    }
+
+    fn read(file: &Path) -> Result<Self> {
+        let text =
+            fs::read_to_string(file).with_context(|| format!("cannot read the settings in {}", file.display()))?;
+        let mut config: Self = toml::from_str(&text).map_err(|error| {
+            let line =
+                1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count();
+            anyhow!("{}, line {line}: {}", file.display(), error.message().replace('\n', ": "))
+        })?;
+        // A relative path means the same wherever the command is run from.
+        let beside = |path: &Path| file.parent().unwrap_or(Path::new("")).join(path);
+        if !config.data_dir.as_os_str().is_empty() {
+            config.data_dir = beside(&config.data_dir);
+        }
+        if let Some(tiles) = config.map.file() {
+            config.map.tiles = beside(tiles).to_string_lossy().into_owned();
+        }
+        if config.alarms.trend_window.value.as_secs() > 24 * 3600 {
+            bail!("{}: alarms.trend_window is at most a day", file.display());
+        }
+        Ok(config)
+    }
+
+    pub(crate) fn zone(&self) -> TimeZone {
+        self.time_zone
+            .as_ref()
+            .map_or_else(|| TimeZone::try_system().unwrap_or(TimeZone::UTC), |zone| zone.value.clone())
+    }
+
+    pub(crate) fn lanes(&self) -> [LaneSettings; 2] {
+        let (live, backfill) = (&self.lanes.live, &self.lanes.backfill);
+        [
+            LaneSettings { limit_bytes: live.limit.value, overflow: Overflow::Refuse },
+            LaneSettings { limit_bytes: backfill.limit.value, overflow: backfill.overflow },
+        ]
+    }
+
+    pub(crate) fn writer(&self) -> writer::Settings {
+        let throttle = &self.throttle;
+        writer::Settings {
+            batch_fixes: self.writer.batch_size.0.into(),
+            head_bytes: [&self.writer.live_head, &self.writer.backfill_head]
+                .map(|size| size.value.clamp(LEAST_HEAD_BYTES, 1 << 30) as usize),
+            seal_after: self.writer.seal_after.value,
+            throttle: writer::ThrottleSettings {
+                write_latency: throttle.write_latency.value,
+                live_age: throttle.live_age.value,
+                least_share: f64::from(throttle.least_percent.0) / 100.0,
+            },
+        }
+    }
+
+    pub(crate) fn fleet(&self) -> fleet::Settings {
+        let devices = &self.devices;
+        fleet::Settings {
+            unknown: devices.unknown,
+            limit: devices.limit.0 as usize,
+            offline_after: devices.offline_after.value,
+            live_window: self.lanes.live_window.value,
+        }
+    }
+
+    pub(crate) fn ingest(&self) -> ingest::Settings {
+        let backfill = &self.lanes.backfill;
+        ingest::Settings {
+            live_window: self.lanes.live_window.value,
+            soft_limit_bytes: backfill.soft_limit.as_ref().map_or(backfill.limit.value / 2, |size| size.value),
+            reserve_bytes: self.store.min_free_disk.value,
+            idle_timeout: self.connections.idle_timeout.value,
+            message_timeout: self.connections.message_timeout.value,
+            ignore_wialon_checksums: !self.wialon.check_checksums,
+        }
+    }
+
+    pub(crate) fn query(&self) -> query::Settings {
+        let (breaker, trips) = (&self.breaker, &self.trips);
+        let breaker = cache::BreakerSettings {
+            latency: breaker.latency.value,
+            failure_share: f64::from(breaker.failure_percent.0) / 100.0,
+            min_samples: breaker.min_samples.0 as usize,
+            open_for: breaker.open_for.value,
+        };
+        query::Settings {
+            cache: cache::Settings {
+                bytes: self.cache.size.value,
+                ttl: self.cache.ttl.value,
+                load_timeout: self.cache.load_timeout.value,
+                breaker,
+            },
+            rules: report::Rules {
+                radius_m: trips.radius_m.0.into(),
+                stop: trips.stop.value,
+                gap: trips.gap.value,
+                max_speed_kmh: trips.max_speed_kmh.0.into(),
+            },
+            zone: self.zone(),
+        }
+    }
+
+    pub(crate) fn alarms(&self) -> health::AlarmSettings {
+        let alarms = &self.alarms;
+        health::AlarmSettings {
+            live_age: alarms.live_age.value,
+            trend_window: alarms.trend_window.value,
+            dead_letter_spike: alarms.dead_letter_spike.0.into(),
+        }
+    }
+}
+
+fn user_data_folder() -> Result<PathBuf> {
+    let share = std::env::var_os("XDG_DATA_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let share = share.or_else(|| std::env::home_dir().map(|home| home.join(".local/share")));
+    Ok(share.context("there is no home folder to keep data in: give --data-dir")?.join("trackyard"))
+}

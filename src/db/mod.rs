@@ -1,0 +1,279 @@
+//! RocksDB and its column families. Modules stage changes in a [`Write`]; their caller commits it.
+//!
+//! All families share one log, so a synced write makes every earlier write durable too.
+
+mod options;
+pub(crate) mod record;
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rocksdb::checkpoint::Checkpoint;
+use rocksdb::{ColumnFamily, DBRecoveryMode, ReadOptions, WriteBatch, WriteOptions};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("the database failed: {0}")]
+    Engine(rocksdb::Error),
+    #[error("a stored record is unreadable: {0}")]
+    Record(String),
+}
+
+impl Error {
+    pub(crate) fn is_damage(&self) -> bool {
+        match self {
+            Self::Engine(error) => error.kind() == rocksdb::ErrorKind::Corruption,
+            Self::Record(_) => true,
+        }
+    }
+}
+
+impl From<rocksdb::Error> for Error {
+    fn from(error: rocksdb::Error) -> Self {
+        Self::Engine(error)
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
+    Meta,
+    Live,
+    Backfill,
+    DeadLetters,
+    Held,
+    Manifest,
+    Indexes,
+    Devices,
+    Summaries,
+}
+
+impl Family {
+    const ALL: [Self; 9] = [
+        Self::Meta,
+        Self::Live,
+        Self::Backfill,
+        Self::DeadLetters,
+        Self::Held,
+        Self::Manifest,
+        Self::Indexes,
+        Self::Devices,
+        Self::Summaries,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Meta => "default",
+            Self::Live => "live",
+            Self::Backfill => "backfill",
+            Self::DeadLetters => "dead_letters",
+            Self::Held => "held",
+            Self::Manifest => "manifest",
+            Self::Indexes => "indexes",
+            Self::Devices => "devices",
+            Self::Summaries => "summaries",
+        }
+    }
+}
+
+/// Changes that happen together or not at all.
+#[derive(Default)]
+pub(crate) struct Write(Vec<(Family, Vec<u8>, Change)>);
+
+enum Change {
+    Put(Vec<u8>),
+    Delete,
+    DeleteUpTo(Vec<u8>),
+}
+
+impl Write {
+    pub(crate) fn put(&mut self, family: Family, key: impl Into<Vec<u8>>, value: &impl Serialize) {
+        self.put_encoded(family, key, record::encode(value));
+    }
+
+    pub(crate) fn put_encoded(&mut self, family: Family, key: impl Into<Vec<u8>>, record: Vec<u8>) {
+        self.0.push((family, key.into(), Change::Put(record)));
+    }
+
+    pub(crate) fn delete(&mut self, family: Family, key: impl Into<Vec<u8>>) {
+        self.0.push((family, key.into(), Change::Delete));
+    }
+
+    /// Excludes `end`.
+    pub(crate) fn delete_range(&mut self, family: Family, start: impl Into<Vec<u8>>, end: impl Into<Vec<u8>>) {
+        self.0.push((family, start.into(), Change::DeleteUpTo(end.into())));
+    }
+
+    pub(crate) fn append(&mut self, other: &mut Self) {
+        self.0.append(&mut other.0);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+pub(crate) struct Db {
+    engine: rocksdb::DB,
+    failing: AtomicBool,
+}
+
+impl Db {
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
+        // RocksDB's default would open after damage in the log and silently drop all that follows.
+        Self::open_with(folder, DBRecoveryMode::TolerateCorruptedTailRecords)
+    }
+
+    /// Opens a database whose log is damaged, keeping what comes before the damage.
+    pub(crate) fn salvage(folder: &Path) -> Result<Self> {
+        Self::open_with(folder, DBRecoveryMode::PointInTime)
+    }
+
+    fn open_with(folder: &Path, recovery: DBRecoveryMode) -> Result<Self> {
+        let mut options = options::database()?;
+        options.set_wal_recovery_mode(recovery);
+        let engine = rocksdb::DB::open_cf_descriptors(&options, folder, options::families()?)?;
+        Ok(Self { engine, failing: AtomicBool::new(false) })
+    }
+
+    fn handle(&self, family: Family) -> &ColumnFamily {
+        self.engine.cf_handle(family.name()).expect("every family is opened")
+    }
+
+    /// Returns once the write is on disk.
+    pub(crate) fn commit(&self, write: Write) -> Result<()> {
+        self.apply(write, true)
+    }
+
+    /// For what can be worked out again: a power cut may undo it.
+    pub(crate) fn commit_unsynced(&self, write: Write) -> Result<()> {
+        self.apply(write, false)
+    }
+
+    fn apply(&self, write: Write, sync: bool) -> Result<()> {
+        let mut batch = WriteBatch::default();
+        for (family, key, change) in write.0 {
+            let family = self.handle(family);
+            match change {
+                Change::Put(value) => batch.put_cf(family, key, value),
+                Change::Delete => batch.delete_cf(family, key),
+                Change::DeleteUpTo(end) => batch.delete_range_cf(family, key, end),
+            }
+        }
+        let mut options = WriteOptions::default();
+        options.set_sync(sync);
+        let result = self.engine.write_opt(batch, &options);
+        self.failing.store(result.is_err(), Ordering::Relaxed);
+        Ok(result?)
+    }
+
+    /// Whether the last write failed. The engine resumes by itself once there is room again.
+    pub(crate) fn is_failing(&self) -> bool {
+        self.failing.load(Ordering::Relaxed)
+    }
+
+    /// Succeeds if writes do.
+    pub(crate) fn probe(&self) -> Result<()> {
+        if !self.is_failing() {
+            return Ok(());
+        }
+        let mut write = Write::default();
+        write.delete(Family::Meta, "probe");
+        self.commit(write)
+    }
+
+    pub(crate) fn get<T: DeserializeOwned>(&self, family: Family, key: impl AsRef<[u8]>) -> Result<Option<T>> {
+        self.engine.get_pinned_cf(self.handle(family), key)?.map(|bytes| record::decode(&bytes)).transpose()
+    }
+
+    /// Visits the encoded records from `start` up to, but not including, `end`.
+    pub(crate) fn scan(
+        &self,
+        family: Family,
+        start: &[u8],
+        end: Option<&[u8]>,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut options = ReadOptions::default();
+        options.fill_cache(false);
+        // Both bounds, so that the iterator never walks over the tombstones of a trimmed lane.
+        options.set_iterate_lower_bound(start);
+        if let Some(end) = end {
+            options.set_iterate_upper_bound(end);
+        }
+        let mut records = self.engine.raw_iterator_cf_opt(self.handle(family), options);
+        records.seek(start);
+        while let Some((key, value)) = records.item() {
+            if visit(key, value)?.is_break() {
+                break;
+            }
+            records.next();
+        }
+        Ok(records.status()?)
+    }
+
+    /// Visits every record whose key starts with `prefix`, passing the rest of the key.
+    pub(crate) fn each<T: DeserializeOwned>(
+        &self,
+        family: Family,
+        prefix: &[u8],
+        mut visit: impl FnMut(&[u8], T),
+    ) -> Result<()> {
+        self.scan(family, prefix, None, |key, value| {
+            let Some(rest) = key.strip_prefix(prefix) else {
+                return Ok(ControlFlow::Break(()));
+            };
+            visit(rest, record::decode(value)?);
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    pub(crate) fn last_key(&self, family: Family) -> Result<Option<Vec<u8>>> {
+        let mut records = self.engine.raw_iterator_cf(self.handle(family));
+        records.seek_to_last();
+        records.status()?;
+        Ok(records.key().map(<[u8]>::to_vec))
+    }
+
+    /// Frees at once the files that hold only keys up to and **including** `last`.
+    pub(crate) fn drop_files_through(&self, family: Family, last: &[u8]) -> Result<()> {
+        Ok(self.engine.delete_file_in_range_cf(self.handle(family), &[][..], last)?)
+    }
+
+    /// Whether more writes to `family` could soon stall every family.
+    pub(crate) fn flush_is_behind(&self, family: Family) -> bool {
+        let waiting =
+            self.engine.property_int_value_cf(self.handle(family), rocksdb::properties::NUM_IMMUTABLE_MEM_TABLE);
+        waiting.ok().flatten().is_some_and(|memtables| memtables >= options::MEMTABLES_BEHIND)
+    }
+
+    /// Rewrites the files so that what has been deleted is gone from them too.
+    pub(crate) fn purge_deleted(&self) -> Result<()> {
+        for family in Family::ALL {
+            self.engine.flush_cf(self.handle(family))?;
+            self.engine.compact_range_cf(self.handle(family), None::<&[u8]>, None::<&[u8]>);
+        }
+        Ok(())
+    }
+
+    /// Makes a consistent copy, of hard links, in a new folder on the same file system.
+    pub(crate) fn checkpoint(&self, folder: &Path) -> Result<()> {
+        Ok(Checkpoint::new(&self.engine)?.create_checkpoint(folder)?)
+    }
+
+    /// Reads every record, which makes the engine check every block's checksum.
+    pub(crate) fn verify(&self) -> Result<u64> {
+        let mut records = 0;
+        for family in Family::ALL {
+            self.scan(family, &[], None, |_, _| {
+                records += 1;
+                Ok(ControlFlow::Continue(()))
+            })?;
+        }
+        Ok(records)
+    }
+}

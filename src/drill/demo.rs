@@ -1,0 +1,89 @@
+//! A small fleet to look at, with a few days of history, and now and then an outage and a storm.
+
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::Target;
+use super::storm::fill;
+use super::tracker::{Buffer, Tracker};
+use super::vehicle::Vehicle;
+use crate::fix::Millis;
+
+/// Shorter than the defaults, so that an outage shows in seconds.
+pub(crate) const SETTINGS: &str =
+    "[lanes]\nlive_window = \"10s\"\n[devices]\noffline_after = \"10s\"\n[cache]\nttl = \"5s\"\n";
+
+const PREFIX: &str = "35";
+const VEHICLES: u32 = 60;
+const KINDS: [(&str, &str, &str); 3] =
+    [("Van", "Deliveries", "FMB920"), ("Bus", "Buses", "FMB640"), ("Truck", "Refuse", "FMC130")];
+const INTERVAL: Duration = Duration::from_secs(2);
+const HISTORY: Duration = Duration::from_secs(3 * 24 * 3600);
+const HISTORY_INTERVAL: Duration = Duration::from_secs(15);
+/// The trucks begin in an outage of this length, which ends this soon.
+const FIRST_OUTAGE: (Duration, Duration) = (Duration::from_secs(2 * 3600), Duration::from_secs(15));
+const LATER_OUTAGE: Duration = Duration::from_secs(120);
+const BETWEEN_OUTAGES: Duration = Duration::from_secs(120);
+const STORM_LASTS: Duration = Duration::from_secs(30);
+
+/// Calls `ready` once there is something to see, and then runs until it is dropped.
+pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
+    let (start, server) = (Millis::now(), target.address("teltonika")?);
+    let silent_since = start - FIRST_OUTAGE.0;
+    let profile = |number: u32| {
+        let (kind, group, model) = KINDS[number as usize % KINDS.len()];
+        json!([Vehicle::new(PREFIX, number).id, {"name": format!("{kind} {:02}", number / 3 + 1), "group": group, "model": model}])
+    };
+    target
+        .admin()
+        .await?
+        .perform(&json!({"put_devices": {"devices": (0..VEHICLES).map(profile).collect::<Vec<_>>(), "mode": "Add"}}))
+        .await?;
+    fill(target, PREFIX, VEHICLES, Buffer::of(HISTORY, silent_since, HISTORY_INTERVAL)).await?;
+    let mut fleet = JoinSet::new();
+    for number in 0..VEHICLES {
+        let mut tracker = Tracker::teltonika(Vehicle::new(PREFIX, number), server);
+        if number % 3 == 2 {
+            fleet.spawn(drive_with_outages(tracker, number, silent_since));
+        } else {
+            tracker.upload(Buffer::of(FIRST_OUTAGE.0, start, HISTORY_INTERVAL), &AtomicU64::new(0)).await?;
+            fleet.spawn(async move { drive(&mut tracker, Duration::MAX).await });
+        }
+    }
+    ready();
+    fleet.join_next().await.expect("there are vehicles")?
+}
+
+async fn drive(tracker: &mut Tracker, length: Duration) -> Result<()> {
+    let until = Millis::now() + length;
+    while Millis::now() < until {
+        tracker.report([Millis::now()].into_iter()).await?;
+        sleep(INTERVAL).await;
+    }
+    Ok(())
+}
+
+async fn drive_with_outages(mut tracker: Tracker, number: u32, mut silent_since: Millis) -> Result<()> {
+    sleep(FIRST_OUTAGE.1).await;
+    loop {
+        let buffer = Buffer::of(Millis::now().since(silent_since), Millis::now(), INTERVAL);
+        tracker
+            .upload(
+                Buffer { newest_first: number % 2 == 1, pace: STORM_LASTS * 25 / buffer.fixes.max(250), ..buffer },
+                &AtomicU64::new(0),
+            )
+            .await?;
+        if number == 2 {
+            tracker.send_poison(buffer.first).await?;
+        }
+        drive(&mut tracker, BETWEEN_OUTAGES).await?;
+        tracker.hang_up();
+        silent_since = Millis::now();
+        sleep(LATER_OUTAGE).await;
+    }
+}

@@ -1,0 +1,119 @@
+//! The part of the fleet that keeps reporting as usual, and times each ack.
+//!
+//! It has an event loop to itself, so that its timings are not those of the rest of the drill.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use hdrhistogram::Histogram;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+
+use super::ledger::Account;
+use super::link::{DEVICES_PER_RELAY, Link, Relay};
+use super::tracker::Tracker;
+use super::vehicle::Vehicle;
+use super::{Target, rounded};
+use crate::fix::Millis;
+
+struct Shared {
+    /// In microseconds.
+    acks: Mutex<Histogram<u64>>,
+    stopping: AtomicBool,
+}
+
+pub(super) struct LiveFleet {
+    shared: Arc<Shared>,
+    accounts: oneshot::Receiver<Result<Vec<(String, Account)>>>,
+}
+
+/// Raises the limit on open files as far as it goes, and returns how many sockets that allows.
+pub(super) fn socket_budget() -> usize {
+    (crate::threads::raise_open_files().min(28_000) as usize).saturating_sub(1000).max(64)
+}
+
+impl LiveFleet {
+    /// Of the first `sockets` devices, one in twenty each speaks GT06, Wialon and OsmAnd, and the
+    /// others Teltonika over TCP. The rest use Teltonika over UDP.
+    pub(super) fn start(
+        target: &Target,
+        prefix: &str,
+        numbers: Range<u32>,
+        sockets: usize,
+        interval: Duration,
+    ) -> Result<Self> {
+        let [teltonika, gt06, wialon, http] =
+            ["teltonika", "gt06", "wialon", "ingest"].map(|listener| target.address(listener));
+        let (teltonika, gt06, wialon, http) = (teltonika?, gt06.ok(), wialon.ok(), http.ok());
+        let shared = Arc::new(Shared { acks: Histogram::new(3)?.into(), stopping: false.into() });
+        let vehicles: Vec<_> = numbers.map(|number| Vehicle::new(prefix, number)).collect();
+        let (fleet, (done, accounts)) = (shared.clone(), oneshot::channel());
+        let run = async move {
+            let (mut trackers, mut relays, count) = (JoinSet::new(), Vec::new(), vehicles.len());
+            for (index, vehicle) in vehicles.into_iter().enumerate() {
+                let link = match (index.checked_sub(sockets), index % 20, gt06, wialon, http) {
+                    (Some(shared), ..) => {
+                        if shared % DEVICES_PER_RELAY == 0 {
+                            relays.push(Relay::open(teltonika).await?);
+                        }
+                        Link::TeltonikaUdp {
+                            relay: relays[relays.len() - 1].clone(),
+                            channel: (shared % DEVICES_PER_RELAY) as u8,
+                            packet: 0,
+                        }
+                    }
+                    (_, 1, Some(server), ..) => Link::Gt06(server, None),
+                    (_, 2, _, Some(server), _) => Link::Wialon(server, None),
+                    (_, 3, .., Some(server)) => Link::OsmAnd(server, None),
+                    _ => Link::Teltonika(teltonika, None),
+                };
+                // A stride that shares no factor with the count spreads each transport over the interval.
+                let first = Instant::now() + interval.mul_f64((index * 1_000_003 % count) as f64 / count as f64);
+                trackers.spawn(drive(Tracker::new(vehicle, link), first, interval, fleet.clone()));
+            }
+            trackers.join_all().await.into_iter().collect()
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        crate::threads::spawn("live-fleet", move || done.send(runtime.block_on(run)).is_ok());
+        Ok(Self { shared, accounts })
+    }
+
+    /// The acks since this was last called.
+    pub(super) fn take_acks(&self) -> Value {
+        let mut acks = self.shared.acks.lock();
+        let ms = |quantile: f64| rounded(acks.value_at_quantile(quantile) as f64 / 1e3);
+        let figures = json!({"count": acks.len(), "p50_ms": ms(0.5), "p99_ms": ms(0.99), "max_ms": ms(1.0)});
+        acks.reset();
+        figures
+    }
+
+    pub(super) async fn stop(self) -> Result<Vec<(String, Account)>> {
+        self.shared.stopping.store(true, Ordering::Relaxed);
+        self.accounts.await?
+    }
+}
+
+async fn drive(
+    mut tracker: Tracker,
+    mut due: Instant,
+    interval: Duration,
+    shared: Arc<Shared>,
+) -> Result<(String, Account)> {
+    let mut time = Millis::now() + due.saturating_duration_since(Instant::now());
+    loop {
+        sleep_until(due).await;
+        if shared.stopping.load(Ordering::Relaxed) {
+            return Ok((tracker.vehicle.id, tracker.account));
+        }
+        tracker.report([time].into_iter()).await?;
+        // From when the fix was made, so that a stall counts against every fix that it holds up.
+        shared.acks.lock().record(due.elapsed().as_micros() as u64)?;
+        (due, time) = (due + interval, time + interval);
+    }
+}

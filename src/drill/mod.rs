@@ -1,0 +1,70 @@
+//! A simulated fleet, which knows a server only through its sockets, and the rehearsals that use it.
+
+mod capacity;
+mod demo;
+mod ledger;
+mod link;
+mod live;
+mod stampede;
+mod storm;
+mod target;
+mod tracker;
+mod vehicle;
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub(crate) use capacity::{CapacityPlan, capacity};
+pub(crate) use demo::{SETTINGS as DEMO_SETTINGS, demo};
+pub(crate) use stampede::{StampedePlan, stampede};
+pub(crate) use storm::{StormPlan, storm};
+pub(crate) use target::Target;
+
+/// Told the name of the current phase, how much of it is done, and how much there is.
+pub(crate) type Progress<'a> = &'a dyn Fn(&'static str, u64, u64);
+
+#[derive(Serialize)]
+pub(crate) struct Report {
+    pub passed: bool,
+    /// Why it did not.
+    pub failures: Vec<String>,
+    #[serde(flatten)]
+    pub figures: serde_json::Value,
+}
+
+impl Report {
+    /// Each check is a condition that must hold, and what to say if it does not.
+    fn new(figures: serde_json::Value, checks: impl IntoIterator<Item = (bool, String)>) -> Self {
+        let failures: Vec<_> = checks.into_iter().filter(|(holds, _)| !holds).map(|(_, failure)| failure).collect();
+        Self { passed: failures.is_empty(), failures, figures }
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
+    humantime::parse_duration(text)
+}
+
+/// The most that a server may take and still pass.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct Limits {
+    /// Fail if a live fix waits longer than this to be queryable
+    #[arg(long, default_value = "1s", value_parser = duration, value_name = "TIME")]
+    max_live_age: Duration,
+    /// Fail if the server's peak memory is larger
+    #[arg(long, default_value = "512MiB", value_name = "SIZE")]
+    max_memory: bytesize::ByteSize,
+}
+
+impl Limits {
+    fn checks(&self, live_age_seconds: f64, peak_bytes: u64) -> [(bool, String); 2] {
+        [
+            (live_age_seconds < self.max_live_age.as_secs_f64(), format!("a live fix waited {live_age_seconds} s")),
+            (peak_bytes < self.max_memory.0, format!("the server's memory reached {}", bytesize::ByteSize(peak_bytes))),
+        ]
+    }
+}
+
+fn rounded(number: f64) -> f64 {
+    (number * 100.0).round() / 100.0
+}

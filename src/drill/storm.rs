@@ -1,0 +1,250 @@
+//! The reconnect storm: part of the fleet uploads hours of fixes at once while the rest stays live.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::ledger::{self, Account};
+use super::live::{LiveFleet, socket_budget};
+use super::tracker::{Buffer, POISON_LETTERS, Tracker};
+use super::vehicle::Vehicle;
+use super::{Limits, Progress, Report, Target, duration, rounded};
+use crate::client::Client;
+use crate::fix::Millis;
+
+const POLL_EVERY: Duration = Duration::from_millis(100);
+/// Even when the whole fleet is silent, a few more devices stay live, to be timed.
+const LEAST_LIVE_DEVICES: u32 = 100;
+/// One silent device in this many sends poison, and another resends what was acknowledged.
+const MISBEHAVING: u32 = 100;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Fault {
+    /// Pause the live writer during the storm
+    PauseLive,
+    /// Count one fix as acknowledged without sending it
+    WithholdFix,
+}
+
+#[derive(Clone, clap::Args)]
+pub(crate) struct StormPlan {
+    /// Devices in the fleet
+    #[arg(long, default_value_t = 3000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    devices: u32,
+    /// How many of them go silent [default: a tenth]
+    #[arg(long)]
+    silent: Option<u32>,
+    /// How long they were silent
+    #[arg(long, default_value = "2h", value_parser = duration, value_name = "TIME")]
+    outage: Duration,
+    /// Between a device's fixes
+    #[arg(long, default_value = "3500ms", value_parser = duration, value_name = "TIME")]
+    interval: Duration,
+    /// How long to measure before the storm
+    #[arg(long, default_value = "7s", value_parser = duration, value_name = "TIME")]
+    calm: Duration,
+    /// The network's round trip, between an ack and a device's next packet
+    #[arg(long, default_value = "0s", value_parser = duration, value_name = "TIME")]
+    round_trip: Duration,
+    /// Fail if the 99th percentile of live acks in the storm is longer
+    #[arg(long, default_value = "250ms", value_parser = duration, value_name = "TIME")]
+    max_ack: Duration,
+    #[command(flatten)]
+    limits: Limits,
+    /// Break something on purpose, to see the drill fail
+    #[arg(long)]
+    fault: Option<Fault>,
+}
+
+/// What the server's status showed while it was watched.
+#[derive(Default)]
+pub(super) struct Observed {
+    pub live_age_seconds: f64,
+    pub last: Value,
+    backfill_depth: u64,
+    /// Each forecast, with when it was made.
+    forecasts: Vec<(Instant, Option<u64>)>,
+}
+
+impl Observed {
+    pub(super) async fn poll(&mut self, admin: &mut Client) -> Result<()> {
+        sleep(POLL_EVERY).await;
+        self.last = admin.json("/api/v1/status").await?;
+        self.live_age_seconds =
+            self.live_age_seconds.max(self.last["lanes"]["live"]["age_seconds"].as_f64().unwrap_or(0.0));
+        self.backfill_depth = self.backfill_depth.max(self.number("/lanes/backfill/depth"));
+        self.forecasts.push((Instant::now(), self.last["history"]["complete_in_seconds"].as_u64()));
+        Ok(())
+    }
+
+    pub(super) fn number(&self, pointer: &str) -> u64 {
+        self.last.pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
+    }
+}
+
+/// Runs `work` for each tracker, with at most `sockets` connected at a time.
+pub(super) fn for_each<F>(
+    trackers: Vec<Tracker>,
+    sockets: usize,
+    work: impl Fn(u32, Tracker) -> F,
+) -> JoinSet<Result<Tracker>>
+where
+    F: Future<Output = Result<Tracker>> + Send + 'static,
+{
+    let sockets = Arc::new(Semaphore::new(sockets));
+    let task = |(number, tracker)| {
+        let (sockets, work) = (sockets.clone(), work(number, tracker));
+        async move {
+            let _socket = sockets.acquire().await?;
+            let mut tracker = work.await?;
+            tracker.hang_up();
+            Ok(tracker)
+        }
+    };
+    (0..).zip(trackers).map(task).collect()
+}
+
+async fn reconnect(number: u32, mut tracker: Tracker, buffer: Buffer, uploaded: Arc<AtomicU64>) -> Result<Tracker> {
+    tracker.upload(Buffer { newest_first: number % 2 == 1, ..buffer }, &uploaded).await?;
+    match number % MISBEHAVING {
+        0 => tracker.send_poison(buffer.first).await?,
+        1 => tracker.repeat(buffer.first).await?,
+        _ => {}
+    }
+    Ok(tracker)
+}
+
+pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<'_>) -> Result<Report> {
+    let silent = plan.silent.unwrap_or(plan.devices.div_ceil(10));
+    ensure!(silent <= plan.devices, "--silent is more than --devices");
+    ensure!(
+        plan.interval >= Duration::from_secs(1) && plan.outage >= plan.interval,
+        "--interval is at least 1s, and --outage at least --interval"
+    );
+    ensure!(plan.outage.as_secs() <= 30 * 24 * 3600, "--outage is at most 30 days");
+    // A prefix of its own keeps each run's fixes apart from any others in the store.
+    let prefix = format!("99{:05}", fastrand::u32(..100_000));
+    let (mut admin, mut seen, server) = (target.admin().await?, Observed::default(), target.address("teltonika")?);
+    let live_devices = (plan.devices - silent).max(LEAST_LIVE_DEVICES);
+    let live_sockets = (live_devices as usize).min(socket_budget() * 3 / 5);
+    let storm_sockets = socket_budget() - live_sockets;
+    let buffer = Buffer {
+        pace: plan.round_trip,
+        ..Buffer::of(plan.outage, Millis::now() + plan.interval + plan.calm, plan.interval)
+    };
+
+    // Each silent device's last fix before the outage.
+    let trackers = (0..silent).map(|number| Tracker::teltonika(Vehicle::new(&prefix, number), server)).collect();
+    let before = async move |mut tracker: Tracker| {
+        tracker.report([buffer.first - buffer.interval].into_iter()).await.map(|()| tracker)
+    };
+    let trackers = for_each(trackers, storm_sockets.min(512), move |_, tracker| async move { before(tracker).await })
+        .join_all()
+        .await
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
+
+    let live = LiveFleet::start(target, &prefix, silent..silent + live_devices, live_sockets, plan.interval)?;
+    for (phase, length) in [("connecting", plan.interval), ("calm", plan.calm)] {
+        let started = Instant::now();
+        live.take_acks();
+        while started.elapsed() < length {
+            seen.poll(&mut admin).await?;
+            progress(phase, started.elapsed().as_secs(), length.as_secs());
+        }
+    }
+    let (calm_acks, letters_before) = (live.take_acks(), seen.number("/dead_letters/count"));
+
+    let pause_live = |paused: bool| json!({"pause": {"lane": "live", "paused": paused}});
+    if plan.fault == Some(Fault::PauseLive) {
+        admin.perform(&pause_live(true)).await?;
+    }
+    let (started, uploaded, total) =
+        (Instant::now(), Arc::new(AtomicU64::new(0)), u64::from(silent) * u64::from(buffer.fixes));
+    let mut uploads =
+        for_each(trackers, storm_sockets, |number, tracker| reconnect(number, tracker, buffer, uploaded.clone()));
+    let mut accounts = Vec::new();
+    while !uploads.is_empty() || seen.number("/lanes/backfill/depth") > 0 {
+        while let Some(done) = uploads.try_join_next() {
+            accounts.push(done?.map(|tracker| (tracker.vehicle.id, tracker.account))?);
+        }
+        seen.poll(&mut admin).await?;
+        progress("storm", uploaded.load(Ordering::Relaxed), total);
+    }
+    let (took, storm_acks) = (started.elapsed(), live.take_acks());
+    let halfway = seen
+        .forecasts
+        .iter()
+        .find(|(at, _)| *at >= started + took / 2)
+        .map(|(at, forecast)| (*forecast, (started + took - *at).as_secs_f64()));
+    accounts.extend(live.stop().await?);
+    seen.poll(&mut admin).await?;
+    if plan.fault == Some(Fault::PauseLive) {
+        admin.perform(&pause_live(false)).await?;
+    } else if plan.fault == Some(Fault::WithholdFix) {
+        accounts[0].1 = Account { fixes: accounts[0].1.fixes + 1, ..accounts[0].1 };
+    }
+
+    let audit = settle_and_audit(target, &mut admin, &prefix, &accounts, progress).await?;
+    seen.poll(&mut admin).await?;
+    let (letters, poison) = (
+        seen.number("/dead_letters/count").saturating_sub(letters_before),
+        u64::from(silent.div_ceil(MISBEHAVING)) * POISON_LETTERS,
+    );
+    let (p99_ms, peak_bytes) =
+        (storm_acks["p99_ms"].as_f64().unwrap_or(0.0), seen.number("/process/peak_resident_bytes"));
+    let figures = json!({
+        "devices": {"live": live_devices, "silent": silent},
+        "storm": {
+            "fixes": total, "seconds": rounded(took.as_secs_f64()), "fixes_per_second": (total as f64 / took.as_secs_f64()) as u64,
+            "max_backfill_depth": seen.backfill_depth,
+            "halfway_forecast_seconds": halfway.and_then(|(forecast, _)| forecast), "halfway_true_seconds": halfway.map(|(_, truth)| rounded(truth)),
+        },
+        "live": {"max_age_seconds": seen.live_age_seconds, "acks_calm": calm_acks, "acks_storm": storm_acks},
+        "fixes": audit,
+        "dead_letters": {"expected": poison, "found": letters},
+        "server": {"peak_resident_bytes": peak_bytes, "store_bytes": seen.number("/store/bytes")},
+    });
+    let checks = [
+        (
+            p99_ms < plan.max_ack.as_secs_f64() * 1e3,
+            format!("the 99th percentile of live acks in the storm was {p99_ms} ms"),
+        ),
+        (letters >= poison, format!("{poison} poisoned messages made only {letters} dead letters")),
+    ];
+    Ok(Report::new(
+        figures,
+        audit.checks().into_iter().chain(checks).chain(plan.limits.checks(seen.live_age_seconds, peak_bytes)),
+    ))
+}
+
+async fn settle_and_audit(
+    target: &Target,
+    admin: &mut Client,
+    prefix: &str,
+    accounts: &[(String, Account)],
+    progress: Progress<'_>,
+) -> Result<ledger::Audit> {
+    admin.perform(&json!({"drain": {}})).await?;
+    // Reads hide duplicates. Only a server that holds nothing else can show that its files have none.
+    progress("compacting", 0, 0);
+    let in_files = if target.is_temporary() { admin.perform(&"compact").await?["fixes"].as_u64() } else { None };
+    let mut audit = ledger::audit(admin, prefix, accounts, progress).await?;
+    audit.doubled += in_files.map_or(0, |fixes| fixes.saturating_sub(audit.read_back));
+    Ok(audit)
+}
+
+/// Has `devices` trackers each upload `buffer`.
+pub(super) async fn fill(target: &Target, prefix: &str, devices: u32, buffer: Buffer) -> Result<()> {
+    let server = target.address("teltonika")?;
+    let trackers = (0..devices).map(|number| Tracker::teltonika(Vehicle::new(prefix, number), server)).collect();
+    let upload =
+        |_, mut tracker: Tracker| async move { tracker.upload(buffer, &AtomicU64::new(0)).await.map(|()| tracker) };
+    for_each(trackers, socket_budget(), upload).join_all().await.into_iter().try_for_each(|done| done.map(drop))
+}

@@ -1,0 +1,148 @@
+//! A list of fixes in three flat vectors, so that a fix costs no allocation and a range is a copy.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Attributes, Point};
+
+/// All that a device sent, apart from its id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Fix<'a> {
+    pub point: Point,
+    pub attributes: Attributes<'a>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Track {
+    points: Vec<Point>,
+    attribute_ends: Vec<u32>,
+    #[serde(with = "serde_bytes")]
+    attributes: Vec<u8>,
+}
+
+impl Track {
+    const FIXED_BYTES: usize = size_of::<Point>() + size_of::<u32>();
+
+    pub(crate) fn len(&self) -> usize {
+        self.points.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.points.is_empty()
+    }
+
+    pub(crate) fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The memory that `rows` take.
+    pub(crate) fn weight(&self, rows: Range<usize>) -> usize {
+        rows.len() * Self::FIXED_BYTES + self.attribute_bytes(rows).len()
+    }
+
+    /// The memory held, used or not.
+    pub(crate) fn capacity_bytes(&self) -> usize {
+        self.points.capacity() * Self::FIXED_BYTES + self.attributes.capacity()
+    }
+
+    fn attribute_bytes(&self, rows: Range<usize>) -> Range<usize> {
+        let start_of = |row: usize| row.checked_sub(1).map_or(0, |before| self.attribute_ends[before] as usize);
+        start_of(rows.start)..start_of(rows.end)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, row: usize) -> Fix<'_> {
+        Fix { point: self.points[row], attributes: Attributes(&self.attributes[self.attribute_bytes(row..row + 1)]) }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Fix<'_>> {
+        (0..self.len()).map(|row| self.get(row))
+    }
+
+    pub(crate) fn reserve(&mut self, rows: usize, attribute_bytes: usize) {
+        self.points.reserve(rows);
+        self.attribute_ends.reserve(rows);
+        self.attributes.reserve(attribute_bytes);
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, fix: Fix<'_>) {
+        self.push_with(fix.point, |out| out.extend_from_slice(fix.attributes.0));
+    }
+
+    /// Lets `encode` write the attributes straight into place.
+    #[inline]
+    pub(crate) fn push_with(&mut self, point: Point, encode: impl FnOnce(&mut Vec<u8>)) {
+        self.points.push(point);
+        encode(&mut self.attributes);
+        self.attribute_ends.push(self.attributes.len() as u32);
+    }
+
+    pub(crate) fn extend(&mut self, from: &Self, rows: Range<usize>) {
+        let bytes = from.attribute_bytes(rows.clone());
+        let shift = (self.attributes.len() as u32).wrapping_sub(bytes.start as u32);
+        self.points.extend_from_slice(&from.points[rows.clone()]);
+        self.attribute_ends.extend(from.attribute_ends[rows].iter().map(|end| end.wrapping_add(shift)));
+        self.attributes.extend_from_slice(&from.attributes[bytes]);
+    }
+
+    /// Like [`Self::extend`], but grows by half instead of doubling, for tracks that are kept.
+    pub(crate) fn extend_sparingly(&mut self, from: &Self, rows: Range<usize>) {
+        fn make_room<T>(vector: &mut Vec<T>, more: usize) {
+            if vector.capacity() - vector.len() < more {
+                vector.reserve_exact(more.max(vector.len() / 2));
+            }
+        }
+        make_room(&mut self.points, rows.len());
+        make_room(&mut self.attribute_ends, rows.len());
+        make_room(&mut self.attributes, from.attribute_bytes(rows.clone()).len());
+        self.extend(from, rows);
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.attributes.truncate(self.attribute_bytes(0..len).end);
+        self.attribute_ends.truncate(len);
+        self.points.truncate(len);
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.truncate(0);
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl Fn(&Point) -> bool) {
+        if !self.points.iter().all(&keep) {
+            *self = self.iter().filter(|fix| keep(&fix.point)).collect();
+        }
+    }
+
+    /// Puts the fixes in order and leaves one of each.
+    pub(crate) fn sort_and_dedup(&mut self) {
+        if self.points.is_sorted_by(|a, b| a.time < b.time) {
+            return;
+        }
+        let mut order: Vec<usize> = (0..self.len()).collect();
+        // The stable sort is the one that finds and merges runs that are already in order.
+        order.sort_by(|&a, &b| {
+            self.points[a].time.cmp(&self.points[b].time).then_with(|| self.get(a).cmp(&self.get(b)))
+        });
+        order.dedup_by(|a, b| self.get(*a) == self.get(*b));
+        *self = order.into_iter().map(|row| self.get(row)).collect();
+    }
+
+    /// Whether a decoded track can be indexed without a panic.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        self.attribute_ends.len() == self.points.len()
+            && self.attribute_ends.is_sorted()
+            && self.attribute_ends.last().map_or(0, |end| *end as usize) == self.attributes.len()
+    }
+}
+
+impl<'a> FromIterator<Fix<'a>> for Track {
+    fn from_iter<I: IntoIterator<Item = Fix<'a>>>(fixes: I) -> Self {
+        let (mut track, fixes) = (Self::default(), fixes.into_iter());
+        track.reserve(fixes.size_hint().0, 0);
+        fixes.for_each(|fix| track.push(fix));
+        track
+    }
+}

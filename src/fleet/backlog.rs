@@ -1,0 +1,108 @@
+//! Estimates what a tracker still has buffered: the part of its silence that its uploads have not
+//! covered yet, at the rate of fixes that they show. It may upload oldest or newest first.
+
+use std::time::{Duration, Instant};
+
+use super::Moment;
+use crate::fix::{Millis, Point};
+
+const LONGEST_BUFFER: Duration = Duration::from_secs(60 * 24 * 3600);
+/// Longer than a tracker waits before it resends.
+const OVER_AFTER: Duration = Duration::from_secs(45);
+
+/// Old fixes that a tracker has sent from its buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Buffered {
+    first: Millis,
+    last: Millis,
+    count: u64,
+}
+
+impl Buffered {
+    /// Leaves out what is too old to be from any buffer.
+    pub(crate) fn of(points: &[Point], now: Millis) -> Option<Self> {
+        let oldest = now - LONGEST_BUFFER;
+        let times = points.iter().map(|point| point.time).filter(|time| *time >= oldest);
+        times.map(|time| Self { first: time, last: time, count: 1 }).reduce(Self::joined)
+    }
+
+    fn joined(self, other: Self) -> Self {
+        Self { first: self.first.min(other.first), last: self.last.max(other.last), count: self.count + other.count }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    /// The newest fix before the silence, and the first live one after it.
+    silence: Option<(Millis, Option<Millis>)>,
+    uploaded: Option<(Buffered, Instant)>,
+}
+
+impl Backlog {
+    /// `known` is the newest fix from before the packet that brought `newest`.
+    pub(super) fn note_newest(&mut self, known: Option<Millis>, newest: Millis, now: Millis, live_window: Duration) {
+        if self.uploaded.is_some_and(|(_, at)| at.elapsed() > OVER_AFTER) {
+            self.end();
+        }
+        let is_live = now.since(newest) <= live_window;
+        match (&mut self.silence, known) {
+            (Some((_, resumed @ None)), _) if is_live => *resumed = Some(newest),
+            (_, Some(known)) if self.uploaded.is_none() && now.since(known) > live_window && newest > known => {
+                self.silence = Some((known, is_live.then_some(newest)));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn note_buffered(&mut self, buffered: Buffered, at: Instant) {
+        self.uploaded = Some((self.uploaded.map_or(buffered, |(earlier, _)| earlier.joined(buffered)), at));
+    }
+
+    pub(super) fn end(&mut self) {
+        *self = Self::default();
+    }
+
+    /// None unless it is catching up.
+    pub(super) fn still_to_send(&self, moment: &Moment) -> Option<u64> {
+        let (uploaded, _) =
+            self.uploaded.filter(|(_, at)| moment.instant.saturating_duration_since(*at) <= OVER_AFTER)?;
+        let interval = uploaded.last.since(uploaded.first).as_secs_f64() / (uploaded.count - 1).max(1) as f64;
+        let (began, resumed) = self.silence.unwrap_or((uploaded.first, None));
+        // The last minutes of the silence are young enough for the live lane.
+        let ended = resumed.unwrap_or(moment.now) - moment.settings.live_window;
+        let uncovered = (uploaded.first.since(began) + ended.since(uploaded.last)).as_secs_f64();
+        let fixes = if interval > 0.0 { uncovered / interval } else { 1.0 };
+        // Less than a minute is the slack between one packet and the next.
+        (uncovered > 60.0_f64.max(2.0 * interval)).then_some(fixes as u64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fleet::{Settings, Unknown};
+
+    const WINDOW: Duration = Duration::from_secs(300);
+
+    #[test]
+    fn either_order_of_upload_gives_what_is_left() {
+        let settings = Settings { unknown: Unknown::Accept, limit: 1, offline_after: WINDOW, live_window: WINDOW };
+        let moment = Moment { now: Millis::new(7_500_000), instant: Instant::now(), settings };
+        // A fix every 10 s; 720 of those in the silence are too old for the live lane.
+        let fixes = |first: i64, last: i64| Buffered {
+            first: Millis::new(first * 10_000),
+            last: Millis::new(last * 10_000),
+            count: (last - first + 1) as u64,
+        };
+        for (newest, uploads) in
+            [(Millis::new(2_000_000), [fixes(1, 200), fixes(201, 720)]), (moment.now, [fixes(521, 720), fixes(1, 520)])]
+        {
+            let mut backlog = Backlog::default();
+            backlog.note_newest(Some(Millis::new(0)), newest, moment.now, WINDOW);
+            backlog.note_buffered(uploads[0], moment.instant);
+            assert_eq!(backlog.still_to_send(&moment), Some(521));
+            backlog.note_buffered(uploads[1], moment.instant);
+            assert_eq!(backlog.still_to_send(&moment), None);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! One device, and how it is shown.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::backlog::Backlog;
+use super::clock::Witness;
+use super::marker::Marker;
+use super::{Admission, Moment};
+use crate::fix::{Fix, Millis, SpeedUnit};
+
+/// What the operator has said about a device.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Profile {
+    pub name: Option<String>,
+    pub group: Option<String>,
+    pub model: Option<String>,
+    /// For protocols that do not state one.
+    pub speed_unit: Option<SpeedUnit>,
+    /// How far its clock is ahead of UTC.
+    pub clock_offset_seconds: i64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub profile: Profile,
+    pub held: bool,
+    pub last_seen: Option<Millis>,
+    pub marker: Option<Marker>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Moving,
+    Stopped,
+    Offline,
+    CatchingUp,
+    Held,
+}
+
+pub(crate) struct Device {
+    pub id: Arc<str>,
+    /// Rises with every change.
+    pub version: u64,
+    /// For each lane, a count before which all of this device's fixes lie.
+    pub lane_tails: [u64; 2],
+    pub(super) saved: Saved,
+    pub(super) unsaved: bool,
+    pub(super) backlog: Backlog,
+    pub(super) witness: Witness,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct DeviceView {
+    pub device: String,
+    #[serde(flatten)]
+    pub profile: Profile,
+    pub state: State,
+    /// The last contact of any kind.
+    pub last_seen: Option<Millis>,
+    /// The time of the fix that its marker shows.
+    pub last_fix: Option<Millis>,
+}
+
+impl Device {
+    pub(super) fn new(id: Arc<str>, saved: Saved) -> Self {
+        Self {
+            id,
+            version: 0,
+            lane_tails: [0; 2],
+            saved,
+            unsaved: false,
+            backlog: Backlog::default(),
+            witness: Witness::default(),
+        }
+    }
+
+    pub(crate) fn profile(&self) -> &Profile {
+        &self.saved.profile
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.saved.held
+    }
+
+    pub(crate) fn last_seen(&self) -> Option<Millis> {
+        self.saved.last_seen
+    }
+
+    pub(crate) fn position(&self) -> Option<Fix<'_>> {
+        self.saved.marker.as_ref().map(Marker::fix)
+    }
+
+    pub(super) fn admission(&self) -> Admission {
+        let Profile { speed_unit, clock_offset_seconds, .. } = self.saved.profile;
+        Admission { held: self.saved.held, speed_unit, clock_offset_seconds }
+    }
+
+    pub(crate) fn state(&self, moment: &Moment) -> State {
+        let is_recent = |time: Millis| moment.now.since(time) <= moment.settings.offline_after;
+        if self.saved.held {
+            State::Held
+        } else if !self.saved.last_seen.is_some_and(is_recent) {
+            State::Offline
+        } else if self.backlog.still_to_send(moment).is_some() {
+            State::CatchingUp
+        } else if self.saved.marker.as_ref().is_some_and(|marker| marker.moving && is_recent(marker.point.time)) {
+            State::Moving
+        } else {
+            State::Stopped
+        }
+    }
+
+    pub(crate) fn view(&self, moment: &Moment) -> DeviceView {
+        DeviceView {
+            device: self.id.to_string(),
+            profile: self.saved.profile.clone(),
+            state: self.state(moment),
+            last_seen: self.saved.last_seen,
+            last_fix: self.position().map(|fix| fix.point.time),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What an operator does to the register. Each change is saved by the next commit.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::device::Saved;
+use super::{Device, Devices, Fleet, Profile};
+use crate::fix::{SpeedUnit, TimeRange, check_device_id};
+
+const MAX_LABEL_BYTES: usize = 128;
+const MAX_CLOCK_OFFSET_SECONDS: i64 = 24 * 3600;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RegisterError {
+    #[error("no device has the id or the name {0:?}")]
+    Unknown(String),
+    #[error("{1} devices have the name {0:?}: use an id")]
+    Ambiguous(String, usize),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// Leaves alone what it does not give. An empty text removes a label.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ProfileChange {
+    pub name: Option<String>,
+    pub group: Option<String>,
+    pub model: Option<String>,
+    pub speed_unit: Option<SpeedUnit>,
+    pub clock_offset_seconds: Option<i64>,
+}
+
+impl ProfileChange {
+    pub(crate) fn check(&self, id: &str) -> Result<(), String> {
+        check_device_id(id)?;
+        for (what, label) in [("name", &self.name), ("group", &self.group), ("model", &self.model)] {
+            if label.as_ref().is_some_and(|label| label.len() > MAX_LABEL_BYTES || label.chars().any(char::is_control))
+            {
+                return Err(format!("a {what} has at most {MAX_LABEL_BYTES} bytes and no control character"));
+            }
+        }
+        if self
+            .clock_offset_seconds
+            .is_some_and(|offset| !(-MAX_CLOCK_OFFSET_SECONDS..=MAX_CLOCK_OFFSET_SECONDS).contains(&offset))
+        {
+            return Err("a clock offset is at most 24 hours either way".to_owned());
+        }
+        Ok(())
+    }
+
+    fn apply(self, profile: &mut Profile) {
+        for (label, new) in
+            [(&mut profile.name, self.name), (&mut profile.group, self.group), (&mut profile.model, self.model)]
+        {
+            if let Some(new) = new {
+                *label = Some(new).filter(|new| !new.is_empty());
+            }
+        }
+        profile.speed_unit = self.speed_unit.or(profile.speed_unit);
+        profile.clock_offset_seconds = self.clock_offset_seconds.unwrap_or(profile.clock_offset_seconds);
+    }
+}
+
+impl Devices {
+    fn take(&mut self, id: &str) -> Option<Device> {
+        self.change(id, |_| ());
+        let device = self.by_id.remove(id)?;
+        self.held -= usize::from(device.saved.held);
+        if let Some(name) = &device.saved.profile.name
+            && let Some(namesakes) = self.by_name.get_mut(name)
+        {
+            namesakes.retain(|namesake| **namesake != *id);
+            if namesakes.is_empty() {
+                self.by_name.remove(name);
+            }
+        }
+        Some(device)
+    }
+}
+
+impl Fleet {
+    /// An id wins over a name.
+    pub(crate) fn resolve(&self, id_or_name: &str) -> Result<Arc<str>, RegisterError> {
+        let devices = self.devices.lock();
+        match (devices.by_id.get_key_value(id_or_name), devices.by_name.get(id_or_name).map(Vec::as_slice)) {
+            (Some((id, _)), _) | (None, Some([id])) => Ok(id.clone()),
+            (None, Some(namesakes)) => Err(RegisterError::Ambiguous(id_or_name.to_owned(), namesakes.len())),
+            (None, None) => Err(RegisterError::Unknown(id_or_name.to_owned())),
+        }
+    }
+
+    /// Adds the device if it is new. With `approve`, it is no longer held.
+    pub(crate) fn put(&self, id: &str, change: ProfileChange, approve: bool) -> Result<(), RegisterError> {
+        change.check(id).map_err(RegisterError::Invalid)?;
+        let mut devices = self.devices.lock();
+        let mut device = match devices.take(id) {
+            Some(device) => device,
+            None if devices.by_id.len() >= self.settings.limit => {
+                return Err(RegisterError::Invalid(format!(
+                    "the register is full: devices.limit is {}",
+                    self.settings.limit
+                )));
+            }
+            None => Device::new(id.into(), Saved::default()),
+        };
+        change.apply(&mut device.saved.profile);
+        device.saved.held &= !approve;
+        devices.insert(device);
+        devices.change(id, |_| ());
+        Ok(())
+    }
+
+    pub(crate) fn remove(&self, id: &str) {
+        self.devices.lock().take(id);
+    }
+
+    /// Removes the marker if its fix is in `range`, and says whether it did.
+    pub(crate) fn forget_position(&self, id: &str, range: TimeRange) -> bool {
+        let forget = |device: &mut Device| {
+            device.saved.last_seen.take_if(|seen| range.contains(*seen));
+            device.saved.marker.take_if(|marker| range.contains(marker.point.time)).is_some()
+        };
+        self.devices.lock().change(id, forget).unwrap_or(false)
+    }
+}

@@ -1,0 +1,13 @@
+//! CSV: read as people save it, and written so that a spreadsheet runs none of it.
+
+mod header;
+mod read;
+mod rows;
+mod write;
+
+pub(crate) use header::{Field, normalise};
+pub(super) use read::read;
+pub(crate) use read::unrounded;
+pub(crate) use rows::{Cells, Rows};
+pub(super) use write::Table;
+pub(crate) use write::{unguard, write_text};

@@ -1,0 +1,129 @@
+//! The formats that can be read, and what a reader must be told.
+
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::collector::{Collector, Context};
+use super::{Notes, csv, gpx, json, nmea};
+use crate::fix::{Parcel, Source, SpeedUnit, Unreadable};
+
+const SNIFF_BYTES: u64 = 8192;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum InputFormat {
+    Csv,
+    Json,
+    Jsonl,
+    Gpx,
+    Nmea,
+}
+
+impl InputFormat {
+    /// `.json` and `.txt` say too little, so those go by their content.
+    pub(crate) fn of_path(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        match name.trim_end_matches(".gz").rsplit_once('.')?.1 {
+            "csv" | "tsv" => Some(Self::Csv),
+            "jsonl" | "ndjson" => Some(Self::Jsonl),
+            "gpx" => Some(Self::Gpx),
+            "nmea" => Some(Self::Nmea),
+            _ => None,
+        }
+    }
+
+    fn of_content(start: &[u8]) -> Self {
+        let start = start.trim_ascii_start();
+        let mut lines = start.split(|byte| *byte == b'\n');
+        match start.first() {
+            Some(b'<') => Self::Gpx,
+            // An object that is spread over lines has no line that both opens and closes one.
+            Some(b'{') if lines.any(|line| line.starts_with(b"{") && line.trim_ascii_end().ends_with(b"}")) => {
+                Self::Jsonl
+            }
+            Some(b'{' | b'[') => Self::Json,
+            _ if start.windows(7).any(nmea::starts_sentence) => Self::Nmea,
+            _ => Self::Csv,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DateOrder {
+    /// Day first: 01/02/2026 is in February
+    Dmy,
+    /// Month first: 01/02/2026 is in January
+    Mdy,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ReadOptions {
+    pub format: Option<InputFormat>,
+    pub device: Option<String>,
+    pub time_zone: Option<String>,
+    pub speed_unit: Option<SpeedUnit>,
+    pub date_order: Option<DateOrder>,
+    /// A field, and the header of the CSV column that holds it.
+    pub columns: Vec<(csv::Field, String)>,
+    /// The day on which an NMEA log without dates begins.
+    pub date: Option<jiff::civil::Date>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("line {line}: {what} is longer than the limit of {} KiB", super::lines::MAX_BYTES >> 10)]
+    TooLong { line: u64, what: &'static str },
+    /// The input as a whole cannot be read, or not without a guess.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// UTF-8, or whatever a byte-order mark says.
+pub(crate) fn text(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+}
+
+/// Hands the input to `deliver` a parcel at a time. Rows that cannot be read travel in the parcels.
+pub(crate) fn read(
+    input: impl Read,
+    options: &ReadOptions,
+    source: Source,
+    deliver: &mut dyn FnMut(Parcel) -> io::Result<()>,
+) -> Result<Notes, ReadError> {
+    let mut text = text(input);
+    let mut start = Vec::new();
+    text.by_ref().take(SNIFF_BYTES).read_to_end(&mut start)?;
+    let format = options.format.unwrap_or_else(|| InputFormat::of_content(&start));
+    let mut text = Cursor::new(start).chain(text);
+    let mut collector = Collector::new(ReadOptions { format: Some(format), ..options.clone() }, source, deliver)?;
+    let read = match format {
+        InputFormat::Csv => csv::read,
+        InputFormat::Json => json::read_document,
+        InputFormat::Jsonl => json::read_lines,
+        InputFormat::Gpx => gpx::read,
+        InputFormat::Nmea => nmea::read,
+    };
+    let outcome = read(&mut text, &mut collector);
+    // The rows before a cut or a fault in the file are still good.
+    let notes = collector.finish()?;
+    outcome.map(|()| notes)
+}
+
+/// Reads a dead letter's row as its file was read, but by today's rules.
+pub(crate) fn read_again(row: &Unreadable) -> Option<Parcel> {
+    let Context { options, header } = serde_json::from_str(&row.context).ok()?;
+    let mut parcel = None;
+    let mut keep = |read| {
+        parcel = Some(read);
+        Ok(())
+    };
+    read(header.as_bytes().chain(&row.raw[..]), &options, row.source, &mut keep).ok()?;
+    parcel
+}

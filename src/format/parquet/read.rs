@@ -1,0 +1,193 @@
+//! Reads chosen rows of a file that [`super::Writer`] made, skipping the pages that hold none.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parquet::column::reader::{ColumnReader, get_column_reader};
+use parquet::data_type::ByteArray;
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::reader::ChunkReader;
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use super::schema;
+use crate::fix::{AttributeWriter, Attributes, Degrees, Key, Millis, Point, Tenths, Track, Value, attributes};
+use crate::format::json;
+
+/// Rows decoded at a time, few enough to stay in the processor's cache.
+const STRIDE_ROWS: usize = 4096;
+
+pub(crate) struct Footer(ParquetMetaData);
+
+impl Footer {
+    pub(crate) fn read(file: &impl ChunkReader) -> Result<Self> {
+        let reader = ParquetMetaDataReader::new().with_offset_index_policy(PageIndexPolicy::Required);
+        reader.parse_and_finish(file).map(Self)
+    }
+
+    fn open_column<R: ChunkReader + 'static>(&self, file: &Arc<R>, group: usize, column: usize) -> Result<Column> {
+        let (rows, chunk) = (self.0.row_group(group).num_rows() as usize, self.0.row_group(group).column(column));
+        let all_null = chunk.statistics().and_then(|statistics| statistics.null_count_opt()) == Some(rows as u64);
+        let locations = || self.0.page_index_for_row_group(group).page_locations(column).cloned();
+        let pages =
+            (!all_null).then(|| SerializedPageReader::new(file.clone(), chunk, rows, locations())).transpose()?;
+        let reader = pages.map(|pages| get_column_reader(chunk.column_descr_ptr(), Box::new(pages)));
+        Ok(Column { reader, present: vec![], integers: vec![], flags: vec![], floats: vec![], texts: vec![], next: 0 })
+    }
+}
+
+/// One column of a row group, and the stride last read from it.
+struct Column {
+    /// None if every row is null.
+    reader: Option<ColumnReader>,
+    present: Vec<i16>,
+    integers: Vec<i64>,
+    flags: Vec<bool>,
+    floats: Vec<f64>,
+    texts: Vec<ByteArray>,
+    /// The next value to hand out. Nulls have none.
+    next: usize,
+}
+
+impl Column {
+    fn read(&mut self, skip: usize, rows: usize) -> Result<()> {
+        self.present.clear();
+        self.next = 0;
+        macro_rules! read_into {
+            ($reader:expr, $values:expr) => {{
+                $values.clear();
+                $reader.skip_records(skip)?;
+                $reader.read_records(rows, Some(&mut self.present), None, &mut $values)?.0
+            }};
+        }
+        let read = match &mut self.reader {
+            None => rows,
+            Some(ColumnReader::Int64ColumnReader(reader)) => read_into!(reader, self.integers),
+            Some(ColumnReader::BoolColumnReader(reader)) => read_into!(reader, self.flags),
+            Some(ColumnReader::DoubleColumnReader(reader)) => read_into!(reader, self.floats),
+            Some(ColumnReader::ByteArrayColumnReader(reader)) => read_into!(reader, self.texts),
+            Some(_) => 0,
+        };
+        if read == rows {
+            Ok(())
+        } else {
+            Err(ParquetError::General("a column is short or of an unknown type".to_owned()))
+        }
+    }
+
+    /// The index of `row`'s value in an optional column. Rows must be asked for in order.
+    #[inline]
+    fn advance(&mut self, row: usize) -> Option<usize> {
+        (self.present.get(row) == Some(&1)).then(|| {
+            self.next += 1;
+            self.next - 1
+        })
+    }
+
+    #[inline]
+    fn integer(&mut self, row: usize) -> Option<i32> {
+        self.advance(row).map(|index| self.integers[index] as i32)
+    }
+
+    #[inline]
+    fn value(&mut self, row: usize) -> Option<Value<'_>> {
+        let index = self.advance(row)?;
+        match self.reader.as_ref()? {
+            ColumnReader::Int64ColumnReader(_) => Some(Value::Int(self.integers[index])),
+            ColumnReader::BoolColumnReader(_) => Some(Value::Bool(self.flags[index])),
+            ColumnReader::DoubleColumnReader(_) => Some(Value::number(self.floats[index])),
+            _ => self.texts[index].as_utf8().ok().map(Value::Text),
+        }
+    }
+}
+
+/// Appends the rows in `ranges`, which are in order and do not overlap, to `out`.
+pub(crate) fn read_rows<R: ChunkReader + 'static>(
+    file: &Arc<R>,
+    footer: &Footer,
+    ranges: &[Range<usize>],
+    out: &mut Track,
+) -> Result<()> {
+    let fields = footer.0.file_metadata().schema_descr().columns();
+    let names = fields.iter().skip(schema::FIRST_ATTRIBUTE).map(|field| field.name());
+    let keys: Vec<_> =
+        names.map(|name| Key::named(name.strip_prefix(schema::ATTRIBUTE_PREFIX).unwrap_or(name))).collect();
+    let mut group_start = 0;
+    for (group, metadata) in footer.0.row_groups().iter().enumerate() {
+        let group_end = group_start + metadata.num_rows() as usize;
+        let mut wanted = ranges
+            .iter()
+            .map(|rows| rows.start.max(group_start)..rows.end.min(group_end))
+            .filter(|rows| !rows.is_empty())
+            .peekable();
+        if wanted.peek().is_some() {
+            let mut columns = (schema::TIME..fields.len())
+                .map(|column| footer.open_column(file, group, column))
+                .collect::<Result<Vec<_>>>()?;
+            let mut position = group_start;
+            for rows in wanted {
+                for start in rows.clone().step_by(STRIDE_ROWS) {
+                    let count = STRIDE_ROWS.min(rows.end - start);
+                    columns.iter_mut().try_for_each(|column| column.read(start - position, count))?;
+                    assemble(&mut columns, &keys, count, out)?;
+                    position = start + count;
+                }
+            }
+        }
+        group_start = group_end;
+    }
+    Ok(())
+}
+
+/// `columns` are all but the device's, which the caller knows from its index.
+fn assemble(columns: &mut [Column], keys: &[Key<'_>], rows: usize, out: &mut Track) -> Result<()> {
+    let [time, lat, lon, speed, heading, altitude, satellites, valid, other, typed @ ..] = columns else {
+        return Err(ParquetError::General("columns are missing".to_owned()));
+    };
+    let (mut from_columns, mut merged) = (Vec::new(), AttributeWriter::default());
+    for row in 0..rows {
+        let point = Point {
+            time: Millis::new(time.integers[row]),
+            lat: Degrees(lat.integers[row] as i32),
+            lon: Degrees(lon.integers[row] as i32),
+            speed_kmh: Tenths::from(speed.integer(row)),
+            heading: Tenths::from(heading.integer(row)),
+            altitude_m: Tenths::from(altitude.integer(row)),
+            satellites: satellites.integer(row).map(|count| count as u8),
+            valid: valid.flags[row],
+        };
+        let mut encode_typed = |out: &mut Vec<u8>| {
+            for (key, column) in keys.iter().zip(typed.iter_mut()) {
+                if let Some(value) = column.value(row) {
+                    attributes::encode(*key, value, out);
+                }
+            }
+        };
+        if let Some(Value::Text(object)) = other.value(row) {
+            from_columns.clear();
+            encode_typed(&mut from_columns);
+            Attributes(&from_columns).for_each(|(key, value)| merged.add(key, value));
+            json::read_attributes(object, &mut merged).map_err(ParquetError::General)?;
+            out.push_with(point, |out| out.extend_from_slice(merged.finish().0));
+        } else {
+            out.push_with(point, encode_typed);
+        }
+    }
+    Ok(())
+}
+
+/// Each device in the file, with its number of rows.
+pub(crate) fn read_devices<R: ChunkReader + 'static>(file: &Arc<R>, footer: &Footer) -> Result<Vec<(String, usize)>> {
+    let mut devices: Vec<(String, usize)> = Vec::new();
+    for (group, metadata) in footer.0.row_groups().iter().enumerate() {
+        let mut column = footer.open_column(file, group, schema::DEVICE)?;
+        column.read(0, metadata.num_rows() as usize)?;
+        for device in &column.texts {
+            match devices.last_mut() {
+                Some((last, rows)) if last.as_bytes() == device.data() => *rows += 1,
+                _ => devices.push((device.as_utf8()?.to_owned(), 1)),
+            }
+        }
+    }
+    Ok(devices)
+}

@@ -1,0 +1,194 @@
+//! Turns fixes, given in order of device and time, into row groups.
+
+use std::io::{self, Write};
+use std::mem;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
+use parquet::errors::Result;
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+use parquet::schema::types::TypePtr;
+
+use super::schema::{self, Kind};
+use super::{Census, Effort, encoding};
+use crate::fix::{Attributes, Key, Point, Track, Value};
+use crate::format::json;
+
+const GROUP_ROWS: usize = 131_072;
+const GROUP_BYTES: usize = 16 << 20;
+
+/// One column of the row group being built. Only the vectors of its kind are used.
+struct Column {
+    kind: Kind,
+    optional: bool,
+    /// For each row of an optional column, 1 if it has a value.
+    present: Vec<i16>,
+    integers: Vec<i64>,
+    flags: Vec<bool>,
+    floats: Vec<f64>,
+    text: Vec<u8>,
+    /// Where each text ends, and for how many rows it stands.
+    text_ends: Vec<(usize, usize)>,
+}
+
+impl Column {
+    fn new(kind: Kind, optional: bool) -> Self {
+        Self {
+            kind,
+            optional,
+            present: vec![],
+            integers: vec![],
+            flags: vec![],
+            floats: vec![],
+            text: vec![],
+            text_ends: vec![],
+        }
+    }
+
+    fn extend_optional(&mut self, points: &[Point], value: impl Fn(&Point) -> Option<i32>) {
+        self.present.extend(points.iter().map(|point| i16::from(value(point).is_some())));
+        self.integers.extend(points.iter().filter_map(value).map(i64::from));
+    }
+
+    fn push_text(&mut self, text: &[u8], rows: usize) {
+        self.text.extend_from_slice(text);
+        self.text_ends.push((self.text.len(), rows));
+    }
+
+    /// Says whether the value fits this column. Rows that are passed over stay null.
+    #[inline]
+    fn set(&mut self, row: usize, value: Value<'_>) -> bool {
+        match (self.kind, value) {
+            (Kind::Int, Value::Int(integer)) => self.integers.push(integer),
+            (Kind::Bool, Value::Bool(flag)) => self.flags.push(flag),
+            (Kind::Float, Value::Float(number)) => self.floats.push(number),
+            (Kind::Float, Value::Int(integer)) if integer.unsigned_abs() <= Value::LARGEST_EXACT as u64 => {
+                self.floats.push(integer as f64);
+            }
+            (Kind::Text, Value::Text(text)) => self.push_text(text.as_bytes(), 1),
+            _ => return false,
+        }
+        self.present[row] = 1;
+        true
+    }
+
+    fn flush(&mut self, writer: &mut SerializedColumnWriter<'_>) -> Result<()> {
+        let present = self.optional.then_some(&self.present[..]);
+        match self.kind {
+            Kind::Int => writer.typed::<Int64Type>().write_batch(&self.integers, present, None)?,
+            Kind::Bool => writer.typed::<BoolType>().write_batch(&self.flags, present, None)?,
+            Kind::Float => writer.typed::<DoubleType>().write_batch(&self.floats, present, None)?,
+            Kind::Text => {
+                let mut text = Bytes::from(mem::take(&mut self.text));
+                let (mut values, mut start) = (Vec::new(), 0);
+                for (end, rows) in self.text_ends.drain(..) {
+                    let value = ByteArray::from(text.split_to(end - mem::replace(&mut start, end)));
+                    values.resize(values.len() + rows, value);
+                }
+                writer.typed::<ByteArrayType>().write_batch(&values, present, None)?
+            }
+        };
+        self.present.clear();
+        self.integers.clear();
+        self.flags.clear();
+        self.floats.clear();
+        Ok(())
+    }
+}
+
+pub(crate) struct Writer<W: Write + Send> {
+    /// Moves into `file` with the first row group, whose values decide the encodings.
+    sink: Option<W>,
+    file: Option<SerializedFileWriter<W>>,
+    effort: Effort,
+    fields: Vec<TypePtr>,
+    attribute_names: Vec<String>,
+    columns: Vec<Column>,
+    rows: usize,
+    bytes: usize,
+}
+
+impl<W: Write + Send> Writer<W> {
+    pub(crate) fn new(sink: W, census: &Census, effort: Effort) -> io::Result<Self> {
+        let attributes = census.columns();
+        let fields = schema::fields(&attributes)?;
+        let columns = fields.iter().map(|field| Column::new(Kind::of_field(field), field.is_optional())).collect();
+        let attribute_names = attributes.into_iter().map(|(name, _)| name).collect();
+        Ok(Self { sink: Some(sink), file: None, effort, fields, attribute_names, columns, rows: 0, bytes: 0 })
+    }
+
+    pub(crate) fn push(&mut self, device: &str, fixes: &Track) -> io::Result<()> {
+        let (points, columns) = (fixes.points(), &mut self.columns);
+        columns[schema::DEVICE].push_text(device.as_bytes(), points.len());
+        columns[schema::TIME].integers.extend(points.iter().map(|point| point.time.get()));
+        columns[schema::LAT].integers.extend(points.iter().map(|point| i64::from(point.lat.0)));
+        columns[schema::LON].integers.extend(points.iter().map(|point| i64::from(point.lon.0)));
+        columns[schema::SPEED].extend_optional(points, |point| point.speed_kmh.raw());
+        columns[schema::HEADING].extend_optional(points, |point| point.heading.raw());
+        columns[schema::ALTITUDE].extend_optional(points, |point| point.altitude_m.raw());
+        columns[schema::SATELLITES].extend_optional(points, |point| point.satellites.map(i32::from));
+        columns[schema::VALID].flags.extend(points.iter().map(|point| point.valid));
+        self.push_attributes(fixes);
+        self.rows += fixes.len();
+        self.bytes += fixes.weight(0..fixes.len());
+        if self.rows >= GROUP_ROWS || self.bytes >= GROUP_BYTES {
+            self.flush_group()?;
+        }
+        Ok(())
+    }
+
+    fn push_attributes(&mut self, fixes: &Track) {
+        let keys: Vec<_> = self.attribute_names.iter().map(|name| Key::named(name)).collect();
+        let columns = &mut self.columns[schema::OTHER_ATTRIBUTES..];
+        columns.iter_mut().for_each(|column| column.present.resize(self.rows + fixes.len(), 0));
+        let (other, typed) = columns.split_first_mut().expect("the JSON column is always there");
+        let (mut left_over, mut object) = (Vec::new(), Vec::new());
+        for (row, fix) in (self.rows..).zip(fixes.iter()) {
+            // Both are in key order, so one pass over each pairs them.
+            let mut next = 0;
+            for (key, value) in fix.attributes {
+                while keys.get(next).is_some_and(|column| *column < key) {
+                    next += 1;
+                }
+                if !(keys.get(next) == Some(&key) && typed[next].set(row, value)) {
+                    crate::fix::attributes::encode(key, value, &mut left_over);
+                }
+            }
+            if !left_over.is_empty() {
+                json::write_attributes(Attributes(&left_over), &mut object);
+                other.push_text(&object, 1);
+                other.present[row] = 1;
+                left_over.clear();
+                object.clear();
+            }
+        }
+    }
+
+    fn flush_group(&mut self) -> Result<()> {
+        if let Some(sink) = self.sink.take() {
+            let integers = self.fields.iter().zip(&self.columns).filter(|(_, column)| column.kind == Kind::Int);
+            let properties =
+                encoding::properties(self.effort, integers.map(|(field, column)| (field, &column.integers[..])))?;
+            self.file =
+                Some(SerializedFileWriter::new(sink, schema::group(self.fields.clone())?, Arc::new(properties))?);
+        }
+        let Some(file) = self.file.as_mut().filter(|_| self.rows > 0) else {
+            return Ok(());
+        };
+        let mut group = file.next_row_group()?;
+        for column in &mut self.columns {
+            let mut writer = group.next_column()?.expect("a column for each field");
+            column.flush(&mut writer)?;
+            writer.close()?;
+        }
+        group.close()?;
+        (self.rows, self.bytes) = (0, 0);
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<W> {
+        self.flush_group()?;
+        Ok(self.file.expect("opened by the flush").into_inner()?)
+    }
+}

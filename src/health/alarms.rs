@@ -1,0 +1,189 @@
+//! When each alarm is raised, and the gentler condition on which it clears.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::trend::Trend;
+use super::{BACKFILL, LANE_NAMES, LIVE, Reading};
+use crate::fix::Millis;
+
+/// An alarm on a measurement clears only once things have been calm for this long.
+const CALM_FOR: Duration = Duration::from_secs(5);
+const SPIKE_FACTOR: f64 = 4.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AlarmSettings {
+    pub live_age: Duration,
+    pub trend_window: Duration,
+    /// Fewer dead letters than this in the trend window are never a spike.
+    pub dead_letter_spike: u64,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct Alarm {
+    pub name: &'static str,
+    pub since: Millis,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct AlarmChange {
+    #[serde(flatten)]
+    pub alarm: Alarm,
+    /// `raised` or `cleared`.
+    pub state: &'static str,
+}
+
+pub(super) enum Verdict {
+    Raise(String),
+    /// Neither bad enough to raise it nor good enough to clear it.
+    Hold,
+    Calm,
+    /// The cause was a fact, not a measurement, and it is gone.
+    Over,
+}
+
+impl Verdict {
+    fn of_measurement(raise: Option<String>, calm: bool) -> Self {
+        raise.map_or(if calm { Self::Calm } else { Self::Hold }, Self::Raise)
+    }
+
+    fn of_fact(raise: Option<String>) -> Self {
+        raise.map_or(Self::Over, Self::Raise)
+    }
+}
+
+type Rule = fn(&Alarms, &Reading, &Trend) -> Verdict;
+
+pub(super) const RULES: [(&str, Rule); 10] = [
+    ("live_lag", live_lag),
+    ("backlog_growing", backlog_growing),
+    ("lane_full", lane_full),
+    ("lane_paused", lane_paused),
+    ("disk_low", disk_low),
+    ("store_failing", |_, reading, _| Verdict::of_measurement(reading.store_failure.clone(), true)),
+    ("dead_letter_spike", dead_letter_spike),
+    ("breaker_open", breaker_open),
+    ("clock_skew", clock_skew),
+    ("segment_damaged", segment_damaged),
+];
+
+pub(super) struct Alarms {
+    settings: AlarmSettings,
+    /// Each with the uptime at which it was last not calm.
+    raised: BTreeMap<&'static str, (Alarm, Duration)>,
+    dropped_before: u64,
+}
+
+impl Alarms {
+    pub(super) fn new(settings: AlarmSettings) -> Self {
+        Self { settings, raised: BTreeMap::new(), dropped_before: 0 }
+    }
+
+    pub(super) fn raised(&self) -> Vec<Alarm> {
+        self.raised.values().map(|(alarm, _)| alarm.clone()).collect()
+    }
+
+    pub(super) fn judge(&mut self, reading: &Reading, trend: &Trend) -> Vec<AlarmChange> {
+        let mut changes = Vec::new();
+        for (name, rule) in RULES {
+            match (rule(self, reading, trend), self.raised.get_mut(name)) {
+                (Verdict::Raise(message), Some((alarm, troubled))) => {
+                    (alarm.message, *troubled) = (message, reading.uptime)
+                }
+                (Verdict::Raise(message), None) => {
+                    let alarm = Alarm { name, since: reading.now, message };
+                    changes.push(AlarmChange { alarm: alarm.clone(), state: "raised" });
+                    self.raised.insert(name, (alarm, reading.uptime));
+                }
+                (Verdict::Hold, Some((_, troubled))) => *troubled = reading.uptime,
+                (Verdict::Calm, Some((_, troubled))) if reading.uptime < *troubled + CALM_FOR => {}
+                _ => changes.extend(self.raised.remove(name).map(|(alarm, _)| AlarmChange { alarm, state: "cleared" })),
+            }
+        }
+        self.dropped_before = reading.dropped;
+        changes
+    }
+}
+
+fn live_lag(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let (age, limit) = (reading.lanes[LIVE].age, alarms.settings.live_age);
+    Verdict::of_measurement(
+        (age > limit).then(|| format!("the oldest live fix has waited {:.1} s", age.as_secs_f64())),
+        age <= limit / 2,
+    )
+}
+
+fn backlog_growing(_: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {
+    let raise = [LIVE, BACKFILL].into_iter().find_map(|lane| {
+        let per_second = trend.widening(reading, lane)?;
+        Some(format!("the {} lane takes in {per_second:.1} more fixes a second than it writes", LANE_NAMES[lane]))
+    });
+    Verdict::of_measurement(raise, [LIVE, BACKFILL].iter().all(|lane| trend.has_stopped_widening(reading, *lane)))
+}
+
+fn lane_full(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let full_lane = reading.lanes.iter().position(|lane| lane.full);
+    let causes = [
+        (reading.dropped > alarms.dropped_before)
+            .then(|| format!("the backfill lane is full, and has dropped {} fixes", reading.dropped)),
+        full_lane.map(|lane| format!("the {} lane is full, so its senders are refused", LANE_NAMES[lane])),
+        reading.dead_letters_full.then(|| "dlq.limit is reached, so packets with bad fixes are refused".to_owned()),
+        reading
+            .held_full
+            .then(|| "devices.hold_limit is reached, so devices that await approval are refused".to_owned()),
+    ];
+    Verdict::of_measurement(
+        causes.into_iter().flatten().next(),
+        reading.lanes.iter().all(|lane| lane.waiting_bytes < lane.limit_bytes / 10 * 9),
+    )
+}
+
+fn lane_paused(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let paused = reading.lanes.iter().position(|lane| lane.paused).map(|lane| LANE_NAMES[lane]);
+    Verdict::of_fact(
+        paused.map(|lane| format!("the {lane} lane is paused: `trackyard lanes resume {lane}` restarts it")),
+    )
+}
+
+fn disk_low(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let (free, reserve) = (reading.free_bytes, reading.reserve_bytes);
+    let refused = if free < reserve / 2 { "all fixes are" } else { "backfill is" };
+    let message =
+        || format!("{} of disk is free and the reserve is {}, so {refused} refused", ByteSize(free), ByteSize(reserve));
+    Verdict::of_measurement((free < reserve || free == 0).then(message), free / 11 >= reserve / 10)
+}
+
+fn dead_letter_spike(alarms: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {
+    let (recent, usual) = trend.dead_letters(reading);
+    let threshold = (usual * SPIKE_FACTOR).max(alarms.settings.dead_letter_spike as f64);
+    let window = humantime::format_duration(alarms.settings.trend_window);
+    let message =
+        || format!("{recent} new dead letters in {window}, against a usual {usual:.0}: see `trackyard dlq summary`");
+    Verdict::of_measurement((recent as f64 >= threshold).then(message), (recent as f64) < threshold / 2.0)
+}
+
+fn breaker_open(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let message = || "queries are slow or failing, so readers get stale answers or are asked to wait".to_owned();
+    Verdict::of_measurement((reading.cache.breaker == "open").then(message), reading.cache.breaker != "half_open")
+}
+
+fn clock_skew(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    Verdict::of_fact(
+        reading
+            .clock_doubt
+            .map(|why| format!("the server's clock says {}, but {why}; nothing expires meanwhile", reading.now)),
+    )
+}
+
+fn segment_damaged(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let count = reading.damaged_segments;
+    Verdict::of_fact(
+        (count > 0)
+            .then(|| format!("damaged or missing segments: {count}; `trackyard verify --repair` saves what it can")),
+    )
+}

@@ -1,0 +1,117 @@
+//! One reading of plain numbers, taken every second, is behind status, metrics, forecasts and alarms.
+
+mod alarms;
+mod export;
+mod forecast;
+mod status;
+#[cfg(test)]
+mod tests;
+mod trend;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use crate::fix::Millis;
+use alarms::Alarms;
+pub(crate) use alarms::{AlarmChange, AlarmSettings};
+pub(crate) use export::{describe_metrics, export_metrics};
+pub(crate) use status::{CacheStatus, History, HistorySample, Status};
+use trend::Trend;
+
+const RATE_WINDOW: Duration = Duration::from_secs(5);
+const FORECAST_WINDOW: Duration = Duration::from_secs(15);
+const HISTORY_STEP: Duration = Duration::from_secs(5);
+const HISTORY_SAMPLES: usize = 720;
+
+pub(crate) const LIVE: usize = 0;
+pub(crate) const BACKFILL: usize = 1;
+const LANE_NAMES: [&str; 2] = ["live", "backfill"];
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LaneReading {
+    /// Fixes that have ever entered and left it.
+    pub entered: u64,
+    pub left: u64,
+    pub waiting_bytes: u64,
+    pub limit_bytes: u64,
+    pub age: Duration,
+    pub paused: bool,
+    pub full: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reading {
+    /// Monotonic, so that a wrong clock bends no trend.
+    pub uptime: Duration,
+    pub now: Millis,
+    pub lanes: [LaneReading; 2],
+    pub dropped: u64,
+    pub backfill_share: f64,
+    pub devices: u64,
+    pub devices_online: u64,
+    pub devices_held: u64,
+    pub devices_catching_up: u64,
+    pub still_to_send: u64,
+    pub dead_letters: u64,
+    pub dead_letters_ever: u64,
+    pub dead_letters_full: bool,
+    pub held_full: bool,
+    pub store_fixes: u64,
+    pub store_bytes: u64,
+    pub segments: u64,
+    pub damaged_segments: u64,
+    pub store_bytes_per_day: Option<f64>,
+    /// The size at which retention will hold the store, if any will.
+    pub store_bound_bytes: Option<u64>,
+    pub free_bytes: u64,
+    pub reserve_bytes: u64,
+    pub store_failure: Option<String>,
+    pub clock_doubt: Option<&'static str>,
+    pub cache: CacheStatus,
+    pub resident_bytes: u64,
+    pub peak_resident_bytes: u64,
+    pub connections: u64,
+}
+
+pub(crate) struct Monitor {
+    trend: Trend,
+    alarms: Alarms,
+    history: VecDeque<HistorySample>,
+    history_due: Duration,
+    worst_live_age: Duration,
+}
+
+impl Monitor {
+    pub(crate) fn new(settings: AlarmSettings) -> Self {
+        let trend = Trend::new(settings.trend_window);
+        Self {
+            trend,
+            alarms: Alarms::new(settings),
+            history: VecDeque::new(),
+            history_due: Duration::ZERO,
+            worst_live_age: Duration::ZERO,
+        }
+    }
+
+    /// Returns the alarms that this reading raised or cleared.
+    pub(crate) fn observe(&mut self, reading: &Reading) -> Vec<AlarmChange> {
+        self.trend.push(reading);
+        self.worst_live_age = self.worst_live_age.max(reading.lanes[LIVE].age);
+        if reading.uptime >= self.history_due {
+            self.history_due = HISTORY_STEP * (reading.uptime.div_duration_f64(HISTORY_STEP) as u32 + 1);
+            if self.history.len() == HISTORY_SAMPLES {
+                self.history.pop_front();
+            }
+            self.history.push_back(HistorySample::new(reading, &self.trend, std::mem::take(&mut self.worst_live_age)));
+        }
+        self.alarms.judge(reading, &self.trend)
+    }
+
+    pub(crate) fn status(&self, reading: &Reading, listen: BTreeMap<String, String>, time_zone: String) -> Status {
+        Status::new(reading, &self.trend, self.alarms.raised(), listen, time_zone)
+    }
+
+    pub(crate) fn history(&self) -> History {
+        History { step_seconds: HISTORY_STEP.as_secs(), samples: self.history.iter().cloned().collect() }
+    }
+}

@@ -1,0 +1,190 @@
+//! The status object and the last hour's history, as the API gives them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::alarms::Alarm;
+use super::trend::Trend;
+use super::{BACKFILL, LIVE, RATE_WINDOW, Reading, forecast};
+use crate::fix::Millis;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Status {
+    pub version: &'static str,
+    pub now: Millis,
+    pub time_zone: String,
+    pub listen: BTreeMap<String, String>,
+    pub lanes: Lanes,
+    pub history: CatchUp,
+    pub devices: DeviceCounts,
+    pub dead_letters: DeadLetterCount,
+    pub store: StoreStatus,
+    pub cache: CacheStatus,
+    pub process: Process,
+    pub alarms: Vec<Alarm>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Lanes {
+    pub live: LaneStatus,
+    pub backfill: LaneStatus,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct LaneStatus {
+    /// Acknowledged fixes that queries cannot see yet.
+    pub depth: u64,
+    pub bytes: u64,
+    pub limit_bytes: u64,
+    pub age_seconds: f64,
+    pub in_per_second: u64,
+    pub out_per_second: u64,
+    pub paused: bool,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct CatchUp {
+    pub devices_catching_up: u64,
+    pub complete_in_seconds: Option<u64>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct DeviceCounts {
+    pub total: u64,
+    pub online: u64,
+    pub held: u64,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct DeadLetterCount {
+    pub count: u64,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct StoreStatus {
+    pub fixes: u64,
+    pub bytes: u64,
+    pub segments: u64,
+    pub free_bytes: u64,
+    pub days_until_full: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub(crate) struct CacheStatus {
+    pub hits: u64,
+    pub loads: u64,
+    pub coalesced: u64,
+    pub early_refreshes: u64,
+    pub stale_served: u64,
+    /// `closed`, `open` or `half_open`.
+    pub breaker: &'static str,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Process {
+    pub uptime_seconds: u64,
+    pub resident_bytes: u64,
+    pub peak_resident_bytes: u64,
+    pub connections: u64,
+}
+
+fn seconds(duration: Duration) -> f64 {
+    duration.as_millis() as f64 / 1e3
+}
+
+impl LaneStatus {
+    fn new(reading: &Reading, trend: &Trend, lane: usize) -> Self {
+        let (now, rates) = (&reading.lanes[lane], trend.rates(reading, lane, RATE_WINDOW));
+        Self {
+            depth: now.entered - now.left,
+            bytes: now.waiting_bytes,
+            limit_bytes: now.limit_bytes,
+            age_seconds: seconds(now.age),
+            in_per_second: rates.inflow.round() as u64,
+            out_per_second: rates.outflow.round() as u64,
+            paused: now.paused,
+        }
+    }
+}
+
+impl Status {
+    pub(super) fn new(
+        reading: &Reading,
+        trend: &Trend,
+        alarms: Vec<Alarm>,
+        listen: BTreeMap<String, String>,
+        time_zone: String,
+    ) -> Self {
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            now: reading.now,
+            time_zone,
+            listen,
+            lanes: Lanes {
+                live: LaneStatus::new(reading, trend, LIVE),
+                backfill: LaneStatus::new(reading, trend, BACKFILL),
+            },
+            history: CatchUp {
+                devices_catching_up: reading.devices_catching_up,
+                complete_in_seconds: forecast::complete_in_seconds(reading, trend),
+            },
+            devices: DeviceCounts {
+                total: reading.devices,
+                online: reading.devices_online,
+                held: reading.devices_held,
+            },
+            dead_letters: DeadLetterCount { count: reading.dead_letters },
+            store: StoreStatus {
+                fixes: reading.store_fixes,
+                bytes: reading.store_bytes,
+                segments: reading.segments,
+                free_bytes: reading.free_bytes,
+                days_until_full: forecast::days_until_full(reading),
+            },
+            cache: reading.cache.clone(),
+            process: Process {
+                uptime_seconds: reading.uptime.as_secs(),
+                resident_bytes: reading.resident_bytes,
+                peak_resident_bytes: reading.peak_resident_bytes,
+                connections: reading.connections,
+            },
+            alarms,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct History {
+    pub step_seconds: u64,
+    pub samples: Vec<HistorySample>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub(crate) struct HistorySample {
+    time: Millis,
+    /// The worst of the step.
+    live_age_seconds: f64,
+    live_in_per_second: u64,
+    live_out_per_second: u64,
+    backfill_in_per_second: u64,
+    backfill_out_per_second: u64,
+    backfill_depth: u64,
+}
+
+impl HistorySample {
+    pub(super) fn new(reading: &Reading, trend: &Trend, worst_live_age: Duration) -> Self {
+        let [live, backfill] = [LIVE, BACKFILL].map(|lane| LaneStatus::new(reading, trend, lane));
+        Self {
+            time: reading.now,
+            live_age_seconds: seconds(worst_live_age),
+            live_in_per_second: live.in_per_second,
+            live_out_per_second: live.out_per_second,
+            backfill_in_per_second: backfill.in_per_second,
+            backfill_out_per_second: backfill.out_per_second,
+            backfill_depth: backfill.depth,
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! The way in: who is admitted, which lane a fix takes, whether there is room, and how fast to reply.
+
+mod connections;
+mod corrections;
+mod tcp;
+mod udp;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::db::{Db, Write};
+use crate::fix::{Batch, Fault, Millis, Parcel, Receipt, Span};
+use crate::fleet::{Buffered, Denied, Fleet, Sender};
+use crate::queue::{CommitError, Held, LaneId, Letter, LetterId, Payload, Queue, Submission};
+pub(crate) use connections::{Connections, Share};
+pub(crate) use tcp::serve_tcp;
+pub(crate) use udp::serve_udp;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub live_window: Duration,
+    /// Past this much waiting backfill, its senders are slowed.
+    pub soft_limit_bytes: u64,
+    pub reserve_bytes: u64,
+    pub idle_timeout: Duration,
+    /// For a login, and for the rest of a message once it has begun.
+    pub message_timeout: Duration,
+    pub ignore_wialon_checksums: bool,
+}
+
+/// Why nothing was acknowledged. The sender should try again later.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("the {} lane is full", .0.name())]
+    LaneFull(LaneId),
+    #[error("the disk is nearly full")]
+    DiskLow,
+    #[error("the dead letters have reached dlq.limit")]
+    DeadLettersFull,
+    #[error("the fixes of devices that await approval have reached devices.hold_limit")]
+    HeldFull,
+    #[error("the database cannot be written to")]
+    Failing,
+    #[error(transparent)]
+    Commit(#[from] CommitError),
+}
+
+impl Refusal {
+    pub(crate) fn reason(&self) -> &'static str {
+        match self {
+            Self::LaneFull(_) => "lane_full",
+            Self::DiskLow => "disk_low",
+            Self::DeadLettersFull => "dead_letters_full",
+            Self::HeldFull => "held_full",
+            Self::Failing | Self::Commit(_) => "store_failing",
+        }
+    }
+}
+
+pub(crate) fn count_refusal(reason: &'static str) {
+    metrics::counter!("trackyard_refusals_total", "reason" => reason).increment(1);
+}
+
+/// How a parcel is to be taken in.
+pub(crate) struct Terms {
+    pub sender: Sender,
+    /// The time that its decoder gave to fixes that had none.
+    pub now: Millis,
+    /// For a device that never resends: commit it whatever the limits say.
+    pub past_limits: bool,
+    /// Whether its times are as a tracker sent them, and not yet corrected.
+    pub raw_times: bool,
+    pub retired_letters: Vec<LetterId>,
+    pub also: Write,
+}
+
+impl Terms {
+    pub(crate) fn network(now: Millis) -> Self {
+        Self {
+            sender: Sender::Network,
+            now,
+            past_limits: false,
+            raw_times: true,
+            retired_letters: Vec::new(),
+            also: Write::default(),
+        }
+    }
+
+    pub(crate) fn operator() -> Self {
+        Self { sender: Sender::Operator, raw_times: false, ..Self::network(Millis::now()) }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Accepted {
+    pub held: usize,
+    /// Devices that were not let in, each with its number of fixes.
+    pub denied: Vec<(String, Denied, usize)>,
+    /// From 0 to 1: how much of its longest delay the reply should wait.
+    pub pressure: f64,
+    /// A limit was passed, as the terms allowed.
+    pub over_limit: bool,
+}
+
+impl Accepted {
+    pub(crate) async fn pace(&self, longest: Duration) {
+        if self.pressure > 0.0 {
+            metrics::counter!("trackyard_acks_delayed_total").increment(1);
+            tokio::time::sleep(longest.mul_f64(self.pressure)).await;
+        }
+    }
+}
+
+pub(crate) struct Ingest {
+    pub settings: Settings,
+    pub fleet: Arc<Fleet>,
+    pub held: Held,
+    /// Kept current by whoever watches the disk.
+    pub free_bytes: AtomicU64,
+    db: Arc<Db>,
+    queue: Arc<Queue>,
+}
+
+/// A parcel's fixes, by where they go.
+#[derive(Default)]
+struct Sorted {
+    lanes: [Batch; 2],
+    held: Batch,
+}
+
+impl Ingest {
+    pub(crate) fn new(settings: Settings, db: Arc<Db>, queue: Arc<Queue>, fleet: Arc<Fleet>, held: Held) -> Self {
+        Self { settings, fleet, held, free_bytes: u64::MAX.into(), db, queue }
+    }
+
+    /// Backfill is refused at the reserve, and live fixes at half of it.
+    pub(crate) fn room_in(&self, lane: LaneId) -> Result<(), Refusal> {
+        if self.free_bytes.load(Ordering::Relaxed) <= self.settings.reserve_bytes / [2, 1][lane] {
+            Err(Refusal::DiskLow)
+        } else if self.db.is_failing() {
+            Err(Refusal::Failing)
+        } else if self.queue.lanes[lane].is_full() {
+            Err(Refusal::LaneFull(lane))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Succeeds once all of the parcel is on disk. On a refusal, the part that had room may be too.
+    pub(crate) async fn submit(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
+        self.try_submit(parcel, terms).await.inspect_err(|refusal| count_refusal(refusal.reason()))
+    }
+
+    async fn try_submit(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
+        let (receipt, mut accepted) = (self.fleet.clock.receipt_at(terms.now), Accepted::default());
+        let Sorted { lanes, held } = self.sort(parcel.batch, &terms, receipt, &mut accepted);
+        let has_fault = |batch: &Batch| batch.fixes().points().iter().any(|point| Fault::of(point, receipt).is_some());
+        let makes_letters = || !parcel.unreadable.is_empty() || lanes.iter().any(has_fault);
+        let letters_refused = self.queue.dead_letters.is_full() && terms.retired_letters.is_empty() && makes_letters();
+        let mut check = |room: Result<(), Refusal>| match room {
+            Err(_) if terms.past_limits => {
+                accepted.over_limit = true;
+                Ok(())
+            }
+            room => room,
+        };
+        check(if letters_refused { Err(Refusal::DeadLettersFull) } else { Ok(()) })?;
+        check(if !held.is_empty() && self.held.is_full() { Err(Refusal::HeldFull) } else { Ok(()) })?;
+
+        let [live, backfill] = lanes;
+        let letter = |part| Letter { received: receipt.at, payload: Payload::Unreadable(part) };
+        let letters: Vec<_> = parcel.unreadable.into_iter().map(letter).collect();
+        let mut backfill =
+            Submission { batch: backfill, letters, retired_letters: terms.retired_letters, also: terms.also };
+        let has_backfill_fixes = !backfill.batch.is_empty();
+        // Dead letters and held fixes take no room in a lane, so a full one does not hold them up.
+        let backfill_room = check(self.room_in(if has_backfill_fixes { LaneId::Backfill } else { LaneId::Live }));
+        let live_room = check(if live.is_empty() { Ok(()) } else { self.room_in(LaneId::Live) });
+        let held_bytes = self.stage_held(&held, &mut backfill.also);
+        let (live, backfill) = tokio::join!(
+            self.commit(
+                LaneId::Live,
+                live_room,
+                Submission { batch: live, ..Submission::default() },
+                terms.sender,
+                receipt
+            ),
+            self.commit(LaneId::Backfill, backfill_room, backfill, terms.sender, receipt),
+        );
+        backfill.inspect_err(|_| self.held.release(held_bytes)).and(live)?;
+        Ok(Accepted { held: held.len(), pressure: if has_backfill_fixes { self.pressure() } else { 0.0 }, ..accepted })
+    }
+
+    /// Admits each device, corrects its times, moves its marker, and splits its fixes by age.
+    fn sort(&self, batch: Batch, terms: &Terms, receipt: Receipt, accepted: &mut Accepted) -> Sorted {
+        let (mut sorted, mut corrected) = (Sorted::default(), Batch::default());
+        let live_from =
+            if terms.sender == Sender::Network { receipt.at - self.settings.live_window } else { Millis::MAX };
+        let lane_of = |time: Millis| if time >= live_from { LaneId::Live } else { LaneId::Backfill };
+        let mut whole_batch_to = None;
+        for span in batch.spans() {
+            let admission = match self.fleet.admit(span.device, terms.sender) {
+                Ok(admission) => admission,
+                Err(denied) => {
+                    count_refusal("unknown_device");
+                    accepted.denied.push((span.device.to_owned(), denied, span.rows.len()));
+                    continue;
+                }
+            };
+            let is_corrected = terms.raw_times
+                && span.source.is_tracker()
+                && corrections::apply(&batch, &span, admission.clock_offset_seconds, receipt, &mut corrected);
+            let (from, span) =
+                if is_corrected { (&corrected, Span { rows: 0..corrected.len(), ..span }) } else { (&batch, span) };
+            self.fleet.observe(&span, from.fixes(), receipt, terms.sender);
+            let mut start = span.rows.start;
+            for same_lane in
+                from.fixes().points()[span.rows.clone()].chunk_by(|a, b| lane_of(a.time) == lane_of(b.time))
+            {
+                let lane = lane_of(same_lane[0].time);
+                // Most packets are one device's, for one lane, and need no copy.
+                if same_lane.len() == batch.len() && !is_corrected && !admission.held {
+                    whole_batch_to = Some(lane);
+                    break;
+                }
+                let to = if admission.held { &mut sorted.held } else { &mut sorted.lanes[lane] };
+                to.push_span(from, &Span { rows: start..start + same_lane.len(), ..span });
+                start += same_lane.len();
+            }
+        }
+        if let Some(lane) = whole_batch_to {
+            sorted.lanes[lane] = batch;
+        }
+        sorted
+    }
+
+    fn stage_held(&self, held: &Batch, write: &mut Write) -> u64 {
+        let stage = |span: Span<'_>| {
+            let mut own = Batch::default();
+            own.push_span(held, &span);
+            self.held.stage(write, span.device, &own)
+        };
+        held.spans().map(stage).sum()
+    }
+
+    async fn commit(
+        &self,
+        lane: LaneId,
+        room: Result<(), Refusal>,
+        submission: Submission,
+        sender: Sender,
+        receipt: Receipt,
+    ) -> Result<(), Refusal> {
+        if submission.is_empty() {
+            return Ok(());
+        }
+        room?;
+        let (tail, batch) = self.queue.submit(lane, submission).await?;
+        for span in batch.spans() {
+            let from_buffer = lane == LaneId::Backfill && sender == Sender::Network && span.source.is_tracker();
+            let buffered = from_buffer.then(|| Buffered::of(&batch.fixes().points()[span.rows], receipt.at)).flatten();
+            self.fleet.enqueued(span.device, lane as usize, tail.fixes, buffered);
+        }
+        if let Some(span) = batch.spans().next() {
+            metrics::counter!("trackyard_fixes_received_total", "protocol" => span.source.name())
+                .increment(batch.len() as u64);
+        }
+        Ok(())
+    }
+
+    fn pressure(&self) -> f64 {
+        let lane = &self.queue.lanes[LaneId::Backfill];
+        let (soft, limit) = (self.settings.soft_limit_bytes, lane.settings.limit_bytes);
+        (lane.state().waiting_bytes().saturating_sub(soft) as f64 / limit.saturating_sub(soft).max(1) as f64).min(1.0)
+    }
+}

@@ -1,0 +1,172 @@
+//! The one connection loop that serves every tracker protocol: read, decode, commit, reply.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Ingest, Terms, count_refusal};
+use crate::fix::Millis;
+use crate::fleet::Sender;
+use crate::protocol::{Protocol, Session, Step};
+use crate::queue::LaneId;
+
+/// More than the largest packet that most trackers send.
+const READ_BYTES: usize = 2048;
+/// A message past this size needs one of the few places for large ones, so that thousands of
+/// connections cannot each hold megabytes.
+const SMALL_MESSAGE_BYTES: usize = 8192;
+static LARGE_MESSAGES: Semaphore = Semaphore::const_new(16);
+const LAST_READS: Duration = Duration::from_secs(2);
+
+pub(crate) async fn serve_tcp(ingest: Arc<Ingest>, protocol: &'static Protocol, stream: TcpStream) {
+    let mut session = Session::default();
+    session.ignore_wialon_checksums = ingest.settings.ignore_wialon_checksums;
+    let deadline = Instant::now() + ingest.settings.message_timeout;
+    let mut connection =
+        Connection { ingest, protocol, stream, session, input: Vec::new(), large: None, deadline, closed: None };
+    if let Err(End::Fault(cause)) = connection.run().await {
+        connection.count_error();
+        tracing::debug!(protocol = %protocol.source, device = ?connection.session.device, cause, "closing a connection");
+    }
+}
+
+enum End {
+    /// Closing without an ack tells the device to keep its fixes.
+    NoRoom,
+    Broken,
+    Fault(&'static str),
+}
+
+impl From<io::Error> for End {
+    fn from(_: io::Error) -> Self {
+        Self::Broken
+    }
+}
+
+struct Connection {
+    ingest: Arc<Ingest>,
+    protocol: &'static Protocol,
+    stream: TcpStream,
+    session: Session,
+    input: Vec<u8>,
+    large: Option<SemaphorePermit<'static>>,
+    /// It moves only with whole messages, so a trickle of bytes cannot hold a connection open.
+    deadline: Instant,
+    /// Until when to go on reading, having closed the connection for lack of room.
+    closed: Option<Instant>,
+}
+
+impl Connection {
+    async fn run(&mut self) -> Result<(), End> {
+        loop {
+            let between_messages = self.input.is_empty();
+            if timeout_at(self.closed.unwrap_or(self.deadline), self.read())
+                .await
+                .map_err(|_| End::Fault("it timed out"))??
+                == 0
+            {
+                self.session.device.iter().for_each(|device| self.ingest.fleet.hung_up(device));
+                return Ok(());
+            }
+            let consumed = self.decode().await?;
+            self.input.drain(..consumed);
+            let settings = &self.ingest.settings;
+            if self.session.device.is_some() && (consumed > 0 || between_messages) {
+                self.deadline = Instant::now()
+                    + if self.input.is_empty() { settings.idle_timeout } else { settings.message_timeout };
+            }
+            if self.input.is_empty() {
+                // An idle connection holds no buffer.
+                (self.input, self.large) = (Vec::new(), None);
+            }
+        }
+    }
+
+    async fn read(&mut self) -> io::Result<usize> {
+        if self.input.len() >= SMALL_MESSAGE_BYTES && self.large.is_none() {
+            self.large = LARGE_MESSAGES.acquire().await.ok();
+        }
+        self.stream.readable().await?;
+        self.input.reserve(READ_BYTES);
+        self.stream.read_buf(&mut self.input).await
+    }
+
+    /// Deals with every whole message in the input, and returns their length.
+    async fn decode(&mut self) -> Result<usize, End> {
+        let (mut consumed, mut heard) = (0, false);
+        self.session.now = Millis::now();
+        loop {
+            let replies_before = self.session.reply.len();
+            match (self.protocol.decode)(&self.input[consumed..], &mut self.session) {
+                Step::Consumed(len) => (consumed, heard) = (consumed + len, true),
+                Step::Corrupt(len) => {
+                    consumed += len;
+                    self.count_error();
+                }
+                Step::Login { len, device, refusal } => {
+                    consumed += len;
+                    if let Err(end) = self.admit(&device) {
+                        self.session.reply.truncate(replies_before);
+                        self.session.reply.extend(refusal);
+                        return self.finish_messages(heard).await.and(Err(end));
+                    }
+                    (self.session.device, heard) = (Some(device), true);
+                }
+                Step::Close(cause) => return self.finish_messages(heard).await.and(Err(End::Fault(cause))),
+                Step::NeedMore => return self.finish_messages(heard).await.map(|()| consumed),
+            }
+        }
+    }
+
+    fn admit(&self, device: &str) -> Result<(), End> {
+        let admission = self.ingest.fleet.admit(device, Sender::Network).map_err(|_| {
+            count_refusal("unknown_device");
+            End::NoRoom
+        })?;
+        // A device that never resends must be made to buffer, which it does until its login is acked.
+        let no_room = || {
+            LaneId::BOTH.iter().any(|lane| self.ingest.room_in(*lane).is_err())
+                || (admission.held && self.ingest.held.is_full())
+        };
+        if self.protocol.longest_delay.is_none() && no_room() {
+            count_refusal("login_withheld");
+            return Err(End::NoRoom);
+        }
+        Ok(())
+    }
+
+    async fn finish_messages(&mut self, heard: bool) -> Result<(), End> {
+        let mut over_limit = false;
+        if !self.session.parcel.is_empty() {
+            let terms =
+                Terms { past_limits: self.protocol.longest_delay.is_none(), ..Terms::network(self.session.now) };
+            let accepted = self.ingest.submit(std::mem::take(&mut self.session.parcel), terms).await;
+            let accepted = accepted.ok().filter(|accepted| accepted.denied.is_empty()).ok_or(End::NoRoom)?;
+            if let Some(longest) = self.protocol.longest_delay {
+                accepted.pace(longest).await;
+            }
+            over_limit = accepted.over_limit;
+        } else if let Some(device) = self.session.device.as_ref().filter(|_| heard) {
+            self.ingest.fleet.contact(device, self.session.now);
+        }
+        if self.closed.is_none() {
+            self.stream.write_all(&self.session.reply).await?;
+            if over_limit {
+                // Only our half is closed: what is already on its way would be lost if it went unread.
+                self.closed = Some(Instant::now() + LAST_READS);
+                self.stream.shutdown().await?;
+            }
+        }
+        self.session.reply.clear();
+        Ok(())
+    }
+
+    fn count_error(&self) {
+        metrics::counter!("trackyard_protocol_errors_total", "protocol" => self.protocol.source.name()).increment(1);
+    }
+}

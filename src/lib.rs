@@ -1,0 +1,28 @@
+//! Trackyard is a program, not a library: `main` is all that this crate offers.
+//! `docs/architecture.md` is the map of its modules.
+
+mod cache;
+mod cli;
+mod client;
+mod config;
+mod db;
+mod drill;
+mod fix;
+mod fleet;
+mod format;
+mod health;
+mod ingest;
+mod node;
+mod protocol;
+mod query;
+mod queue;
+mod report;
+mod store;
+mod threads;
+mod web;
+mod writer;
+
+/// Runs the command line.
+pub fn main() -> std::process::ExitCode {
+    cli::run()
+}

@@ -1,0 +1,109 @@
+//! Holds one consistent state still while a command copies it out, a file at a time.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Node;
+use super::folder::FORMAT_FILE;
+use crate::fix::Millis;
+use crate::store::Segment;
+
+const CHECKPOINT: &str = "backup-in-progress";
+/// A snapshot keeps replaced files on disk, so one whose command has gone must not last.
+const ABANDONED_AFTER: Duration = Duration::from_secs(1800);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct BackupFile {
+    /// Its place in a data folder.
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub crc32: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct BackupList {
+    pub id: u64,
+    pub folder_id: String,
+    pub taken: Millis,
+    pub files: Vec<BackupFile>,
+    pub damaged_segments: usize,
+}
+
+pub(super) struct Snapshot {
+    pub id: u64,
+    sources: Vec<PathBuf>,
+    checkpoint: PathBuf,
+    used: Instant,
+    _pinned: Vec<Arc<Segment>>,
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        _ = fs::remove_dir_all(&self.checkpoint);
+    }
+}
+
+impl BackupFile {
+    /// Reads `source` for its size and checksum.
+    pub(crate) fn measure(path: PathBuf, source: &Path) -> io::Result<Self> {
+        let mut reader = flate2::CrcReader::new(File::open(source)?);
+        let bytes = io::copy(&mut reader, &mut io::sink())?;
+        Ok(Self { path, bytes, crc32: reader.crc().sum() })
+    }
+}
+
+impl Node {
+    /// Ends any earlier backup.
+    pub(super) fn begin_backup(&self) -> Result<BackupList> {
+        let mut current = self.backup.lock();
+        current.take();
+        let (root, taken) = (&self.folder.path, Millis::now());
+        let checkpoint = root.join(CHECKPOINT);
+        _ = fs::remove_dir_all(&checkpoint);
+        self.save()?;
+        let (copied, pinned) = self.store.pin_with(|| self.db.checkpoint(&checkpoint));
+        copied?;
+        let (mut sources, mut files) =
+            (vec![root.join(FORMAT_FILE)], vec![BackupFile::measure(FORMAT_FILE.into(), &root.join(FORMAT_FILE))?]);
+        for entry in fs::read_dir(&checkpoint)? {
+            let entry = entry?;
+            files.push(BackupFile::measure(Path::new("db").join(entry.file_name()), &entry.path())?);
+            sources.push(entry.path());
+        }
+        let damaged_segments = pinned.iter().filter(|segment| segment.is_damaged()).count();
+        for entry in pinned.iter().filter(|segment| !segment.is_damaged()).map(|segment| &segment.entry) {
+            files.push(BackupFile { path: entry.path(), bytes: entry.bytes, crc32: entry.checksum });
+            sources.push(root.join(entry.path()));
+        }
+        let id = fastrand::u64(..1 << 53);
+        *current = Some(Snapshot { id, sources, checkpoint, used: Instant::now(), _pinned: pinned });
+        Ok(BackupList { id, folder_id: self.folder.id.clone(), taken, files, damaged_segments })
+    }
+
+    /// Opens a file by its number in the backup's list.
+    pub(crate) fn backup_file(&self, id: u64, number: usize) -> Result<File> {
+        let mut current = self.backup.lock();
+        let snapshot = current
+            .as_mut()
+            .filter(|snapshot| snapshot.id == id)
+            .context("another backup has begun, or this one took too long")?;
+        snapshot.used = Instant::now();
+        let source = snapshot.sources.get(number).context("the backup has no such file")?;
+        File::open(source).with_context(|| format!("cannot read {}", source.display()))
+    }
+
+    pub(super) fn expire_backup(&self) {
+        let mut current = self.backup.lock();
+        current.take_if(|snapshot| snapshot.used.elapsed() > ABANDONED_AFTER);
+        if current.is_none() {
+            // A crash may have left one.
+            _ = fs::remove_dir_all(self.folder.path.join(CHECKPOINT));
+        }
+    }
+}

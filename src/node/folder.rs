@@ -1,0 +1,162 @@
+//! The data folder: its format version, its lock, its owner and its admin socket.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Gid, Uid, geteuid};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const FORMAT_FILE: &str = "format.json";
+/// Exists only while a restore is under way.
+pub(crate) const RESTORING: &str = "restoring";
+const FORMAT_VERSION: u32 = 1;
+const SOCKET: &str = "admin.sock";
+/// A command may be using the folder, or a server may be starting or stopping.
+const LOCK_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Serialize, Deserialize)]
+struct Format {
+    version: u32,
+    /// Tells one depot's backups from another's.
+    #[serde(default)]
+    id: String,
+}
+
+/// Held by the one process that may write to the folder.
+pub(crate) struct Folder {
+    pub path: PathBuf,
+    pub id: String,
+    locked: File,
+}
+
+pub(crate) enum Claim {
+    Ours(Folder),
+    /// A connection to the server that has it.
+    Served(UnixStream),
+}
+
+/// A socket's path may be only 107 bytes long, so it is named through its open folder.
+fn socket_in(folder: &File) -> String {
+    format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd())
+}
+
+/// None if no server is listening there.
+pub(crate) fn connect(path: &Path) -> Result<Option<UnixStream>> {
+    match File::open(path).and_then(|folder| UnixStream::connect(socket_in(&folder))) {
+        Ok(stream) => Ok(Some(stream)),
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::NotFound | ErrorKind::ConnectionRefused | ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(None)
+        }
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            bail!("no permission to use {}: run this as root, or as a member of the group that owns it", path.display())
+        }
+        Err(error) => {
+            Err(error).with_context(|| format!("cannot reach the server through {}", path.join(SOCKET).display()))
+        }
+    }
+}
+
+/// When run as root, makes this thread, and all that it starts, act as the folder's owner. So no
+/// file is left that the service's user cannot open.
+pub(crate) fn act_as_owner(path: &Path) -> Result<()> {
+    if let Some(owner) = fs::metadata(path).ok().filter(|folder| geteuid().is_root() && folder.uid() != 0) {
+        rustix::thread::set_thread_groups(&[])
+            .and_then(|()| rustix::thread::set_thread_gid(Gid::from_raw(owner.gid())))
+            .and_then(|()| rustix::thread::set_thread_uid(Uid::from_raw(owner.uid())))
+            .with_context(|| format!("cannot act as the owner of {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// Makes the folder if need be, and takes its lock. None if another process has it.
+pub(crate) fn lock(path: &Path) -> Result<Option<File>> {
+    let cannot = || format!("cannot use {} as the data folder", path.display());
+    fs::DirBuilder::new().recursive(true).mode(0o750).create(path).with_context(cannot)?;
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).map_err(io::Error::from).with_context(cannot)?;
+    let folder = File::open(path).with_context(cannot)?;
+    match folder.try_lock() {
+        Ok(()) => Ok(Some(folder)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
+    }
+}
+
+/// Replaces a file, so that a power cut leaves either the old content or the new.
+pub(crate) fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
+    let unfinished = path.with_extension("new");
+    let mut file = File::create(&unfinished)?;
+    file.write_all(content)?;
+    file.sync_all()?;
+    fs::rename(unfinished, path)?;
+    path.ancestors()
+        .skip(1)
+        .take(2)
+        .filter_map(|folder| File::open(folder).ok())
+        .try_for_each(|folder| folder.sync_all())
+}
+
+impl Folder {
+    pub(crate) fn claim(path: &Path) -> Result<Claim> {
+        let started = Instant::now();
+        loop {
+            if let Some(server) = connect(path)? {
+                return Ok(Claim::Served(server));
+            } else if let Some(locked) = lock(path)? {
+                return Ok(Claim::Ours(Self { path: path.to_owned(), id: check_format(path)?, locked }));
+            } else if started.elapsed() > LOCK_PATIENCE {
+                bail!("{} is in use by another trackyard process", path.display());
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    pub(super) fn database(&self) -> PathBuf {
+        self.path.join("db")
+    }
+
+    /// The owner and the group may connect.
+    pub(crate) fn listen(&self) -> Result<UnixListener> {
+        let socket = socket_in(&self.locked);
+        _ = fs::remove_file(&socket);
+        let listener = UnixListener::bind(&socket)
+            .and_then(|listener| fs::set_permissions(&socket, Permissions::from_mode(0o660)).map(|()| listener));
+        listener.with_context(|| format!("cannot make {}", self.path.join(SOCKET).display()))
+    }
+}
+
+/// Returns the folder's id. A folder in a newer format is left untouched.
+fn check_format(path: &Path) -> Result<String> {
+    if path.join(RESTORING).exists() {
+        bail!("a restore into {} did not finish: run `trackyard restore` again", path.display());
+    }
+    let file = path.join(FORMAT_FILE);
+    let format = match fs::read(&file) {
+        Ok(text) => serde_json::from_slice(&text).with_context(|| format!("{} is unreadable", file.display()))?,
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let format = Format { version: FORMAT_VERSION, id: format!("{:016x}", getrandom::u64()?) };
+            write_durably(&file, &serde_json::to_vec(&format)?)
+                .with_context(|| format!("cannot write to the data folder {}", path.display()))?;
+            format
+        }
+        Err(error) => return Err(error).with_context(|| format!("cannot read {}", file.display())),
+    };
+    if format.version > FORMAT_VERSION {
+        bail!(
+            "{} is in format {}, which is newer than this version's {FORMAT_VERSION}: upgrade trackyard",
+            path.display(),
+            format.version
+        );
+    }
+    Ok(format.id)
+}

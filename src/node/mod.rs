@@ -1,0 +1,194 @@
+//! Opens a data folder, recovers it, wires the other modules together, and offers each operation once.
+
+mod alarm_command;
+mod backup;
+mod dead_letters;
+mod devices;
+mod disk;
+pub(crate) mod folder;
+mod operations;
+mod removal;
+mod repair;
+mod tokens;
+mod upkeep;
+mod vitals;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use parking_lot::Mutex;
+
+use crate::config::Config;
+use crate::db::{Db, Write};
+use crate::fix::{Parcel, Receipt};
+use crate::fleet::Fleet;
+use crate::ingest::{Connections, Ingest, Terms};
+use crate::query::Queries;
+use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue, Submission};
+use crate::store::{self, Store};
+use crate::writer::Writers;
+pub(crate) use backup::{BackupFile, BackupList};
+pub(crate) use dead_letters::{GroupBy, LetterFilter, LetterSummary};
+pub(crate) use devices::PutMode;
+use folder::Folder;
+pub(crate) use operations::{Event, Operation};
+pub(crate) use tokens::Scope;
+
+const REPAIR_ADVICE: &str = "restore a backup, or run `trackyard verify --repair` to save what can be saved";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Server,
+    /// For one command while the server is stopped: no alarms, retention or background compaction.
+    Command,
+    /// The same, on a folder that would otherwise be refused.
+    Repair,
+}
+
+pub(crate) struct Node {
+    pub config: Config,
+    pub fleet: Arc<Fleet>,
+    pub ingest: Arc<Ingest>,
+    pub queries: Arc<Queries>,
+    pub tokens: tokens::Tokens,
+    pub connections: Connections,
+    pub listening: OnceLock<BTreeMap<String, String>>,
+    queue: Arc<Queue>,
+    store: Arc<Store>,
+    writers: Arc<Writers>,
+    db: Arc<Db>,
+    disk: disk::Disk,
+    vitals: vitals::Vitals,
+    backup: Mutex<Option<backup::Snapshot>>,
+    /// What opening the folder for repair found, until `verify` reports it.
+    repaired: Mutex<repair::Found>,
+    /// Held while moving or removing a held device's fixes.
+    releasing: Mutex<()>,
+    pub folder: Folder,
+}
+
+/// A node and its threads. Dropping it saves what is in memory and stops them.
+pub(crate) struct Running {
+    pub node: Arc<Node>,
+    upkeep: Option<upkeep::Upkeep>,
+    _committer: Committer,
+}
+
+impl Passenger for Arc<Fleet> {
+    fn board(&self, write: &mut Write) -> Receipt {
+        self.stage_unsaved(write);
+        self.clock.receipt()
+    }
+
+    fn finished(&self, committed: bool) {
+        self.finish_saving(committed);
+    }
+}
+
+impl Node {
+    pub(crate) fn open(config: Config, folder: Folder, role: Role) -> Result<Running> {
+        let disk = disk::Disk::open(&folder.path);
+        let (db, store, repaired) = match role {
+            Role::Repair => repair::open(&folder)?,
+            Role::Server | Role::Command => open_storage(&folder)?,
+        };
+        let store = Arc::new(store);
+        let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
+        let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
+        let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
+        let node = Arc::new(Self {
+            ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
+            queries: Queries::new(config.query(), db.clone(), store.clone(), fleet.clone(), queue.clone()),
+            tokens: tokens::Tokens::open(db.clone())?,
+            connections: Connections::new(config.connections.limit.0 as usize),
+            listening: OnceLock::new(),
+            writers: Writers::start(&queue, &store, config.writer())?,
+            vitals: vitals::Vitals::new(config.alarms()),
+            backup: None.into(),
+            repaired: repaired.into(),
+            releasing: Mutex::default(),
+            config,
+            fleet,
+            queue,
+            store,
+            db,
+            disk,
+            folder,
+        });
+        node.watch_disk();
+        let running = Running { upkeep: Some(upkeep::Upkeep::start(&node, role)), node, _committer: committer };
+        // A server has trackers waiting, and says in each answer whether it is complete. If the lanes
+        // cannot be written at all, the alarms or the command's own errors say so.
+        let patience = (role == Role::Server).then(|| Instant::now() + Duration::from_secs(2));
+        _ = running.node.drain(
+            |_| true,
+            |_, _| patience.is_none_or(|until| Instant::now() < until).then_some(()).context("out of time"),
+        );
+        Ok(running)
+    }
+
+    /// Waits until queries see all that some lanes hold now, or until `progress` fails.
+    fn drain(&self, which: impl Fn(&Lane) -> bool, mut progress: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
+        let lanes = || LaneId::BOTH.map(|lane| self.queue.lanes[lane].state());
+        let tails = self.queue.lanes.each_ref().map(|lane| if which(lane) { lane.state().tail.fixes } else { 0 });
+        let left =
+            || lanes().iter().zip(tails).map(|(lane, tail)| tail.saturating_sub(lane.written.fixes)).sum::<u64>();
+        let (total, mut moved) = (left(), (left(), Instant::now()));
+        while moved.0 > 0 {
+            progress(total - moved.0, total)?;
+            std::thread::sleep(Duration::from_millis(5));
+            if left() < moved.0 {
+                moved = (left(), Instant::now());
+            } else if let Some(failure) = self.writers.failure().filter(|_| moved.1.elapsed() > Duration::from_secs(1))
+            {
+                bail!("{failure}; the fixes are safe in their lane");
+            }
+        }
+        Ok(())
+    }
+
+    /// For threads outside the event loops.
+    fn submit(&self, parcel: Parcel, terms: Terms) -> Result<()> {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()?
+            .block_on(self.ingest.submit(parcel, terms))?;
+        Ok(())
+    }
+
+    /// Returns once the register and the markers, as they are now, are on disk.
+    fn save(&self) -> Result<()> {
+        let mut submission = Submission::default();
+        self.fleet.clock.stage(&mut submission.also);
+        self.queue.submit_blocking(LaneId::Live, submission)?;
+        Ok(())
+    }
+}
+
+fn open_storage(folder: &Folder) -> Result<(Arc<Db>, Store, repair::Found)> {
+    let path = folder.path.display();
+    let db = Arc::new(Db::open(&folder.database()).map_err(|error| match error.is_damage() {
+        true => anyhow!("the database in {path} is damaged ({error}): {REPAIR_ADVICE}"),
+        false => anyhow!("cannot open the data folder {path}: {error}"),
+    })?);
+    let store = Store::open(db.clone(), &folder.path).map_err(|error| match error {
+        store::Error::NoManifest(_) => anyhow!("in {path}, {error}: {REPAIR_ADVICE}"),
+        _ => anyhow!("cannot open the data folder {path}: {error}"),
+    })?;
+    Ok((db, store, repair::Found::default()))
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let node = &self.node;
+        node.store.stop_rewrites();
+        self.upkeep.take();
+        node.backup.lock().take();
+        node.writers.stop();
+        if let Err(error) = node.save() {
+            tracing::warn!(%error, "the newest markers could not be saved");
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Gathers the plain numbers that `health` works from.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Node;
+use crate::fix::{Millis, TimeRange, time};
+use crate::fleet::Census;
+use crate::health::{self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status};
+use crate::queue::LaneId;
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+/// Counting devices takes at most one part in this many of the time, however often status is read.
+const CENSUS_REST: u32 = 50;
+/// No commit, and no turn of the live writer, takes this long in a server that is working.
+const STUCK_AFTER: Duration = Duration::from_secs(45);
+
+pub(super) struct Vitals {
+    started: Instant,
+    monitor: Mutex<Monitor>,
+    /// With the time until which it will do.
+    census: Mutex<(Census, Instant)>,
+    pub upkeep_failure: Mutex<Option<String>>,
+    /// Alarms raised and cleared, for `alarms.command`.
+    pub changes: (crossbeam_channel::Sender<AlarmChange>, crossbeam_channel::Receiver<AlarmChange>),
+}
+
+impl Vitals {
+    pub(super) fn new(alarms: AlarmSettings) -> Self {
+        let started = Instant::now();
+        let changes = crossbeam_channel::bounded(64);
+        Self {
+            started,
+            monitor: Monitor::new(alarms).into(),
+            census: (Census::default(), started).into(),
+            upkeep_failure: None.into(),
+            changes,
+        }
+    }
+}
+
+impl Node {
+    pub(crate) fn status(&self) -> Status {
+        self.status_of(&self.reading())
+    }
+
+    pub(crate) fn history(&self) -> History {
+        self.vitals.monitor.lock().history()
+    }
+
+    /// Brings up to date the metrics that are not counted where they happen.
+    pub(crate) fn export_metrics(&self) {
+        let reading = self.reading();
+        health::export_metrics(&reading, &self.status_of(&reading));
+    }
+
+    /// False if a restart is the best hope. A paused lane or a failing disk is not that.
+    pub(crate) fn is_making_progress(&self) -> bool {
+        self.queue.stuck_for().max(self.writers.live_stuck_for()) < STUCK_AFTER
+    }
+
+    fn status_of(&self, reading: &Reading) -> Status {
+        let (listen, zone) =
+            (self.listening.get().cloned().unwrap_or_default(), time::zone_name(&self.queries.settings.zone));
+        self.vitals.monitor.lock().status(reading, listen, zone)
+    }
+
+    pub(super) fn watch_disk(&self) {
+        self.ingest.free_bytes.store(self.disk.free_bytes(self.db.is_failing()), Ordering::Relaxed);
+    }
+
+    pub(super) fn judge_alarms(&self) {
+        // The reading is taken under the lock, so that the monitor gets them in order.
+        let mut monitor = self.vitals.monitor.lock();
+        for change in monitor.observe(&self.reading()) {
+            tracing::warn!(alarm = change.alarm.name, "{}: {}", change.state, change.alarm.message);
+            if !self.config.alarms.command.is_empty() && self.vitals.changes.0.try_send(change).is_err() {
+                tracing::error!("alarms.command is too far behind to be told of this");
+            }
+        }
+    }
+
+    fn census(&self) -> Census {
+        let (mut cached, started) = (self.vitals.census.lock(), Instant::now());
+        if started >= cached.1 {
+            *cached =
+                (self.fleet.census(), started + (started.elapsed() * CENSUS_REST).min(Duration::from_millis(500)));
+        }
+        cached.0
+    }
+
+    /// Over the past week, or as much of it as has fixes.
+    fn bytes_per_day(&self, now: Millis) -> Option<f64> {
+        let (bytes, first) = self.store.written_in(TimeRange { from: now - 7 * DAY, to: now })?;
+        let span = now.since(first);
+        (span >= DAY / 24).then(|| bytes as f64 / span.div_duration_f64(DAY))
+    }
+
+    fn reading(&self) -> Reading {
+        let (now, census, totals, letters) =
+            (Millis::now(), self.census(), self.store.totals(), self.queue.dead_letters.tally());
+        let (per_day, retention) = (self.bytes_per_day(now), &self.config.store);
+        let by_age =
+            retention.keep.value.zip(per_day).map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);
+        let database_failure =
+            self.db.is_failing().then(|| "the database cannot be written to, so nothing is acknowledged".to_owned());
+        let (resident_bytes, peak_resident_bytes) = memory();
+        Reading {
+            uptime: self.vitals.started.elapsed(),
+            now,
+            lanes: LaneId::BOTH.map(|lane| self.lane_reading(lane)),
+            dropped: self.writers.dropped(),
+            backfill_share: self.writers.backfill_share(),
+            devices: census.total,
+            devices_online: census.online,
+            devices_held: census.held,
+            devices_catching_up: census.catching_up,
+            still_to_send: census.still_to_send,
+            dead_letters: letters.count,
+            dead_letters_ever: letters.last_id,
+            dead_letters_full: self.queue.dead_letters.is_full(),
+            held_full: self.ingest.held.is_full(),
+            store_fixes: totals.fixes,
+            store_bytes: totals.bytes,
+            segments: totals.segments,
+            damaged_segments: totals.damaged_segments,
+            store_bytes_per_day: per_day,
+            store_bound_bytes: by_age.into_iter().chain(retention.max_size.value).min(),
+            free_bytes: self.ingest.free_bytes.load(Ordering::Relaxed),
+            reserve_bytes: retention.min_free_disk.value,
+            store_failure: self
+                .writers
+                .failure()
+                .or(database_failure)
+                .or_else(|| self.vitals.upkeep_failure.lock().clone()),
+            clock_doubt: self.fleet.clock.doubt(),
+            cache: self.cache_status(),
+            resident_bytes,
+            peak_resident_bytes,
+            connections: self.connections.open() as u64,
+        }
+    }
+
+    fn lane_reading(&self, lane: LaneId) -> LaneReading {
+        let lane = &self.queue.lanes[lane];
+        let state = lane.state();
+        LaneReading {
+            entered: state.tail.fixes,
+            left: state.written.fixes,
+            waiting_bytes: state.waiting_bytes(),
+            limit_bytes: lane.settings.limit_bytes,
+            age: if state.depth() == 0 { Duration::ZERO } else { lane.age() },
+            paused: state.paused,
+            full: lane.is_full(),
+        }
+    }
+
+    fn cache_status(&self) -> CacheStatus {
+        let (cache, read) =
+            (&self.queries.cache, |counter: &std::sync::atomic::AtomicU64| counter.load(Ordering::Relaxed));
+        CacheStatus {
+            hits: read(&cache.counters.hits),
+            loads: read(&cache.counters.loads),
+            coalesced: read(&cache.counters.coalesced),
+            early_refreshes: read(&cache.counters.early_refreshes),
+            stale_served: read(&cache.counters.stale_served),
+            breaker: cache.breaker_state(),
+        }
+    }
+}
+
+/// Resident now, and at most so far.
+fn memory() -> (u64, u64) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let bytes = |field: &str| {
+        let kib =
+            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok());
+        kib.unwrap_or(0) << 10
+    };
+    (bytes("VmRSS:"), bytes("VmHWM:"))
+}

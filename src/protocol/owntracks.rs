@@ -1,0 +1,55 @@
+//! OwnTracks in HTTP mode.
+
+use serde_json::Value as Json;
+
+use super::Session;
+use super::osmand::{add_json, json_number, place, scalar};
+use crate::fix::{Key, Source, Tenths, Value, time};
+
+/// The apps expect an array, in which a server could send them messages.
+pub(crate) const REPLY: &str = "[]";
+
+pub(crate) fn is_message(json: &Json) -> bool {
+    json.get("_type").is_some()
+}
+
+pub(crate) fn is_location(json: &Json) -> bool {
+    json["_type"] == "location"
+}
+
+/// `user` and `device` come from the request's headers or query.
+pub(crate) fn device(message: &Json, user: Option<&str>, device: Option<&str>) -> Option<String> {
+    let from_request = || user.zip(device).map(|(user, device)| format!("owntracks/{user}/{device}"));
+    message["topic"]
+        .as_str()
+        .map(str::to_owned)
+        .or_else(from_request)
+        .or_else(|| scalar(&message["tid"]).map(Into::into))
+}
+
+pub(crate) fn decode(body: &[u8], session: &mut Session) {
+    let message = serde_json::from_slice(body).map_err(|_| "the body is not valid JSON".to_owned());
+    if let Err(message) = message.and_then(|message| read_location(&message, session)) {
+        session.keep_unreadable(Source::OwnTracks, message, body);
+    }
+}
+
+fn read_location(message: &Json, session: &mut Session) -> Result<(), String> {
+    let time = scalar(&message["tst"]).and_then(|text| time::parse_utc(&text));
+    let mut point = place(time, json_number(&message["lat"]), json_number(&message["lon"]))?;
+    let attributes = &mut session.attributes;
+    for (name, json) in message.as_object().into_iter().flatten() {
+        match (name.as_str(), json_number(json)) {
+            // The last three differ between two sendings of one fix.
+            ("_type" | "lat" | "lon" | "tst" | "topic" | "tid" | "created_at" | "_id" | "randomId", _) => {}
+            ("vel", Some(speed)) => point.speed_kmh = Tenths::unsigned(speed),
+            ("cog", Some(heading)) => point.heading = Tenths::unsigned(heading),
+            ("alt", Some(metres)) => point.altitude_m = Tenths::new(metres),
+            ("acc", _) => add_json(Key::ACCURACY_M, json, attributes),
+            ("batt", _) => add_json(Key::BATTERY_PERCENT, json, attributes),
+            ("bs", Some(state @ 1.0..=3.0)) => attributes.add(Key::CHARGING, Value::Bool(state > 1.0)),
+            _ => add_json(Key::named(name), json, attributes),
+        }
+    }
+    session.push(Source::OwnTracks, point)
+}

@@ -1,0 +1,222 @@
+//! Teltonika Codec 8, 8 Extended and 16, over TCP and UDP.
+
+use std::time::Duration;
+
+use super::{CRC_ARC, Cursor, Protocol, Session, Step};
+use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id};
+
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    source: Source::Teltonika,
+    decode,
+    // The shortest response timeout that a device can be given is 5 s.
+    longest_delay: Some(Duration::from_secs(3)),
+};
+
+const CODEC_8: u8 = 0x08;
+const CODEC_8E: u8 = 0x8e;
+const CODEC_16: u8 = 0x10;
+const KEEP_ALIVE: u8 = 0xff;
+const MAX_FRAME_BYTES: usize = 65_535;
+const PANIC_PRIORITY: u8 = 2;
+
+const IO_IGNITION: u16 = 239;
+const IO_HDOP_TENTHS: u16 = 182;
+/// The IO values that have a name of their own and need no conversion.
+const NAMED_IO: [(u16, Key<'static>); 4] =
+    [(16, Key::ODOMETER_M), (66, Key::SUPPLY_MV), (67, Key::BATTERY_MV), (113, Key::BATTERY_PERCENT)];
+
+fn decode(input: &[u8], session: &mut Session) -> Step {
+    match *input {
+        [KEEP_ALIVE, ..] => Step::Consumed(1),
+        [0, 0, 0, 0, a, b, c, d, ..] => decode_frame(input, u32::from_be_bytes([a, b, c, d]) as usize, session),
+        [0, len @ 1..=128, ref rest @ ..] => match rest.get(..len.into()).map(device_id) {
+            None => Step::NeedMore,
+            Some(None) => Step::Close("the login is not a device id"),
+            Some(Some(device)) => {
+                session.reply.push(1);
+                Step::Login { len: 2 + usize::from(len), device, refusal: &[0] }
+            }
+        },
+        _ if input.len() < 8 && input.iter().take(4).all(|byte| *byte == 0) => Step::NeedMore,
+        _ => Step::Close("this is not a Teltonika message"),
+    }
+}
+
+fn device_id(bytes: &[u8]) -> Option<String> {
+    str::from_utf8(bytes).ok().filter(|id| check_device_id(id).is_ok()).map(str::to_owned)
+}
+
+fn decode_frame(input: &[u8], len: usize, session: &mut Session) -> Step {
+    if session.device.is_none() {
+        return Step::Close("data came before the login");
+    } else if !(3..=MAX_FRAME_BYTES).contains(&len) {
+        return Step::Close("the frame's length is not between 3 and 65,535");
+    }
+    let Some((data, checksum)) = input.get(8..len + 12).map(|rest| rest.split_at(len)) else {
+        return Step::NeedMore;
+    };
+    if checksum != u32::from(CRC_ARC.checksum(data)).to_be_bytes() {
+        return Step::Corrupt(len + 12);
+    }
+    // Codecs 12 to 15 carry command answers, which hold no record and expect no reply.
+    if !(0x0c..=0x0f).contains(&data[0]) {
+        decode_records(data, session);
+        session.reply.extend_from_slice(&[0, 0, 0, data[1]]);
+    }
+    Step::Consumed(len + 12)
+}
+
+/// Sets the session's device. None if the datagram is not Teltonika's.
+pub(crate) fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<()> {
+    let mut header = Cursor(datagram);
+    let (len, [channel_high, channel_low, _, packet]) = (header.unsigned(2)?, header.array()?);
+    let id_len = header.unsigned(2).filter(|_| len as usize == datagram.len() - 2)?;
+    session.device = Some(device_id(header.bytes(id_len as usize)?)?);
+    let count = *header.0.get(1)?;
+    decode_records(header.0, session);
+    session.reply.extend_from_slice(&[0, 5, channel_high, channel_low, 1, packet, count]);
+    Some(())
+}
+
+/// Records that do not parse would come back for ever, so they are kept aside and acknowledged.
+pub(super) fn decode_records(data: &[u8], session: &mut Session) {
+    let first_row = session.parcel.batch.len();
+    session.parcel.batch.reserve(data.get(1).map_or(0, |count| (*count).into()), data.len() / 2);
+    // Some firmware adds a group of 16-byte values to Codec 8, and nothing flags it.
+    for widths in [&[1, 2, 4, 8][..], &[1, 2, 4, 8, 16]] {
+        if read_array(data, widths, session).is_some() {
+            return;
+        }
+        session.attributes.clear();
+        session.parcel.batch.truncate(first_row);
+    }
+    let message = match data.first() {
+        Some(&(CODEC_8 | CODEC_8E | CODEC_16)) => "the records do not fill the packet as their counts say".to_owned(),
+        codec => format!("codec {:#04x} is not supported", codec.unwrap_or(&0)),
+    };
+    session.keep_unreadable(Source::Teltonika, message, data);
+}
+
+fn read_array(data: &[u8], widths: &[usize], session: &mut Session) -> Option<()> {
+    let mut input = Cursor(data);
+    let [codec, count] = input.array()?;
+    let (id_width, count_width) = match codec {
+        CODEC_8 => (1, 1),
+        CODEC_8E if widths.len() == 4 => (2, 2),
+        CODEC_16 if widths.len() == 4 => (2, 1),
+        _ => return None,
+    };
+    for _ in 0..count {
+        let attributes = &mut session.attributes;
+        let point = read_point(&mut input, attributes)?;
+        match input.unsigned(id_width)? {
+            0 => {}
+            event => attributes.add(Key::EVENT, Value::Int(event as i64)),
+        }
+        if codec == CODEC_16 {
+            attributes.add(Key::GENERATION, Value::Int(input.unsigned(1)? as i64));
+        }
+        let _redundant_total = input.bytes(count_width)?;
+        for &width in widths {
+            for _ in 0..input.unsigned(count_width)? {
+                let id = input.unsigned(id_width)? as u16;
+                match width {
+                    ..=4 => add_number(id, input.unsigned(width)? as i64, attributes),
+                    _ => add_bytes(id, input.bytes(width)?, attributes),
+                }
+            }
+        }
+        for _ in 0..if codec == CODEC_8E { input.unsigned(2)? } else { 0 } {
+            let (id, len) = (input.unsigned(2)? as u16, input.unsigned(2)? as usize);
+            add_bytes(id, input.bytes(len)?, attributes);
+        }
+        session.push(Source::Teltonika, point).ok()?;
+    }
+    (input.0 == [count]).then_some(())
+}
+
+#[inline]
+fn read_point(input: &mut Cursor<'_>, attributes: &mut AttributeWriter) -> Option<Point> {
+    let (time, [priority]) = (Millis::new(i64::from_be_bytes(input.array()?)), input.array()?);
+    let (lon, lat) = (Degrees(i32::from_be_bytes(input.array()?)), Degrees(i32::from_be_bytes(input.array()?)));
+    let (altitude, heading) = (i16::from_be_bytes(input.array()?), u16::from_be_bytes(input.array()?));
+    let ([satellites], speed) = (input.array()?, u16::from_be_bytes(input.array()?));
+    if priority != 0 {
+        attributes.add(Key::PRIORITY, Value::Int(priority.into()));
+    }
+    if priority == PANIC_PRIORITY {
+        attributes.add(Key::ALARM, Value::Text("sos"));
+    }
+    let (speed_kmh, heading, altitude_m) = (Tenths::whole(speed), Tenths::whole(heading), Tenths::whole(altitude));
+    Some(Point { time, lat, lon, speed_kmh, heading, altitude_m, satellites: Some(satellites), valid: satellites > 0 })
+}
+
+#[inline]
+fn add_number(id: u16, number: i64, attributes: &mut AttributeWriter) {
+    match (id, number) {
+        (IO_IGNITION, 0 | 1) => attributes.add(Key::IGNITION, Value::Bool(number == 1)),
+        (IO_HDOP_TENTHS, _) => attributes.add(Key::HDOP, Value::number(number as f64 / 10.0)),
+        _ => attributes.add(
+            NAMED_IO.iter().find(|(named, _)| *named == id).map_or(Key::io(id), |(_, key)| *key),
+            Value::Int(number),
+        ),
+    }
+}
+
+/// Long values are keys and bit fields that a JSON number would round, so they are hexadecimal text.
+fn add_bytes(id: u16, bytes: &[u8], attributes: &mut AttributeWriter) {
+    let mut short = [0; 32];
+    match short.get_mut(..2 * bytes.len()) {
+        Some(digits) => {
+            hex::encode_to_slice(bytes, digits).expect("two digits a byte");
+            attributes.add(Key::io(id), Value::Text(str::from_utf8(digits).expect("hexadecimal is ASCII")));
+        }
+        None => attributes.add(Key::io(id), Value::Text(&hex::encode(bytes))),
+    }
+}
+
+/// What a simulated device reports beside its position.
+pub(crate) struct Sensors {
+    pub ignition: bool,
+    pub signal: u8,
+    pub supply_mv: u16,
+    pub battery_mv: u16,
+    pub odometer_m: u32,
+}
+
+pub(crate) fn encode_login(device: &str) -> Vec<u8> {
+    [&(device.len() as u16).to_be_bytes(), device.as_bytes()].concat()
+}
+
+/// A Codec 8 record array.
+pub(crate) fn encode_records(records: &[(Point, Sensors)]) -> Vec<u8> {
+    let count = records.len() as u8;
+    let mut out = Vec::with_capacity(3 + 45 * records.len());
+    out.extend([CODEC_8, count]);
+    for (point, sensors) in records {
+        let whole = |value: Tenths| ((value.raw().unwrap_or(0) / 10) as i16).to_be_bytes();
+        out.extend(point.time.get().to_be_bytes());
+        out.push(0);
+        out.extend([point.lon.0.to_be_bytes(), point.lat.0.to_be_bytes()].as_flattened());
+        out.extend([whole(point.altitude_m), whole(point.heading)].as_flattened());
+        out.push(point.satellites.unwrap_or(0));
+        out.extend(whole(point.speed_kmh));
+        let ([supply_high, supply_low], [battery_high, battery_low]) =
+            (sensors.supply_mv.to_be_bytes(), sensors.battery_mv.to_be_bytes());
+        out.extend([0, 5, 2, IO_IGNITION as u8, sensors.ignition.into(), 21, sensors.signal]);
+        out.extend([2, 66, supply_high, supply_low, 67, battery_high, battery_low, 1, 16]);
+        out.extend(sensors.odometer_m.to_be_bytes());
+        out.push(0);
+    }
+    out.push(count);
+    out
+}
+
+pub(crate) fn encode_frame(records: &[u8]) -> Vec<u8> {
+    [&(records.len() as u64).to_be_bytes()[..], records, &u32::from(CRC_ARC.checksum(records)).to_be_bytes()].concat()
+}
+
+pub(crate) fn encode_datagram(channel: u16, packet: u8, device: &str, records: &[u8]) -> Vec<u8> {
+    let body = [&channel.to_be_bytes()[..], &[1, packet], &encode_login(device), records].concat();
+    [&(body.len() as u16).to_be_bytes()[..], &body].concat()
+}

@@ -1,0 +1,202 @@
+//! Wialon IPS 1.1 and 2.0.
+
+use std::io::Read;
+use std::time::Duration;
+
+use flate2::read::ZlibDecoder;
+use jiff::tz::TimeZone;
+
+use super::{CRC_ARC, Protocol, Session, Step};
+use crate::fix::time::{clock_digits, date_digits};
+use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id};
+
+pub(crate) const PROTOCOL: Protocol =
+    Protocol { source: Source::Wialon, decode, longest_delay: Some(Duration::from_secs(3)) };
+
+const COMPRESSED: u8 = 0xff;
+const MAX_LINE_BYTES: usize = 4 << 20;
+const MAX_LOGIN_BYTES: usize = 512;
+const MAX_BLACK_BOX_RECORDS: usize = 20_000;
+const SHORT_FIELDS: usize = 10;
+const LONG_FIELDS: usize = 16;
+
+fn decode(input: &[u8], session: &mut Session) -> Step {
+    let limit = if session.device.is_some() { MAX_LINE_BYTES } else { MAX_LOGIN_BYTES };
+    if input.first() == Some(&COMPRESSED) {
+        let packed =
+            input.get(1..3).and_then(|len| input.get(3..3 + usize::from(u16::from_le_bytes([len[0], len[1]]))));
+        let Some(packed) = packed else { return Step::NeedMore };
+        let mut line = Vec::new();
+        return match ZlibDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut line) {
+            Ok(len) if len <= limit => decode_line(line.trim_ascii_end(), 3 + packed.len(), session),
+            _ => Step::Close("a compressed packet is damaged or inflates past the limit"),
+        };
+    }
+    match memchr::memchr(b'\n', &input[..input.len().min(limit)]) {
+        Some(end) => decode_line(input[..end].strip_suffix(b"\r").unwrap_or(&input[..end]), end + 1, session),
+        None if input.len() >= limit => Step::Close("the line is longer than the limit"),
+        None => Step::NeedMore,
+    }
+}
+
+fn decode_line(line: &[u8], len: usize, session: &mut Session) -> Step {
+    let mut parts = line.splitn(3, |byte| *byte == b'#');
+    let (Some(prefix), Some(kind), Some(body)) = (parts.next(), parts.next(), parts.next()) else {
+        return if line.is_empty() { Step::Consumed(len) } else { Step::Close("this is not a Wialon IPS packet") };
+    };
+    if kind == b"L" {
+        return decode_login(body, len, session);
+    }
+    // In its UDP form each packet names its device. That is a login which consumes nothing.
+    let named = device_id(prefix.strip_prefix(b"2.0;").unwrap_or(prefix));
+    if let Some(device) = named.filter(|named| session.device.as_ref() != Some(named)) {
+        return Step::Login { len: 0, device, refusal: &[] };
+    } else if session.device.is_none() {
+        return Step::Close("data came before the login");
+    }
+    let (answer, code) = match kind {
+        b"P" => ("AP", Ok(String::new())),
+        b"M" => ("AM", Ok("1".to_owned())),
+        b"SD" => ("ASD", decode_data(body, SHORT_FIELDS, session).ok_or("13")),
+        b"D" => ("AD", decode_data(body, LONG_FIELDS, session).ok_or("16")),
+        b"B" if memchr::memchr_iter(b'|', body).count() > MAX_BLACK_BOX_RECORDS => {
+            return Step::Close("the black box holds over 20,000 records");
+        }
+        b"B" => ("AB", decode_black_box(body, session).map(|count| count.to_string()).ok_or("")),
+        b"I" | b"T" => return Step::Close("pictures and tachograph files are not supported"),
+        _ => return Step::Consumed(len),
+    };
+    session.reply.extend(format!("#{answer}#{}\r\n", code.as_deref().unwrap_or_else(|code| code)).bytes());
+    if code.is_ok() { Step::Consumed(len) } else { Step::Corrupt(len) }
+}
+
+fn device_id(bytes: &[u8]) -> Option<String> {
+    Some(String::from_utf8_lossy(bytes).into_owned()).filter(|id| check_device_id(id).is_ok())
+}
+
+/// Returns what precedes the last `separator`, if what follows it is the right checksum.
+fn checked<'a>(body: &'a [u8], separator: u8, session: &Session) -> Option<&'a [u8]> {
+    let end = memchr::memrchr(separator, body)?;
+    let written = str::from_utf8(&body[end + 1..])
+        .ok()
+        .and_then(|hex| u16::from_str_radix(hex.trim_start_matches("0x"), 16).ok());
+    (session.ignore_wialon_checksums || written == Some(CRC_ARC.checksum(&body[..=end]))).then_some(&body[..end])
+}
+
+fn decode_login(body: &[u8], len: usize, session: &mut Session) -> Step {
+    let fields: Vec<_> = body.split(|byte| *byte == b';').collect();
+    let is_version_2 = fields.len() >= 4 && fields[0].starts_with(b"2.");
+    if is_version_2 && checked(body, b';', session).is_none() {
+        session.reply.extend(b"#AL#10\r\n");
+        return Step::Corrupt(len);
+    }
+    let Some(device) = device_id(fields[usize::from(is_version_2)]) else {
+        session.reply.extend(b"#AL#0\r\n");
+        return Step::Corrupt(len);
+    };
+    session.reply.extend(b"#AL#1\r\n");
+    Step::Login { len, device, refusal: b"#AL#0\r\n" }
+}
+
+/// None if the checksum is wrong.
+fn decode_data(body: &[u8], fields: usize, session: &mut Session) -> Option<String> {
+    let has_checksum = memchr::memchr_iter(b';', body).count() == fields;
+    decode_record(if has_checksum { checked(body, b';', session)? } else { body }, session);
+    Some("1".to_owned())
+}
+
+fn decode_black_box(body: &[u8], session: &mut Session) -> Option<usize> {
+    let last = body.rsplit(|byte| *byte == b'|').next().unwrap_or_default();
+    let records = if last.is_empty() || last.contains(&b';') { body } else { checked(body, b'|', session)? };
+    let records = records.split(|byte| *byte == b'|').filter(|record| !record.is_empty());
+    Some(records.map(|record| decode_record(record, session)).count())
+}
+
+/// A record that cannot be read is kept aside and acknowledged, so that the device moves on.
+pub(super) fn decode_record(record: &[u8], session: &mut Session) {
+    let text = String::from_utf8_lossy(record);
+    if let Err(message) = read_record(&text, session).and_then(|point| session.push(Source::Wialon, point)) {
+        session.keep_unreadable(Source::Wialon, message, record);
+    }
+}
+
+fn read_record(record: &str, session: &mut Session) -> Result<Point, String> {
+    let (mut fields, mut count) = ([None; LONG_FIELDS], 0);
+    for field in record.splitn(LONG_FIELDS, ';') {
+        fields[count] = Some(field).filter(|field| !matches!(*field, "" | "NA"));
+        count += 1;
+    }
+    if count != SHORT_FIELDS && count != LONG_FIELDS {
+        return Err(format!("the record has {count} fields, not {SHORT_FIELDS} or {LONG_FIELDS}"));
+    }
+    let [date, clock, lat, north, lon, east, speed, heading, altitude, satellites, sensors @ ..] = fields;
+    let time = match date.zip(clock) {
+        Some((date, clock)) => {
+            date_digits(date).zip(clock_digits(clock)).and_then(|(date, clock)| Millis::from_utc(date, clock))
+        }
+        None => Some(session.now),
+    };
+    let coordinate = |number: Option<&str>, hemisphere: Option<&str>| match number {
+        Some(number) => {
+            Degrees::from_minutes(number, hemisphere.unwrap_or_default()).ok_or("the coordinates are unreadable")
+        }
+        None => Ok((Degrees(0), false)),
+    };
+    let ((lat, lat_sound), (lon, lon_sound)) = (coordinate(lat, north)?, coordinate(lon, east)?);
+    let tenths = |field: Option<&str>, convert: fn(f64) -> Tenths| {
+        field.and_then(|field| field.parse().ok()).map_or(Tenths::UNKNOWN, convert)
+    };
+    let satellites = satellites.and_then(|count| count.parse().ok());
+    read_sensors(sensors, &mut session.attributes);
+    Ok(Point {
+        speed_kmh: tenths(speed, Tenths::unsigned),
+        heading: tenths(heading, Tenths::unsigned),
+        altitude_m: tenths(altitude, Tenths::new),
+        satellites,
+        valid: lat_sound && lon_sound && satellites != Some(0),
+        ..Point::new(time.ok_or("the date or the time is unreadable")?, lat, lon)
+    })
+}
+
+fn read_sensors(
+    [hdop, inputs, outputs, analog, driver, parameters]: [Option<&str>; 6],
+    attributes: &mut AttributeWriter,
+) {
+    for (key, text) in [(Key::HDOP, hdop), (Key::INPUTS, inputs), (Key::OUTPUTS, outputs)] {
+        text.into_iter().for_each(|text| attributes.add(key, Value::from_text(text)));
+    }
+    for (number, text) in (1..).zip(analog.into_iter().flat_map(|list| list.split(','))) {
+        attributes.add(Key::Text(&format!("adc{number}")), Value::from_text(text));
+    }
+    driver.into_iter().for_each(|driver| attributes.add(Key::DRIVER, Value::Text(driver)));
+    for parameter in parameters.into_iter().flat_map(|list| list.split(',')) {
+        let mut parts = parameter.splitn(3, ':');
+        match (parts.next().unwrap_or_default(), parts.next(), parts.next()) {
+            ("SOS", _, Some("1")) => attributes.add(Key::ALARM, Value::Text("sos")),
+            ("ign" | "ignition", _, Some(state @ ("0" | "1"))) => {
+                attributes.add(Key::IGNITION, Value::Bool(state == "1"))
+            }
+            (name, Some("3"), Some(text)) => attributes.add(Key::named(name), Value::Text(text)),
+            (name, _, Some(text)) => attributes.add(Key::named(name), Value::from_text(text)),
+            _ => attributes.add(Key::Text("unparsed"), Value::Text(parameter)),
+        }
+    }
+}
+
+pub(crate) fn encode_login(device: &str) -> Vec<u8> {
+    encode_packet("L", &format!("2.0;{device};NA;"))
+}
+
+pub(crate) fn encode_short_data(point: &Point) -> Vec<u8> {
+    let minutes = |degrees: Degrees| degrees.get().abs().trunc() * 100.0 + degrees.get().abs().fract() * 60.0;
+    let (north, east) = (if point.lat.0 < 0 { 'S' } else { 'N' }, if point.lon.0 < 0 { 'W' } else { 'E' });
+    let time = TimeZone::UTC.to_datetime(point.time.timestamp()).strftime("%d%m%y;%H%M%S%.f");
+    let [speed, heading, altitude] =
+        [point.speed_kmh, point.heading, point.altitude_m].map(|value| value.get().unwrap_or(0.0));
+    let (lat, lon, satellites) = (minutes(point.lat), minutes(point.lon), point.satellites.unwrap_or(0));
+    encode_packet("SD", &format!("{time};{lat:.7};{north};{lon:.7};{east};{speed};{heading};{altitude};{satellites};"))
+}
+
+fn encode_packet(kind: &str, body: &str) -> Vec<u8> {
+    format!("#{kind}#{body}{:04X}\r\n", CRC_ARC.checksum(body.as_bytes())).into_bytes()
+}

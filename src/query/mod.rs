@@ -1,0 +1,323 @@
+//! Answers about history, through the cache and on threads that ingest never waits for.
+
+mod fleet_report;
+mod pool;
+mod route;
+mod summaries;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use jiff::tz::TimeZone;
+
+use crate::cache::{self, Cache, Failure, Loaded, Lookup, Served, Validity};
+use crate::db::Db;
+use crate::fix::TimeRange;
+use crate::fleet::{Device, Fleet, Moment, State};
+use crate::queue::{LaneId, Queue};
+use crate::report::Rules;
+use crate::store::{self, Selection, Snapshot, Stamp, Store};
+use crate::threads::Priority;
+pub(crate) use fleet_report::{FleetReport, FleetRequest};
+pub(crate) use pool::Pool;
+pub(crate) use route::{Export, TripsAnswer};
+use summaries::Summaries;
+
+/// A load that reads more fixes than this is a long scan.
+const INTERACTIVE_FIXES: u64 = 40_000;
+/// Even from stored summaries alone, a longer fleet report is no quick job.
+const SIMPLIFIED_DAYS: i32 = 31;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub cache: cache::Settings,
+    pub rules: Rules,
+    pub zone: TimeZone,
+}
+
+#[derive(Clone)]
+pub(crate) enum Content {
+    Ready(Bytes),
+    /// To be streamed, for each reader, from the long-scan pool.
+    TooLarge,
+    UnknownDevice,
+}
+
+#[derive(Clone)]
+pub(crate) struct Answer {
+    pub content: Content,
+    pub complete: bool,
+    /// Whether nothing was on its way when it was read. Damage can still make it incomplete.
+    arrived: bool,
+    stamp: Stamp,
+}
+
+/// What is asked about one device.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Question {
+    Route { format: crate::format::OutputFormat, simplify_m: Option<f64> },
+    Trips,
+}
+
+impl Question {
+    fn key(self, device: &str, from: Option<&str>, to: Option<&str>) -> String {
+        let (kind, simplify) = match self {
+            Self::Trips => ("trips", None),
+            Self::Route { format, simplify_m } => (format.content_type(), simplify_m.map(|metres| metres.to_string())),
+        };
+        [device, kind, simplify.as_deref().unwrap_or_default(), from.unwrap_or_default(), to.unwrap_or_default()]
+            .join("\0")
+    }
+}
+
+pub(crate) struct Queries {
+    pub cache: Arc<Cache<Answer>>,
+    pub long_scans: Pool,
+    pub summaries: Summaries,
+    pub settings: Settings,
+    interactive: Pool,
+    store: Arc<Store>,
+    fleet: Arc<Fleet>,
+    queue: Arc<Queue>,
+}
+
+/// Tells whether all that a device has sent can be queried.
+struct Arrivals {
+    written: [u64; 2],
+    /// Nobody knows whose fixes were in the lanes at start-up.
+    recovering: bool,
+    moment: Moment,
+}
+
+impl Arrivals {
+    fn are_in(&self, device: Option<&Device>) -> bool {
+        let is_behind = |device: &Device| {
+            device.lane_tails.iter().zip(self.written).any(|(tail, written)| *tail > written)
+                || matches!(device.state(&self.moment), State::CatchingUp | State::Held)
+        };
+        !self.recovering && !device.is_some_and(is_behind)
+    }
+}
+
+impl From<store::Error> for Failure {
+    fn from(error: store::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl Queries {
+    pub(crate) fn new(
+        settings: Settings,
+        db: Arc<Db>,
+        store: Arc<Store>,
+        fleet: Arc<Fleet>,
+        queue: Arc<Queue>,
+    ) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().map_or(2, usize::from);
+        Arc::new(Self {
+            cache: Cache::new(settings.cache),
+            interactive: Pool::start("query", cores.clamp(2, 8), 256, Priority::BelowLive),
+            // More threads than cores, since a stream's thread waits for its reader.
+            long_scans: Pool::start("long-scan", 4, 32, Priority::Background),
+            summaries: Summaries::new(db, store.clone(), &settings),
+            settings,
+            store,
+            fleet,
+            queue,
+        })
+    }
+
+    fn arrivals(&self) -> Arrivals {
+        let lanes = LaneId::BOTH.map(|lane| self.queue.lanes[lane].state());
+        let recovering = lanes.iter().any(|lane| lane.written < lane.recovered);
+        Arrivals { written: lanes.map(|lane| lane.written.fixes), recovering, moment: self.fleet.moment() }
+    }
+
+    /// Ask before taking the snapshot that the answer is read from.
+    fn has_arrived(&self, device: &str) -> bool {
+        let arrivals = self.arrivals();
+        self.fleet.with(device, |device| arrivals.are_in(Some(device))).unwrap_or_else(|| arrivals.are_in(None))
+    }
+
+    /// The key holds `from` and `to` as they were asked for, so that "the last day" is one key
+    /// and not a new one each millisecond.
+    pub(crate) async fn about_device(
+        self: &Arc<Self>,
+        device: Arc<str>,
+        question: Question,
+        range: TimeRange,
+        from: Option<&str>,
+        to: Option<&str>,
+    ) -> Result<Served<Answer>, Failure> {
+        let arrived = self.has_arrived(&device);
+        let (generation, removal) =
+            (self.store.generation(&device, self.range_read(question, range)), self.store.removal_generation());
+        let is_registered = self.fleet.with(&device, |_| ()).is_some();
+        let validity = |answer: &Answer| match answer {
+            _ if answer.stamp < removal => Validity::Void,
+            Answer { content: Content::UnknownDevice, .. } if is_registered => Validity::Void,
+            _ if answer.stamp < generation || answer.arrived != arrived => Validity::Outdated,
+            _ => Validity::Current,
+        };
+        let load = || self.clone().load(device.clone(), question, range);
+        self.cache.get(&question.key(&device, from, to), validity, load).await
+    }
+
+    fn range_read(&self, question: Question, range: TimeRange) -> TimeRange {
+        if matches!(question, Question::Trips) { range.widened(self.settings.rules.margin()) } else { range }
+    }
+
+    /// Works an answer out, past the cache.
+    pub(crate) async fn load(
+        self: Arc<Self>,
+        device: Arc<str>,
+        question: Question,
+        range: TimeRange,
+    ) -> Result<Loaded<Answer>, Failure> {
+        let (queries, id, read) = (self.clone(), device.clone(), self.range_read(question, range));
+        let quick = self.interactive.run(move || {
+            let (started, arrived, snapshot) = (Instant::now(), queries.has_arrived(&id), queries.store.snapshot());
+            let fixes = snapshot.survey(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();
+            let answer = match question {
+                _ if fixes == 0 && !queries.knows(&id)? => {
+                    Answer { content: Content::UnknownDevice, complete: true, arrived, stamp: snapshot.stamp }
+                }
+                _ if fixes <= INTERACTIVE_FIXES => queries.answer(&snapshot, &id, question, range, arrived)?,
+                Question::Route { .. } => {
+                    let complete = arrived && snapshot.is_whole(&Selection::device(&id, range));
+                    Answer { content: Content::TooLarge, complete, arrived, stamp: snapshot.stamp }
+                }
+                Question::Trips => return Ok(None),
+            };
+            Ok(Some(loaded(answer, Some(started.elapsed()))))
+        });
+        if let Some(loaded) = quick.await? {
+            return Ok(loaded);
+        }
+        let queries = self.clone();
+        let long = self.long_scans.run(move || {
+            let arrived = queries.has_arrived(&device);
+            Ok(loaded(queries.answer(&queries.store.snapshot(), &device, question, range, arrived)?, None))
+        });
+        long.await
+    }
+
+    fn answer(
+        &self,
+        snapshot: &Snapshot,
+        device: &str,
+        question: Question,
+        range: TimeRange,
+        arrived: bool,
+    ) -> Result<Answer, Failure> {
+        // A larger answer would push too many others out of the cache.
+        let mut body = Capped { bytes: Vec::new(), limit: (self.settings.cache.bytes / 8) as usize, overflowed: false };
+        let written = match question {
+            Question::Route { format, simplify_m } => {
+                Export::route(device, range, format, simplify_m).write(snapshot, arrived, &mut body)
+            }
+            Question::Trips => route::trips(snapshot, device, range, self.settings.rules, arrived).map(|trips| {
+                body.bytes = serde_json::to_vec(&trips).expect("plain data");
+                trips.complete
+            }),
+        };
+        let (content, complete) = match written {
+            _ if body.overflowed => (Content::TooLarge, arrived),
+            written => (Content::Ready(body.bytes.into_boxed_slice().into()), written?),
+        };
+        Ok(Answer { content, complete, arrived, stamp: snapshot.stamp })
+    }
+
+    /// False if part of it is known to be damaged.
+    pub(crate) fn is_whole(&self, selection: &Selection) -> bool {
+        self.store.snapshot().is_whole(selection)
+    }
+
+    /// A device that was removed from the register keeps its history.
+    pub(crate) fn knows(&self, device: &str) -> store::Result<bool> {
+        Ok(self.fleet.with(device, |_| ()).is_some()
+            || !self.store.snapshot().survey(&Selection::device(device, TimeRange::ALL))?.is_empty())
+    }
+
+    /// Writes an answer of any size, past the cache. Says whether it was complete.
+    pub(crate) fn stream(
+        &self,
+        export: &Export,
+        arrived: bool,
+        sink: impl std::io::Write + Send,
+    ) -> store::Result<bool> {
+        export.write(&self.store.snapshot(), arrived, sink)
+    }
+
+    /// While the breaker is open and nothing is cached, the stored summaries stand in.
+    pub(crate) async fn about_fleet(self: &Arc<Self>, request: FleetRequest) -> Result<Served<Answer>, Failure> {
+        let removal = self.store.removal_generation();
+        let validity = |answer: &Answer| if answer.stamp < removal { Validity::Void } else { Validity::Current };
+        let report = |pool: fn(&Self) -> &Pool, time_allowed: Duration| {
+            let (queries, request) = (self.clone(), request.clone());
+            let deadline = Instant::now() + time_allowed;
+            pool(self).run(move || Ok(loaded(queries.fleet_answer(&request, Some(deadline))?, None)))
+        };
+        // Stopping short of the load's timeout gives a report that says which of its rows are behind.
+        let load = || report(|queries| &queries.long_scans, self.settings.cache.load_timeout / 2);
+        match self.cache.get(&format!("{request:?}"), validity, load).await {
+            Err(_) if (request.last - request.first).get_days() <= SIMPLIFIED_DAYS => {
+                report(|queries| &queries.interactive, Duration::ZERO).await.map(|loaded| Served {
+                    value: loaded.value,
+                    lookup: Lookup::Stale,
+                    age: Duration::ZERO,
+                })
+            }
+            served => served,
+        }
+    }
+
+    /// Any other answer that takes a long scan. It may lag by the cache's TTL.
+    pub(crate) async fn about_anything<J>(self: &Arc<Self>, key: &str, job: J) -> Result<Served<Answer>, Failure>
+    where
+        J: FnOnce() -> Result<Vec<u8>, Failure> + Clone + Send + 'static,
+    {
+        let answer = |body: Vec<u8>| Answer {
+            content: Content::Ready(body.into()),
+            complete: true,
+            arrived: true,
+            stamp: Stamp::default(),
+        };
+        let load = || {
+            let job = job.clone();
+            self.long_scans.run(move || Ok(loaded(answer(job()?), None)))
+        };
+        self.cache.get(key, |_| Validity::Current, load).await
+    }
+
+    /// Summaries that are not brought up to date by `deadline` are used as they are.
+    pub(crate) fn fleet_answer(&self, request: &FleetRequest, deadline: Option<Instant>) -> store::Result<Answer> {
+        let stamp = self.store.latest_stamp();
+        let report = FleetReport::new(self, request, deadline)?;
+        let complete = report.devices.iter().all(|row| row.complete);
+        Ok(Answer { content: Content::Ready(report.encode(request.csv).into()), complete, arrived: complete, stamp })
+    }
+}
+
+fn loaded(answer: Answer, interactive: Option<Duration>) -> Loaded<Answer> {
+    let bytes = if let Content::Ready(body) = &answer.content { body.len() } else { 0 };
+    Loaded { value: answer, bytes, interactive }
+}
+
+struct Capped {
+    bytes: Vec<u8>,
+    limit: usize,
+    overflowed: bool,
+}
+
+impl std::io::Write for Capped {
+    fn write(&mut self, data: &[u8]) -> std::io::Result<usize> {
+        self.overflowed |= self.bytes.len() + data.len() > self.limit;
+        if self.overflowed { Err(std::io::ErrorKind::FileTooLarge.into()) } else { self.bytes.write(data) }
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

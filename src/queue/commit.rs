@@ -1,0 +1,228 @@
+//! Group commit: one thread joins whatever is waiting into a record per lane and syncs once.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Select, Sender, bounded};
+use tokio::sync::{Semaphore, oneshot};
+
+use super::{DeadLetters, Lane, LaneId, LaneSettings, Letter, LetterId, Offset, Record};
+use crate::db::{self, Db, Write};
+use crate::fix::{Batch, Receipt};
+
+/// What may be between a socket and its reply, in bytes. A reply wakes its connection, so the
+/// backfill figure also bounds how many backfill tasks a live one can find ahead of it.
+const IN_FLIGHT_BYTES: [u32; 2] = [16 << 20, 1 << 20];
+/// A small packet costs the event loop as much as one of this size.
+const LEAST_COST_BYTES: u32 = 1024;
+/// What one commit takes. The backfill figure bounds the fsync that a live fix has to share.
+const COMMIT_BYTES: [usize; 2] = [4 << 20, 512 << 10];
+const STALL_RECHECK: Duration = Duration::from_millis(5);
+
+/// Everything in one submission is committed in one write.
+#[derive(Default)]
+pub(crate) struct Submission {
+    pub batch: Batch,
+    pub letters: Vec<Letter>,
+    pub retired_letters: Vec<LetterId>,
+    pub also: Write,
+}
+
+impl Submission {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.batch.is_empty() && self.letters.is_empty() && self.retired_letters.is_empty() && self.also.is_empty()
+    }
+
+    fn weight(&self) -> usize {
+        self.batch.weight() + self.letters.iter().map(Letter::weight).sum::<usize>()
+    }
+}
+
+/// Takes part in every commit, so that what it keeps is never behind an acknowledged fix.
+pub(crate) trait Passenger: Send + 'static {
+    /// May add to the write, and says what time it is.
+    fn board(&self, write: &mut Write) -> Receipt;
+    fn finished(&self, committed: bool);
+}
+
+/// The lane's new tail. The batch goes back to be freed by the thread that made it.
+type Committed = Result<(Offset, Batch), CommitError>;
+
+type Request = (Submission, oneshot::Sender<Committed>);
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum CommitError {
+    #[error(transparent)]
+    Db(#[from] db::Error),
+    #[error("the server is stopping")]
+    Stopped,
+}
+
+pub(crate) struct Queue {
+    pub lanes: [Lane; 2],
+    pub dead_letters: DeadLetters,
+    db: Arc<Db>,
+    channels: [Sender<Request>; 2],
+    in_flight: [Semaphore; 2],
+    latency_micros: AtomicU64,
+    busy_since: parking_lot::Mutex<Option<Instant>>,
+}
+
+/// The commit thread. Dropping this commits what is waiting and stops it.
+pub(crate) struct Committer {
+    stop: Option<Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for Committer {
+    fn drop(&mut self) {
+        self.stop.take();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Queue {
+    pub(crate) fn start(
+        db: Arc<Db>,
+        lanes: [LaneSettings; 2],
+        dead_letter_limit_bytes: u64,
+        passenger: impl Passenger,
+    ) -> db::Result<(Arc<Self>, Committer)> {
+        // Room for all that the semaphores let through, so that no task ever blocks on a send.
+        let [(live, live_requests), (backfill, backfill_requests)] =
+            IN_FLIGHT_BYTES.map(|bytes| bounded((bytes / LEAST_COST_BYTES) as usize));
+        let open = |id| Lane::open(db.clone(), id, lanes[id]);
+        let queue = Arc::new(Self {
+            lanes: [open(LaneId::Live)?, open(LaneId::Backfill)?],
+            dead_letters: DeadLetters::open(db.clone(), dead_letter_limit_bytes)?,
+            db,
+            channels: [live, backfill],
+            in_flight: IN_FLIGHT_BYTES.map(|bytes| Semaphore::new(bytes as usize)),
+            latency_micros: AtomicU64::new(0),
+            busy_since: None.into(),
+        });
+        let (stop, stopped) = bounded(0);
+        let thread = crate::threads::spawn("commit", {
+            let queue = queue.clone();
+            move || queue.run(&[live_requests, backfill_requests], &stopped, &passenger)
+        });
+        Ok((queue, Committer { stop: Some(stop), thread: Some(thread) }))
+    }
+
+    /// Returns once the submission is on disk. Waiters take turns in the order
+    /// in which they came, which shares a lane evenly between connections.
+    pub(crate) async fn submit(&self, lane: LaneId, submission: Submission) -> Committed {
+        let cost = submission.weight().clamp(LEAST_COST_BYTES as usize, IN_FLIGHT_BYTES[lane] as usize / 2);
+        let _turn = self.in_flight[lane].acquire_many(cost as u32).await;
+        let (reply, answer) = oneshot::channel();
+        let mut request = (submission, reply);
+        // Full only of requests whose senders gave up their turn, or that came from a thread.
+        while let Err(refused) = self.channels[lane].try_send(request) {
+            if refused.is_disconnected() {
+                return Err(CommitError::Stopped);
+            }
+            request = refused.into_inner();
+            tokio::time::sleep(STALL_RECHECK).await;
+        }
+        answer.await.unwrap_or(Err(CommitError::Stopped))
+    }
+
+    /// For threads outside the event loop, which are few and need no turn.
+    pub(crate) fn submit_blocking(&self, lane: LaneId, submission: Submission) -> Committed {
+        let (reply, answer) = oneshot::channel();
+        self.channels[lane].send((submission, reply)).map_err(|_| CommitError::Stopped)?;
+        answer.blocking_recv().unwrap_or(Err(CommitError::Stopped))
+    }
+
+    /// A moving average of how long recent commits took.
+    pub(crate) fn latency(&self) -> Duration {
+        Duration::from_micros(self.latency_micros.load(Ordering::Relaxed))
+    }
+
+    /// How long the commit in progress has taken so far.
+    pub(crate) fn stuck_for(&self) -> Duration {
+        self.busy_since.lock().map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    fn run(&self, requests: &[Receiver<Request>; 2], stopped: &Receiver<()>, passenger: &impl Passenger) {
+        let mut any = Select::new();
+        requests.iter().for_each(|lane| _ = any.recv(lane));
+        let stop = any.recv(stopped);
+        loop {
+            let mut taken = [take(requests, LaneId::Live), Vec::new()];
+            let backfill_waits = !requests[LaneId::Backfill].is_empty();
+            if backfill_waits && (!self.lanes[LaneId::Backfill].flush_is_behind() || self.db.is_failing()) {
+                taken[LaneId::Backfill] = take(requests, LaneId::Backfill);
+            }
+            if taken.iter().any(|requests| !requests.is_empty()) {
+                self.commit(taken, passenger);
+            } else if backfill_waits {
+                // Backfill must wait for a flush, but a live packet may not wait with it.
+                let mut live = Select::new();
+                live.recv(&requests[LaneId::Live]);
+                _ = live.ready_timeout(STALL_RECHECK);
+            } else if any.ready() == stop && stopped.try_recv().is_err_and(|error| error.is_disconnected()) {
+                return;
+            }
+        }
+    }
+
+    fn commit(&self, mut taken: [Vec<Request>; 2], passenger: &impl Passenger) {
+        let started = Instant::now();
+        *self.busy_since.lock() = Some(started);
+        let result = self.write(&mut taken, passenger);
+        passenger.finished(result.is_ok());
+        *self.busy_since.lock() = None;
+        let took = started.elapsed();
+        self.latency_micros.store((self.latency() * 7 + took).as_micros() as u64 / 8, Ordering::Relaxed);
+        metrics::histogram!("trackyard_commit_seconds").record(took);
+        for (lane, requests) in LaneId::BOTH.into_iter().zip(taken) {
+            let tail = self.lanes[lane].state().tail;
+            for (submission, reply) in requests {
+                _ = reply.send(result.clone().map(|()| (tail, submission.batch)).map_err(CommitError::from));
+            }
+        }
+    }
+
+    fn write(&self, taken: &mut [Vec<Request>; 2], passenger: &impl Passenger) -> db::Result<()> {
+        let mut write = Write::default();
+        let receipt = passenger.board(&mut write);
+        let mut letters = self.dead_letters.edit();
+        let mut tails = [None; 2];
+        for lane in LaneId::BOTH {
+            let mut batch = Batch::default();
+            let (fixes, bytes) =
+                taken[lane].iter().fold((0, 0), |sum, (one, _)| (sum.0 + one.batch.len(), sum.1 + one.batch.weight()));
+            batch.reserve(fixes, bytes / 2);
+            for (submission, _) in &mut taken[lane] {
+                batch.append(&submission.batch);
+                write.append(&mut submission.also);
+                submission.retired_letters.iter().try_for_each(|id| letters.remove(&mut write, *id))?;
+                submission.letters.iter().try_for_each(|letter| letters.add(&mut write, letter))?;
+            }
+            if !batch.is_empty() {
+                tails[lane] = Some(self.lanes[lane].stage_append(&mut write, &Record { receipt, batch }));
+            }
+        }
+        letters.stage_tally(&mut write);
+        self.db.commit(write)?;
+        letters.publish();
+        for (lane, tail) in self.lanes.iter().zip(tails) {
+            tail.into_iter().for_each(|tail| lane.publish(tail));
+        }
+        Ok(())
+    }
+}
+
+fn take(requests: &[Receiver<Request>; 2], lane: LaneId) -> Vec<Request> {
+    let (mut taken, mut bytes) = (Vec::new(), 0);
+    while bytes < COMMIT_BYTES[lane]
+        && let Ok(request) = requests[lane].try_recv()
+    {
+        bytes += request.0.weight().max(LEAST_COST_BYTES as usize);
+        taken.push(request);
+    }
+    taken
+}

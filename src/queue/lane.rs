@@ -1,0 +1,230 @@
+//! One lane: a log of batches in a column family, keyed by the offset at which each ends.
+//!
+//! Three offsets only ever advance, and `cursor <= written <= tail`. Up to `cursor`, fixes are in
+//! segments and their records are gone; up to `written`, queries see them; up to `tail`, they are
+//! acknowledged. Offsets count fixes and bytes, so depth and size are subtractions.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use serde::{Deserialize, Serialize};
+
+use super::LaneId;
+use crate::db::{self, Db, Family, Write, record};
+use crate::fix::{Batch, Receipt};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LaneSettings {
+    pub limit_bytes: u64,
+    pub overflow: Overflow,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Overflow {
+    #[default]
+    Refuse,
+    DropOldest,
+}
+
+/// All that had entered a lane by some point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Offset {
+    pub fixes: u64,
+    pub bytes: u64,
+}
+
+impl Offset {
+    fn key(self) -> Vec<u8> {
+        [self.fixes.to_be_bytes(), self.bytes.to_be_bytes()].concat()
+    }
+
+    /// The smallest key after this offset's own.
+    fn key_after(self) -> Vec<u8> {
+        [&self.key()[..], &[0]].concat()
+    }
+
+    fn from_key(key: &[u8]) -> db::Result<Self> {
+        match key.as_chunks() {
+            ([fixes, bytes], []) => Ok(Self { fixes: u64::from_be_bytes(*fixes), bytes: u64::from_be_bytes(*bytes) }),
+            _ => Err(db::Error::Record("a lane's key is not an offset".to_owned())),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub receipt: Receipt,
+    pub batch: Batch,
+}
+
+/// A lane at one instant.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LaneState {
+    pub cursor: Offset,
+    pub written: Offset,
+    pub tail: Offset,
+    /// The tail at start-up. Nobody remembers which devices the records before it belong to.
+    pub recovered: Offset,
+    pub paused: bool,
+}
+
+impl LaneState {
+    pub(crate) fn depth(&self) -> u64 {
+        self.tail.fixes - self.written.fixes
+    }
+
+    pub(crate) fn waiting_bytes(&self) -> u64 {
+        self.tail.bytes - self.written.bytes
+    }
+}
+
+struct Shared {
+    state: LaneState,
+    /// When the fixes up to each count were committed, oldest first, for those not yet written.
+    arrivals: VecDeque<(u64, Instant)>,
+}
+
+pub(crate) struct Lane {
+    pub id: LaneId,
+    pub settings: LaneSettings,
+    db: Arc<Db>,
+    shared: Mutex<Shared>,
+    changed: Condvar,
+}
+
+impl Lane {
+    pub(super) fn open(db: Arc<Db>, id: LaneId, settings: LaneSettings) -> db::Result<Self> {
+        let cursor: Offset = db.get(Family::Meta, meta_key(id, "cursor"))?.unwrap_or_default();
+        let last = db.last_key(family(id))?.map(|key| Offset::from_key(&key)).transpose()?;
+        // `drop-oldest` may have removed the last records, and their offsets must not come again.
+        let judged = db.get(Family::Meta, meta_key(id, "judged"))?.unwrap_or_default();
+        let tail = last.unwrap_or_default().max(cursor).max(judged);
+        let state = LaneState { cursor, written: cursor, tail, recovered: tail, paused: false };
+        let arrivals = (tail > cursor).then(|| (tail.fixes, Instant::now())).into_iter().collect();
+        Ok(Self { id, settings, db, shared: Mutex::new(Shared { state, arrivals }), changed: Condvar::new() })
+    }
+
+    pub(crate) fn state(&self) -> LaneState {
+        self.shared.lock().state
+    }
+
+    /// How long the oldest fix that queries cannot see has waited.
+    pub(crate) fn age(&self) -> Duration {
+        self.shared.lock().arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed())
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        let (state, limit) = (self.state(), self.settings.limit_bytes);
+        match self.settings.overflow {
+            Overflow::Refuse => state.tail.bytes - state.cursor.bytes >= limit,
+            // The writer makes the room, so this is reached only when it cannot keep up.
+            Overflow::DropOldest => state.waiting_bytes() / 2 >= limit,
+        }
+    }
+
+    pub(crate) fn set_paused(&self, paused: bool) {
+        self.shared.lock().state.paused = paused;
+        self.wake();
+    }
+
+    pub(crate) fn wake(&self) {
+        self.changed.notify_all();
+    }
+
+    /// Waits for `ready`, for [`Self::wake`] or for `timeout`, whichever comes first.
+    pub(crate) fn wait(&self, timeout: Duration, ready: impl Fn(&LaneState) -> bool) -> LaneState {
+        let mut shared = self.shared.lock();
+        if !ready(&shared.state) {
+            self.changed.wait_for(&mut shared, timeout);
+        }
+        shared.state
+    }
+
+    /// Stages a record at the tail, and returns the tail to publish once the write has succeeded.
+    pub(super) fn stage_append(&self, write: &mut Write, record: &Record) -> Offset {
+        let (tail, encoded) = (self.state().tail, record::encode(record));
+        let end = Offset { fixes: tail.fixes + record.batch.len() as u64, bytes: tail.bytes + encoded.len() as u64 };
+        write.put_encoded(family(self.id), end.key(), encoded);
+        end
+    }
+
+    pub(super) fn publish(&self, tail: Offset) {
+        let mut shared = self.shared.lock();
+        shared.state.tail = tail;
+        // The longer the lane has waited, the coarser the entries, so there are never many.
+        let grain = shared.arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed() / 100);
+        match shared.arrivals.back_mut() {
+            Some((fixes, at)) if at.elapsed() < grain => *fixes = tail.fixes,
+            _ => shared.arrivals.push_back((tail.fixes, Instant::now())),
+        }
+        drop(shared);
+        self.wake();
+    }
+
+    /// Reads the records after `from`, each with its end, until they hold `fixes` or `bytes`.
+    pub(crate) fn read(&self, from: Offset, fixes: u64, bytes: usize) -> db::Result<Vec<(Offset, Record)>> {
+        let (mut records, mut weight) = (Vec::new(), 0);
+        let bound = self.state().tail.key_after();
+        self.db.scan(family(self.id), &from.key_after(), Some(&bound), |key, value| {
+            let (end, record) = (Offset::from_key(key)?, record::decode::<Record>(value)?);
+            weight += record.batch.weight();
+            records.push((end, record));
+            let enough = end.fixes - from.fixes >= fixes || weight >= bytes;
+            Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(records)
+    }
+
+    pub(crate) fn mark_written(&self, written: Offset) {
+        let mut shared = self.shared.lock();
+        shared.state.written = written;
+        while shared.arrivals.front().is_some_and(|(fixes, _)| *fixes <= written.fixes) {
+            shared.arrivals.pop_front();
+        }
+    }
+
+    /// Removes the records after `from`, up to the one that ends at `to`.
+    pub(crate) fn delete_unwritten(&self, from: Offset, to: Offset) -> db::Result<()> {
+        let mut write = Write::default();
+        write.delete_range(family(self.id), from.key_after(), to.key_after());
+        self.db.commit_unsynced(write)
+    }
+
+    pub(crate) fn stage_trim(&self, write: &mut Write, cursor: Offset) {
+        write.delete_range(family(self.id), self.state().cursor.key(), cursor.key_after());
+        write.put(Family::Meta, meta_key(self.id, "cursor"), &cursor);
+    }
+
+    pub(crate) fn mark_trimmed(&self, cursor: Offset) {
+        self.shared.lock().state.cursor = cursor;
+        // A record's key is its end, so including the cursor's own key spares the next record.
+        if let Err(error) = self.db.drop_files_through(family(self.id), &cursor.key()) {
+            tracing::debug!(%error, "trimmed lane files are left for RocksDB's compaction");
+        }
+    }
+
+    /// Up to where refused fixes have already been made dead letters.
+    pub(crate) fn judged(&self) -> db::Result<Offset> {
+        Ok(self.db.get(Family::Meta, meta_key(self.id, "judged"))?.unwrap_or_default())
+    }
+
+    pub(crate) fn stage_judged(&self, write: &mut Write, judged: Offset) {
+        write.put(Family::Meta, meta_key(self.id, "judged"), &judged);
+    }
+
+    pub(super) fn flush_is_behind(&self) -> bool {
+        self.db.flush_is_behind(family(self.id))
+    }
+}
+
+fn family(lane: LaneId) -> Family {
+    [Family::Live, Family::Backfill][lane]
+}
+
+fn meta_key(lane: LaneId, what: &str) -> String {
+    format!("lane/{}/{what}", lane.name())
+}

@@ -1,0 +1,52 @@
+//! The two durable lanes, the thread that commits to them, and what is kept aside from them.
+//!
+//! - A submitter hears of success only after the fsync that covers all that it submitted.
+//! - The commit thread is the only one that adds to a lane or changes the dead letters, so neither
+//!   needs a lock across a write.
+//! - A lane's records leave it only from the old end, in the write that moves its cursor.
+
+mod commit;
+mod dead_letters;
+mod held;
+mod lane;
+
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use commit::{CommitError, Committer, Passenger, Queue, Submission};
+pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload};
+pub(crate) use held::Held;
+pub(crate) use lane::{Lane, LaneSettings, Offset, Overflow, Record};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LaneId {
+    Live,
+    Backfill,
+}
+
+impl LaneId {
+    pub(crate) const BOTH: [Self; 2] = [Self::Live, Self::Backfill];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Backfill => "backfill",
+        }
+    }
+}
+
+impl<T> Index<LaneId> for [T; 2] {
+    type Output = T;
+
+    fn index(&self, lane: LaneId) -> &T {
+        &self[lane as usize]
+    }
+}
+
+impl<T> IndexMut<LaneId> for [T; 2] {
+    fn index_mut(&mut self, lane: LaneId) -> &mut T {
+        &mut self[lane as usize]
+    }
+}

@@ -1,0 +1,43 @@
+//! Places as vectors from the Earth's centre, which have no seam at the antimeridian or the poles.
+
+use crate::fix::Point;
+
+/// The mean radius.
+const EARTH_M: f64 = 6_371_008.8;
+
+/// In metres.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Place([f64; 3]);
+
+fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+impl Place {
+    pub(super) fn of(point: &Point) -> Self {
+        let ((sin_lat, cos_lat), (sin_lon, cos_lon)) =
+            (point.lat.get().to_radians().sin_cos(), point.lon.get().to_radians().sin_cos());
+        Self([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat].map(|unit| unit * EARTH_M))
+    }
+
+    fn towards(self, other: Self) -> [f64; 3] {
+        [0, 1, 2].map(|axis| other.0[axis] - self.0[axis])
+    }
+
+    /// The straight line's length, squared: cheap, and in the same order as distance.
+    pub(super) fn chord_squared(self, other: Self) -> f64 {
+        dot(self.towards(other), self.towards(other))
+    }
+
+    /// Along the great circle.
+    pub(super) fn distance_m(self, other: Self) -> f64 {
+        2.0 * EARTH_M * (self.chord_squared(other).sqrt() / (2.0 * EARTH_M)).min(1.0).asin()
+    }
+
+    /// The squared distance to the straight line between two places.
+    pub(super) fn off_line_squared(self, start: Self, end: Self) -> f64 {
+        let (line, own) = (start.towards(end), start.towards(self));
+        let along = (dot(own, line) / dot(line, line).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
+        self.chord_squared(Self([0, 1, 2].map(|axis| start.0[axis] + along * line[axis])))
+    }
+}

@@ -1,0 +1,162 @@
+//! Chooses which segments to merge.
+//!
+//! Files of one level merge once enough of them overlap at some device. Only those files are read,
+//! and each is at most a piece, so a late fix never rewrites a day.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::rewrite::{KEEP_ALL, Output, PIECE_ROWS};
+use super::seal::FIXES_WORTH_A_FILE;
+use super::segment::Partition;
+use super::{Result, Segment, Selection, Snapshot, Store};
+use crate::db::Write;
+use crate::fix::{Day, Millis, TimeRange};
+
+const FAN_IN: usize = if cfg!(test) { 3 } else { 8 };
+const MAX_FAN_IN: usize = 128;
+/// A past day that has had no new file for this long is taken to be finished.
+const SETTLED_AFTER: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    Normal,
+    /// A storm needs the processor, and one wide merge after it is cheaper than many narrow ones.
+    OnlyIfUrgent,
+}
+
+type Segments = Vec<Arc<Segment>>;
+
+impl Store {
+    fn sound_segments(&self, partition: Partition) -> Segments {
+        let contents = self.contents();
+        let segments = contents.partitions.get(&partition).into_iter().flat_map(|segments| segments.iter());
+        segments.filter(|segment| !segment.is_damaged()).cloned().collect()
+    }
+
+    fn partitions(&self) -> Vec<Partition> {
+        self.contents().partitions.keys().copied().collect()
+    }
+
+    fn merge(&self, partition: Partition, inputs: Segments) -> Result<()> {
+        let level = inputs.iter().map(|input| input.entry.level).max().unwrap_or(0).saturating_add(1);
+        self.replace(inputs, &Output { partition, level, keep: KEEP_ALL })?;
+        metrics::counter!("trackyard_compactions_total").increment(1);
+        Ok(())
+    }
+
+    /// Does one merge if one is due, and says whether it did.
+    pub(crate) fn compact_once(&self, pace: Pace, today: Day) -> Result<bool> {
+        let _rewriting = self.rewriting.lock();
+        for partition in self.partitions().into_iter().rev() {
+            let segments = self.sound_segments(partition);
+            let inputs = match pace {
+                Pace::OnlyIfUrgent => crowded(&segments, MAX_FAN_IN),
+                Pace::Normal if partition != Partition::Day(today) && is_ready_to_settle(&segments) => Some(segments),
+                Pace::Normal => crowded(&segments, FAN_IN),
+            };
+            if let Some(inputs) = inputs {
+                return self.merge(partition, inputs).map(|()| true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Merges until the files hold each of their fixes once.
+    pub(crate) fn compact_fully(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
+        let _rewriting = self.rewriting.lock();
+        self.rehome_strays()?;
+        let partitions = self.partitions();
+        for (done, &partition) in (0..).zip(&partitions) {
+            progress(done, partitions.len() as u64);
+            for group in overlapping_groups(self.sound_segments(partition)) {
+                if group.len() > 1 || group[0].entry.level == 0 {
+                    self.merge(partition, group)?;
+                }
+            }
+        }
+        self.remove_empty_folders();
+        Ok(())
+    }
+
+    /// Moves stray fixes into their day's folder where it has or deserves one, so that no fix can
+    /// be in two partitions.
+    fn rehome_strays(&self) -> Result<()> {
+        let strays = self.sound_segments(Partition::Stray);
+        let (sources, everything) = (Snapshot::of(None, &strays), Selection::all(TimeRange::ALL));
+        let mut days = BTreeMap::<Day, u64>::new();
+        sources.scan(&everything, |chunk| {
+            chunk.fixes.points().iter().for_each(|point| *days.entry(point.time.day()).or_default() += 1);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let partitions = self.partitions();
+        days.retain(|day, fixes| {
+            *fixes >= FIXES_WORTH_A_FILE || partitions.binary_search(&Partition::Day(*day)).is_ok()
+        });
+        if days.is_empty() {
+            return Ok(());
+        }
+        let census = sources.census(&everything)?;
+        for day in days.keys() {
+            let output = Output { partition: Partition::Day(*day), level: 1, keep: KEEP_ALL };
+            self.write_pieces(&sources, &census, &output, |piece, _| {
+                self.list(piece.into_iter().collect(), &[], Write::default(), |_| ())
+            })?;
+        }
+        let still_stray = |_: &str, time: Millis| !days.contains_key(&time.day());
+        self.replace(strays, &Output { partition: Partition::Stray, level: 1, keep: &still_stray })
+    }
+}
+
+/// Files of one level of which at least `fan_in` may hold one device.
+fn crowded(segments: &[Arc<Segment>], fan_in: usize) -> Option<Segments> {
+    if segments.len() < fan_in {
+        return None;
+    }
+    let levels: BTreeSet<u8> = segments.iter().map(|segment| segment.entry.level).collect();
+    levels.into_iter().find_map(|level| {
+        let peers = || segments.iter().filter(move |segment| segment.entry.level == level);
+        // The most files overlap at the start of one of them.
+        peers().find_map(|start| {
+            let device = &start.entry.first_device;
+            // Small files count as overlapping, or those of different devices would pile up.
+            let near = |peer: &&Arc<Segment>| {
+                peer.entry.rows < PIECE_ROWS / 16
+                    || (&peer.entry.first_device..=&peer.entry.last_device).contains(&device)
+            };
+            let inputs: Segments = peers().filter(near).take(MAX_FAN_IN).cloned().collect();
+            (inputs.len() >= fan_in).then_some(inputs)
+        })
+    })
+}
+
+/// Whether a finished day fits one file, and enough of it would change to pay for writing that.
+fn is_ready_to_settle(segments: &[Arc<Segment>]) -> bool {
+    let rows = || segments.iter().map(|segment| segment.entry.rows);
+    let largest_merged =
+        segments.iter().filter(|segment| segment.entry.level > 0).map(|segment| segment.entry.rows).max().unwrap_or(0);
+    let total: u64 = rows().sum();
+    (1..=PIECE_ROWS).contains(&total)
+        && (total - largest_merged) * 8 >= total
+        && segments.iter().all(|segment| segment.made.elapsed() >= SETTLED_AFTER)
+}
+
+/// Splits files into groups between which no device is shared. Small neighbours go together too.
+fn overlapping_groups(mut segments: Segments) -> Vec<Segments> {
+    segments.sort_by(|a, b| a.entry.first_device.cmp(&b.entry.first_device));
+    let mut groups: Vec<Segments> = Vec::new();
+    let (mut reach, mut rows) = (String::new(), 0);
+    for segment in segments {
+        let entry = &segment.entry;
+        if groups.is_empty() || (entry.first_device > reach && rows + entry.rows > PIECE_ROWS) {
+            groups.push(Vec::new());
+            rows = 0;
+        }
+        rows += entry.rows;
+        reach = reach.max(entry.last_device.clone());
+        groups.last_mut().expect("one was pushed").push(segment);
+    }
+    groups
+}

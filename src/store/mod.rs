@@ -1,0 +1,196 @@
+//! The route store: a head in memory per lane, and immutable Parquet segments by UTC day.
+//!
+//! - An append is all or nothing, and queries see it at once.
+//! - A file is written, synced and renamed; one synced write lists it; only then does anything that
+//!   it replaces go. A crash at any step leaves files that are unlisted, never fixes that are.
+//! - The same fix may be in many places. Scans hide that and compaction mends it, so every step
+//!   here may be repeated.
+//! - A [`Snapshot`] pins its heads and segments: a replaced file goes when its last reader does.
+
+mod checked_file;
+mod compaction;
+mod files;
+mod generations;
+mod head;
+mod index;
+mod manifest;
+mod merge;
+mod plan;
+mod recovery;
+mod removal;
+mod repair;
+mod rewrite;
+mod scan;
+mod seal;
+mod segment;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::db;
+use crate::fix::{Batch, Fault, Millis, Receipt, TimeRange};
+pub(crate) use compaction::Pace;
+use files::Files;
+#[cfg(test)]
+pub(crate) use files::faults;
+use generations::Generations;
+pub(crate) use generations::Stamp;
+use head::Head;
+pub(crate) use removal::Removed;
+pub(crate) use repair::Repaired;
+pub(crate) use scan::{Chunk, Selection, Snapshot};
+use segment::Partition;
+pub(crate) use segment::Segment;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Db(#[from] db::Error),
+    #[error("a segment is damaged: {0}")]
+    Damaged(String),
+    #[error("the routes folder holds {0} segments, but the database that lists them is gone or empty")]
+    NoManifest(usize),
+    #[error("the server is stopping")]
+    Stopping,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Which of the two heads. Each has one thread that appends to it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HeadId(pub usize);
+
+/// Replaced whole at each change, so that a reader sees every fix through one pointer.
+#[derive(Clone, Default)]
+struct Contents {
+    partitions: BTreeMap<Partition, Arc<Vec<Arc<Segment>>>>,
+    open: [Arc<Head>; 2],
+    /// Heads that take no more appends and are being sealed.
+    frozen: [Option<Arc<Head>>; 2],
+}
+
+impl Contents {
+    fn segments(&self) -> impl Iterator<Item = &Arc<Segment>> {
+        self.partitions.values().flat_map(|segments| segments.iter())
+    }
+
+    fn heads(&self) -> impl Iterator<Item = &Arc<Head>> {
+        self.open.iter().chain(self.frozen.iter().flatten())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Totals {
+    pub fixes: u64,
+    pub bytes: u64,
+    pub segments: u64,
+    pub damaged_segments: u64,
+    pub newest_fix: Option<Millis>,
+}
+
+pub(crate) struct Store {
+    files: Arc<Files>,
+    contents: RwLock<Arc<Contents>>,
+    generations: Generations,
+    /// Keeps a head from being frozen in the middle of an append.
+    appending: [Mutex<()>; 2],
+    /// Held across each change of the manifest. Holds the files of changes that failed.
+    listing: Mutex<Vec<Arc<Segment>>>,
+    /// Held by whatever replaces or removes segments, so that no two choose the same ones.
+    rewriting: Mutex<()>,
+    stopping: AtomicBool,
+}
+
+impl Store {
+    fn contents(&self) -> Arc<Contents> {
+        self.contents.read().clone()
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Contents)) {
+        let mut current = self.contents.write();
+        let mut next = Contents::clone(&current);
+        change(&mut next);
+        let replaced = std::mem::replace(&mut *current, Arc::new(next));
+        // Dropping a segment may delete its file, which readers should not wait for.
+        drop(current);
+        drop(replaced);
+    }
+
+    /// Adds `rows` of `batch`, or none of them if any is at fault.
+    pub(crate) fn append(
+        &self,
+        head: HeadId,
+        batch: &Batch,
+        rows: Range<usize>,
+        receipt: Receipt,
+    ) -> std::result::Result<(), Fault> {
+        if let Some(fault) = batch.fixes().points()[rows.clone()].iter().find_map(|point| Fault::of(point, receipt)) {
+            return Err(fault);
+        }
+        let _appending = self.appending[head.0].lock();
+        let head = self.contents.read().open[head.0].clone();
+        head.append(batch, rows, &self.generations);
+        Ok(())
+    }
+
+    /// The memory that an open head holds.
+    pub(crate) fn head_bytes(&self, head: HeadId) -> usize {
+        self.contents.read().open[head.0].bytes()
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        // The stamp comes first: every append up to it is then in the contents.
+        let stamp = self.generations.latest();
+        Snapshot::new(stamp, &self.contents())
+    }
+
+    pub(crate) fn latest_stamp(&self) -> Stamp {
+        self.generations.latest()
+    }
+
+    /// An answer about `device` in `range` is current if it was read at this stamp or later.
+    pub(crate) fn generation(&self, device: &str, range: TimeRange) -> Stamp {
+        self.generations.of(device, range).max(self.removal_generation())
+    }
+
+    /// The same for an answer that may lag behind new fixes, but not behind removed ones.
+    pub(crate) fn removal_generation(&self) -> Stamp {
+        self.generations.floor(self.files.damage_count())
+    }
+
+    pub(crate) fn totals(&self) -> Totals {
+        let (contents, mut totals) = (self.contents(), Totals::default());
+        for segment in contents.segments() {
+            if segment.is_damaged() {
+                totals.damaged_segments += 1;
+            } else {
+                totals.fixes += segment.entry.rows;
+                totals.bytes += segment.entry.bytes;
+                totals.segments += 1;
+                totals.newest_fix = totals.newest_fix.max(Some(segment.entry.last_time));
+            }
+        }
+        totals.fixes += contents.heads().map(|head| head.fixes()).sum::<u64>();
+        totals
+    }
+
+    /// The size of the segments that begin in `range`, and their earliest fix.
+    pub(crate) fn written_in(&self, range: TimeRange) -> Option<(u64, Millis)> {
+        let contents = self.contents();
+        let entries =
+            contents.segments().map(|segment| &segment.entry).filter(|entry| range.contains(entry.first_time));
+        entries.map(|entry| (entry.bytes, entry.first_time)).reduce(|a, b| (a.0 + b.0, a.1.min(b.1)))
+    }
+
+    /// Makes compactions in progress give up. Seals still work.
+    pub(crate) fn stop_rewrites(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,115 @@
+//! Which runs a scan reads, from where, and in what order.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use super::head::Head;
+use super::index::Run;
+use super::{Error, Result, Segment, Selection};
+use crate::fix::Track;
+
+/// Past twice this many runs, a plan leaves the later devices for the next one.
+const PLAN_RUNS: usize = 32_768;
+
+#[derive(Clone)]
+pub(super) enum Source {
+    Head(Arc<Head>),
+    Segment(Arc<Segment>),
+}
+
+pub(super) struct Planned {
+    pub device: Arc<str>,
+    pub source: usize,
+    pub run: Run,
+}
+
+pub(super) fn slice_len(unread: &[Planned], slice_bytes: usize) -> usize {
+    let mut bytes = 0;
+    let filled = unread.iter().position(|planned| {
+        bytes += planned.run.bytes as usize;
+        bytes >= slice_bytes
+    });
+    filled.map_or(unread.len(), |last| last + 1)
+}
+
+/// Turns damage into `false`, having set the segment aside.
+pub(super) fn unless_damaged(segment: &Segment, result: Result<()>) -> Result<bool> {
+    match result {
+        Err(Error::Damaged(cause)) => {
+            segment.set_aside(&cause);
+            Ok(false)
+        }
+        other => other.map(|()| true),
+    }
+}
+
+impl Source {
+    /// Visits the selected runs, in order of device.
+    pub(super) fn runs(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(&str, &Run) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut visit_device = |device: &str, runs: &[Run]| {
+            if !selection.reaches(device) {
+                return ControlFlow::Break(());
+            }
+            runs.iter().filter(|run| selection.time.touches(run.first, run.last)).try_for_each(|run| visit(device, run))
+        };
+        match self {
+            Self::Head(head) => head.devices_from(selection, visit_device),
+            Self::Segment(segment) => {
+                let visited = segment.open().map(|opened| {
+                    _ = opened.index.devices_from(selection).try_for_each(|(device, runs)| visit_device(device, runs));
+                });
+                unless_damaged(segment, visited)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends the runs, which are in the source's own order. Says whether it could.
+    pub(super) fn read<'a>(&self, runs: impl Iterator<Item = &'a Planned>, out: &mut Track) -> Result<bool> {
+        match self {
+            Self::Head(head) => {
+                runs.for_each(|planned| head.read(&planned.device, &planned.run, out));
+                Ok(true)
+            }
+            Self::Segment(segment) => {
+                let mut ranges: Vec<Range<usize>> = Vec::new();
+                for rows in runs.map(|planned| planned.run.range()) {
+                    match ranges.last_mut() {
+                        Some(last) if last.end == rows.start => last.end = rows.end,
+                        _ => ranges.push(rows),
+                    }
+                }
+                unless_damaged(segment, segment.read(&ranges, out))
+            }
+        }
+    }
+}
+
+/// The runs to read, in order, and the device before which they stop.
+pub(super) fn plan(sources: &[Source], mut selection: Selection) -> Result<(Vec<Planned>, Option<String>)> {
+    let mut plan: Vec<Planned> = Vec::new();
+    let sort = |plan: &mut [Planned]| plan.sort_by(|a, b| (&a.device, a.run.first).cmp(&(&b.device, b.run.first)));
+    let mut cut_at = 2 * PLAN_RUNS;
+    for (number, source) in sources.iter().enumerate() {
+        if matches!(source, Source::Segment(segment) if !segment.entry.may_hold(&selection)) {
+            continue;
+        }
+        source.runs(&selection, |device, run| {
+            plan.push(Planned { device: device.into(), source: number, run: *run });
+            ControlFlow::Continue(())
+        })?;
+        if plan.len() > cut_at {
+            sort(&mut plan);
+            let last_device = plan[PLAN_RUNS].device.clone();
+            plan.truncate(plan.partition_point(|planned| planned.device <= last_device));
+            selection.to_device = Some(format!("{last_device}\0"));
+            cut_at = plan.len() + PLAN_RUNS;
+        }
+    }
+    sort(&mut plan);
+    Ok((plan, selection.to_device))
+}

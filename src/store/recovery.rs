@@ -1,0 +1,106 @@
+//! Opens the store: makes the files on disk and the manifest agree, without reading any segment.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, SystemTime};
+
+use super::files::{self, Files};
+use super::generations::Generations;
+use super::manifest::RETIRED;
+use super::segment::Entry;
+use super::{Contents, Error, Result, Segment, Store};
+use crate::db::{Db, Family, Write};
+
+/// How often the store has been opened. Without it, there is no manifest.
+const STARTS: &str = "store/starts";
+const UNLISTED_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+
+impl Store {
+    pub(crate) fn has_manifest(db: &Db) -> Result<bool> {
+        Ok(this_start(db)? > 1)
+    }
+
+    pub(crate) fn open(db: Arc<Db>, root: &Path) -> Result<Self> {
+        let has_manifest = Self::has_manifest(&db)?;
+        let (files, contents, unlisted) = survey(db, root)?;
+        if !has_manifest && !unlisted.is_empty() {
+            return Err(Error::NoManifest(unlisted.len()));
+        }
+        expire_unlisted(root);
+        for path in unlisted {
+            tracing::warn!(file = %path.display(), "setting aside a segment that the manifest does not list");
+            _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+            files.set_aside(&path, files::UNLISTED)?;
+        }
+        let store = Self::assemble(files, contents)?;
+        store.record_start()?;
+        Ok(store)
+    }
+
+    /// Also drops the indexes of segments that still had readers when the store last stopped.
+    pub(super) fn record_start(&self) -> Result<()> {
+        let (db, mut write) = (&self.files.db, Write::default());
+        write.put(Family::Meta, STARTS, &this_start(db)?);
+        let listed: HashSet<_> = self.contents().segments().map(|segment| segment.entry.key()).collect();
+        db.each(Family::Meta, RETIRED, |key, ()| {
+            if !listed.contains(key) {
+                write.delete(Family::Indexes, key);
+            }
+            write.delete(Family::Meta, [RETIRED, key].concat());
+        })?;
+        Ok(db.commit(write)?)
+    }
+
+    pub(super) fn assemble(files: Arc<Files>, contents: Contents) -> Result<Self> {
+        let starts = this_start(&files.db)?;
+        Ok(Self {
+            files,
+            contents: Arc::new(contents).into(),
+            generations: Generations::new(starts),
+            appending: Default::default(),
+            listing: Default::default(),
+            rewriting: Default::default(),
+            stopping: false.into(),
+        })
+    }
+}
+
+fn this_start(db: &Db) -> Result<u64> {
+    Ok(db.get::<u64>(Family::Meta, STARTS)?.unwrap_or(0) + 1)
+}
+
+/// Reads the manifest, marks what is missing from disk, and returns the files that it does not list.
+pub(super) fn survey(db: Arc<Db>, root: &Path) -> Result<(Arc<Files>, Contents, Vec<PathBuf>)> {
+    _ = fs::remove_dir_all(root.join(files::UNFINISHED));
+    for folder in [files::ROUTES, files::UNFINISHED] {
+        fs::create_dir_all(root.join(folder))?;
+    }
+    File::open(root)?.sync_all()?;
+    let files = Arc::new(Files::new(db, root));
+    let mut unlisted: HashSet<_> = files.on_disk()?.into_iter().collect();
+    let mut last_id =
+        unlisted.iter().filter_map(|path| Entry::parse_file_name(path)).map(|(id, _)| id).max().unwrap_or(0);
+    let mut contents = Contents::default();
+    files.db.each(Family::Manifest, &[], |_, entry: Entry| {
+        last_id = last_id.max(entry.id);
+        let segment = Segment::new(&files, entry, true);
+        if !unlisted.remove(&segment.path()) {
+            segment.set_aside("the file is missing, or was set aside earlier");
+        }
+        contents.insert(segment);
+    })?;
+    files.next_id.store(last_id + 1, Ordering::Relaxed);
+    Ok((files, contents, unlisted.into_iter().collect()))
+}
+
+fn expire_unlisted(root: &Path) {
+    for file in fs::read_dir(root.join(files::UNLISTED)).into_iter().flatten().flatten() {
+        let age = file.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > UNLISTED_KEPT_FOR) {
+            _ = fs::remove_file(file.path());
+        }
+    }
+}

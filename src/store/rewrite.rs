@@ -1,0 +1,149 @@
+//! Writes what a scan returns into new segments. Sealing, compaction and erasing all come to this.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tempfile::TempPath;
+
+use super::checked_file::SummingWriter;
+use super::files::{self, Files};
+use super::index::Index;
+use super::manifest::NewSegment;
+use super::segment::{Entry, Partition};
+use super::{Chunk, Error, Result, Segment, Selection, Snapshot, Store};
+use crate::db::Write;
+use crate::fix::{Millis, TimeRange, Track};
+use crate::format::parquet::{Census, Effort, Writer};
+
+/// A file ends at the first change of device after this many rows.
+pub(super) const PIECE_ROWS: u64 = if cfg!(test) { 64 } else { 2_000_000 };
+
+pub(super) struct SegmentWriter {
+    files: Arc<Files>,
+    id: u64,
+    unfinished: TempPath,
+    writer: Writer<SummingWriter<BufWriter<File>>>,
+    index: Index,
+    level: u8,
+}
+
+impl SegmentWriter {
+    pub(super) fn create(files: &Arc<Files>, census: &Census, level: u8) -> Result<Self> {
+        let id = files.next_id.fetch_add(1, Ordering::Relaxed);
+        let unfinished = TempPath::try_from_path(files.root.join(files::UNFINISHED).join(id.to_string()))?;
+        files::step()?;
+        let sink = SummingWriter::new(BufWriter::with_capacity(256 << 10, File::create(&unfinished)?));
+        let writer = Writer::new(sink, census, if level == 0 { Effort::Quick } else { Effort::Tight })?;
+        let mut index = Index::default();
+        index.census = census.clone();
+        Ok(Self { files: files.clone(), id, unfinished, writer, index, level })
+    }
+
+    pub(super) fn push(&mut self, chunk: &Chunk<'_>) -> Result<()> {
+        self.index.push(chunk.device, chunk.fixes, chunk.stamp);
+        Ok(self.writer.push(chunk.device, chunk.fixes)?)
+    }
+
+    pub(super) fn finish(mut self, partition: Partition) -> Result<NewSegment> {
+        files::step()?;
+        let (buffered, checksums) = self.writer.finish()?.finish();
+        let file = buffered.into_inner().map_err(|error| error.into_error())?;
+        files::step()?;
+        file.sync_all()?;
+        let segment =
+            Segment::new(&self.files, Entry::new(self.id, partition, self.level, &self.index, &checksums), false);
+        self.files.publish(&self.unfinished, &segment.path())?;
+        self.index.block_checksums = checksums.blocks;
+        self.index.census.scale_to(segment.entry.rows);
+        metrics::counter!("trackyard_segment_bytes_written_total").increment(checksums.bytes);
+        Ok(NewSegment { segment, index: self.index })
+    }
+}
+
+/// Which fixes of some sources go into which new files.
+pub(super) struct Output<'a> {
+    pub partition: Partition,
+    pub level: u8,
+    pub keep: &'a dyn Fn(&str, Millis) -> bool,
+}
+
+pub(super) const KEEP_ALL: &dyn Fn(&str, Millis) -> bool = &|_, _| true;
+
+impl Store {
+    /// Writes the pieces of `output` one by one. With each, `done` learns the device that the
+    /// next one starts at.
+    pub(super) fn write_pieces(
+        &self,
+        sources: &Snapshot,
+        census: &Census,
+        output: &Output<'_>,
+        mut done: impl FnMut(Option<NewSegment>, Option<&str>) -> Result<()>,
+    ) -> Result<()> {
+        let mut selection = Selection::all(match output.partition {
+            Partition::Day(day) => day.range(),
+            Partition::Stray => TimeRange::ALL,
+        });
+        loop {
+            let (piece, next_device) = self.write_piece(sources, census, output, &selection)?;
+            done(piece, next_device.as_deref())?;
+            match next_device {
+                Some(device) => selection.from_device = device,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn write_piece(
+        &self,
+        sources: &Snapshot,
+        census: &Census,
+        output: &Output<'_>,
+        selection: &Selection,
+    ) -> Result<(Option<NewSegment>, Option<String>)> {
+        let (mut writer, mut next_device) = (None::<SegmentWriter>, None);
+        sources.scan(selection, |chunk| {
+            if output.level > 0 && self.stopping.load(Ordering::Relaxed) {
+                return Err(Error::Stopping);
+            }
+            if writer.as_ref().is_some_and(|writer| {
+                u64::from(writer.index.rows()) >= PIECE_ROWS && writer.index.last_device() != Some(chunk.device)
+            }) {
+                next_device = Some(chunk.device.to_owned());
+                return Ok(ControlFlow::Break(()));
+            }
+            let keep = |time| (output.keep)(chunk.device, time);
+            let filtered: Option<Track> = (!chunk.fixes.points().iter().all(|point| keep(point.time)))
+                .then(|| chunk.fixes.iter().filter(|fix| keep(fix.point.time)).collect());
+            let chunk = Chunk { fixes: filtered.as_ref().unwrap_or(chunk.fixes), ..chunk };
+            if !chunk.fixes.is_empty() {
+                match &mut writer {
+                    Some(writer) => writer.push(&chunk)?,
+                    None => writer.insert(SegmentWriter::create(&self.files, census, output.level)?).push(&chunk)?,
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        // What a damaged input held is not in the output, so the input must not be replaced.
+        if !sources.is_whole(selection) {
+            return Err(Error::Damaged("it was found while being rewritten".to_owned()));
+        }
+        Ok((writer.map(|writer| writer.finish(output.partition)).transpose()?, next_device))
+    }
+
+    /// Replaces `inputs` with what `output` keeps of them. Each piece is listed as it is finished,
+    /// in place of the inputs that it exhausts, so an interrupted rewrite keeps its progress.
+    pub(super) fn replace(&self, inputs: Vec<Arc<Segment>>, output: &Output<'_>) -> Result<()> {
+        self.files.db.probe()?;
+        let sources = Snapshot::of(None, &inputs);
+        let mut unfinished = inputs;
+        self.write_pieces(&sources, &sources.census(&Selection::all(TimeRange::ALL))?, output, |piece, next_device| {
+            let exhausted =
+                |input: &mut Arc<Segment>| next_device.is_none_or(|next| input.entry.last_device.as_str() < next);
+            let exhausted: Vec<_> = unfinished.extract_if(.., exhausted).collect();
+            self.list(piece.into_iter().collect(), &exhausted, Write::default(), |_| ())
+        })
+    }
+}

@@ -1,0 +1,168 @@
+//! Reads fixes in order of device and time, each once, from any number of heads and segments.
+//!
+//! A scan lists the runs that it needs and sorts them by device and first time. It then reads a
+//! slice of them at a time, and hands over every fix that no unread run can precede. So its memory
+//! depends on the size of a slice, not on how many fixes or files there are.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::head::Head;
+use super::merge::Merge;
+use super::plan::{Source, plan, slice_len, unless_damaged};
+use super::segment::{Partition, Segment};
+use super::{Contents, Result, Stamp};
+use crate::fix::{TimeRange, Track};
+use crate::format::parquet::Census;
+
+const QUERY_SLICE_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Selection {
+    pub from_device: String,
+    /// Excluded.
+    pub to_device: Option<String>,
+    pub time: TimeRange,
+}
+
+impl Selection {
+    pub(crate) fn all(time: TimeRange) -> Self {
+        Self { from_device: String::new(), to_device: None, time }
+    }
+
+    pub(crate) fn devices(first: &str, last: &str, time: TimeRange) -> Self {
+        Self { from_device: first.to_owned(), to_device: Some(format!("{last}\0")), time }
+    }
+
+    pub(crate) fn device(device: &str, time: TimeRange) -> Self {
+        Self::devices(device, device, time)
+    }
+
+    pub(super) fn reaches(&self, device: &str) -> bool {
+        self.to_device.as_deref().is_none_or(|to| device < to)
+    }
+}
+
+/// The next fixes of a device, never none.
+pub(crate) struct Chunk<'a> {
+    pub device: &'a str,
+    pub fixes: &'a Track,
+    pub stamp: Stamp,
+}
+
+pub(crate) struct Snapshot {
+    /// Every append up to this one is in it.
+    pub stamp: Stamp,
+    heads: Vec<Arc<Head>>,
+    partitions: BTreeMap<Partition, Arc<Vec<Arc<Segment>>>>,
+    slice_bytes: usize,
+}
+
+impl Snapshot {
+    pub(super) fn new(stamp: Stamp, contents: &Contents) -> Self {
+        let heads = contents.heads().cloned().collect();
+        Self { stamp, heads, partitions: contents.partitions.clone(), slice_bytes: QUERY_SLICE_BYTES }
+    }
+
+    /// Just these sources, for a seal or a rewrite.
+    pub(super) fn of(heads: impl IntoIterator<Item = Arc<Head>>, segments: &[Arc<Segment>]) -> Self {
+        // Each slice reads from every input, and should take a page or so from each.
+        let slice_bytes = (segments.len() << 19).clamp(QUERY_SLICE_BYTES / 4, 8 * QUERY_SLICE_BYTES);
+        let partitions = BTreeMap::from([(Partition::Stray, Arc::new(segments.to_vec()))]);
+        Self { stamp: Stamp::default(), heads: heads.into_iter().collect(), partitions, slice_bytes }
+    }
+
+    pub(super) fn segments<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Arc<Segment>> {
+        let (first, last) = (selection.time.from.day(), selection.time.to.day());
+        let days = self
+            .partitions
+            .range(Partition::Day(first)..=Partition::Day(last.max(first)))
+            .map(|(_, segments)| segments);
+        let segments =
+            self.partitions.get(&Partition::Stray).into_iter().chain(days).flat_map(|segments| segments.iter());
+        segments.filter(|segment| segment.entry.may_hold(selection))
+    }
+
+    /// False if a damaged segment may have held some of the selection.
+    pub(crate) fn is_whole(&self, selection: &Selection) -> bool {
+        self.segments(selection).filter(|segment| segment.is_damaged()).all(|segment| {
+            let holds_none = |opened: Arc<super::segment::Opened>| {
+                let mut devices =
+                    opened.index.devices_from(selection).take_while(|(device, _)| selection.reaches(device));
+                !devices.any(|(_, runs)| runs.iter().any(|run| selection.time.touches(run.first, run.last)))
+            };
+            segment.open().is_ok_and(holds_none)
+        })
+    }
+
+    fn sources(&self, selection: &Selection) -> Vec<Source> {
+        let segments = self.segments(selection).filter(|segment| !segment.is_damaged());
+        segments.cloned().map(Source::Segment).chain(self.heads.iter().cloned().map(Source::Head)).collect()
+    }
+
+    /// For each selected device: at most how many fixes it has, and when they last changed.
+    /// Reads indexes alone.
+    pub(crate) fn survey(&self, selection: &Selection) -> Result<BTreeMap<String, (u64, Stamp)>> {
+        let mut devices = BTreeMap::<String, (u64, Stamp)>::new();
+        for source in self.sources(selection) {
+            source.runs(selection, |device, run| {
+                let (fixes, stamp) = match devices.get_mut(device) {
+                    Some(found) => found,
+                    None => devices.entry(device.to_owned()).or_default(),
+                };
+                (*fixes, *stamp) = (*fixes + u64::from(run.rows), run.stamp.max(*stamp));
+                ControlFlow::Continue(())
+            })?;
+        }
+        Ok(devices)
+    }
+
+    pub(crate) fn count(&self, selection: &Selection) -> Result<u64> {
+        let mut fixes = 0;
+        self.scan(selection, |chunk| {
+            fixes += chunk.fixes.len() as u64;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(fixes)
+    }
+
+    pub(crate) fn census(&self, selection: &Selection) -> Result<Census> {
+        let mut census = Census::default();
+        for source in self.sources(selection) {
+            match source {
+                Source::Head(head) => census.add(&head.census()),
+                Source::Segment(segment) => {
+                    unless_damaged(&segment, segment.open().map(|opened| census.add(&opened.index.census)))?;
+                }
+            }
+        }
+        Ok(census)
+    }
+
+    /// A segment that turns out to be damaged is set aside and left out: ask [`Self::is_whole`] after.
+    pub(crate) fn scan(
+        &self,
+        selection: &Selection,
+        mut sink: impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let mut remaining = selection.clone();
+        let mut merge = Merge::new(selection.time);
+        loop {
+            let sources = self.sources(&remaining);
+            let (plan, planned_up_to) = plan(&sources, remaining.clone())?;
+            let mut unread = &plan[..];
+            while !unread.is_empty() {
+                let (slice, rest) = unread.split_at(slice_len(unread, self.slice_bytes));
+                if merge.slice(&sources, slice, rest.first(), &mut sink)?.is_break() {
+                    return Ok(());
+                }
+                unread = rest;
+            }
+            match planned_up_to {
+                Some(device) if Some(&device) != selection.to_device.as_ref() => remaining.from_device = device,
+                _ => return Ok(()),
+            }
+        }
+    }
+}

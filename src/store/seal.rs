@@ -1,0 +1,52 @@
+//! Turns a head into segments.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::rewrite::{KEEP_ALL, Output};
+use super::segment::Partition;
+use super::{HeadId, Result, Snapshot, Store};
+use crate::db::Write;
+use crate::fix::Day;
+
+/// A head with more days than this gives files only to those that have enough fixes.
+const FEW_DAYS: usize = if cfg!(test) { 3 } else { 64 };
+pub(super) const FIXES_WORTH_A_FILE: u64 = if cfg!(test) { 16 } else { 4096 };
+
+impl Store {
+    /// Starts a new head. The old one stays visible until [`Self::seal`] succeeds, and until then
+    /// this must not be called again.
+    pub(crate) fn freeze(&self, head: HeadId) {
+        let _appending = self.appending[head.0].lock();
+        self.change(|contents| {
+            let frozen = std::mem::take(&mut contents.open[head.0]);
+            assert!(contents.frozen[head.0].replace(frozen).is_none(), "a frozen head would be lost");
+        });
+    }
+
+    /// Lists the frozen head's segments in the same write as `trim`. After a failure, call it again.
+    pub(crate) fn seal(&self, head: HeadId, trim: Write) -> Result<()> {
+        self.files.db.probe()?;
+        let frozen = self.contents().frozen[head.0].clone().expect("`freeze` comes first");
+        let (days, census) = (frozen.fixes_by_day(), frozen.census());
+        let own_files = days_worth_a_file(&days);
+        let is_stray = |_: &str, time: crate::fix::Millis| !own_files.contains(&time.day());
+        let stray = Output { partition: Partition::Stray, level: 0, keep: &is_stray };
+        let outputs = own_files.iter().map(|day| Output { partition: Partition::Day(*day), level: 0, keep: KEEP_ALL });
+
+        let (sources, mut added) = (Snapshot::of(Some(frozen), &[]), Vec::new());
+        for output in outputs.chain((own_files.len() < days.len()).then_some(stray)) {
+            self.write_pieces(&sources, &census, &output, |piece, _| {
+                added.extend(piece);
+                Ok(())
+            })?;
+        }
+        self.list(added, &[], trim, |contents| contents.frozen[head.0] = None)?;
+        metrics::counter!("trackyard_seals_total").increment(1);
+        Ok(())
+    }
+}
+
+fn days_worth_a_file(days: &BTreeMap<Day, u64>) -> BTreeSet<Day> {
+    let worth = days.iter().filter(|(_, fixes)| days.len() <= FEW_DAYS || **fixes >= FIXES_WORTH_A_FILE);
+    worth.map(|(day, _)| *day).collect()
+}

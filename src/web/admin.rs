@@ -1,0 +1,86 @@
+//! What only the admin socket offers. These routes are between two copies of this program, and are no API.
+
+use std::io::{self, Write};
+
+use axum::Json;
+use axum::extract::Path;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::error::{ApiError, Reply};
+use super::fixes::LONGEST_DELAY;
+use super::history::{Params, choice};
+use super::params::RangeParams;
+use super::{Shared, streamed};
+use crate::cache::Failure;
+use crate::db::record;
+use crate::fix::{Parcel, check_device_id};
+use crate::fleet::RegisterError;
+use crate::format::OutputFormat;
+use crate::ingest::Terms;
+use crate::node::Operation;
+use crate::query::Export;
+use crate::store::Selection;
+
+pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// Answers with a line of JSON for each event.
+pub(super) async fn perform(site: Shared, Json(operation): Json<Operation>) -> Response {
+    let (mut writer, body) = streamed::channel(None);
+    tokio::task::spawn_blocking(move || {
+        site.node.perform(operation, |event| Ok(writer.write_all(format!("{}\n", json!(event)).as_bytes())?));
+        writer.finish();
+    });
+    body.into_response()
+}
+
+/// Takes one encoded parcel.
+pub(super) async fn import(site: Shared, body: Bytes) -> Reply {
+    let parcel: Parcel = record::decode(&body).map_err(ApiError::bad_body)?;
+    if !parcel.batch.is_well_formed() || parcel.batch.spans().any(|span| check_device_id(span.device).is_err()) {
+        return Err(ApiError::bad_body("the parcel is malformed"));
+    }
+    let accepted = site.node.ingest.submit(parcel, Terms::operator()).await?;
+    accepted.pace(LONGEST_DELAY).await;
+    Ok(Json(json!({"held": accepted.held, "denied": accepted.denied.iter().map(|(_, _, fixes)| fixes).sum::<usize>()}))
+        .into_response())
+}
+
+#[derive(Deserialize)]
+pub(super) struct ExportParams {
+    format: Option<String>,
+    device: Option<String>,
+    /// All the devices whose ids begin so.
+    prefix: Option<String>,
+}
+
+pub(super) async fn export(site: Shared, times: Params<RangeParams>, params: Params<ExportParams>) -> Reply {
+    let (range, params, queries) = (site.range(&*times?, None)?, params?, &site.node.queries);
+    let selection = match (&params.device, &params.prefix) {
+        (Some(name), _) => {
+            let device = site.device_or_id(name)?;
+            if !queries.knows(&device).map_err(Failure::from)? {
+                return Err(RegisterError::Unknown(name.clone()).into());
+            }
+            Selection::device(&device, range)
+        }
+        (None, Some(prefix)) => Selection::devices(prefix, &format!("{prefix}{}", char::MAX), range),
+        (None, None) => Selection::all(range),
+    };
+    let is_whole = queries.is_whole(&selection);
+    site.stream(
+        Export::everything_in(selection, choice("format", params.format.as_deref(), OutputFormat::Csv)?),
+        is_whole,
+    )
+}
+
+pub(super) async fn backup_file(site: Shared, Path((id, number)): Path<(u64, usize)>) -> Reply {
+    let file = site.node.backup_file(id, number).map_err(|error| ApiError::not_found(format!("{error:#}")))?;
+    let (mut writer, body) = streamed::channel(None);
+    tokio::task::spawn_blocking(move || {
+        io::copy(&mut io::BufReader::with_capacity(64 << 10, file), &mut writer).map(|_| writer.finish())
+    });
+    Ok(body.into_response())
+}

@@ -1,0 +1,106 @@
+//! Reads a request's body within limits of size, time and total memory.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::http::{HeaderMap, StatusCode, header};
+use flate2::read::MultiGzDecoder;
+use http_body_util::BodyExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::error::ApiError;
+use crate::cache::Failure;
+
+/// Before and after decompression.
+pub(super) const MAX_BYTES: usize = 16 << 20;
+/// This much of each body is free. The rest comes out of a budget for all of them.
+const FREE_BYTES: usize = 8 << 10;
+static BUDGET: Semaphore = Semaphore::const_new(64 << 20);
+
+pub(super) struct Received {
+    pub bytes: Vec<u8>,
+    pub gzipped: bool,
+    _share: Option<SemaphorePermit<'static>>,
+}
+
+fn too_large(limit: usize) -> String {
+    format!("the body is larger than the limit of {} KiB", limit >> 10)
+}
+
+pub(super) async fn receive(
+    headers: &HeaderMap,
+    mut body: Body,
+    limit: usize,
+    timeout: Duration,
+) -> Result<Received, ApiError> {
+    let gzipped =
+        match headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
+            None | Some(b"identity") => false,
+            Some(b"gzip" | b"x-gzip") => true,
+            Some(_) => {
+                return Err(ApiError::new(
+                    StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                    "bad_encoding",
+                    "the only Content-Encoding is gzip",
+                ));
+            }
+        };
+    let read = async {
+        let (mut bytes, mut share) = (Vec::new(), None::<SemaphorePermit<'static>>);
+        while bytes.len() as u64 + body.size_hint().lower() <= limit as u64 {
+            let Some(frame) = body.frame().await else { return Ok(Received { bytes, gzipped, _share: share }) };
+            let data = frame.map_err(ApiError::bad_body)?.into_data().unwrap_or_default();
+            if bytes.len() + data.len() > FREE_BYTES {
+                let more = BUDGET.try_acquire_many(data.len() as u32).map_err(|_| Failure::Busy)?;
+                match &mut share {
+                    Some(share) => share.merge(more),
+                    None => share = Some(more),
+                }
+            }
+            bytes.extend_from_slice(&data);
+        }
+        Err(ApiError::too_large(too_large(limit)))
+    };
+    let timed_out = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body took too long to arrive");
+    tokio::time::timeout(timeout, read).await.map_err(timed_out)?
+}
+
+impl Received {
+    /// Fails with `FileTooLarge` once it has given more than `limit` bytes.
+    pub(super) fn reader(&self, limit: usize) -> Box<dyn Read + '_> {
+        if self.gzipped {
+            Box::new(Limited { inner: MultiGzDecoder::new(&self.bytes[..]), given: 0, limit })
+        } else {
+            Box::new(&self.bytes[..])
+        }
+    }
+}
+
+struct Limited<R> {
+    inner: R,
+    given: usize,
+    limit: usize,
+}
+
+impl<R: Read> Read for Limited<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let amount = self.inner.read(out)?;
+        self.given += amount;
+        if self.given > self.limit {
+            Err(io::Error::new(io::ErrorKind::FileTooLarge, too_large(self.limit)))
+        } else {
+            Ok(amount)
+        }
+    }
+}
+
+impl From<io::Error> for ApiError {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::FileTooLarge {
+            Self::too_large(error)
+        } else {
+            Self::bad_body(format!("the body is unreadable: {error}"))
+        }
+    }
+}

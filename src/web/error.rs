@@ -1,0 +1,113 @@
+//! `{"error": {"code", "message"}}`, with a fitting status.
+
+use axum::Json;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::cache::Failure;
+use crate::fleet::RegisterError;
+use crate::ingest::Refusal;
+
+pub(super) type Reply = Result<Response, ApiError>;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct ApiError {
+    #[serde(skip)]
+    status: StatusCode,
+    error: ErrorDetail,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct ErrorDetail {
+    code: &'static str,
+    message: String,
+}
+
+impl ApiError {
+    pub(super) fn new(status: StatusCode, code: &'static str, message: impl ToString) -> Self {
+        Self { status, error: ErrorDetail { code, message: message.to_string() } }
+    }
+
+    pub(super) fn bad_parameter(name: &str, problem: impl std::fmt::Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "bad_parameter", format!("{name}: {problem}"))
+    }
+
+    pub(super) fn bad_body(problem: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "bad_body", problem)
+    }
+
+    pub(super) fn too_large(problem: impl ToString) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", problem)
+    }
+
+    pub(super) fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found", message)
+    }
+
+    pub(super) fn method_not_allowed() -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "this route does not take that method")
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(&self)).into_response();
+        match self.status {
+            // Jittered, so that those who were turned away together do not come back together.
+            StatusCode::SERVICE_UNAVAILABLE => {
+                response.headers_mut().insert(header::RETRY_AFTER, fastrand::u16(2..=10).into())
+            }
+            StatusCode::UNAUTHORIZED => {
+                response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
+            _ => None,
+        };
+        response
+    }
+}
+
+impl From<Failure> for ApiError {
+    fn from(failure: Failure) -> Self {
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            if failure == Failure::Busy { "busy" } else { "query_failed" },
+            failure,
+        )
+    }
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, refusal.reason(), refusal)
+    }
+}
+
+impl From<RegisterError> for ApiError {
+    fn from(error: RegisterError) -> Self {
+        match error {
+            RegisterError::Unknown(_) => Self::new(StatusCode::NOT_FOUND, "unknown_device", format!("id: {error}")),
+            _ => Self::bad_parameter("id", error),
+        }
+    }
+}
+
+impl From<QueryRejection> for ApiError {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::bad_parameter("query", rejection.body_text())
+    }
+}
+
+impl From<PathRejection> for ApiError {
+    fn from(rejection: PathRejection) -> Self {
+        Self::bad_parameter("path", rejection.body_text())
+    }
+}
+
+impl From<tokio::task::JoinError> for ApiError {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", error)
+    }
+}

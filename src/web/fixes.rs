@@ -1,0 +1,135 @@
+//! `POST /api/v1/fixes`.
+
+use std::io;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::IntoResponse;
+use serde::Serialize;
+use tokio::sync::Semaphore;
+use utoipa::ToSchema;
+
+use super::Shared;
+use super::body::{self, MAX_BYTES, Received};
+use super::error::{ApiError, Reply};
+use super::openapi::Fix;
+use crate::fix::{Millis, Parcel, Source};
+use crate::format::{self, InputFormat, ReadError, ReadOptions};
+use crate::ingest::{Accepted, Terms};
+use crate::threads::{self, Priority};
+
+/// Under the shortest timeout of the phone apps and of common clients.
+pub(super) const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// A body up to this size is parsed on the event loop, which takes well under a millisecond.
+const INLINE_BYTES: usize = 32 << 10;
+/// Larger ones take turns, since each is held whole until it is committed.
+static LARGE_BODIES: Semaphore = Semaphore::const_new(3);
+const MAX_UNREADABLE_ROWS: usize = 10_000;
+const MAX_UNREADABLE_BYTES: usize = 2 * MAX_BYTES;
+const ERRORS_SHOWN: usize = 100;
+
+#[derive(Default, Serialize, ToSchema)]
+pub(super) struct Outcome {
+    /// Fixes that are on disk.
+    accepted: usize,
+    /// Rows that could not be read, which are dead letters, and fixes of devices that were not let in.
+    rejected: usize,
+    /// The first hundred.
+    errors: Vec<RowError>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RowError {
+    line: Option<u64>,
+    message: String,
+}
+
+impl Outcome {
+    fn reject(&mut self, count: usize, line: Option<u64>, message: impl FnOnce() -> String) {
+        self.rejected += count;
+        if self.errors.len() < ERRORS_SHOWN {
+            self.errors.push(RowError { line, message: message() });
+        }
+    }
+}
+
+/// Anything but these is told by its content, since `curl -d` calls everything a form.
+fn format_of(headers: &HeaderMap) -> Option<InputFormat> {
+    match headers.get(header::CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim().to_ascii_lowercase().as_str() {
+        "application/json" => Some(InputFormat::Json),
+        "application/x-ndjson" | "application/jsonl" => Some(InputFormat::Jsonl),
+        "text/csv" => Some(InputFormat::Csv),
+        _ => None,
+    }
+}
+
+/// Reads all of the body before any of it is stored, so that a refusal stores nothing.
+fn parse(body: &Received, format: Option<InputFormat>) -> Result<Vec<Parcel>, ApiError> {
+    let (mut parcels, mut unreadable_rows, mut unreadable_bytes) = (Vec::new(), 0, 0);
+    let mut keep = |parcel: Parcel| {
+        unreadable_rows += parcel.unreadable.len();
+        unreadable_bytes += parcel.unreadable.iter().map(|row| row.raw.len() + row.context.len()).sum::<usize>();
+        if let Some(row) = parcel
+            .unreadable
+            .last()
+            .filter(|_| unreadable_rows > MAX_UNREADABLE_ROWS || unreadable_bytes > MAX_UNREADABLE_BYTES)
+        {
+            return Err(io::Error::other(format!(
+                "too many of its rows are (the limit is {MAX_UNREADABLE_ROWS}); in one, {}",
+                row.message
+            )));
+        }
+        parcels.push(parcel);
+        Ok(())
+    };
+    match format::read(
+        body.reader(MAX_BYTES),
+        &ReadOptions { format, ..ReadOptions::default() },
+        Source::Http,
+        &mut keep,
+    ) {
+        Ok(_) => Ok(parcels),
+        Err(ReadError::Io(error)) => Err(error.into()),
+        Err(error @ ReadError::TooLong { .. }) => Err(ApiError::too_large(error)),
+        Err(error @ ReadError::Refused(_)) => Err(ApiError::bad_body(error)),
+    }
+}
+
+/// Takes a JSON object or array, JSON Lines or CSV, gzipped or not. On the ingest listener.
+#[utoipa::path(post, path = "/api/v1/fixes", request_body(content((Vec<Fix> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
+    responses((status = 200, body = Outcome), (status = "default", body = ApiError)))]
+pub(super) async fn post(site: Shared, headers: HeaderMap, body: Body) -> Reply {
+    let (ingest, format) = (&site.node.ingest, format_of(&headers));
+    let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
+    let (parcels, turn) = if body.bytes.len() <= INLINE_BYTES && !body.gzipped {
+        (parse(&body, format)?, None)
+    } else {
+        let turn = LARGE_BODIES.acquire().await;
+        let parsing = tokio::task::spawn_blocking(move || {
+            threads::lower(Priority::BelowLive);
+            parse(&body, format)
+        });
+        (parsing.await??, Some(turn))
+    };
+    let (mut outcome, mut last) = (Outcome::default(), Ok(Accepted::default()));
+    for parcel in parcels {
+        parcel.unreadable.iter().for_each(|row| outcome.reject(1, row.line, || row.message.clone()));
+        outcome.accepted += parcel.batch.len();
+        // A refusal stands, but the live fixes of later parcels still reach the map.
+        last = last.and(ingest.submit(parcel, Terms::network(Millis::now())).await);
+        for (device, why, fixes) in last.iter().flat_map(|accepted| &accepted.denied) {
+            outcome.accepted -= fixes;
+            outcome.reject(*fixes, None, || format!("{device:?}: {why}"));
+        }
+    }
+    drop(turn);
+    last?.pace(LONGEST_DELAY).await;
+    match outcome.errors.iter().find(|error| error.line.is_none()) {
+        Some(error) if outcome.accepted == 0 => {
+            Err(ApiError::new(StatusCode::FORBIDDEN, "unknown_device", &error.message))
+        }
+        _ => Ok(Json(outcome).into_response()),
+    }
+}

@@ -1,0 +1,228 @@
+//! Routes, trips and reports.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query};
+use axum::http::{HeaderName, HeaderValue, header};
+use axum::response::{IntoResponse, Response};
+use clap::ValueEnum;
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::error::{ApiError, Reply};
+use super::openapi::Route;
+use super::params::{DaysParams, RangeParams};
+use super::{Shared, Site, streamed};
+use crate::cache::{Failure, Lookup, Served};
+use crate::fix::TimeRange;
+use crate::fleet::RegisterError;
+use crate::format::OutputFormat;
+use crate::node::{GroupBy, LetterFilter, LetterSummary};
+use crate::query::{Answer, Content, Export, FleetReport, FleetRequest, Question, TripsAnswer};
+
+const DEFAULT_RANGE: Duration = Duration::from_secs(24 * 3600);
+/// A reader that takes nothing for this long gives up its thread.
+const READER_PATIENCE: Duration = Duration::from_secs(20);
+/// Up to this many dead letters, a summary is cheap enough never to lag.
+const FEW_LETTERS: u64 = 10_000;
+const X_CACHE: HeaderName = HeaderName::from_static("x-cache");
+const X_COMPLETE: HeaderName = HeaderName::from_static("x-complete");
+
+pub(super) type Params<T> = Result<Query<T>, QueryRejection>;
+pub(super) type DeviceId = Result<Path<String>, PathRejection>;
+
+/// Reads one of a fixed set of words.
+pub(super) fn choice<T: ValueEnum>(name: &str, text: Option<&str>, default: T) -> Result<T, ApiError> {
+    let words = || {
+        T::value_variants()
+            .iter()
+            .filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()))
+            .collect::<Vec<_>>()
+    };
+    text.map_or(Ok(default), |text| {
+        T::from_str(text, true)
+            .map_err(|_| ApiError::bad_parameter(name, format!("{text:?} is not one of {}", words().join(", "))))
+    })
+}
+
+impl Site {
+    pub(super) fn range(&self, params: &RangeParams, default_length: Option<Duration>) -> Result<TimeRange, ApiError> {
+        let (zone, utc) = (&self.node.queries.settings.zone, TimeZone::UTC);
+        Ok(params.resolve(zone, if self.for_operator { zone } else { &utc }, default_length)?)
+    }
+
+    /// One that is not in the register may still have a history.
+    pub(super) fn device_or_id(&self, id_or_name: &str) -> Result<Arc<str>, ApiError> {
+        match self.node.fleet.resolve(id_or_name) {
+            Err(RegisterError::Unknown(id)) if crate::fix::check_device_id(&id).is_ok() => Ok(id.into()),
+            resolved => Ok(resolved?),
+        }
+    }
+
+    async fn about_device(
+        &self,
+        device: &Arc<str>,
+        question: Question,
+        range: TimeRange,
+        params: &RangeParams,
+    ) -> Result<Served<Answer>, ApiError> {
+        let served = match self.for_operator {
+            true => fresh(self.node.queries.clone().load(device.clone(), question, range).await?.value),
+            false => {
+                self.node
+                    .queries
+                    .about_device(device.clone(), question, range, params.from.as_deref(), params.to.as_deref())
+                    .await?
+            }
+        };
+        match served.value.content {
+            Content::UnknownDevice => Err(RegisterError::Unknown(device.to_string()).into()),
+            _ => Ok(served),
+        }
+    }
+
+    /// A format that cannot say that it is incomplete is broken off, unless `announced` has said so.
+    pub(super) fn stream(&self, export: Export, announced_complete: bool) -> Reply {
+        let (queries, content_type) = (self.node.queries.clone(), export.format.content_type());
+        let (mut writer, body) = streamed::channel((!self.for_operator).then_some(READER_PATIENCE));
+        let write = move || match queries.stream(&export, announced_complete, &mut writer) {
+            Ok(complete) if complete || !announced_complete || export.format.says_if_complete() => writer.finish(),
+            Ok(_) => {}
+            Err(error) => tracing::debug!(%error, "a streamed answer was cut short"),
+        };
+        if self.for_operator {
+            tokio::task::spawn_blocking(write);
+        } else {
+            self.node.queries.long_scans.spawn(write)?;
+        }
+        Ok(([(header::CONTENT_TYPE, content_type), (X_CACHE, "miss"), (X_COMPLETE, flag(announced_complete))], body)
+            .into_response())
+    }
+}
+
+fn flag(value: bool) -> &'static str {
+    if value { "true" } else { "false" }
+}
+
+fn fresh(value: Answer) -> Served<Answer> {
+    Served { value, lookup: Lookup::Miss, age: Duration::ZERO }
+}
+
+fn respond(served: Served<Answer>, format: OutputFormat) -> Response {
+    let Content::Ready(body) = served.value.content else { unreachable!("callers deal with the other kinds") };
+    let lookup = match served.lookup {
+        Lookup::Hit => "hit",
+        Lookup::Miss => "miss",
+        Lookup::Stale => "stale",
+    };
+    let mut response = Response::new(body.into());
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(format.content_type()));
+    headers.insert(X_CACHE, HeaderValue::from_static(lookup));
+    headers.insert(X_COMPLETE, HeaderValue::from_static(flag(served.value.complete)));
+    headers.insert(header::AGE, served.age.as_secs().into());
+    response
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct RouteParams {
+    /// json, geojson, gpx, csv, jsonl or parquet.
+    format: Option<String>,
+    /// Leave out fixes that are within this many metres of the line.
+    simplify: Option<String>,
+}
+
+/// A device's valid fixes in time order; the last 24 hours by default.
+#[utoipa::path(get, path = "/api/v1/devices/{id}/route", params(("id" = String, Path), RangeParams, RouteParams),
+    responses((status = 200, body = Route), (status = "default", body = ApiError)))]
+pub(super) async fn route(
+    site: Shared,
+    id: DeviceId,
+    times: Params<RangeParams>,
+    params: Params<RouteParams>,
+) -> Reply {
+    let (device, times, params) = (site.device_or_id(&id?)?, times?, params?);
+    let (range, format) =
+        (site.range(&times, Some(DEFAULT_RANGE))?, choice("format", params.format.as_deref(), OutputFormat::Json)?);
+    let metres = |text: &String| text.parse().ok().filter(|metres: &f64| metres.is_finite() && *metres >= 0.0);
+    let simplify_m = params
+        .simplify
+        .as_ref()
+        .map(|text| metres(text).ok_or_else(|| ApiError::bad_parameter("simplify", "it is not a number of metres")));
+    let simplify_m = simplify_m.transpose()?.filter(|metres| *metres > 0.0);
+    let served = site.about_device(&device, Question::Route { format, simplify_m }, range, &times).await?;
+    match (&served.value.content, served.lookup) {
+        // Nothing of it is cached, and no load may start.
+        (Content::TooLarge, Lookup::Stale) => Err(Failure::Busy.into()),
+        (Content::TooLarge, _) => site.stream(Export::route(&device, range, format, simplify_m), served.value.complete),
+        _ => Ok(respond(served, format)),
+    }
+}
+
+/// A device's trips, stops and distance; the last 24 hours by default.
+#[utoipa::path(get, path = "/api/v1/devices/{id}/trips", params(("id" = String, Path), RangeParams),
+    responses((status = 200, body = TripsAnswer), (status = "default", body = ApiError)))]
+pub(super) async fn trips(site: Shared, id: DeviceId, times: Params<RangeParams>) -> Reply {
+    let (device, times) = (site.device_or_id(&id?)?, times?);
+    let served = site.about_device(&device, Question::Trips, site.range(&times, Some(DEFAULT_RANGE))?, &times).await?;
+    Ok(respond(served, OutputFormat::Json))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct ReportParams {
+    /// Only this group's devices.
+    group: Option<String>,
+    /// json or csv.
+    format: Option<String>,
+}
+
+/// Each device's distance over whole days in the depot's time zone; today by default.
+#[utoipa::path(get, path = "/api/v1/reports/fleet", params(DaysParams, ReportParams),
+    responses((status = 200, body = FleetReport), (status = "default", body = ApiError)))]
+pub(super) async fn fleet_report(site: Shared, days: Params<DaysParams>, params: Params<ReportParams>) -> Reply {
+    let (queries, Query(params)) = (site.node.queries.clone(), params?);
+    let (first, last) = days?.resolve(&queries.settings.zone)?;
+    let format = match params.format.as_deref() {
+        None | Some("json") => OutputFormat::Json,
+        Some("csv") => OutputFormat::Csv,
+        Some(other) => return Err(ApiError::bad_parameter("format", format!("{other:?} is not one of json, csv"))),
+    };
+    let request = FleetRequest {
+        first,
+        last,
+        group: params.group.filter(|group| !group.is_empty()),
+        csv: format == OutputFormat::Csv,
+    };
+    let served = match site.for_operator {
+        true => fresh(
+            tokio::task::spawn_blocking(move || queries.fleet_answer(&request, None)).await?.map_err(Failure::from)?,
+        ),
+        false => queries.about_fleet(request).await?,
+    };
+    Ok(respond(served, format))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct SummaryParams {
+    /// reason, device, protocol or model.
+    by: Option<String>,
+}
+
+/// The dead letters, counted by group.
+#[utoipa::path(get, path = "/api/v1/dead-letters/summary", params(SummaryParams),
+    responses((status = 200, body = LetterSummary), (status = "default", body = ApiError)))]
+pub(super) async fn dead_letter_summary(site: Shared, params: Params<SummaryParams>) -> Reply {
+    let (node, by) = (site.node.clone(), choice("by", params?.by.as_deref(), GroupBy::Reason)?);
+    let key = format!("dead letters by {by:?} of {}", node.dead_letter_count().min(FEW_LETTERS));
+    let summarise = move || match node.summarise_letters(&LetterFilter::default(), by) {
+        Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
+        Err(error) => Err(Failure::Failed(error.to_string())),
+    };
+    Ok(respond(site.node.queries.about_anything(&key, summarise).await?, OutputFormat::Json))
+}

@@ -1,0 +1,223 @@
+//! Server-sent events of changed positions.
+//!
+//! One task encodes each change once, into a board that all subscribers read. A subscriber keeps only
+//! its place on the board, so changes merge while it is slow, and it delays nobody.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::body::Body;
+use axum::http::{HeaderMap, header};
+use axum::response::IntoResponse;
+use foldhash::HashSet;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::Instant;
+
+use super::error::{ApiError, Reply};
+use super::history::Params;
+use super::params::{Area, AreaParams};
+use super::{Shared, Site, access, live};
+use crate::cache::Failure;
+use crate::fix::{Attributes, Fix, Millis, Point};
+use crate::fleet::{Fleet, State};
+use crate::node::Scope;
+
+const REFRESH_EVERY: Duration = Duration::from_millis(400);
+const TICK_EVERY: Duration = Duration::from_secs(5);
+const POSITIONS_PER_EVENT: usize = 500;
+const MAX_SUBSCRIBERS: usize = 512;
+/// Longer than a subscriber can stall before its connection is dropped.
+const REMOVALS_KEPT_EDITIONS: u64 = 1000;
+
+struct Entry {
+    id: Arc<str>,
+    /// The edition of the board in which it last changed.
+    edition: u64,
+    /// None once the position has been removed.
+    shown: Option<(Point, Option<Millis>, State)>,
+    json: Box<[u8]>,
+}
+
+#[derive(Default)]
+struct Board {
+    edition: u64,
+    /// In order of id.
+    entries: Vec<Arc<Entry>>,
+}
+
+impl Board {
+    fn next(&self, fleet: &Fleet) -> Self {
+        let (edition, moment, mut current) = (self.edition + 1, fleet.moment(), Vec::with_capacity(self.entries.len()));
+        fleet.walk(|device| {
+            current.extend(
+                device
+                    .position()
+                    .map(|fix| (device.id.clone(), (fix.point, device.last_seen(), device.state(&moment)))),
+            )
+        });
+        let (mut old, mut entries, mut json) =
+            (self.entries.iter().peekable(), Vec::with_capacity(current.len()), Vec::new());
+        let removed = |entry: &Arc<Entry>| match entry.shown {
+            Some(_) => Some(Arc::new(Entry { id: entry.id.clone(), edition, shown: None, json: Box::default() })),
+            None => (edition - entry.edition < REMOVALS_KEPT_EDITIONS).then(|| entry.clone()),
+        };
+        for (id, shown) in current {
+            entries.extend(std::iter::from_fn(|| old.next_if(|entry| entry.id < id)).filter_map(removed));
+            let unchanged = old.next_if(|entry| entry.id == id).filter(|entry| entry.shown == Some(shown));
+            entries.push(unchanged.cloned().unwrap_or_else(|| {
+                json.clear();
+                live::write_position(
+                    &id,
+                    Fix { point: shown.0, attributes: Attributes::default() },
+                    shown.1,
+                    shown.2,
+                    None,
+                    &mut json,
+                );
+                Arc::new(Entry { id, edition, shown: Some(shown), json: json.as_slice().into() })
+            }));
+        }
+        entries.extend(old.filter_map(removed));
+        Self { edition, entries }
+    }
+}
+
+pub(super) struct Feed {
+    board: watch::Sender<Arc<Board>>,
+    places: Arc<Semaphore>,
+    subscribed: Notify,
+}
+
+impl Feed {
+    pub(super) fn start(fleet: Arc<Fleet>) -> Arc<Self> {
+        let feed = Arc::new(Self {
+            board: watch::Sender::default(),
+            places: Arc::new(Semaphore::new(MAX_SUBSCRIBERS)),
+            subscribed: Notify::new(),
+        });
+        tokio::spawn(feed.clone().refresh(fleet));
+        feed
+    }
+
+    async fn refresh(self: Arc<Self>, fleet: Arc<Fleet>) {
+        loop {
+            if self.board.receiver_count() == 0 {
+                self.subscribed.notified().await;
+            }
+            let board = self.board.borrow().clone();
+            self.board.send_replace(Arc::new(board.next(&fleet)));
+            tokio::time::sleep(REFRESH_EVERY).await;
+        }
+    }
+}
+
+struct Subscriber {
+    site: Arc<Site>,
+    secrets: Vec<String>,
+    board: watch::Receiver<Arc<Board>>,
+    area: Option<Area>,
+    /// With an area, the devices that it was last told are inside.
+    inside: HashSet<Arc<str>>,
+    /// It has every change up to this edition.
+    has_edition: u64,
+    /// While it is partway through the board: the edition at which it began, and the last id sent.
+    pass: Option<(u64, Arc<str>)>,
+    tick_due: Instant,
+    _place: OwnedSemaphorePermit,
+}
+
+impl Subscriber {
+    /// None once its token has been revoked.
+    async fn next_event(&mut self) -> Option<Vec<u8>> {
+        loop {
+            if self.site.requires_token {
+                access::check(&self.site.node, &self.secrets, Scope::Read).ok()?;
+            }
+            if Instant::now() >= self.tick_due {
+                self.tick_due = Instant::now() + TICK_EVERY;
+                return Some(format!("event: tick\ndata: {{\"now\":\"{}\"}}\n\n", Millis::now()).into_bytes());
+            }
+            if self.pass.is_none() {
+                self.board.changed().await.ok()?;
+            } else {
+                tokio::task::yield_now().await;
+            }
+            if let Some(event) = self.changes() {
+                return Some(event);
+            }
+        }
+    }
+
+    fn changes(&mut self) -> Option<Vec<u8>> {
+        let board = self.board.borrow().clone();
+        let (began_at, start) = self.pass.take().map_or((board.edition, 0), |(edition, last)| {
+            (edition, board.entries.partition_point(|entry| entry.id <= last))
+        });
+        let (mut positions, mut removed) = (Vec::new(), Vec::new());
+        for entry in board.entries[start..].iter().filter(|entry| entry.edition > self.has_edition) {
+            let is_inside = entry.shown.is_some_and(|(point, ..)| self.area.is_none_or(|area| area.contains(&point)));
+            let is_news = match self.area {
+                None => true,
+                Some(_) if is_inside => self.inside.contains(&entry.id) || self.inside.insert(entry.id.clone()),
+                Some(_) => self.inside.remove(&entry.id),
+            };
+            match entry.shown {
+                Some(_) if is_news => positions.push(&*entry.json),
+                // Even one that left the area earlier may still be in the subscriber's list.
+                None if self.has_edition > 0 => removed.push(&*entry.id),
+                _ => {}
+            }
+            if positions.len() + removed.len() == POSITIONS_PER_EVENT {
+                self.pass = Some((began_at, entry.id.clone()));
+                break;
+            }
+        }
+        let is_first = self.has_edition == 0;
+        if self.pass.is_none() {
+            self.has_edition = began_at;
+        }
+        (is_first || !positions.is_empty() || !removed.is_empty()).then(|| {
+            let removed = serde_json::to_vec(&removed).expect("plain data");
+            [
+                &b"event: positions\ndata: {\"positions\":["[..],
+                &positions.join(&b','),
+                b"],\"removed\":",
+                &removed,
+                b"}\n\n",
+            ]
+            .concat()
+        })
+    }
+}
+
+/// `positions` events with all that is in the area and then its changes, without attributes; and a
+/// `tick` event with the time every five seconds.
+#[utoipa::path(get, path = "/api/v1/stream", params(AreaParams),
+    responses((status = 200, body = String, content_type = "text/event-stream"), (status = "default", body = ApiError)))]
+pub(super) async fn subscribe(
+    site: Shared,
+    Extension(feed): Extension<Arc<Feed>>,
+    headers: HeaderMap,
+    params: Params<AreaParams>,
+) -> Reply {
+    let subscriber = Subscriber {
+        area: params?.resolve()?,
+        _place: feed.places.clone().try_acquire_owned().map_err(|_| Failure::Busy)?,
+        site: site.0,
+        secrets: access::offered(&headers, None),
+        board: feed.board.subscribe(),
+        inside: HashSet::default(),
+        has_edition: 0,
+        pass: None,
+        tick_due: Instant::now(),
+    };
+    feed.subscribed.notify_one();
+    let events = futures_util::stream::unfold(subscriber, |mut subscriber| async {
+        Some((Ok::<_, Infallible>(subscriber.next_event().await?), subscriber))
+    });
+    // The second header asks a proxy not to hold events back.
+    Ok(([(header::CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")], Body::from_stream(events))
+        .into_response())
+}

@@ -1,0 +1,157 @@
+//! One lane and its head: append a batch, seal, trim. Each is one step that is safe to repeat.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+use super::split_retry::split_retry;
+use super::{Error, Settings};
+use crate::db::Write;
+use crate::queue::{Lane, LaneId, Letter, Offset, Overflow, Queue, Record, Submission};
+use crate::store::{HeadId, Store};
+
+/// The most that a batch may take in memory, however few fixes that is.
+const BATCH_BYTES: usize = 2 << 20;
+
+struct Appending {
+    /// Refusals up to here are dead letters already, or were until an operator purged them.
+    judged: Offset,
+    /// A batch that is in the head, and its letters, which could not be committed yet.
+    unfinished: Option<(Offset, Vec<Letter>)>,
+}
+
+pub(super) struct Pipe {
+    queue: Arc<Queue>,
+    store: Arc<Store>,
+    lane: LaneId,
+    settings: Settings,
+    appending: Mutex<Appending>,
+    /// The cursor that the frozen head will bring, if there is one. Held while sealing.
+    frozen: Mutex<Option<Offset>>,
+    /// When the oldest record that is written but not trimmed was written.
+    unsealed_since: Mutex<Option<Instant>>,
+    dropped: AtomicU64,
+}
+
+impl Pipe {
+    pub(super) fn open(queue: Arc<Queue>, store: Arc<Store>, lane: LaneId, settings: Settings) -> Result<Self, Error> {
+        let appending = Appending { judged: queue.lanes[lane].judged()?, unfinished: None }.into();
+        Ok(Self {
+            queue,
+            store,
+            lane,
+            settings,
+            appending,
+            frozen: None.into(),
+            unsealed_since: None.into(),
+            dropped: 0.into(),
+        })
+    }
+
+    fn lane(&self) -> &Lane {
+        &self.queue.lanes[self.lane]
+    }
+
+    fn head(&self) -> HeadId {
+        HeadId(self.lane as usize)
+    }
+
+    pub(super) fn dropped(&self) -> u64 {
+        self.dropped.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn head_is_full(&self) -> bool {
+        self.store.head_bytes(self.head()) >= self.settings.head_bytes[self.lane]
+    }
+
+    /// A head seals a little before it is full, so that appends need not wait; on age; and before
+    /// the records that it keeps from being trimmed can fill the lane.
+    pub(super) fn seal_is_due(&self) -> bool {
+        let state = self.lane().state();
+        self.store.head_bytes(self.head()) >= self.settings.head_bytes[self.lane] / 8 * 7
+            || state.written.bytes - state.cursor.bytes > self.lane().settings.limit_bytes / 4
+            || self.unsealed_since.lock().is_some_and(|since| since.elapsed() >= self.settings.seal_after)
+            || self.frozen.try_lock().is_some_and(|failed| failed.is_some())
+    }
+
+    pub(super) fn append_batch(&self) -> Result<(), Error> {
+        let mut appending = self.appending.lock();
+        if appending.unfinished.is_none() {
+            let state = self.lane().state();
+            let records = self.lane().read(state.written, self.settings.batch_fixes, BATCH_BYTES)?;
+            let mut letters = Vec::new();
+            for (end, record) in &records {
+                let refused = self.append_record(record);
+                letters.extend(refused.into_iter().filter(|_| *end > appending.judged));
+            }
+            // No record at all means that `drop-oldest` removed the rest before a restart.
+            appending.unfinished = Some((records.last().map_or(state.tail, |(end, _)| *end), letters));
+        }
+        if let Some((end, letters)) = appending.unfinished.clone() {
+            if !letters.is_empty() {
+                let mut submission = Submission { letters, ..Submission::default() };
+                self.lane().stage_judged(&mut submission.also, end);
+                self.queue.submit_blocking(self.lane, submission)?;
+                appending.judged = end;
+            }
+            appending.unfinished = None;
+            self.mark_written(end);
+        }
+        Ok(())
+    }
+
+    fn append_record(&self, Record { receipt, batch }: &Record) -> Vec<Letter> {
+        let refused = split_retry(0..batch.len(), |rows| self.store.append(self.head(), batch, rows, *receipt));
+        let letters = refused.into_iter().flat_map(|(row, fault)| {
+            batch.spans_in(row..row + 1).map(move |span| Letter::refused(batch, &span, fault, receipt.at))
+        });
+        letters.collect()
+    }
+
+    fn mark_written(&self, end: Offset) {
+        self.lane().mark_written(end);
+        self.unsealed_since.lock().get_or_insert_with(Instant::now);
+    }
+
+    /// Under `drop-oldest`, gives up unwritten records until the lane is within its limit.
+    pub(super) fn drop_overflow(&self) -> Result<(), Error> {
+        let (lane, appending) = (self.lane(), self.appending.lock());
+        while lane.settings.overflow == Overflow::DropOldest
+            && lane.state().waiting_bytes() > lane.settings.limit_bytes
+            && appending.unfinished.is_none()
+        {
+            let from = lane.state().written;
+            let Some((end, record)) = lane.read(from, 1, 1)?.pop() else { break };
+            lane.delete_unwritten(from, end)?;
+            self.mark_written(end);
+            self.dropped.fetch_add(record.batch.len() as u64, Ordering::Relaxed);
+            metrics::counter!("trackyard_fixes_dropped_total").increment(record.batch.len() as u64);
+        }
+        Ok(())
+    }
+
+    /// Returns once all that was written when it was called is in segments and out of the lane.
+    pub(super) fn seal(&self) -> Result<(), Error> {
+        let mut frozen = self.frozen.lock();
+        let target = self.lane().state().written;
+        let mut head_has_fixes = self.store.head_bytes(self.head()) > 0;
+        while frozen.is_some() || head_has_fixes || self.lane().state().cursor < target {
+            let cursor = *frozen.get_or_insert_with(|| {
+                head_has_fixes = false;
+                self.unsealed_since.lock().take();
+                // Read before freezing: the head may hold more than the cursor says, never less.
+                let written = self.lane().state().written;
+                self.store.freeze(self.head());
+                written
+            });
+            let mut trim = Write::default();
+            self.lane().stage_trim(&mut trim, cursor);
+            self.store.seal(self.head(), trim)?;
+            self.lane().mark_trimmed(cursor);
+            *frozen = None;
+        }
+        Ok(())
+    }
+}
