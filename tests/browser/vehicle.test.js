@@ -81,7 +81,7 @@ scenario("history that is still arriving is announced", {}, async ({ server, pag
   await server.post(...fixes.slice(61));
 
   await open(VAN_ON_THE_DAY);
-  await page.getByText("History is arriving for 1 vehicle").waitFor();
+  await expectText(page.locator("#catching-up"), /History is arriving.*Storing it is paused/);
   await expectText(page.locator("#history-note"), /may still be on its way/);
   await expectText(
     page.locator("#vehicle-facts"),

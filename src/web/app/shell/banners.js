@@ -6,6 +6,7 @@ import { counted, duration, sentences } from "../core/format.js";
 import { moment } from "../core/time.js";
 import { completionForecast } from "./status.js";
 
+const NOTICEABLE_WAIT_SECONDS = 2;
 const CONNECTION_LABELS = { connecting: "Connecting", live: "Live", lost: "Disconnected" };
 
 /**
@@ -27,10 +28,15 @@ function describeDelay({ alarms, lanes: { live } }) {
 /** @param {Status} status */
 function describeCatchingUp(status) {
   const vehicles = status.history.devices_catching_up;
-  if (vehicles === 0) return false;
+  const { depth, paused, age_seconds } = status.lanes.backfill;
+  // Trackers may have sent everything while the server has yet to store it.
+  const queued = depth > 0 && (paused || age_seconds >= NOTICEABLE_WAIT_SECONDS);
+  if (vehicles === 0 && !queued) return false;
   return sentences(
-    `History is arriving for ${counted(vehicles, "vehicle")}.`,
-    status.lanes.backfill.paused ? "Storing it is paused." : completionForecast(status),
+    vehicles > 0
+      ? `History is arriving for ${counted(vehicles, "vehicle")}.`
+      : `History is arriving: ${counted(depth, "fix", "fixes")} to store.`,
+    paused ? "Storing it is paused." : completionForecast(status),
   );
 }
 
