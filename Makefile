@@ -20,7 +20,7 @@ test-system:
 	$(CARGO) test --locked -- --ignored
 
 test-browser:
-	$(CARGO) build --locked
+	$(CARGO) test --locked --no-run
 	tests/browser/run
 
 lint:

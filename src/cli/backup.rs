@@ -100,13 +100,11 @@ impl Backup {
                 .context("`trackyard verify` finds damage")?;
         }
         write_durably(&self.folder.join(LIST_FILE), &serde_json::to_vec_pretty(list)?)?;
-        // The last good copy of a damaged segment may be here.
-        if list.damaged_segments == 0 {
-            let kept: HashSet<_> = list.files.iter().map(|file| self.folder.join(place(file))).collect();
-            ["routes", DATABASE_FOLDER]
-                .iter()
-                .try_for_each(|folder| remove_all_but(&self.folder.join(folder), &kept))?;
-        }
+        let listed: HashSet<_> = list.files.iter().map(|file| self.folder.join(place(file))).collect();
+        let is_kept = |path: &Path| listed.contains(path) || list.ever_damaged.iter().any(|name| path.ends_with(name));
+        ["routes", DATABASE_FOLDER]
+            .iter()
+            .try_for_each(|folder| remove_all_but(&self.folder.join(folder), &is_kept))?;
         Ok(missing.iter().map(|(_, file)| file.bytes).collect())
     }
 
@@ -120,13 +118,13 @@ impl Backup {
     }
 }
 
-fn remove_all_but(folder: &Path, kept: &HashSet<PathBuf>) -> Result<()> {
+fn remove_all_but(folder: &Path, is_kept: &dyn Fn(&Path) -> bool) -> Result<()> {
     for entry in fs::read_dir(folder).into_iter().flatten() {
         let entry = entry?;
         if entry.file_type()?.is_dir() {
-            remove_all_but(&entry.path(), kept)?;
+            remove_all_but(&entry.path(), is_kept)?;
             _ = fs::remove_dir(entry.path());
-        } else if !kept.contains(&entry.path()) {
+        } else if !is_kept(&entry.path()) {
             fs::remove_file(entry.path())?;
         }
     }

@@ -4,7 +4,7 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::thread::JoinHandle;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use serde_json::Value;
 
 use super::{Context, terminal};
@@ -42,7 +42,18 @@ impl Context {
         self.connect_as(Role::Command).await
     }
 
+    /// For commands that put something into a data folder, which need not exist yet.
+    pub(super) async fn connect_creating(&self) -> Result<Connection> {
+        self.open(Role::Command).await
+    }
+
     pub(super) async fn connect_as(&self, role: Role) -> Result<Connection> {
+        let path = &self.config.data_dir;
+        ensure!(!matches!(path.try_exists(), Ok(false)), "there is no data folder at {}", path.display());
+        self.open(role).await
+    }
+
+    async fn open(&self, role: Role) -> Result<Connection> {
         let (config, (opened, outcome)) = (self.config.clone(), tokio::sync::oneshot::channel());
         // Only this thread gives up root, so the command can still read and write the caller's files.
         let node = threads::spawn("node", move || {

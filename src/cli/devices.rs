@@ -15,7 +15,7 @@ use crate::node::{Operation, PutMode};
 /// The names that a register's columns go by, normalised, the most telling first.
 const COLUMNS: [&[&str]; 6] = [
     &["device", "imei", "uniqueid", "deviceid", "identifier", "id"],
-    &["name", "devicename", "label"],
+    &["name", "devicename", "vehiclename", "label"],
     &["group", "groupname"],
     &["model"],
     &["speedunit"],
@@ -81,9 +81,11 @@ pub(super) enum Devices {
 fn clock_offset(text: &str) -> Result<i64, String> {
     let (sign, size) = text.strip_prefix('-').map_or((1, text.trim_start_matches('+')), |size| (-1, size));
     let on_a_clock = || {
-        size.split_once(':').and_then(|(hours, minutes)| {
-            Some(u32::from(hours.parse::<u8>().ok()?) * 3600 + u32::from(minutes.parse::<u8>().ok()?) * 60)
-        })
+        size.strip_suffix(":00").filter(|rest| rest.contains(':')).unwrap_or(size).split_once(':').and_then(
+            |(hours, minutes)| {
+                Some(u32::from(hours.parse::<u8>().ok()?) * 3600 + u32::from(minutes.parse::<u8>().ok()?) * 60)
+            },
+        )
     };
     let seconds = size
         .parse()
@@ -131,7 +133,8 @@ impl Devices {
                     .map(drop);
             }
         };
-        let outcome = context.perform(Operation::PutDevices { devices, mode }).await?;
+        let outcome =
+            context.connect_creating().await?.perform("saving", &Operation::PutDevices { devices, mode }).await?;
         context.report(&outcome, |outcome| format!("Added {} and updated {}.", outcome["added"], outcome["updated"]))
     }
 }
@@ -143,18 +146,24 @@ fn read_register(path: &Path) -> Result<Vec<(String, ProfileChange)>> {
             wanted.iter().find_map(|wanted| names.iter().position(|name| csv::normalise(name) == *wanted))
         })
     };
-    // With a lone id column, any delimiter would do, but the comma comes first.
     let is_header = |names: &[&str]| find(names)[0].is_some();
     let mut text = crate::format::text(File::open(path)?);
     let (mut rows, mut cells) = Rows::below_header(&mut text, is_header)?
         .map_err(|seen| anyhow!("no header with a device column was found ({seen})"))?;
     let names: Vec<_> = cells.get().map_err(|problem| anyhow!(problem))?.collect();
     let (columns, width, mut devices) = (find(&names), names.len(), Vec::new());
+    for (_, name) in
+        names.iter().enumerate().filter(|(column, name)| !name.is_empty() && !columns.contains(&Some(*column)))
+    {
+        terminal::remark(format!(
+            "warning: the column {name:?} is none of device, name, group, model, speed_unit and clock_offset, and is ignored"
+        ));
+    }
     while rows.next(&mut cells)? {
         let read = || {
             let row: Vec<_> = cells.get()?.collect();
-            if row.iter().skip(width).any(|extra| !extra.is_empty()) {
-                return Err(format!("the row has more cells than the header's {width}"));
+            if row.iter().skip(width).any(|extra| !extra.is_empty()) || (row.len() == 1 && width > 1) {
+                return Err(format!("the row has {} cells and the header {width}", row.len()));
             }
             let [id, name, group, model, unit, offset] =
                 columns.map(|column| row.get(column?).map(|cell| csv::unguard(cell)).filter(|cell| !cell.is_empty()));

@@ -27,7 +27,11 @@ impl Token {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create { scope, name } => {
-                let token = context.perform(Operation::CreateToken { scope, name }).await?;
+                let token = context
+                    .connect_creating()
+                    .await?
+                    .perform("saving", &Operation::CreateToken { scope, name })
+                    .await?;
                 let warning = if scope == Scope::Ingest { " From now on, HTTP ingest needs a token." } else { "" };
                 terminal::remark(format!("Token {} is shown only this once.{warning}", plain(&token["id"])));
                 context.report(&token, |token| plain(&token["token"]))

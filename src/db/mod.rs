@@ -251,10 +251,15 @@ impl Db {
         waiting.ok().flatten().is_some_and(|memtables| memtables >= options::MEMTABLES_BEHIND)
     }
 
+    /// Leaves nothing that is only in the log.
+    pub(crate) fn flush(&self) -> Result<()> {
+        Ok(Family::ALL.into_iter().try_for_each(|family| self.engine.flush_cf(self.handle(family)))?)
+    }
+
     /// Rewrites the files so that what has been deleted is gone from them too.
     pub(crate) fn purge_deleted(&self) -> Result<()> {
+        self.flush()?;
         for family in Family::ALL {
-            self.engine.flush_cf(self.handle(family))?;
             self.engine.compact_range_cf(self.handle(family), None::<&[u8]>, None::<&[u8]>);
         }
         Ok(())

@@ -17,7 +17,8 @@ fn config() -> impl Config {
     config::standard().with_limit::<MAX_BYTES>()
 }
 
-/// Equal values give equal bytes in every version, which a compressor does not promise.
+/// For fixes, which pack themselves; and equal values give equal bytes in every version, which a
+/// compressor does not promise.
 pub(crate) fn encode_plain(value: &impl Serialize) -> Vec<u8> {
     let mut plain = Vec::with_capacity(COMPRESS_FROM_BYTES);
     plain.push(PLAIN);
@@ -50,7 +51,7 @@ pub(crate) fn decode<T: DeserializeOwned>(record: &[u8]) -> Result<T> {
 }
 
 fn deserialize<T: DeserializeOwned>(plain: &[u8]) -> Result<T> {
-    bincode::serde::decode_from_slice(plain, config()).map(|(value, _)| value).map_err(unreadable)
+    bincode::serde::borrow_decode_from_slice(plain, config()).map(|(value, _)| value).map_err(unreadable)
 }
 
 fn unreadable(cause: impl ToString) -> Error {

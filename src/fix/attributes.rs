@@ -5,6 +5,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::varint::{self, unzigzag, zigzag};
+
 /// The most that one fix's attributes may take in this form.
 const MAX_BYTES: usize = 32 * 1024;
 
@@ -129,17 +131,17 @@ const TEXT: u8 = 4;
 const JSON: u8 = 5;
 
 /// Appends one entry. The caller keeps the keys in order; [`AttributeWriter`] does it for others.
-#[inline]
+#[inline(always)]
 pub(crate) fn encode(key: Key<'_>, value: Value<'_>, out: &mut Vec<u8>) {
     match key {
-        Key::Coded(code) => put_varint(code.into(), out),
+        Key::Coded(code) => varint::put(code.into(), out),
         Key::Text(name) => put_text(0, name, out),
     }
     match value {
         Value::Bool(flag) => out.push(if flag { TRUE } else { FALSE }),
         Value::Int(integer) => {
             out.push(INT);
-            put_varint(((integer << 1) ^ (integer >> 63)) as u64, out);
+            varint::put(zigzag(integer), out);
         }
         Value::Float(number) => {
             out.push(FLOAT);
@@ -150,18 +152,9 @@ pub(crate) fn encode(key: Key<'_>, value: Value<'_>, out: &mut Vec<u8>) {
     }
 }
 
-#[inline]
-fn put_varint(mut number: u64, out: &mut Vec<u8>) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
 fn put_text(tag: u8, text: &str, out: &mut Vec<u8>) {
     out.push(tag);
-    put_varint(text.len() as u64, out);
+    varint::put(text.len() as u64, out);
     out.extend_from_slice(text.as_bytes());
 }
 
@@ -181,26 +174,13 @@ impl<'a> Attributes<'a> {
         Iterator::find(&mut self, |(key, _)| *key >= wanted).filter(|(key, _)| *key == wanted).map(|(_, value)| value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn byte(&mut self) -> Option<u8> {
         self.0.split_off_first().copied()
     }
 
-    #[inline]
-    fn varint(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
-    }
-
     fn text(&mut self) -> Option<&'a str> {
-        let len = self.varint()? as usize;
+        let len = varint::take(&mut self.0)? as usize;
         str::from_utf8(self.0.split_off(..len)?).ok()
     }
 }
@@ -208,16 +188,16 @@ impl<'a> Attributes<'a> {
 impl<'a> Iterator for Attributes<'a> {
     type Item = (Key<'a>, Value<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let key = match self.varint()? as u32 {
+        let key = match varint::take(&mut self.0)? as u32 {
             0 => Key::Text(self.text()?),
             code => Key::Coded(code),
         };
         let value = match self.byte()? {
             FALSE => Value::Bool(false),
             TRUE => Value::Bool(true),
-            INT => self.varint().map(|zigzag| Value::Int((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)))?,
+            INT => Value::Int(unzigzag(varint::take(&mut self.0)?)),
             FLOAT => Value::Float(f64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?)),
             TEXT => Value::Text(self.text()?),
             JSON => Value::Json(self.text()?),
@@ -230,6 +210,9 @@ impl<'a> Iterator for Attributes<'a> {
 /// Collects one fix's attributes in any order. Reused from fix to fix, it does not allocate.
 #[derive(Default)]
 pub(crate) struct AttributeWriter {
+    /// Most of what trackers send: coded keys with numbers or flags. In order, and without repeats.
+    plain: Vec<(u32, Value<'static>)>,
+    /// The rest.
     unsorted: Vec<u8>,
     /// Each entry's code, `u32::MAX` for a text key, and its place in `unsorted`.
     entries: Vec<(u32, Range<usize>)>,
@@ -237,8 +220,35 @@ pub(crate) struct AttributeWriter {
 }
 
 impl AttributeWriter {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, key: Key<'_>, value: Value<'_>) {
+        let (code, plain) = match (key, value) {
+            (Key::Coded(code), Value::Int(integer)) => (code, Value::Int(integer)),
+            (Key::Coded(code), Value::Bool(flag)) => (code, Value::Bool(flag)),
+            _ => return self.add_other(key, value),
+        };
+        let place = self.plain.iter().rposition(|(other, _)| *other <= code);
+        match place {
+            // After anything else, only the general way keeps repeats in the order in which they came.
+            _ if !self.entries.is_empty() => self.add_other(key, value),
+            Some(place) if self.plain[place].0 == code => self.add_other(key, value),
+            _ => {
+                self.plain.push((code, plain));
+                for later in (place.map_or(1, |place| place + 2)..self.plain.len()).rev() {
+                    self.plain.swap(later - 1, later);
+                }
+            }
+        }
+    }
+
+    fn add_other(&mut self, key: Key<'_>, value: Value<'_>) {
+        while let Some((code, plain)) = self.plain.pop() {
+            self.add_entry(Key::Coded(code), plain);
+        }
+        self.add_entry(key, value);
+    }
+
+    fn add_entry(&mut self, key: Key<'_>, value: Value<'_>) {
         let start = self.unsorted.len();
         encode(key, value, &mut self.unsorted);
         let code = if let Key::Coded(code) = key { code } else { u32::MAX };
@@ -246,6 +256,7 @@ impl AttributeWriter {
     }
 
     pub(crate) fn clear(&mut self) {
+        self.plain.clear();
         self.unsorted.clear();
         self.entries.clear();
     }
@@ -253,8 +264,11 @@ impl AttributeWriter {
     /// Returns what was added and starts again. A key that came more than once keeps every value,
     /// the second under `<key>_2` and so on.
     pub(crate) fn finish(&mut self) -> Attributes<'_> {
-        while self.sort_and_rename_repeats() {}
+        while !self.entries.is_empty() && self.sort_and_rename_repeats() {}
         self.sorted.clear();
+        for (code, value) in &self.plain {
+            encode(Key::Coded(*code), *value, &mut self.sorted);
+        }
         for (_, place) in &self.entries {
             self.sorted.extend_from_slice(&self.unsorted[place.clone()]);
         }
@@ -280,8 +294,8 @@ impl AttributeWriter {
             for (index, (_, place)) in same.iter().enumerate() {
                 let (key, value) = entry(place);
                 match index {
-                    0 => renamed.add(key, value),
-                    _ => renamed.add(Key::Text(&format!("{key}_{}", index + 1)), value),
+                    0 => renamed.add_entry(key, value),
+                    _ => renamed.add_entry(Key::Text(&format!("{key}_{}", index + 1)), value),
                 }
             }
         }

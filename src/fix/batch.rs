@@ -122,8 +122,7 @@ impl Batch {
 
     /// Whether a decoded batch can be indexed without a panic.
     pub(crate) fn is_well_formed(&self) -> bool {
-        self.fixes.is_well_formed()
-            && self.spans.is_sorted_by(|a, b| a.id <= b.id && a.row < b.row)
+        self.spans.is_sorted_by(|a, b| a.id <= b.id && a.row < b.row)
             && self.spans.iter().all(|end| self.ids.is_char_boundary(end.id as usize))
             && self.spans.last().map_or(0, |end| end.row as usize) == self.len()
     }

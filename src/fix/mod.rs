@@ -5,11 +5,13 @@
 
 pub(crate) mod attributes;
 mod batch;
+mod packing;
 mod parcel;
 mod point;
 mod rules;
 pub(crate) mod time;
 mod track;
+mod varint;
 
 pub(crate) use attributes::{AttributeWriter, Attributes, Key, Value};
 pub(crate) use batch::{Batch, Span};

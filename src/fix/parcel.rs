@@ -60,6 +60,8 @@ pub(crate) enum Source {
 }
 
 impl Source {
+    pub(crate) const COUNT: usize = 7;
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Import => "import",

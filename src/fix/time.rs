@@ -183,7 +183,12 @@ pub(crate) enum Written {
 /// Reads RFC 3339, with a `T` or a space and with or without a zone, or a Unix time.
 pub(crate) fn parse(text: &str) -> Option<Written> {
     let text = text.trim();
-    if let Ok(number) = text.parse::<f64>() {
+    // As Unix times, 20260301 would be in 1970 and 20260301080000 in 2612.
+    let is_compact =
+        matches!(text.len(), 8 | 14) && text.starts_with("20") && text.bytes().all(|byte| byte.is_ascii_digit());
+    if is_compact && text.len() == 14 {
+        return parse(&format!("{}T{}", &text[..8], &text[8..]));
+    } else if !is_compact && let Ok(number) = text.parse::<f64>() {
         return number.is_finite().then(|| Written::Instant(Millis::from_unix(number)));
     }
     let pieces = Pieces::parse(text).ok()?;

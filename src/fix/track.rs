@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Attributes, Point};
 
 /// All that a device sent, apart from its id.
@@ -13,11 +11,10 @@ pub(crate) struct Fix<'a> {
     pub attributes: Attributes<'a>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Track {
     points: Vec<Point>,
     attribute_ends: Vec<u32>,
-    #[serde(with = "serde_bytes")]
     attributes: Vec<u8>,
 }
 
@@ -46,12 +43,13 @@ impl Track {
         self.points.capacity() * Self::FIXED_BYTES + self.attributes.capacity()
     }
 
+    #[inline(always)]
     fn attribute_bytes(&self, rows: Range<usize>) -> Range<usize> {
         let start_of = |row: usize| row.checked_sub(1).map_or(0, |before| self.attribute_ends[before] as usize);
         start_of(rows.start)..start_of(rows.end)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, row: usize) -> Fix<'_> {
         Fix { point: self.points[row], attributes: Attributes(&self.attributes[self.attribute_bytes(row..row + 1)]) }
     }
@@ -66,13 +64,13 @@ impl Track {
         self.attributes.reserve(attribute_bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, fix: Fix<'_>) {
         self.push_with(fix.point, |out| out.extend_from_slice(fix.attributes.0));
     }
 
     /// Lets `encode` write the attributes straight into place.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push_with(&mut self, point: Point, encode: impl FnOnce(&mut Vec<u8>)) {
         self.points.push(point);
         encode(&mut self.attributes);
@@ -128,13 +126,6 @@ impl Track {
         });
         order.dedup_by(|a, b| self.get(*a) == self.get(*b));
         *self = order.into_iter().map(|row| self.get(row)).collect();
-    }
-
-    /// Whether a decoded track can be indexed without a panic.
-    pub(crate) fn is_well_formed(&self) -> bool {
-        self.attribute_ends.len() == self.points.len()
-            && self.attribute_ends.is_sorted()
-            && self.attribute_ends.last().map_or(0, |end| *end as usize) == self.attributes.len()
     }
 }
 

@@ -3,6 +3,7 @@
 //!
 //! While it is in doubt, no fix is refused for being in the future and no history expires.
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -11,6 +12,7 @@ use crate::db::{self, Db, Family, Write};
 use crate::fix::{Millis, Receipt};
 
 const LAST_TRUSTED: &str = "clock/last_trusted";
+const REACHED: &str = "clock/reached";
 const HOUR: Duration = Duration::from_secs(3600);
 /// 2026-01-01. This program did not exist before it.
 const EARLIEST_POSSIBLE: Millis = Millis::new(1_767_225_600_000);
@@ -84,17 +86,21 @@ impl Belief {
     }
 }
 
-pub(crate) struct Clock(Mutex<Belief>);
+pub(crate) struct Clock {
+    belief: Mutex<Belief>,
+    reached: AtomicI64,
+}
 
 impl Clock {
     pub(super) fn open(db: &Db) -> db::Result<Self> {
         let trusted = db.get(Family::Meta, LAST_TRUSTED)?.unwrap_or_else(Millis::now);
-        Ok(Self(Belief { trusted: (trusted, Instant::now()), agreed: None, contradicted: false }.into()))
+        let belief = Belief { trusted: (trusted, Instant::now()), agreed: None, contradicted: false }.into();
+        Ok(Self { belief, reached: db.get(Family::Meta, REACHED)?.unwrap_or(Millis::MIN).get().into() })
     }
 
     /// Why the clock is not believed, if it is not.
     pub(crate) fn doubt(&self) -> Option<&'static str> {
-        self.0.lock().doubt(Millis::now(), Instant::now())
+        self.belief.lock().doubt(Millis::now(), Instant::now())
     }
 
     pub(crate) fn receipt(&self) -> Receipt {
@@ -103,23 +109,32 @@ impl Clock {
 
     /// `at` is a reading of the clock from a moment ago.
     pub(crate) fn receipt_at(&self, at: Millis) -> Receipt {
-        Receipt { at, clock_trusted: self.0.lock().doubt(at, Instant::now()).is_none() }
+        Receipt { at, clock_trusted: self.belief.lock().doubt(at, Instant::now()).is_none() }
     }
 
-    pub(super) fn hear(&self, testimony: Testimony) {
+    /// The present, as far as the fixes' own times bear it out. None while the clock is in doubt.
+    /// So a clock that is ahead, and not yet found out, expires nothing that the right time would keep.
+    pub(crate) fn borne_out(&self) -> Option<Millis> {
+        self.doubt().is_none().then(|| Millis::new(self.reached.load(Ordering::Relaxed)).min(Millis::now()))
+    }
+
+    /// `reached` is a time that a fix has shown to have come.
+    pub(super) fn hear(&self, testimony: Testimony, reached: Option<Millis>) {
+        self.reached.fetch_max(reached.unwrap_or(Millis::MIN).get(), Ordering::Relaxed);
         if testimony != Testimony::Nothing {
-            self.0.lock().hear(testimony, Millis::now(), Instant::now());
+            self.belief.lock().hear(testimony, Millis::now(), Instant::now());
         }
     }
 
     /// An operator's word counts as a tracker's.
     pub(crate) fn trust(&self) {
-        self.hear(Testimony::Agrees);
+        self.hear(Testimony::Agrees, None);
     }
 
     pub(crate) fn stage(&self, write: &mut Write) {
         if self.doubt().is_none() {
             write.put(Family::Meta, LAST_TRUSTED, &Millis::now());
+            write.put(Family::Meta, REACHED, &Millis::new(self.reached.load(Ordering::Relaxed)));
         }
     }
 }

@@ -43,12 +43,11 @@ pub(crate) enum State {
 
 pub(crate) struct Device {
     pub id: Arc<str>,
-    /// Rises with every change.
-    pub version: u64,
     /// For each lane, a count before which all of this device's fixes lie.
     pub lane_tails: [u64; 2],
     pub(super) saved: Saved,
     pub(super) unsaved: bool,
+    pub(super) deferred: bool,
     pub(super) backlog: Backlog,
     pub(super) witness: Witness,
 }
@@ -69,10 +68,11 @@ impl Device {
     pub(super) fn new(id: Arc<str>, saved: Saved) -> Self {
         Self {
             id,
-            version: 0,
+
             lane_tails: [0; 2],
             saved,
             unsaved: false,
+            deferred: false,
             backlog: Backlog::default(),
             witness: Witness::default(),
         }

@@ -1,7 +1,7 @@
 //! Every known device, in memory: who it is, where it is, and how far behind.
 //!
-//! Changes are made here first, and each commit carries those that are not saved yet. So a marker
-//! moves even when the disk is full, and after a restart none is behind an acknowledged fix.
+//! Changes are made here first, and commits carry those that are not saved yet. So a marker moves
+//! even when the disk is full.
 
 mod backlog;
 mod clock;
@@ -9,7 +9,7 @@ mod device;
 mod marker;
 mod register;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,9 +19,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::db::{self, Db, Family, Write};
-use crate::fix::{Millis, Receipt, Span, SpeedUnit, Track};
+use crate::fix::{Fault, Millis, Receipt, Span, SpeedUnit, Track};
 pub(crate) use backlog::Buffered;
 pub(crate) use clock::Clock;
+use clock::Testimony;
 pub(crate) use device::{Device, DeviceView, Profile, State};
 pub(crate) use register::{ProfileChange, RegisterError};
 
@@ -83,10 +84,13 @@ pub(crate) struct Census {
 
 #[derive(Default)]
 struct Devices {
-    by_id: BTreeMap<Arc<str>, Device>,
+    by_id: HashMap<Arc<str>, Device>,
+    in_order: BTreeSet<Arc<str>>,
     by_name: HashMap<String, Vec<Arc<str>>>,
     held: usize,
     unsaved: Vec<Arc<str>>,
+    /// Changed by backfill alone, from which the change can be worked out again.
+    deferred: Vec<Arc<str>>,
     /// Those in the commit that is under way.
     saving: Vec<Arc<str>>,
 }
@@ -97,14 +101,22 @@ impl Devices {
         if let Some(name) = &device.saved.profile.name {
             self.by_name.entry(name.clone()).or_default().push(device.id.clone());
         }
+        self.in_order.insert(device.id.clone());
         self.by_id.insert(device.id.clone(), device);
     }
 
     fn change<T>(&mut self, id: &str, change: impl FnOnce(&mut Device) -> T) -> Option<T> {
+        self.change_deferring(id, false, change)
+    }
+
+    fn change_deferring<T>(&mut self, id: &str, may_defer: bool, change: impl FnOnce(&mut Device) -> T) -> Option<T> {
         let device = self.by_id.get_mut(id)?;
-        device.version += 1;
-        if !std::mem::replace(&mut device.unsaved, true) {
-            self.unsaved.push(device.id.clone());
+        let (is_listed, list) = match may_defer && !device.saved.held {
+            true => (&mut device.deferred, &mut self.deferred),
+            false => (&mut device.unsaved, &mut self.unsaved),
+        };
+        if !std::mem::replace(is_listed, true) {
+            list.push(device.id.clone());
         }
         Some(change(device))
     }
@@ -156,16 +168,19 @@ impl Fleet {
     /// Takes in a span of `fixes`, whether or not there will be room to keep them.
     pub(crate) fn observe(&self, span: &Span<'_>, fixes: &Track, receipt: Receipt, sender: Sender) {
         let points = &fixes.points()[span.rows.clone()];
-        let Some(newest) = points.iter().map(|point| point.time).max() else { return };
-        let testimony = self.devices.lock().change(span.device, |device| {
+        let sound = || points.iter().filter(|point| Fault::of(point, receipt).is_none());
+        let newest = sound().map(|point| point.time).max();
+        // A fix that was given the server's own time says nothing about the server's clock.
+        let dated = sound().filter(|point| point.valid && point.time != receipt.at).map(|point| point.time).max();
+        let is_backfill =
+            sender == Sender::Operator || newest.is_some_and(|newest| newest < receipt.at - self.settings.live_window);
+        let testimony = self.devices.lock().change_deferring(span.device, is_backfill, |device| {
             if sender == Sender::Network {
                 device.saved.last_seen = Some(receipt.at);
-            } else if device.saved.last_seen.is_none_or(|seen| seen < newest) {
-                device.saved.last_seen = Some(newest.min(receipt.at));
+            } else {
+                device.saved.last_seen = device.saved.last_seen.max(newest.map(|newest| newest.min(receipt.at)));
             }
-            if device.saved.held {
-                return None;
-            }
+            let newest = newest.filter(|_| !device.saved.held)?;
             device.backlog.note_newest(
                 device.saved.marker.as_ref().map(|marker| marker.point.time),
                 newest,
@@ -173,12 +188,21 @@ impl Fleet {
                 self.settings.live_window,
             );
             marker::advance(&mut device.saved.marker, span.rows.clone().map(|row| fixes.get(row)), receipt);
-            // A fix that was given the server's own time says nothing about the server's clock.
-            (sender == Sender::Network && newest != receipt.at)
-                .then(|| device.witness.testify(newest, receipt.at, Instant::now()))
+            // Nor does a program, which may well be running on this machine.
+            let is_witness = sender == Sender::Network && span.source.is_tracker();
+            dated.map(|dated| {
+                (
+                    dated,
+                    if is_witness {
+                        device.witness.testify(dated, receipt.at, Instant::now())
+                    } else {
+                        Testimony::Nothing
+                    },
+                )
+            })
         });
-        if let Some(testimony) = testimony.flatten() {
-            self.clock.hear(testimony);
+        if let Some((dated, testimony)) = testimony.flatten() {
+            self.clock.hear(testimony, receipt.clock_trusted.then_some(dated.min(receipt.at)));
         }
     }
 
@@ -199,12 +223,16 @@ impl Fleet {
         }
     }
 
-    pub(crate) fn stage_unsaved(&self, write: &mut Write) {
-        let Devices { by_id, unsaved, saving, .. } = &mut *self.devices.lock();
+    pub(crate) fn stage_unsaved(&self, write: &mut Write, with_deferred: bool) {
+        let Devices { by_id, unsaved, deferred, saving, .. } = &mut *self.devices.lock();
+        if with_deferred {
+            unsaved.append(deferred);
+        }
         for id in unsaved.drain(..) {
             match by_id.get_mut(&id) {
                 Some(device) => {
                     device.unsaved = false;
+                    device.deferred &= !with_deferred;
                     write.put(Family::Devices, id.as_bytes(), &device.saved);
                 }
                 None => write.delete(Family::Devices, id.as_bytes()),
@@ -231,10 +259,8 @@ impl Fleet {
         loop {
             let devices = self.devices.lock();
             let from = after.take().map_or(Bound::Unbounded, Bound::Excluded);
-            for (number, (id, device)) in
-                (1..).zip(devices.by_id.range((from, Bound::Unbounded)).take(DEVICES_PER_LOCK))
-            {
-                if !visit(device) {
+            for (number, id) in (1..).zip(devices.in_order.range((from, Bound::Unbounded)).take(DEVICES_PER_LOCK)) {
+                if !visit(&devices.by_id[id]) {
                     return;
                 }
                 after = (number == DEVICES_PER_LOCK).then(|| id.clone());

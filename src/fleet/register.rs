@@ -66,6 +66,7 @@ impl Devices {
     fn take(&mut self, id: &str) -> Option<Device> {
         self.change(id, |_| ());
         let device = self.by_id.remove(id)?;
+        self.in_order.remove(id);
         self.held -= usize::from(device.saved.held);
         if let Some(name) = &device.saved.profile.name
             && let Some(namesakes) = self.by_name.get_mut(name)

@@ -100,7 +100,14 @@ pub(crate) fn read(
     let mut text = text(input);
     let mut start = Vec::new();
     text.by_ref().take(SNIFF_BYTES).read_to_end(&mut start)?;
-    let format = options.format.unwrap_or_else(|| InputFormat::of_content(&start));
+    let format = match (options.format, InputFormat::of_content(&start)) {
+        (Some(InputFormat::Jsonl), InputFormat::Json)
+            if source == Source::Import && start.trim_ascii_start().starts_with(b"[") =>
+        {
+            InputFormat::Json
+        }
+        (named, found) => named.unwrap_or(found),
+    };
     let mut text = Cursor::new(start).chain(text);
     let mut collector = Collector::new(ReadOptions { format: Some(format), ..options.clone() }, source, deliver)?;
     let read = match format {

@@ -132,7 +132,7 @@ fn lane_full(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
         (reading.dropped > alarms.dropped_before)
             .then(|| format!("the backfill lane is full, and has dropped {} fixes", reading.dropped)),
         full_lane.map(|lane| format!("the {} lane is full, so its senders are refused", LANE_NAMES[lane])),
-        reading.dead_letters_full.then(|| "dlq.limit is reached, so packets with bad fixes are refused".to_owned()),
+        reading.dead_letters_full.then(|| "dlq.limit is reached, so unreadable packets are refused".to_owned()),
         reading
             .held_full
             .then(|| "devices.hold_limit is reached, so devices that await approval are refused".to_owned()),

@@ -5,13 +5,13 @@ mod corrections;
 mod tcp;
 mod udp;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::db::{Db, Write};
-use crate::fix::{Batch, Fault, Millis, Parcel, Receipt, Span};
-use crate::fleet::{Buffered, Denied, Fleet, Sender};
+use crate::fix::{Batch, Fault, Millis, Parcel, Receipt, Source, Span, Unreadable};
+use crate::fleet::{Buffered, Denied, Fleet, Sender, Unknown};
 use crate::queue::{CommitError, Held, LaneId, Letter, LetterId, Payload, Queue, Submission};
 pub(crate) use connections::{Connections, Share};
 pub(crate) use tcp::serve_tcp;
@@ -120,6 +120,8 @@ pub(crate) struct Ingest {
     pub free_bytes: AtomicU64,
     db: Arc<Db>,
     queue: Arc<Queue>,
+    /// By source. Finding a counter by its label costs more than counting.
+    received: [OnceLock<metrics::Counter>; Source::COUNT],
 }
 
 /// A parcel's fixes, by where they go.
@@ -131,7 +133,7 @@ struct Sorted {
 
 impl Ingest {
     pub(crate) fn new(settings: Settings, db: Arc<Db>, queue: Arc<Queue>, fleet: Arc<Fleet>, held: Held) -> Self {
-        Self { settings, fleet, held, free_bytes: u64::MAX.into(), db, queue }
+        Self { settings, fleet, held, free_bytes: u64::MAX.into(), db, queue, received: Default::default() }
     }
 
     /// Backfill is refused at the reserve, and live fixes at half of it.
@@ -155,9 +157,7 @@ impl Ingest {
     async fn try_submit(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
         let (receipt, mut accepted) = (self.fleet.clock.receipt_at(terms.now), Accepted::default());
         let Sorted { lanes, held } = self.sort(parcel.batch, &terms, receipt, &mut accepted);
-        let has_fault = |batch: &Batch| batch.fixes().points().iter().any(|point| Fault::of(point, receipt).is_some());
-        let makes_letters = || !parcel.unreadable.is_empty() || lanes.iter().any(has_fault);
-        let letters_refused = self.queue.dead_letters.is_full() && terms.retired_letters.is_empty() && makes_letters();
+        let (unreadable, letters_room) = self.room_for_letters(parcel.unreadable, &lanes, receipt, terms.sender);
         let mut check = |room: Result<(), Refusal>| match room {
             Err(_) if terms.past_limits => {
                 accepted.over_limit = true;
@@ -165,14 +165,19 @@ impl Ingest {
             }
             room => room,
         };
-        check(if letters_refused { Err(Refusal::DeadLettersFull) } else { Ok(()) })?;
+        check(letters_room)?;
         check(if !held.is_empty() && self.held.is_full() { Err(Refusal::HeldFull) } else { Ok(()) })?;
 
         let [live, backfill] = lanes;
         let letter = |part| Letter { received: receipt.at, payload: Payload::Unreadable(part) };
-        let letters: Vec<_> = parcel.unreadable.into_iter().map(letter).collect();
-        let mut backfill =
-            Submission { batch: backfill, letters, retired_letters: terms.retired_letters, also: terms.also };
+        let letters: Vec<_> = unreadable.into_iter().map(letter).collect();
+        let mut backfill = Submission {
+            batch: backfill,
+            letters,
+            retired_letters: terms.retired_letters,
+            also: terms.also,
+            checkpoint: false,
+        };
         let has_backfill_fixes = !backfill.batch.is_empty();
         // Dead letters and held fixes take no room in a lane, so a full one does not hold them up.
         let backfill_room = check(self.room_in(if has_backfill_fixes { LaneId::Backfill } else { LaneId::Live }));
@@ -190,6 +195,30 @@ impl Ingest {
         );
         backfill.inspect_err(|_| self.held.release(held_bytes)).and(live)?;
         Ok(Accepted { held: held.len(), pressure: if has_backfill_fixes { self.pressure() } else { 0.0 }, ..accepted })
+    }
+
+    /// Strangers may use half of the dead letters' room, or none if they are refused. A bad fix among
+    /// good ones holds them up only when the limit has been passed twice over.
+    fn room_for_letters(
+        &self,
+        mut unreadable: Vec<Unreadable>,
+        lanes: &[Batch; 2],
+        receipt: Receipt,
+        sender: Sender,
+    ) -> (Vec<Unreadable>, Result<(), Refusal>) {
+        let (fullness, policy) = (self.queue.dead_letters.fullness(), self.fleet.settings.unknown);
+        let is_strangers = |part: &Unreadable| {
+            let is_approved = |id: &String| self.fleet.with(id, |device| !device.is_held()) == Some(true);
+            sender == Sender::Network && policy != Unknown::Accept && !part.device.as_ref().is_some_and(is_approved)
+        };
+        unreadable
+            .extract_if(.., |part| policy == Unknown::Refuse && is_strangers(part))
+            .for_each(|_| count_refusal("unknown_device"));
+        let has_fault = |batch: &Batch| batch.fixes().points().iter().any(|point| Fault::of(point, receipt).is_some());
+        let is_full = (fullness >= 0.5 && unreadable.iter().any(is_strangers))
+            || (fullness >= 1.0 && !unreadable.is_empty())
+            || (fullness >= 2.0 && lanes.iter().any(has_fault));
+        (unreadable, if is_full { Err(Refusal::DeadLettersFull) } else { Ok(()) })
     }
 
     /// Admits each device, corrects its times, moves its marker, and splits its fixes by age.
@@ -263,8 +292,8 @@ impl Ingest {
             self.fleet.enqueued(span.device, lane as usize, tail.fixes, buffered);
         }
         if let Some(span) = batch.spans().next() {
-            metrics::counter!("trackyard_fixes_received_total", "protocol" => span.source.name())
-                .increment(batch.len() as u64);
+            let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => span.source.name());
+            self.received[span.source as usize].get_or_init(counter).increment(batch.len() as u64);
         }
         Ok(())
     }

@@ -33,6 +33,8 @@ pub(crate) struct BackupList {
     pub taken: Millis,
     pub files: Vec<BackupFile>,
     pub damaged_segments: usize,
+    /// Files of which an earlier backup may hold the last good copy.
+    pub ever_damaged: Vec<String>,
 }
 
 pub(super) struct Snapshot {
@@ -83,7 +85,14 @@ impl Node {
         }
         let id = fastrand::u64(..1 << 53);
         *current = Some(Snapshot { id, sources, checkpoint, used: Instant::now(), _pinned: pinned });
-        Ok(BackupList { id, folder_id: self.folder.id.clone(), taken, files, damaged_segments })
+        Ok(BackupList {
+            id,
+            folder_id: self.folder.id.clone(),
+            taken,
+            files,
+            damaged_segments,
+            ever_damaged: self.store.damaged_names(),
+        })
     }
 
     /// Opens a file by its number in the backup's list.

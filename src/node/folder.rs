@@ -121,6 +121,11 @@ impl Folder {
         }
     }
 
+    pub(super) fn renew_id(&mut self) -> Result<()> {
+        self.id = write_format(&self.path)?.id;
+        Ok(())
+    }
+
     pub(super) fn database(&self) -> PathBuf {
         self.path.join("db")
     }
@@ -135,6 +140,13 @@ impl Folder {
     }
 }
 
+fn write_format(path: &Path) -> Result<Format> {
+    let format = Format { version: FORMAT_VERSION, id: format!("{:016x}", getrandom::u64()?) };
+    write_durably(&path.join(FORMAT_FILE), &serde_json::to_vec(&format)?)
+        .with_context(|| format!("cannot write to the data folder {}", path.display()))?;
+    Ok(format)
+}
+
 /// Returns the folder's id. A folder in a newer format is left untouched.
 fn check_format(path: &Path) -> Result<String> {
     if path.join(RESTORING).exists() {
@@ -143,12 +155,7 @@ fn check_format(path: &Path) -> Result<String> {
     let file = path.join(FORMAT_FILE);
     let format = match fs::read(&file) {
         Ok(text) => serde_json::from_slice(&text).with_context(|| format!("{} is unreadable", file.display()))?,
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            let format = Format { version: FORMAT_VERSION, id: format!("{:016x}", getrandom::u64()?) };
-            write_durably(&file, &serde_json::to_vec(&format)?)
-                .with_context(|| format!("cannot write to the data folder {}", path.display()))?;
-            format
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => write_format(path)?,
         Err(error) => return Err(error).with_context(|| format!("cannot read {}", file.display())),
     };
     if format.version > FORMAT_VERSION {

@@ -23,10 +23,10 @@ use parking_lot::Mutex;
 use crate::config::Config;
 use crate::db::{Db, Write};
 use crate::fix::{Parcel, Receipt};
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, Sender};
 use crate::ingest::{Connections, Ingest, Terms};
 use crate::query::Queries;
-use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue, Submission};
+use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue, Record};
 use crate::store::{self, Store};
 use crate::writer::Writers;
 pub(crate) use backup::{BackupFile, BackupList};
@@ -77,8 +77,8 @@ pub(crate) struct Running {
 }
 
 impl Passenger for Arc<Fleet> {
-    fn board(&self, write: &mut Write) -> Receipt {
-        self.stage_unsaved(write);
+    fn board(&self, write: &mut Write, is_checkpoint: bool) -> Receipt {
+        self.stage_unsaved(write, is_checkpoint);
         self.clock.receipt()
     }
 
@@ -88,15 +88,18 @@ impl Passenger for Arc<Fleet> {
 }
 
 impl Node {
-    pub(crate) fn open(config: Config, folder: Folder, role: Role) -> Result<Running> {
+    pub(crate) fn open(config: Config, mut folder: Folder, role: Role) -> Result<Running> {
         let disk = disk::Disk::open(&folder.path);
         let (db, store, repaired) = match role {
-            Role::Repair => repair::open(&folder)?,
+            Role::Repair => repair::open(&mut folder)?,
             Role::Server | Role::Command => open_storage(&folder)?,
         };
         let store = Arc::new(store);
         let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
         let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
+        queue.lanes[LaneId::Backfill].since_checkpoint(|Record { receipt, batch }| {
+            batch.spans().for_each(|span| fleet.observe(&span, batch.fixes(), *receipt, Sender::Operator));
+        })?;
         let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
         let node = Arc::new(Self {
             ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
@@ -160,10 +163,9 @@ impl Node {
 
     /// Returns once the register and the markers, as they are now, are on disk.
     fn save(&self) -> Result<()> {
-        let mut submission = Submission::default();
-        self.fleet.clock.stage(&mut submission.also);
-        self.queue.submit_blocking(LaneId::Live, submission)?;
-        Ok(())
+        let mut write = Write::default();
+        self.fleet.clock.stage(&mut write);
+        Ok(self.queue.checkpoint(write)?)
     }
 }
 
@@ -187,7 +189,7 @@ impl Drop for Running {
         self.upkeep.take();
         node.backup.lock().take();
         node.writers.stop();
-        if let Err(error) = node.save() {
+        if let Err(error) = node.save().and_then(|()| Ok(node.db.flush()?)) {
             tracing::warn!(%error, "the newest markers could not be saved");
         }
     }

@@ -20,15 +20,8 @@ const RESUME_PATIENCE: Duration = Duration::from_secs(30);
 impl Node {
     pub(super) fn apply_retention(&self) -> Result<()> {
         let settings = &self.config.store;
-        // Counting back from the newest fix as well means that a clock which is ahead, and not yet
-        // found out, deletes nothing that the right time would keep.
-        let present = self
-            .store
-            .totals()
-            .newest_fix
-            .filter(|_| self.fleet.clock.doubt().is_none())
-            .map(|newest| newest.min(Millis::now()));
-        let by_age = present.zip(settings.keep.value).map(|(present, keep)| (present - keep).day());
+        let by_age =
+            self.fleet.clock.borne_out().zip(settings.keep.value).map(|(present, keep)| (present - keep).day());
         let by_size = settings.max_size.value.and_then(|bytes| self.store.first_day_within(bytes, Millis::now().day()));
         if let Some(before) = by_age.max(by_size).filter(|before| self.store.has_segments_before(*before)) {
             let removed = self.remove_days(before)?;

@@ -16,7 +16,7 @@ use crate::fleet::Sender;
 use crate::store::{Repaired, Selection, Store};
 
 const DATABASE_LOST: &str = "the database was lost, and with it any fixes that were not yet in a segment, \
-    the dead letters, the tokens, and devices' names, groups and approvals";
+    the dead letters, devices' names and groups, and the tokens: HTTP ingest is open until there is a new one";
 const LOG_CUT: &str = "the database's log was damaged, and what had been acknowledged after the damage is lost";
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(super) struct Found {
     pub database: Option<&'static str>,
 }
 
-pub(super) fn open(folder: &Folder) -> Result<(Arc<Db>, Store, Found)> {
+pub(super) fn open(folder: &mut Folder) -> Result<(Arc<Db>, Store, Found)> {
     let path = folder.database();
     let checked = |db: Db| db.verify().map(|_| db);
     let (db, mut database) = match Db::open(&path).and_then(checked) {
@@ -46,6 +46,10 @@ pub(super) fn open(folder: &Folder) -> Result<(Arc<Db>, Store, Found)> {
     let (store, repaired) = Store::open_relisting(db.clone(), &folder.path)?;
     if !had_manifest && repaired.segments_relisted > 0 {
         database = Some(DATABASE_LOST);
+    }
+    if database == Some(DATABASE_LOST) {
+        // So that the next backup cannot replace the last one that had the database.
+        folder.renew_id()?;
     }
     Ok((db, store, Found { store: repaired, database }))
 }

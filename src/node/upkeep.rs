@@ -86,8 +86,8 @@ fn tell_of_alarms(node: &Node, _: Role, stopped: &Receiver<()>) {
 fn do_chores(node: &Node, _: Role, stopped: &Receiver<()>) {
     threads::lower(Priority::Background);
     let backfilled = || (node.queue.lanes[LaneId::Backfill].state().written.fixes, Instant::now());
-    let (mut before, mut saved, mut rest) = (backfilled(), None::<Instant>, Duration::ZERO);
-    while sleep(stopped, rest) {
+    let (mut before, mut saved, mut rest) = (backfilled(), None::<Instant>, None);
+    while rest.is_none_or(|rest| sleep(stopped, rest)) {
         let now = backfilled();
         let is_storm = (now.0 - before.0) as f64 > STORM_FIXES_PER_SECOND * (now.1 - before.1).as_secs_f64();
         before = now;
@@ -95,7 +95,7 @@ fn do_chores(node: &Node, _: Role, stopped: &Receiver<()>) {
             saved = Some(Instant::now());
         }
         let outcome = chore(node, if is_storm { Pace::OnlyIfUrgent } else { Pace::Normal });
-        rest = if matches!(outcome, Ok(true)) { Duration::ZERO } else { CHORES_EVERY };
+        rest = Some(if matches!(outcome, Ok(true)) { Duration::ZERO } else { CHORES_EVERY });
         let failure = outcome.err().filter(|error| !matches!(error.downcast_ref(), Some(store::Error::Stopping)));
         *node.vitals.upkeep_failure.lock() =
             failure.map(|error| format!("compaction or retention is failing: {error:#}"));

@@ -120,7 +120,7 @@ impl Node {
             still_to_send: census.still_to_send,
             dead_letters: letters.count,
             dead_letters_ever: letters.last_id,
-            dead_letters_full: self.queue.dead_letters.is_full(),
+            dead_letters_full: self.queue.dead_letters.fullness() >= 1.0,
             held_full: self.ingest.held.is_full(),
             store_fixes: totals.fixes,
             store_bytes: totals.bytes,

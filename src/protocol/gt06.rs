@@ -146,7 +146,7 @@ fn encode_time(time: Millis) -> [u8; 6] {
     [(utc.year() - 2000) as i8, utc.month(), utc.day(), utc.hour(), utc.minute(), utc.second()].map(|part| part as u8)
 }
 
-pub(super) fn encode_frame(kind: u8, content: &[u8], serial: &[u8]) -> Vec<u8> {
+pub(crate) fn encode_frame(kind: u8, content: &[u8], serial: &[u8]) -> Vec<u8> {
     let checked = [&[content.len() as u8 + 5, kind], content, serial].concat();
     [&[0x78, 0x78], &checked[..], &CRC_ITU.checksum(&checked).to_be_bytes(), &STOP].concat()
 }

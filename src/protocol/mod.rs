@@ -58,7 +58,7 @@ impl Session {
     }
 
     /// Adds a fix with the attributes gathered since the last.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, source: Source, point: Point) -> Result<(), String> {
         let attributes = self.attributes.finish().within_limit()?;
         self.parcel.batch.push(self.device.as_deref().unwrap_or_default(), source, Fix { point, attributes });
@@ -89,19 +89,23 @@ pub(crate) fn decode_again(packet: &Unreadable, received: Millis, speed_unit: Op
 struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {
-    #[inline]
+    #[inline(always)]
     fn bytes(&mut self, len: usize) -> Option<&'a [u8]> {
         self.0.split_off(..len)
     }
 
-    #[inline]
+    #[inline(always)]
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.bytes(N)?.try_into().ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn unsigned(&mut self, width: usize) -> Option<u64> {
-        Some(self.bytes(width)?.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)))
+        Some(match *self.bytes(width)? {
+            [byte] => byte.into(),
+            [high, low] => u16::from_be_bytes([high, low]).into(),
+            ref longer => longer.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)),
+        })
     }
 }
 

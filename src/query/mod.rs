@@ -39,7 +39,7 @@ pub(crate) struct Settings {
 #[derive(Clone)]
 pub(crate) enum Content {
     Ready(Bytes),
-    /// To be streamed, for each reader, from the long-scan pool.
+    /// To be streamed, for each reader, on a thread of its own.
     TooLarge,
     UnknownDevice,
 }
@@ -73,9 +73,13 @@ impl Question {
 
 pub(crate) struct Queries {
     pub cache: Arc<Cache<Answer>>,
-    pub long_scans: Pool,
+    /// A stream's thread waits for its reader, so streams do not share the long scans' threads.
+    pub streams: Pool,
     pub summaries: Summaries,
     pub settings: Settings,
+    /// Simplified fleet reports. They can be stampeded too, and the main breaker is open when they are needed.
+    fallbacks: Arc<Cache<Answer>>,
+    long_scans: Pool,
     interactive: Pool,
     store: Arc<Store>,
     fleet: Arc<Fleet>,
@@ -118,8 +122,9 @@ impl Queries {
         Arc::new(Self {
             cache: Cache::new(settings.cache),
             interactive: Pool::start("query", cores.clamp(2, 8), 256, Priority::BelowLive),
-            // More threads than cores, since a stream's thread waits for its reader.
-            long_scans: Pool::start("long-scan", 4, 32, Priority::Background),
+            long_scans: Pool::start("long-scan", 2, 32, Priority::Background),
+            streams: Pool::start("stream", 4, 32, Priority::Background),
+            fallbacks: Cache::new(cache::Settings { bytes: settings.cache.bytes / 8, ..settings.cache }),
             summaries: Summaries::new(db, store.clone(), &settings),
             settings,
             store,
@@ -261,14 +266,13 @@ impl Queries {
         };
         // Stopping short of the load's timeout gives a report that says which of its rows are behind.
         let load = || report(|queries| &queries.long_scans, self.settings.cache.load_timeout / 2);
-        match self.cache.get(&format!("{request:?}"), validity, load).await {
-            Err(_) if (request.last - request.first).get_days() <= SIMPLIFIED_DAYS => {
-                report(|queries| &queries.interactive, Duration::ZERO).await.map(|loaded| Served {
-                    value: loaded.value,
-                    lookup: Lookup::Stale,
-                    age: Duration::ZERO,
-                })
-            }
+        let key = format!("{request:?}");
+        match self.cache.get(&key, validity, load).await {
+            Err(_) if (request.last - request.first).get_days() <= SIMPLIFIED_DAYS => self
+                .fallbacks
+                .get(&key, validity, || report(|queries| &queries.interactive, Duration::ZERO))
+                .await
+                .map(|served| Served { lookup: Lookup::Stale, ..served }),
             served => served,
         }
     }

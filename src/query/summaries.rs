@@ -36,7 +36,7 @@ impl Totals {
             fixes: journey.fixes,
             distance_m: journey.distance_m,
             trips: journey.trips.len() as u64 - u64::from(journey.continues_a_trip),
-            driving_seconds: journey.trips.iter().map(|trip| trip.end.since(trip.start).as_secs()).sum(),
+            driving_seconds: journey.driving.as_secs(),
         }
     }
 

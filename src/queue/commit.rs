@@ -6,6 +6,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Select, Sender, bounded};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{DeadLetters, Lane, LaneId, LaneSettings, Letter, LetterId, Offset, Record};
@@ -14,11 +15,12 @@ use crate::fix::{Batch, Receipt};
 
 /// What may be between a socket and its reply, in bytes. A reply wakes its connection, so the
 /// backfill figure also bounds how many backfill tasks a live one can find ahead of it.
-const IN_FLIGHT_BYTES: [u32; 2] = [16 << 20, 1 << 20];
+const IN_FLIGHT_BYTES: [u32; 2] = [16 << 20, 512 << 10];
 /// A small packet costs the event loop as much as one of this size.
 const LEAST_COST_BYTES: u32 = 1024;
 /// What one commit takes. The backfill figure bounds the fsync that a live fix has to share.
-const COMMIT_BYTES: [usize; 2] = [4 << 20, 512 << 10];
+const COMMIT_BYTES: [usize; 2] = [4 << 20, 256 << 10];
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
 const STALL_RECHECK: Duration = Duration::from_millis(5);
 
 /// Everything in one submission is committed in one write.
@@ -28,6 +30,8 @@ pub(crate) struct Submission {
     pub letters: Vec<Letter>,
     pub retired_letters: Vec<LetterId>,
     pub also: Write,
+    /// Makes the commit a checkpoint.
+    pub checkpoint: bool,
 }
 
 impl Submission {
@@ -42,8 +46,9 @@ impl Submission {
 
 /// Takes part in every commit, so that what it keeps is never behind an acknowledged fix.
 pub(crate) trait Passenger: Send + 'static {
-    /// May add to the write, and says what time it is.
-    fn board(&self, write: &mut Write) -> Receipt;
+    /// May add to the write, and says what time it is. What it can work out again from the backfill
+    /// lane it may keep back, except at a checkpoint.
+    fn board(&self, write: &mut Write, is_checkpoint: bool) -> Receipt;
     fn finished(&self, committed: bool);
 }
 
@@ -67,7 +72,8 @@ pub(crate) struct Queue {
     channels: [Sender<Request>; 2],
     in_flight: [Semaphore; 2],
     latency_micros: AtomicU64,
-    busy_since: parking_lot::Mutex<Option<Instant>>,
+    last_checkpoint: Mutex<Instant>,
+    busy_since: Mutex<Option<Instant>>,
 }
 
 /// The commit thread. Dropping this commits what is waiting and stops it.
@@ -102,6 +108,7 @@ impl Queue {
             in_flight: IN_FLIGHT_BYTES.map(|bytes| Semaphore::new(bytes as usize)),
             latency_micros: AtomicU64::new(0),
             busy_since: None.into(),
+            last_checkpoint: Instant::now().into(),
         });
         let (stop, stopped) = bounded(0);
         let thread = crate::threads::spawn("commit", {
@@ -134,6 +141,11 @@ impl Queue {
         let (reply, answer) = oneshot::channel();
         self.channels[lane].send((submission, reply)).map_err(|_| CommitError::Stopped)?;
         answer.blocking_recv().unwrap_or(Err(CommitError::Stopped))
+    }
+
+    /// Returns once the passenger has saved all that it knows.
+    pub(crate) fn checkpoint(&self, also: Write) -> Result<(), CommitError> {
+        self.submit_blocking(LaneId::Live, Submission { also, checkpoint: true, ..Submission::default() }).map(drop)
     }
 
     /// A moving average of how long recent commits took.
@@ -188,7 +200,16 @@ impl Queue {
 
     fn write(&self, taken: &mut [Vec<Request>; 2], passenger: &impl Passenger) -> db::Result<()> {
         let mut write = Write::default();
-        let receipt = passenger.board(&mut write);
+        let is_checkpoint = {
+            let mut last = self.last_checkpoint.lock();
+            let is_due = last.elapsed() >= CHECKPOINT_EVERY
+                || taken.iter().flatten().any(|(submission, _)| submission.checkpoint);
+            is_due.then(|| *last = Instant::now()).is_some()
+        };
+        if is_checkpoint {
+            self.lanes[LaneId::Backfill].stage_checkpoint(&mut write);
+        }
+        let receipt = passenger.board(&mut write, is_checkpoint);
         let mut letters = self.dead_letters.edit();
         let mut tails = [None; 2];
         for lane in LaneId::BOTH {

@@ -105,8 +105,9 @@ impl DeadLetters {
         *self.tally.lock()
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.tally().bytes >= self.limit_bytes
+    /// 1 at the limit.
+    pub(crate) fn fullness(&self) -> f64 {
+        self.tally().bytes as f64 / self.limit_bytes.max(1) as f64
     }
 
     /// Visits the letters from `first` on, oldest first.

@@ -146,7 +146,7 @@ impl Lane {
 
     /// Stages a record at the tail, and returns the tail to publish once the write has succeeded.
     pub(super) fn stage_append(&self, write: &mut Write, record: &Record) -> Offset {
-        let (tail, encoded) = (self.state().tail, record::encode(record));
+        let (tail, encoded) = (self.state().tail, record::encode_plain(record));
         let end = Offset { fixes: tail.fixes + record.batch.len() as u64, bytes: tail.bytes + encoded.len() as u64 };
         write.put_encoded(family(self.id), end.key(), encoded);
         end
@@ -214,6 +214,19 @@ impl Lane {
 
     pub(crate) fn stage_judged(&self, write: &mut Write, judged: Offset) {
         write.put(Family::Meta, meta_key(self.id, "judged"), &judged);
+    }
+
+    pub(super) fn stage_checkpoint(&self, write: &mut Write) {
+        write.put(Family::Meta, meta_key(self.id, "checkpoint"), &self.state().tail);
+    }
+
+    /// Visits the records that came after the last checkpoint.
+    pub(crate) fn since_checkpoint(&self, mut visit: impl FnMut(&Record)) -> db::Result<()> {
+        let checkpoint: Offset = self.db.get(Family::Meta, meta_key(self.id, "checkpoint"))?.unwrap_or_default();
+        self.db.scan(family(self.id), &checkpoint.key_after(), None, |_, value| {
+            visit(&record::decode(value)?);
+            Ok(ControlFlow::Continue(()))
+        })
     }
 
     pub(super) fn flush_is_behind(&self) -> bool {

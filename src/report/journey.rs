@@ -1,5 +1,7 @@
 //! Gathers judged legs into trips, stops and gaps, holding only a few hours of fixes at a time.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -17,6 +19,9 @@ pub(crate) struct Journey {
     pub trips: Vec<Trip>,
     pub stops: Vec<Stop>,
     pub gaps: Vec<Gap>,
+    /// Of every leg that ends in the range, whole, so that days add up.
+    #[serde(skip)]
+    pub driving: Duration,
     /// Whether the first trip began before the range.
     #[serde(skip)]
     pub continues_a_trip: bool,
@@ -113,6 +118,9 @@ impl JourneyBuilder {
         // A tracker that sleeps through the night was parked.
         let kind = if kind == Kind::Gap && distance_m <= self.rules.radius_m { Kind::Parked } else { kind };
         let (previous, journey) = (self.previous.replace(kind), &mut self.journey);
+        if kind == Kind::Driving && self.range.contains(end) {
+            journey.driving += end.since(from.point.time);
+        }
         match kind {
             _ if !self.range.contains(end) => {}
             Kind::Driving => match journey.trips.last_mut().filter(|_| previous == Some(Kind::Driving)) {

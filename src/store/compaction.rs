@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::rewrite::{KEEP_ALL, Output, PIECE_ROWS};
-use super::seal::FIXES_WORTH_A_FILE;
 use super::segment::Partition;
 use super::{Result, Segment, Selection, Snapshot, Store};
 use crate::db::Write;
 use crate::fix::{Day, Millis, TimeRange};
 
 const FAN_IN: usize = if cfg!(test) { 3 } else { 8 };
+/// More than a broken clock puts into one day, and fewer than any real journey does.
+const FIXES_WORTH_A_FOLDER: u64 = 16;
 const MAX_FAN_IN: usize = 128;
 /// A past day that has had no new file for this long is taken to be finished.
 const SETTLED_AFTER: Duration = Duration::from_secs(60);
@@ -93,7 +94,7 @@ impl Store {
         })?;
         let partitions = self.partitions();
         days.retain(|day, fixes| {
-            *fixes >= FIXES_WORTH_A_FILE || partitions.binary_search(&Partition::Day(*day)).is_ok()
+            *fixes >= FIXES_WORTH_A_FOLDER || partitions.binary_search(&Partition::Day(*day)).is_ok()
         });
         if days.is_empty() {
             return Ok(());

@@ -85,6 +85,10 @@ impl Files {
     }
 }
 
+pub(super) fn set_aside_in(root: &Path, folder: &str) -> Vec<PathBuf> {
+    fs::read_dir(root.join(folder)).into_iter().flatten().flatten().map(|file| file.path()).collect()
+}
+
 /// Marks a point between two steps of a seal or a rewrite, at which tests make it fail.
 #[cfg(not(test))]
 pub(super) fn step() -> io::Result<()> {

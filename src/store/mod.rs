@@ -92,7 +92,6 @@ pub(crate) struct Totals {
     pub bytes: u64,
     pub segments: u64,
     pub damaged_segments: u64,
-    pub newest_fix: Option<Millis>,
 }
 
 pub(crate) struct Store {
@@ -174,7 +173,6 @@ impl Store {
                 totals.fixes += segment.entry.rows;
                 totals.bytes += segment.entry.bytes;
                 totals.segments += 1;
-                totals.newest_fix = totals.newest_fix.max(Some(segment.entry.last_time));
             }
         }
         totals.fixes += contents.heads().map(|head| head.fixes()).sum::<u64>();

@@ -5,7 +5,6 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, SystemTime};
 
 use super::files::{self, Files};
 use super::generations::Generations;
@@ -16,7 +15,8 @@ use crate::db::{Db, Family, Write};
 
 /// How often the store has been opened. Without it, there is no manifest.
 const STARTS: &str = "store/starts";
-const UNLISTED_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+/// A crash leaves a few files that are copies. They are kept in case it was the manifest that was behind.
+const UNLISTED_KEPT: usize = 256;
 
 impl Store {
     pub(crate) fn has_manifest(db: &Db) -> Result<bool> {
@@ -29,10 +29,10 @@ impl Store {
         if !has_manifest && !unlisted.is_empty() {
             return Err(Error::NoManifest(unlisted.len()));
         }
-        expire_unlisted(root);
+        forget_oldest_unlisted(root);
         for path in unlisted {
             tracing::warn!(file = %path.display(), "setting aside a segment that the manifest does not list");
-            _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+
             files.set_aside(&path, files::UNLISTED)?;
         }
         let store = Self::assemble(files, contents)?;
@@ -81,8 +81,13 @@ pub(super) fn survey(db: Arc<Db>, root: &Path) -> Result<(Arc<Files>, Contents, 
     File::open(root)?.sync_all()?;
     let files = Arc::new(Files::new(db, root));
     let mut unlisted: HashSet<_> = files.on_disk()?.into_iter().collect();
-    let mut last_id =
-        unlisted.iter().filter_map(|path| Entry::parse_file_name(path)).map(|(id, _)| id).max().unwrap_or(0);
+    let mut last_id = unlisted
+        .iter()
+        .chain(&files::set_aside_in(root, files::UNLISTED))
+        .filter_map(|path| Entry::parse_file_name(path))
+        .map(|(id, _)| id)
+        .max()
+        .unwrap_or(0);
     let mut contents = Contents::default();
     files.db.each(Family::Manifest, &[], |_, entry: Entry| {
         last_id = last_id.max(entry.id);
@@ -96,11 +101,9 @@ pub(super) fn survey(db: Arc<Db>, root: &Path) -> Result<(Arc<Files>, Contents, 
     Ok((files, contents, unlisted.into_iter().collect()))
 }
 
-fn expire_unlisted(root: &Path) {
-    for file in fs::read_dir(root.join(files::UNLISTED)).into_iter().flatten().flatten() {
-        let age = file.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > UNLISTED_KEPT_FOR) {
-            _ = fs::remove_file(file.path());
-        }
-    }
+/// Going by ids, since the clock may be wrong.
+fn forget_oldest_unlisted(root: &Path) {
+    let mut paths = files::set_aside_in(root, files::UNLISTED);
+    paths.sort();
+    paths.iter().rev().skip(UNLISTED_KEPT).for_each(|path| _ = fs::remove_file(path));
 }

@@ -43,6 +43,14 @@ pub(crate) struct Loss {
 }
 
 impl Store {
+    /// The names of the files that have ever been found damaged, and are still kept.
+    pub(crate) fn damaged_names(&self) -> Vec<String> {
+        let (contents, aside) = (self.contents(), files::set_aside_in(&self.files.root, files::DAMAGED));
+        let listed =
+            contents.segments().filter(|segment| segment.is_damaged()).map(|segment| segment.entry.file_name());
+        listed.chain(aside.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))).collect()
+    }
+
     /// Reads every segment whole, and sets aside those that fail.
     pub(crate) fn verify(&self, mut progress: impl FnMut(u64, u64)) -> Result<Checked> {
         let (contents, mut checked) = (self.contents(), Checked::default());
@@ -62,13 +70,13 @@ impl Store {
         Ok(checked)
     }
 
-    /// Opens a store whose manifest is lost or behind, listing every sound file in `routes`.
+    /// Opens a store whose manifest is lost or behind, listing every sound file that it finds.
     pub(crate) fn open_relisting(db: Arc<Db>, root: &Path) -> Result<(Self, Repaired)> {
         let (files, contents, unlisted) = recovery::survey(db, root)?;
         // Until all are listed, a store without a manifest must still look like one.
         let store = Self::assemble(files, contents)?;
         let mut repaired = Repaired::default();
-        for path in unlisted {
+        for path in unlisted.into_iter().chain(files::set_aside_in(root, files::UNLISTED)) {
             match store.describe(&path) {
                 Ok(new) => {
                     store.list(vec![new], &[], Write::default(), |_| ())?;
@@ -94,9 +102,10 @@ impl Store {
         let (id, _) = named.ok_or_else(|| Error::Damaged("it fails its checksum".to_owned()))?;
         let mut index = self.reindex(&file).map_err(|error| Error::Damaged(error.to_string()))?;
         let mut entry = Entry::new(id, Partition::Stray, 1, &index, &found);
-        if self.files.root.join(entry.path()) != path {
+        if entry.first_time.day() == entry.last_time.day() {
             entry.partition = Partition::Day(entry.first_time.day());
         }
+        self.files.publish(path, &self.files.root.join(entry.path()))?;
         index.block_checksums = found.blocks;
         Ok(NewSegment { segment: Segment::new(&self.files, entry, true), index })
     }

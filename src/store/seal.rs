@@ -10,7 +10,7 @@ use crate::fix::Day;
 
 /// A head with more days than this gives files only to those that have enough fixes.
 const FEW_DAYS: usize = if cfg!(test) { 3 } else { 64 };
-pub(super) const FIXES_WORTH_A_FILE: u64 = if cfg!(test) { 16 } else { 4096 };
+const FIXES_WORTH_A_FILE: u64 = if cfg!(test) { 16 } else { 4096 };
 
 impl Store {
     /// Starts a new head. The old one stays visible until [`Self::seal`] succeeds, and until then

@@ -29,7 +29,7 @@ pub(crate) enum Partition {
 impl Partition {
     fn folder(self) -> String {
         match self {
-            // The name that other engines read as a null.
+            // Hive's name for a null.
             Self::Stray => "date=__HIVE_DEFAULT_PARTITION__".to_owned(),
             Self::Day(day) => format!("date={day}"),
         }

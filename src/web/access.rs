@@ -52,14 +52,19 @@ fn names_loopback(host: &HeaderValue) -> bool {
     })
 }
 
+fn is_local(headers: &HeaderMap) -> bool {
+    let is_proxied = ["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| headers.contains_key(*name));
+    !is_proxied && headers.get(header::HOST).is_none_or(names_loopback)
+}
+
 pub(super) async fn guard_web(site: Shared, request: Request, next: Next) -> Reply {
     let path = request.uri().path();
     // The app itself holds no data, and has to load before anyone can sign in.
     let is_public = matches!(path, "/" | "/healthz") || path.starts_with("/app/");
     if site.requires_token && !is_public {
         check(&site.node, &offered(request.headers(), None), Scope::Read)?;
-    } else if !site.requires_token && !request.headers().get(header::HOST).is_none_or(names_loopback) {
-        let message = "the Host header does not name this machine's loopback; behind a proxy, set web.require_token";
+    } else if !site.requires_token && !is_local(request.headers()) {
+        let message = "the request came through a proxy, or its Host is not this machine's loopback; behind a proxy, set web.require_token";
         return Err(ApiError::new(StatusCode::FORBIDDEN, "bad_host", message));
     }
     let mut response = next.run(request).await;

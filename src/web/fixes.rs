@@ -27,7 +27,8 @@ const INLINE_BYTES: usize = 32 << 10;
 /// Larger ones take turns, since each is held whole until it is committed.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(3);
 const MAX_UNREADABLE_ROWS: usize = 10_000;
-const MAX_UNREADABLE_BYTES: usize = 2 * MAX_BYTES;
+/// A CSV header is repeated in every fix, so a small body can come to far more than its size.
+const MAX_PARSED_BYTES: usize = 3 * MAX_BYTES;
 const ERRORS_SHOWN: usize = 100;
 
 #[derive(Default, Serialize, ToSchema)]
@@ -67,15 +68,17 @@ fn format_of(headers: &HeaderMap) -> Option<InputFormat> {
 
 /// Reads all of the body before any of it is stored, so that a refusal stores nothing.
 fn parse(body: &Received, format: Option<InputFormat>) -> Result<Vec<Parcel>, ApiError> {
-    let (mut parcels, mut unreadable_rows, mut unreadable_bytes) = (Vec::new(), 0, 0);
+    let (mut parcels, mut unreadable_rows, mut parsed_bytes) = (Vec::new(), 0, 0);
     let mut keep = |parcel: Parcel| {
         unreadable_rows += parcel.unreadable.len();
-        unreadable_bytes += parcel.unreadable.iter().map(|row| row.raw.len() + row.context.len()).sum::<usize>();
-        if let Some(row) = parcel
-            .unreadable
-            .last()
-            .filter(|_| unreadable_rows > MAX_UNREADABLE_ROWS || unreadable_bytes > MAX_UNREADABLE_BYTES)
-        {
+        parsed_bytes += parcel.batch.weight()
+            + parcel.unreadable.iter().map(|row| row.raw.len() + row.context.len()).sum::<usize>();
+        if parsed_bytes > MAX_PARSED_BYTES {
+            let message =
+                format!("the body's fixes take more than the limit of {} MiB once read", MAX_PARSED_BYTES >> 20);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        }
+        if let Some(row) = parcel.unreadable.last().filter(|_| unreadable_rows > MAX_UNREADABLE_ROWS) {
             return Err(io::Error::other(format!(
                 "too many of its rows are (the limit is {MAX_UNREADABLE_ROWS}); in one, {}",
                 row.message

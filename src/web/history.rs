@@ -96,7 +96,7 @@ impl Site {
         if self.for_operator {
             tokio::task::spawn_blocking(write);
         } else {
-            self.node.queries.long_scans.spawn(write)?;
+            self.node.queries.streams.spawn(write)?;
         }
         Ok(([(header::CONTENT_TYPE, content_type), (X_CACHE, "miss"), (X_COMPLETE, flag(announced_complete))], body)
             .into_response())

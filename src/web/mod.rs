@@ -78,6 +78,7 @@ fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: Pro
 fn ingest_router(node: &Arc<Node>) -> Router {
     let site = Arc::new(Site { node: node.clone(), for_operator: false, requires_token: false });
     with_errors(Router::new().route("/api/v1/fixes", post(fixes::post)))
+        .route("/api/v1/{*mistyped}", any(async || ApiError::not_found("fixes go to /api/v1/fixes")))
         .fallback(any(phones::report))
         .layer(middleware::from_fn_with_state(site.clone(), access::guard_ingest))
         .with_state(site)

@@ -14,7 +14,7 @@ use super::error::{ApiError, Reply};
 use super::fixes::LONGEST_DELAY;
 use super::{Shared, Site, body};
 use crate::fix::{Millis, check_device_id};
-use crate::fleet::{Admission, Sender, Unknown};
+use crate::fleet::{Admission, Sender};
 use crate::ingest::{Terms, count_refusal};
 use crate::protocol::osmand::Report;
 use crate::protocol::{Session, owntracks};
@@ -43,7 +43,8 @@ pub(super) async fn report(site: Shared, RawQuery(query): RawQuery, headers: Hea
     let (user, phone) =
         (header("x-limit-u").or_else(|| parameter("u")), header("x-limit-d").or_else(|| parameter("d")));
     let in_query = Report::from_form(&query, &[]).device();
-    let is_json = header(header::CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("application/json"));
+    let is_json = content.starts_with(b"{")
+        || header(header::CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("application/json"));
     let report =
         if is_json && !content.is_empty() { Report::from_json(&content) } else { Report::from_form(&query, &content) };
 
@@ -59,10 +60,7 @@ pub(super) async fn report(site: Shared, RawQuery(query): RawQuery, headers: Hea
         }
         Report::Form(_) if content.is_empty() && in_query.is_none() && (is_json || user.is_some()) => true,
         Report::Garbled(_) if in_query.is_none() => {
-            // Nobody can say whose it is, so it is kept only where anybody may send.
-            if ingest.fleet.settings.unknown == Unknown::Accept {
-                report.decode(None, &mut session);
-            }
+            report.decode(None, &mut session);
             true
         }
         _ => {

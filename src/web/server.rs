@@ -140,7 +140,9 @@ pub(crate) fn serve(
         // On the ingest loop, so that it falls silent if that does.
         let node = node.clone();
         trackers.spawn(every(limit / 6, move || {
-            node.is_making_progress().then(|| notify(NotifyState::Watchdog)).unwrap_or(())
+            if node.is_making_progress() {
+                notify(NotifyState::Watchdog);
+            }
         }));
     }
     notify(NotifyState::Ready);

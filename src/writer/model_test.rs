@@ -31,7 +31,7 @@ type Row = (String, Point, Vec<u8>);
 struct FixedClock;
 
 impl Passenger for FixedClock {
-    fn board(&self, _: &mut Write) -> Receipt {
+    fn board(&self, _: &mut Write, _: bool) -> Receipt {
         NOW
     }
 

@@ -146,6 +146,8 @@ impl Pipe {
                 self.store.freeze(self.head());
                 written
             });
+            // What was kept back, to be worked out from these records, must be saved before they go.
+            self.queue.checkpoint(Write::default())?;
             let mut trim = Write::default();
             self.lane().stage_trim(&mut trim, cursor);
             self.store.seal(self.head(), trim)?;

@@ -113,7 +113,7 @@ impl Import {
             }
         };
         let (total_bytes, bytes_read) = (files.iter().map(size).sum::<Result<u64>>()?, Arc::new(AtomicU64::new(0)));
-        let mut connection = if dry_run { None } else { Some(context.connect().await?) };
+        let mut connection = if dry_run { None } else { Some(context.connect_creating().await?) };
         let (mut summary, mut clock_trusted) = (Summary::new(dry_run), true);
         if let Some(connection) = &mut connection {
             let terms = connection.client.perform(&Operation::ImportTerms).await?;
@@ -152,7 +152,7 @@ impl Import {
 
 /// Waits and tries again while the server has no room.
 async fn send(connection: &mut Connection, parcel: &Parcel, bar: &Progress) -> Result<Value> {
-    let (body, mut waiting_since) = (Bytes::from(record::encode(parcel)), None);
+    let (body, mut waiting_since) = (Bytes::from(record::encode_plain(parcel)), None);
     loop {
         let error = match connection.client.send(Method::POST, "/admin/import", body.clone()).await {
             Ok(response) => return Ok(serde_json::from_slice(&client::whole(response).await?)?),

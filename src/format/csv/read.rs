@@ -35,6 +35,12 @@ pub(in crate::format) fn read(input: &mut dyn Read, collector: &mut Collector<'_
     let names: Vec<_> = cells.get().map_err(ReadError::Refused)?.collect();
     let mut table = Table::new(Header::new(&names, &chosen), collector)?;
     while rows.next(&mut cells)? {
+        if table.is_other_header(&cells, is_header) {
+            return Err(ReadError::Refused(format!(
+                "line {}: a second, different header; import each part as a file of its own",
+                cells.line
+            )));
+        }
         table.read_row(&cells, collector)?;
     }
     Ok(())
@@ -70,8 +76,11 @@ impl Table {
             }
             header.forget(Field::Speed);
         }
-        if header.name(Field::Time).is_some_and(|name| normalise(name).contains("utc")) {
-            collector.dates.zone = Some(TimeZone::UTC);
+        if header
+            .name(Field::Time)
+            .is_some_and(|name| normalise(name).contains("utc") && !name.contains(|c: char| c.is_ascii_digit()))
+        {
+            collector.dates.zone.get_or_insert(TimeZone::UTC);
         }
         for (column, name) in header.names.iter().enumerate() {
             let field = header.field(column).and_then(|field| field.to_possible_value());
@@ -81,6 +90,15 @@ impl Table {
                 .push((name.clone(), field.as_ref().map_or("attribute", |field| field.get_name()).to_owned()));
         }
         Ok(Self { header, speed_unit, decimal_comma: false })
+    }
+
+    /// The rows below it would be read in the wrong columns.
+    fn is_other_header(&self, row: &Cells, is_header: impl Fn(&[&str]) -> bool) -> bool {
+        let is_word = |cell: &str| cell.starts_with(char::is_alphabetic);
+        row.get().is_ok_and(|cells| {
+            self.header.column(Field::Lat).and_then(|lat| cells.clone().nth(lat)).is_some_and(is_word)
+                && is_header(&cells.collect::<Vec<_>>())
+        })
     }
 
     fn read_row(&mut self, row: &Cells, collector: &mut Collector<'_>) -> Result<(), ReadError> {
@@ -155,15 +173,26 @@ impl Table {
         if text.is_empty() {
             return Err(format!("{name} is missing"));
         }
-        let number = self.with_decimal_point(text).ok_or_else(|| {
-            format!("{name} is ambiguous, as its decimal mark is not that of the coordinates: {}", quoted(text))
-        })?;
+        let number =
+            self.with_decimal_point(text).or_else(|| without_thousands(text).map(Cow::from)).ok_or_else(|| {
+                format!("{name} is ambiguous, as its decimal mark is not that of the coordinates: {}", quoted(text))
+            })?;
         number
             .parse()
             .ok()
             .filter(|number: &f64| number.is_finite())
             .map_or_else(|| finite(name, &number.replace('−', "-")), Ok)
     }
+}
+
+/// For `1,040.5`, `1.040,5` and `1 040,5`, in which the last mark can only be the decimal one.
+fn without_thousands(text: &str) -> Option<String> {
+    let (whole, fraction) = text.rsplit_once(['.', ','])?;
+    let groups: Vec<_> = whole
+        .split([if text[whole.len()..].starts_with('.') { ',' } else { '.' }, ' ', '\u{a0}', '\u{202f}'])
+        .collect();
+    (groups.len() > 1 && groups[1..].iter().all(|group| group.len() == 3))
+        .then(|| format!("{}.{fraction}", groups.concat()))
 }
 
 /// A spreadsheet shows an IMEI as 3.56307E+14, and saves it so.

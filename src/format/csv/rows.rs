@@ -36,7 +36,7 @@ impl Cells {
         self.raw.pop();
     }
 
-    /// The cells, trimmed.
+    /// The cells, trimmed unless they are quoted.
     pub(crate) fn get(&self) -> Result<impl Iterator<Item = &str> + Clone, String> {
         let count =
             self.count.ok_or_else(|| format!("a quote is never closed, or there are over {MAX_COLUMNS} cells"))?;
@@ -44,7 +44,9 @@ impl Cells {
         let text = str::from_utf8(&self.text[..ends.last().copied().unwrap_or(0)]).ok();
         let text = text.filter(|text| ends.iter().all(|end| text.is_char_boundary(*end)));
         let text = text.ok_or("the row is not UTF-8: save the file as \"CSV UTF-8\"")?;
-        Ok([0].iter().chain(ends).zip(ends).map(|(start, end)| text[*start..*end].trim()))
+        let is_quoted = |cell: &str| memchr::memmem::find(&self.raw, format!("\"{cell}\"").as_bytes()).is_some();
+        let cells = [0].iter().chain(ends).zip(ends).map(|(start, end)| &text[*start..*end]);
+        Ok(cells.map(move |cell| if cell.trim().len() == cell.len() || !is_quoted(cell) { cell.trim() } else { cell }))
     }
 
     fn is_blank(&self) -> bool {
@@ -70,7 +72,10 @@ impl<'a> Rows<'a> {
         for _ in 0..MAX_TITLE_LINES {
             let Some(line) = lines.next(&mut cells.raw)? else { break };
             cells.line = line;
-            for delimiter in DELIMITERS {
+            let mut commonest_first = DELIMITERS;
+            commonest_first
+                .sort_by_key(|delimiter| std::cmp::Reverse(memchr::memchr_iter(*delimiter, &cells.raw).count()));
+            for delimiter in commonest_first {
                 let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
                 cells.split(&mut parser);
                 if cells.get().is_ok_and(|names| is_header(&names.collect::<Vec<_>>())) {

@@ -66,6 +66,9 @@ fn add_attribute(name: &str, json: &str, attributes: &mut AttributeWriter) -> Re
             if depth(&value) > MAX_DEPTH {
                 return Err(too_deep());
             }
+            if json.contains("$serde_json::") {
+                return Err(format!("the attribute {} has a key that the JSON parser reserves", quoted(name)));
+            }
             value.sort_all_objects();
             attributes.add(key, Value::Json(&value.to_string()));
         }
@@ -89,11 +92,27 @@ pub(crate) fn read_attributes(object: &str, attributes: &mut AttributeWriter) ->
     members.0.iter().try_for_each(|(name, value)| add_attribute(&name.0, value.get(), attributes))
 }
 
+/// For what [`super::write_attributes`] wrote, in which nested values are canonical already.
+pub(crate) fn read_stored_attributes(object: &str, attributes: &mut AttributeWriter) -> Result<(), String> {
+    for (Text(name), value) in serde_json::from_str::<Members<'_>>(object).map_err(|error| error.to_string())?.0 {
+        match value.get() {
+            nested if nested.starts_with(['[', '{']) => attributes.add(Key::named(&name), Value::Json(nested)),
+            scalar => add_attribute(&name, scalar, attributes)?,
+        }
+    }
+    Ok(())
+}
+
 fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Point, Problem> {
     let required = |field: &str| {
         let found = members.0.iter().find(|(name, value)| name.0 == field && value.get() != "null");
         text(found.ok_or_else(|| format!("{field} is missing"))?.1.get())
     };
+    if members.0.iter().any(|(name, value)| name.0 == "fixes" && value.get().starts_with('[')) {
+        return Err(Problem::NeedsOption(
+            "this object holds a list of fixes: give the list alone, or JSON Lines".to_owned(),
+        ));
+    }
     let (lat, lon) = (finite("lat", &required("lat")?)?, finite("lon", &required("lon")?)?);
     let time = collector.dates.read(&required("time")?)?;
     let mut point = collector.point(time, lat, lon);

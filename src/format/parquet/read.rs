@@ -76,7 +76,7 @@ impl Column {
     }
 
     /// The index of `row`'s value in an optional column. Rows must be asked for in order.
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, row: usize) -> Option<usize> {
         (self.present.get(row) == Some(&1)).then(|| {
             self.next += 1;
@@ -84,12 +84,12 @@ impl Column {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn integer(&mut self, row: usize) -> Option<i32> {
         self.advance(row).map(|index| self.integers[index] as i32)
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, row: usize) -> Option<Value<'_>> {
         let index = self.advance(row)?;
         match self.reader.as_ref()? {
@@ -167,7 +167,7 @@ fn assemble(columns: &mut [Column], keys: &[Key<'_>], rows: usize, out: &mut Tra
             from_columns.clear();
             encode_typed(&mut from_columns);
             Attributes(&from_columns).for_each(|(key, value)| merged.add(key, value));
-            json::read_attributes(object, &mut merged).map_err(ParquetError::General)?;
+            json::read_stored_attributes(object, &mut merged).map_err(ParquetError::General)?;
             out.push_with(point, |out| out.extend_from_slice(merged.finish().0));
         } else {
             out.push_with(point, encode_typed);

@@ -57,7 +57,7 @@ impl Column {
     }
 
     /// Says whether the value fits this column. Rows that are passed over stay null.
-    #[inline]
+    #[inline(always)]
     fn set(&mut self, row: usize, value: Value<'_>) -> bool {
         match (self.kind, value) {
             (Kind::Int, Value::Int(integer)) => self.integers.push(integer),

@@ -1,0 +1,175 @@
+//! The load: a fleet's packets, built beforehand, and sent with one in flight per socket.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::Runs;
+use crate::support::teltonika::{self, RECORD_BYTES, Record};
+use crate::support::{Wire, now_ms};
+
+pub(crate) const DAY_MS: i64 = 86_400_000;
+const INTERVAL_MS: i64 = 3500;
+const LIVE_SOCKETS: usize = 8;
+
+pub(crate) fn imei(device: usize) -> String {
+    format!("3563070{device:08}")
+}
+
+/// A random walk with the noise of real sensors, so that it compresses no better than they do.
+fn drive(device: usize, start_ms: i64) -> impl Iterator<Item = Record> {
+    let mut random = fastrand::Rng::with_seed(device as u64);
+    let (lat_e7, lon_e7) = (random.i32(400_000_000..420_000_000), random.i32(280_000_000..300_000_000));
+    let first = Record {
+        time_ms: start_ms,
+        lat_e7,
+        lon_e7,
+        altitude_m: 100,
+        odometer_m: random.u32(..200_000_000),
+        ..Record::default()
+    };
+    std::iter::successors(Some(first), move |last| {
+        let (speed_kmh, heading) = (
+            last.speed_kmh.saturating_add_signed(random.i16(-6..=6)).min(110),
+            (last.heading + 350 + random.u16(..=20)) % 360,
+        );
+        let (metres, (east, north)) = (f64::from(speed_kmh) / 3.6 * 3.5, f64::from(heading).to_radians().sin_cos());
+        Some(Record {
+            time_ms: last.time_ms + INTERVAL_MS,
+            lat_e7: last.lat_e7 + (north * metres * 90.0) as i32 + random.i32(-90..=90),
+            lon_e7: last.lon_e7 + (east * metres * 119.0) as i32 + random.i32(-119..=119),
+            altitude_m: last.altitude_m + random.i16(-1..=1),
+            heading,
+            satellites: random.u8(8..14),
+            speed_kmh,
+            ignition: u8::from(speed_kmh > 0),
+            signal: random.u8(3..=5),
+            supply_mv: random.u16(13_800..14_100),
+            battery_mv: random.u16(4000..4020),
+            odometer_m: last.odometer_m + metres as u32,
+        })
+    })
+}
+
+pub(crate) struct Fleet {
+    /// Each device's packets, end to end.
+    packets: Vec<Vec<u8>>,
+    per_packet: usize,
+    fixes_each: usize,
+    pub start_ms: i64,
+}
+
+impl Fleet {
+    /// It begins at a midnight, `days_ago`.
+    pub(crate) fn new(devices: usize, packets_each: usize, per_packet: usize, days_ago: i64) -> Self {
+        let (start_ms, fixes_each) = ((now_ms() / DAY_MS - days_ago) * DAY_MS, packets_each * per_packet);
+        let packets = |device| {
+            drive(device, start_ms)
+                .take(fixes_each)
+                .collect::<Vec<_>>()
+                .chunks(per_packet)
+                .map(teltonika::packet)
+                .collect::<Vec<_>>()
+                .concat()
+        };
+        Self { packets: (0..devices).map(packets).collect(), per_packet, fixes_each, start_ms }
+    }
+
+    /// 3,000 devices with two hours each: 6.2 million fixes.
+    pub(crate) fn storm() -> Self {
+        Self::new(3000, 83, 25, 30)
+    }
+
+    pub(crate) fn fixes(&self) -> f64 {
+        (self.packets.len() * self.fixes_each) as f64
+    }
+
+    pub(crate) fn length_ms(&self) -> i64 {
+        self.fixes_each as i64 * INTERVAL_MS
+    }
+
+    /// The same fixes for the peers, in the order in which they arrive.
+    pub(crate) fn write_csv(&self, mut out: impl Write) {
+        let mut drives: Vec<_> =
+            (0..self.packets.len()).map(|device| (imei(device), drive(device, self.start_ms))).collect();
+        for _ in 0..self.fixes_each / self.per_packet {
+            for (imei, drive) in &mut drives {
+                for r in drive.take(self.per_packet) {
+                    let place = format_args!(
+                        "{},{},{},{},{},{}",
+                        r.time_ms, r.lat_e7, r.lon_e7, r.altitude_m, r.heading, r.satellites
+                    );
+                    writeln!(
+                        out,
+                        "{imei},{place},{},{},{},{},{},{}",
+                        r.speed_kmh, r.ignition, r.signal, r.supply_mv, r.battery_mv, r.odometer_m
+                    )
+                    .unwrap();
+                }
+            }
+        }
+    }
+
+    /// Sends every packet once for each of `shifts_ms`, its times moved on by that much. Returns
+    /// when the first byte was sent.
+    pub(crate) fn send(&self, address: &str, shifts_ms: &[i64]) -> Instant {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let started = Instant::now();
+        let devices =
+            self.packets.iter().enumerate().map(|(device, packets)| self.send_one(address, device, packets, shifts_ms));
+        runtime.block_on(futures_util::future::join_all(devices));
+        started
+    }
+
+    async fn send_one(&self, address: &str, device: usize, packets: &[u8], shifts_ms: &[i64]) {
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        stream.write_all(&teltonika::login(&imei(device))).await.unwrap();
+        assert_eq!(stream.read_u8().await.unwrap(), 1);
+        let (mut shifted, mut ack) = (Vec::new(), [0; 8]);
+        for shift_ms in shifts_ms {
+            for packet in packets.chunks(15 + self.per_packet * RECORD_BYTES) {
+                stream
+                    .write_all(if *shift_ms == 0 { packet } else { shift(packet, *shift_ms, &mut shifted) })
+                    .await
+                    .unwrap();
+                // A read that does not fill its buffer saves the event loop a second one.
+                assert_eq!((stream.read(&mut ack).await.unwrap(), usize::from(ack[3])), (4, self.per_packet));
+            }
+        }
+    }
+}
+
+fn shift<'a>(packet: &[u8], by_ms: i64, out: &'a mut Vec<u8>) -> &'a [u8] {
+    packet.clone_into(out);
+    for time in out[10..].chunks_exact_mut(RECORD_BYTES).filter_map(<[u8]>::first_chunk_mut) {
+        *time = (i64::from_be_bytes(*time) + by_ms).to_be_bytes();
+    }
+    teltonika::seal(out);
+    out
+}
+
+/// Runs `work` beside a few live devices that each send 25 fixes a second, and returns their acks in ms.
+pub(crate) fn with_live_devices<T>(address: &str, work: impl FnOnce() -> T) -> (T, Runs) {
+    let done = Arc::new(AtomicBool::new(false));
+    let live = |device: usize| {
+        let (mut wire, done) = (Wire::teltonika(address, &imei(90_000_000 + device)).unwrap(), done.clone());
+        thread::spawn(move || {
+            let ack = || {
+                thread::sleep(Duration::from_millis(40));
+                (!done.load(Ordering::Relaxed))
+                    .then(|| 1e3 * crate::seconds(|| assert!(wire.send(&[Record::at(now_ms())]))))
+            };
+            std::iter::from_fn(ack).collect::<Vec<_>>()
+        })
+    };
+    let threads: Vec<_> = (0..LIVE_SOCKETS).map(live).collect();
+    let result = work();
+    done.store(true, Ordering::Relaxed);
+    (result, Runs(threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()))
+}

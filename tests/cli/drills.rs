@@ -1,0 +1,63 @@
+//! The drills at a small size. Their limits on time are lifted here, except to show that they can fail.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use crate::support::Depot;
+use crate::*;
+
+const STORM: &str =
+    "drill storm --devices 130 --silent 20 --outage 30m --interval 1s --calm 1s --max-ack 1h --scratch . --json";
+
+fn verdict(depot: &Depot, line: &str) -> (Option<i32>, Value) {
+    let output = depot.attempt(line);
+    (
+        output.status.code(),
+        serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr))),
+    )
+}
+
+#[test]
+fn the_storm_passes_and_cleans_up() {
+    let depot = Depot::new("");
+    let (code, report) = verdict(&depot, &format!("{STORM} --max-live-age 1h"));
+    assert_eq!(
+        (code, &report["storm"]["fixes"], &report["dead_letters"]["found"]),
+        (Some(0), &json!(36_000), &json!(2)),
+        "{report}"
+    );
+    assert!(report["fixes"]["read_back"].as_u64() > Some(36_000));
+    assert_eq!(support::files_under(depot.folder.path()).len(), 1);
+}
+
+#[test]
+fn the_storm_fails_when_the_live_writer_is_paused_or_a_fix_is_withheld() {
+    for (options, failure) in [
+        ("--fault pause-live --round-trip 20ms", "a live fix waited"),
+        ("--fault withhold-fix --max-live-age 1h", "acknowledged fixes were lost: 1"),
+    ] {
+        let (code, report) = verdict(&Depot::new(""), &format!("{STORM} {options}"));
+        assert!(code == Some(1) && report["failures"][0].as_str().unwrap().starts_with(failure), "{report}");
+    }
+}
+
+#[test]
+fn the_stampede_passes() {
+    let (code, report) =
+        verdict(&Depot::new(""), "drill stampede --readers 400 --devices 2 --max-live-age 1h --scratch . --json");
+    assert_eq!((code, &report["one_answer"]["loads"]), (Some(0), &json!(1)), "{report}");
+}
+
+#[test]
+fn the_demo_serves_a_named_fleet_and_leaves_nothing() {
+    let depot = Depot::new("");
+    let mut demo = depot.command("demo --scratch .").stdout(Stdio::piped()).spawn().unwrap();
+    let greeting = BufReader::new(demo.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let mut wire = support::Wire::to(greeting.rsplit_once("//").unwrap().1).unwrap();
+    wire.exchange(b"GET /api/v1/positions HTTP/1.0\r\n\r\n", 0);
+    let positions = String::from_utf8(wire.rest()).unwrap();
+    rustix::process::kill_process(rustix::process::Pid::from_child(&demo), rustix::process::Signal::TERM).unwrap();
+    assert!(demo.wait().unwrap().success());
+    assert_eq!((positions.matches("\"name\"").count(), support::files_under(depot.folder.path()).len()), (60, 1));
+}

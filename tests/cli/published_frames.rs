@@ -1,0 +1,139 @@
+//! Every published message, through real sockets.
+
+use std::io::Write;
+use std::net::Shutdown;
+use std::time::Duration;
+
+use crate::support::Depot;
+use crate::support::teltonika::login;
+use crate::trackers::{GT06_IMEI, GT06_LOGIN, datagram_exchange};
+use crate::*;
+
+fn bytes(line: &Value, value: &Value) -> Vec<u8> {
+    let text = value.as_str().unwrap_or_default();
+    if line["protocol"] == "wialon-ips" && text.contains('#') { text.into() } else { hex::decode(text).unwrap() }
+}
+
+/// Sends the line after a login, cut at `cuts`, and returns the reply to it.
+fn over_tcp(server: &Server, line: &Value, cuts: impl Fn(usize) -> bool) -> Vec<u8> {
+    let (listener, login, reply_len) = match line["protocol"].as_str().unwrap() {
+        "teltonika-tcp" => ("teltonika", login(GT06_IMEI), 1),
+        "gt06" => ("gt06", GT06_LOGIN.to_vec(), 10),
+        _ => ("wialon", format!("#L#{GT06_IMEI};NA\r\n").into_bytes(), 7),
+    };
+    let mut wire = server.connect(listener);
+    if line["device"].is_null() {
+        wire.exchange(&login, reply_len).unwrap();
+    }
+    let (message, mut start) = (bytes(line, line.get("hex").unwrap_or(&line["text"])), 0);
+    for end in (1..=message.len()).filter(|end| cuts(*end) || *end == message.len()) {
+        wire.0.write_all(&message[std::mem::replace(&mut start, end)..end]).unwrap();
+        // Long enough for most parts to be read apart.
+        std::thread::sleep(Duration::from_micros(50));
+    }
+    wire.0.shutdown(Shutdown::Write).unwrap();
+    wire.rest()
+}
+
+fn send(server: &Server, line: &Value) {
+    match line["protocol"].as_str().unwrap() {
+        "osmand" | "owntracks" => {
+            let text = |key: &str| line["text"][key].as_str().unwrap_or_default();
+            let answer = server.http(
+                "ingest",
+                &format!("{} {}", text("method"), text("target")),
+                &[&format!("Content-Type: {}", text("content_type"))],
+                text("body"),
+            );
+            // An error has our own body, which says why.
+            assert!(
+                line["ack"]["status"] == answer.status
+                    && (answer.status != 200 || line["ack"]["body"] == answer.text()),
+                "{line}"
+            );
+        }
+        "teltonika-udp" => {
+            assert_eq!(datagram_exchange(server, &bytes(line, &line["hex"])), bytes(line, &line["ack"])[..])
+        }
+        protocol => {
+            let expected = bytes(line, line.get("optional_ack").filter(|ack| ack.is_string()).unwrap_or(&line["ack"]));
+            // A fix without a time of its own is a new one each time that it is sent.
+            let steps: &[usize] = if protocol == "teltonika-tcp" { &[usize::MAX, 1, 7, 64] } else { &[5] };
+            for step in steps {
+                let reply = over_tcp(server, line, |end| end % step == 0);
+                // The answer to a time request holds the present, and is checked beside its decoder.
+                let compared = if line["now"].is_string() { 4 } else { usize::MAX };
+                assert!(
+                    reply.len() == expected.len() && reply.iter().take(compared).eq(expected.iter().take(compared)),
+                    "{line}: {}",
+                    hex::encode(&reply)
+                );
+            }
+        }
+    }
+}
+
+fn matches(stored: &Value, expected: &Value) -> bool {
+    let is_near = |ours: &str, theirs: &str, within: f64| match (stored[ours].as_f64(), expected[theirs].as_f64()) {
+        (Some(ours), Some(theirs)) => (ours - theirs).abs() <= within,
+        (ours, theirs) => ours == theirs || (within < 1e-3 && ours == Some(0.0)),
+    };
+    let time = |fix: &Value| fix["time"].as_str().map(|time| time.parse::<jiff::Timestamp>().unwrap());
+    let attributes = &stored["attributes"];
+    let has_io = |(id, value): (&String, &Value)| match (id.as_str(), value.as_f64()) {
+        _ if attributes[format!("io{id}")] == *value => true,
+        ("239", Some(on)) => attributes["ignition"] == (on == 1.0),
+        ("182", Some(tenths)) => attributes["hdop"].as_f64() == Some(tenths / 10.0),
+        _ => [("16", "odometer_m"), ("66", "supply_mv"), ("67", "battery_mv"), ("113", "battery_percent")]
+            .iter()
+            .any(|named| named.0 == id && attributes[named.1] == *value),
+    };
+    let extras = [
+        ("ignition", "ignition"),
+        ("upload_mode", "upload_reason"),
+        ("reupload", "reupload"),
+        ("mileage", "odometer_m"),
+        ("alarm", "alarm_code"),
+    ];
+    [("lat", "lat", 1e-6), ("lon", "lon", 1e-6), ("speed_kmh", "speed_kmh", 0.051), ("heading", "heading", 0.051), ("altitude_m", "altitude", 0.051), ("satellites", "satellites", 0.1)]
+        .iter()
+        .all(|(ours, theirs, within)| is_near(ours, theirs, *within))
+        && (time(expected).is_none() || time(expected) == time(stored))
+        // The store refuses what is off the Earth, so its dead letter is never marked invalid.
+        && (stored["valid"] == expected["valid"] || expected["lat"].as_f64().is_some_and(|lat| lat.abs() > 90.0))
+        && expected["io"].as_object().into_iter().flatten().all(has_io)
+        && expected["event"].as_i64().is_none_or(|event| attributes["event"].as_i64().unwrap_or(0) == event)
+        && extras.iter().all(|(theirs, ours)| expected[theirs].is_null() || attributes[ours] == expected[theirs])
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn every_line_gives_its_fixes_and_its_reply() {
+    let depot = Depot::new("");
+    let (server, frames) = (depot.serve(), std::fs::read_to_string(shared("protocols/frames.jsonl")).unwrap());
+    for line in frames.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+        send(&server, &line);
+        server.settle();
+        let refused: Vec<_> = list(&depot.json("dlq show")).iter().map(|letter| letter["fix"].clone()).collect();
+        let (stored, expected) = ([depot.export(""), refused].concat(), list(&line["fixes"]));
+        let device = line["device"].as_str().unwrap_or(GT06_IMEI);
+        assert!(
+            expected.iter().all(|expected| stored.iter().any(|stored| matches(stored, expected))),
+            "{line}\n{stored:?}"
+        );
+        assert!(
+            stored
+                .iter()
+                .all(|stored| stored["device"] == device && expected.iter().any(|expected| matches(stored, expected))),
+            "{line}\n{stored:?}"
+        );
+        if !stored.is_empty() {
+            depot.run(&format!("erase --device {device} --yes"));
+        }
+        assert!(
+            line["device"].is_null() || depot.attempt(&format!("devices remove {device} --yes")).status.success(),
+            "{line}"
+        );
+    }
+    assert_eq!(frames.lines().count(), 187);
+}

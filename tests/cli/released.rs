@@ -1,0 +1,131 @@
+//! The two promises to users: what was released keeps working, and what it stored keeps opening.
+//!
+//! Nothing under `tests/released` may ever be changed or removed. A later release adds its own.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use crate::support::{Depot, files_under};
+use crate::*;
+
+const FORMAT_1: &str = "tests/released/format-1";
+
+/// Its data folder was left by `kill -9`, with both lanes paused. `expected.json` is what that
+/// version itself then read from it.
+#[test]
+fn a_folder_in_format_1_opens_whole() {
+    let depot = Depot::new("web.require_token = true\ndevices.unknown = 'hold'");
+    let stored = Path::new(FORMAT_1).join("data");
+    for file in files_under(&stored) {
+        let copy = depot.data.join(file.strip_prefix(&stored).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(file, copy).unwrap();
+    }
+    let expected: Value =
+        serde_json::from_slice(&fs::read(Path::new(FORMAT_1).join("expected.json")).unwrap()).unwrap();
+    let server = depot.serve();
+    let authorisation = format!("Authorization: Bearer {}", expected["read_token"].as_str().unwrap());
+    assert_eq!(server.http("web", "GET /api/v1/positions", &[&authorisation], "").status, 200);
+    server.stop();
+    for (line, answer) in expected["answers"].as_object().unwrap() {
+        let found = if line == "export" { depot.export("").into() } else { depot.json(line) };
+        assert!(holds(&found, answer), "{line}: {found}");
+    }
+}
+
+/// Objects may have gained members.
+fn holds(found: &Value, expected: &Value) -> bool {
+    match (found, expected) {
+        (_, Value::Object(members)) => members.iter().all(|(key, expected)| holds(&found[key], expected)),
+        (Value::Array(found), Value::Array(expected)) => {
+            found.len() == expected.len() && found.iter().zip(expected).all(|(found, expected)| holds(found, expected))
+        }
+        _ => found == expected,
+    }
+}
+
+fn commands(depot: &Depot, command: &str, names: &mut BTreeSet<String>) {
+    let mut section = "";
+    for line in depot.run(&format!("{command} -h")).lines() {
+        let mut words = line.split_whitespace();
+        match words.next() {
+            Some(heading) if !line.starts_with(' ') => {
+                section = if heading == "Commands:" { "commands" } else { "flags" }
+            }
+            Some(name) if section == "commands" && !line.starts_with("   ") && name != "help" => {
+                commands(depot, format!("{command} {name}").trim(), names)
+            }
+            Some(first) if first.starts_with('-') && !line.starts_with("       ") => {
+                names.extend(
+                    [first]
+                        .into_iter()
+                        .chain(words.next())
+                        .find(|word| word.starts_with("--"))
+                        .map(|flag| format!("command {command} {flag}").replace("  ", " ")),
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
+fn fields(prefix: &str, value: &Value, names: &mut BTreeSet<String>) {
+    names.insert(prefix.to_owned());
+    value.as_object().into_iter().flatten().for_each(|(key, value)| fields(&format!("{prefix}.{key}"), value, names));
+    value.as_array().into_iter().flatten().for_each(|item| fields(prefix, item, names));
+}
+
+#[test]
+fn every_released_name_is_still_there() {
+    let (depot, mut names) = (Depot::new(""), BTreeSet::new());
+    let server = depot.serve();
+    commands(&depot, "", &mut names);
+    fields("setting", &depot.json("config show"), &mut names);
+    let mut fixes = [
+        drive("van", MARCH_MS, 10),
+        drive("van", MARCH_MS + 600_000, 1),
+        drive("van", MARCH_MS + 1_200_000, 1),
+        drive("van", MARCH_MS + 3 * HOUR_MS, 9).split_off(8),
+    ]
+    .concat();
+    fixes.push(fix("van", MARCH_MS, 95.0, 1.0));
+    server.store(&fixes);
+    server.http("ingest", "POST /api/v1/fixes", &[], "{}");
+    server.connect("teltonika").exchange(b"nonsense", 1);
+    for (path, operations) in server.get("/api/v1/openapi.json").json()["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            names.insert(format!("route {method} {path}"));
+            names.extend(
+                operation["parameters"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|parameter| format!("route {method} {path} {}", parameter["name"].as_str().unwrap())),
+            );
+        }
+        if operations["get"]["responses"]["200"]["content"]["application/json"].is_object() {
+            fields(
+                &format!("field {path} "),
+                &server.get(&format!("{}?from=2026-03-01&to=2026-03-01", path.replace("{id}", "van"))).json(),
+                &mut names,
+            );
+        }
+    }
+    names.extend(
+        server
+            .get("/metrics")
+            .text()
+            .lines()
+            .filter_map(|line| Some(format!("metric {}", line.strip_prefix("# TYPE ")?))),
+    );
+    let current = Path::new(env!("CARGO_TARGET_TMPDIR")).join("names.txt");
+    fs::write(&current, names.iter().map(|name| format!("{name}\n")).collect::<String>()).unwrap();
+    let released = fs::read_to_string("tests/released/names.txt").unwrap();
+    let missing: Vec<_> = released.lines().filter(|name| !names.contains(*name)).collect();
+    assert!(
+        missing.is_empty() && released.lines().count() > 100,
+        "gone: {missing:#?}\nAll that there is now is in {}",
+        current.display()
+    );
+}

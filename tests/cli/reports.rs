@@ -1,0 +1,163 @@
+//! Routes, trips and the fleet report, through the cache.
+
+use std::io::{BufRead, BufReader, Write};
+
+use crate::support::Depot;
+use crate::*;
+
+#[test]
+fn trips_and_distance_are_the_same_in_every_order_and_repetition() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut random = fastrand::Rng::with_seed(4);
+    let (mut time_ms, mut lon, mut track) = (MARCH_MS + 13 * HOUR_MS, 179.5, Vec::new());
+    for stretch in 0..30 {
+        for _ in 0..random.usize(5..30) {
+            time_ms += random.choice([0, 20_000, 60_000, 60_000]).unwrap()
+                + if random.u8(..150) == 0 { 2 * HOUR_MS } else { 0 };
+            lon = (lon + if stretch % 2 == 0 { 0.005 } else { 0.0 } + 180.0) % 360.0 - 180.0;
+            track.push((time_ms, 41.0 + random.f64() / 1e4 + f64::from(random.u8(..80) == 0), lon));
+        }
+    }
+    let mut answers = Vec::new();
+    for device in (0..12).map(|number| number.to_string()) {
+        let mut sent: Vec<_> = track
+            .iter()
+            .chain(random.choose_multiple(&track, 150))
+            .map(|(time, lat, lon)| fix(&device, *time, *lat, *lon))
+            .collect();
+        random.shuffle(&mut sent);
+        for part in sent.chunks(random.usize(100..400)) {
+            server.store(part);
+            depot.run(if random.bool() { "compact" } else { "report --month 2026-03" });
+        }
+        let mut answer = server.get(&format!("/api/v1/devices/{device}/trips?from=2026-03-01")).json();
+        answer["device"].take();
+        answers.push(answer);
+    }
+    assert!(list(&answers[0]["trips"]).len() > 5 && answers.iter().all(|answer| *answer == answers[0]));
+    let distances = |days: &str| {
+        list(&depot.json(&format!("report {days}"))["devices"])
+            .iter()
+            .map(|row| row["distance_m"].as_i64().unwrap())
+            .collect::<Vec<_>>()
+    };
+    let (first, second, month) =
+        (distances("--date 2026-03-01")[0], distances("--date 2026-03-02")[0], distances("--month 2026-03"));
+    assert!(first > 0 && second > 0 && month == [first + second; 12]);
+    // A trip that crosses midnight is rounded to the metre on each side.
+    assert!((month[0] - answers[0]["distance_m"].as_i64().unwrap()).abs() <= 1);
+}
+
+#[test]
+fn days_begin_in_the_depots_zone_even_as_its_clocks_change() {
+    let depot = Depot::new("time_zone = 'Europe/Berlin'");
+    depot.write("fixes.jsonl", lines(&drive("van", MARCH_MS + 26 * DAY_MS, 4 * 1440)));
+    depot.run("import fixes.jsonl");
+    let fixes = |day: u32| depot.json(&format!("report --date 2026-03-{day}"))["devices"][0]["fixes"].take();
+    assert_eq!([28, 29, 30].map(fixes), [24 * 60, 23 * 60, 24 * 60]);
+    depot.configure("time_zone = 'UTC'");
+    assert_eq!(fixes(29), 24 * 60);
+}
+
+#[test]
+fn a_late_fix_is_never_hidden_and_spares_other_days() {
+    let depot = Depot::new("cache.ttl = '1h'");
+    let server = depot.serve();
+    server.store(&[drive("van", MARCH_MS, 5), drive("van", MARCH_MS + DAY_MS, 5)].concat());
+    let day = |date: &str| {
+        let answer = server.get(&format!("/api/v1/devices/van/route?from={date}&to={date}"));
+        format!("{} {}", answer.header("x-cache").unwrap(), list(&answer.json()["fixes"]).len())
+    };
+    assert_eq!(["2026-03-01", "2026-03-01", "2026-03-02"].map(day), ["miss 5", "hit 5", "miss 5"]);
+    server.store(&[drive("van", MARCH_MS + HOUR_MS, 1), drive("bus", MARCH_MS + DAY_MS, 1)].concat());
+    assert_eq!(["2026-03-01", "2026-03-02"].map(day), ["miss 6", "hit 5"]);
+}
+
+#[test]
+fn an_open_breaker_gives_stale_then_simplified_then_503_and_spares_the_map() {
+    let depot = Depot::new("breaker.latency = '1ms'\nbreaker.min_samples = 1\nbreaker.open_for = '1h'");
+    let server = depot.serve();
+    server.store(&drive("van", MARCH_MS, 30_000));
+    depot.run("report --date 2026-03-02");
+    let route = "/api/v1/devices/van/route?from=2026-03-01";
+    assert_eq!(server.get(route).header("x-cache"), Some("miss"));
+    assert_eq!(server.status()["cache"]["breaker"], "open");
+    server.store(&drive("van", MARCH_MS + 1, 1));
+    assert_eq!(server.get(route).header("x-cache"), Some("stale"));
+    let report = server.get("/api/v1/reports/fleet?date=2026-03-02").json();
+    assert_eq!(
+        [&report["simplified"], &report["devices"][0]["fixes"], &report["devices"][0]["complete"]],
+        [&json!(true), &json!(1440), &json!(false)]
+    );
+    let busy = server.get("/api/v1/devices/van/trips");
+    assert!(busy.status == 503 && busy.header("retry-after").is_some());
+    assert_eq!(server.position("van")["lat"], 41);
+    support::wait_until("the alarm is raised", || server.has_alarm("breaker_open"));
+}
+
+#[test]
+fn a_bad_question_names_its_parameter() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    server.store(&drive("van", MARCH_MS, 1));
+    for (target, status, parameter) in [
+        ("devices/nobody/route", 404, "id"),
+        ("devices/nobody/position", 404, "id"),
+        ("devices/van/trips?from=2026-03-02&to=2026-03-01", 400, "to"),
+        ("devices/van/route?from=soon", 400, "from"),
+        ("devices/van/route?format=kml", 400, "format"),
+        ("devices/van/route?simplify=-1", 400, "simplify"),
+        ("reports/fleet?date=2026-02-30", 400, "date"),
+        ("reports/fleet?month=9999-13", 400, "month"),
+        ("reports/fleet?from=0001-01-01&to=9999-01-01", 400, "from"),
+        ("positions?bbox=1,2,3", 400, "bbox"),
+    ] {
+        let answer = server.get(&format!("/api/v1/{target}"));
+        assert!(
+            answer.status == status && answer.json()["error"]["message"].as_str().unwrap().starts_with(parameter),
+            "{target}: {}",
+            answer.text()
+        );
+    }
+}
+
+#[test]
+fn a_report_has_no_formula_and_a_simplified_route_no_needless_fix() {
+    let depot = Depot::new("");
+    depot.run("devices add van --name =SUM(A1) --group @north");
+    depot.run("devices add bus");
+    let server = depot.serve();
+    server.store(&drive("van", MARCH_MS, 3));
+    let csv = server.get("/api/v1/reports/fleet?date=2026-03-01&group=@north&format=csv");
+    assert_eq!(csv.text().lines().skip(1).collect::<Vec<_>>(), ["van,'=SUM(A1),'@north,3,1678,1,120,true"]);
+    assert_eq!(list(&server.get("/api/v1/devices/van/route?from=2026-03-01&simplify=5").json()["fixes"]).len(), 2);
+}
+
+#[test]
+fn positions_and_the_stream_keep_to_their_area() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let far: Vec<_> = (0..700).map(|number| fix(&format!("far {number}"), now_ms(), 10.0, 10.0)).collect();
+    server.store(&[far, vec![fix("ferry", now_ms() - 9000, -17.0, 179.9)]].concat());
+    assert_eq!(
+        ["", "?bbox=179,-18,-179,-16"]
+            .map(|query| list(&server.get(&format!("/api/v1/positions{query}")).json()["positions"]).len()),
+        [701, 1]
+    );
+    let mut stream = server.connect("web").0;
+    stream.write_all(b"GET /api/v1/stream?bbox=179,-18,-179,-16 HTTP/1.0\r\n\r\n").unwrap();
+    let data = BufReader::new(stream)
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line.unwrap().strip_prefix("data: ")?).ok());
+    let mut events = data.filter(|event| event["now"].is_null()).map(|event| {
+        (list(&event["positions"]).iter().map(|position| position["lon"].clone()).collect(), event["removed"].clone())
+    });
+    assert_eq!(events.next(), Some((vec![json!(179.9)], json!([]))));
+    for (age_ms, lon) in [(8000, -179.9), (7000, -170.5)] {
+        server.store(&[fix("ferry", now_ms() - age_ms, -17.0, lon), fix("far 1", now_ms(), 10.0, lon)]);
+        assert_eq!(events.next(), Some((vec![json!(lon)], json!([]))));
+    }
+    depot.run("devices remove ferry --yes");
+    assert_eq!(events.next(), Some((vec![], json!(["ferry"]))));
+}
