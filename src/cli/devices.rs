@@ -133,8 +133,9 @@ impl Devices {
                     .map(drop);
             }
         };
-        let outcome =
-            context.connect_creating().await?.perform("saving", &Operation::PutDevices { devices, mode }).await?;
+        let mut connection =
+            if mode == PutMode::Set { context.connect().await? } else { context.connect_creating().await? };
+        let outcome = connection.perform("saving", &Operation::PutDevices { devices, mode }).await?;
         context.report(&outcome, |outcome| format!("Added {} and updated {}.", outcome["added"], outcome["updated"]))
     }
 }

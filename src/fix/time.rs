@@ -1,5 +1,6 @@
 //! Instants, UTC days and ranges, and the ways that people spell them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::Duration;
@@ -250,10 +251,10 @@ pub(crate) fn zone_name(zone: &TimeZone) -> String {
 }
 
 /// An unescaped `+` before an offset arrives from a query string as a space.
-pub(crate) fn restore_plus(text: &str) -> String {
+pub(crate) fn restore_plus(text: &str) -> Cow<'_, str> {
     match text.trim().rsplit_once(' ') {
-        Some((time, offset)) if time.contains(':') => format!("{time}+{offset}"),
-        _ => text.to_owned(),
+        Some((time, offset)) if time.contains(':') => format!("{time}+{offset}").into(),
+        _ => text.into(),
     }
 }
 

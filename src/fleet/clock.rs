@@ -113,7 +113,7 @@ impl Clock {
     }
 
     /// The present, as far as the fixes' own times bear it out. None while the clock is in doubt.
-    /// So a clock that is ahead, and not yet found out, expires nothing that the right time would keep.
+    /// So a clock that is ahead, and not yet found out, expires nothing early unless a sender shares it.
     pub(crate) fn borne_out(&self) -> Option<Millis> {
         self.doubt().is_none().then(|| Millis::new(self.reached.load(Ordering::Relaxed)).min(Millis::now()))
     }

@@ -8,6 +8,7 @@ use super::parquet::{self, Census, Effort};
 use super::{csv, geojson, gpx, json};
 use crate::fix::Track;
 
+const FIXES_AT_A_TIME: usize = 256;
 const FLUSH_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
@@ -76,10 +77,16 @@ impl<W: Write + Send> FixWriter<W> {
             _ if fixes.is_empty() => Ok(()),
             Encoder::Parquet(writer) => writer.push(device, fixes),
             Encoder::Text { format, buffer, sink } => {
-                format.fixes(device, fixes, buffer);
-                if buffer.len() >= FLUSH_BYTES {
-                    sink.write_all(buffer)?;
-                    buffer.clear();
+                // Text is several times the size of the fixes, so it is made a little at a time.
+                let mut few = Track::default();
+                for start in (0..fixes.len()).step_by(FIXES_AT_A_TIME) {
+                    few.clear();
+                    few.extend(fixes, start..fixes.len().min(start + FIXES_AT_A_TIME));
+                    format.fixes(device, &few, buffer);
+                    if buffer.len() >= FLUSH_BYTES {
+                        sink.write_all(buffer)?;
+                        buffer.clear();
+                    }
                 }
                 Ok(())
             }

@@ -149,6 +149,14 @@ impl Ingest {
         }
     }
 
+    /// Live if all that it holds is.
+    fn lane_of(&self, parcel: &Parcel, now: Millis) -> LaneId {
+        let live_from = now - self.settings.live_window;
+        let is_live =
+            parcel.unreadable.is_empty() && parcel.batch.fixes().points().iter().all(|point| point.time >= live_from);
+        if is_live { LaneId::Live } else { LaneId::Backfill }
+    }
+
     /// Succeeds once all of the parcel is on disk. On a refusal, the part that had room may be too.
     pub(crate) async fn submit(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
         self.try_submit(parcel, terms).await.inspect_err(|refusal| count_refusal(refusal.reason()))

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
@@ -23,35 +24,53 @@ const SMALL_MESSAGE_BYTES: usize = 8192;
 static LARGE_MESSAGES: Semaphore = Semaphore::const_new(16);
 const LAST_READS: Duration = Duration::from_secs(2);
 
-pub(crate) async fn serve_tcp(ingest: Arc<Ingest>, protocol: &'static Protocol, stream: TcpStream) {
+/// Runs on the live event loop, and lends the connection to `backfill_loop` while it uploads a buffer.
+pub(crate) async fn serve_tcp(
+    ingest: Arc<Ingest>,
+    protocol: &'static Protocol,
+    stream: TcpStream,
+    backfill_loop: Handle,
+) {
     let mut session = Session::default();
     session.ignore_wialon_checksums = ingest.settings.ignore_wialon_checksums;
     let deadline = Instant::now() + ingest.settings.message_timeout;
-    let mut connection =
-        Connection { ingest, protocol, stream, session, input: Vec::new(), large: None, deadline, closed: None };
-    if let Err(End::Fault(cause)) = connection.run().await {
-        connection.count_error();
-        tracing::debug!(protocol = %protocol.source, device = ?connection.session.device, cause, "closing a connection");
+    let conversation = Conversation {
+        ingest,
+        protocol,
+        session,
+        input: Vec::new(),
+        large: None,
+        deadline,
+        closed: None,
+        lane: LaneId::Live,
+    };
+    let mut next = stream.into_std().ok().map(|stream| (Box::new(conversation), stream));
+    while let Some((conversation, stream)) = next {
+        next = match conversation.lane {
+            LaneId::Live => conversation.continue_here(stream).await,
+            LaneId::Backfill => backfill_loop.spawn(conversation.continue_here(stream)).await.ok().flatten(),
+        };
     }
 }
 
 enum End {
     /// Closing without an ack tells the device to keep its fixes.
     NoRoom,
-    Broken,
+    Closed,
     Fault(&'static str),
 }
 
 impl From<io::Error> for End {
     fn from(_: io::Error) -> Self {
-        Self::Broken
+        Self::Closed
     }
 }
 
-struct Connection {
+struct Conversation {
     ingest: Arc<Ingest>,
     protocol: &'static Protocol,
-    stream: TcpStream,
+    /// That of its last fixes.
+    lane: LaneId,
     session: Session,
     input: Vec<u8>,
     large: Option<SemaphorePermit<'static>>,
@@ -61,19 +80,39 @@ struct Connection {
     closed: Option<Instant>,
 }
 
-impl Connection {
-    async fn run(&mut self) -> Result<(), End> {
-        loop {
+impl Conversation {
+    /// Returns itself and its socket if it belongs on the other event loop.
+    async fn continue_here(
+        mut self: Box<Self>,
+        stream: std::net::TcpStream,
+    ) -> Option<(Box<Self>, std::net::TcpStream)> {
+        let mut stream = TcpStream::from_std(stream).ok()?;
+        match self.run(&mut stream).await {
+            Ok(()) => return Some((self, stream.into_std().ok()?)),
+            Err(End::Fault(cause)) => {
+                self.count_error();
+                tracing::debug!(protocol = %self.protocol.source, device = ?self.session.device, cause, "closing a connection");
+            }
+            Err(End::NoRoom | End::Closed) => {}
+        }
+        None
+    }
+
+    /// Succeeds when the device changes lanes.
+    async fn run(&mut self, stream: &mut TcpStream) -> Result<(), End> {
+        let lane = self.lane;
+        while self.lane == lane {
             let between_messages = self.input.is_empty();
-            if timeout_at(self.closed.unwrap_or(self.deadline), self.read())
+            if timeout_at(self.closed.unwrap_or(self.deadline), self.read(stream))
                 .await
                 .map_err(|_| End::Fault("it timed out"))??
                 == 0
             {
                 self.session.device.iter().for_each(|device| self.ingest.fleet.hung_up(device));
-                return Ok(());
+                return Err(End::Closed);
             }
-            let consumed = self.decode().await?;
+            // Boxed, so that an idle connection does not hold the room for a commit.
+            let consumed = Box::pin(self.decode(stream)).await?;
             self.input.drain(..consumed);
             let settings = &self.ingest.settings;
             if self.session.device.is_some() && (consumed > 0 || between_messages) {
@@ -85,19 +124,20 @@ impl Connection {
                 (self.input, self.large) = (Vec::new(), None);
             }
         }
+        Ok(())
     }
 
-    async fn read(&mut self) -> io::Result<usize> {
+    async fn read(&mut self, stream: &mut TcpStream) -> io::Result<usize> {
         if self.input.len() >= SMALL_MESSAGE_BYTES && self.large.is_none() {
             self.large = LARGE_MESSAGES.acquire().await.ok();
         }
-        self.stream.readable().await?;
+        stream.readable().await?;
         self.input.reserve(READ_BYTES);
-        self.stream.read_buf(&mut self.input).await
+        stream.read_buf(&mut self.input).await
     }
 
     /// Deals with every whole message in the input, and returns their length.
-    async fn decode(&mut self) -> Result<usize, End> {
+    async fn decode(&mut self, stream: &mut TcpStream) -> Result<usize, End> {
         let (mut consumed, mut heard) = (0, false);
         self.session.now = Millis::now();
         loop {
@@ -113,12 +153,12 @@ impl Connection {
                     if let Err(end) = self.admit(&device) {
                         self.session.reply.truncate(replies_before);
                         self.session.reply.extend(refusal);
-                        return self.finish_messages(heard).await.and(Err(end));
+                        return self.finish_messages(stream, heard).await.and(Err(end));
                     }
                     (self.session.device, heard) = (Some(device), true);
                 }
-                Step::Close(cause) => return self.finish_messages(heard).await.and(Err(End::Fault(cause))),
-                Step::NeedMore => return self.finish_messages(heard).await.map(|()| consumed),
+                Step::Close(cause) => return self.finish_messages(stream, heard).await.and(Err(End::Fault(cause))),
+                Step::NeedMore => return self.finish_messages(stream, heard).await.map(|()| consumed),
             }
         }
     }
@@ -140,9 +180,10 @@ impl Connection {
         Ok(())
     }
 
-    async fn finish_messages(&mut self, heard: bool) -> Result<(), End> {
+    async fn finish_messages(&mut self, stream: &mut TcpStream, heard: bool) -> Result<(), End> {
         let mut over_limit = false;
         if !self.session.parcel.is_empty() {
+            self.lane = self.ingest.lane_of(&self.session.parcel, self.session.now);
             let terms =
                 Terms { past_limits: self.protocol.longest_delay.is_none(), ..Terms::network(self.session.now) };
             let accepted = self.ingest.submit(std::mem::take(&mut self.session.parcel), terms).await;
@@ -155,11 +196,11 @@ impl Connection {
             self.ingest.fleet.contact(device, self.session.now);
         }
         if self.closed.is_none() {
-            self.stream.write_all(&self.session.reply).await?;
+            stream.write_all(&self.session.reply).await?;
             if over_limit {
                 // Only our half is closed: what is already on its way would be lost if it went unread.
                 self.closed = Some(Instant::now() + LAST_READS);
-                self.stream.shutdown().await?;
+                stream.shutdown().await?;
             }
         }
         self.session.reply.clear();

@@ -23,10 +23,7 @@ pub(crate) async fn serve_udp(ingest: Arc<Ingest>, socket: UdpSocket) {
             metrics::counter!("trackyard_protocol_errors_total", "protocol" => "teltonika").increment(1);
             continue;
         }
-        let live_from = session.now - ingest.settings.live_window;
-        let is_live = session.parcel.unreadable.is_empty()
-            && session.parcel.batch.fixes().points().iter().all(|point| point.time >= live_from);
-        let lane = if is_live { LaneId::Live } else { LaneId::Backfill };
+        let lane = ingest.lane_of(&session.parcel, session.now);
         let Ok(place) = waiting[lane].clone().try_acquire_many_owned(2 + len as u32 / 512) else {
             count_refusal("datagrams_waiting");
             continue;

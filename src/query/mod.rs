@@ -158,10 +158,11 @@ impl Queries {
         let arrived = self.has_arrived(&device);
         let (generation, removal) =
             (self.store.generation(&device, self.range_read(question, range)), self.store.removal_generation());
-        let is_registered = self.fleet.with(&device, |_| ()).is_some();
         let validity = |answer: &Answer| match answer {
             _ if answer.stamp < removal => Validity::Void,
-            Answer { content: Content::UnknownDevice, .. } if is_registered => Validity::Void,
+            Answer { content: Content::UnknownDevice, .. } if self.fleet.with(&device, |_| ()).is_some() => {
+                Validity::Void
+            }
             _ if answer.stamp < generation || answer.arrived != arrived => Validity::Outdated,
             _ => Validity::Current,
         };

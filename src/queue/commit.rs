@@ -14,7 +14,7 @@ use crate::db::{self, Db, Write};
 use crate::fix::{Batch, Receipt};
 
 /// What may be between a socket and its reply, in bytes. A reply wakes its connection, so the
-/// backfill figure also bounds how many backfill tasks a live one can find ahead of it.
+/// backfill figure also bounds how much backfill work can be ready to run at once.
 const IN_FLIGHT_BYTES: [u32; 2] = [16 << 20, 512 << 10];
 /// A small packet costs the event loop as much as one of this size.
 const LEAST_COST_BYTES: u32 = 1024;

@@ -154,12 +154,12 @@ impl Store {
         self.generations.latest()
     }
 
-    /// An answer about `device` in `range` is current if it was read at this stamp or later.
+    /// An answer about `device` in `range` lacks no fix if it was read at this stamp or later.
     pub(crate) fn generation(&self, device: &str, range: TimeRange) -> Stamp {
-        self.generations.of(device, range).max(self.removal_generation())
+        self.generations.of(device, range)
     }
 
-    /// The same for an answer that may lag behind new fixes, but not behind removed ones.
+    /// An answer holds nothing removed or damaged if it was read at this stamp or later.
     pub(crate) fn removal_generation(&self) -> Stamp {
         self.generations.floor(self.files.damage_count())
     }

@@ -53,7 +53,7 @@ fn names_loopback(host: &HeaderValue) -> bool {
 }
 
 fn is_local(headers: &HeaderMap) -> bool {
-    let is_proxied = ["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| headers.contains_key(*name));
+    let is_proxied = headers.keys().any(|name| matches!(name.as_str(), "forwarded" | "x-forwarded-for" | "x-real-ip"));
     !is_proxied && headers.get(header::HOST).is_none_or(names_loopback)
 }
 

@@ -1,7 +1,7 @@
 //! Binds the listeners and runs a node until it is told to stop.
 //!
-//! Ingest and readers each have an event loop of their own, the readers' at a lower priority, so
-//! no crowd of readers is ever ahead of a live packet.
+//! Live trackers, trackers that are uploading their buffers, and readers each have an event loop,
+//! the last two at a lower priority. So no crowd is ever ahead of a live packet.
 
 use std::collections::BTreeMap;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
@@ -115,7 +115,9 @@ pub(crate) fn serve(
     let listeners = Listeners::bind(&config)?;
     let metrics = PrometheusBuilder::new().set_buckets(&COMMIT_BUCKETS)?.install_recorder()?;
     crate::health::describe_metrics();
-    let (trackers, readers) = (event_loop("ingest", None)?, event_loop("web", Some(Priority::BelowLive))?);
+    let trackers = event_loop("ingest", None)?;
+    let (uploads, readers) =
+        (event_loop("uploads", Some(Priority::BelowLive))?, event_loop("web", Some(Priority::BelowLive))?);
     let mut stop = std::pin::pin!(stop);
     // One poll installs the signal handlers, so that a signal during recovery waits for its end.
     if trackers.block_on(async { futures_util::future::poll_immediate(&mut stop).await }).is_some() {
@@ -133,7 +135,7 @@ pub(crate) fn serve(
         .map(|(name, listener)| Ok((name.to_string(), listener.local_addr()?.to_string())))
         .collect::<Result<_>>()?;
     let addresses = node.listening.get_or_init(|| addresses);
-    start_listeners(node, listeners, &trackers, &readers, &metrics)?;
+    start_listeners(node, listeners, [&trackers, &uploads, &readers], &metrics)?;
     start_admin(node, &readers)?;
     trackers.spawn(every(Duration::from_secs(5), move || metrics.run_upkeep()));
     if let Some(limit) = sd_notify::watchdog_enabled() {
@@ -153,7 +155,7 @@ pub(crate) fn serve(
     tracing::info!("stopping");
     // Whatever is not acknowledged by now is sent again.
     readers.shutdown_background();
-    trackers.shutdown_timeout(Duration::from_secs(1));
+    [trackers, uploads].into_iter().for_each(|runtime| runtime.shutdown_timeout(Duration::from_secs(1)));
     drop(running);
     Ok(())
 }
@@ -172,8 +174,7 @@ async fn every(period: Duration, action: impl Fn()) {
 fn start_listeners(
     node: &Arc<Node>,
     listeners: Listeners,
-    trackers: &Runtime,
-    readers: &Runtime,
+    [trackers, uploads, readers]: [&Runtime; 3],
     metrics: &PrometheusHandle,
 ) -> Result<()> {
     let timeout = Some(node.ingest.settings.message_timeout);
@@ -183,9 +184,12 @@ fn start_listeners(
         let is_private = listener.local_addr()?.ip().to_canonical().is_loopback();
         let (listener, node) = (tokio::net::TcpListener::from_std(listener)?, node.clone());
         if let Some(protocol) = protocol::OVER_TCP.into_iter().find(|protocol| protocol.source.name() == name) {
+            let uploads = uploads.handle().clone();
             runtime.spawn(async move {
                 node.connections
-                    .accept(listener, share, |stream| ingest::serve_tcp(node.ingest.clone(), protocol, stream))
+                    .accept(listener, share, |stream| {
+                        ingest::serve_tcp(node.ingest.clone(), protocol, stream, uploads.clone())
+                    })
                     .await
             });
             continue;

@@ -174,7 +174,7 @@ impl Table {
             return Err(format!("{name} is missing"));
         }
         let number =
-            self.with_decimal_point(text).or_else(|| without_thousands(text).map(Cow::from)).ok_or_else(|| {
+            without_thousands(text).map(Cow::from).or_else(|| self.with_decimal_point(text)).ok_or_else(|| {
                 format!("{name} is ambiguous, as its decimal mark is not that of the coordinates: {}", quoted(text))
             })?;
         number
@@ -187,7 +187,7 @@ impl Table {
 
 /// For `1,040.5`, `1.040,5` and `1 040,5`, in which the last mark can only be the decimal one.
 fn without_thousands(text: &str) -> Option<String> {
-    let (whole, fraction) = text.rsplit_once(['.', ','])?;
+    let (whole, fraction) = text.rsplit_once(['.', ',']).filter(|(whole, _)| whole.len() > 4)?;
     let groups: Vec<_> = whole
         .split([if text[whole.len()..].starts_with('.') { ',' } else { '.' }, ' ', '\u{a0}', '\u{202f}'])
         .collect();

@@ -57,12 +57,9 @@ pub(super) fn properties<'a>(
         if effort == Effort::Quick || delta_is_smaller(field, &values[..values.len().min(TRIAL_VALUES)])? {
             properties = with_delta(properties, field);
         }
-        // Packed deltas hardly compress. An empty column keeps its statistics, by which readers skip it.
-        if effort == Effort::Quick && !values.is_empty() {
-            properties = properties.set_column_compression(field.name().into(), Compression::UNCOMPRESSED);
-            if field.is_optional() {
-                properties = properties.set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
-            }
+        // An empty column keeps its statistics, by which readers skip it.
+        if effort == Effort::Quick && field.is_optional() && !values.is_empty() {
+            properties = properties.set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
         }
     }
     Ok(properties.build())
