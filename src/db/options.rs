@@ -38,7 +38,7 @@ pub(super) fn families() -> Result<Vec<ColumnFamilyDescriptor>> {
         options.set_block_based_table_factory(&table);
         // Records are compressed before they reach the log.
         options.set_compression_type(DBCompressionType::None);
-        options.set_write_buffer_size(if family == Family::Backfill { 24 * MIB } else { 4 * MIB });
+        options.set_write_buffer_size(if family == Family::Backfill { 16 * MIB } else { 4 * MIB });
         options.set_max_write_buffer_number(MEMTABLES_AT_MOST);
         options.set_level_zero_slowdown_writes_trigger(1 << 20);
         options.set_level_zero_stop_writes_trigger(1 << 20);

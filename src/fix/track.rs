@@ -19,7 +19,7 @@ pub(crate) struct Track {
 }
 
 impl Track {
-    const FIXED_BYTES: usize = size_of::<Point>() + size_of::<u32>();
+    pub(crate) const FIXED_BYTES: usize = size_of::<Point>() + size_of::<u32>();
 
     pub(crate) fn len(&self) -> usize {
         self.points.len()

@@ -113,16 +113,12 @@ impl Conversation {
             }
             // Boxed, so that an idle connection does not hold the room for a commit.
             let consumed = Box::pin(self.decode(stream)).await?;
-            self.input.drain(..consumed);
             let settings = &self.ingest.settings;
             if self.session.device.is_some() && (consumed > 0 || between_messages) {
                 self.deadline = Instant::now()
                     + if self.input.is_empty() { settings.idle_timeout } else { settings.message_timeout };
             }
-            if self.input.is_empty() {
-                // An idle connection holds no buffer.
-                (self.input, self.large) = (Vec::new(), None);
-            }
+            self.large.take_if(|_| self.input.is_empty());
         }
         Ok(())
     }
@@ -158,7 +154,14 @@ impl Conversation {
                     (self.session.device, heard) = (Some(device), true);
                 }
                 Step::Close(cause) => return self.finish_messages(stream, heard).await.and(Err(End::Fault(cause))),
-                Step::NeedMore => return self.finish_messages(stream, heard).await.map(|()| consumed),
+                Step::NeedMore => {
+                    self.input.drain(..consumed);
+                    // A connection that is idle, or waiting for its turn to commit, holds no buffer.
+                    if self.input.is_empty() {
+                        self.input = Vec::new();
+                    }
+                    return self.finish_messages(stream, heard).await.map(|()| consumed);
+                }
             }
         }
     }

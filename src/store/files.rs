@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::segment::Opened;
 use crate::db::Db;
 
-const OPENED_CACHE_BYTES: u64 = 32 << 20;
+const OPENED_CACHE_BYTES: u64 = 24 << 20;
 
 pub(super) const ROUTES: &str = "routes";
 pub(super) const UNFINISHED: &str = "unfinished";

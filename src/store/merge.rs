@@ -46,6 +46,10 @@ impl Merge {
     /// Returns where in `loaded` each run of the slice is.
     fn load(&mut self, sources: &[Source], slice: &[Planned]) -> Result<Vec<Range<usize>>> {
         self.loaded.clear();
+        // Growing by doubling would hold up to three times the slice at once.
+        let (rows, bytes) =
+            slice.iter().fold((0, 0), |sum, planned| (sum.0 + planned.run.rows, sum.1 + planned.run.bytes));
+        self.loaded.reserve(rows as usize, bytes as usize - rows as usize * Track::FIXED_BYTES);
         let mut places = vec![0..0; slice.len()];
         let mut order: Vec<usize> = (0..slice.len()).collect();
         order.sort_by_key(|&number| (slice[number].source, slice[number].run.start));

@@ -68,7 +68,7 @@ impl Snapshot {
     /// Just these sources, for a seal or a rewrite.
     pub(super) fn of(heads: impl IntoIterator<Item = Arc<Head>>, segments: &[Arc<Segment>]) -> Self {
         // Each slice reads from every input, and should take a page or so from each.
-        let slice_bytes = (segments.len() << 19).clamp(QUERY_SLICE_BYTES / 4, 8 * QUERY_SLICE_BYTES);
+        let slice_bytes = (segments.len() << 19).clamp(QUERY_SLICE_BYTES / 4, 5 * QUERY_SLICE_BYTES);
         let partitions = BTreeMap::from([(Partition::Stray, Arc::new(segments.to_vec()))]);
         Self { stamp: Stamp::default(), heads: heads.into_iter().collect(), partitions, slice_bytes }
     }
