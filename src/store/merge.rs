@@ -49,7 +49,7 @@ impl Merge {
         // Growing by doubling would hold up to three times the slice at once.
         let (rows, bytes) =
             slice.iter().fold((0, 0), |sum, planned| (sum.0 + planned.run.rows, sum.1 + planned.run.bytes));
-        self.loaded.reserve(rows as usize, bytes as usize - rows as usize * Track::FIXED_BYTES);
+        self.loaded.reserve(rows as usize, (bytes as usize).saturating_sub(rows as usize * Track::FIXED_BYTES));
         let mut places = vec![0..0; slice.len()];
         let mut order: Vec<usize> = (0..slice.len()).collect();
         order.sort_by_key(|&number| (slice[number].source, slice[number].run.start));
