@@ -95,7 +95,7 @@ fn approving_a_held_device_brings_in_all_of_its_history() {
 
 #[test]
 fn strangers_have_a_budget_of_their_own() {
-    let depot = Depot::new("devices.unknown = 'hold'\ndevices.hold_limit = '1KiB'");
+    let depot = Depot::new("devices.unknown = 'hold'\ndevices.hold_limit = '100B'");
     depot.run("devices add van");
     let server = depot.serve();
     assert_eq!([0, 1].map(|_| server.offer(&drive("stranger", MARCH_MS, 500)).status), [200, 503]);

@@ -70,6 +70,7 @@ fn what_could_lose_data_is_refused() {
     let copy = depot.folder.path().join("copy");
     assert!(depot.fails("restore copy", 1).contains("is not empty"));
     assert!(depot.fails("backup .", 1).contains("neither empty nor a backup"));
+    other.run("devices add bus");
     assert!(other.fails(&format!("backup {}", copy.display()), 1).contains("another data folder"));
 
     let (empty, restore) = (Depot::new(""), format!("restore {}", copy.display()));
