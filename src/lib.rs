@@ -7,6 +7,7 @@ mod client;
 mod config;
 mod db;
 mod drill;
+mod durable;
 mod fix;
 mod fleet;
 mod format;

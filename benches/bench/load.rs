@@ -1,13 +1,15 @@
 //! The load: a fleet's packets, built beforehand, and sent with one in flight per socket.
 
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use mio::unix::SourceFd;
+use mio::{Events, Interest, Poll, Token};
 
 use crate::Runs;
 use crate::support::teltonika::{self, RECORD_BYTES, Record};
@@ -16,6 +18,10 @@ use crate::support::{Wire, now_ms};
 pub(crate) const DAY_MS: i64 = 86_400_000;
 const INTERVAL_MS: i64 = 3500;
 const LIVE_SOCKETS: usize = 8;
+/// Real trackers are other machines. To be woken for every ack would take the processor from the
+/// server, so the load rests after finding fewer than this.
+const FEW_ACKS: usize = 32;
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) fn imei(device: usize) -> String {
     format!("3563070{device:08}")
@@ -117,31 +123,39 @@ impl Fleet {
 
     /// Sends every packet once for each of `shifts_ms`, its times moved on by that much. Returns
     /// when the first byte was sent.
-    pub(crate) fn send(&self, address: &str, shifts_ms: &[i64]) -> Instant {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    pub(crate) fn send<'a>(&'a self, address: &str, shifts_ms: &'a [i64]) -> Instant {
+        let (mut poll, mut events) = (Poll::new().unwrap(), Events::with_capacity(self.packets.len()));
         let started = Instant::now();
-        let devices =
-            self.packets.iter().enumerate().map(|(device, packets)| self.send_one(address, device, packets, shifts_ms));
-        runtime.block_on(futures_util::future::join_all(devices));
-        started
-    }
-
-    async fn send_one(&self, address: &str, device: usize, packets: &[u8], shifts_ms: &[i64]) {
-        let mut stream = TcpStream::connect(address).await.unwrap();
-        stream.set_nodelay(true).unwrap();
-        stream.write_all(&teltonika::login(&imei(device))).await.unwrap();
-        assert_eq!(stream.read_u8().await.unwrap(), 1);
-        let (mut shifted, mut ack) = (Vec::new(), [0; 8]);
-        for shift_ms in shifts_ms {
-            for packet in packets.chunks(15 + self.per_packet * RECORD_BYTES) {
-                stream
-                    .write_all(if *shift_ms == 0 { packet } else { shift(packet, *shift_ms, &mut shifted) })
-                    .await
-                    .unwrap();
-                // A read that does not fill its buffer saves the event loop a second one.
-                assert_eq!((stream.read(&mut ack).await.unwrap(), usize::from(ack[3])), (4, self.per_packet));
+        let connect = |(device, packets): (usize, &'a Vec<u8>)| {
+            let mut socket = TcpStream::connect(address).unwrap();
+            socket.set_nodelay(true).unwrap();
+            socket.write_all(&teltonika::login(&imei(device))).unwrap();
+            poll.registry().register(&mut SourceFd(&socket.as_raw_fd()), Token(device), Interest::READABLE).unwrap();
+            let packets = packets.chunks(15 + self.per_packet * RECORD_BYTES);
+            let unsent = shifts_ms.iter().flat_map(move |shift_ms| packets.clone().map(|packet| (packet, *shift_ms)));
+            (socket, unsent, false)
+        };
+        let mut devices: Vec<_> = self.packets.iter().enumerate().map(connect).collect();
+        let (mut unfinished, mut shifted, mut reply) = (devices.len(), Vec::new(), [0; 8]);
+        while unfinished > 0 {
+            poll.poll(&mut events, Some(PATIENCE)).unwrap();
+            assert!(!events.is_empty(), "no ack came");
+            for event in &events {
+                let (socket, unsent, logged_in) = &mut devices[event.token().0];
+                let len = socket.read(&mut reply).unwrap();
+                let ack = [0, 0, 0, self.per_packet as u8];
+                assert_eq!(&reply[..len], if std::mem::replace(logged_in, true) { &ack[..] } else { &[1] });
+                match unsent.next() {
+                    Some((packet, 0)) => socket.write_all(packet).unwrap(),
+                    Some((packet, shift_ms)) => socket.write_all(shift(packet, shift_ms, &mut shifted)).unwrap(),
+                    None => unfinished -= 1,
+                }
+            }
+            if events.iter().count() < FEW_ACKS {
+                thread::sleep(Duration::from_millis(1));
             }
         }
+        started
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) fn finish_copy(copy: CrcWriter<File>, expected: &BackupFile, from: &P
     let folder = to.parent().context("a file has a folder")?;
     fs::create_dir_all(folder)?;
     fs::rename(from, to)?;
-    folder.ancestors().take(2).try_for_each(|folder| Ok(File::open(folder)?.sync_all()?))
+    Ok(crate::durable::sync_folders_of(to)?)
 }
 
 impl Backup {

@@ -93,7 +93,6 @@ impl Config {
     pub(crate) fn ingest(&self) -> ingest::Settings {
         let backfill = &self.lanes.backfill;
         ingest::Settings {
-            live_window: self.lanes.live_window.value,
             soft_limit_bytes: backfill.soft_limit.as_ref().map_or(backfill.limit.value / 2, |size| size.value),
             reserve_bytes: self.store.min_free_disk.value,
             idle_timeout: self.connections.idle_timeout.value,

@@ -86,7 +86,7 @@ sections! {
     Writer {
         batch_size: Within<1, 1_000_000> = Within(8192),
         live_head: Size = spelled("32MiB"),
-        backfill_head: Size = spelled("32MiB"),
+        backfill_head: Size = spelled("64MiB"),
         seal_after: Period = spelled("15m"),
     }
     Throttle {

@@ -1,14 +1,14 @@
 //! A fix's sensor values, in a compact form that is canonical: equal values give equal bytes.
 //!
-//! The bytes are entries in key order, each a key and a tagged value. Integers are LEB128.
+//! The bytes are entries in key order, each a key and a tagged value. A key and a length are LEB128;
+//! an integer is zigzag in as few bytes as hold it, and its tag says how many.
 
 use std::fmt;
-use std::ops::Range;
 
 use super::varint::{self, unzigzag, zigzag};
 
 /// The most that one fix's attributes may take in this form.
-const MAX_BYTES: usize = 32 * 1024;
+pub(super) const MAX_BYTES: usize = 32 * 1024;
 
 /// Names that take one byte. Their positions are stored, so this list can never change.
 const COMMON: [&str; 15] = [
@@ -57,6 +57,10 @@ impl<'a> Key<'a> {
     /// The key named `io<id>`.
     pub(crate) fn io(id: u16) -> Self {
         Self::Coded(FIRST_IO_CODE + u32::from(id))
+    }
+
+    pub(crate) fn code(self) -> Option<u32> {
+        if let Self::Coded(code) = self { Some(code) } else { None }
     }
 
     pub(crate) fn named(name: &'a str) -> Self {
@@ -123,14 +127,23 @@ impl<'a> Value<'a> {
     }
 }
 
-const FALSE: u8 = 0;
-const TRUE: u8 = 1;
-const INT: u8 = 2;
-const FLOAT: u8 = 3;
-const TEXT: u8 = 4;
-const JSON: u8 = 5;
+pub(super) const FALSE: u8 = 0;
+pub(super) const TRUE: u8 = 1;
+const FLOAT: u8 = 2;
+const TEXT: u8 = 3;
+const JSON: u8 = 4;
+/// Plus the number of bytes, from one to eight.
+const INT: u8 = 8;
 
-/// Appends one entry. The caller keeps the keys in order; [`AttributeWriter`] does it for others.
+/// An integer's tag, its bytes, and how many of them count.
+#[inline(always)]
+pub(super) fn tagged(integer: i64) -> (u8, u64, usize) {
+    let number = zigzag(integer);
+    let len = (number | 1).ilog2() as usize / 8 + 1;
+    (INT + len as u8, number, len)
+}
+
+/// Appends one entry. The caller keeps the keys in order; [`super::AttributeWriter`] does it for others.
 #[inline(always)]
 pub(crate) fn encode(key: Key<'_>, value: Value<'_>, out: &mut Vec<u8>) {
     match key {
@@ -140,8 +153,9 @@ pub(crate) fn encode(key: Key<'_>, value: Value<'_>, out: &mut Vec<u8>) {
     match value {
         Value::Bool(flag) => out.push(if flag { TRUE } else { FALSE }),
         Value::Int(integer) => {
-            out.push(INT);
-            varint::put(zigzag(integer), out);
+            let (tag, number, len) = tagged(integer);
+            out.push(tag);
+            put_short(number, len, out);
         }
         Value::Float(number) => {
             out.push(FLOAT);
@@ -150,6 +164,14 @@ pub(crate) fn encode(key: Key<'_>, value: Value<'_>, out: &mut Vec<u8>) {
         Value::Text(text) => put_text(TEXT, text, out),
         Value::Json(json) => put_text(JSON, json, out),
     }
+}
+
+/// Copying the whole word and taking some back is quicker than a copy of unknown length.
+#[inline(always)]
+pub(super) fn put_short(word: u64, len: usize, out: &mut Vec<u8>) {
+    let end = out.len() + len;
+    out.extend_from_slice(&word.to_le_bytes());
+    out.truncate(end);
 }
 
 fn put_text(tag: u8, text: &str, out: &mut Vec<u8>) {
@@ -163,6 +185,7 @@ fn put_text(tag: u8, text: &str, out: &mut Vec<u8>) {
 pub(crate) struct Attributes<'a>(pub &'a [u8]);
 
 impl<'a> Attributes<'a> {
+    #[inline]
     pub(crate) fn within_limit(self) -> Result<Self, String> {
         if self.0.len() > MAX_BYTES {
             return Err(format!("the attributes take more than the limit of {MAX_BYTES} bytes"));
@@ -172,6 +195,30 @@ impl<'a> Attributes<'a> {
 
     pub(crate) fn get(mut self, wanted: Key<'_>) -> Option<Value<'a>> {
         Iterator::find(&mut self, |(key, _)| *key >= wanted).filter(|(key, _)| *key == wanted).map(|(_, value)| value)
+    }
+
+    /// Takes the next entry if it is a flag or an integer under the key `code`.
+    #[inline(always)]
+    pub(crate) fn take_plain(&mut self, code: u32) -> Option<Value<'static>> {
+        let mut rest = *self;
+        varint::take(&mut rest.0).filter(|found| *found == u64::from(code))?;
+        let value = match rest.byte()? {
+            tag @ (FALSE | TRUE) => Value::Bool(tag == TRUE),
+            tag => rest.integer(tag)?,
+        };
+        *self = rest;
+        Some(value)
+    }
+
+    #[inline(always)]
+    fn integer(&mut self, tag: u8) -> Option<Value<'static>> {
+        let number = match *self.0.split_off(..tag.checked_sub(INT)?.into())? {
+            [byte] => byte.into(),
+            [low, high] => u16::from_le_bytes([low, high]).into(),
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            ref bytes => bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte)),
+        };
+        Some(Value::Int(unzigzag(number)))
     }
 
     #[inline(always)]
@@ -197,149 +244,18 @@ impl<'a> Iterator for Attributes<'a> {
         let value = match self.byte()? {
             FALSE => Value::Bool(false),
             TRUE => Value::Bool(true),
-            INT => Value::Int(unzigzag(varint::take(&mut self.0)?)),
             FLOAT => Value::Float(f64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?)),
             TEXT => Value::Text(self.text()?),
             JSON => Value::Json(self.text()?),
-            _ => return None,
+            tag => self.integer(tag)?,
         };
         Some((key, value))
-    }
-}
-
-/// Collects one fix's attributes in any order. Reused from fix to fix, it does not allocate.
-#[derive(Default)]
-pub(crate) struct AttributeWriter {
-    /// Most of what trackers send: coded keys with numbers or flags. In order, and without repeats.
-    plain: Vec<(u32, Value<'static>)>,
-    /// The rest.
-    unsorted: Vec<u8>,
-    /// Each entry's code, `u32::MAX` for a text key, and its place in `unsorted`.
-    entries: Vec<(u32, Range<usize>)>,
-    sorted: Vec<u8>,
-}
-
-impl AttributeWriter {
-    #[inline(always)]
-    pub(crate) fn add(&mut self, key: Key<'_>, value: Value<'_>) {
-        let (code, plain) = match (key, value) {
-            (Key::Coded(code), Value::Int(integer)) => (code, Value::Int(integer)),
-            (Key::Coded(code), Value::Bool(flag)) => (code, Value::Bool(flag)),
-            _ => return self.add_other(key, value),
-        };
-        let place = self.plain.iter().rposition(|(other, _)| *other <= code);
-        match place {
-            // After anything else, only the general way keeps repeats in the order in which they came.
-            _ if !self.entries.is_empty() => self.add_other(key, value),
-            Some(place) if self.plain[place].0 == code => self.add_other(key, value),
-            _ => {
-                self.plain.push((code, plain));
-                for later in (place.map_or(1, |place| place + 2)..self.plain.len()).rev() {
-                    self.plain.swap(later - 1, later);
-                }
-            }
-        }
-    }
-
-    fn add_other(&mut self, key: Key<'_>, value: Value<'_>) {
-        while let Some((code, plain)) = self.plain.pop() {
-            self.add_entry(Key::Coded(code), plain);
-        }
-        self.add_entry(key, value);
-    }
-
-    fn add_entry(&mut self, key: Key<'_>, value: Value<'_>) {
-        let start = self.unsorted.len();
-        encode(key, value, &mut self.unsorted);
-        let code = if let Key::Coded(code) = key { code } else { u32::MAX };
-        self.entries.push((code, start..self.unsorted.len()));
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.plain.clear();
-        self.unsorted.clear();
-        self.entries.clear();
-    }
-
-    /// Returns what was added and starts again. A key that came more than once keeps every value,
-    /// the second under `<key>_2` and so on.
-    pub(crate) fn finish(&mut self) -> Attributes<'_> {
-        while !self.entries.is_empty() && self.sort_and_rename_repeats() {}
-        self.sorted.clear();
-        for (code, value) in &self.plain {
-            encode(Key::Coded(*code), *value, &mut self.sorted);
-        }
-        for (_, place) in &self.entries {
-            self.sorted.extend_from_slice(&self.unsorted[place.clone()]);
-        }
-        self.clear();
-        Attributes(&self.sorted)
-    }
-
-    /// Says whether it renamed any, in which case a new name may be a repeat in its turn.
-    fn sort_and_rename_repeats(&mut self) -> bool {
-        let bytes = &self.unsorted;
-        let entry = |place: &Range<usize>| Attributes(&bytes[place.clone()]).next().expect("written by `add`");
-        let compare = |a: &(u32, Range<usize>), b: &(u32, Range<usize>)| match (a.0, b.0) {
-            (u32::MAX, u32::MAX) => entry(&a.1).0.cmp(&entry(&b.1).0),
-            (a, b) => a.cmp(&b),
-        };
-        self.entries.sort_by(compare);
-        // Past the limit the fix is refused anyway, and renaming could take quadratic time.
-        if bytes.len() > MAX_BYTES || self.entries.is_sorted_by(|a, b| compare(a, b).is_lt()) {
-            return false;
-        }
-        let mut renamed = Self::default();
-        for same in self.entries.chunk_by(|a, b| compare(a, b).is_eq()) {
-            for (index, (_, place)) in same.iter().enumerate() {
-                let (key, value) = entry(place);
-                match index {
-                    0 => renamed.add_entry(key, value),
-                    _ => renamed.add_entry(Key::Text(&format!("{key}_{}", index + 1)), value),
-                }
-            }
-        }
-        *self = renamed;
-        true
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn written(entries: &[(&str, Value<'_>)]) -> Vec<u8> {
-        let mut writer = AttributeWriter::default();
-        for (name, value) in entries {
-            writer.add(Key::named(name), *value);
-        }
-        writer.finish().0.to_vec()
-    }
-
-    #[test]
-    fn the_order_of_writing_leaves_no_trace() {
-        let mut entries = [
-            ("io241", Value::Int(-23201)),
-            ("io007", Value::Text("é")),
-            ("ignition", Value::Bool(true)),
-            ("fuel", Value::Float(0.5)),
-            ("cells", Value::Json("[1]")),
-        ];
-        let bytes = written(&entries);
-        entries.reverse();
-        assert_eq!(bytes, written(&entries));
-        for (name, value) in entries {
-            assert_eq!(Attributes(&bytes).get(Key::named(name)), Some(value));
-            assert_eq!(Key::named(name).to_string(), name);
-        }
-    }
-
-    #[test]
-    fn a_repeated_key_keeps_every_value() {
-        let bytes = written(&[("io5", Value::Int(1)), ("io5", Value::Int(2)), ("io5_2", Value::Int(3))]);
-        let names: Vec<_> = Attributes(&bytes).map(|(key, _)| key.to_string()).collect();
-        assert_eq!(names, ["io5", "io5_2", "io5_2_2"]);
-    }
 
     #[test]
     fn text_becomes_a_number_only_when_nothing_is_lost() {

@@ -1,12 +1,10 @@
-//! Fixes of any number of devices: the unit that is decoded, committed and written.
+//! Fixes of any number of devices: what a decoder makes.
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Fix, Source, Track};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Batch {
     /// The spans' device ids, end to end.
     ids: String,
@@ -14,7 +12,7 @@ pub(crate) struct Batch {
     fixes: Track,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct SpanEnd {
     id: u32,
     row: u32,
@@ -69,16 +67,26 @@ impl Batch {
             .map(move |span| Span { rows: span.rows.start.max(rows.start)..span.rows.end.min(rows.end), ..span })
     }
 
-    pub(crate) fn reserve(&mut self, rows: usize, attribute_bytes: usize) {
-        self.fixes.reserve(rows, attribute_bytes);
-    }
-
-    /// Exactly 0, 0 is what a receiver says when it has no idea, so it is never valid.
-    #[inline]
-    pub(crate) fn push(&mut self, device: &str, source: Source, mut fix: Fix<'_>) {
-        fix.point.valid &= (fix.point.lat.0, fix.point.lon.0) != (0, 0);
+    pub(crate) fn push(&mut self, device: &str, source: Source, fix: Fix<'_>) {
         self.fixes.push(fix);
         self.close_span(device, source);
+    }
+
+    /// Lets `fill` add any number of a device's fixes. If it fails, none is added.
+    #[inline(always)]
+    pub(crate) fn push_with(
+        &mut self,
+        device: &str,
+        source: Source,
+        fill: impl FnOnce(&mut Track) -> Option<()>,
+    ) -> Option<()> {
+        let before = self.len();
+        let filled = fill(&mut self.fixes);
+        match filled {
+            Some(()) => self.close_span(device, source),
+            None => self.fixes.truncate(before),
+        }
+        filled
     }
 
     pub(crate) fn push_span(&mut self, from: &Self, span: &Span<'_>) {
@@ -93,37 +101,25 @@ impl Batch {
     /// Gives the rows added since the last span ended to `device`.
     #[inline]
     fn close_span(&mut self, device: &str, source: Source) {
-        let row = self.fixes.len() as u32;
+        let (start, row) = (self.spans.last().map_or(0, |last| last.row), self.len() as u32);
+        // Exactly 0, 0 is what a receiver says when it has no idea, so it is never valid.
+        for point in &mut self.fixes.points[start as usize..] {
+            point.valid &= (point.lat.0, point.lon.0) != (0, 0);
+        }
         if let Some(last) = self.spans.len().checked_sub(1)
             && self.spans[last].source == source
             && self.span(last).device == device
         {
             self.spans[last].row = row;
-        } else {
+        } else if row > start {
             self.ids.push_str(device);
             self.spans.push(SpanEnd { id: self.ids.len() as u32, row, source });
         }
     }
 
-    /// Takes back the rows from `len` on.
-    pub(crate) fn truncate(&mut self, len: usize) {
-        let kept = self.spans_in(0..len).count();
-        self.spans.truncate(kept);
-        if let Some(last) = self.spans.last_mut() {
-            last.row = len as u32;
-        }
-        self.ids.truncate(self.spans.last().map_or(0, |last| last.id as usize));
-        self.fixes.truncate(len);
-    }
-
     pub(crate) fn clear(&mut self) {
-        self.truncate(0);
-    }
-
-    /// Whether a decoded batch can be indexed without a panic.
-    pub(crate) fn is_well_formed(&self) -> bool {
-        self.spans.is_sorted_by(|a, b| a.id <= b.id && a.row < b.row)
-            && self.spans.iter().all(|end| self.ids.is_char_boundary(end.id as usize))
-            && self.spans.last().map_or(0, |end| end.row as usize) == self.len()
+        self.ids.clear();
+        self.spans.clear();
+        self.fixes.clear();
     }
 }

@@ -3,18 +3,23 @@
 //! Every value is an integer or a canonical byte string, so two fixes are the same exactly when
 //! their bytes are, and their order depends on nothing but their fields.
 
+mod attribute_writer;
 pub(crate) mod attributes;
 mod batch;
+mod bits;
+mod packed;
 mod packing;
 mod parcel;
 mod point;
 mod rules;
 pub(crate) mod time;
 mod track;
-mod varint;
+pub(crate) mod varint;
 
-pub(crate) use attributes::{AttributeWriter, Attributes, Key, Value};
+pub(crate) use attribute_writer::AttributeWriter;
+pub(crate) use attributes::{Attributes, Key, Value};
 pub(crate) use batch::{Batch, Span};
+pub(crate) use packed::{Bundle, Malformed, Packed};
 pub(crate) use parcel::{Parcel, Source, Unreadable};
 pub(crate) use point::{Degrees, Point, SpeedUnit, Tenths};
 pub(crate) use rules::{Fault, Receipt, check_device_id};

@@ -1,144 +1,142 @@
-//! How a track is stored in a lane: each fix as its difference from the one before.
+//! The body of a bundle: its fixes column by column, each column as what changes from row to row.
 //!
 //! Neighbouring fixes are nearly alike, which a general compressor finds slowly and only in part.
-//! A fix is eight varints, then its attributes: whole if their length has changed, and otherwise
-//! a mask for each eight bytes, followed by the bytes that differ.
+//!
+//! - Each of a point's seven fields is its first value, its first step, a width in bits, and then
+//!   how each step differs from the first.
+//! - Consecutive attributes of one length make a table of bytes, stored as its first row and the
+//!   columns in which any other row differs.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use std::ops::Range;
 
 use super::varint::{self, unzigzag, zigzag};
-use super::{Degrees, Millis, Point, Tenths, Track};
+use super::{Degrees, Millis, Point, Tenths, Track, attributes, bits};
 
-fn numbers(point: &Point) -> [i64; 7] {
-    // Unknown is -1, and a negative measurement moves down to make room for it.
-    let measured = |value: Tenths| value.raw().map_or(-1, |tenths| i64::from(tenths) - i64::from(tenths < 0));
-    let flags = point.satellites.map_or(0, |count| i64::from(count) + 1) << 1 | i64::from(point.valid);
-    [
-        point.time.get(),
-        point.lat.0.into(),
-        point.lon.0.into(),
-        measured(point.speed_kmh),
-        measured(point.heading),
-        measured(point.altitude_m),
-        flags,
-    ]
-}
+/// Tables are compared a word at a time, and narrower ones are stored as they are.
+const WORD: usize = 8;
+/// Correcting a clock can take attributes a little past their limit.
+const WIDEST: u64 = 2 * attributes::MAX_BYTES as u64;
 
-fn point([time, lat, lon, speed, heading, altitude, flags]: [i64; 7]) -> Point {
-    let measured = |number: i64| Tenths::from((number != -1).then(|| (number + i64::from(number < 0)) as i32));
-    Point {
-        speed_kmh: measured(speed),
-        heading: measured(heading),
-        altitude_m: measured(altitude),
-        satellites: (flags >> 1 > 0).then(|| ((flags >> 1) - 1) as u8),
-        valid: flags & 1 == 1,
-        ..Point::new(Millis::new(time), Degrees(lat as i32), Degrees(lon as i32))
+/// No time in `rows` is before `earliest`, or more than a day after it.
+pub(super) fn pack(fixes: &Track, rows: Range<usize>, earliest: Millis, out: &mut Vec<u8>) {
+    let points = &fixes.points[rows.clone()];
+    put_field(points, out, |point| (point.time.get() - earliest.get()) as i32);
+    put_field(points, out, |point| point.lat.0);
+    put_field(points, out, |point| point.lon.0);
+    put_field(points, out, |point| point.speed_kmh.0);
+    put_field(points, out, |point| point.heading.0);
+    put_field(points, out, |point| point.altitude_m.0);
+    put_field(points, out, |point| point.satellites.map_or(-1, i32::from) << 1 | i32::from(point.valid));
+    let (mut start, mut ends) = (fixes.attribute_bytes(rows.clone()).start, &fixes.attribute_ends[rows]);
+    while let Some(first_end) = ends.first() {
+        let width = *first_end as usize - start;
+        let height = 1 + ends.windows(2).take_while(|pair| (pair[1] - pair[0]) as usize == width).count();
+        varint::put(height as u64, out);
+        varint::put(width as u64, out);
+        put_table(&fixes.attributes[start..start + height * width], width, out);
+        (start, ends) = (start + height * width, &ends[height..]);
     }
 }
 
-fn pack(track: &Track) -> Vec<u8> {
-    let mut out = Vec::with_capacity(track.weight(0..track.len()) / 2);
-    let (mut last_numbers, mut last_attributes) = ([0; 7], &[][..]);
-    varint::put(track.len() as u64, &mut out);
-    for fix in track.iter() {
-        for (number, last) in numbers(&fix.point).into_iter().zip(&mut last_numbers) {
-            varint::put(zigzag(number - std::mem::replace(last, number)), &mut out);
-        }
-        let attributes = fix.attributes.0;
-        varint::put(attributes.len() as u64, &mut out);
-        if attributes.len() == last_attributes.len() {
-            attributes.chunks(8).zip(last_attributes.chunks(8)).for_each(|(new, old)| put_changes(new, old, &mut out));
-        } else {
-            out.extend_from_slice(attributes);
-        }
-        last_attributes = attributes;
+/// Appends `rows` fixes. After a failure, `out` is fit only to be dropped.
+pub(super) fn unpack(mut body: &[u8], rows: usize, earliest: Millis, out: &mut Track) -> Option<()> {
+    let (input, bits, end) = (&mut body, &mut bits::Reader::new(), out.len() + rows);
+    out.points.resize(end, Point::new(earliest, Degrees(0), Degrees(0)));
+    let points = &mut out.points[end - rows..];
+    take_field(input, bits, points, |point, ms| point.time = Millis::new(earliest.get() + i64::from(ms)))?;
+    take_field(input, bits, points, |point, lat| point.lat = Degrees(lat))?;
+    take_field(input, bits, points, |point, lon| point.lon = Degrees(lon))?;
+    take_field(input, bits, points, |point, speed| point.speed_kmh = Tenths(speed))?;
+    take_field(input, bits, points, |point, heading| point.heading = Tenths(heading))?;
+    take_field(input, bits, points, |point, altitude| point.altitude_m = Tenths(altitude))?;
+    take_field(input, bits, points, |point, flags| {
+        (point.satellites, point.valid) = ((flags >= 0).then_some((flags >> 1) as u8), flags & 1 == 1);
+    })?;
+    while out.attribute_ends.len() < end {
+        let height =
+            varint::take(input).filter(|height| (1..=end - out.attribute_ends.len()).contains(&(*height as usize)))?;
+        let width = varint::take(input).filter(|width| *width <= WIDEST)?;
+        let start = out.attributes.len();
+        take_table(input, height as usize, width as usize, &mut out.attributes)?;
+        out.attribute_ends.extend((1..height as usize + 1).map(|row| (start + row * width as usize) as u32));
     }
-    out
+    input.is_empty().then_some(())
 }
 
 #[inline(always)]
-fn put_changes(new: &[u8], old: &[u8], out: &mut Vec<u8>) {
-    // Without branches, since which bytes differ cannot be predicted.
-    let (mut group, mut len, mut mask) = ([0; 16], 1, 0);
-    for (bit, (new, old)) in new.iter().zip(old).enumerate() {
-        group[len % 16] = *new;
-        mask |= u8::from(new != old) << bit;
-        len += usize::from(new != old);
-    }
-    group[0] = mask;
-    let end = out.len() + len;
-    out.extend_from_slice(&group);
-    out.truncate(end);
-}
-
-fn unpack(mut input: &[u8]) -> Option<Track> {
-    let (mut track, mut numbers, mut attributes) = (Track::default(), [0i64; 7], Vec::new());
-    let count = varint::take(&mut input)? as usize;
-    track.reserve(count.min(input.len() / 8), input.len());
-    for _ in 0..count {
-        for number in &mut numbers {
-            *number = number.wrapping_add(unzigzag(varint::take(&mut input)?));
-        }
-        let len = varint::take(&mut input)? as usize;
-        if len == attributes.len() {
-            for group in attributes.chunks_mut(8) {
-                let mut mask = *input.split_off_first()?;
-                while mask != 0 {
-                    *group.get_mut(mask.trailing_zeros() as usize)? = *input.split_off_first()?;
-                    mask &= mask - 1;
-                }
-            }
-        } else {
-            input.split_off(..len)?.clone_into(&mut attributes);
-        }
-        track.push_with(point(numbers), |out| out.extend_from_slice(&attributes));
-    }
-    input.is_empty().then_some(track)
-}
-
-impl Serialize for Track {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&pack(self))
+fn put_field(points: &[Point], out: &mut Vec<u8>, field: impl Fn(&Point) -> i32) {
+    varint::put(zigzag(field(&points[0]).into()), out);
+    if points.len() > 1 {
+        let usual = field(&points[1]).wrapping_sub(field(&points[0]));
+        let surprise = |(from, to)| zigzag(field(to).wrapping_sub(field(from)).wrapping_sub(usual).into()) as u32;
+        let surprises = || points.iter().zip(&points[1..]).map(surprise);
+        let width = bits::width_of(surprises().fold(0, |all, surprise| all | surprise));
+        varint::put(zigzag(usual.into()), out);
+        out.push(width as u8);
+        bits::put(surprises(), width, out);
     }
 }
 
-impl<'de> Deserialize<'de> for Track {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        unpack(<&[u8]>::deserialize(deserializer)?)
-            .ok_or_else(|| de::Error::custom("its fixes are cut short or malformed"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fix::{Attributes, Fix};
-
-    #[test]
-    fn any_track_comes_back_and_no_damage_panics() {
-        let mut random = fastrand::Rng::with_seed(6);
-        for _ in 0..2000 {
-            let mut track = Track::default();
-            for _ in 0..random.usize(..6) {
-                let mut measured = || {
-                    Tenths::from(random.choice([None, Some(-1), Some(0), Some(i32::MAX), Some(i32::MIN + 1)]).unwrap())
-                };
-                let (speed_kmh, heading, altitude_m) = (measured(), measured(), measured());
-                let place =
-                    Point::new(Millis::new(random.i64(..) >> 14), Degrees(random.i32(..)), Degrees(random.i32(..)));
-                let satellites = random.choice([None, Some(0), Some(255)]).unwrap();
-                let attributes: Vec<_> = (0..random.choice([0, 8, 19]).unwrap()).map(|_| random.u8(..2)).collect();
-                track.push(Fix {
-                    point: Point { speed_kmh, heading, altitude_m, satellites, valid: random.bool(), ..place },
-                    attributes: Attributes(&attributes),
-                });
-            }
-            let mut packed = pack(&track);
-            assert_eq!(unpack(&packed), Some(track));
-            assert_eq!(unpack(&packed[..packed.len() - 1]), None);
-            let at = random.usize(..packed.len());
-            packed[at] = random.u8(..);
-            unpack(&packed);
+#[inline(always)]
+fn take_field(
+    input: &mut &[u8],
+    bits: &mut bits::Reader,
+    points: &mut [Point],
+    set: impl Fn(&mut Point, i32),
+) -> Option<()> {
+    let (mut value, (first, rest)) = (unzigzag(varint::take(input)?) as i32, points.split_first_mut()?);
+    set(first, value);
+    if !rest.is_empty() {
+        let (usual, width) = (unzigzag(varint::take(input)?) as i32, *input.split_off_first()?);
+        for (surprise, point) in bits.take(input, rest.len(), width.into())?.zip(rest) {
+            value = value.wrapping_add(usual).wrapping_add(unzigzag(surprise.into()) as i32);
+            set(point, value);
         }
     }
+    Some(())
+}
+
+/// After the first row, each word of its width has a mask of the columns that vary, and then those.
+fn put_table(table: &[u8], width: usize, out: &mut Vec<u8>) {
+    if width < WORD || table.len() == width {
+        return out.extend_from_slice(table);
+    }
+    let (first, rest) = table.split_at(width);
+    out.extend_from_slice(first);
+    for start in (0..width).step_by(WORD) {
+        // The last word is moved back to fit in the row, and what it then repeats is shifted out.
+        let from = start.min(width - WORD);
+        let word = |row: &[u8]| u64::from_le_bytes(*row[from..].first_chunk().expect("it was moved to fit"));
+        let changes = rest.chunks_exact(width).fold(0, |changes, row| changes | (word(row) ^ word(first)));
+        let changes = (changes >> (8 * (start - from))).to_le_bytes();
+        let mask = changes.iter().rev().fold(0, |mask, changed| mask << 1 | u8::from(*changed != 0));
+        out.push(mask);
+        for column in columns(start, mask) {
+            out.extend(rest.chunks_exact(width).map(|row| row[column]));
+        }
+    }
+}
+
+fn take_table(input: &mut &[u8], height: usize, width: usize, out: &mut Vec<u8>) -> Option<()> {
+    if width < WORD || height == 1 {
+        out.extend_from_slice(input.split_off(..height * width)?);
+        return Some(());
+    }
+    let (table, end) = (out.len(), out.len() + height * width);
+    out.extend_from_slice(input.split_off(..width)?);
+    while out.len() < end {
+        out.extend_from_within(table..out.len().min(table + end - out.len()));
+    }
+    for start in (0..width).step_by(WORD) {
+        for column in columns(start, *input.split_off_first()?) {
+            let bytes = input.split_off(..height - 1).filter(|_| column < width)?;
+            out[table + width..].chunks_exact_mut(width).zip(bytes).for_each(|(row, byte)| row[column] = *byte);
+        }
+    }
+    Some(())
+}
+
+fn columns(start: usize, mask: u8) -> impl Iterator<Item = usize> {
+    let masks = std::iter::successors(Some(mask), |mask| Some(mask & mask.wrapping_sub(1)));
+    masks.take_while(|mask| *mask != 0).map(move |mask| start + mask.trailing_zeros() as usize)
 }

@@ -60,7 +60,8 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    pub(crate) const COUNT: usize = 7;
+    pub(crate) const ALL: [Self; 7] =
+        [Self::Import, Self::Http, Self::Teltonika, Self::Gt06, Self::Wialon, Self::OsmAnd, Self::OwnTracks];
 
     pub(crate) fn name(self) -> &'static str {
         match self {

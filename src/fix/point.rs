@@ -31,6 +31,12 @@ impl Point {
         }
     }
 
+    /// The earliest and the latest.
+    pub(crate) fn times_of(points: &[Self]) -> (Millis, Millis) {
+        let times = points.iter().map(|point| point.time);
+        times.fold((Millis::MAX, Millis::MIN), |(earliest, latest), time| (earliest.min(time), latest.max(time)))
+    }
+
     pub(crate) fn on_earth(&self) -> bool {
         self.lat.0.unsigned_abs() <= 900_000_000 && self.lon.0.unsigned_abs() <= 1_800_000_000
     }
@@ -70,7 +76,7 @@ impl Degrees {
 /// A measurement to one decimal place, or none. Half the size of an `Option<i32>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "Option<i32>", into = "Option<i32>")]
-pub(crate) struct Tenths(i32);
+pub(crate) struct Tenths(pub(super) i32);
 
 impl Tenths {
     pub(crate) const UNKNOWN: Self = Self(i32::MIN);

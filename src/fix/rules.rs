@@ -46,12 +46,18 @@ pub(crate) enum Fault {
 impl Fault {
     #[inline]
     pub(crate) fn of(point: &Point, receipt: Receipt) -> Option<Self> {
-        let latest = if receipt.clock_trusted { receipt.at + FUTURE_ALLOWED } else { LATEST };
-        if !point.on_earth() {
+        Self::among(point.on_earth(), point.time, point.time, receipt)
+    }
+
+    /// The fault of some one of many fixes, from what they are at their worst.
+    #[inline]
+    pub(super) fn among(on_earth: bool, earliest: Millis, latest: Millis, receipt: Receipt) -> Option<Self> {
+        let latest_allowed = if receipt.clock_trusted { receipt.at + FUTURE_ALLOWED } else { LATEST };
+        if !on_earth {
             Some(Self::BadCoordinates)
-        } else if point.time < EARLIEST {
+        } else if earliest < EARLIEST {
             Some(Self::ImplausibleTime)
-        } else if point.time > latest {
+        } else if latest > latest_allowed {
             Some(Self::FutureTime)
         } else {
             None

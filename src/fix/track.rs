@@ -13,14 +13,15 @@ pub(crate) struct Fix<'a> {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Track {
-    points: Vec<Point>,
-    attribute_ends: Vec<u32>,
-    attributes: Vec<u8>,
+    pub(super) points: Vec<Point>,
+    pub(super) attribute_ends: Vec<u32>,
+    pub(super) attributes: Vec<u8>,
 }
 
 impl Track {
     pub(crate) const FIXED_BYTES: usize = size_of::<Point>() + size_of::<u32>();
 
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.points.len()
     }
@@ -39,12 +40,13 @@ impl Track {
     }
 
     /// The memory held, used or not.
+    #[cfg(test)]
     pub(crate) fn capacity_bytes(&self) -> usize {
         self.points.capacity() * Self::FIXED_BYTES + self.attributes.capacity()
     }
 
     #[inline(always)]
-    fn attribute_bytes(&self, rows: Range<usize>) -> Range<usize> {
+    pub(super) fn attribute_bytes(&self, rows: Range<usize>) -> Range<usize> {
         let start_of = |row: usize| row.checked_sub(1).map_or(0, |before| self.attribute_ends[before] as usize);
         start_of(rows.start)..start_of(rows.end)
     }
@@ -83,19 +85,6 @@ impl Track {
         self.points.extend_from_slice(&from.points[rows.clone()]);
         self.attribute_ends.extend(from.attribute_ends[rows].iter().map(|end| end.wrapping_add(shift)));
         self.attributes.extend_from_slice(&from.attributes[bytes]);
-    }
-
-    /// Like [`Self::extend`], but grows by half instead of doubling, for tracks that are kept.
-    pub(crate) fn extend_sparingly(&mut self, from: &Self, rows: Range<usize>) {
-        fn make_room<T>(vector: &mut Vec<T>, more: usize) {
-            if vector.capacity() - vector.len() < more {
-                vector.reserve_exact(more.max(vector.len() / 2));
-            }
-        }
-        make_room(&mut self.points, rows.len());
-        make_room(&mut self.attribute_ends, rows.len());
-        make_room(&mut self.attributes, from.attribute_bytes(rows.clone()).len());
-        self.extend(from, rows);
     }
 
     pub(crate) fn truncate(&mut self, len: usize) {

@@ -1,7 +1,7 @@
 //! LEB128, and the zigzag that makes small negative numbers short in it too.
 
 #[inline(always)]
-pub(super) fn put(mut number: u64, out: &mut Vec<u8>) {
+pub(crate) fn put(mut number: u64, out: &mut Vec<u8>) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
         number >>= 7;
@@ -23,10 +23,12 @@ pub(super) fn take(input: &mut &[u8]) -> Option<u64> {
     None
 }
 
+#[inline(always)]
 pub(super) fn zigzag(number: i64) -> u64 {
     ((number << 1) ^ (number >> 63)) as u64
 }
 
+#[inline(always)]
 pub(super) fn unzigzag(number: u64) -> i64 {
     (number >> 1) as i64 ^ -((number & 1) as i64)
 }

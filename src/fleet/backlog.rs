@@ -4,9 +4,10 @@
 use std::time::{Duration, Instant};
 
 use super::Moment;
-use crate::fix::{Millis, Point};
+use crate::fix::{Bundle, Millis};
 
-const LONGEST_BUFFER: Duration = Duration::from_secs(60 * 24 * 3600);
+/// No tracker keeps fixes for longer.
+pub(crate) const LONGEST_BUFFER: Duration = Duration::from_secs(60 * 24 * 3600);
 /// Longer than a tracker waits before it resends.
 const OVER_AFTER: Duration = Duration::from_secs(45);
 
@@ -19,11 +20,10 @@ pub(crate) struct Buffered {
 }
 
 impl Buffered {
-    /// Leaves out what is too old to be from any buffer.
-    pub(crate) fn of(points: &[Point], now: Millis) -> Option<Self> {
-        let oldest = now - LONGEST_BUFFER;
-        let times = points.iter().map(|point| point.time).filter(|time| *time >= oldest);
-        times.map(|time| Self { first: time, last: time, count: 1 }).reduce(Self::joined)
+    /// None if it is too old to be from any buffer.
+    pub(crate) fn of(bundle: &Bundle<'_>, now: Millis) -> Option<Self> {
+        let buffered = Self { first: bundle.earliest, last: bundle.latest, count: bundle.rows as u64 };
+        (buffered.first >= now - LONGEST_BUFFER).then_some(buffered)
     }
 
     fn joined(self, other: Self) -> Self {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::{self, Db, Family, Write};
 use crate::fix::{Fault, Millis, Receipt, Span, SpeedUnit, Track};
-pub(crate) use backlog::Buffered;
+pub(crate) use backlog::{Buffered, LONGEST_BUFFER};
 pub(crate) use clock::Clock;
 use clock::Testimony;
 pub(crate) use device::{Device, DeviceView, Profile, State};
@@ -160,6 +160,11 @@ impl Fleet {
         }
     }
 
+    /// Fixes from this time on are live. None that an operator hands in is.
+    pub(crate) fn live_from(&self, now: Millis, sender: Sender) -> Millis {
+        if sender == Sender::Network { now - self.settings.live_window } else { Millis::MAX }
+    }
+
     /// Notes a sign of life that came without a fix.
     pub(crate) fn contact(&self, id: &str, now: Millis) {
         self.devices.lock().change(id, |device| device.saved.last_seen = Some(now));
@@ -167,13 +172,16 @@ impl Fleet {
 
     /// Takes in a span of `fixes`, whether or not there will be room to keep them.
     pub(crate) fn observe(&self, span: &Span<'_>, fixes: &Track, receipt: Receipt, sender: Sender) {
-        let points = &fixes.points()[span.rows.clone()];
-        let sound = || points.iter().filter(|point| Fault::of(point, receipt).is_none());
-        let newest = sound().map(|point| point.time).max();
-        // A fix that was given the server's own time says nothing about the server's clock.
-        let dated = sound().filter(|point| point.valid && point.time != receipt.at).map(|point| point.time).max();
-        let is_backfill =
-            sender == Sender::Operator || newest.is_some_and(|newest| newest < receipt.at - self.settings.live_window);
+        let (mut newest, mut newest_valid, mut dated) = (None, None, None);
+        for point in fixes.points()[span.rows.clone()].iter().filter(|point| Fault::of(point, receipt).is_none()) {
+            newest = newest.max(Some(point.time));
+            newest_valid = newest_valid.max(point.valid.then_some(point.time));
+            // A fix that was given the server's own time says nothing about the server's clock.
+            dated = dated.max((point.valid && point.time != receipt.at).then_some(point.time));
+        }
+        let outranked_before = newest_valid.map_or(Millis::MAX, |newest: Millis| newest.min(receipt.at));
+        let contenders = span.rows.clone().filter(|row| fixes.points()[*row].time >= outranked_before);
+        let is_backfill = newest.unwrap_or(receipt.at) < self.live_from(receipt.at, sender);
         let testimony = self.devices.lock().change_deferring(span.device, is_backfill, |device| {
             if sender == Sender::Network {
                 device.saved.last_seen = Some(receipt.at);
@@ -187,7 +195,7 @@ impl Fleet {
                 receipt.at,
                 self.settings.live_window,
             );
-            marker::advance(&mut device.saved.marker, span.rows.clone().map(|row| fixes.get(row)), receipt);
+            marker::advance(&mut device.saved.marker, contenders.map(|row| fixes.get(row)), receipt);
             // Nor does a program, which may well be running on this machine.
             let is_witness = sender == Sender::Network && span.source.is_tracker();
             dated.map(|dated| {

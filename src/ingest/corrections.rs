@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use crate::fix::{AttributeWriter, Batch, Fix, Key, Millis, Receipt, Span, Value};
+use crate::fleet::LONGEST_BUFFER;
 
 /// GPS counts weeks in ten bits, so an old receiver can be exactly 1,024 weeks behind.
 const ROLLOVER: Duration = Duration::from_secs(1024 * 7 * 24 * 3600);
-const LONGEST_BUFFERED: Duration = Duration::from_secs(60 * 24 * 3600);
 const FURTHEST_AHEAD: Duration = Duration::from_secs(24 * 3600);
 
 /// If any fix of `span` needs it, fills `out` with the corrected span and returns true.
@@ -17,8 +17,8 @@ pub(super) fn apply(
     receipt: Receipt,
     out: &mut Batch,
 ) -> bool {
-    let plausible = receipt.at - LONGEST_BUFFERED..=receipt.at + FURTHEST_AHEAD;
-    let rolled_over = |time: Millis| receipt.clock_trusted && plausible.contains(&(time + ROLLOVER));
+    let a_rollover_ago = receipt.at - LONGEST_BUFFER - ROLLOVER..=receipt.at + FURTHEST_AHEAD - ROLLOVER;
+    let rolled_over = |time: Millis| receipt.clock_trusted && a_rollover_ago.contains(&time);
     if clock_offset_seconds == 0
         && !batch.fixes().points()[span.rows.clone()].iter().any(|point| rolled_over(point.time))
     {

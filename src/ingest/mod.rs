@@ -10,16 +10,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::db::{Db, Write};
-use crate::fix::{Batch, Fault, Millis, Parcel, Receipt, Source, Span, Unreadable};
+use crate::fix::{Batch, Millis, Packed, Parcel, Receipt, Source, Span, Unreadable};
 use crate::fleet::{Buffered, Denied, Fleet, Sender, Unknown};
-use crate::queue::{CommitError, Held, LaneId, Letter, LetterId, Payload, Queue, Submission};
+use crate::queue::{CommitError, Held, LaneId, Letter, LetterId, Offset, Payload, Queue, Submission};
 pub(crate) use connections::{Connections, Share};
 pub(crate) use tcp::serve_tcp;
 pub(crate) use udp::serve_udp;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
-    pub live_window: Duration,
     /// Past this much waiting backfill, its senders are slowed.
     pub soft_limit_bytes: u64,
     pub reserve_bytes: u64,
@@ -121,14 +120,24 @@ pub(crate) struct Ingest {
     db: Arc<Db>,
     queue: Arc<Queue>,
     /// By source. Finding a counter by its label costs more than counting.
-    received: [OnceLock<metrics::Counter>; Source::COUNT],
+    received: [OnceLock<metrics::Counter>; Source::ALL.len()],
 }
 
 /// A parcel's fixes, by where they go.
 #[derive(Default)]
 struct Sorted {
-    lanes: [Batch; 2],
+    lanes: [Packed; 2],
     held: Batch,
+}
+
+/// A parcel that has been let in, and what is left to do for it.
+struct Admitted {
+    /// For each lane, what to commit there, or why it has no room.
+    parts: [Result<Submission, Refusal>; 2],
+    held: Option<Box<Batch>>,
+    sender: Sender,
+    now: Millis,
+    accepted: Accepted,
 }
 
 impl Ingest {
@@ -151,18 +160,27 @@ impl Ingest {
 
     /// Live if all that it holds is.
     fn lane_of(&self, parcel: &Parcel, now: Millis) -> LaneId {
-        let live_from = now - self.settings.live_window;
+        let live_from = self.fleet.live_from(now, Sender::Network);
         let is_live =
             parcel.unreadable.is_empty() && parcel.batch.fixes().points().iter().all(|point| point.time >= live_from);
         if is_live { LaneId::Live } else { LaneId::Backfill }
     }
 
     /// Succeeds once all of the parcel is on disk. On a refusal, the part that had room may be too.
-    pub(crate) async fn submit(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
-        self.try_submit(parcel, terms).await.inspect_err(|refusal| count_refusal(refusal.reason()))
+    ///
+    /// The parcel is packed at once, so that thousands of these futures hold little while they wait.
+    pub(crate) fn submit(&self, parcel: Parcel, terms: Terms) -> impl Future<Output = Result<Accepted, Refusal>> {
+        let mut admitted = self.admit(parcel, terms);
+        async move {
+            let outcome = match admitted {
+                Ok(ref mut admitted) => self.commit(admitted).await,
+                Err(refusal) => Err(refusal),
+            };
+            outcome.inspect_err(|refusal| count_refusal(refusal.reason()))
+        }
     }
 
-    async fn try_submit(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
+    fn admit(&self, parcel: Parcel, terms: Terms) -> Result<Admitted, Refusal> {
         let (receipt, mut accepted) = (self.fleet.clock.receipt_at(terms.now), Accepted::default());
         let Sorted { lanes, held } = self.sort(parcel.batch, &terms, receipt, &mut accepted);
         let (unreadable, letters_room) = self.room_for_letters(parcel.unreadable, &lanes, receipt, terms.sender);
@@ -179,30 +197,19 @@ impl Ingest {
         let [live, backfill] = lanes;
         let letter = |part| Letter { received: receipt.at, payload: Payload::Unreadable(part) };
         let letters: Vec<_> = unreadable.into_iter().map(letter).collect();
-        let mut backfill = Submission {
-            batch: backfill,
-            letters,
-            retired_letters: terms.retired_letters,
-            also: terms.also,
-            checkpoint: false,
-        };
-        let has_backfill_fixes = !backfill.batch.is_empty();
         // Dead letters and held fixes take no room in a lane, so a full one does not hold them up.
-        let backfill_room = check(self.room_in(if has_backfill_fixes { LaneId::Backfill } else { LaneId::Live }));
+        let backfill_room = check(self.room_in(if backfill.is_empty() { LaneId::Live } else { LaneId::Backfill }));
         let live_room = check(if live.is_empty() { Ok(()) } else { self.room_in(LaneId::Live) });
-        let held_bytes = self.stage_held(&held, &mut backfill.also);
-        let (live, backfill) = tokio::join!(
-            self.commit(
-                LaneId::Live,
-                live_room,
-                Submission { batch: live, ..Submission::default() },
-                terms.sender,
-                receipt
-            ),
-            self.commit(LaneId::Backfill, backfill_room, backfill, terms.sender, receipt),
-        );
-        backfill.inspect_err(|_| self.held.release(held_bytes)).and(live)?;
-        Ok(Accepted { held: held.len(), pressure: if has_backfill_fixes { self.pressure() } else { 0.0 }, ..accepted })
+        let Terms { retired_letters, also, sender, now, .. } = terms;
+        let backfill = Submission { letters, retired_letters, also, ..Submission::of(backfill) };
+        let backfill_room = if backfill.is_empty() && held.is_empty() { Ok(()) } else { backfill_room };
+        Ok(Admitted {
+            parts: [live_room.map(|()| Submission::of(live)), backfill_room.map(|()| backfill)],
+            accepted: Accepted { held: held.len(), ..accepted },
+            held: (!held.is_empty()).then(|| held.into()),
+            sender,
+            now,
+        })
     }
 
     /// Strangers may use half of the dead letters' room, or none if they are refused. A bad fix among
@@ -210,7 +217,7 @@ impl Ingest {
     fn room_for_letters(
         &self,
         mut unreadable: Vec<Unreadable>,
-        lanes: &[Batch; 2],
+        lanes: &[Packed; 2],
         receipt: Receipt,
         sender: Sender,
     ) -> (Vec<Unreadable>, Result<(), Refusal>) {
@@ -222,20 +229,18 @@ impl Ingest {
         unreadable
             .extract_if(.., |part| policy == Unknown::Refuse && is_strangers(part))
             .for_each(|_| count_refusal("unknown_device"));
-        let has_fault = |batch: &Batch| batch.fixes().points().iter().any(|point| Fault::of(point, receipt).is_some());
+        let has_fault = |fixes: &Packed| fixes.bundles().any(|bundle| bundle.fault(receipt).is_some());
         let is_full = (fullness >= 0.5 && unreadable.iter().any(is_strangers))
             || (fullness >= 1.0 && !unreadable.is_empty())
             || (fullness >= 2.0 && lanes.iter().any(has_fault));
         (unreadable, if is_full { Err(Refusal::DeadLettersFull) } else { Ok(()) })
     }
 
-    /// Admits each device, corrects its times, moves its marker, and splits its fixes by age.
+    /// Admits each device, corrects its times, moves its marker, and packs its fixes by age.
     fn sort(&self, batch: Batch, terms: &Terms, receipt: Receipt, accepted: &mut Accepted) -> Sorted {
         let (mut sorted, mut corrected) = (Sorted::default(), Batch::default());
-        let live_from =
-            if terms.sender == Sender::Network { receipt.at - self.settings.live_window } else { Millis::MAX };
+        let live_from = self.fleet.live_from(receipt.at, terms.sender);
         let lane_of = |time: Millis| if time >= live_from { LaneId::Live } else { LaneId::Backfill };
-        let mut whole_batch_to = None;
         for span in batch.spans() {
             let admission = match self.fleet.admit(span.device, terms.sender) {
                 Ok(admission) => admission,
@@ -255,19 +260,13 @@ impl Ingest {
             for same_lane in
                 from.fixes().points()[span.rows.clone()].chunk_by(|a, b| lane_of(a.time) == lane_of(b.time))
             {
-                let lane = lane_of(same_lane[0].time);
-                // Most packets are one device's, for one lane, and need no copy.
-                if same_lane.len() == batch.len() && !is_corrected && !admission.held {
-                    whole_batch_to = Some(lane);
-                    break;
+                let part = Span { rows: start..start + same_lane.len(), ..span };
+                match admission.held {
+                    true => sorted.held.push_span(from, &part),
+                    false => sorted.lanes[lane_of(same_lane[0].time)].push(&part, from.fixes()),
                 }
-                let to = if admission.held { &mut sorted.held } else { &mut sorted.lanes[lane] };
-                to.push_span(from, &Span { rows: start..start + same_lane.len(), ..span });
-                start += same_lane.len();
+                start = part.rows.end;
             }
-        }
-        if let Some(lane) = whole_batch_to {
-            sorted.lanes[lane] = batch;
         }
         sorted
     }
@@ -281,29 +280,45 @@ impl Ingest {
         held.spans().map(stage).sum()
     }
 
-    async fn commit(
-        &self,
-        lane: LaneId,
-        room: Result<(), Refusal>,
-        submission: Submission,
-        sender: Sender,
-        receipt: Receipt,
-    ) -> Result<(), Refusal> {
-        if submission.is_empty() {
-            return Ok(());
+    /// Live goes first, and neither lane's refusal keeps the other's part out.
+    async fn commit(&self, admitted: &mut Admitted) -> Result<Accepted, Refusal> {
+        let mut refusal = None;
+        for lane in LaneId::BOTH {
+            let mut submission = match std::mem::replace(&mut admitted.parts[lane], Ok(Submission::default())) {
+                Ok(submission) => submission,
+                Err(no_room) => {
+                    refusal = Some(no_room);
+                    continue;
+                }
+            };
+            let held = admitted.held.take_if(|_| lane == LaneId::Backfill);
+            let held_bytes = held.map_or(0, |held| self.stage_held(&held, &mut submission.also));
+            if submission.is_empty() {
+                continue;
+            }
+            match self.queue.submit(lane, submission).await {
+                Ok((tail, fixes)) => self.note_committed(&fixes, lane, tail, admitted),
+                Err(error) => {
+                    self.held.release(held_bytes);
+                    refusal = Some(error.into());
+                }
+            }
         }
-        room?;
-        let (tail, batch) = self.queue.submit(lane, submission).await?;
-        for span in batch.spans() {
-            let from_buffer = lane == LaneId::Backfill && sender == Sender::Network && span.source.is_tracker();
-            let buffered = from_buffer.then(|| Buffered::of(&batch.fixes().points()[span.rows], receipt.at)).flatten();
-            self.fleet.enqueued(span.device, lane as usize, tail.fixes, buffered);
+        refusal.map_or_else(|| Ok(std::mem::take(&mut admitted.accepted)), Err)
+    }
+
+    fn note_committed(&self, fixes: &Packed, lane: LaneId, tail: Offset, admitted: &mut Admitted) {
+        for bundle in fixes.bundles() {
+            let source = bundle.source;
+            let from_buffer = lane == LaneId::Backfill && admitted.sender == Sender::Network && source.is_tracker();
+            let buffered = Buffered::of(&bundle, admitted.now).filter(|_| from_buffer);
+            self.fleet.enqueued(bundle.device, lane as usize, tail.fixes, buffered);
+            let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => source.name());
+            self.received[source as usize].get_or_init(counter).increment(bundle.rows as u64);
         }
-        if let Some(span) = batch.spans().next() {
-            let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => span.source.name());
-            self.received[span.source as usize].get_or_init(counter).increment(batch.len() as u64);
+        if lane == LaneId::Backfill && !fixes.is_empty() {
+            admitted.accepted.pressure = self.pressure();
         }
-        Ok(())
     }
 
     fn pressure(&self) -> f64 {

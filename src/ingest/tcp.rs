@@ -1,6 +1,8 @@
 //! The one connection loop that serves every tracker protocol: read, decode, commit, reply.
 
+use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
 use super::{Ingest, Terms, count_refusal};
 use crate::fix::Millis;
@@ -47,7 +49,8 @@ pub(crate) async fn serve_tcp(
     let mut next = stream.into_std().ok().map(|stream| (Box::new(conversation), stream));
     while let Some((conversation, stream)) = next {
         next = match conversation.lane {
-            LaneId::Live => conversation.continue_here(stream).await,
+            // Boxed, so that this task does not hold the room for it while the other loop has it.
+            LaneId::Live => Box::pin(conversation.continue_here(stream)).await,
             LaneId::Backfill => backfill_loop.spawn(conversation.continue_here(stream)).await.ok().flatten(),
         };
     }
@@ -101,18 +104,23 @@ impl Conversation {
     /// Succeeds when the device changes lanes.
     async fn run(&mut self, stream: &mut TcpStream) -> Result<(), End> {
         let lane = self.lane;
+        // Moving a timer on costs less than making one for each read.
+        let mut timeout = pin!(sleep_until(self.deadline));
         while self.lane == lane {
             let between_messages = self.input.is_empty();
-            if timeout_at(self.closed.unwrap_or(self.deadline), self.read(stream))
-                .await
-                .map_err(|_| End::Fault("it timed out"))??
-                == 0
-            {
+            timeout.as_mut().reset(self.closed.unwrap_or(self.deadline));
+            let read = tokio::select! {
+                biased;
+                read = self.read(stream) => read?,
+                () = &mut timeout => return Err(End::Fault("it timed out")),
+            };
+            if read == 0 {
                 self.session.device.iter().for_each(|device| self.ingest.fleet.hung_up(device));
                 return Err(End::Closed);
             }
-            // Boxed, so that an idle connection does not hold the room for a commit.
-            let consumed = Box::pin(self.decode(stream)).await?;
+            let (consumed, heard, end) = self.decode();
+            self.finish_messages(stream, heard).await?;
+            end?;
             let settings = &self.ingest.settings;
             if self.session.device.is_some() && (consumed > 0 || between_messages) {
                 self.deadline = Instant::now()
@@ -127,13 +135,14 @@ impl Conversation {
         if self.input.len() >= SMALL_MESSAGE_BYTES && self.large.is_none() {
             self.large = LARGE_MESSAGES.acquire().await.ok();
         }
-        stream.readable().await?;
+        poll_fn(|context| stream.poll_read_ready(context)).await?;
         self.input.reserve(READ_BYTES);
         stream.read_buf(&mut self.input).await
     }
 
-    /// Deals with every whole message in the input, and returns their length.
-    async fn decode(&mut self, stream: &mut TcpStream) -> Result<usize, End> {
+    /// Decodes every whole message in the input. Returns their length, whether any was sound, and
+    /// whether the conversation goes on once they are answered.
+    fn decode(&mut self) -> (usize, bool, Result<(), End>) {
         let (mut consumed, mut heard) = (0, false);
         self.session.now = Millis::now();
         loop {
@@ -149,18 +158,18 @@ impl Conversation {
                     if let Err(end) = self.admit(&device) {
                         self.session.reply.truncate(replies_before);
                         self.session.reply.extend(refusal);
-                        return self.finish_messages(stream, heard).await.and(Err(end));
+                        return (consumed, heard, Err(end));
                     }
                     (self.session.device, heard) = (Some(device), true);
                 }
-                Step::Close(cause) => return self.finish_messages(stream, heard).await.and(Err(End::Fault(cause))),
+                Step::Close(cause) => return (consumed, heard, Err(End::Fault(cause))),
                 Step::NeedMore => {
                     self.input.drain(..consumed);
                     // A connection that is idle, or waiting for its turn to commit, holds no buffer.
                     if self.input.is_empty() {
                         self.input = Vec::new();
                     }
-                    return self.finish_messages(stream, heard).await.map(|()| consumed);
+                    return (consumed, heard, Ok(()));
                 }
             }
         }

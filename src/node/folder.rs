@@ -99,11 +99,7 @@ pub(crate) fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
     file.write_all(content)?;
     file.sync_all()?;
     fs::rename(unfinished, path)?;
-    path.ancestors()
-        .skip(1)
-        .take(2)
-        .filter_map(|folder| File::open(folder).ok())
-        .try_for_each(|folder| folder.sync_all())
+    crate::durable::sync_folders_of(path)
 }
 
 impl Folder {

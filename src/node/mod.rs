@@ -26,7 +26,7 @@ use crate::fix::{Parcel, Receipt};
 use crate::fleet::{Fleet, Sender};
 use crate::ingest::{Connections, Ingest, Terms};
 use crate::query::Queries;
-use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue, Record};
+use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue};
 use crate::store::{self, Store};
 use crate::writer::Writers;
 pub(crate) use backup::{BackupFile, BackupList};
@@ -97,8 +97,8 @@ impl Node {
         let store = Arc::new(store);
         let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
         let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
-        queue.lanes[LaneId::Backfill].since_checkpoint(|Record { receipt, batch }| {
-            batch.spans().for_each(|span| fleet.observe(&span, batch.fixes(), *receipt, Sender::Operator));
+        queue.lanes[LaneId::Backfill].since_checkpoint(|batch, receipt| {
+            batch.spans().for_each(|span| fleet.observe(&span, batch.fixes(), receipt, Sender::Operator));
         })?;
         let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
         let node = Arc::new(Self {

@@ -58,7 +58,6 @@ impl Session {
     }
 
     /// Adds a fix with the attributes gathered since the last.
-    #[inline(always)]
     fn push(&mut self, source: Source, point: Point) -> Result<(), String> {
         let attributes = self.attributes.finish().within_limit()?;
         self.parcel.batch.push(self.device.as_deref().unwrap_or_default(), source, Fix { point, attributes });
@@ -104,6 +103,7 @@ impl<'a> Cursor<'a> {
         Some(match *self.bytes(width)? {
             [byte] => byte.into(),
             [high, low] => u16::from_be_bytes([high, low]).into(),
+            [a, b, c, d] => u32::from_be_bytes([a, b, c, d]).into(),
             ref longer => longer.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)),
         })
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{CRC_ARC, Cursor, Protocol, Session, Step};
-use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id};
+use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Track, Value, check_device_id};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     source: Source::Teltonika,
@@ -21,9 +21,6 @@ const PANIC_PRIORITY: u8 = 2;
 
 const IO_IGNITION: u16 = 239;
 const IO_HDOP_TENTHS: u16 = 182;
-/// The IO values that have a name of their own and need no conversion.
-const NAMED_IO: [(u16, Key<'static>); 4] =
-    [(16, Key::ODOMETER_M), (66, Key::SUPPLY_MV), (67, Key::BATTERY_MV), (113, Key::BATTERY_PERCENT)];
 
 fn decode(input: &[u8], session: &mut Session) -> Step {
     match *input {
@@ -80,15 +77,20 @@ pub(crate) fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<
 
 /// Records that do not parse would come back for ever, so they are kept aside and acknowledged.
 pub(super) fn decode_records(data: &[u8], session: &mut Session) {
-    let first_row = session.parcel.batch.len();
-    session.parcel.batch.reserve(data.get(1).map_or(0, |count| (*count).into()), data.len() / 2);
-    // Some firmware adds a group of 16-byte values to Codec 8, and nothing flags it.
-    for widths in [&[1, 2, 4, 8][..], &[1, 2, 4, 8, 16]] {
-        if read_array(data, widths, session).is_some() {
-            return;
-        }
-        session.attributes.clear();
-        session.parcel.batch.truncate(first_row);
+    let (device, attributes) = (session.device.as_deref().unwrap_or_default(), &mut session.attributes);
+    let mut read_as = |read: ReadArray| {
+        attributes.clear();
+        session.parcel.batch.push_with(device, Source::Teltonika, |fixes| read(data, attributes, fixes)).is_some()
+    };
+    let is_read = match data.first() {
+        // Some firmware adds a group of 16-byte values to Codec 8, and nothing flags it.
+        Some(&CODEC_8) => read_as(read_array::<CODEC_8, false>) || read_as(read_array::<CODEC_8, true>),
+        Some(&CODEC_8E) => read_as(read_array::<CODEC_8E, false>),
+        Some(&CODEC_16) => read_as(read_array::<CODEC_16, false>),
+        _ => false,
+    };
+    if is_read {
+        return;
     }
     let message = match data.first() {
         Some(&(CODEC_8 | CODEC_8E | CODEC_16)) => "the records do not fill the packet as their counts say".to_owned(),
@@ -97,45 +99,64 @@ pub(super) fn decode_records(data: &[u8], session: &mut Session) {
     session.keep_unreadable(Source::Teltonika, message, data);
 }
 
-fn read_array(data: &[u8], widths: &[usize], session: &mut Session) -> Option<()> {
+type ReadArray = fn(&[u8], &mut AttributeWriter, &mut Track) -> Option<()>;
+
+/// Compiled once for each codec, so that every width is a constant.
+fn read_array<const CODEC: u8, const HAS_16_BYTE_GROUP: bool>(
+    data: &[u8],
+    attributes: &mut AttributeWriter,
+    fixes: &mut Track,
+) -> Option<()> {
     let mut input = Cursor(data);
-    let [codec, count] = input.array()?;
-    let (id_width, count_width) = match codec {
-        CODEC_8 => (1, 1),
-        CODEC_8E if widths.len() == 4 => (2, 2),
-        CODEC_16 if widths.len() == 4 => (2, 1),
-        _ => return None,
-    };
+    let [_, count] = input.array()?;
+    let (id_width, count_width) = (if CODEC == CODEC_8 { 1 } else { 2 }, if CODEC == CODEC_8E { 2 } else { 1 });
+    fixes.reserve(count.into(), data.len() / 2);
     for _ in 0..count {
-        let attributes = &mut session.attributes;
         let point = read_point(&mut input, attributes)?;
         match input.unsigned(id_width)? {
             0 => {}
             event => attributes.add(Key::EVENT, Value::Int(event as i64)),
         }
-        if codec == CODEC_16 {
+        if CODEC == CODEC_16 {
             attributes.add(Key::GENERATION, Value::Int(input.unsigned(1)? as i64));
         }
         let _redundant_total = input.bytes(count_width)?;
-        for &width in widths {
-            for _ in 0..input.unsigned(count_width)? {
-                let id = input.unsigned(id_width)? as u16;
-                match width {
-                    ..=4 => add_number(id, input.unsigned(width)? as i64, attributes),
-                    _ => add_bytes(id, input.bytes(width)?, attributes),
-                }
-            }
+        read_group::<1>(&mut input, id_width, count_width, attributes)?;
+        read_group::<2>(&mut input, id_width, count_width, attributes)?;
+        read_group::<4>(&mut input, id_width, count_width, attributes)?;
+        read_group::<8>(&mut input, id_width, count_width, attributes)?;
+        if HAS_16_BYTE_GROUP {
+            read_group::<16>(&mut input, id_width, count_width, attributes)?;
         }
-        for _ in 0..if codec == CODEC_8E { input.unsigned(2)? } else { 0 } {
+        for _ in 0..if CODEC == CODEC_8E { input.unsigned(2)? } else { 0 } {
             let (id, len) = (input.unsigned(2)? as u16, input.unsigned(2)? as usize);
             add_bytes(id, input.bytes(len)?, attributes);
         }
-        session.push(Source::Teltonika, point).ok()?;
+        fixes.push_with(point, |out| attributes.finish_into(out));
+        fixes.get(fixes.len() - 1).attributes.within_limit().ok()?;
     }
     (input.0 == [count]).then_some(())
 }
 
-#[inline]
+/// The IO values of one width.
+#[inline(always)]
+fn read_group<const WIDTH: usize>(
+    input: &mut Cursor<'_>,
+    id_width: usize,
+    count_width: usize,
+    attributes: &mut AttributeWriter,
+) -> Option<()> {
+    for _ in 0..input.unsigned(count_width)? {
+        let id = input.unsigned(id_width)? as u16;
+        match WIDTH {
+            ..=4 => add_number(id, input.unsigned(WIDTH)? as i64, attributes),
+            _ => add_bytes(id, input.bytes(WIDTH)?, attributes),
+        }
+    }
+    Some(())
+}
+
+#[inline(always)]
 fn read_point(input: &mut Cursor<'_>, attributes: &mut AttributeWriter) -> Option<Point> {
     let (time, [priority]) = (Millis::new(i64::from_be_bytes(input.array()?)), input.array()?);
     let (lon, lat) = (Degrees(i32::from_be_bytes(input.array()?)), Degrees(i32::from_be_bytes(input.array()?)));
@@ -151,16 +172,18 @@ fn read_point(input: &mut Cursor<'_>, attributes: &mut AttributeWriter) -> Optio
     Some(Point { time, lat, lon, speed_kmh, heading, altitude_m, satellites: Some(satellites), valid: satellites > 0 })
 }
 
-#[inline]
+#[inline(always)]
 fn add_number(id: u16, number: i64, attributes: &mut AttributeWriter) {
-    match (id, number) {
-        (IO_IGNITION, 0 | 1) => attributes.add(Key::IGNITION, Value::Bool(number == 1)),
-        (IO_HDOP_TENTHS, _) => attributes.add(Key::HDOP, Value::number(number as f64 / 10.0)),
-        _ => attributes.add(
-            NAMED_IO.iter().find(|(named, _)| *named == id).map_or(Key::io(id), |(_, key)| *key),
-            Value::Int(number),
-        ),
-    }
+    let key = match id {
+        IO_IGNITION if number <= 1 => return attributes.add(Key::IGNITION, Value::Bool(number == 1)),
+        IO_HDOP_TENTHS => return attributes.add(Key::HDOP, Value::number(number as f64 / 10.0)),
+        16 => Key::ODOMETER_M,
+        66 => Key::SUPPLY_MV,
+        67 => Key::BATTERY_MV,
+        113 => Key::BATTERY_PERCENT,
+        _ => Key::io(id),
+    };
+    attributes.add(key, Value::Int(number));
 }
 
 /// Long values are keys and bit fields that a JSON number would round, so they are hexadecimal text.

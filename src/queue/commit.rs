@@ -5,28 +5,32 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Select, Sender, bounded};
+use crossbeam_channel::{Receiver, Select, Sender, bounded, unbounded};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{DeadLetters, Lane, LaneId, LaneSettings, Letter, LetterId, Offset, Record};
 use crate::db::{self, Db, Write};
-use crate::fix::{Batch, Receipt};
+use crate::fix::{Packed, Receipt};
 
-/// What may be between a socket and its reply, in bytes. A reply wakes its connection, so the
-/// backfill figure also bounds how much backfill work can be ready to run at once.
-const IN_FLIGHT_BYTES: [u32; 2] = [16 << 20, 512 << 10];
+/// What may wait in each lane's channel, in packed bytes. Nothing else bounds the channels.
+const WAITING_BYTES: usize = 16 << 20;
 /// A small packet costs the event loop as much as one of this size.
-const LEAST_COST_BYTES: u32 = 1024;
-/// What one commit takes. The backfill figure bounds the fsync that a live fix has to share.
+const LEAST_COST_BYTES: usize = 512;
+/// What one commit takes. The backfill figure bounds the fsync that a live fix has to share, and
+/// how many uploading connections a commit wakes.
 const COMMIT_BYTES: [usize; 2] = [4 << 20, 256 << 10];
+/// After a commit of this many backfill packets more are on their way, and an fsync for each
+/// handful would take the processor from them. So the next gathers a while, unless a live fix comes.
+const CROWD: usize = 8;
+const GATHER_FOR: Duration = Duration::from_millis(4);
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
 const STALL_RECHECK: Duration = Duration::from_millis(5);
 
 /// Everything in one submission is committed in one write.
 #[derive(Default)]
 pub(crate) struct Submission {
-    pub batch: Batch,
+    pub fixes: Packed,
     pub letters: Vec<Letter>,
     pub retired_letters: Vec<LetterId>,
     pub also: Write,
@@ -35,12 +39,17 @@ pub(crate) struct Submission {
 }
 
 impl Submission {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.batch.is_empty() && self.letters.is_empty() && self.retired_letters.is_empty() && self.also.is_empty()
+    pub(crate) fn of(fixes: Packed) -> Self {
+        Self { fixes, ..Self::default() }
     }
 
-    fn weight(&self) -> usize {
-        self.batch.weight() + self.letters.iter().map(Letter::weight).sum::<usize>()
+    pub(crate) fn is_empty(&self) -> bool {
+        self.fixes.is_empty() && self.letters.is_empty() && self.retired_letters.is_empty() && self.also.is_empty()
+    }
+
+    fn cost(&self) -> usize {
+        let bytes = self.fixes.bytes() + self.letters.iter().map(Letter::weight).sum::<usize>();
+        bytes.clamp(LEAST_COST_BYTES, WAITING_BYTES / 2)
     }
 }
 
@@ -52,10 +61,15 @@ pub(crate) trait Passenger: Send + 'static {
     fn finished(&self, committed: bool);
 }
 
-/// The lane's new tail. The batch goes back to be freed by the thread that made it.
-type Committed = Result<(Offset, Batch), CommitError>;
+/// The lane's new tail. The fixes go back, to be freed by the thread that packed them.
+type Committed = Result<(Offset, Packed), CommitError>;
 
-type Request = (Submission, oneshot::Sender<Committed>);
+struct Request {
+    submission: Submission,
+    /// What it took of the lane's room, which stays taken even if its sender gives up.
+    room: usize,
+    reply: oneshot::Sender<Committed>,
+}
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum CommitError {
@@ -70,7 +84,7 @@ pub(crate) struct Queue {
     pub dead_letters: DeadLetters,
     db: Arc<Db>,
     channels: [Sender<Request>; 2],
-    in_flight: [Semaphore; 2],
+    room: [Semaphore; 2],
     latency_micros: AtomicU64,
     last_checkpoint: Mutex<Instant>,
     busy_since: Mutex<Option<Instant>>,
@@ -96,16 +110,14 @@ impl Queue {
         dead_letter_limit_bytes: u64,
         passenger: impl Passenger,
     ) -> db::Result<(Arc<Self>, Committer)> {
-        // Room for all that the semaphores let through, so that no task ever blocks on a send.
-        let [(live, live_requests), (backfill, backfill_requests)] =
-            IN_FLIGHT_BYTES.map(|bytes| bounded((bytes / LEAST_COST_BYTES) as usize));
+        let [(live, live_requests), (backfill, backfill_requests)] = LaneId::BOTH.map(|_| unbounded());
         let open = |id| Lane::open(db.clone(), id, lanes[id]);
         let queue = Arc::new(Self {
             lanes: [open(LaneId::Live)?, open(LaneId::Backfill)?],
             dead_letters: DeadLetters::open(db.clone(), dead_letter_limit_bytes)?,
             db,
             channels: [live, backfill],
-            in_flight: IN_FLIGHT_BYTES.map(|bytes| Semaphore::new(bytes as usize)),
+            room: LaneId::BOTH.map(|_| Semaphore::new(WAITING_BYTES)),
             latency_micros: AtomicU64::new(0),
             busy_since: None.into(),
             last_checkpoint: Instant::now().into(),
@@ -121,26 +133,21 @@ impl Queue {
     /// Returns once the submission is on disk. Waiters take turns in the order
     /// in which they came, which shares a lane evenly between connections.
     pub(crate) async fn submit(&self, lane: LaneId, submission: Submission) -> Committed {
-        let cost = submission.weight().clamp(LEAST_COST_BYTES as usize, IN_FLIGHT_BYTES[lane] as usize / 2);
-        let _turn = self.in_flight[lane].acquire_many(cost as u32).await;
-        let (reply, answer) = oneshot::channel();
-        let mut request = (submission, reply);
-        // Full only of requests whose senders gave up their turn, or that came from a thread.
-        while let Err(refused) = self.channels[lane].try_send(request) {
-            if refused.is_disconnected() {
-                return Err(CommitError::Stopped);
-            }
-            request = refused.into_inner();
-            tokio::time::sleep(STALL_RECHECK).await;
-        }
-        answer.await.unwrap_or(Err(CommitError::Stopped))
+        let room = submission.cost();
+        self.room[lane].acquire_many(room as u32).await.map_err(|_| CommitError::Stopped)?.forget();
+        self.send(lane, submission, room).await.unwrap_or(Err(CommitError::Stopped))
     }
 
     /// For threads outside the event loop, which are few and need no turn.
     pub(crate) fn submit_blocking(&self, lane: LaneId, submission: Submission) -> Committed {
+        self.send(lane, submission, 0).blocking_recv().unwrap_or(Err(CommitError::Stopped))
+    }
+
+    /// Once the commit thread has stopped, the request is dropped, and with it the reply.
+    fn send(&self, lane: LaneId, submission: Submission, room: usize) -> oneshot::Receiver<Committed> {
         let (reply, answer) = oneshot::channel();
-        self.channels[lane].send((submission, reply)).map_err(|_| CommitError::Stopped)?;
-        answer.blocking_recv().unwrap_or(Err(CommitError::Stopped))
+        _ = self.channels[lane].send(Request { submission, room, reply });
+        answer
     }
 
     /// Returns once the passenger has saved all that it knows.
@@ -162,6 +169,8 @@ impl Queue {
         let mut any = Select::new();
         requests.iter().for_each(|lane| _ = any.recv(lane));
         let stop = any.recv(stopped);
+        let mut live = Select::new();
+        live.recv(&requests[LaneId::Live]);
         loop {
             let mut taken = [take(requests, LaneId::Live), Vec::new()];
             let backfill_waits = !requests[LaneId::Backfill].is_empty();
@@ -169,11 +178,13 @@ impl Queue {
                 taken[LaneId::Backfill] = take(requests, LaneId::Backfill);
             }
             if taken.iter().any(|requests| !requests.is_empty()) {
+                let is_gathering = taken[LaneId::Backfill].len() >= CROWD && requests[LaneId::Backfill].len() < CROWD;
                 self.commit(taken, passenger);
+                if is_gathering {
+                    _ = live.ready_timeout(GATHER_FOR);
+                }
             } else if backfill_waits {
                 // Backfill must wait for a flush, but a live packet may not wait with it.
-                let mut live = Select::new();
-                live.recv(&requests[LaneId::Live]);
                 _ = live.ready_timeout(STALL_RECHECK);
             } else if any.ready() == stop && stopped.try_recv().is_err_and(|error| error.is_disconnected()) {
                 return;
@@ -192,8 +203,9 @@ impl Queue {
         metrics::histogram!("trackyard_commit_seconds").record(took);
         for (lane, requests) in LaneId::BOTH.into_iter().zip(taken) {
             let tail = self.lanes[lane].state().tail;
-            for (submission, reply) in requests {
-                _ = reply.send(result.clone().map(|()| (tail, submission.batch)).map_err(CommitError::from));
+            self.room[lane].add_permits(requests.iter().map(|request| request.room).sum());
+            for Request { submission, reply, .. } in requests {
+                _ = reply.send(result.clone().map(|()| (tail, submission.fixes)).map_err(CommitError::from));
             }
         }
     }
@@ -203,7 +215,7 @@ impl Queue {
         let is_checkpoint = {
             let mut last = self.last_checkpoint.lock();
             let is_due = last.elapsed() >= CHECKPOINT_EVERY
-                || taken.iter().flatten().any(|(submission, _)| submission.checkpoint);
+                || taken.iter().flatten().any(|request| request.submission.checkpoint);
             is_due.then(|| *last = Instant::now()).is_some()
         };
         if is_checkpoint {
@@ -213,18 +225,14 @@ impl Queue {
         let mut letters = self.dead_letters.edit();
         let mut tails = [None; 2];
         for lane in LaneId::BOTH {
-            let mut batch = Batch::default();
-            let (fixes, bytes) =
-                taken[lane].iter().fold((0, 0), |sum, (one, _)| (sum.0 + one.batch.len(), sum.1 + one.batch.weight()));
-            batch.reserve(fixes, bytes / 2);
-            for (submission, _) in &mut taken[lane] {
-                batch.append(&submission.batch);
+            for Request { submission, .. } in &mut taken[lane] {
                 write.append(&mut submission.also);
                 submission.retired_letters.iter().try_for_each(|id| letters.remove(&mut write, *id))?;
                 submission.letters.iter().try_for_each(|letter| letters.add(&mut write, letter))?;
             }
-            if !batch.is_empty() {
-                tails[lane] = Some(self.lanes[lane].stage_append(&mut write, &Record { receipt, batch }));
+            let fixes = Packed::joined(taken[lane].iter().map(|request| &request.submission.fixes));
+            if !fixes.is_empty() {
+                tails[lane] = Some(self.lanes[lane].stage_append(&mut write, &Record { receipt, fixes }));
             }
         }
         letters.stage_tally(&mut write);
@@ -242,7 +250,7 @@ fn take(requests: &[Receiver<Request>; 2], lane: LaneId) -> Vec<Request> {
     while bytes < COMMIT_BYTES[lane]
         && let Ok(request) = requests[lane].try_recv()
     {
-        bytes += request.0.weight().max(LEAST_COST_BYTES as usize);
+        bytes += request.submission.cost();
         taken.push(request);
     }
     taken

@@ -1,4 +1,4 @@
-//! One lane: a log of batches in a column family, keyed by the offset at which each ends.
+//! One lane: a log of records in a column family, keyed by the offset at which each ends.
 //!
 //! Three offsets only ever advance, and `cursor <= written <= tail`. Up to `cursor`, fixes are in
 //! segments and their records are gone; up to `written`, queries see them; up to `tail`, they are
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::LaneId;
 use crate::db::{self, Db, Family, Write, record};
-use crate::fix::{Batch, Receipt};
+use crate::fix::{Batch, Packed, Receipt};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneSettings {
@@ -58,7 +58,13 @@ impl Offset {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Record {
     pub receipt: Receipt,
-    pub batch: Batch,
+    pub fixes: Packed,
+}
+
+impl Record {
+    pub(crate) fn unpack(&self) -> db::Result<Batch> {
+        self.fixes.unpack().map_err(|error| db::Error::Record(error.to_string()))
+    }
 }
 
 /// A lane at one instant.
@@ -147,7 +153,7 @@ impl Lane {
     /// Stages a record at the tail, and returns the tail to publish once the write has succeeded.
     pub(super) fn stage_append(&self, write: &mut Write, record: &Record) -> Offset {
         let (tail, encoded) = (self.state().tail, record::encode_plain(record));
-        let end = Offset { fixes: tail.fixes + record.batch.len() as u64, bytes: tail.bytes + encoded.len() as u64 };
+        let end = Offset { fixes: tail.fixes + record.fixes.len() as u64, bytes: tail.bytes + encoded.len() as u64 };
         write.put_encoded(family(self.id), end.key(), encoded);
         end
     }
@@ -171,7 +177,7 @@ impl Lane {
         let bound = self.state().tail.key_after();
         self.db.scan(family(self.id), &from.key_after(), Some(&bound), |key, value| {
             let (end, record) = (Offset::from_key(key)?, record::decode::<Record>(value)?);
-            weight += record.batch.weight();
+            weight += record.fixes.bytes();
             records.push((end, record));
             let enough = end.fixes - from.fixes >= fixes || weight >= bytes;
             Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
@@ -221,10 +227,11 @@ impl Lane {
     }
 
     /// Visits the records that came after the last checkpoint.
-    pub(crate) fn since_checkpoint(&self, mut visit: impl FnMut(&Record)) -> db::Result<()> {
+    pub(crate) fn since_checkpoint(&self, mut visit: impl FnMut(&Batch, Receipt)) -> db::Result<()> {
         let checkpoint: Offset = self.db.get(Family::Meta, meta_key(self.id, "checkpoint"))?.unwrap_or_default();
         self.db.scan(family(self.id), &checkpoint.key_after(), None, |_, value| {
-            visit(&record::decode(value)?);
+            let record: Record = record::decode(value)?;
+            visit(&record.unpack()?, record.receipt);
             Ok(ControlFlow::Continue(()))
         })
     }

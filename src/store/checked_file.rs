@@ -12,7 +12,7 @@ use crc32fast::Hasher;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::index::Index;
+use super::index::Outline;
 
 const BLOCK_BYTES: u64 = 4096;
 
@@ -74,7 +74,7 @@ pub(super) fn checksums(mut file: &File) -> io::Result<Checksums> {
 pub(super) struct CheckedFile {
     pub file: File,
     pub bytes: u64,
-    pub index: Arc<Index>,
+    pub outline: Arc<Outline>,
 }
 
 impl Length for CheckedFile {
@@ -99,7 +99,7 @@ impl ChunkReader for CheckedFile {
         let mut data = vec![0; (end.next_multiple_of(BLOCK_BYTES).min(self.bytes) - from) as usize];
         self.file.read_exact_at(&mut data, from)?;
         for (number, block) in (first_block as usize..).zip(data.chunks(BLOCK_BYTES as usize)) {
-            if self.index.block_checksums.get(number) != Some(&crc32fast::hash(block)) {
+            if self.outline.block_checksums.get(number) != Some(&crc32fast::hash(block)) {
                 return Err(ParquetError::General(format!("block {number} fails its checksum")));
             }
         }

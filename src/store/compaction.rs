@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::rewrite::{KEEP_ALL, Output, PIECE_ROWS};
+use super::rewrite::{Output, PIECE_ROWS};
 use super::segment::Partition;
 use super::{Result, Segment, Selection, Snapshot, Store};
 use crate::db::Write;
@@ -43,7 +43,7 @@ impl Store {
 
     fn merge(&self, partition: Partition, inputs: Segments) -> Result<()> {
         let level = inputs.iter().map(|input| input.entry.level).max().unwrap_or(0).saturating_add(1);
-        self.replace(inputs, &Output { partition, level, keep: KEEP_ALL })?;
+        self.replace(inputs, &Output { partition, level, keep: None })?;
         metrics::counter!("trackyard_compactions_total").increment(1);
         Ok(())
     }
@@ -101,13 +101,13 @@ impl Store {
         }
         let census = sources.census(&everything)?;
         for day in days.keys() {
-            let output = Output { partition: Partition::Day(*day), level: 1, keep: KEEP_ALL };
+            let output = Output { partition: Partition::Day(*day), level: 1, keep: None };
             self.write_pieces(&sources, &census, &output, |piece, _| {
                 self.list(piece.into_iter().collect(), &[], Write::default(), |_| ())
             })?;
         }
         let still_stray = |_: &str, time: Millis| !days.contains_key(&time.day());
-        self.replace(strays, &Output { partition: Partition::Stray, level: 1, keep: &still_stray })
+        self.replace(strays, &Output { partition: Partition::Stray, level: 1, keep: Some(&still_stray) })
     }
 }
 

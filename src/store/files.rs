@@ -1,6 +1,6 @@
 //! Where the store keeps things, and what its segments share.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::segment::Opened;
 use crate::db::Db;
 
-const OPENED_CACHE_BYTES: u64 = 24 << 20;
+const OPENED_CACHE_BYTES: u64 = 16 << 20;
 
 pub(super) const ROUTES: &str = "routes";
 pub(super) const UNFINISHED: &str = "unfinished";
@@ -59,7 +59,7 @@ impl Files {
         fs::rename(from, to)?;
         drop(publishing);
         step()?;
-        partition.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+        crate::durable::sync_folders_of(to)
     }
 
     /// Moves a file out of `routes`, where other engines would read it.

@@ -1,33 +1,53 @@
 //! Fixes that queries can see but that no segment holds yet. The lane is their log.
 //!
-//! A head only grows, so a run that a scan has planned stays true without a lock being held.
+//! A head keeps the lane's records as they are, packed, and notes where each device's bundles lie.
+//! It only grows, so a run that a scan has planned stays true without a lock being held.
 
-use std::collections::BTreeMap;
-use std::ops::{Bound, ControlFlow, Range};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Bound, ControlFlow};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use super::Selection;
 use super::generations::Generations;
 use super::index::Run;
-use crate::fix::{Batch, Day, Track};
+use super::{Result, Selection};
+use crate::fix::{Bundle, Day, Packed, Track};
 use crate::format::parquet::Census;
 
-/// A device's key, tree node and list of runs.
-const DEVICE_BYTES: usize = 400;
+/// A device's key, its entries in both maps, and its list of runs.
+const DEVICE_BYTES: usize = 320;
+/// A place, and the room that its list keeps spare.
+const BUNDLE_BYTES: usize = size_of::<Place>() * 3 / 2;
+const RECORD_BYTES: usize = 2 * size_of::<Packed>();
+const CENSUS_SAMPLE_BYTES: usize = 1 << 20;
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
+struct Place {
+    record: u32,
+    offset: u32,
+}
+
 struct Device {
-    /// In order of arrival.
-    fixes: Track,
+    /// In order of arrival. Here a run's `start` counts these, not rows.
+    bundles: Vec<Place>,
     runs: Vec<Run>,
 }
 
 #[derive(Default)]
 struct Rows {
-    devices: BTreeMap<Box<str>, Device>,
+    records: Vec<Packed>,
+    devices: HashMap<Arc<str>, Device>,
+    in_order: BTreeSet<Arc<str>>,
     days: BTreeMap<Day, u64>,
+}
+
+impl Rows {
+    fn bundle(&self, place: &Place) -> Bundle<'_> {
+        self.records[place.record as usize].bundle_at(place.offset as usize)
+    }
 }
 
 #[derive(Default)]
@@ -46,49 +66,65 @@ impl Head {
         self.fixes.load(Ordering::Relaxed)
     }
 
-    pub(super) fn append(&self, batch: &Batch, rows: Range<usize>, generations: &Generations) {
+    pub(super) fn append(&self, fixes: &Packed, generations: &Generations) {
         let mut guard = self.rows.write();
-        let Rows { devices, days } = &mut *guard;
+        let Rows { records, devices, in_order, days } = &mut *guard;
         // Taken under the lock, so that a reader who has seen this stamp also sees these rows.
         let stamp = generations.next();
-        let mut grown = 0;
-        for span in batch.spans_in(rows.clone()) {
-            let device = match devices.get_mut(span.device) {
+        let mut grown = RECORD_BYTES + fixes.bytes();
+        for (offset, bundle) in fixes.placed_bundles() {
+            let device = match devices.get_mut(bundle.device) {
                 Some(device) => device,
                 None => {
+                    let id = Arc::<str>::from(bundle.device);
                     grown += DEVICE_BYTES;
-                    devices.entry(span.device.into()).or_default()
+                    in_order.insert(id.clone());
+                    devices.entry(id).or_insert(Device { bundles: Vec::new(), runs: Vec::with_capacity(1) })
                 }
             };
-            let before = device.fixes.capacity_bytes();
-            Run::extend(&mut device.runs, 0, device.fixes.len() as u32, batch.fixes(), span.rows.clone(), stamp);
-            device.fixes.extend_sparingly(batch.fixes(), span.rows.clone());
-            grown += device.fixes.capacity_bytes() - before;
-            for same_day in batch.fixes().points()[span.rows].chunk_by(|a, b| a.time.day() == b.time.day()) {
-                let day = same_day[0].time.day();
-                *days.entry(day).or_default() += same_day.len() as u64;
-                generations.record(span.device, day, stamp);
-            }
+            let Bundle { rows, weight, earliest: first, latest: last, .. } = bundle;
+            let start = device.bundles.len() as u32;
+            Run { start, rows: rows as u32, bytes: weight as u32, first, last, stamp }.add_to(&mut device.runs, 0);
+            device.bundles.push(Place { record: records.len() as u32, offset: offset as u32 });
+            grown += BUNDLE_BYTES;
+            *days.entry(first.day()).or_default() += rows as u64;
+            generations.record(bundle.device, first.day(), stamp);
         }
+        records.push(fixes.clone());
         self.bytes.fetch_add(grown, Ordering::Relaxed);
-        self.fixes.fetch_add(rows.len() as u64, Ordering::Relaxed);
+        self.fixes.fetch_add(fixes.len() as u64, Ordering::Relaxed);
     }
 
     /// Visits the devices from the selection's first on.
     pub(super) fn devices_from(&self, selection: &Selection, mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>) {
-        let from = (Bound::Included(selection.from_device.as_str()), Bound::Unbounded);
-        _ = self.rows.read().devices.range::<str, _>(from).try_for_each(|(id, device)| visit(id, &device.runs));
+        let (rows, from) = (self.rows.read(), (Bound::Included(selection.from_device.as_str()), Bound::Unbounded));
+        _ = rows.in_order.range::<str, _>(from).try_for_each(|id| visit(id, &rows.devices[id].runs));
     }
 
-    pub(super) fn read(&self, device: &str, run: &Run, out: &mut Track) {
-        out.extend(&self.rows.read().devices[device].fixes, run.range());
+    pub(super) fn read(&self, device: &str, run: &Run, out: &mut Track) -> Result<()> {
+        let (rows, end) = (self.rows.read(), out.len() + run.rows as usize);
+        for place in &rows.devices[device].bundles[run.start as usize..] {
+            if out.len() == end {
+                break;
+            }
+            rows.bundle(place).unpack(out)?;
+        }
+        Ok(())
     }
 
     pub(super) fn fixes_by_day(&self) -> BTreeMap<Day, u64> {
         self.rows.read().days.clone()
     }
 
-    pub(super) fn census(&self) -> Census {
-        Census::of(self.rows.read().devices.values().map(|device| &device.fixes))
+    pub(super) fn census(&self) -> Result<Census> {
+        let (rows, mut sample) = (self.rows.read(), Track::default());
+        let runs = rows.devices.values().flat_map(|device| &device.runs);
+        let every = 1 + runs.map(|run| run.bytes as usize).sum::<usize>() / CENSUS_SAMPLE_BYTES;
+        let places = rows.in_order.iter().flat_map(|id| &rows.devices[id].bundles);
+        places.step_by(every).try_for_each(|place| rows.bundle(place).unpack(&mut sample))?;
+        drop(rows);
+        let mut census = Census::of(&sample);
+        census.scale_to(self.fixes());
+        Ok(census)
     }
 }

@@ -1,17 +1,23 @@
 //! Runs: short stretches of one device's rows, the unit by which scans prune and read.
+//!
+//! A segment's runs are stored in pages of a few dozen devices, each under the segment's number and
+//! its last device. So finding one device is one seek, however many the segment has.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Selection, Stamp};
-use crate::fix::{Millis, Track};
+use super::Stamp;
+use crate::db::{self, Db, Family, Write, record};
+use crate::fix::{Millis, Point, Track};
 use crate::format::parquet::Census;
 
 const RUN_ROWS: u32 = 4096;
 const RUN_BYTES: u32 = 1 << 20;
 /// Runs grow by this many rows at a time, so none goes far past its limits.
 const STEP_ROWS: usize = 128;
+/// A page ends at the first change of device after this many runs.
+const PAGE_RUNS: usize = if cfg!(test) { 3 } else { 64 };
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Run {
@@ -30,89 +36,120 @@ impl Run {
         self.start as usize..(self.start + self.rows) as usize
     }
 
-    /// Describes `rows` of `fixes`, which follow `runs[own..]` in their head or file from `start` on.
-    pub(super) fn extend(
-        runs: &mut Vec<Self>,
-        own: usize,
-        mut start: u32,
-        fixes: &Track,
-        rows: Range<usize>,
-        stamp: Stamp,
-    ) {
-        for step in rows.clone().step_by(STEP_ROWS) {
-            let step = step..rows.end.min(step + STEP_ROWS);
-            let times = fixes.points()[step.clone()].iter().map(|point| point.time);
-            let (first, last) =
-                times.fold((Millis::MAX, Millis::MIN), |(first, last), time| (first.min(time), last.max(time)));
-            let added = Self { start, rows: step.len() as u32, bytes: fixes.weight(step) as u32, first, last, stamp };
-            start += added.rows;
-            match runs[own..].last_mut() {
-                Some(run) if run.rows < RUN_ROWS && run.bytes < RUN_BYTES => {
-                    run.rows += added.rows;
-                    run.bytes += added.bytes;
-                    (run.first, run.last, run.stamp) = (run.first.min(first), run.last.max(last), run.stamp.max(stamp));
-                }
-                _ => runs.push(added),
+    /// Joins the last of `runs[own..]`, which it follows in their head or file, if that has room.
+    pub(super) fn add_to(self, runs: &mut Vec<Self>, own: usize) {
+        match runs[own..].last_mut() {
+            Some(run) if run.rows < RUN_ROWS && run.bytes < RUN_BYTES => {
+                run.rows += self.rows;
+                run.bytes += self.bytes;
+                (run.first, run.last) = (run.first.min(self.first), run.last.max(self.last));
+                run.stamp = run.stamp.max(self.stamp);
             }
+            _ => runs.push(self),
         }
     }
 }
 
-/// What the database knows about the inside of a segment. All of it can be rebuilt from the file.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Index {
+struct Page {
     /// The devices' ids, in order and end to end.
     ids: String,
     /// For each device, where its id and its runs start.
     starts: Vec<(u32, u32)>,
-    pub runs: Vec<Run>,
+    runs: Vec<Run>,
+}
+
+impl Page {
+    fn devices(&self) -> impl DoubleEndedIterator<Item = (&str, &[Run])> {
+        let end = (self.ids.len() as u32, self.runs.len() as u32);
+        self.starts.iter().enumerate().map(move |(number, &(id, run))| {
+            let (id_end, run_end) = self.starts.get(number + 1).copied().unwrap_or(end);
+            (&self.ids[id as usize..id_end as usize], &self.runs[run as usize..run_end as usize])
+        })
+    }
+
+    fn last_device(&self) -> Option<&str> {
+        self.devices().next_back().map(|(device, _)| device)
+    }
+}
+
+/// What is known of a segment as a whole. It is stored under the segment's number alone.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Outline {
     pub block_checksums: Vec<u32>,
     pub census: Census,
 }
 
+/// What the database knows about the inside of a segment. All of it can be rebuilt from the file.
+#[derive(Debug, Default)]
+pub(super) struct Index {
+    pub outline: Outline,
+    pages: Vec<Page>,
+    rows: u32,
+}
+
 impl Index {
     pub(super) fn rows(&self) -> u32 {
-        self.runs.last().map_or(0, |run| run.start + run.rows)
+        self.rows
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.ids.len() + size_of_val(&*self.starts) + size_of_val(&*self.runs) + size_of_val(&*self.block_checksums)
-    }
-
-    fn device(&self, number: usize) -> (&str, &[Run]) {
-        let (id, run) = self.starts[number];
-        let (id_end, run_end) = self
-            .starts
-            .get(number + 1)
-            .map_or((self.ids.len(), self.runs.len()), |next| (next.0 as usize, next.1 as usize));
-        (&self.ids[id as usize..id_end], &self.runs[run as usize..run_end])
-    }
-
-    pub(super) fn devices(&self) -> impl DoubleEndedIterator<Item = (&str, &[Run])> {
-        (0..self.starts.len()).map(|number| self.device(number))
+    pub(super) fn devices(&self) -> impl Iterator<Item = (&str, &[Run])> {
+        self.pages.iter().flat_map(Page::devices)
     }
 
     pub(super) fn last_device(&self) -> Option<&str> {
-        self.devices().next_back().map(|(device, _)| device)
-    }
-
-    /// The devices from the selection's first on.
-    pub(super) fn devices_from(&self, selection: &Selection) -> impl Iterator<Item = (&str, &[Run])> {
-        let (mut low, mut high) = (0, self.starts.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            if self.device(middle).0 < selection.from_device.as_str() { low = middle + 1 } else { high = middle }
-        }
-        (low..self.starts.len()).map(|number| self.device(number))
+        self.pages.last()?.last_device()
     }
 
     /// Records the next rows of the file.
     pub(super) fn push(&mut self, device: &str, fixes: &Track, stamp: Stamp) {
-        if self.last_device() != Some(device) {
-            self.starts.push((self.ids.len() as u32, self.runs.len() as u32));
-            self.ids.push_str(device);
+        let is_new = self.last_device() != Some(device);
+        if is_new && self.pages.last().is_none_or(|page| page.runs.len() >= PAGE_RUNS) {
+            self.pages.push(Page::default());
         }
-        let (own, start) = (self.starts[self.starts.len() - 1].1 as usize, self.rows());
-        Run::extend(&mut self.runs, own, start, fixes, 0..fixes.len(), stamp);
+        let page = self.pages.last_mut().expect("the first device began one");
+        if is_new {
+            page.starts.push((page.ids.len() as u32, page.runs.len() as u32));
+            page.ids.push_str(device);
+        }
+        let own = page.starts[page.starts.len() - 1].1 as usize;
+        for (row, points) in (0..).step_by(STEP_ROWS).zip(fixes.points().chunks(STEP_ROWS)) {
+            let ((first, last), bytes) = (Point::times_of(points), fixes.weight(row..row + points.len()) as u32);
+            Run { start: self.rows, rows: points.len() as u32, bytes, first, last, stamp }.add_to(&mut page.runs, own);
+            self.rows += points.len() as u32;
+        }
     }
+
+    pub(super) fn stage(&self, segment: &[u8], write: &mut Write) {
+        write.put(Family::Indexes, segment, &self.outline);
+        for page in &self.pages {
+            write.put(Family::Indexes, [segment, page.last_device().unwrap_or_default().as_bytes()].concat(), page);
+        }
+    }
+}
+
+/// Follows all of a segment's keys, since no UTF-8 has this byte.
+fn end_of(segment: &[u8]) -> Vec<u8> {
+    [segment, &[0xff]].concat()
+}
+
+pub(super) fn stage_delete(segment: &[u8], write: &mut Write) {
+    write.delete_range(Family::Indexes, segment, end_of(segment));
+}
+
+/// Visits a stored index from the device `from` on. Says whether it has any such device.
+pub(super) fn devices_from(
+    db: &Db,
+    segment: &[u8],
+    from: &str,
+    mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>,
+) -> db::Result<bool> {
+    // No id is empty, and the outline is where that one would be.
+    let (start, mut found) = ([segment, from.max("\0").as_bytes()].concat(), false);
+    db.scan(Family::Indexes, &start, Some(&end_of(segment)), |_, page| {
+        found = true;
+        let page: Page = record::decode(page)?;
+        Ok(page.devices().filter(|(device, _)| *device >= from).try_for_each(|(device, runs)| visit(device, runs)))
+    })?;
+    Ok(found)
 }

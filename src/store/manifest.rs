@@ -28,7 +28,7 @@ impl Store {
     ) -> Result<()> {
         for NewSegment { segment, index } in &added {
             write.put(Family::Manifest, segment.entry.key(), &segment.entry);
-            write.put(Family::Indexes, segment.entry.key(), index);
+            index.stage(&segment.entry.key(), &mut write);
         }
         for segment in removed {
             write.delete(Family::Manifest, segment.entry.key());

@@ -26,14 +26,13 @@ mod segment;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 
 use crate::db;
-use crate::fix::{Batch, Fault, Millis, Receipt, TimeRange};
+use crate::fix::{Fault, Malformed, Millis, Packed, Receipt, TimeRange};
 pub(crate) use compaction::Pace;
 use files::Files;
 #[cfg(test)]
@@ -53,6 +52,8 @@ pub(crate) enum Error {
     Io(#[from] io::Error),
     #[error(transparent)]
     Db(#[from] db::Error),
+    #[error("a record of a lane is unreadable: {0}")]
+    Malformed(#[from] Malformed),
     #[error("a segment is damaged: {0}")]
     Damaged(String),
     #[error("the routes folder holds {0} segments, but the database that lists them is gone or empty")]
@@ -122,20 +123,14 @@ impl Store {
         drop(replaced);
     }
 
-    /// Adds `rows` of `batch`, or none of them if any is at fault.
-    pub(crate) fn append(
-        &self,
-        head: HeadId,
-        batch: &Batch,
-        rows: Range<usize>,
-        receipt: Receipt,
-    ) -> std::result::Result<(), Fault> {
-        if let Some(fault) = batch.fixes().points()[rows.clone()].iter().find_map(|point| Fault::of(point, receipt)) {
+    /// Adds the fixes, or none of them if any is at fault.
+    pub(crate) fn append(&self, head: HeadId, fixes: &Packed, receipt: Receipt) -> std::result::Result<(), Fault> {
+        if let Some(fault) = fixes.bundles().find_map(|bundle| bundle.fault(receipt)) {
             return Err(fault);
         }
         let _appending = self.appending[head.0].lock();
         let head = self.contents.read().open[head.0].clone();
-        head.append(batch, rows, &self.generations);
+        head.append(fixes, &self.generations);
         Ok(())
     }
 

@@ -8,8 +8,8 @@ use super::index::Run;
 use super::{Error, Result, Segment, Selection};
 use crate::fix::Track;
 
-/// Past twice this many runs, a plan leaves the later devices for the next one.
-const PLAN_RUNS: usize = 32_768;
+/// Once a source has had its share of this many runs, a plan leaves the later devices for the next.
+const PLAN_RUNS: usize = if cfg!(test) { 16 } else { 32_768 };
 
 #[derive(Clone)]
 pub(super) enum Source {
@@ -50,7 +50,7 @@ impl Source {
         selection: &Selection,
         mut visit: impl FnMut(&str, &Run) -> ControlFlow<()>,
     ) -> Result<()> {
-        let mut visit_device = |device: &str, runs: &[Run]| {
+        let visit_device = |device: &str, runs: &[Run]| {
             if !selection.reaches(device) {
                 return ControlFlow::Break(());
             }
@@ -59,20 +59,17 @@ impl Source {
         match self {
             Self::Head(head) => head.devices_from(selection, visit_device),
             Self::Segment(segment) => {
-                let visited = segment.open().map(|opened| {
-                    _ = opened.index.devices_from(selection).try_for_each(|(device, runs)| visit_device(device, runs));
-                });
-                unless_damaged(segment, visited)?;
+                unless_damaged(segment, segment.devices_from(&selection.from_device, visit_device))?;
             }
         }
         Ok(())
     }
 
     /// Appends the runs, which are in the source's own order. Says whether it could.
-    pub(super) fn read<'a>(&self, runs: impl Iterator<Item = &'a Planned>, out: &mut Track) -> Result<bool> {
+    pub(super) fn read<'a>(&self, mut runs: impl Iterator<Item = &'a Planned>, out: &mut Track) -> Result<bool> {
         match self {
             Self::Head(head) => {
-                runs.for_each(|planned| head.read(&planned.device, &planned.run, out));
+                runs.try_for_each(|planned| head.read(&planned.device, &planned.run, out))?;
                 Ok(true)
             }
             Self::Segment(segment) => {
@@ -92,24 +89,27 @@ impl Source {
 /// The runs to read, in order, and the device before which they stop.
 pub(super) fn plan(sources: &[Source], mut selection: Selection) -> Result<(Vec<Planned>, Option<String>)> {
     let mut plan: Vec<Planned> = Vec::new();
-    let sort = |plan: &mut [Planned]| plan.sort_by(|a, b| (&a.device, a.run.first).cmp(&(&b.device, b.run.first)));
-    let mut cut_at = 2 * PLAN_RUNS;
+    let share = PLAN_RUNS.div_ceil(sources.len().max(1));
     for (number, source) in sources.iter().enumerate() {
         if matches!(source, Source::Segment(segment) if !segment.entry.may_hold(&selection)) {
             continue;
         }
+        let (own, mut cut) = (plan.len(), None);
         source.runs(&selection, |device, run| {
-            plan.push(Planned { device: device.into(), source: number, run: *run });
+            let device = match plan[own..].last() {
+                Some(last) if *last.device == *device => last.device.clone(),
+                _ if plan.len() - own < share => device.into(),
+                _ => {
+                    cut = Some(device.to_owned());
+                    return ControlFlow::Break(());
+                }
+            };
+            plan.push(Planned { device, source: number, run: *run });
             ControlFlow::Continue(())
         })?;
-        if plan.len() > cut_at {
-            sort(&mut plan);
-            let last_device = plan[PLAN_RUNS].device.clone();
-            plan.truncate(plan.partition_point(|planned| planned.device <= last_device));
-            selection.to_device = Some(format!("{last_device}\0"));
-            cut_at = plan.len() + PLAN_RUNS;
-        }
+        selection.to_device = cut.or(selection.to_device);
     }
-    sort(&mut plan);
+    plan.retain(|planned| selection.reaches(&planned.device));
+    plan.sort_by(|a, b| (&a.device, a.run.first).cmp(&(&b.device, b.run.first)));
     Ok((plan, selection.to_device))
 }

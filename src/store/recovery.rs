@@ -10,7 +10,7 @@ use super::files::{self, Files};
 use super::generations::Generations;
 use super::manifest::RETIRED;
 use super::segment::Entry;
-use super::{Contents, Error, Result, Segment, Store};
+use super::{Contents, Error, Result, Segment, Store, index};
 use crate::db::{Db, Family, Write};
 
 /// How often the store has been opened. Without it, there is no manifest.
@@ -32,7 +32,6 @@ impl Store {
         forget_oldest_unlisted(root);
         for path in unlisted {
             tracing::warn!(file = %path.display(), "setting aside a segment that the manifest does not list");
-
             files.set_aside(&path, files::UNLISTED)?;
         }
         let store = Self::assemble(files, contents)?;
@@ -47,7 +46,7 @@ impl Store {
         let listed: HashSet<_> = self.contents().segments().map(|segment| segment.entry.key()).collect();
         db.each(Family::Meta, RETIRED, |key, ()| {
             if !listed.contains(key) {
-                write.delete(Family::Indexes, key);
+                index::stage_delete(key, &mut write);
             }
             write.delete(Family::Meta, [RETIRED, key].concat());
         })?;

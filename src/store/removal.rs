@@ -102,7 +102,7 @@ impl Store {
             let inputs = vec![segment];
             let selected = Snapshot::of(None, &inputs).count(selection)?;
             if selected > 0 {
-                let replaced = self.replace(inputs, &Output { partition, level, keep: &keep });
+                let replaced = self.replace(inputs, &Output { partition, level, keep: Some(&keep) });
                 self.generations.change_everything();
                 replaced?;
                 rows += selected;

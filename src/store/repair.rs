@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -106,7 +107,7 @@ impl Store {
             entry.partition = Partition::Day(entry.first_time.day());
         }
         self.files.publish(path, &self.files.root.join(entry.path()))?;
-        index.block_checksums = found.blocks;
+        index.outline.block_checksums = found.blocks;
         Ok(NewSegment { segment: Segment::new(&self.files, entry, true), index })
     }
 
@@ -122,7 +123,7 @@ impl Store {
                     stride_start = row;
                     stride.clear();
                     parquet::read_rows(file, &footer, std::slice::from_ref(&(row..row + STRIDE_ROWS)), &mut stride)?;
-                    index.census.add(&Census::of([&stride].into_iter()));
+                    index.outline.census.add(&Census::of(&stride));
                 }
                 fixes.clear();
                 fixes.extend(&stride, row - stride_start..stride.len().min(end - stride_start));
@@ -152,22 +153,25 @@ impl Store {
     }
 
     fn sound_runs(&self, segment: &Segment) -> Result<Option<NewSegment>> {
-        let Ok(opened) = segment.open() else { return Ok(None) };
+        let mut runs = Vec::new();
+        let listed = segment.devices_from("", |device, own| {
+            runs.extend(own.iter().map(|run| (device.to_owned(), run.range())));
+            ControlFlow::Continue(())
+        });
+        let Ok(opened) = listed.and(segment.open()) else { return Ok(None) };
         // An operator may have put a good copy back in its place.
         let aside = self.files.root.join(files::DAMAGED).join(segment.entry.file_name());
         let path = if segment.path().exists() { segment.path() } else { aside };
-        let mut writer = SegmentWriter::create(&self.files, &opened.index.census, 1)?;
+        let mut writer = SegmentWriter::create(&self.files, &opened.outline.census, 1)?;
         let (mut fixes, mut any) = (Track::default(), false);
-        for (device, runs) in opened.index.devices() {
-            for run in runs {
-                fixes.clear();
-                match segment.read_from(&path, &[run.range()], &mut fixes) {
-                    Ok(()) => writer.push(&Chunk { device, fixes: &fixes, stamp: self.generations.next() })?,
-                    Err(Error::Damaged(_)) => continue,
-                    Err(error) => return Err(error),
-                }
-                any = true;
+        for (device, rows) in runs {
+            fixes.clear();
+            match segment.read_from(&path, &[rows], &mut fixes) {
+                Ok(()) => writer.push(&Chunk { device: &device, fixes: &fixes, stamp: self.generations.next() })?,
+                Err(Error::Damaged(_)) => continue,
+                Err(error) => return Err(error),
             }
+            any = true;
         }
         any.then(|| writer.finish(segment.entry.partition)).transpose()
     }

@@ -38,7 +38,7 @@ impl SegmentWriter {
         let sink = SummingWriter::new(BufWriter::with_capacity(256 << 10, File::create(&unfinished)?));
         let writer = Writer::new(sink, census, if level == 0 { Effort::Quick } else { Effort::Tight })?;
         let mut index = Index::default();
-        index.census = census.clone();
+        index.outline.census = census.clone();
         Ok(Self { files: files.clone(), id, unfinished, writer, index, level })
     }
 
@@ -56,8 +56,8 @@ impl SegmentWriter {
         let segment =
             Segment::new(&self.files, Entry::new(self.id, partition, self.level, &self.index, &checksums), false);
         self.files.publish(&self.unfinished, &segment.path())?;
-        self.index.block_checksums = checksums.blocks;
-        self.index.census.scale_to(segment.entry.rows);
+        self.index.outline.block_checksums = checksums.blocks;
+        self.index.outline.census.scale_to(segment.entry.rows);
         metrics::counter!("trackyard_segment_bytes_written_total").increment(checksums.bytes);
         Ok(NewSegment { segment, index: self.index })
     }
@@ -67,10 +67,11 @@ impl SegmentWriter {
 pub(super) struct Output<'a> {
     pub partition: Partition,
     pub level: u8,
-    pub keep: &'a dyn Fn(&str, Millis) -> bool,
+    /// None keeps them all.
+    pub keep: Option<Filter<'a>>,
 }
 
-pub(super) const KEEP_ALL: &dyn Fn(&str, Millis) -> bool = &|_, _| true;
+type Filter<'a> = &'a dyn Fn(&str, Millis) -> bool;
 
 impl Store {
     /// Writes the pieces of `output` one by one. With each, `done` learns the device that the
@@ -114,9 +115,8 @@ impl Store {
                 next_device = Some(chunk.device.to_owned());
                 return Ok(ControlFlow::Break(()));
             }
-            let keep = |time| (output.keep)(chunk.device, time);
-            let filtered: Option<Track> = (!chunk.fixes.points().iter().all(|point| keep(point.time)))
-                .then(|| chunk.fixes.iter().filter(|fix| keep(fix.point.time)).collect());
+            let filtered: Option<Track> =
+                output.keep.map(|keep| chunk.fixes.iter().filter(|fix| keep(chunk.device, fix.point.time)).collect());
             let chunk = Chunk { fixes: filtered.as_ref().unwrap_or(chunk.fixes), ..chunk };
             if !chunk.fixes.is_empty() {
                 match &mut writer {

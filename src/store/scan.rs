@@ -87,12 +87,13 @@ impl Snapshot {
     /// False if a damaged segment may have held some of the selection.
     pub(crate) fn is_whole(&self, selection: &Selection) -> bool {
         self.segments(selection).filter(|segment| segment.is_damaged()).all(|segment| {
-            let holds_none = |opened: Arc<super::segment::Opened>| {
-                let mut devices =
-                    opened.index.devices_from(selection).take_while(|(device, _)| selection.reaches(device));
-                !devices.any(|(_, runs)| runs.iter().any(|run| selection.time.touches(run.first, run.last)))
-            };
-            segment.open().is_ok_and(holds_none)
+            let mut holds_none = true;
+            let visited = segment.devices_from(&selection.from_device, |device, runs| {
+                let is_reached = selection.reaches(device);
+                holds_none = !is_reached || !runs.iter().any(|run| selection.time.touches(run.first, run.last));
+                if is_reached && holds_none { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            });
+            visited.is_ok() && holds_none
         })
     }
 
@@ -131,9 +132,9 @@ impl Snapshot {
         let mut census = Census::default();
         for source in self.sources(selection) {
             match source {
-                Source::Head(head) => census.add(&head.census()),
+                Source::Head(head) => census.add(&head.census()?),
                 Source::Segment(segment) => {
-                    unless_damaged(&segment, segment.open().map(|opened| census.add(&opened.index.census)))?;
+                    unless_damaged(&segment, segment.open().map(|opened| census.add(&opened.outline.census)))?;
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::rewrite::{KEEP_ALL, Output};
+use super::rewrite::Output;
 use super::segment::Partition;
 use super::{HeadId, Result, Snapshot, Store};
 use crate::db::Write;
@@ -27,11 +27,11 @@ impl Store {
     pub(crate) fn seal(&self, head: HeadId, trim: Write) -> Result<()> {
         self.files.db.probe()?;
         let frozen = self.contents().frozen[head.0].clone().expect("`freeze` comes first");
-        let (days, census) = (frozen.fixes_by_day(), frozen.census());
+        let (days, census) = (frozen.fixes_by_day(), frozen.census()?);
         let own_files = days_worth_a_file(&days);
         let is_stray = |_: &str, time: crate::fix::Millis| !own_files.contains(&time.day());
-        let stray = Output { partition: Partition::Stray, level: 0, keep: &is_stray };
-        let outputs = own_files.iter().map(|day| Output { partition: Partition::Day(*day), level: 0, keep: KEEP_ALL });
+        let stray = Output { partition: Partition::Stray, level: 0, keep: Some(&is_stray) };
+        let outputs = own_files.iter().map(|day| Output { partition: Partition::Day(*day), level: 0, keep: None });
 
         let (sources, mut added) = (Snapshot::of(Some(frozen), &[]), Vec::new());
         for output in outputs.chain((own_files.len() < days.len()).then_some(stray)) {

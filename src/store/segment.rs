@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::checked_file::{CheckedFile, Checksums};
 use super::files::{self, Files};
-use super::index::Index;
+use super::index::{self, Index, Outline, Run};
 use super::manifest::RETIRED;
 use super::{Error, Result, Selection};
-use crate::db::{Family, Write};
+use crate::db::{self, Family, Write};
 use crate::fix::{Day, Millis, Track};
 use crate::format::parquet::{self, Footer};
 
@@ -53,6 +53,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(super) fn new(id: u64, partition: Partition, level: u8, index: &Index, checksums: &Checksums) -> Self {
+        let runs = || index.devices().flat_map(|(_, runs)| runs);
         Self {
             id,
             partition,
@@ -62,8 +63,8 @@ impl Entry {
             checksum: checksums.whole,
             first_device: index.devices().next().map_or("", |(device, _)| device).to_owned(),
             last_device: index.last_device().unwrap_or_default().to_owned(),
-            first_time: index.runs.iter().map(|run| run.first).min().unwrap_or_default(),
-            last_time: index.runs.iter().map(|run| run.last).max().unwrap_or_default(),
+            first_time: runs().map(|run| run.first).min().unwrap_or_default(),
+            last_time: runs().map(|run| run.last).max().unwrap_or_default(),
         }
     }
 
@@ -95,14 +96,15 @@ impl Entry {
 
 /// What is kept in memory of a segment that is being read.
 pub(super) struct Opened {
-    pub index: Arc<Index>,
+    pub outline: Arc<Outline>,
     footer: OnceLock<Footer>,
 }
 
 impl Opened {
     pub(super) fn bytes(&self) -> usize {
         const FOOTER_BYTES: usize = 16 << 10;
-        self.index.bytes() + FOOTER_BYTES + self.index.rows() as usize / 6
+        // The footer's index of pages grows with the file, as the checksums do.
+        FOOTER_BYTES + 16 * size_of_val(&*self.outline.block_checksums)
     }
 }
 
@@ -148,15 +150,19 @@ impl Segment {
     }
 
     pub(super) fn open(&self) -> Result<Arc<Opened>> {
-        let load = || match self.files.db.get::<Index>(Family::Indexes, self.entry.key()) {
-            Ok(Some(index)) => Ok(Arc::new(Opened { index: Arc::new(index), footer: OnceLock::new() })),
-            Ok(None) => Err(crate::db::Error::Record("a segment's index is missing".to_owned())),
-            Err(error) => Err(error),
+        let load = || {
+            let outline = self.files.db.get(Family::Indexes, self.entry.key())?.ok_or_else(missing_index)?;
+            Ok(Arc::new(Opened { outline: Arc::new(outline), footer: OnceLock::new() }))
         };
-        self.files.opened.try_get_with(self.entry.id, load).map_err(|error| match error.is_damage() {
-            true => Error::Damaged(error.to_string()),
-            false => Error::Db(Arc::unwrap_or_clone(error)),
-        })
+        self.files.opened.try_get_with(self.entry.id, load).map_err(|error| index_error(Arc::unwrap_or_clone(error)))
+    }
+
+    /// Visits the devices from `from` on, without opening the file.
+    pub(super) fn devices_from(&self, from: &str, visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>) -> Result<()> {
+        match index::devices_from(&self.files.db, &self.entry.key(), from, visit) {
+            Ok(false) if from <= self.entry.last_device.as_str() => Err(index_error(missing_index())),
+            visited => visited.map(drop).map_err(index_error),
+        }
     }
 
     pub(super) fn read(&self, ranges: &[Range<usize>], out: &mut Track) -> Result<()> {
@@ -169,7 +175,7 @@ impl Segment {
             ErrorKind::NotFound => Error::Damaged("the file is missing".to_owned()),
             _ => Error::Io(error),
         })?;
-        let file = Arc::new(CheckedFile { file, bytes: self.entry.bytes, index: opened.index.clone() });
+        let file = Arc::new(CheckedFile { file, bytes: self.entry.bytes, outline: opened.outline.clone() });
         let mut read = || {
             let footer = match opened.footer.get() {
                 Some(footer) => footer,
@@ -181,6 +187,14 @@ impl Segment {
     }
 }
 
+fn missing_index() -> db::Error {
+    db::Error::Record("a segment's index is missing".to_owned())
+}
+
+fn index_error(error: db::Error) -> Error {
+    if error.is_damage() { Error::Damaged(error.to_string()) } else { Error::Db(error) }
+}
+
 /// Whatever fails here, recovery finds and finishes.
 impl Drop for Segment {
     fn drop(&mut self) {
@@ -190,7 +204,7 @@ impl Drop for Segment {
         _ = fs::remove_file(self.path());
         self.files.opened.invalidate(&self.entry.id);
         let mut write = Write::default();
-        write.delete(Family::Indexes, self.entry.key());
+        index::stage_delete(&self.entry.key(), &mut write);
         write.delete(Family::Meta, [RETIRED, &self.entry.key()].concat());
         _ = self.files.db.commit_unsynced(write);
     }

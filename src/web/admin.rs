@@ -39,7 +39,7 @@ pub(super) async fn perform(site: Shared, Json(operation): Json<Operation>) -> R
 /// Takes one encoded parcel.
 pub(super) async fn import(site: Shared, body: Bytes) -> Reply {
     let parcel: Parcel = record::decode(&body).map_err(ApiError::bad_body)?;
-    if !parcel.batch.is_well_formed() || parcel.batch.spans().any(|span| check_device_id(span.device).is_err()) {
+    if parcel.batch.spans().any(|span| check_device_id(span.device).is_err()) {
         return Err(ApiError::bad_body("the parcel is malformed"));
     }
     let accepted = site.node.ingest.submit(parcel, Terms::operator()).await?;

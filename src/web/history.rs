@@ -36,15 +36,10 @@ pub(super) type DeviceId = Result<Path<String>, PathRejection>;
 
 /// Reads one of a fixed set of words.
 pub(super) fn choice<T: ValueEnum>(name: &str, text: Option<&str>, default: T) -> Result<T, ApiError> {
-    let words = || {
-        T::value_variants()
-            .iter()
-            .filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()))
-            .collect::<Vec<_>>()
-    };
     text.map_or(Ok(default), |text| {
-        T::from_str(text, true)
-            .map_err(|_| ApiError::bad_parameter(name, format!("{text:?} is not one of {}", words().join(", "))))
+        T::from_str(text, true).map_err(|_| {
+            ApiError::bad_parameter(name, format!("{text:?} is not one of {}", crate::format::names_of::<T>()))
+        })
     })
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use axum::Router;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -19,6 +20,7 @@ use sd_notify::NotifyState;
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Semaphore;
 
 use super::BaseMap;
 use crate::config::Config;
@@ -30,6 +32,8 @@ use crate::threads::{self, Priority};
 
 const LISTEN_QUEUE: i32 = 65_535;
 const UDP_BUFFER_BYTES: usize = 8 << 20;
+/// They come out of the files that are kept back for storage. Any more wait in the listen queue.
+const ADMIN_CONNECTIONS: usize = 64;
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const COMMIT_BUCKETS: [f64; 9] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0];
 
@@ -79,6 +83,7 @@ fn bind(address: SocketAddr, with_udp: bool) -> std::io::Result<(TcpListener, Op
 
 fn event_loop(name: &str, priority: Option<Priority>) -> Result<Runtime> {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).min(8);
+
     let on_start = move || priority.into_iter().for_each(threads::lower);
     Ok(Builder::new_multi_thread()
         .worker_threads(threads)
@@ -219,9 +224,10 @@ fn start_admin(node: &Arc<Node>, runtime: &Runtime) -> Result<()> {
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;
     runtime.spawn(async move {
-        loop {
+        let places = Arc::new(Semaphore::new(ADMIN_CONNECTIONS));
+        while let Ok(place) = places.clone().acquire_owned().await {
             match listener.accept().await {
-                Ok((stream, _)) => _ = tokio::spawn(serve_http(stream, router.clone(), None)),
+                Ok((stream, _)) => _ = tokio::spawn(serve_http(stream, router.clone(), None).map(|()| drop(place))),
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         }

@@ -12,7 +12,8 @@ use super::pipe::Pipe;
 use super::{Settings, ThrottleSettings};
 use crate::db::{Db, Write};
 use crate::fix::{
-    AttributeWriter, Batch, Day, Degrees, Fault, Fix, Key, Millis, Point, Receipt, Source, Tenths, TimeRange, Value,
+    AttributeWriter, Batch, Day, Degrees, Fault, Fix, Key, Millis, Packed, Point, Receipt, Source, Tenths, TimeRange,
+    Value,
 };
 use crate::queue::{Committer, LaneId, LaneSettings, Overflow, Passenger, Queue, Submission};
 use crate::store::{Pace, Selection, Store, faults};
@@ -131,7 +132,7 @@ fn send(system: &System, model: &mut Model, random: &mut Rng) {
     model.sent.push(batch.clone());
     system
         .queue
-        .submit_blocking(random.choice(LaneId::BOTH).unwrap(), Submission { batch, ..Submission::default() })
+        .submit_blocking(random.choice(LaneId::BOTH).unwrap(), Submission::of(Packed::of(&batch, 0..batch.len())))
         .unwrap();
 }
 
@@ -230,7 +231,7 @@ fn a_batch_over_thousands_of_days_costs_one_file() {
         let point = Point::new(NOW.at.plus(-day * DAY_MS), Degrees(1), Degrees(1));
         batch.push("broken clock", Source::Http, Fix { point, attributes: Default::default() });
     }
-    system.queue.submit_blocking(LaneId::Backfill, Submission { batch, ..Submission::default() }).unwrap();
+    system.queue.submit_blocking(LaneId::Backfill, Submission::of(Packed::of(&batch, 0..batch.len()))).unwrap();
     system.drain();
     system.pipes[LaneId::Backfill].seal().unwrap();
     assert_eq!((system.store.totals().segments, system.store.totals().fixes), (1, 5000));

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::split_retry::split_retry;
 use super::{Error, Settings};
 use crate::db::Write;
+use crate::fix::Packed;
 use crate::queue::{Lane, LaneId, Letter, Offset, Overflow, Queue, Record, Submission};
 use crate::store::{HeadId, Store};
 
@@ -83,7 +84,7 @@ impl Pipe {
             let records = self.lane().read(state.written, self.settings.batch_fixes, BATCH_BYTES)?;
             let mut letters = Vec::new();
             for (end, record) in &records {
-                let refused = self.append_record(record);
+                let refused = self.append_record(record)?;
                 letters.extend(refused.into_iter().filter(|_| *end > appending.judged));
             }
             // No record at all means that `drop-oldest` removed the rest before a restart.
@@ -102,12 +103,18 @@ impl Pipe {
         Ok(())
     }
 
-    fn append_record(&self, Record { receipt, batch }: &Record) -> Vec<Letter> {
-        let refused = split_retry(0..batch.len(), |rows| self.store.append(self.head(), batch, rows, *receipt));
+    /// Only a record that is refused has to be unpacked.
+    fn append_record(&self, record: &Record) -> Result<Vec<Letter>, Error> {
+        let append = |fixes: &Packed| self.store.append(self.head(), fixes, record.receipt);
+        if append(&record.fixes).is_ok() {
+            return Ok(Vec::new());
+        }
+        let batch = &record.unpack()?;
+        let refused = split_retry(0..batch.len(), |rows| append(&Packed::of(batch, rows)));
         let letters = refused.into_iter().flat_map(|(row, fault)| {
-            batch.spans_in(row..row + 1).map(move |span| Letter::refused(batch, &span, fault, receipt.at))
+            batch.spans_in(row..row + 1).map(move |span| Letter::refused(batch, &span, fault, record.receipt.at))
         });
-        letters.collect()
+        Ok(letters.collect())
     }
 
     fn mark_written(&self, end: Offset) {
@@ -126,8 +133,8 @@ impl Pipe {
             let Some((end, record)) = lane.read(from, 1, 1)?.pop() else { break };
             lane.delete_unwritten(from, end)?;
             self.mark_written(end);
-            self.dropped.fetch_add(record.batch.len() as u64, Ordering::Relaxed);
-            metrics::counter!("trackyard_fixes_dropped_total").increment(record.batch.len() as u64);
+            self.dropped.fetch_add(record.fixes.len() as u64, Ordering::Relaxed);
+            metrics::counter!("trackyard_fixes_dropped_total").increment(record.fixes.len() as u64);
         }
         Ok(())
     }

@@ -50,6 +50,20 @@ fn the_stampede_passes() {
 }
 
 #[test]
+fn capacity_scales_its_measurements_to_the_outage() {
+    let forecast =
+        Depot::new("").json("capacity --devices 100 --outage 10h --interval 10s --round-trip 1m --scratch .");
+    // Each device has 3,600 fixes, which is 144 packets a minute apart.
+    assert_eq!(
+        (&forecast["fixes"], &forecast["catch_up_seconds"], &forecast["limited_by"]),
+        (&json!(360_000), &json!(8640), &json!("network"))
+    );
+    let per_fix = |name: &str| forecast[name].as_f64().unwrap() / 360_000.0;
+    assert!(1.0 < per_fix("store_bytes") && per_fix("store_bytes") < per_fix("lane_bytes_at_worst"), "{forecast}");
+    assert!(per_fix("lane_bytes_at_worst") < per_fix("disk_bytes") && per_fix("disk_bytes") < 45.0, "{forecast}");
+}
+
+#[test]
 fn the_demo_serves_a_named_fleet_and_leaves_nothing() {
     let depot = Depot::new("");
     let mut demo = depot.command("demo --scratch .").stdout(Stdio::piped()).spawn().unwrap();

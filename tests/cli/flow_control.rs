@@ -1,6 +1,6 @@
 //! What waits where, and how the operator is told.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use crate::support::teltonika::Record;
@@ -73,7 +73,7 @@ fn acks_are_delayed_only_past_the_soft_limit() {
 #[test]
 fn drop_oldest_keeps_the_newest_and_counts_the_rest() {
     let depot = Depot::new(
-        "lanes.backfill.limit = '40KiB'\nlanes.backfill.soft_limit = '1GiB'\nlanes.backfill.overflow = 'drop-oldest'",
+        "lanes.backfill.limit = '8KiB'\nlanes.backfill.soft_limit = '1GiB'\nlanes.backfill.overflow = 'drop-oldest'",
     );
     let server = depot.serve();
     depot.run("lanes pause backfill");
@@ -123,6 +123,27 @@ fn past_the_cap_connections_wait_their_turn_and_readers_still_get_in() {
     assert_eq!(server.status()["devices"]["total"], 15);
     connected.pop();
     assert_eq!(waiting.exchange(&[], 1).unwrap(), [1]);
+}
+
+#[test]
+fn a_watch_follows_the_lanes_and_outlasts_a_restart() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut watch =
+        depot.command("status --watch --json").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut statuses = BufReader::new(watch.stdout.take().unwrap()).lines().take(60);
+    let mut shows = |pointer: &str, value: u64| {
+        statuses.any(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap().pointer(pointer).unwrap() == value)
+    };
+    depot.run("lanes pause backfill");
+    server.offer(&drive("late", MARCH_MS, 7));
+    let shows_the_wait = shows("/lanes/backfill/depth", 7);
+    server.stop();
+    let _restarted = depot.serve();
+    let shows_them_stored = shows("/store/fixes", 7);
+    watch.kill().unwrap();
+    watch.wait().unwrap();
+    assert!(shows_the_wait && shows_them_stored);
 }
 
 #[test]

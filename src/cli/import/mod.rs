@@ -66,15 +66,9 @@ pub(super) struct Import {
 }
 
 fn column(text: &str) -> Result<(Field, String), String> {
-    let fields = || {
-        Field::value_variants()
-            .iter()
-            .filter_map(|field| Some(field.to_possible_value()?.get_name().to_owned()))
-            .collect::<Vec<_>>()
-    };
     let pair =
         text.split_once('=').and_then(|(field, name)| Some((Field::from_str(field, true).ok()?, name.to_owned())));
-    pair.ok_or_else(|| format!("write FIELD=NAME, where FIELD is one of {}", fields().join(", ")))
+    pair.ok_or_else(|| format!("write FIELD=NAME, where FIELD is one of {}", crate::format::names_of::<Field>()))
 }
 
 struct Counted<R>(R, Arc<AtomicU64>);

@@ -13,7 +13,6 @@ const MAX_COLUMNS: usize = 48;
 const MAX_NAME_BYTES: usize = 40;
 /// Rarer than one fix in this many, a column would cost more than it saves.
 const RAREST: u64 = 200;
-const SAMPLE_EVERY: usize = 61;
 
 /// About how many fixes have each attribute. It only guides the layout: a value without a fitting
 /// column goes into the JSON one.
@@ -24,18 +23,11 @@ pub(crate) struct Census {
 }
 
 impl Census {
-    pub(crate) fn of<'a>(tracks: impl Iterator<Item = &'a Track>) -> Self {
-        let mut counts = HashMap::<(Key<'a>, Kind), u64>::default();
-        let mut fixes = 0;
-        for track in tracks {
-            fixes += track.len() as u64;
-            for row in (0..track.len()).step_by(SAMPLE_EVERY) {
-                let stands_for = SAMPLE_EVERY.min(track.len() - row) as u64;
-                for (key, value) in track.get(row).attributes {
-                    if let Some(kind) = Kind::of_value(value) {
-                        *counts.entry((key, kind)).or_default() += stands_for;
-                    }
-                }
+    pub(crate) fn of(track: &Track) -> Self {
+        let (mut counts, fixes) = (HashMap::<(Key<'_>, Kind), u64>::default(), track.len() as u64);
+        for (key, value) in track.iter().flat_map(|fix| fix.attributes) {
+            if let Some(kind) = Kind::of_value(value) {
+                *counts.entry((key, kind)).or_default() += 1;
             }
         }
         let common = counts.into_iter().filter(|(_, count)| count * RAREST >= fixes);

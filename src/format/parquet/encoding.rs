@@ -23,12 +23,12 @@ pub(crate) enum Effort {
 
 fn base(effort: Effort) -> Result<WriterPropertiesBuilder> {
     // A reader decodes whole pages, and a merge reads a little from each of many sealed files.
-    let (zstd_level, page_rows) = match effort {
-        Effort::Quick => (1, 4096),
-        Effort::Tight => (3, 16_384),
+    let (compression, page_rows) = match effort {
+        Effort::Quick => (Compression::UNCOMPRESSED, 4096),
+        Effort::Tight => (Compression::ZSTD(ZstdLevel::try_new(3)?), 16_384),
     };
     Ok(WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::try_new(zstd_level)?))
+        .set_compression(compression)
         .set_data_page_row_count_limit(page_rows)
         .set_write_batch_size(4096)
         .set_statistics_enabled(EnabledStatistics::Chunk))

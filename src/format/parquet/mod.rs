@@ -1,6 +1,7 @@
 //! Fixes as plain Parquet, for segments and for export. `docs/storage.md` gives the schema.
 
 mod census;
+mod devices;
 mod encoding;
 mod read;
 mod schema;

@@ -168,7 +168,7 @@ fn assemble(columns: &mut [Column], keys: &[Key<'_>], rows: usize, out: &mut Tra
             encode_typed(&mut from_columns);
             Attributes(&from_columns).for_each(|(key, value)| merged.add(key, value));
             json::read_stored_attributes(object, &mut merged).map_err(ParquetError::General)?;
-            out.push_with(point, |out| out.extend_from_slice(merged.finish().0));
+            out.push_with(point, |out| merged.finish_into(out));
         } else {
             out.push_with(point, encode_typed);
         }

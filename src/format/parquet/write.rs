@@ -10,9 +10,10 @@ use parquet::errors::Result;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::TypePtr;
 
+use super::devices::Devices;
 use super::schema::{self, Kind};
 use super::{Census, Effort, encoding};
-use crate::fix::{Attributes, Key, Point, Track, Value};
+use crate::fix::{Attributes, Key, Point, Track, Value, attributes};
 use crate::format::json;
 
 const GROUP_ROWS: usize = 131_072;
@@ -28,8 +29,7 @@ struct Column {
     flags: Vec<bool>,
     floats: Vec<f64>,
     text: Vec<u8>,
-    /// Where each text ends, and for how many rows it stands.
-    text_ends: Vec<(usize, usize)>,
+    text_ends: Vec<usize>,
 }
 
 impl Column {
@@ -47,13 +47,18 @@ impl Column {
     }
 
     fn extend_optional(&mut self, points: &[Point], value: impl Fn(&Point) -> Option<i32>) {
-        self.present.extend(points.iter().map(|point| i16::from(value(point).is_some())));
-        self.integers.extend(points.iter().filter_map(value).map(i64::from));
+        if points.iter().all(|point| value(point).is_some()) {
+            self.present.resize(self.present.len() + points.len(), 1);
+            self.integers.extend(points.iter().map(|point| i64::from(value(point).unwrap_or_default())));
+        } else {
+            self.present.extend(points.iter().map(|point| i16::from(value(point).is_some())));
+            self.integers.extend(points.iter().filter_map(value).map(i64::from));
+        }
     }
 
-    fn push_text(&mut self, text: &[u8], rows: usize) {
+    fn push_text(&mut self, text: &[u8]) {
         self.text.extend_from_slice(text);
-        self.text_ends.push((self.text.len(), rows));
+        self.text_ends.push(self.text.len());
     }
 
     /// Says whether the value fits this column. Rows that are passed over stay null.
@@ -66,7 +71,7 @@ impl Column {
             (Kind::Float, Value::Int(integer)) if integer.unsigned_abs() <= Value::LARGEST_EXACT as u64 => {
                 self.floats.push(integer as f64);
             }
-            (Kind::Text, Value::Text(text)) => self.push_text(text.as_bytes(), 1),
+            (Kind::Text, Value::Text(text)) => self.push_text(text.as_bytes()),
             _ => return false,
         }
         self.present[row] = 1;
@@ -80,12 +85,9 @@ impl Column {
             Kind::Bool => writer.typed::<BoolType>().write_batch(&self.flags, present, None)?,
             Kind::Float => writer.typed::<DoubleType>().write_batch(&self.floats, present, None)?,
             Kind::Text => {
-                let mut text = Bytes::from(mem::take(&mut self.text));
-                let (mut values, mut start) = (Vec::new(), 0);
-                for (end, rows) in self.text_ends.drain(..) {
-                    let value = ByteArray::from(text.split_to(end - mem::replace(&mut start, end)));
-                    values.resize(values.len() + rows, value);
-                }
+                let (text, mut start) = (Bytes::from(mem::take(&mut self.text)), 0);
+                let value = |end| ByteArray::from(text.slice(mem::replace(&mut start, end)..end));
+                let values: Vec<_> = self.text_ends.drain(..).map(value).collect();
                 writer.typed::<ByteArrayType>().write_batch(&values, present, None)?
             }
         };
@@ -104,6 +106,10 @@ pub(crate) struct Writer<W: Write + Send> {
     effort: Effort,
     fields: Vec<TypePtr>,
     attribute_names: Vec<String>,
+    /// For each of those, its key's code if it has one.
+    attribute_codes: Vec<Option<u32>>,
+    devices: Devices,
+    /// One for each field, though the device's stays empty.
     columns: Vec<Column>,
     rows: usize,
     bytes: usize,
@@ -114,13 +120,25 @@ impl<W: Write + Send> Writer<W> {
         let attributes = census.columns();
         let fields = schema::fields(&attributes)?;
         let columns = fields.iter().map(|field| Column::new(Kind::of_field(field), field.is_optional())).collect();
-        let attribute_names = attributes.into_iter().map(|(name, _)| name).collect();
-        Ok(Self { sink: Some(sink), file: None, effort, fields, attribute_names, columns, rows: 0, bytes: 0 })
+        let attribute_names: Vec<_> = attributes.into_iter().map(|(name, _)| name).collect();
+        let attribute_codes = attribute_names.iter().map(|name| Key::named(name).code()).collect();
+        Ok(Self {
+            sink: Some(sink),
+            file: None,
+            effort,
+            fields,
+            attribute_names,
+            attribute_codes,
+            devices: Devices::default(),
+            columns,
+            rows: 0,
+            bytes: 0,
+        })
     }
 
     pub(crate) fn push(&mut self, device: &str, fixes: &Track) -> io::Result<()> {
         let (points, columns) = (fixes.points(), &mut self.columns);
-        columns[schema::DEVICE].push_text(device.as_bytes(), points.len());
+        self.devices.push(device, points.len());
         columns[schema::TIME].integers.extend(points.iter().map(|point| point.time.get()));
         columns[schema::LAT].integers.extend(points.iter().map(|point| i64::from(point.lat.0)));
         columns[schema::LON].integers.extend(points.iter().map(|point| i64::from(point.lon.0)));
@@ -139,25 +157,34 @@ impl<W: Write + Send> Writer<W> {
     }
 
     fn push_attributes(&mut self, fixes: &Track) {
-        let keys: Vec<_> = self.attribute_names.iter().map(|name| Key::named(name)).collect();
+        let named = self.attribute_names.iter().zip(&self.attribute_codes);
+        let keys: Vec<_> = named.map(|(name, code)| code.map_or(Key::Text(name), Key::Coded)).collect();
         let columns = &mut self.columns[schema::OTHER_ATTRIBUTES..];
         columns.iter_mut().for_each(|column| column.present.resize(self.rows + fixes.len(), 0));
         let (other, typed) = columns.split_first_mut().expect("the JSON column is always there");
         let (mut left_over, mut object) = (Vec::new(), Vec::new());
         for (row, fix) in (self.rows..).zip(fixes.iter()) {
+            let (mut rest, mut next) = (fix.attributes, 0);
+            // Most fixes have the columns' own attributes, all of them plain.
+            for (code, column) in self.attribute_codes.iter().zip(typed.iter_mut()) {
+                let Some(value) = code.and_then(|code| rest.take_plain(code)) else { break };
+                if !column.set(row, value) {
+                    attributes::encode(keys[next], value, &mut left_over);
+                }
+                next += 1;
+            }
             // Both are in key order, so one pass over each pairs them.
-            let mut next = 0;
-            for (key, value) in fix.attributes {
+            for (key, value) in rest {
                 while keys.get(next).is_some_and(|column| *column < key) {
                     next += 1;
                 }
                 if !(keys.get(next) == Some(&key) && typed[next].set(row, value)) {
-                    crate::fix::attributes::encode(key, value, &mut left_over);
+                    attributes::encode(key, value, &mut left_over);
                 }
             }
             if !left_over.is_empty() {
                 json::write_attributes(Attributes(&left_over), &mut object);
-                other.push_text(&object, 1);
+                other.push_text(&object);
                 other.present[row] = 1;
                 left_over.clear();
                 object.clear();
@@ -176,8 +203,10 @@ impl<W: Write + Send> Writer<W> {
         let Some(file) = self.file.as_mut().filter(|_| self.rows > 0) else {
             return Ok(());
         };
+        let device_column = file.schema_descr().column(schema::DEVICE);
         let mut group = file.next_row_group()?;
-        for column in &mut self.columns {
+        self.devices.flush(device_column, &mut group)?;
+        for column in &mut self.columns[schema::TIME..] {
             let mut writer = group.next_column()?.expect("a column for each field");
             column.flush(&mut writer)?;
             writer.close()?;
