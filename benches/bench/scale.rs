@@ -15,13 +15,12 @@ pub(crate) fn tenfold() {
     let [once, tenfold] = [1, 10].map(|rounds| {
         let (depot, fixes) = (Depot::new(""), fleet.fixes() * rounds as f64);
         let server = depot.serve();
-        let took = seconds(|| {
-            send_rounds(&server, &fleet, 0..rounds);
-            assert_eq!(depot.json("compact")["fixes"].as_f64(), Some(fixes));
-        });
+        let storm = seconds(|| send_rounds(&server, &fleet, 0..rounds));
+        let took = storm + seconds(|| assert_eq!(depot.json("compact")["fixes"].as_f64(), Some(fixes)));
         let bytes = server.status()["store"]["bytes"].as_f64().unwrap();
         println!(
-            "{fixes} fixes, stored and compacted: {:.0} ns and {:.2} bytes a fix, peak {:.0} MiB",
+            "{fixes} fixes, taken at {:.0} a second; with compaction, {:.0} ns and {:.2} bytes a fix, peak {:.0} MiB",
+            fixes / storm,
             1e9 * took / fixes,
             bytes / fixes,
             server.peak_mib()

@@ -12,10 +12,19 @@ use crate::{Runs, ceiling};
 
 const RUNS: usize = 3;
 
-/// Returns the median rate.
-fn trackyard(label: &str, fleet: &Fleet) -> f64 {
-    let [mut rate, mut sealed, mut p99, mut peak, mut cpu] = Default::default();
-    for _ in 0..RUNS {
+/// Trackyard's figures for one load, and the rate of a server that only acks it.
+#[derive(Default)]
+struct Storms {
+    rate: Runs,
+    until_sealed: Runs,
+    live_p99: Runs,
+    peak_mib: Runs,
+    cpu_ns: Runs,
+    ceiling: Runs,
+}
+
+impl Storms {
+    fn run(&mut self, fleet: &Fleet) {
         let depot = Depot::new("");
         let server = depot.serve();
         let address = server.address("teltonika");
@@ -25,35 +34,32 @@ fn trackyard(label: &str, fleet: &Fleet) -> f64 {
             (started, started.elapsed().as_secs_f64())
         });
         assert_eq!(server.status()["store"]["fixes"].as_f64().map(|stored| stored >= fleet.fixes()), Some(true));
-        let (peak_mib, cpu_seconds) = (server.peak_mib(), server.cpu_seconds());
+        self.rate.0.push(fleet.fixes() / queryable);
+        self.live_p99.0.push(acks.quantile(0.99));
+        self.peak_mib.0.push(server.peak_mib());
+        self.cpu_ns.0.push(1e9 * server.cpu_seconds() / fleet.fixes());
         // Stopping seals the heads.
         server.stop();
-        let figures = [
-            fleet.fixes() / queryable,
-            started.elapsed().as_secs_f64(),
-            acks.quantile(0.99),
-            peak_mib,
-            1e9 * cpu_seconds / fleet.fixes(),
-        ];
-        [&mut rate, &mut sealed, &mut p99, &mut peak, &mut cpu]
-            .into_iter()
-            .zip(figures)
-            .for_each(|(runs, figure): (&mut Runs, _)| runs.0.push(figure));
+        self.until_sealed.0.push(started.elapsed().as_secs_f64());
+        self.ceiling.0.push(ceiling::fixes_per_second(fleet));
     }
-    println!(
-        "{label}, {} fixes\n  fixes/s until queryable  {rate}\n  seconds until sealed     {sealed:.1}",
-        fleet.fixes()
-    );
-    println!(
-        "  live ack p99, ms         {p99:.1}\n  peak memory, MiB         {peak}\n  server CPU, ns a fix     {cpu}"
-    );
-    rate.median()
+
+    fn print(&self, label: &str, fleet: &Fleet) {
+        println!("{label}, {} fixes", fleet.fixes());
+        println!("  fixes/s until queryable  {}", self.rate);
+        println!("  seconds until sealed     {:.1}", self.until_sealed);
+        println!("  live ack p99, ms         {:.1}", self.live_p99);
+        println!("  peak memory, MiB         {}", self.peak_mib);
+        println!("  server CPU, ns a fix     {}", self.cpu_ns);
+        let share = self.rate.median() / self.ceiling.median();
+        println!("  a server that only acks  {}; Trackyard is {share:.2} of it", self.ceiling);
+    }
 }
 
-fn against_the_ceiling(label: &str, fleet: &Fleet) -> f64 {
-    let (ours, ceiling) = (trackyard(label, fleet), Runs::of(RUNS, || ceiling::fixes_per_second(fleet)));
-    println!("  a server that only acks  {ceiling}; Trackyard is {:.2} of it", ours / ceiling.median());
-    ours
+fn against_the_ceiling(label: &str, fleet: &Fleet) {
+    let mut storms = Storms::default();
+    (0..RUNS).for_each(|_| storms.run(fleet));
+    storms.print(label, fleet);
 }
 
 pub(crate) fn alone() {
@@ -71,27 +77,32 @@ pub(crate) fn peer(arguments: &[&str]) -> Value {
 }
 
 pub(crate) fn with_peers() {
-    let (fleet, scratch) = (Fleet::storm(), tempfile::tempdir().unwrap());
     against_the_ceiling("1 fix a packet", &Fleet::new(3000, 100, 1, 30));
-    let ours = against_the_ceiling("25 fixes a packet", &fleet);
-    // The row stores slow down as their table grows, so giving them only the start favours them.
-    let (csv, start) = (scratch.path().join("fixes.csv"), Fleet::new(3000, 14, 25, 30));
-    for (name, fleet) in
-        [("clickhouse", &fleet), ("clickhouse-native", &fleet), ("mariadb", &start), ("broker", &start)]
-    {
+    let (fleet, scratch) = (Fleet::storm(), tempfile::tempdir().unwrap());
+    let rows_of = |name: &str, fleet: &Fleet| {
+        let csv = scratch.path().join(name);
         fleet.write_csv(BufWriter::new(File::create(&csv).unwrap()));
-        let mut version = Value::Null;
-        let rate = Runs::of(RUNS, || {
+        (csv, fleet.fixes())
+    };
+    // The row stores slow down as their table grows, so giving them only the start favours them.
+    let (all, start) = (rows_of("all.csv", &fleet), rows_of("start.csv", &Fleet::new(3000, 14, 25, 30)));
+    let peers = [("clickhouse", &all), ("clickhouse-native", &all), ("mariadb", &start), ("broker", &start)];
+    let (mut storms, mut results) = (Storms::default(), peers.map(|_| (Runs::default(), Value::Null)));
+    // They take turns, so that a slow spell of the machine does not fall on one alone.
+    for _ in 0..RUNS {
+        storms.run(&fleet);
+        for ((name, (csv, rows)), (rate, version)) in peers.iter().zip(&mut results) {
             let folder = tempfile::tempdir().unwrap();
-            let result = peer(&[name, csv.to_str().unwrap(), folder.path().to_str().unwrap()]);
-            assert_eq!(result["rows"].as_f64(), Some(fleet.fixes()));
-            version = result["version"].clone();
-            fleet.fixes() / result["seconds"].as_f64().unwrap()
-        });
-        println!(
-            "{name} {version}, {} rows\n  rows/s                   {rate}; Trackyard is {:.2} times as fast",
-            fleet.fixes(),
-            ours / rate.median()
-        );
+            let mut result = peer(&[name, csv.to_str().unwrap(), folder.path().to_str().unwrap()]);
+            assert_eq!(result["rows"].as_f64(), Some(*rows));
+            rate.0.push(rows / result["seconds"].as_f64().unwrap());
+            *version = result["version"].take();
+        }
+    }
+    storms.print("25 fixes a packet", &fleet);
+    for ((name, (_, rows)), (rate, version)) in peers.iter().zip(results) {
+        println!("{name} {version}, {rows} rows");
+        let times = storms.rate.median() / rate.median();
+        println!("  rows/s                   {rate}; Trackyard is {times:.2} times as fast");
     }
 }

@@ -1,4 +1,4 @@
-//! Fixes as a lane and a head keep them, in a third of a batch's memory.
+//! Fixes as a lane and a head keep them. An uploaded buffer packs to about a third of its size.
 //!
 //! They are packed once, by the task that decoded them. From there to the head, all that is needed
 //! is in the bundles' headers, so committing is a concatenation and writing only makes an index.
@@ -11,7 +11,7 @@ use super::varint::{self, unzigzag, zigzag};
 use super::{Batch, Fault, Millis, Point, Receipt, Source, Span, Track, packing};
 
 const BUNDLE_ROWS: usize = 128;
-/// What a stored batch may take once unpacked.
+/// What may be unpacked at once. A bundle is always less.
 const MAX_BATCH_BYTES: usize = 256 << 20;
 
 /// Bundles, end to end.
@@ -19,6 +19,7 @@ const MAX_BATCH_BYTES: usize = 256 << 20;
 pub(crate) struct Packed {
     bytes: Vec<u8>,
     fixes: usize,
+    weight: usize,
 }
 
 /// Up to 128 fixes that one device sent together, all of one UTC day.
@@ -72,7 +73,7 @@ impl Packed {
 
     pub(crate) fn joined<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
         let bytes = parts.clone().map(|part| &part.bytes[..]).collect::<Vec<_>>().concat();
-        Self { bytes, fixes: parts.map(Self::len).sum() }
+        Self { bytes, fixes: parts.clone().map(Self::len).sum(), weight: parts.map(Self::weight).sum() }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -85,6 +86,11 @@ impl Packed {
 
     pub(crate) fn bytes(&self) -> usize {
         self.bytes.len()
+    }
+
+    /// The memory that the fixes take once unpacked, which may be a hundred times as much.
+    pub(crate) fn weight(&self) -> usize {
+        self.weight
     }
 
     pub(crate) fn push(&mut self, span: &Span<'_>, fixes: &Track) {
@@ -101,11 +107,11 @@ impl Packed {
 
     fn push_bundle(&mut self, span: &Span<'_>, fixes: &Track) {
         let (out, points) = (&mut self.bytes, &fixes.points()[span.rows.clone()]);
-        let (earliest, latest) = Point::times_of(points);
+        let ((earliest, latest), weight) = (Point::times_of(points), fixes.weight(span.rows.clone()));
         varint::put(span.device.len() as u64, out);
         out.extend_from_slice(span.device.as_bytes());
         out.extend([span.source as u8, points.iter().all(Point::on_earth).into(), points.len() as u8]);
-        varint::put(fixes.weight(span.rows.clone()) as u64, out);
+        varint::put(weight as u64, out);
         varint::put(zigzag(earliest.get()), out);
         varint::put((latest.get() - earliest.get()) as u64, out);
         out.extend([0; 4]);
@@ -114,6 +120,7 @@ impl Packed {
         let body_len = (out.len() - body) as u32;
         out[body - 4..body].copy_from_slice(&body_len.to_le_bytes());
         self.fixes += points.len();
+        self.weight += weight;
     }
 
     /// Each with its place, by which [`Self::bundle_at`] finds it again.
@@ -130,6 +137,15 @@ impl Packed {
         Bundle::take(&mut &self.bytes[place..]).expect("a bundle was found there before")
     }
 
+    /// Each bundle by itself.
+    pub(crate) fn split(&self) -> impl Iterator<Item = Self> {
+        let mut rest = &self.bytes[..];
+        std::iter::from_fn(move || {
+            let (from, Bundle { rows, weight, .. }) = (rest, Bundle::take(&mut rest)?);
+            Some(Self { bytes: from[..from.len() - rest.len()].to_vec(), fixes: rows, weight })
+        })
+    }
+
     pub(crate) fn unpack(&self) -> Result<Batch, Malformed> {
         let mut batch = Batch::default();
         for bundle in self.bundles() {
@@ -142,11 +158,12 @@ impl Packed {
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self, Malformed> {
-        let (mut rest, mut fixes) = (bytes, 0);
+        let (mut rest, mut fixes, mut weight) = (bytes, 0, 0);
         while !rest.is_empty() {
-            fixes += Bundle::take(&mut rest).ok_or(Malformed)?.rows;
+            let bundle = Bundle::take(&mut rest).ok_or(Malformed)?;
+            (fixes, weight) = (fixes + bundle.rows, weight + bundle.weight);
         }
-        Ok(Self { bytes: bytes.to_vec(), fixes })
+        Ok(Self { bytes: bytes.to_vec(), fixes, weight })
     }
 }
 
@@ -216,7 +233,9 @@ mod tests {
         for rarely in [2, 30, 3000].repeat(150) {
             let batch = random_batch(&mut random, rarely);
             let packed = Packed::from_bytes(&Packed::of(&batch, 0..batch.len()).bytes).unwrap();
-            assert_eq!((packed.len(), packed.unpack().unwrap()), (batch.len(), batch));
+            let rejoined = Packed::joined(packed.split().collect::<Vec<_>>().iter());
+            assert_eq!((rejoined.len(), rejoined.weight()), (batch.len(), batch.fixes().weight(0..batch.len())));
+            assert_eq!(rejoined.unpack().unwrap(), batch);
             for bundle in packed.bundles() {
                 let mut fixes = Track::default();
                 bundle.unpack(&mut fixes).unwrap();

@@ -38,6 +38,11 @@ fn outranks(fix: Fix<'_>, (rank, holder): (Millis, Fix<'_>), now: Millis) -> boo
         || (is_future(holder) && !is_future(fix) && fix.point.time + CLOCK_SLACK >= rank)
 }
 
+/// Of fixes that come together, those before this time cannot end up as the marker.
+pub(super) fn outranked_before(newest_valid: Millis, now: Millis) -> Millis {
+    newest_valid.min(now - CLOCK_SLACK)
+}
+
 pub(super) fn advance<'a>(marker: &mut Option<Marker>, fixes: impl Iterator<Item = Fix<'a>>, receipt: Receipt) {
     let mut best: Option<(Millis, Fix<'a>)> = None;
     for fix in fixes.filter(|fix| fix.point.valid && Fault::of(&fix.point, receipt).is_none()) {

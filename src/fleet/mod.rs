@@ -179,7 +179,7 @@ impl Fleet {
             // A fix that was given the server's own time says nothing about the server's clock.
             dated = dated.max((point.valid && point.time != receipt.at).then_some(point.time));
         }
-        let outranked_before = newest_valid.map_or(Millis::MAX, |newest: Millis| newest.min(receipt.at));
+        let outranked_before = newest_valid.map_or(Millis::MAX, |newest| marker::outranked_before(newest, receipt.at));
         let contenders = span.rows.clone().filter(|row| fixes.points()[*row].time >= outranked_before);
         let is_backfill = newest.unwrap_or(receipt.at) < self.live_from(receipt.at, sender);
         let testimony = self.devices.lock().change_deferring(span.device, is_backfill, |device| {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const FORMAT_FILE: &str = "format.json";
 /// Exists only while a restore is under way.
 pub(crate) const RESTORING: &str = "restoring";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const SOCKET: &str = "admin.sock";
 /// A command may be using the folder, or a server may be starting or stopping.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -143,7 +143,7 @@ fn write_format(path: &Path) -> Result<Format> {
     Ok(format)
 }
 
-/// Returns the folder's id. A folder in a newer format is left untouched.
+/// Returns the folder's id. A folder in another format is left untouched.
 fn check_format(path: &Path) -> Result<String> {
     if path.join(RESTORING).exists() {
         bail!("a restore into {} did not finish: run `trackyard restore` again", path.display());
@@ -157,6 +157,14 @@ fn check_format(path: &Path) -> Result<String> {
     if format.version > FORMAT_VERSION {
         bail!(
             "{} is in format {}, which is newer than this version's {FORMAT_VERSION}: upgrade trackyard",
+            path.display(),
+            format.version
+        );
+    }
+    if format.version < FORMAT_VERSION {
+        bail!(
+            "{} is in format {}, which no release reads: run `export --format jsonl` with the build that wrote it, \
+             and import that into a new folder",
             path.display(),
             format.version
         );

@@ -154,10 +154,7 @@ impl Node {
 
     /// For threads outside the event loops.
     fn submit(&self, parcel: Parcel, terms: Terms) -> Result<()> {
-        tokio::runtime::Builder::new_current_thread()
-            .enable_time()
-            .build()?
-            .block_on(self.ingest.submit(parcel, terms))?;
+        tokio::runtime::Builder::new_current_thread().build()?.block_on(self.ingest.submit(parcel, terms))?;
         Ok(())
     }
 

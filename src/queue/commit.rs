@@ -48,7 +48,9 @@ impl Submission {
     }
 
     fn cost(&self) -> usize {
-        let bytes = self.fixes.bytes() + self.letters.iter().map(Letter::weight).sum::<usize>();
+        // Fixes that pack unusually well must not make one record, and so a head, huge when unpacked.
+        let bytes =
+            self.fixes.bytes().max(self.fixes.weight() / 4) + self.letters.iter().map(Letter::weight).sum::<usize>();
         bytes.clamp(LEAST_COST_BYTES, WAITING_BYTES / 2)
     }
 }
@@ -125,13 +127,16 @@ impl Queue {
         let (stop, stopped) = bounded(0);
         let thread = crate::threads::spawn("commit", {
             let queue = queue.clone();
-            move || queue.run(&[live_requests, backfill_requests], &stopped, &passenger)
+            move || {
+                queue.run(&[live_requests, backfill_requests], &stopped, &passenger);
+                queue.room.iter().for_each(Semaphore::close);
+            }
         });
         Ok((queue, Committer { stop: Some(stop), thread: Some(thread) }))
     }
 
-    /// Returns once the submission is on disk. Waiters take turns in the order
-    /// in which they came, which shares a lane evenly between connections.
+    /// Returns once the submission is on disk. Submissions are taken in the order in which they came,
+    /// which shares a lane evenly between connections.
     pub(crate) async fn submit(&self, lane: LaneId, submission: Submission) -> Committed {
         let room = submission.cost();
         self.room[lane].acquire_many(room as u32).await.map_err(|_| CommitError::Stopped)?.forget();

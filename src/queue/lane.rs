@@ -61,12 +61,6 @@ pub(crate) struct Record {
     pub fixes: Packed,
 }
 
-impl Record {
-    pub(crate) fn unpack(&self) -> db::Result<Batch> {
-        self.fixes.unpack().map_err(|error| db::Error::Record(error.to_string()))
-    }
-}
-
 /// A lane at one instant.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneState {
@@ -171,13 +165,13 @@ impl Lane {
         self.wake();
     }
 
-    /// Reads the records after `from`, each with its end, until they hold `fixes` or `bytes`.
+    /// Reads the records after `from`, each with its end, until they hold `fixes`, or `bytes` unpacked.
     pub(crate) fn read(&self, from: Offset, fixes: u64, bytes: usize) -> db::Result<Vec<(Offset, Record)>> {
         let (mut records, mut weight) = (Vec::new(), 0);
         let bound = self.state().tail.key_after();
         self.db.scan(family(self.id), &from.key_after(), Some(&bound), |key, value| {
             let (end, record) = (Offset::from_key(key)?, record::decode::<Record>(value)?);
-            weight += record.fixes.bytes();
+            weight += record.fixes.weight();
             records.push((end, record));
             let enough = end.fixes - from.fixes >= fixes || weight >= bytes;
             Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
@@ -226,12 +220,14 @@ impl Lane {
         write.put(Family::Meta, meta_key(self.id, "checkpoint"), &self.state().tail);
     }
 
-    /// Visits the records that came after the last checkpoint.
+    /// Visits the fixes that came after the last checkpoint.
     pub(crate) fn since_checkpoint(&self, mut visit: impl FnMut(&Batch, Receipt)) -> db::Result<()> {
         let checkpoint: Offset = self.db.get(Family::Meta, meta_key(self.id, "checkpoint"))?.unwrap_or_default();
         self.db.scan(family(self.id), &checkpoint.key_after(), None, |_, value| {
             let record: Record = record::decode(value)?;
-            visit(&record.unpack()?, record.receipt);
+            for bundle in record.fixes.split() {
+                visit(&bundle.unpack().map_err(|error| db::Error::Record(error.to_string()))?, record.receipt);
+            }
             Ok(ControlFlow::Continue(()))
         })
     }

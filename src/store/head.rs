@@ -22,6 +22,9 @@ const DEVICE_BYTES: usize = 320;
 /// A place, and the room that its list keeps spare.
 const BUNDLE_BYTES: usize = size_of::<Place>() * 3 / 2;
 const RECORD_BYTES: usize = 2 * size_of::<Packed>();
+/// To sort a device's fixes, a scan may have to unpack them all at once, and copy them. So a head
+/// counts as this many times what its heaviest device takes unpacked, if that is more.
+const HEAVIEST_DEVICE_TIMES: usize = 4;
 const CENSUS_SAMPLE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -31,9 +34,10 @@ struct Place {
 }
 
 struct Device {
-    /// In order of arrival. Here a run's `start` counts these, not rows.
+    /// In order of arrival.
     bundles: Vec<Place>,
     runs: Vec<Run>,
+    weight: usize,
 }
 
 #[derive(Default)]
@@ -54,12 +58,13 @@ impl Rows {
 pub(super) struct Head {
     rows: RwLock<Rows>,
     bytes: AtomicUsize,
+    heaviest_device: AtomicUsize,
     fixes: AtomicU64,
 }
 
 impl Head {
     pub(super) fn bytes(&self) -> usize {
-        self.bytes.load(Ordering::Relaxed)
+        self.bytes.load(Ordering::Relaxed).max(HEAVIEST_DEVICE_TIMES * self.heaviest_device.load(Ordering::Relaxed))
     }
 
     pub(super) fn fixes(&self) -> u64 {
@@ -71,7 +76,7 @@ impl Head {
         let Rows { records, devices, in_order, days } = &mut *guard;
         // Taken under the lock, so that a reader who has seen this stamp also sees these rows.
         let stamp = generations.next();
-        let mut grown = RECORD_BYTES + fixes.bytes();
+        let (mut grown, mut heaviest) = (RECORD_BYTES + fixes.bytes(), 0);
         for (offset, bundle) in fixes.placed_bundles() {
             let device = match devices.get_mut(bundle.device) {
                 Some(device) => device,
@@ -79,19 +84,21 @@ impl Head {
                     let id = Arc::<str>::from(bundle.device);
                     grown += DEVICE_BYTES;
                     in_order.insert(id.clone());
-                    devices.entry(id).or_insert(Device { bundles: Vec::new(), runs: Vec::with_capacity(1) })
+                    devices.entry(id).or_insert(Device { bundles: Vec::new(), runs: Vec::with_capacity(1), weight: 0 })
                 }
             };
             let Bundle { rows, weight, earliest: first, latest: last, .. } = bundle;
             let start = device.bundles.len() as u32;
             Run { start, rows: rows as u32, bytes: weight as u32, first, last, stamp }.add_to(&mut device.runs, 0);
             device.bundles.push(Place { record: records.len() as u32, offset: offset as u32 });
-            grown += BUNDLE_BYTES;
+            device.weight += weight;
+            (grown, heaviest) = (grown + BUNDLE_BYTES, heaviest.max(device.weight));
             *days.entry(first.day()).or_default() += rows as u64;
             generations.record(bundle.device, first.day(), stamp);
         }
         records.push(fixes.clone());
         self.bytes.fetch_add(grown, Ordering::Relaxed);
+        self.heaviest_device.fetch_max(heaviest, Ordering::Relaxed);
         self.fixes.fetch_add(fixes.len() as u64, Ordering::Relaxed);
     }
 

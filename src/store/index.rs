@@ -21,6 +21,7 @@ const PAGE_RUNS: usize = if cfg!(test) { 3 } else { 64 };
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Run {
+    /// Its first row in a segment, or the number of its first bundle among its device's in a head.
     pub start: u32,
     pub rows: u32,
     /// The memory that the rows take once read.
@@ -32,6 +33,7 @@ pub(super) struct Run {
 }
 
 impl Run {
+    /// Its rows in a segment.
     pub(super) fn range(&self) -> Range<usize> {
         self.start as usize..(self.start + self.rows) as usize
     }

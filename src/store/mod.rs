@@ -134,7 +134,7 @@ impl Store {
         Ok(())
     }
 
-    /// The memory that an open head holds.
+    /// The memory that an open head holds, or that sealing it may need.
     pub(crate) fn head_bytes(&self, head: HeadId) -> usize {
         self.contents.read().open[head.0].bytes()
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::checked_file::checksums;
-use super::index::Index;
+use super::index::{self, Index};
 use super::manifest::NewSegment;
 use super::rewrite::SegmentWriter;
 use super::segment::{Entry, Partition};
@@ -80,7 +80,10 @@ impl Store {
         for path in unlisted.into_iter().chain(files::set_aside_in(root, files::UNLISTED)) {
             match store.describe(&path) {
                 Ok(new) => {
-                    store.list(vec![new], &[], Write::default(), |_| ())?;
+                    // It may have had an index before, whose pages ended at other devices.
+                    let mut write = Write::default();
+                    index::stage_delete(&new.segment.entry.key(), &mut write);
+                    store.list(vec![new], &[], write, |_| ())?;
                     repaired.segments_relisted += 1;
                 }
                 Err(Error::Damaged(_)) => {

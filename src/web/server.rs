@@ -83,7 +83,6 @@ fn bind(address: SocketAddr, with_udp: bool) -> std::io::Result<(TcpListener, Op
 
 fn event_loop(name: &str, priority: Option<Priority>) -> Result<Runtime> {
     let threads = std::thread::available_parallelism().map_or(2, usize::from).min(8);
-
     let on_start = move || priority.into_iter().for_each(threads::lower);
     Ok(Builder::new_multi_thread()
         .worker_threads(threads)

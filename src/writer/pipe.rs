@@ -11,9 +11,9 @@ use super::{Error, Settings};
 use crate::db::Write;
 use crate::fix::Packed;
 use crate::queue::{Lane, LaneId, Letter, Offset, Overflow, Queue, Record, Submission};
-use crate::store::{HeadId, Store};
+use crate::store::{self, HeadId, Store};
 
-/// The most that a batch may take in memory, however few fixes that is.
+/// A batch ends once its fixes would take this much unpacked, however few they are.
 const BATCH_BYTES: usize = 2 << 20;
 
 struct Appending {
@@ -94,7 +94,8 @@ impl Pipe {
             if !letters.is_empty() {
                 let mut submission = Submission { letters, ..Submission::default() };
                 self.lane().stage_judged(&mut submission.also, end);
-                self.queue.submit_blocking(self.lane, submission)?;
+                // In the backfill channel, the writer would wait behind the very uploads that it is to drain.
+                self.queue.submit_blocking(LaneId::Live, submission)?;
                 appending.judged = end;
             }
             appending.unfinished = None;
@@ -103,18 +104,21 @@ impl Pipe {
         Ok(())
     }
 
-    /// Only a record that is refused has to be unpacked.
-    fn append_record(&self, record: &Record) -> Result<Vec<Letter>, Error> {
-        let append = |fixes: &Packed| self.store.append(self.head(), fixes, record.receipt);
-        if append(&record.fixes).is_ok() {
-            return Ok(Vec::new());
+    /// A refused record is halved down to bundles, and only those that are refused alone are unpacked.
+    fn append_record(&self, Record { receipt, fixes }: &Record) -> Result<Vec<Letter>, store::Error> {
+        let (append, mut letters) = (|fixes: &Packed| self.store.append(self.head(), fixes, *receipt), Vec::new());
+        if append(fixes).is_ok() {
+            return Ok(letters);
         }
-        let batch = &record.unpack()?;
-        let refused = split_retry(0..batch.len(), |rows| append(&Packed::of(batch, rows)));
-        let letters = refused.into_iter().flat_map(|(row, fault)| {
-            batch.spans_in(row..row + 1).map(move |span| Letter::refused(batch, &span, fault, record.receipt.at))
-        });
-        Ok(letters.collect())
+        let bundles: Vec<_> = fixes.split().collect();
+        for (refused, _) in split_retry(0..bundles.len(), |some| append(&Packed::joined(bundles[some].iter()))) {
+            let batch = bundles[refused].unpack()?;
+            for (row, fault) in split_retry(0..batch.len(), |rows| append(&Packed::of(&batch, rows))) {
+                letters
+                    .extend(batch.spans_in(row..row + 1).map(|span| Letter::refused(&batch, &span, fault, receipt.at)));
+            }
+        }
+        Ok(letters)
     }
 
     fn mark_written(&self, end: Offset) {

@@ -80,6 +80,8 @@ fn a_future_date_does_not_freeze_the_marker() {
     assert_eq!(server.position("van")["lat"], 1);
     server.store(&[fix("van", now_ms() - 1000, 2.0, 2.0)]);
     assert_eq!(server.position("van")["lat"], 2);
+    server.store(&[fix("bus", now + 2 * HOUR_MS, 1.0, 1.0), fix("bus", now_ms() - 1000, 2.0, 2.0)]);
+    assert_eq!(server.position("bus")["lat"], 2);
 }
 
 #[test]

@@ -89,6 +89,16 @@ fn a_bad_row_costs_only_itself_and_a_second_import_changes_nothing() {
 }
 
 #[test]
+fn fixes_that_pack_to_almost_nothing_still_fill_a_head() {
+    let (depot, mut fixes) = (Depot::new("writer.backfill_head = '1MiB'"), drive("van", MARCH_MS, 900));
+    fixes.iter_mut().for_each(|fix| fix["attributes"] = json!({"note": "x".repeat(1000)}));
+    let server = depot.serve();
+    server.store(&fixes);
+    crate::support::wait_until("the head is sealed", || server.status()["store"]["segments"] != 0);
+    assert_eq!(depot.export("").len(), 900);
+}
+
+#[test]
 fn nmea_sentences_of_one_instant_make_one_fix() {
     let log = "# a log\r\n$GNGGA,235959.50,4100.5000,S,02930.000,W,1,12,0.8,740.7,M,,M,,\r\n$GNRMC,235959.5,A,4100.5000,S,02930.000,W,10.0,60.26,280226,,,A\r\n\
         $GPRMC,000000,V,,,,,,,010326,,,N\r\n$GPRMC,000001,A,4100.5,S,02930.0,W,0,0,010326,,,A*00\r\n";

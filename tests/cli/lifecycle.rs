@@ -71,12 +71,14 @@ fn commands_give_the_same_with_the_server_running_killed_or_stopped() {
 }
 
 #[test]
-fn a_newer_format_is_refused_untouched() {
+fn another_format_is_refused_untouched() {
     let depot = Depot::new("");
     fs::create_dir(&depot.data).unwrap();
-    fs::write(depot.data.join("format.json"), r#"{"version": 99}"#).unwrap();
-    for line in ["serve", "export", "verify --repair"] {
-        assert_one_line(&depot.fails(line, 1), "format 99, which is newer");
+    for (version, message) in [(99, "format 99, which is newer"), (1, "format 1, which no release reads")] {
+        fs::write(depot.data.join("format.json"), json!({"version": version}).to_string()).unwrap();
+        for line in ["serve", "export", "verify --repair"] {
+            assert_one_line(&depot.fails(line, 1), message);
+        }
     }
     assert_eq!(files_under(&depot.data).len(), 1);
 }

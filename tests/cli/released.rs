@@ -9,21 +9,21 @@ use std::path::Path;
 use crate::support::{Depot, files_under};
 use crate::*;
 
-const FORMAT_1: &str = "tests/released/format-1";
+const FORMAT_2: &str = "tests/released/format-2";
 
 /// Its data folder was left by `kill -9`, with both lanes paused. `expected.json` is what that
 /// version itself then read from it.
 #[test]
-fn a_folder_in_format_1_opens_whole() {
+fn a_folder_in_format_2_opens_whole() {
     let depot = Depot::new("web.require_token = true\ndevices.unknown = 'hold'");
-    let stored = Path::new(FORMAT_1).join("data");
+    let stored = Path::new(FORMAT_2).join("data");
     for file in files_under(&stored) {
         let copy = depot.data.join(file.strip_prefix(&stored).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::copy(file, copy).unwrap();
     }
     let expected: Value =
-        serde_json::from_slice(&fs::read(Path::new(FORMAT_1).join("expected.json")).unwrap()).unwrap();
+        serde_json::from_slice(&fs::read(Path::new(FORMAT_2).join("expected.json")).unwrap()).unwrap();
     let server = depot.serve();
     let authorisation = format!("Authorization: Bearer {}", expected["read_token"].as_str().unwrap());
     assert_eq!(server.http("web", "GET /api/v1/positions", &[&authorisation], "").status, 200);
