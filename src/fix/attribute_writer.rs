@@ -81,8 +81,7 @@ impl AttributeWriter {
     fn add_entry(&mut self, key: Key<'_>, value: Value<'_>) {
         let start = self.unsorted.len();
         encode(key, value, &mut self.unsorted);
-        let code = if let Key::Coded(code) = key { code } else { u32::MAX };
-        self.entries.push((code, start..self.unsorted.len()));
+        self.entries.push((key.code().unwrap_or(u32::MAX), start..self.unsorted.len()));
     }
 
     pub(crate) fn clear(&mut self) {

@@ -202,16 +202,17 @@ impl<'a> Attributes<'a> {
     pub(crate) fn take_plain(&mut self, code: u32) -> Option<Value<'static>> {
         let mut rest = *self;
         varint::take(&mut rest.0).filter(|found| *found == u64::from(code))?;
-        let value = match rest.byte()? {
-            tag @ (FALSE | TRUE) => Value::Bool(tag == TRUE),
-            tag => rest.integer(tag)?,
-        };
+        let tag = rest.byte()?;
+        let value = rest.flag_or_integer(tag)?;
         *self = rest;
         Some(value)
     }
 
     #[inline(always)]
-    fn integer(&mut self, tag: u8) -> Option<Value<'static>> {
+    fn flag_or_integer(&mut self, tag: u8) -> Option<Value<'static>> {
+        if let FALSE | TRUE = tag {
+            return Some(Value::Bool(tag == TRUE));
+        }
         let number = match *self.0.split_off(..tag.checked_sub(INT)?.into())? {
             [byte] => byte.into(),
             [low, high] => u16::from_le_bytes([low, high]).into(),
@@ -242,12 +243,10 @@ impl<'a> Iterator for Attributes<'a> {
             code => Key::Coded(code),
         };
         let value = match self.byte()? {
-            FALSE => Value::Bool(false),
-            TRUE => Value::Bool(true),
             FLOAT => Value::Float(f64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?)),
             TEXT => Value::Text(self.text()?),
             JSON => Value::Json(self.text()?),
-            tag => self.integer(tag)?,
+            tag => self.flag_or_integer(tag)?,
         };
         Some((key, value))
     }

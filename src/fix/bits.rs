@@ -1,6 +1,9 @@
 //! Numbers of a fixed width in bits, end to end, the lowest bit first. Neither direction branches
 //! on the data.
 
+/// The most numbers that can be read at a time.
+pub(super) const MAX_COUNT: usize = 128;
+
 /// The bits that `largest` needs.
 pub(super) fn width_of(largest: u32) -> usize {
     (u32::BITS - largest.leading_zeros()) as usize
@@ -24,8 +27,7 @@ pub(super) fn put(numbers: impl ExactSizeIterator<Item = u32>, width: usize, out
     out.truncate(end);
 }
 
-/// Reads up to 128 numbers at a time.
-pub(super) struct Reader([u8; 128 * 4 + 8]);
+pub(super) struct Reader([u8; MAX_COUNT * 4 + 8]);
 
 impl Reader {
     pub(super) fn new() -> Self {
@@ -34,12 +36,12 @@ impl Reader {
 
     #[inline(always)]
     pub(super) fn take(&mut self, input: &mut &[u8], count: usize, width: usize) -> Option<impl Iterator<Item = u32>> {
-        let bytes = input.split_off(..(count * width).div_ceil(8)).filter(|_| count <= 128 && width <= 32)?;
+        let bytes = input.split_off(..(count * width).div_ceil(8)).filter(|_| count <= MAX_COUNT && width <= 32)?;
         // In this copy, a whole word can be read even at the last number.
         self.0[..bytes.len()].copy_from_slice(bytes);
         let (copy, mask) = (&self.0, (1u64 << width) - 1);
         Some((0..count).map(move |index| {
-            let (at, shift) = (index * width / 8 % 512, index * width % 8);
+            let (at, shift) = (index * width / 8 % (MAX_COUNT * 4), index * width % 8);
             let word = u64::from_le_bytes(*copy[at..].first_chunk().expect("eight bytes are spare"));
             (word >> shift & mask) as u32
         }))

@@ -8,9 +8,9 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::varint::{self, unzigzag, zigzag};
-use super::{Batch, Fault, Millis, Point, Receipt, Source, Span, Track, packing};
+use super::{Batch, Fault, Millis, Point, Receipt, Source, Span, Track, bits, packing};
 
-const BUNDLE_ROWS: usize = 128;
+const BUNDLE_ROWS: usize = bits::MAX_COUNT;
 /// What may be unpacked at once. A bundle is always less.
 const MAX_BATCH_BYTES: usize = 256 << 20;
 

@@ -68,7 +68,6 @@ impl Device {
     pub(super) fn new(id: Arc<str>, saved: Saved) -> Self {
         Self {
             id,
-
             lane_tails: [0; 2],
             saved,
             unsaved: false,

@@ -68,6 +68,7 @@ fn corrupt(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {
 
 /// Whatever a length field claims, what is kept is in proportion to what was sent.
 fn assert_sane(session: &Session, input: &[u8]) {
+    assert!(session.parcel.batch.spans().all(|span| !span.rows.is_empty()));
     assert_eq!(session.parcel.batch.spans().map(|span| span.rows.len()).sum::<usize>(), session.parcel.batch.len());
     assert!(session.parcel.batch.fixes().capacity_bytes() <= 32_768 + 16 * input.len());
 }

@@ -31,6 +31,7 @@ fn feed(mut input: &[u8], device: Option<&str>) {
             Step::Login { len, device, .. } => (input, session.device) = (&input[len..], Some(device)),
         }
     }
+    assert!(session.parcel.batch.spans().all(|span| !span.rows.is_empty()));
     assert_eq!(session.parcel.batch.spans().map(|span| span.rows.len()).sum::<usize>(), session.parcel.batch.len());
     for mut attributes in session.parcel.batch.fixes().iter().map(|fix| fix.attributes) {
         assert!(attributes.by_ref().map(|(key, _)| key).is_sorted_by(|a, b| a < b) && attributes.0.is_empty());
