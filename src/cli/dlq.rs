@@ -119,7 +119,7 @@ async fn list(context: &Context, filter: LetterFilter, with_content: bool) -> Re
         if only.is_some() || (with_content && !context.json) {
             context.report(&letter, |letter| terminal::figures(letter) + "\n")
         } else if context.json {
-            terminal::write(format!("{}\n{letter}", if count == 1 { '[' } else { ',' }).as_bytes())
+            terminal::write_json(format!("{}\n{letter}", if count == 1 { '[' } else { ',' }))
         } else {
             rows.push(letter);
             if rows.len() == ROWS_PER_TABLE { table(&std::mem::take(&mut rows)) } else { Ok(()) }

@@ -55,7 +55,7 @@ impl Export {
         let response = connection.client.get(&client::target("/admin/export", &parameters)).await?;
         let complete = is_complete(&response);
         let written = match &output {
-            None => client::each_chunk(response, terminal::write).await,
+            None => terminal::write_answer(response).await,
             Some(path) => {
                 let cannot = || format!("cannot write {}", path.display());
                 let mut file = File::create(path).with_context(cannot)?;

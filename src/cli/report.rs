@@ -26,8 +26,8 @@ impl Report {
         let target = client::target("/api/v1/reports/fleet", &parameters.map(|(name, value)| (name, value.as_deref())));
         let mut connection = context.connect().await?;
         match format {
-            ReportFormat::Csv => client::each_chunk(connection.client.get(&target).await?, terminal::write).await,
-            ReportFormat::Json => terminal::write(format!("{:#}\n", connection.client.json(&target).await?).as_bytes()),
+            ReportFormat::Csv => terminal::write_answer(connection.client.get(&target).await?).await,
+            ReportFormat::Json => terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?)),
             ReportFormat::Table => {
                 let report = connection.client.json(&target).await?;
                 let rows = items(&report["devices"]);

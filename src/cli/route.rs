@@ -44,7 +44,7 @@ impl Route {
         if !is_complete(&response) {
             terminal::remark(INCOMPLETE);
         }
-        if format.is_some() { client::each_chunk(response, terminal::write).await } else { print_rows(response).await }
+        if format.is_some() { terminal::write_answer(response).await } else { print_rows(response).await }
     }
 }
 
@@ -96,7 +96,7 @@ impl Trips {
         }
         let trips = items(&journey["trips"]);
         terminal::say(match ReportFormat::chosen(self.format, context) {
-            ReportFormat::Json => return terminal::write(format!("{journey:#}\n").as_bytes()),
+            ReportFormat::Json => return terminal::write_json(format!("{journey:#}\n")),
             ReportFormat::Csv => {
                 trips.iter().fold(TRIP.join(","), |csv, trip| csv + "\n" + &TRIP.map(|key| plain(&trip[key])).join(","))
             }

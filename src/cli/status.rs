@@ -35,7 +35,7 @@ impl Status {
 async fn watch(context: &Context, read: impl AsyncFn() -> Result<Value>) -> Result<()> {
     loop {
         match read().await {
-            Ok(status) if context.json => terminal::write(format!("{status}\n").as_bytes())?,
+            Ok(status) if context.json => terminal::write_json(format!("{status}\n"))?,
             Err(error) if context.json => terminal::remark(error),
             status => {
                 terminal::write(if io::stdout().is_terminal() { b"\x1b[H\x1b[J" } else { b"\n" })?;

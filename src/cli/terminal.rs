@@ -6,10 +6,15 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
+use hyper::Response;
+use hyper::body::Incoming;
+use hyper::header::CONTENT_TYPE;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 
 use super::{Context, Usage};
+use crate::client;
+use crate::format::{OutputFormat, escape};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the output was closed")]
@@ -23,11 +28,26 @@ pub(super) fn write(bytes: &[u8]) -> Result<()> {
     }
 }
 
-/// Escapes every control character but the line break, and those that reorder text.
+pub(super) fn write_json(json: String) -> Result<()> {
+    let mut bytes = json.into_bytes();
+    escape::in_json(&mut bytes, 0);
+    write(&bytes)
+}
+
+/// Passes on an answer in any format. CSV has no escapes, so a file or a program gets it exactly,
+/// and a terminal gets it as it does a table.
+pub(super) async fn write_answer(response: Response<Incoming>) -> Result<()> {
+    let is_csv = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == OutputFormat::Csv.content_type());
+    if is_csv && io::stdout().is_terminal() {
+        client::each_line(response, |line| say(String::from_utf8_lossy(line))).await
+    } else {
+        client::each_chunk(response, write).await
+    }
+}
+
 fn harmless(text: &str) -> String {
-    let is_harmful =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if is_harmful(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let shown = |c: char| if escape::acts_on_a_terminal(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(shown).collect()
 }
 
 pub(super) fn say(text: impl Display) -> Result<()> {
@@ -109,7 +129,7 @@ pub(super) fn figures(object: &Value) -> String {
 impl Context {
     /// Prints `value` itself under `--json`, and otherwise what `for_people` makes of it.
     pub(super) fn report(&self, value: &Value, for_people: impl FnOnce(&Value) -> String) -> Result<()> {
-        if self.json { write(format!("{value:#}\n").as_bytes()) } else { say(for_people(value)) }
+        if self.json { write_json(format!("{value:#}\n")) } else { say(for_people(value)) }
     }
 }
 

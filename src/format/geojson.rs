@@ -1,7 +1,7 @@
 //! Writes a GeoJSON feature collection: lines with a time for each position, and lone points.
 
-use super::json;
 use super::output::TextFormat;
+use super::{escape, json};
 use crate::fix::{Point, Track};
 
 /// A feature lists its times apart from its positions, so each is held whole until it is written.
@@ -21,7 +21,9 @@ impl Collection {
             out.push(b',');
         }
         out.extend_from_slice(b"{\"type\":\"Feature\",\"properties\":{\"device\":");
+        let start = out.len();
         json::write_string(&self.device, out);
+        escape::in_json(out, start);
         out.extend_from_slice(format!(",\"valid\":{},\"times\":", first.valid).as_bytes());
         array(points, out, |point, out| {
             out.push(b'"');

@@ -189,7 +189,7 @@ impl TextFormat for Document {
     fn fixes(&mut self, device: &str, fixes: &Track, out: &mut Vec<u8>) {
         if self.device.as_deref() != Some(device) {
             self.end_track(out);
-            out.extend_from_slice(format!("<trk><name>{}</name><trkseg>\n", escape(device)).as_bytes());
+            out.extend_from_slice(format!("<trk><name>{}</name><trkseg>\n", super::escape::for_xml(device)).as_bytes());
             self.device = Some(device.to_owned());
         }
         for point in fixes.points() {

@@ -3,6 +3,7 @@
 mod collector;
 pub(crate) mod csv;
 mod dates;
+pub(crate) mod escape;
 mod geojson;
 mod gpx;
 mod input;

@@ -103,6 +103,8 @@ async fn serve_http(
     builder.timer(TokioTimer::new()).header_read_timeout(head_timeout);
     if head_timeout.is_some() {
         builder.max_buf_size(MAX_HEAD_BYTES);
+        // A modem closes its half once it has sent the request, and still waits for the reply.
+        builder.half_close(true);
     }
     _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
 }

@@ -112,3 +112,17 @@ fn idle_and_half_sent_connections_are_closed() {
         [&b"HTTP/1.1 408"[..], b"", b"", b"", b"#AL#1\r\n"]
     );
 }
+
+#[test]
+fn a_client_that_closes_its_half_gets_its_reply_and_loses_nothing() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    for step in 0..50 {
+        let mut modem = server.connect("ingest");
+        write!(modem.0, "GET /?id=modem&lat=1&lon=1&timestamp={} HTTP/1.1\r\n\r\n", MARCH_MS + step).unwrap();
+        modem.0.shutdown(std::net::Shutdown::Write).unwrap();
+        assert!(modem.rest().starts_with(b"HTTP/1.1 200"));
+    }
+    server.settle();
+    assert_eq!(depot.export("").len(), 50);
+}

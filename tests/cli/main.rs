@@ -19,6 +19,7 @@ mod released;
 mod removal;
 mod reports;
 mod support;
+mod terminal;
 mod trackers;
 
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
 //! Writes fixes as CSV that reads back to the same fixes.
 
 use crate::fix::Track;
-use crate::format::json;
 use crate::format::output::TextFormat;
+use crate::format::{escape, json};
 
 const HEADER: &[u8] = b"device,time,lat,lon,speed_kmh,heading,altitude_m,satellites,valid,attributes\n";
 
@@ -71,6 +71,7 @@ impl TextFormat for Table {
             if !fix.attributes.0.is_empty() {
                 attributes.clear();
                 json::write_attributes(fix.attributes, &mut attributes);
+                escape::in_json(&mut attributes, 0);
                 write_quoted(b"", &attributes, out);
             }
             out.push(b'\n');

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use crate::fix::{Attributes, Fix, Key, Track, Value};
+use crate::format::escape;
 use crate::format::output::TextFormat;
 
 pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
@@ -61,9 +62,11 @@ pub(crate) fn write_fix_fields(device: &str, Fix { point, attributes }: Fix<'_>,
 }
 
 pub(crate) fn write_fix(device: &str, fix: Fix<'_>, out: &mut Vec<u8>) {
+    let start = out.len();
     out.push(b'{');
     write_fix_fields(device, fix, out);
     out.push(b'}');
+    escape::in_json(out, start);
 }
 
 pub(in crate::format) struct Lines;
@@ -89,6 +92,7 @@ impl TextFormat for Document {
         if let Some(device) = device {
             out.extend_from_slice(b"\"device\":");
             write_string(device, out);
+            escape::in_json(out, 0);
             out.push(b',');
         }
         out.extend_from_slice(b"\"fixes\":[");
