@@ -11,7 +11,7 @@ groups:
         annotations:
           summary: "Trackyard on {{ $labels.instance }} does not answer"
       - alert: TrackyardFixesAtRisk
-        expr: trackyard_alarm{name=~"live_lag|lane_full|disk_low|store_failing|segment_damaged"} == 1
+        expr: trackyard_alarm{name=~"live_lag|lane_full|disk_low|store_failing|segment_damaged|data_lost"} == 1
         labels:
           severity: critical
         annotations:

@@ -8,6 +8,7 @@ mod config;
 mod db;
 mod drill;
 mod durable;
+mod faults;
 mod fix;
 mod fleet;
 mod format;
@@ -18,6 +19,8 @@ mod protocol;
 mod query;
 mod queue;
 mod report;
+#[cfg(test)]
+mod simulated;
 mod store;
 mod threads;
 mod web;

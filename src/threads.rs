@@ -1,8 +1,10 @@
 //! What this process asks of the system: named threads, the priorities that keep the processor for
 //! live fixes, and open files.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::{self, JoinHandle};
 
+use futures_util::FutureExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// A nice value. Linux keeps one per thread, and a thread inherits its parent's.
@@ -15,7 +17,31 @@ pub(crate) enum Priority {
 }
 
 pub(crate) fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    #[cfg(test)]
+    let work = {
+        let world = crate::simulated::current();
+        move || {
+            crate::simulated::enter(world);
+            work()
+        }
+    };
     thread::Builder::new().name(name.to_owned()).spawn(work).expect("the system has a thread to spare")
+}
+
+/// For a thread that the server cannot do without.
+pub(crate) fn spawn_vital(name: &str, work: impl FnOnce() + Send + 'static) -> JoinHandle<()> {
+    spawn(name, || catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| abort_for_restart()))
+}
+
+/// The same for a task, such as a listener's.
+pub(crate) async fn vital(task: impl Future<Output = ()>) {
+    AssertUnwindSafe(task).catch_unwind().await.unwrap_or_else(|_| abort_for_restart());
+}
+
+/// Half a server would look healthy. A crash loses nothing acknowledged, and systemd starts a whole one.
+fn abort_for_restart() {
+    tracing::error!("stopping, because a part that the server cannot do without has panicked");
+    std::process::abort();
 }
 
 /// Lowers the calling thread's priority, unless it is lower already.
@@ -28,4 +54,28 @@ pub(crate) fn raise_open_files() -> u64 {
     let hard = getrlimit(Resource::Nofile).maximum;
     _ = setrlimit(Resource::Nofile, Rlimit { current: hard, maximum: hard });
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::Command;
+
+    use super::*;
+
+    /// Runs itself again in a process of its own, with the part that is to panic in `PANIC_IN`.
+    #[test]
+    fn a_vital_part_that_panics_takes_the_process_with_it() {
+        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).unwrap();
+        match std::env::var("PANIC_IN").as_deref() {
+            Ok("thread") => return drop(spawn_vital("doomed", || panic!()).join()),
+            Ok(_) => return vital(async { panic!() }).now_or_never().unwrap_or_default(),
+            Err(_) => {}
+        }
+        for part in ["thread", "task"] {
+            let mut again = Command::new(std::env::current_exe().unwrap());
+            let status = again.arg("a_vital_part_that_panics").env("PANIC_IN", part).output().unwrap().status;
+            assert_eq!(status.signal(), Some(rustix::process::Signal::ABORT.as_raw()), "{part}");
+        }
+    }
 }

@@ -15,7 +15,7 @@ use super::Context;
 use super::connection::Connection;
 use super::terminal::{self, Progress, size};
 use crate::client;
-use crate::node::folder::{self, write_durably};
+use crate::node::folder;
 use crate::node::{BackupFile, BackupList, Operation};
 
 pub(super) const LIST_FILE: &str = "backup.json";
@@ -99,7 +99,7 @@ impl Backup {
             finish_copy(copy, file, &unfinished, &self.folder.join(place(file)))
                 .context("`trackyard verify` finds damage")?;
         }
-        write_durably(&self.folder.join(LIST_FILE), &serde_json::to_vec_pretty(list)?)?;
+        crate::durable::write(&self.folder.join(LIST_FILE), &serde_json::to_vec_pretty(list)?)?;
         let listed: HashSet<_> = list.files.iter().map(|file| self.folder.join(place(file))).collect();
         let is_kept = |path: &Path| listed.contains(path) || list.ever_damaged.iter().any(|name| path.ends_with(name));
         ["routes", DATABASE_FOLDER]
@@ -113,7 +113,7 @@ impl Backup {
             Ok(id) if id == folder_id => Ok(()),
             Ok(_) => bail!("it holds a backup of another data folder"),
             Err(_) if !super::restore::is_empty(&self.folder)? => bail!("it is neither empty nor a backup"),
-            Err(_) => Ok(write_durably(&self.folder.join(MARK_FILE), folder_id.as_bytes())?),
+            Err(_) => Ok(crate::durable::write(&self.folder.join(MARK_FILE), folder_id.as_bytes())?),
         }
     }
 }

@@ -58,7 +58,7 @@ impl Context {
         // Only this thread gives up root, so the command can still read and write the caller's files.
         let node = threads::spawn("node", move || {
             let claim = folder::act_as_owner(&config.data_dir)
-                .and_then(|()| Ok((Folder::claim(&config.data_dir)?, UnixStream::pair()?)));
+                .and_then(|()| Ok((Folder::claim(&config.data_dir, role)?, UnixStream::pair()?)));
             match claim {
                 Ok((Claim::Ours(folder), (ours, theirs))) => {
                     web::attend(config, folder, role, theirs, |result| _ = opened.send(result.map(|()| ours)))

@@ -11,7 +11,7 @@ use super::Context;
 use super::backup::{LIST_FILE, MARK_FILE, finish_copy, place};
 use super::terminal::{Progress, size};
 use crate::node::BackupList;
-use crate::node::folder::{self, RESTORING, write_durably};
+use crate::node::folder::{self, RESTORING};
 
 #[derive(clap::Args)]
 pub(super) struct Restore {
@@ -40,7 +40,7 @@ impl Restore {
                 data_dir.display()
             );
         }
-        write_durably(&mark, b"")?;
+        crate::durable::write(&mark, b"")?;
         let (bar, total, mut done) = (Progress::new(), list.files.iter().map(|file| file.bytes).sum(), 0);
         let (owner, unfinished) = (data_dir.metadata()?, data_dir.join("restoring.part"));
         for file in &list.files {

@@ -47,6 +47,8 @@ fn describe(report: &Value) -> String {
             None => format!("Could not save {}.", plain(&lost["segment"])),
         }));
         lines.extend(repair["database"].as_str().map(|loss| format!("Could not save everything: {loss}.")));
+    } else if let Some(loss) = report["loss"].as_str() {
+        lines.push(format!("Data was lost: {loss}. Restore a backup, or run `trackyard verify --repair`."));
     } else if !damaged.is_empty() {
         lines.push("Copy them back from a backup if there is one. Either way, `trackyard verify --repair` then saves what it can.".to_owned());
     } else if report["ok"] == true {

@@ -2,17 +2,24 @@
 //!
 //! All families share one log, so a synced write makes every earlier write durable too.
 
+mod open;
 mod options;
 pub(crate) mod record;
+mod watermark;
 
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
+use parking_lot::Mutex;
 use rocksdb::checkpoint::Checkpoint;
-use rocksdb::{ColumnFamily, DBRecoveryMode, ReadOptions, WriteBatch, WriteOptions};
+use rocksdb::{ColumnFamily, ReadOptions, WriteBatch, WriteOptions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::faults::{self, Step};
+use watermark::Watermark;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -20,14 +27,30 @@ pub(crate) enum Error {
     Engine(rocksdb::Error),
     #[error("a stored record is unreadable: {0}")]
     Record(String),
+    #[error("a file of the database is missing: {0}")]
+    FileMissing(String),
+    #[error("the database failed: {0}")]
+    Io(String),
 }
 
 impl Error {
     pub(crate) fn is_damage(&self) -> bool {
         match self {
             Self::Engine(error) => error.kind() == rocksdb::ErrorKind::Corruption,
-            Self::Record(_) => true,
+            Self::Record(_) | Self::FileMissing(_) => true,
+            Self::Io(_) => false,
         }
+    }
+
+    /// The one failed write that RocksDB gets over by itself. It refuses all writes after any other.
+    pub(crate) fn is_lack_of_space(&self) -> bool {
+        matches!(self, Self::Engine(error) if error.as_ref().contains("No space left on device"))
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Io(error.to_string())
     }
 }
 
@@ -64,6 +87,11 @@ impl Family {
         Self::Devices,
         Self::Summaries,
     ];
+
+    /// Whether all of it can be worked out again from the segments.
+    fn is_derived(self) -> bool {
+        matches!(self, Self::Indexes | Self::Summaries)
+    }
 
     fn name(self) -> &'static str {
         match self {
@@ -117,29 +145,25 @@ impl Write {
     }
 }
 
+/// Every write has failed since then.
+#[derive(Clone)]
+pub(crate) struct WriteFailure {
+    pub since: Instant,
+    pub latest: Error,
+}
+
 pub(crate) struct Db {
+    /// It opened without writes that it had synced. The first commit wipes out the evidence.
+    pub has_lost_writes: bool,
     engine: rocksdb::DB,
+    watermark: Watermark,
+    suspect_mark: PathBuf,
+    /// Whether there is a `failure`, for ingest to ask without a lock.
     failing: AtomicBool,
+    failure: Mutex<Option<WriteFailure>>,
 }
 
 impl Db {
-    pub(crate) fn open(folder: &Path) -> Result<Self> {
-        // RocksDB's default would open after damage in the log and silently drop all that follows.
-        Self::open_with(folder, DBRecoveryMode::TolerateCorruptedTailRecords)
-    }
-
-    /// Opens a database whose log is damaged, keeping what comes before the damage.
-    pub(crate) fn salvage(folder: &Path) -> Result<Self> {
-        Self::open_with(folder, DBRecoveryMode::PointInTime)
-    }
-
-    fn open_with(folder: &Path, recovery: DBRecoveryMode) -> Result<Self> {
-        let mut options = options::database()?;
-        options.set_wal_recovery_mode(recovery);
-        let engine = rocksdb::DB::open_cf_descriptors(&options, folder, options::families()?)?;
-        Ok(Self { engine, failing: AtomicBool::new(false) })
-    }
-
     fn handle(&self, family: Family) -> &ColumnFamily {
         self.engine.cf_handle(family.name()).expect("every family is opened")
     }
@@ -164,16 +188,44 @@ impl Db {
                 Change::DeleteUpTo(end) => batch.delete_range_cf(family, key, end),
             }
         }
-        let mut options = WriteOptions::default();
-        options.set_sync(sync);
-        let result = self.engine.write_opt(batch, &options);
-        self.failing.store(result.is_err(), Ordering::Relaxed);
-        Ok(result?)
+        // At least this much of the log is on disk once the write is.
+        let sequence = self.engine.latest_sequence_number() + batch.len() as u64;
+        let result = self.write_batch(batch, sync);
+        if sync && result.is_ok() {
+            self.watermark.raise(sequence);
+        }
+        if result.is_err() || self.is_failing() {
+            let mut failure = self.failure.lock();
+            let since = failure.as_ref().map_or_else(Instant::now, |failure| failure.since);
+            *failure = result.clone().err().map(|latest| WriteFailure { since, latest });
+            self.failing.store(result.is_err(), Ordering::Relaxed);
+        }
+        result
     }
 
-    /// Whether the last write failed. The engine resumes by itself once there is room again.
+    fn write_batch(&self, batch: WriteBatch, sync: bool) -> Result<()> {
+        let mut options = WriteOptions::default();
+        options.set_sync(sync);
+        faults::before(Step::DatabaseWrite)?;
+        self.note_corruption(self.engine.write_opt(batch, &options))?;
+        Ok(faults::before(Step::DatabaseReply)?)
+    }
+
+    fn note_corruption<T>(&self, result: std::result::Result<T, rocksdb::Error>) -> Result<T> {
+        let result = result.map_err(Error::from);
+        if result.as_ref().is_err_and(Error::is_damage) {
+            _ = std::fs::write(&self.suspect_mark, "");
+        }
+        result
+    }
+
+    /// Whether the last write failed.
     pub(crate) fn is_failing(&self) -> bool {
         self.failing.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn failure(&self) -> Option<WriteFailure> {
+        self.failure.lock().clone()
     }
 
     /// Succeeds if writes do.
@@ -187,7 +239,9 @@ impl Db {
     }
 
     pub(crate) fn get<T: DeserializeOwned>(&self, family: Family, key: impl AsRef<[u8]>) -> Result<Option<T>> {
-        self.engine.get_pinned_cf(self.handle(family), key)?.map(|bytes| record::decode(&bytes)).transpose()
+        faults::before(Step::DatabaseRead)?;
+        let found = self.note_corruption(self.engine.get_pinned_cf(self.handle(family), key))?;
+        found.map(|bytes| record::decode(&bytes)).transpose()
     }
 
     /// Visits the encoded records from `start` up to, but not including, `end`.
@@ -198,6 +252,7 @@ impl Db {
         end: Option<&[u8]>,
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
+        faults::before(Step::DatabaseRead)?;
         let mut options = ReadOptions::default();
         options.fill_cache(false);
         // Both bounds, so that the iterator never walks over the tombstones of a trimmed lane.
@@ -213,7 +268,7 @@ impl Db {
             }
             records.next();
         }
-        Ok(records.status()?)
+        self.note_corruption(records.status())
     }
 
     /// Visits every record whose key starts with `prefix`, passing the rest of the key.
@@ -253,6 +308,7 @@ impl Db {
 
     /// Leaves nothing that is only in the log.
     pub(crate) fn flush(&self) -> Result<()> {
+        faults::before(Step::Sync)?;
         Ok(Family::ALL.into_iter().try_for_each(|family| self.engine.flush_cf(self.handle(family)))?)
     }
 
@@ -267,6 +323,7 @@ impl Db {
 
     /// Makes a consistent copy, of hard links, in a new folder on the same file system.
     pub(crate) fn checkpoint(&self, folder: &Path) -> Result<()> {
+        faults::before(Step::Create)?;
         Ok(Checkpoint::new(&self.engine)?.create_checkpoint(folder)?)
     }
 

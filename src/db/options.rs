@@ -10,6 +10,7 @@ const MIB: usize = 1 << 20;
 /// keeps the family short of the count at which the engine slows every writer.
 pub(super) const MEMTABLES_BEHIND: u64 = 2;
 const MEMTABLES_AT_MOST: i32 = 6;
+const BLOOM_BITS_PER_KEY: f64 = 10.0;
 
 pub(super) fn database() -> Result<Options> {
     // Preallocated logs would take tens of megabytes from a disk that may be nearly full.
@@ -30,10 +31,15 @@ pub(super) fn database() -> Result<Options> {
     Ok(options)
 }
 
-pub(super) fn families() -> Result<Vec<ColumnFamilyDescriptor>> {
-    let mut table = BlockBasedOptions::default();
-    table.set_block_cache(&Cache::new_lru_cache(8 * MIB));
+pub(super) fn families(families: impl IntoIterator<Item = Family>) -> Result<Vec<ColumnFamilyDescriptor>> {
+    let cache = Cache::new_lru_cache(8 * MIB);
     let describe = |family: Family| {
+        let mut table = BlockBasedOptions::default();
+        table.set_block_cache(&cache);
+        if family == Family::DeadLetters {
+            // The commit thread looks up each new letter's fingerprint, which is nearly never there.
+            table.set_bloom_filter(BLOOM_BITS_PER_KEY, false);
+        }
         let mut options = Options::default().get_options_from_string("memtable_max_range_deletions=256")?;
         options.set_block_based_table_factory(&table);
         // Records are compressed before they reach the log.
@@ -46,5 +52,5 @@ pub(super) fn families() -> Result<Vec<ColumnFamilyDescriptor>> {
         options.set_hard_pending_compaction_bytes_limit(0);
         Ok(ColumnFamilyDescriptor::new(family.name(), options))
     };
-    Family::ALL.into_iter().map(describe).collect()
+    families.into_iter().map(describe).collect()
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Add, Sub};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
@@ -33,6 +33,10 @@ impl Millis {
     }
 
     pub(crate) fn now() -> Self {
+        #[cfg(test)]
+        if let Some(simulated) = crate::simulated::wall_clock() {
+            return simulated;
+        }
         Timestamp::now().into()
     }
 
@@ -130,6 +134,15 @@ impl<'de> Deserialize<'de> for Millis {
             i64::deserialize(deserializer).map(Self::new)
         }
     }
+}
+
+/// The monotonic time, for what the simulation must be able to hurry.
+pub(crate) fn monotonic() -> Instant {
+    #[cfg(test)]
+    if let Some(world) = crate::simulated::current() {
+        return world.lock().monotonic;
+    }
+    Instant::now()
 }
 
 /// A UTC day, counted from 1970-01-01.

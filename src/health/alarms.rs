@@ -59,7 +59,7 @@ impl Verdict {
 
 type Rule = fn(&Alarms, &Reading, &Trend) -> Verdict;
 
-pub(super) const RULES: [(&str, Rule); 10] = [
+pub(super) const RULES: [(&str, Rule); 11] = [
     ("live_lag", live_lag),
     ("backlog_growing", backlog_growing),
     ("lane_full", lane_full),
@@ -70,6 +70,7 @@ pub(super) const RULES: [(&str, Rule); 10] = [
     ("breaker_open", breaker_open),
     ("clock_skew", clock_skew),
     ("segment_damaged", segment_damaged),
+    ("data_lost", data_lost),
 ];
 
 pub(super) struct Alarms {
@@ -186,4 +187,9 @@ fn segment_damaged(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
         (count > 0)
             .then(|| format!("damaged or missing segments: {count}; `trackyard verify --repair` saves what it can")),
     )
+}
+
+fn data_lost(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let advise = |loss| format!("{loss}. Restore a backup, or accept the loss with `trackyard verify --repair`");
+    Verdict::of_fact(reading.data_loss.as_ref().map(advise))
 }

@@ -66,6 +66,7 @@ pub(crate) struct Reading {
     pub free_bytes: u64,
     pub reserve_bytes: u64,
     pub store_failure: Option<String>,
+    pub data_loss: Option<String>,
     pub clock_doubt: Option<&'static str>,
     pub cache: CacheStatus,
     pub resident_bytes: u64,

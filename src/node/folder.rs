@@ -1,7 +1,7 @@
 //! The data folder: its format version, its lock, its owner and its admin socket.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -11,6 +11,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use rustix::process::{Gid, Uid, geteuid};
 use serde::{Deserialize, Serialize};
+
+use super::Role;
+use crate::durable;
 
 pub(crate) const FORMAT_FILE: &str = "format.json";
 /// Exists only while a restore is under way.
@@ -92,24 +95,14 @@ pub(crate) fn lock(path: &Path) -> Result<Option<File>> {
     }
 }
 
-/// Replaces a file, so that a power cut leaves either the old content or the new.
-pub(crate) fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
-    let unfinished = path.with_extension("new");
-    let mut file = File::create(&unfinished)?;
-    file.write_all(content)?;
-    file.sync_all()?;
-    fs::rename(unfinished, path)?;
-    crate::durable::sync_folders_of(path)
-}
-
 impl Folder {
-    pub(crate) fn claim(path: &Path) -> Result<Claim> {
+    pub(crate) fn claim(path: &Path, role: Role) -> Result<Claim> {
         let started = Instant::now();
         loop {
             if let Some(server) = connect(path)? {
                 return Ok(Claim::Served(server));
             } else if let Some(locked) = lock(path)? {
-                return Ok(Claim::Ours(Self { path: path.to_owned(), id: check_format(path)?, locked }));
+                return Ok(Claim::Ours(Self { path: path.to_owned(), id: check_format(path, role)?, locked }));
             } else if started.elapsed() > LOCK_PATIENCE {
                 bail!("{} is in use by another trackyard process", path.display());
             }
@@ -120,10 +113,6 @@ impl Folder {
     pub(super) fn renew_id(&mut self) -> Result<()> {
         self.id = write_format(&self.path)?.id;
         Ok(())
-    }
-
-    pub(super) fn database(&self) -> PathBuf {
-        self.path.join("db")
     }
 
     /// The owner and the group may connect.
@@ -138,21 +127,24 @@ impl Folder {
 
 fn write_format(path: &Path) -> Result<Format> {
     let format = Format { version: FORMAT_VERSION, id: format!("{:016x}", getrandom::u64()?) };
-    write_durably(&path.join(FORMAT_FILE), &serde_json::to_vec(&format)?)
+    durable::write(&path.join(FORMAT_FILE), &serde_json::to_vec(&format)?)
         .with_context(|| format!("cannot write to the data folder {}", path.display()))?;
     Ok(format)
 }
 
 /// Returns the folder's id. A folder in another format is left untouched.
-fn check_format(path: &Path) -> Result<String> {
+fn check_format(path: &Path, role: Role) -> Result<String> {
     if path.join(RESTORING).exists() {
         bail!("a restore into {} did not finish: run `trackyard restore` again", path.display());
     }
     let file = path.join(FORMAT_FILE);
-    let format = match fs::read(&file) {
-        Ok(text) => serde_json::from_slice(&text).with_context(|| format!("{} is unreadable", file.display()))?,
-        Err(error) if error.kind() == ErrorKind::NotFound => write_format(path)?,
-        Err(error) => return Err(error).with_context(|| format!("cannot read {}", file.display())),
+    let text = durable::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    let format = match text.map(|text| serde_json::from_slice(&text)) {
+        Some(Ok(format)) => format,
+        Some(Err(error)) if role != Role::Repair => {
+            bail!("{} is unreadable ({error}): `trackyard verify --repair` writes it anew", file.display())
+        }
+        _ => write_format(path)?,
     };
     if format.version > FORMAT_VERSION {
         bail!(

@@ -6,6 +6,7 @@ mod dead_letters;
 mod devices;
 mod disk;
 pub(crate) mod folder;
+mod losses;
 mod operations;
 mod removal;
 mod repair;
@@ -33,6 +34,7 @@ pub(crate) use backup::{BackupFile, BackupList};
 pub(crate) use dead_letters::{GroupBy, LetterFilter, LetterSummary};
 pub(crate) use devices::PutMode;
 use folder::Folder;
+use losses::{Loss, Losses};
 pub(crate) use operations::{Event, Operation};
 pub(crate) use tokens::Scope;
 
@@ -63,7 +65,8 @@ pub(crate) struct Node {
     vitals: vitals::Vitals,
     backup: Mutex<Option<backup::Snapshot>>,
     /// What opening the folder for repair found, until `verify` reports it.
-    repaired: Mutex<repair::Found>,
+    repaired: Mutex<store::Repaired>,
+    losses: Losses,
     /// Held while moving or removing a held device's fixes.
     releasing: Mutex<()>,
     pub folder: Folder,
@@ -90,9 +93,10 @@ impl Passenger for Arc<Fleet> {
 impl Node {
     pub(crate) fn open(config: Config, mut folder: Folder, role: Role) -> Result<Running> {
         let disk = disk::Disk::open(&folder.path);
+        let losses = Losses::open(&folder.path)?;
         let (db, store, repaired) = match role {
-            Role::Repair => repair::open(&mut folder)?,
-            Role::Server | Role::Command => open_storage(&folder)?,
+            Role::Repair => repair::open(&mut folder, &losses)?,
+            Role::Server | Role::Command => open_storage(&folder, &losses)?,
         };
         let store = Arc::new(store);
         let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
@@ -112,6 +116,7 @@ impl Node {
             backup: None.into(),
             repaired: repaired.into(),
             releasing: Mutex::default(),
+            losses,
             config,
             fleet,
             queue,
@@ -166,17 +171,20 @@ impl Node {
     }
 }
 
-fn open_storage(folder: &Folder) -> Result<(Arc<Db>, Store, repair::Found)> {
+fn open_storage(folder: &Folder, losses: &Losses) -> Result<(Arc<Db>, Store, store::Repaired)> {
     let path = folder.path.display();
-    let db = Arc::new(Db::open(&folder.database()).map_err(|error| match error.is_damage() {
+    let db = Arc::new(Db::open(&folder.path).map_err(|error| match error.is_damage() {
         true => anyhow!("the database in {path} is damaged ({error}): {REPAIR_ADVICE}"),
         false => anyhow!("cannot open the data folder {path}: {error}"),
     })?);
+    if db.has_lost_writes {
+        losses.record(if Store::has_manifest(&db)? { Loss::RecentWrites } else { Loss::Database })?;
+    }
     let store = Store::open(db.clone(), &folder.path).map_err(|error| match error {
         store::Error::NoManifest(_) => anyhow!("in {path}, {error}: {REPAIR_ADVICE}"),
         _ => anyhow!("cannot open the data folder {path}: {error}"),
     })?;
-    Ok((db, store, repair::Found::default()))
+    Ok((db, store, store::Repaired::default()))
 }
 
 impl Drop for Running {

@@ -15,7 +15,7 @@ use crate::queue::{LaneId, Letter, Payload};
 use crate::store::{Removed, Selection};
 
 /// On a full disk the first write fails, the ballast goes, and RocksDB takes a few seconds to resume.
-const RESUME_PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const RESUME_PATIENCE: Duration = Duration::from_secs(30);
 
 impl Node {
     pub(super) fn apply_retention(&self) -> Result<()> {

@@ -67,7 +67,9 @@ impl Tokens {
     fn save(&self, token: &Token) -> db::Result<()> {
         let mut write = Write::default();
         write.put(Family::Meta, format!("{KEY_PREFIX}{}", token.id), token);
-        self.db.commit(write)
+        self.db.commit(write)?;
+        // Losing the log must not open ingest to all, or bring a revoked token back.
+        self.db.flush()
     }
 
     pub(super) fn create(&self, scope: Scope, name: Option<String>) -> Result<Value> {

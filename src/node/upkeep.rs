@@ -31,7 +31,7 @@ impl Upkeep {
         let (stop, stopped) = bounded(0);
         let spawn = |name, work: fn(&Node, Role, &Receiver<()>)| {
             let (node, stopped) = (node.clone(), stopped.clone());
-            threads::spawn(name, move || work(&node, role, &stopped))
+            threads::spawn_vital(name, move || work(&node, role, &stopped))
         };
         let mut threads = vec![spawn("monitor", watch)];
         if role == Role::Server {

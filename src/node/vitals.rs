@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::Node;
+use super::removal::RESUME_PATIENCE;
+use crate::db;
 use crate::fix::{Millis, TimeRange, time};
 use crate::fleet::Census;
 use crate::health::{self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status};
@@ -16,10 +18,15 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 const CENSUS_REST: u32 = 50;
 /// No commit, and no turn of the live writer, takes this long in a server that is working.
 const STUCK_AFTER: Duration = Duration::from_secs(45);
+/// Long enough for `alarms.command` to be told first.
+const LATCHED_AFTER: Duration = Duration::from_secs(3);
+/// With this much free, RocksDB has no reason left not to resume after a full disk.
+const ROOM_TO_RESUME_BYTES: u64 = 256 << 20;
 
 pub(super) struct Vitals {
     started: Instant,
     monitor: Mutex<Monitor>,
+    disk_last_full: Mutex<Instant>,
     /// With the time until which it will do.
     census: Mutex<(Census, Instant)>,
     pub upkeep_failure: Mutex<Option<String>>,
@@ -33,6 +40,7 @@ impl Vitals {
         let changes = crossbeam_channel::bounded(64);
         Self {
             started,
+            disk_last_full: started.into(),
             monitor: Monitor::new(alarms).into(),
             census: (Census::default(), started).into(),
             upkeep_failure: None.into(),
@@ -56,9 +64,20 @@ impl Node {
         health::export_metrics(&reading, &self.status_of(&reading));
     }
 
-    /// False if a restart is the best hope. A paused lane or a failing disk is not that.
+    /// False if a restart is the best hope. A paused lane or a full disk is not that.
     pub(crate) fn is_making_progress(&self) -> bool {
-        self.queue.stuck_for().max(self.writers.live_stuck_for()) < STUCK_AFTER
+        let is_latched = self.db.failure().is_some_and(|failure| !failure.latest.is_lack_of_space());
+        !is_latched && self.queue.stuck_for().max(self.writers.live_stuck_for()) < STUCK_AFTER
+    }
+
+    /// Why the database has to be opened again before it takes another write, if it does.
+    pub(crate) fn needs_restart(&self) -> Option<db::Error> {
+        let failure = self.db.failure()?;
+        let is_latched = match failure.latest.is_lack_of_space() {
+            true => failure.since.max(*self.vitals.disk_last_full.lock()).elapsed() > RESUME_PATIENCE,
+            false => failure.since.elapsed() > LATCHED_AFTER,
+        };
+        is_latched.then_some(failure.latest)
     }
 
     fn status_of(&self, reading: &Reading) -> Status {
@@ -68,7 +87,11 @@ impl Node {
     }
 
     pub(super) fn watch_disk(&self) {
-        self.ingest.free_bytes.store(self.disk.free_bytes(self.db.is_failing()), Ordering::Relaxed);
+        let free_bytes = self.disk.free_bytes(self.db.is_failing());
+        self.ingest.free_bytes.store(free_bytes, Ordering::Relaxed);
+        if free_bytes < ROOM_TO_RESUME_BYTES {
+            *self.vitals.disk_last_full.lock() = Instant::now();
+        }
     }
 
     pub(super) fn judge_alarms(&self) {
@@ -105,7 +128,7 @@ impl Node {
         let by_age =
             retention.keep.value.zip(per_day).map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);
         let database_failure =
-            self.db.is_failing().then(|| "the database cannot be written to, so nothing is acknowledged".to_owned());
+            self.db.failure().map(|failure| format!("nothing is acknowledged, because {}", failure.latest));
         let (resident_bytes, peak_resident_bytes) = memory();
         Reading {
             uptime: self.vitals.started.elapsed(),
@@ -135,6 +158,7 @@ impl Node {
                 .failure()
                 .or(database_failure)
                 .or_else(|| self.vitals.upkeep_failure.lock().clone()),
+            data_loss: self.loss(),
             clock_doubt: self.fleet.clock.doubt(),
             cache: self.cache_status(),
             resident_bytes,

@@ -10,13 +10,17 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{DeadLetters, Lane, LaneId, LaneSettings, Letter, LetterId, Offset, Record};
-use crate::db::{self, Db, Write};
+use crate::db::{self, Db, Family, Write};
 use crate::fix::{Packed, Receipt};
 
 /// What may wait in each lane's channel, in packed bytes. Nothing else bounds the channels.
 const WAITING_BYTES: usize = 16 << 20;
 /// A small packet costs the event loop as much as one of this size.
 const LEAST_COST_BYTES: usize = 512;
+/// A letter costs the commit thread a hash, a look-up and two keys, however small it is.
+const LETTER_COST_BYTES: usize = 1024;
+/// The writers commit letters this many at a time, which leaves half of a commit for uploads.
+pub(crate) const LETTERS_PER_COMMIT: usize = (256 << 10) / 2 / LETTER_COST_BYTES;
 /// What one commit takes. The backfill figure bounds the fsync that a live fix has to share, and
 /// how many uploading connections a commit wakes.
 const COMMIT_BYTES: [usize; 2] = [4 << 20, 256 << 10];
@@ -49,9 +53,10 @@ impl Submission {
 
     fn cost(&self) -> usize {
         // Fixes that pack unusually well must not make one record, and so a head, huge when unpacked.
-        let bytes =
-            self.fixes.bytes().max(self.fixes.weight() / 4) + self.letters.iter().map(Letter::weight).sum::<usize>();
-        bytes.clamp(LEAST_COST_BYTES, WAITING_BYTES / 2)
+        let fixes = self.fixes.bytes().max(self.fixes.weight() / 4);
+        let added: usize = self.letters.iter().map(|letter| letter.weight().max(LETTER_COST_BYTES)).sum();
+        let retired = self.retired_letters.len() * LETTER_COST_BYTES;
+        (fixes + added + retired).clamp(LEAST_COST_BYTES, WAITING_BYTES / 2)
     }
 }
 
@@ -86,6 +91,8 @@ pub(crate) struct Queue {
     pub dead_letters: DeadLetters,
     db: Arc<Db>,
     channels: [Sender<Request>; 2],
+    /// For the backfill writer, which must not wait behind the very uploads that it is to drain.
+    ahead_of_uploads: Sender<Request>,
     room: [Semaphore; 2],
     latency_micros: AtomicU64,
     last_checkpoint: Mutex<Instant>,
@@ -113,22 +120,24 @@ impl Queue {
         passenger: impl Passenger,
     ) -> db::Result<(Arc<Self>, Committer)> {
         let [(live, live_requests), (backfill, backfill_requests)] = LaneId::BOTH.map(|_| unbounded());
+        let (ahead_of_uploads, writer_requests) = unbounded();
         let open = |id| Lane::open(db.clone(), id, lanes[id]);
         let queue = Arc::new(Self {
             lanes: [open(LaneId::Live)?, open(LaneId::Backfill)?],
             dead_letters: DeadLetters::open(db.clone(), dead_letter_limit_bytes)?,
             db,
             channels: [live, backfill],
+            ahead_of_uploads,
             room: LaneId::BOTH.map(|_| Semaphore::new(WAITING_BYTES)),
             latency_micros: AtomicU64::new(0),
             busy_since: None.into(),
             last_checkpoint: Instant::now().into(),
         });
         let (stop, stopped) = bounded(0);
-        let thread = crate::threads::spawn("commit", {
+        let thread = crate::threads::spawn_vital("commit", {
             let queue = queue.clone();
             move || {
-                queue.run(&[live_requests, backfill_requests], &stopped, &passenger);
+                queue.run(&live_requests, [&writer_requests, &backfill_requests], &stopped, &passenger);
                 queue.room.iter().for_each(Semaphore::close);
             }
         });
@@ -140,19 +149,21 @@ impl Queue {
     pub(crate) async fn submit(&self, lane: LaneId, submission: Submission) -> Committed {
         let room = submission.cost();
         self.room[lane].acquire_many(room as u32).await.map_err(|_| CommitError::Stopped)?.forget();
-        self.send(lane, submission, room).await.unwrap_or(Err(CommitError::Stopped))
+        send(&self.channels[lane], submission, room).await.unwrap_or(Err(CommitError::Stopped))
     }
 
     /// For threads outside the event loop, which are few and need no turn.
     pub(crate) fn submit_blocking(&self, lane: LaneId, submission: Submission) -> Committed {
-        self.send(lane, submission, 0).blocking_recv().unwrap_or(Err(CommitError::Stopped))
+        send(&self.channels[lane], submission, 0).blocking_recv().unwrap_or(Err(CommitError::Stopped))
     }
 
-    /// Once the commit thread has stopped, the request is dropped, and with it the reply.
-    fn send(&self, lane: LaneId, submission: Submission, room: usize) -> oneshot::Receiver<Committed> {
-        let (reply, answer) = oneshot::channel();
-        _ = self.channels[lane].send(Request { submission, room, reply });
-        answer
+    /// For a lane's writer. The letters count against that lane's share of a commit.
+    pub(crate) fn submit_refused(&self, lane: LaneId, submission: Submission) -> Committed {
+        let channel = match lane {
+            LaneId::Live => &self.channels[lane],
+            LaneId::Backfill => &self.ahead_of_uploads,
+        };
+        send(channel, submission, 0).blocking_recv().unwrap_or(Err(CommitError::Stopped))
     }
 
     /// Returns once the passenger has saved all that it knows.
@@ -170,20 +181,27 @@ impl Queue {
         self.busy_since.lock().map_or(Duration::ZERO, |since| since.elapsed())
     }
 
-    fn run(&self, requests: &[Receiver<Request>; 2], stopped: &Receiver<()>, passenger: &impl Passenger) {
-        let mut any = Select::new();
-        requests.iter().for_each(|lane| _ = any.recv(lane));
-        let stop = any.recv(stopped);
+    fn run(
+        &self,
+        live_requests: &Receiver<Request>,
+        backfill_requests: [&Receiver<Request>; 2],
+        stopped: &Receiver<()>,
+        passenger: &impl Passenger,
+    ) {
         let mut live = Select::new();
-        live.recv(&requests[LaneId::Live]);
+        live.recv(live_requests);
+        let mut any = live.clone();
+        backfill_requests.iter().for_each(|requests| _ = any.recv(requests));
+        let stop = any.recv(stopped);
+        let backfill_waiting = || backfill_requests.iter().map(|requests| requests.len()).sum::<usize>();
         loop {
-            let mut taken = [take(requests, LaneId::Live), Vec::new()];
-            let backfill_waits = !requests[LaneId::Backfill].is_empty();
-            if backfill_waits && (!self.lanes[LaneId::Backfill].flush_is_behind() || self.db.is_failing()) {
-                taken[LaneId::Backfill] = take(requests, LaneId::Backfill);
+            let mut taken = [take(&[live_requests], LaneId::Live), Vec::new()];
+            let backfill_waits = backfill_waiting() > 0;
+            if backfill_waits && (!self.flush_is_behind() || self.db.is_failing()) {
+                taken[LaneId::Backfill] = take(&backfill_requests, LaneId::Backfill);
             }
             if taken.iter().any(|requests| !requests.is_empty()) {
-                let is_gathering = taken[LaneId::Backfill].len() >= CROWD && requests[LaneId::Backfill].len() < CROWD;
+                let is_gathering = taken[LaneId::Backfill].len() >= CROWD && backfill_waiting() < CROWD;
                 self.commit(taken, passenger);
                 if is_gathering {
                     _ = live.ready_timeout(GATHER_FOR);
@@ -195,6 +213,11 @@ impl Queue {
                 return;
             }
         }
+    }
+
+    /// Of any family that backfill's share of a commit can fill.
+    fn flush_is_behind(&self) -> bool {
+        [Family::Backfill, Family::DeadLetters, Family::Held].into_iter().any(|family| self.db.flush_is_behind(family))
     }
 
     fn commit(&self, mut taken: [Vec<Request>; 2], passenger: &impl Passenger) {
@@ -250,13 +273,23 @@ impl Queue {
     }
 }
 
-fn take(requests: &[Receiver<Request>; 2], lane: LaneId) -> Vec<Request> {
+/// Once the commit thread has stopped, the request is dropped, and with it the reply.
+fn send(channel: &Sender<Request>, submission: Submission, room: usize) -> oneshot::Receiver<Committed> {
+    let (reply, answer) = oneshot::channel();
+    _ = channel.send(Request { submission, room, reply });
+    answer
+}
+
+/// Takes a lane's share of one commit, from the first channel first.
+fn take(channels: &[&Receiver<Request>], lane: LaneId) -> Vec<Request> {
     let (mut taken, mut bytes) = (Vec::new(), 0);
-    while bytes < COMMIT_BYTES[lane]
-        && let Ok(request) = requests[lane].try_recv()
-    {
-        bytes += request.submission.cost();
-        taken.push(request);
+    for channel in channels {
+        while bytes < COMMIT_BYTES[lane]
+            && let Ok(request) = channel.try_recv()
+        {
+            bytes += request.submission.cost();
+            taken.push(request);
+        }
     }
     taken
 }

@@ -73,6 +73,10 @@ pub(crate) struct LaneState {
 }
 
 impl LaneState {
+    fn assert_ordered(&self) {
+        assert!(self.cursor <= self.written && self.written <= self.tail, "a lane is out of order: {self:?}");
+    }
+
     pub(crate) fn depth(&self) -> u64 {
         self.tail.fixes - self.written.fixes
     }
@@ -80,6 +84,15 @@ impl LaneState {
     pub(crate) fn waiting_bytes(&self) -> u64 {
         self.tail.bytes - self.written.bytes
     }
+}
+
+/// The records that are missing from a lane.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Gaps {
+    /// Those before this are accounted for: given up under `drop-oldest`, or counted here.
+    up_to: Offset,
+    /// Until a repair has reported them.
+    lost_fixes: u64,
 }
 
 struct Shared {
@@ -93,6 +106,7 @@ pub(crate) struct Lane {
     pub settings: LaneSettings,
     db: Arc<Db>,
     shared: Mutex<Shared>,
+    gaps: Mutex<Gaps>,
     changed: Condvar,
 }
 
@@ -102,10 +116,18 @@ impl Lane {
         let last = db.last_key(family(id))?.map(|key| Offset::from_key(&key)).transpose()?;
         // `drop-oldest` may have removed the last records, and their offsets must not come again.
         let judged = db.get(Family::Meta, meta_key(id, "judged"))?.unwrap_or_default();
-        let tail = last.unwrap_or_default().max(cursor).max(judged);
+        let known_gaps: Option<Gaps> = db.get(Family::Meta, meta_key(id, "gaps"))?;
+        let tail = last.unwrap_or_default().max(cursor).max(judged).max(known_gaps.unwrap_or_default().up_to);
+        // Format 2 did not note what `drop-oldest` gave up, so any gap that it left may be that.
+        let gaps = known_gaps.unwrap_or(Gaps { up_to: tail, lost_fixes: 0 });
         let state = LaneState { cursor, written: cursor, tail, recovered: tail, paused: false };
         let arrivals = (tail > cursor).then(|| (tail.fixes, Instant::now())).into_iter().collect();
-        Ok(Self { id, settings, db, shared: Mutex::new(Shared { state, arrivals }), changed: Condvar::new() })
+        let shared = Mutex::new(Shared { state, arrivals });
+        let lane = Self { id, settings, db, shared, gaps: gaps.into(), changed: Condvar::new() };
+        if known_gaps.is_none() {
+            lane.change_gaps(Write::default(), |_| ())?;
+        }
+        Ok(lane)
     }
 
     pub(crate) fn state(&self) -> LaneState {
@@ -155,6 +177,7 @@ impl Lane {
     pub(super) fn publish(&self, tail: Offset) {
         let mut shared = self.shared.lock();
         shared.state.tail = tail;
+        shared.state.assert_ordered();
         // The longer the lane has waited, the coarser the entries, so there are never many.
         let grain = shared.arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed() / 100);
         match shared.arrivals.back_mut() {
@@ -181,7 +204,9 @@ impl Lane {
 
     pub(crate) fn mark_written(&self, written: Offset) {
         let mut shared = self.shared.lock();
+        assert!(written >= shared.state.written, "the written offset went back");
         shared.state.written = written;
+        shared.state.assert_ordered();
         while shared.arrivals.front().is_some_and(|(fixes, _)| *fixes <= written.fixes) {
             shared.arrivals.pop_front();
         }
@@ -191,7 +216,37 @@ impl Lane {
     pub(crate) fn delete_unwritten(&self, from: Offset, to: Offset) -> db::Result<()> {
         let mut write = Write::default();
         write.delete_range(family(self.id), from.key_after(), to.key_after());
-        self.db.commit_unsynced(write)
+        self.change_gaps(write, |gaps| gaps.up_to = gaps.up_to.max(to))
+    }
+
+    /// The writer has found no record from the count `first` until the one of `next_fixes` that ends at `to`.
+    pub(crate) fn note_gap(&self, first: u64, to: Offset, next_fixes: u64) -> db::Result<()> {
+        let lost = (to.fixes - next_fixes).saturating_sub(first.max(self.gaps.lock().up_to.fixes));
+        if lost == 0 {
+            return Ok(());
+        }
+        tracing::error!(lane = self.id.name(), fixes = lost, "acknowledged fixes are missing from a lane");
+        self.change_gaps(Write::default(), |gaps| *gaps = Gaps { up_to: to, lost_fixes: gaps.lost_fixes + lost })
+    }
+
+    /// Acknowledged fixes whose records the database has lost.
+    pub(crate) fn lost_fixes(&self) -> u64 {
+        self.gaps.lock().lost_fixes
+    }
+
+    pub(crate) fn forget_lost_fixes(&self) -> db::Result<()> {
+        self.change_gaps(Write::default(), |gaps| gaps.lost_fixes = 0)
+    }
+
+    fn change_gaps(&self, mut write: Write, change: impl FnOnce(&mut Gaps)) -> db::Result<()> {
+        let mut current = self.gaps.lock();
+        let mut changed = *current;
+        change(&mut changed);
+        write.put(Family::Meta, meta_key(self.id, "gaps"), &changed);
+        // If a power cut undoes this, it undoes all that follows from it too.
+        self.db.commit_unsynced(write)?;
+        *current = changed;
+        Ok(())
     }
 
     pub(crate) fn stage_trim(&self, write: &mut Write, cursor: Offset) {
@@ -200,14 +255,19 @@ impl Lane {
     }
 
     pub(crate) fn mark_trimmed(&self, cursor: Offset) {
-        self.shared.lock().state.cursor = cursor;
+        {
+            let state = &mut self.shared.lock().state;
+            assert!(cursor >= state.cursor, "the cursor went back");
+            state.cursor = cursor;
+            state.assert_ordered();
+        }
         // A record's key is its end, so including the cursor's own key spares the next record.
         if let Err(error) = self.db.drop_files_through(family(self.id), &cursor.key()) {
             tracing::debug!(%error, "trimmed lane files are left for RocksDB's compaction");
         }
     }
 
-    /// Up to where refused fixes have already been made dead letters.
+    /// Up to where refused fixes have already been made dead letters. It may be inside a record.
     pub(crate) fn judged(&self) -> db::Result<Offset> {
         Ok(self.db.get(Family::Meta, meta_key(self.id, "judged"))?.unwrap_or_default())
     }
@@ -230,10 +290,6 @@ impl Lane {
             }
             Ok(ControlFlow::Continue(()))
         })
-    }
-
-    pub(super) fn flush_is_behind(&self) -> bool {
-        self.db.flush_is_behind(family(self.id))
     }
 }
 

@@ -14,7 +14,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use commit::{CommitError, Committer, Passenger, Queue, Submission};
+pub(crate) use commit::{CommitError, Committer, LETTERS_PER_COMMIT, Passenger, Queue, Submission};
 pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload};
 pub(crate) use held::Held;
 pub(crate) use lane::{Lane, LaneSettings, Offset, Overflow, Record};

@@ -168,6 +168,12 @@ pub(super) async fn metrics(site: Shared, Extension(recorder): Extension<Prometh
 /// 200 unless the server is stuck. Needs no token.
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String, content_type = "text/plain"), (status = 503, body = ApiError)))]
 pub(super) async fn healthz(site: Shared) -> Result<&'static str, ApiError> {
-    let stuck = || ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "stuck", "a commit or the live writer is stuck");
+    let stuck = || {
+        ApiError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "stuck",
+            "the database takes no writes, or a commit or the live writer is stuck",
+        )
+    };
     site.node.is_making_progress().then_some("ok\n").ok_or_else(stuck)
 }

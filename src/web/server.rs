@@ -115,7 +115,7 @@ pub(crate) fn serve(
     ready: impl FnOnce(&BTreeMap<String, String>),
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let Claim::Ours(folder) = Folder::claim(&config.data_dir)? else {
+    let Claim::Ours(folder) = Folder::claim(&config.data_dir, Role::Server)? else {
         bail!("another server is already running on {}", config.data_dir.display());
     };
     let listeners = Listeners::bind(&config)?;
@@ -156,14 +156,30 @@ pub(crate) fn serve(
     notify(NotifyState::Ready);
     ready(addresses);
 
-    trackers.block_on(stop);
+    let outcome = trackers.block_on(async {
+        tokio::select! {
+            () = stop => Ok(()),
+            error = until_restart_is_needed(node) => Err(error),
+        }
+    });
     notify(NotifyState::Stopping);
     tracing::info!("stopping");
     // Whatever is not acknowledged by now is sent again.
     readers.shutdown_background();
     [trackers, uploads].into_iter().for_each(|runtime| runtime.shutdown_timeout(Duration::from_secs(1)));
     drop(running);
-    Ok(())
+    outcome
+}
+
+/// After most failed writes, RocksDB takes no other until it is opened again. A write that failed
+/// may then turn out to be in its log, so all that is in memory has to be recovered with it.
+async fn until_restart_is_needed(node: &Node) -> anyhow::Error {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if let Some(error) = node.needs_restart() {
+            return anyhow::Error::new(error).context("stopping, in order to be started again");
+        }
+    }
 }
 
 fn notify(state: NotifyState<'_>) {
@@ -191,13 +207,13 @@ fn start_listeners(
         let (listener, node) = (tokio::net::TcpListener::from_std(listener)?, node.clone());
         if let Some(protocol) = protocol::OVER_TCP.into_iter().find(|protocol| protocol.source.name() == name) {
             let uploads = uploads.handle().clone();
-            runtime.spawn(async move {
+            runtime.spawn(threads::vital(async move {
                 node.connections
                     .accept(listener, share, |stream| {
                         ingest::serve_tcp(node.ingest.clone(), protocol, stream, uploads.clone())
                     })
                     .await
-            });
+            }));
             continue;
         }
         let router = if name == "web" {
@@ -209,13 +225,14 @@ fn start_listeners(
         } else {
             super::ingest_router(&node)
         };
-        runtime.spawn(async move {
+        runtime.spawn(threads::vital(async move {
             node.connections.accept(listener, share, |stream| serve_http(stream, router.clone(), timeout)).await
-        });
+        }));
     }
     if let Some(socket) = listeners.udp {
         let _entered = trackers.enter();
-        trackers.spawn(ingest::serve_udp(node.ingest.clone(), tokio::net::UdpSocket::from_std(socket)?));
+        trackers
+            .spawn(threads::vital(ingest::serve_udp(node.ingest.clone(), tokio::net::UdpSocket::from_std(socket)?)));
     }
     Ok(())
 }
@@ -224,7 +241,7 @@ fn start_admin(node: &Arc<Node>, runtime: &Runtime) -> Result<()> {
     let (_entered, listener, router) = (runtime.enter(), node.folder.listen()?, super::admin_router(node));
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;
-    runtime.spawn(async move {
+    runtime.spawn(threads::vital(async move {
         let places = Arc::new(Semaphore::new(ADMIN_CONNECTIONS));
         while let Ok(place) = places.clone().acquire_owned().await {
             match listener.accept().await {
@@ -232,7 +249,7 @@ fn start_admin(node: &Arc<Node>, runtime: &Runtime) -> Result<()> {
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         }
-    });
+    }));
     Ok(())
 }
 

@@ -71,10 +71,11 @@ impl Writers {
         });
         for lane in LaneId::BOTH {
             let (sealer, appender) = (writers.clone(), writers.clone());
-            let sealer = threads::spawn(&format!("seal-{}", lane.name()), move || sealer.run_sealer(lane));
+            let sealer = threads::spawn_vital(&format!("seal-{}", lane.name()), move || sealer.run_sealer(lane));
             let wake_sealer = sealer.thread().clone();
-            let appender =
-                threads::spawn(&format!("write-{}", lane.name()), move || appender.run_appender(lane, &wake_sealer));
+            let appender = threads::spawn_vital(&format!("write-{}", lane.name()), move || {
+                appender.run_appender(lane, &wake_sealer)
+            });
             writers.threads.lock().extend([sealer, appender]);
         }
         Ok(writers)

@@ -50,7 +50,7 @@ struct System {
 
 impl System {
     fn open(folder: &Path) -> Self {
-        let db = Arc::new(Db::open(&folder.join("db")).unwrap());
+        let db = Arc::new(Db::open(folder).unwrap());
         let store = Arc::new(Store::open(db.clone(), folder).unwrap());
         let lanes = [LaneSettings { limit_bytes: u64::MAX, overflow: Overflow::Refuse }; 2];
         let (queue, _committer) = Queue::start(db, lanes, u64::MAX, FixedClock).unwrap();

@@ -10,7 +10,7 @@ use super::split_retry::split_retry;
 use super::{Error, Settings};
 use crate::db::Write;
 use crate::fix::Packed;
-use crate::queue::{Lane, LaneId, Letter, Offset, Overflow, Queue, Record, Submission};
+use crate::queue::{LETTERS_PER_COMMIT, Lane, LaneId, Letter, Offset, Overflow, Queue, Record, Submission};
 use crate::store::{self, HeadId, Store};
 
 /// A batch ends once its fixes would take this much unpacked, however few they are.
@@ -19,8 +19,15 @@ const BATCH_BYTES: usize = 2 << 20;
 struct Appending {
     /// Refusals up to here are dead letters already, or were until an operator purged them.
     judged: Offset,
-    /// A batch that is in the head, and its letters, which could not be committed yet.
-    unfinished: Option<(Offset, Vec<Letter>)>,
+    /// The end of a batch that is in the head, and of which some letters are not committed yet.
+    unfinished: Option<Offset>,
+    refused: Vec<Refused>,
+}
+
+struct Refused {
+    /// The lane up to and including the fix.
+    through: Offset,
+    letter: Letter,
 }
 
 pub(super) struct Pipe {
@@ -38,7 +45,7 @@ pub(super) struct Pipe {
 
 impl Pipe {
     pub(super) fn open(queue: Arc<Queue>, store: Arc<Store>, lane: LaneId, settings: Settings) -> Result<Self, Error> {
-        let appending = Appending { judged: queue.lanes[lane].judged()?, unfinished: None }.into();
+        let appending = Appending { judged: queue.lanes[lane].judged()?, unfinished: None, refused: Vec::new() }.into();
         Ok(Self {
             queue,
             store,
@@ -79,43 +86,72 @@ impl Pipe {
 
     pub(super) fn append_batch(&self) -> Result<(), Error> {
         let mut appending = self.appending.lock();
-        if appending.unfinished.is_none() {
-            let state = self.lane().state();
-            let records = self.lane().read(state.written, self.settings.batch_fixes, BATCH_BYTES)?;
-            let mut letters = Vec::new();
-            for (end, record) in &records {
-                let refused = self.append_record(record)?;
-                letters.extend(refused.into_iter().filter(|_| *end > appending.judged));
-            }
-            // No record at all means that `drop-oldest` removed the rest before a restart.
-            appending.unfinished = Some((records.last().map_or(state.tail, |(end, _)| *end), letters));
+        let end = match appending.unfinished {
+            Some(end) => end,
+            None => self.append_records(&mut appending)?,
+        };
+        appending.unfinished = Some(end);
+        self.commit_letters(&mut appending)?;
+        appending.unfinished = None;
+        self.mark_written(end);
+        Ok(())
+    }
+
+    /// Returns where the batch ends.
+    fn append_records(&self, appending: &mut Appending) -> Result<Offset, Error> {
+        let state = self.lane().state();
+        let records = self.lane().read(state.written, self.settings.batch_fixes, BATCH_BYTES)?;
+        if records.is_empty() {
+            self.lane().note_gap(state.written.fixes, state.tail, 0)?;
+            return Ok(state.tail);
         }
-        if let Some((end, letters)) = appending.unfinished.clone() {
-            if !letters.is_empty() {
-                let mut submission = Submission { letters, ..Submission::default() };
-                self.lane().stage_judged(&mut submission.also, end);
-                // In the backfill channel, the writer would wait behind the very uploads that it is to drain.
-                self.queue.submit_blocking(LaneId::Live, submission)?;
-                appending.judged = end;
+        let (mut start, mut refused) = (state.written, Vec::new());
+        for (end, record) in &records {
+            let first_fix = end.fixes - record.fixes.len() as u64;
+            if first_fix > start.fixes {
+                self.lane().note_gap(start.fixes, *end, record.fixes.len() as u64)?;
             }
-            appending.unfinished = None;
-            self.mark_written(end);
+            for (row, letter) in self.append_record(record)? {
+                let through = Offset { fixes: first_fix + row as u64 + 1, bytes: start.bytes };
+                refused.extend((through.fixes > appending.judged.fixes).then_some(Refused { through, letter }));
+            }
+            start = *end;
+        }
+        appending.refused = refused;
+        Ok(start)
+    }
+
+    /// A few at a time, since live fixes share each commit.
+    fn commit_letters(&self, appending: &mut Appending) -> Result<(), Error> {
+        while let Some(some) = appending.refused.chunks(LETTERS_PER_COMMIT).next() {
+            let judged = some[some.len() - 1].through;
+            let letters = some.iter().map(|refused| refused.letter.clone()).collect();
+            let mut submission = Submission { letters, ..Submission::default() };
+            self.lane().stage_judged(&mut submission.also, judged);
+            self.queue.submit_refused(self.lane, submission)?;
+            appending.refused.drain(..some.len());
+            appending.judged = judged;
         }
         Ok(())
     }
 
     /// A refused record is halved down to bundles, and only those that are refused alone are unpacked.
-    fn append_record(&self, Record { receipt, fixes }: &Record) -> Result<Vec<Letter>, store::Error> {
-        let (append, mut letters) = (|fixes: &Packed| self.store.append(self.head(), fixes, *receipt), Vec::new());
+    /// Returns each refused fix's row in the record, with its letter.
+    fn append_record(&self, Record { receipt, fixes }: &Record) -> Result<Vec<(usize, Letter)>, store::Error> {
+        let append = |fixes: &Packed| self.store.append(self.head(), fixes, *receipt);
+        let mut letters = Vec::new();
         if append(fixes).is_ok() {
             return Ok(letters);
         }
         let bundles: Vec<_> = fixes.split().collect();
+        let (mut counted_bundles, mut first_row) = (0, 0);
         for (refused, _) in split_retry(0..bundles.len(), |some| append(&Packed::joined(bundles[some].iter()))) {
+            first_row += bundles[counted_bundles..refused].iter().map(Packed::len).sum::<usize>();
+            counted_bundles = refused;
             let batch = bundles[refused].unpack()?;
             for (row, fault) in split_retry(0..batch.len(), |rows| append(&Packed::of(&batch, rows))) {
-                letters
-                    .extend(batch.spans_in(row..row + 1).map(|span| Letter::refused(&batch, &span, fault, receipt.at)));
+                let letter = |span| (first_row + row, Letter::refused(&batch, &span, fault, receipt.at));
+                letters.extend(batch.spans_in(row..row + 1).map(letter));
             }
         }
         Ok(letters)

@@ -7,7 +7,7 @@ use crate::mounts::Disk;
 use crate::support::{Depot, files_under, wait_until};
 use crate::*;
 
-fn flip_a_bit(file: &Path, at: impl Fn(usize) -> usize) {
+pub(crate) fn flip_a_bit(file: &Path, at: impl Fn(usize) -> usize) {
     let mut bytes = fs::read(file).unwrap();
     let at = at(bytes.len());
     bytes[at] ^= 0x10;
@@ -15,7 +15,7 @@ fn flip_a_bit(file: &Path, at: impl Fn(usize) -> usize) {
 }
 
 /// Two days, the first with many pages of each column.
-fn two_days() -> Depot {
+pub(crate) fn two_days() -> Depot {
     let (depot, mut random) = (Depot::new(""), fastrand::Rng::with_seed(8));
     let busy = (0..40_000).map(|step| fix("van", MARCH_MS + step * 1000, 41.0 + random.f64(), 29.0 + random.f64()));
     depot.write("fixes.jsonl", lines(&busy.chain(drive("van", MARCH_MS + DAY_MS, 10)).collect::<Vec<_>>()));
@@ -52,51 +52,6 @@ fn an_export_that_meets_damage_fails_and_a_good_copy_mends_it() {
     assert!(depot.fails("export", 1).contains("incomplete"));
     fs::write(segment, good).unwrap();
     assert_eq!(depot.export("").len(), 40_010);
-}
-
-#[test]
-fn a_deleted_database_is_rebuilt_from_the_segments() {
-    let depot = two_days();
-    let (fixes, position) = (depot.export(""), depot.json("positions"));
-    fs::remove_dir_all(depot.data.join("db")).unwrap();
-    for _ in 0..2 {
-        assert!(depot.fails("serve", 1).contains("trackyard verify --repair"));
-    }
-    assert!(depot.run("verify --repair").contains("the database was lost"));
-    assert_eq!(
-        (depot.export(""), &depot.json("positions")["positions"][0]["time"]),
-        (fixes, &position["positions"][0]["time"])
-    );
-    assert_eq!(depot.json("verify")["ok"], true);
-}
-
-#[test]
-fn segments_that_a_lost_log_had_listed_are_found_again() {
-    let depot = two_days();
-    let server = depot.serve();
-    server.store(&drive("van", MARCH_MS + 2 * DAY_MS, 10));
-    depot.run("compact");
-    drop(server);
-    let is_log = |file: &std::path::PathBuf| file.extension().is_some_and(|extension| extension == "log");
-    files_under(&depot.data.join("db")).into_iter().filter(is_log).for_each(|log| fs::remove_file(log).unwrap());
-    depot.serve().stop();
-    depot.run("verify --repair");
-    assert_eq!(depot.export("").len(), 40_020);
-}
-
-#[test]
-fn damage_inside_the_log_stops_the_start_until_it_is_repaired() {
-    let depot = Depot::new("");
-    let server = depot.serve();
-    (0..40).for_each(|hour| server.store(&drive("van", MARCH_MS + hour * HOUR_MS, 60)));
-    drop(server);
-    let logs = files_under(&depot.data.join("db"))
-        .into_iter()
-        .filter(|file| file.extension().is_some_and(|extension| extension == "log"));
-    flip_a_bit(&logs.max_by_key(|log| log.metadata().unwrap().len()).unwrap(), |len| len / 2);
-    assert!(depot.fails("serve", 1).contains("is damaged"));
-    assert!(depot.run("verify --repair").contains("the database's log was damaged"));
-    assert!((900..1500).contains(&depot.export("").len()));
 }
 
 #[test]

@@ -72,3 +72,23 @@ fn at_the_limit_only_what_would_add_a_letter_is_refused() {
     depot.run("dlq purge --yes");
     assert_eq!(bad(), 200);
 }
+
+#[test]
+fn a_backlogs_letters_go_a_few_to_a_commit_and_a_crash_among_them_doubles_none() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let commits = |server: &Server| server.metric("trackyard_commit_seconds_count");
+    depot.run("lanes pause backfill");
+    let dated_1980 = drive("van", 315_964_800_000, 20_000);
+    server.offer(&dated_1980);
+    let before = commits(&server);
+    depot.run("lanes resume backfill");
+    server.settle();
+    assert!(commits(&server) - before >= 20_000.0 / 256.0, "live fixes would wait for all that a commit takes");
+
+    depot.run("dlq purge --yes");
+    server.offer(&dated_1980);
+    support::wait_until("some are letters", || server.status()["dead_letters"]["count"] != 0);
+    drop(server);
+    assert_eq!(depot.json("dlq purge --dry-run")["dead_letters"], 20_000);
+}

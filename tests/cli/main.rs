@@ -12,6 +12,7 @@ mod files;
 mod flow_control;
 mod http_ingest;
 mod lifecycle;
+mod lost_database;
 mod mounts;
 mod published_data;
 mod published_frames;

@@ -162,6 +162,12 @@ impl Server {
         self.status()["alarms"].as_array().unwrap().iter().any(|alarm| alarm["name"] == name)
     }
 
+    pub(crate) fn metric(&self, name: &str) -> f64 {
+        let metrics = self.get("/metrics");
+        let value = metrics.text().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("there is no {name}")).parse().unwrap()
+    }
+
     /// Waits until queries see all that has been acknowledged.
     pub(crate) fn settle(&self) {
         wait_until("the lanes are empty", || {

@@ -15,6 +15,7 @@ const ALARM_TITLES = {
   breaker_open: "Queries are being turned away",
   clock_skew: "The server's clock looks wrong",
   segment_damaged: "A stored file is damaged",
+  data_lost: "Stored data was lost",
 };
 
 const BREAKER_STATES = {
