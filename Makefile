@@ -16,7 +16,7 @@ test:
 
 # The tests that need root, or the real data and published messages in ../shared.
 test-system:
-	@packaging/need faketime e2fsprogs mount python3 prometheus
+	@packaging/need faketime e2fsprogs mount python3 prometheus strace
 	$(CARGO) test --locked -- --ignored
 
 test-browser:

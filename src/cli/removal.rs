@@ -62,10 +62,13 @@ impl Erase {
         if !self.consent.dry_run {
             terminal::remark("Backups and exports made before now still hold them.");
         }
-        if context.config.data_dir.join("damaged").read_dir().is_ok_and(|mut files| files.next().is_some())
-            || erased["damaged_segments"] != 0
-        {
+        let has_files =
+            |folder| context.config.data_dir.join(folder).read_dir().is_ok_and(|mut all| all.next().is_some());
+        if has_files("damaged") || erased["damaged_segments"] != 0 {
             terminal::remark("So may the files in the data folder's `damaged` folder, which cannot be rewritten.");
+        }
+        if has_files("unlisted") {
+            terminal::remark("So may those in its `unlisted` folder, until `trackyard verify --repair` takes them in.");
         }
         Ok(())
     }

@@ -230,9 +230,11 @@ impl Db {
 
     /// Succeeds if writes do.
     pub(crate) fn probe(&self) -> Result<()> {
-        if !self.is_failing() {
-            return Ok(());
-        }
+        if self.is_failing() { self.sync() } else { Ok(()) }
+    }
+
+    /// A write that changes nothing. Once it succeeds, every earlier one is on disk or never will be.
+    pub(crate) fn sync(&self) -> Result<()> {
         let mut write = Write::default();
         write.delete(Family::Meta, "probe");
         self.commit(write)

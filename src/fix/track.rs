@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Attributes, Point};
+use super::{Attributes, Point, TimeRange};
 
 /// All that a device sent, apart from its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +85,19 @@ impl Track {
         self.points.extend_from_slice(&from.points[rows.clone()]);
         self.attribute_ends.extend(from.attribute_ends[rows].iter().map(|end| end.wrapping_add(shift)));
         self.attributes.extend_from_slice(&from.attributes[bytes]);
+    }
+
+    /// The same, leaving out the fixes at any of `times`.
+    pub(crate) fn extend_except(&mut self, from: &Self, rows: Range<usize>, times: &[TimeRange]) {
+        if times.is_empty() {
+            return self.extend(from, rows);
+        }
+        let is_kept = |fix: &Fix<'_>| !times.iter().any(|times| times.contains(fix.point.time));
+        rows.map(|row| from.get(row)).filter(is_kept).for_each(|fix| self.push(fix));
+    }
+
+    pub(crate) fn last(&self) -> Option<Fix<'_>> {
+        self.len().checked_sub(1).map(|row| self.get(row))
     }
 
     pub(crate) fn truncate(&mut self, len: usize) {

@@ -117,6 +117,8 @@ pub(crate) struct Ingest {
     pub held: Held,
     /// Kept current by whoever watches the disk.
     pub free_bytes: AtomicU64,
+    /// Kept current by whoever removes. Held fixes note it, having no offset in a lane.
+    pub last_tombstone: AtomicU64,
     db: Arc<Db>,
     queue: Arc<Queue>,
     /// By source. Finding a counter by its label costs more than counting.
@@ -142,7 +144,16 @@ struct Admitted {
 
 impl Ingest {
     pub(crate) fn new(settings: Settings, db: Arc<Db>, queue: Arc<Queue>, fleet: Arc<Fleet>, held: Held) -> Self {
-        Self { settings, fleet, held, free_bytes: u64::MAX.into(), db, queue, received: Default::default() }
+        Self {
+            settings,
+            fleet,
+            held,
+            free_bytes: u64::MAX.into(),
+            last_tombstone: 0.into(),
+            db,
+            queue,
+            received: Default::default(),
+        }
     }
 
     /// Backfill is refused at the reserve, and live fixes at half of it.
@@ -275,7 +286,7 @@ impl Ingest {
         let stage = |span: Span<'_>| {
             let mut own = Batch::default();
             own.push_span(held, &span);
-            self.held.stage(write, span.device, &own)
+            self.held.stage(write, span.device, &own, self.last_tombstone.load(Ordering::SeqCst))
         };
         held.spans().map(stage).sum()
     }

@@ -69,6 +69,7 @@ impl Node {
         let checkpoint = root.join(CHECKPOINT);
         _ = fs::remove_dir_all(&checkpoint);
         self.save()?;
+        self.store.tombstones().save()?;
         let (copied, pinned) = self.store.pin_with(|| self.db.checkpoint(&checkpoint));
         copied?;
         let (mut sources, mut files) =
@@ -105,6 +106,12 @@ impl Node {
         snapshot.used = Instant::now();
         let source = snapshot.sources.get(number).context("the backup has no such file")?;
         File::open(source).with_context(|| format!("cannot read {}", source.display()))
+    }
+
+    /// Whoever is copying it is told to begin again.
+    pub(super) fn abandon_backup(&self) {
+        self.backup.lock().take();
+        self.expire_backup();
     }
 
     pub(super) fn expire_backup(&self) {

@@ -161,6 +161,7 @@ impl Node {
     /// A letter that today's rules would refuse again stays as it is.
     pub(super) fn replay_letters(&self, filter: &LetterFilter, reporter: &mut Reporter<'_>) -> Result<Value> {
         let (mut replayed, mut kept, total) = (0, 0, self.dead_letter_count());
+        let kept_aside = self.lock_kept_aside()?;
         self.letter_pages(
             |id, letter| filter.matches(id, letter),
             |page| {
@@ -190,6 +191,7 @@ impl Node {
                 reporter.progress(replayed + kept, total)
             },
         )?;
+        drop(kept_aside);
         self.drain_unless_paused(reporter)?;
         Ok(json!({"replayed": replayed, "still_refused": kept}))
     }

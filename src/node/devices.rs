@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::Node;
 use super::operations::Reporter;
-use crate::fix::{Batch, Parcel, Point, Span};
+use crate::fix::{Batch, Parcel, Span, TimeRange};
 use crate::fleet::{Device, ProfileChange};
 use crate::ingest::Terms;
-use crate::queue::{LaneId, Submission};
+use crate::queue::{HeldBatch, LaneId, Submission};
+use crate::store::Removal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum PutMode {
@@ -23,6 +24,7 @@ pub(crate) enum PutMode {
 impl Node {
     pub(super) fn put_devices(&self, devices: Vec<(String, ProfileChange)>, mode: PutMode) -> Result<Value> {
         let (mut added, mut updated) = (0, 0);
+        drop(self.lock_kept_aside()?);
         let put = devices.into_iter().try_for_each(|(id, change)| {
             let id = if mode == PutMode::Set { self.fleet.resolve(&id)? } else { id.into() };
             let is_registered = self.fleet.with(&id, Device::is_held) == Some(false);
@@ -55,7 +57,7 @@ impl Node {
     /// Moves into the backfill lane the held fixes of devices that are no longer held. It also runs
     /// as a chore, which finishes an approval that a crash or a full lane cut short.
     pub(super) fn release_approved(&self) -> Result<usize> {
-        let (_releasing, held, mut fixes) = (self.releasing.lock(), &self.ingest.held, 0);
+        let (_releasing, held, mut fixes) = (self.lock_kept_aside()?, &self.ingest.held, 0);
         if held.is_empty() {
             return Ok(0);
         }
@@ -78,30 +80,28 @@ impl Node {
         Ok(fixes)
     }
 
-    /// Removes those of a device's held fixes that are `doomed`, and returns how many there were.
-    pub(super) fn discard_held(&self, id: &str, doomed: impl Fn(&Point) -> bool, dry_run: bool) -> Result<usize> {
-        let (_releasing, held) = (self.releasing.lock(), &self.ingest.held);
+    /// Removes a device's held fixes in `range` that came before a tombstone, and returns how many.
+    pub(super) fn discard_held(&self, id: &str, range: TimeRange, tombstone: u64, dry_run: bool) -> Result<usize> {
+        let held = &self.ingest.held;
         let (mut after, mut fixes) = (None, 0);
         while let page = held.page(id, after.as_deref())?
             && !page.is_empty()
         {
-            let (mut submission, mut freed) = (Submission::default(), 0);
-            for stored in &page {
-                let mut kept = Batch::default();
-                for span in stored.batch.spans() {
-                    let spared = span.rows.clone().filter(|row| !doomed(&stored.batch.fixes().points()[*row]));
-                    spared.for_each(|row| kept.push_span(&stored.batch, &Span { rows: row..row + 1, ..span }));
-                }
+            let (mut submission, mut freed, mut taken) = (Submission::default(), 0, 0);
+            for stored in page.iter().filter(|stored| stored.last_tombstone() < tombstone) {
+                let kept = outside(stored, range);
                 fixes += stored.batch.len() - kept.len();
                 if kept.len() < stored.batch.len() && !dry_run {
                     stored.stage_delete(&mut submission.also);
                     freed += stored.bytes;
                     if !kept.is_empty() {
-                        held.stage(&mut submission.also, id, &kept);
+                        taken += held.stage(&mut submission.also, id, &kept, stored.last_tombstone());
                     }
                 }
             }
-            self.queue.submit_blocking(LaneId::Backfill, submission)?;
+            if !submission.is_empty() {
+                self.queue.submit_blocking(LaneId::Backfill, submission).inspect_err(|_| held.release(taken))?;
+            }
             held.release(freed);
             after = page.last().map(|stored| stored.key.clone());
         }
@@ -109,12 +109,27 @@ impl Node {
     }
 
     pub(super) fn remove_device(&self, name: &str, dry_run: bool) -> Result<Value> {
+        let kept_aside = self.lock_kept_aside()?;
         let id = self.fleet.resolve(name)?;
-        let held_fixes = self.discard_held(&id, |_| true, dry_run)?;
+        let held_fixes = self.discard_held(&id, TimeRange::ALL, u64::MAX, true)?;
         if !dry_run {
-            self.fleet.remove(&id);
-            self.save()?;
+            self.begin_removal(Removal::Registration { device: id.to_string() }, kept_aside)?;
+            self.finish_removals(&mut Reporter::silent())?;
         }
         Ok(json!({"device": &*id, "held_fixes": held_fixes}))
     }
+
+    /// So that a repair registers again a device that was removed and has since been added.
+    pub(super) fn note_returned_devices(&self) -> Result<()> {
+        Ok(self.store.tombstones().lift_for(|id| self.fleet.with(id, Device::is_held) == Some(false))?)
+    }
+}
+
+fn outside(HeldBatch { batch, .. }: &HeldBatch, range: TimeRange) -> Batch {
+    let mut kept = Batch::default();
+    for span in batch.spans().filter(|_| range != TimeRange::ALL) {
+        let spared = span.rows.clone().filter(|row| !range.contains(batch.fixes().points()[*row].time));
+        spared.for_each(|row| kept.push_span(batch, &Span { rows: row..row + 1, ..span }));
+    }
+    kept
 }

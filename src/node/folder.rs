@@ -18,7 +18,9 @@ use crate::durable;
 pub(crate) const FORMAT_FILE: &str = "format.json";
 /// Exists only while a restore is under way.
 pub(crate) const RESTORING: &str = "restoring";
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
+/// Its records are all valid in the present format, so it needs only its number raised.
+const OLDEST_VERSION: u32 = 2;
 const SOCKET: &str = "admin.sock";
 /// A command may be using the folder, or a server may be starting or stopping.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -111,7 +113,7 @@ impl Folder {
     }
 
     pub(super) fn renew_id(&mut self) -> Result<()> {
-        self.id = write_format(&self.path)?.id;
+        self.id = write_format(&self.path, new_id()?)?.id;
         Ok(())
     }
 
@@ -125,14 +127,18 @@ impl Folder {
     }
 }
 
-fn write_format(path: &Path) -> Result<Format> {
-    let format = Format { version: FORMAT_VERSION, id: format!("{:016x}", getrandom::u64()?) };
+fn new_id() -> Result<String> {
+    Ok(format!("{:016x}", getrandom::u64()?))
+}
+
+fn write_format(path: &Path, id: String) -> Result<Format> {
+    let format = Format { version: FORMAT_VERSION, id };
     durable::write(&path.join(FORMAT_FILE), &serde_json::to_vec(&format)?)
         .with_context(|| format!("cannot write to the data folder {}", path.display()))?;
     Ok(format)
 }
 
-/// Returns the folder's id. A folder in another format is left untouched.
+/// Returns the folder's id. A folder in a format that this version cannot read is left untouched.
 fn check_format(path: &Path, role: Role) -> Result<String> {
     if path.join(RESTORING).exists() {
         bail!("a restore into {} did not finish: run `trackyard restore` again", path.display());
@@ -144,7 +150,7 @@ fn check_format(path: &Path, role: Role) -> Result<String> {
         Some(Err(error)) if role != Role::Repair => {
             bail!("{} is unreadable ({error}): `trackyard verify --repair` writes it anew", file.display())
         }
-        _ => write_format(path)?,
+        _ => write_format(path, new_id()?)?,
     };
     if format.version > FORMAT_VERSION {
         bail!(
@@ -153,13 +159,18 @@ fn check_format(path: &Path, role: Role) -> Result<String> {
             format.version
         );
     }
-    if format.version < FORMAT_VERSION {
+    if format.version < OLDEST_VERSION {
         bail!(
             "{} is in format {}, which no release reads: run `export --format jsonl` with the build that wrote it, \
              and import that into a new folder",
             path.display(),
             format.version
         );
+    }
+    if format.version < FORMAT_VERSION {
+        // Before anything else is written, so that an older release never opens it and ignores a tombstone.
+        super::disk::Disk::open(path);
+        return Ok(write_format(path, format.id)?.id);
     }
     Ok(format.id)
 }

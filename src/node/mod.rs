@@ -10,15 +10,17 @@ mod losses;
 mod operations;
 mod removal;
 mod repair;
+mod retention;
 mod tokens;
 mod upkeep;
 mod vitals;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 
 use crate::config::Config;
@@ -28,13 +30,14 @@ use crate::fleet::{Fleet, Sender};
 use crate::ingest::{Connections, Ingest, Terms};
 use crate::query::Queries;
 use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue};
-use crate::store::{self, Store};
+use crate::store::{self, Store, Survey};
 use crate::writer::Writers;
 pub(crate) use backup::{BackupFile, BackupList};
 pub(crate) use dead_letters::{GroupBy, LetterFilter, LetterSummary};
 pub(crate) use devices::PutMode;
 use folder::Folder;
 use losses::{Loss, Losses};
+use operations::Reporter;
 pub(crate) use operations::{Event, Operation};
 pub(crate) use tokens::Scope;
 
@@ -64,11 +67,10 @@ pub(crate) struct Node {
     disk: disk::Disk,
     vitals: vitals::Vitals,
     backup: Mutex<Option<backup::Snapshot>>,
-    /// What opening the folder for repair found, until `verify` reports it.
+    /// What opening the folder found, until a repair reports it.
     repaired: Mutex<store::Repaired>,
     losses: Losses,
-    /// Held while moving or removing a held device's fixes.
-    releasing: Mutex<()>,
+    removals: removal::Removals,
     pub folder: Folder,
 }
 
@@ -91,13 +93,31 @@ impl Passenger for Arc<Fleet> {
 }
 
 impl Node {
-    pub(crate) fn open(config: Config, mut folder: Folder, role: Role) -> Result<Running> {
+    pub(crate) fn open(config: Config, folder: Folder, role: Role) -> Result<Running> {
+        let mut running = Self::recover(config, folder, role)?;
+        running.node.writers.start_threads();
+        running.upkeep = Some(upkeep::Upkeep::start(&running.node, role));
+        // A server has trackers waiting, and says in each answer whether it is complete. If the lanes
+        // cannot be written at all, the alarms or the command's own errors say so.
+        let patience = (role == Role::Server).then(|| Instant::now() + Duration::from_secs(2));
+        _ = running.node.drain(
+            |_| true,
+            |_, _| patience.is_none_or(|until| Instant::now() < until).then_some(()).context("out of time"),
+        );
+        // A server leaves this to its chores. Either way, what is removed is hidden meanwhile.
+        if role != Role::Server
+            && let Err(error) = running.node.finish_removals(&mut Reporter::silent())
+        {
+            tracing::warn!("{error:#}");
+        }
+        Ok(running)
+    }
+
+    /// Starts only the commit thread, so that the simulation can take the others' turns.
+    fn recover(config: Config, mut folder: Folder, role: Role) -> Result<Running> {
         let disk = disk::Disk::open(&folder.path);
         let losses = Losses::open(&folder.path)?;
-        let (db, store, repaired) = match role {
-            Role::Repair => repair::open(&mut folder, &losses)?,
-            Role::Server | Role::Command => open_storage(&folder, &losses)?,
-        };
+        let (db, store, repaired) = open_storage(&mut folder, &losses, role)?;
         let store = Arc::new(store);
         let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
         let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
@@ -111,11 +131,11 @@ impl Node {
             tokens: tokens::Tokens::open(db.clone())?,
             connections: Connections::new(config.connections.limit.0 as usize),
             listening: OnceLock::new(),
-            writers: Writers::start(&queue, &store, config.writer())?,
+            writers: Writers::open(&queue, &store, config.writer())?,
             vitals: vitals::Vitals::new(config.alarms()),
             backup: None.into(),
             repaired: repaired.into(),
-            releasing: Mutex::default(),
+            removals: removal::Removals::default(),
             losses,
             config,
             fleet,
@@ -126,15 +146,11 @@ impl Node {
             folder,
         });
         node.watch_disk();
-        let running = Running { upkeep: Some(upkeep::Upkeep::start(&node, role)), node, _committer: committer };
-        // A server has trackers waiting, and says in each answer whether it is complete. If the lanes
-        // cannot be written at all, the alarms or the command's own errors say so.
-        let patience = (role == Role::Server).then(|| Instant::now() + Duration::from_secs(2));
-        _ = running.node.drain(
-            |_| true,
-            |_, _| patience.is_none_or(|until| Instant::now() < until).then_some(()).context("out of time"),
-        );
-        Ok(running)
+        node.store.tombstones().limit_to(node.queue_position())?;
+        node.ingest.last_tombstone.store(node.store.tombstones().current().last_number, Ordering::SeqCst);
+        // Before anyone can see an erased marker or letter.
+        drop(node.lock_kept_aside()?);
+        Ok(Running { upkeep: None, node, _committer: committer })
     }
 
     /// Waits until queries see all that some lanes hold now, or until `progress` fails.
@@ -146,7 +162,7 @@ impl Node {
         let (total, mut moved) = (left(), (left(), Instant::now()));
         while moved.0 > 0 {
             progress(total - moved.0, total)?;
-            std::thread::sleep(Duration::from_millis(5));
+            self.writers.wait_a_turn()?;
             if left() < moved.0 {
                 moved = (left(), Instant::now());
             } else if let Some(failure) = self.writers.failure().filter(|_| moved.1.elapsed() > Duration::from_secs(1))
@@ -171,20 +187,28 @@ impl Node {
     }
 }
 
-fn open_storage(folder: &Folder, losses: &Losses) -> Result<(Arc<Db>, Store, store::Repaired)> {
-    let path = folder.path.display();
-    let db = Arc::new(Db::open(&folder.path).map_err(|error| match error.is_damage() {
-        true => anyhow!("the database in {path} is damaged ({error}): {REPAIR_ADVICE}"),
-        false => anyhow!("cannot open the data folder {path}: {error}"),
-    })?);
-    if db.has_lost_writes {
-        losses.record(if Store::has_manifest(&db)? { Loss::RecentWrites } else { Loss::Database })?;
+/// Any loss is recorded before the first write, which would hide it.
+fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc<Db>, Store, store::Repaired)> {
+    let path = folder.path.display().to_string();
+    let cannot_open = || format!("cannot open the data folder {path}");
+    let db = Arc::new(match role {
+        Role::Repair => repair::open_database(&folder.path, losses)?,
+        Role::Server | Role::Command => Db::open(&folder.path).map_err(|error| match error.is_damage() {
+            true => anyhow!("the database in {path} is damaged ({error}): {REPAIR_ADVICE}"),
+            false => anyhow!(error).context(cannot_open()),
+        })?,
+    });
+    let survey = Survey::of(db.clone(), &folder.path).with_context(cannot_open)?;
+    if db.has_lost_writes || survey.unknown_segments > 0 {
+        losses.record(if survey.has_manifest() { Loss::RecentWrites } else { Loss::Database })?;
     }
-    let store = Store::open(db.clone(), &folder.path).map_err(|error| match error {
-        store::Error::NoManifest(_) => anyhow!("in {path}, {error}: {REPAIR_ADVICE}"),
-        _ => anyhow!("cannot open the data folder {path}: {error}"),
-    })?;
-    Ok((db, store, store::Repaired::default()))
+    if losses.worst() == Some(Loss::Database) && !survey.has_manifest() {
+        ensure!(role == Role::Repair, "in {path}, the database is gone or empty: {REPAIR_ADVICE}");
+        // So that the next backup cannot replace the last one that had the database.
+        folder.renew_id()?;
+    }
+    let (store, repaired) = survey.recover().with_context(cannot_open)?;
+    Ok((db, store, repaired))
 }
 
 impl Drop for Running {
@@ -194,7 +218,9 @@ impl Drop for Running {
         self.upkeep.take();
         node.backup.lock().take();
         node.writers.stop();
-        if let Err(error) = node.save().and_then(|()| Ok(node.db.flush()?)) {
+        if let Err(error) =
+            node.save().and_then(|()| node.note_returned_devices()).and_then(|()| Ok(node.db.flush()?))
+        {
             tracing::warn!(%error, "the newest markers could not be saved");
         }
     }

@@ -97,11 +97,16 @@ pub(crate) enum Event {
 
 /// Sends events to whoever asked. It fails once they have gone.
 pub(super) struct Reporter<'a> {
-    send: &'a mut dyn FnMut(Event) -> Result<()>,
+    send: Box<dyn FnMut(Event) -> Result<()> + 'a>,
     progress_sent: Instant,
 }
 
 impl Reporter<'_> {
+    /// For work that nobody asked for.
+    pub(super) fn silent() -> Self {
+        Self { send: Box::new(|_| Ok(())), progress_sent: Instant::now() }
+    }
+
     pub(super) fn progress(&mut self, done: u64, total: u64) -> Result<()> {
         if self.progress_sent.elapsed() < PROGRESS_EVERY {
             return Ok(());
@@ -118,7 +123,8 @@ impl Reporter<'_> {
 impl Node {
     /// Blocks. The last event is `Done` or `Failed`.
     pub(crate) fn perform(&self, operation: Operation, mut send: impl FnMut(Event) -> Result<()>) {
-        let outcome = self.dispatch(operation, &mut Reporter { send: &mut send, progress_sent: Instant::now() });
+        let outcome =
+            self.dispatch(operation, &mut Reporter { send: Box::new(&mut send), progress_sent: Instant::now() });
         _ = send(outcome.map_or_else(|error| Event::Failed(format!("{error:#}")), Event::Done));
     }
 
@@ -133,7 +139,7 @@ impl Node {
                 self.judge_alarms();
                 Ok(json!({"lane": lane, "paused": paused}))
             }
-            Operation::Prune { before, dry_run } => self.prune(before, dry_run),
+            Operation::Prune { before, dry_run } => self.prune(before, dry_run, reporter),
             Operation::Erase { device, range, dry_run } => self.erase(&device, range, dry_run, reporter),
             Operation::Verify { repair } => self.verify(repair, reporter),
             Operation::TrustClock => self.trust_clock(),

@@ -1,41 +1,21 @@
 //! `verify`, and getting a folder back whose database is damaged or gone.
 
-use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Node;
-use super::folder::Folder;
 use super::losses::{Loss, Losses};
 use super::operations::Reporter;
 use crate::db::{self, Db};
 use crate::durable;
 use crate::fix::{Millis, Source, Span, TimeRange};
 use crate::fleet::Sender;
-use crate::store::{Repaired, Selection, Store};
+use crate::store::{Removal, Repaired, Selection};
 
 /// Opens all that can be opened, and puts a database that cannot be aside for a new one.
-pub(super) fn open(folder: &mut Folder, losses: &Losses) -> Result<(Arc<Db>, Store, Repaired)> {
-    let db = Arc::new(open_database(&folder.path, losses)?);
-    let had_manifest = Store::has_manifest(&db)?;
-    if db.has_lost_writes {
-        losses.record(if had_manifest { Loss::RecentWrites } else { Loss::Database })?;
-    }
-    let (store, repaired) = Store::open_relisting(db.clone(), &folder.path)?;
-    if !had_manifest && repaired.segments_relisted > 0 {
-        losses.record(Loss::Database)?;
-    }
-    if losses.worst() == Some(Loss::Database) {
-        // So that the next backup cannot replace the last one that had the database.
-        folder.renew_id()?;
-    }
-    Ok((db, store, repaired))
-}
-
-fn open_database(root: &Path, losses: &Losses) -> Result<Db> {
+pub(super) fn open_database(root: &Path, losses: &Losses) -> Result<Db> {
     let if_sound = |opened: db::Result<Db>| match opened.and_then(|db| db.verify().map(|_| db)) {
         Err(error) if error.is_damage() => Ok(None),
         checked => checked.map(Some),
@@ -67,18 +47,39 @@ impl Node {
         report["loss"] = json!(loss);
         report["ok"] = json!(database.is_ok() && (repair || (checked.damaged.is_empty() && loss.is_none())));
         if repair {
-            let mut repaired = std::mem::take(&mut *self.repaired.lock());
-            self.store.salvage(&mut repaired)?;
-            if loss.is_some() {
-                self.rebuild_positions(&Selection::all(TimeRange::ALL))?;
-            }
-            self.queue.lanes.iter().try_for_each(|lane| lane.forget_lost_fixes())?;
-            self.save()?;
-            self.losses.clear()?;
-            report["repair"] = json!(repaired);
+            report["repair"] = json!(self.repair(!checked.damaged.is_empty(), reporter)?);
             report["repair"]["database"] = json!(loss);
         }
         Ok(report)
+    }
+
+    /// Each step may be repeated, and the loss is forgotten last, so a repair can be run again.
+    fn repair(&self, has_damage: bool, reporter: &mut Reporter<'_>) -> Result<Repaired> {
+        let mut repaired = self.repaired.lock();
+        if has_damage {
+            // They count fixes that are about to be given up.
+            self.queries.summaries.forget_before(Millis::MAX)?;
+        }
+        self.store.repair(&mut repaired)?;
+        self.finish_removals(reporter)?;
+        // What has been put back may hold fixes that were removed since.
+        let tombstones = self.store.tombstones().current();
+        tombstones.iter().try_for_each(|tombstone| self.store.purge(tombstone))?;
+        // Rebuilds any index that is lost.
+        let stored = self.store.read(|snapshot| snapshot.survey(&Selection::all(TimeRange::ALL)))?;
+        let has_loss = self.loss().is_some();
+        for device in stored.keys().filter(|_| has_loss || repaired.segments_relisted > 0) {
+            let mut removals = tombstones.of(Some(device)).iter().map(|tombstone| &tombstone.removal);
+            if has_loss && !removals.any(|removal| matches!(removal, Removal::Registration { .. })) {
+                // Past `devices.limit`, the history is still there.
+                _ = self.fleet.admit(device, Sender::Operator);
+            }
+            self.rebuild_position(device)?;
+        }
+        self.queue.lanes.iter().try_for_each(|lane| lane.forget_lost_fixes())?;
+        self.save()?;
+        self.losses.clear()?;
+        Ok(std::mem::take(&mut repaired))
     }
 
     /// What the database is known to have lost, until a repair has reported it.
@@ -91,14 +92,18 @@ impl Node {
         }
     }
 
-    pub(super) fn rebuild_positions(&self, selection: &Selection) -> Result<()> {
+    /// Moves a registered device's marker on to its newest stored fix.
+    pub(super) fn rebuild_position(&self, device: &str) -> Result<()> {
+        let Some(shown) = self.fleet.with(device, |device| device.position().map(|fix| fix.point.time)) else {
+            return Ok(());
+        };
         let receipt = self.fleet.clock.receipt();
-        Ok(self.store.snapshot().scan(selection, |chunk| {
-            if self.fleet.admit(chunk.device, Sender::Operator).is_ok() {
-                let span = Span { device: chunk.device, source: Source::Import, rows: 0..chunk.fixes.len() };
-                self.fleet.observe(&span, chunk.fixes, receipt, Sender::Operator);
-            }
-            Ok(ControlFlow::Continue(()))
-        })?)
+        let since = TimeRange { from: shown.unwrap_or(Millis::MIN), to: Millis::MAX };
+        self.store.scan_through_removals(&Selection::device(device, since), |device, fixes| {
+            let span = Span { device, source: Source::Import, rows: 0..fixes.len() };
+            self.fleet.observe(&span, fixes, receipt, Sender::Operator);
+            Ok(())
+        })?;
+        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
+use super::operations::Reporter;
 use super::{Node, Role, alarm_command};
 use crate::fix::Millis;
 use crate::queue::LaneId;
@@ -103,9 +104,15 @@ fn do_chores(node: &Node, _: Role, stopped: &Receiver<()>) {
 }
 
 /// Says whether there may be more to do at once.
-fn chore(node: &Node, pace: Pace) -> Result<bool> {
+pub(super) fn chore(node: &Node, pace: Pace) -> Result<bool> {
     node.expire_backup();
-    node.apply_retention()?;
+    node.note_returned_devices()?;
+    // Retention may free the very room that an unfinished erasure lacks.
+    let finished = node.finish_removals(&mut Reporter::silent());
+    if node.apply_retention()? {
+        return Ok(true);
+    }
+    finished?;
     // A merge needs room for its output, and the reserve is for sealing.
     if node.ingest.free_bytes.load(Ordering::Relaxed) <= node.config.store.min_free_disk.value {
         return Ok(false);

@@ -183,20 +183,21 @@ impl Queries {
     ) -> Result<Loaded<Answer>, Failure> {
         let (queries, id, read) = (self.clone(), device.clone(), self.range_read(question, range));
         let quick = self.interactive.run(move || {
-            let (started, arrived, snapshot) = (Instant::now(), queries.has_arrived(&id), queries.store.snapshot());
-            let fixes = snapshot.survey(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();
-            let answer = match question {
-                _ if fixes == 0 && !queries.knows(&id)? => {
-                    Answer { content: Content::UnknownDevice, complete: true, arrived, stamp: snapshot.stamp }
-                }
-                _ if fixes <= INTERACTIVE_FIXES => queries.answer(&snapshot, &id, question, range, arrived)?,
-                Question::Route { .. } => {
-                    let complete = arrived && snapshot.is_whole(&Selection::device(&id, range));
-                    Answer { content: Content::TooLarge, complete, arrived, stamp: snapshot.stamp }
-                }
-                Question::Trips => return Ok(None),
-            };
-            Ok(Some(loaded(answer, Some(started.elapsed()))))
+            let (started, arrived) = (Instant::now(), queries.has_arrived(&id));
+            let answer = queries.store.read(|snapshot| {
+                let fixes =
+                    snapshot.survey(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();
+                let answer = |content, complete| Answer { content, complete, arrived, stamp: snapshot.stamp };
+                Ok(match question {
+                    _ if fixes == 0 && !queries.knows(&id)? => Some(answer(Content::UnknownDevice, true)),
+                    _ if fixes <= INTERACTIVE_FIXES => Some(queries.answer(snapshot, &id, question, range, arrived)?),
+                    Question::Route { .. } => {
+                        Some(answer(Content::TooLarge, arrived && snapshot.is_whole(&Selection::device(&id, range))))
+                    }
+                    Question::Trips => None,
+                })
+            })?;
+            Ok(answer.map(|answer| loaded(answer, Some(started.elapsed()))))
         });
         if let Some(loaded) = quick.await? {
             return Ok(loaded);
@@ -204,7 +205,10 @@ impl Queries {
         let queries = self.clone();
         let long = self.long_scans.run(move || {
             let arrived = queries.has_arrived(&device);
-            Ok(loaded(queries.answer(&queries.store.snapshot(), &device, question, range, arrived)?, None))
+            Ok(loaded(
+                queries.store.read(|snapshot| queries.answer(snapshot, &device, question, range, arrived))?,
+                None,
+            ))
         });
         long.await
     }
@@ -216,12 +220,13 @@ impl Queries {
         question: Question,
         range: TimeRange,
         arrived: bool,
-    ) -> Result<Answer, Failure> {
+    ) -> store::Result<Answer> {
         // A larger answer would push too many others out of the cache.
         let mut body = Capped { bytes: Vec::new(), limit: (self.settings.cache.bytes / 8) as usize, overflowed: false };
         let written = match question {
             Question::Route { format, simplify_m } => {
-                Export::route(device, range, format, simplify_m).write(snapshot, arrived, &mut body)
+                let route = Export::route(device, range, format, simplify_m);
+                route.write(&self.store, arrived, &mut body).map(|is_whole| arrived && is_whole)
             }
             Question::Trips => route::trips(snapshot, device, range, self.settings.rules, arrived).map(|trips| {
                 body.bytes = serde_json::to_vec(&trips).expect("plain data");
@@ -242,18 +247,25 @@ impl Queries {
 
     /// A device that was removed from the register keeps its history.
     pub(crate) fn knows(&self, device: &str) -> store::Result<bool> {
+        let history = Selection::device(device, TimeRange::ALL);
         Ok(self.fleet.with(device, |_| ()).is_some()
-            || !self.store.snapshot().survey(&Selection::device(device, TimeRange::ALL))?.is_empty())
+            || !self.store.read(|snapshot| snapshot.survey(&history))?.is_empty())
     }
 
-    /// Writes an answer of any size, past the cache. Says whether it was complete.
+    /// Drops what a removal has voided, so that it is not in memory either.
+    pub(crate) fn clear_caches(&self) {
+        self.cache.clear();
+        self.fallbacks.clear();
+    }
+
+    /// Writes an answer of any size, past the cache. Says whether it met no damage.
     pub(crate) fn stream(
         &self,
         export: &Export,
         arrived: bool,
         sink: impl std::io::Write + Send,
     ) -> store::Result<bool> {
-        export.write(&self.store.snapshot(), arrived, sink)
+        export.write(&self.store, arrived, sink)
     }
 
     /// While the breaker is open and nothing is cached, the stored summaries stand in.

@@ -10,7 +10,7 @@ use crate::fix::{TimeRange, Track};
 use crate::format::parquet::Census;
 use crate::format::{FixWriter, OutputFormat};
 use crate::report::{Journey, JourneyBuilder, Rules, Simplifier};
-use crate::store::{Result, Selection, Snapshot};
+use crate::store::{Result, Selection, Snapshot, Store};
 
 pub(crate) struct Export {
     pub selection: Selection,
@@ -32,33 +32,34 @@ impl Export {
         self.route.map(|_| self.selection.from_device.as_str())
     }
 
-    /// Returns whether it is complete: all has `arrived`, and nothing is damaged.
-    pub(super) fn write(&self, snapshot: &Snapshot, arrived: bool, sink: impl Write + Send) -> Result<bool> {
-        let census =
-            if self.format == OutputFormat::Parquet { snapshot.census(&self.selection)? } else { Census::default() };
+    /// Says whether no damaged segment kept a fix from it. It is complete if all has `arrived` too.
+    pub(super) fn write(&self, store: &Store, arrived: bool, sink: impl Write + Send) -> Result<bool> {
+        let census = match self.format {
+            OutputFormat::Parquet => store.read(|snapshot| snapshot.census(&self.selection))?,
+            _ => Census::default(),
+        };
         let mut writer = FixWriter::new(self.format, sink, self.route_of(), &census)?;
         let (mut simplifier, mut kept) = (self.route.flatten().map(Simplifier::new), Track::default());
-        snapshot.scan(&self.selection, |chunk| {
+        let is_whole = store.scan_through_removals(&self.selection, |device, fixes| {
+            if self.route.is_none() {
+                return Ok(writer.push(device, fixes)?);
+            }
             kept.clear();
-            if self.route.is_some() {
-                for fix in chunk.fixes.iter().filter(|fix| fix.point.valid) {
-                    match &mut simplifier {
-                        Some(simplifier) => simplifier.push(fix, &mut kept),
-                        None => kept.push(fix),
-                    }
+            for fix in fixes.iter().filter(|fix| fix.point.valid) {
+                match &mut simplifier {
+                    Some(simplifier) => simplifier.push(fix, &mut kept),
+                    None => kept.push(fix),
                 }
             }
-            writer.push(chunk.device, if self.route.is_some() { &kept } else { chunk.fixes })?;
-            Ok(ControlFlow::Continue(()))
+            Ok(writer.push(device, &kept)?)
         })?;
         if let Some(simplifier) = &mut simplifier {
             kept.clear();
             simplifier.finish(&mut kept);
             writer.push(&self.selection.from_device, &kept)?;
         }
-        let complete = arrived && snapshot.is_whole(&self.selection);
-        writer.finish(complete)?;
-        Ok(complete)
+        writer.finish(arrived && is_whole)?;
+        Ok(is_whole)
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -64,6 +65,8 @@ pub(crate) struct Summaries {
     store: Arc<Store>,
     rules: Rules,
     zone: TimeZone,
+    /// Keeps a summary from before a removal from being stored after that has dropped the others.
+    writing: Mutex<()>,
 }
 
 fn day_key(date: Date) -> [u8; DAY_KEY_BYTES] {
@@ -73,7 +76,7 @@ fn day_key(date: Date) -> [u8; DAY_KEY_BYTES] {
 
 impl Summaries {
     pub(super) fn new(db: Arc<Db>, store: Arc<Store>, settings: &Settings) -> Self {
-        Self { db, store, rules: settings.rules, zone: settings.zone.clone() }
+        Self { db, store, rules: settings.rules, zone: settings.zone.clone(), writing: Mutex::default() }
     }
 
     /// Past `deadline`, outdated summaries are returned as they are.
@@ -83,27 +86,40 @@ impl Summaries {
         wanted: impl Fn(&str) -> bool,
         deadline: Option<Instant>,
     ) -> Result<DayTotals> {
+        self.store.read(|snapshot| self.day_in(snapshot, date, &wanted, deadline))
+    }
+
+    fn day_in(
+        &self,
+        snapshot: &Snapshot,
+        date: Date,
+        wanted: impl Fn(&str) -> bool,
+        deadline: Option<Instant>,
+    ) -> Result<DayTotals> {
         let range = TimeRange {
             from: Millis::start_of(date, &self.zone),
             to: Millis::start_of(date.tomorrow().unwrap_or(date), &self.zone),
         };
+        let read = range.widened(self.rules.margin());
         let basis = crc32fast::hash(format!("{:?}{range:?}", self.rules).as_bytes());
-        let mut stored = BTreeMap::new();
-        self.db.each(Family::Summaries, &day_key(date), |device, summary: Summary| {
-            stored.extend((summary.basis == basis).then(|| (String::from_utf8_lossy(device).into_owned(), summary)));
-        })?;
+        // Finishing a removal drops the summaries that it touches. Until then they are not used or kept.
+        let is_being_removed = |device: &str| {
+            snapshot.tombstones.touching(device, read.from, read.to).any(|(tombstone, _)| !tombstone.finished)
+        };
+        let mut stored = self.stored(date)?;
+        stored.retain(|device, summary| summary.basis == basis && !is_being_removed(device));
         let in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        let mut day: DayTotals =
-            stored.iter().map(|(device, summary)| (device.clone(), (summary.totals, false))).collect();
         if !in_time() {
-            return Ok(day);
+            return Ok(stored.into_iter().map(|(device, summary)| (device, (summary.totals, false))).collect());
         }
-        let (snapshot, read) = (self.store.snapshot(), range.widened(self.rules.margin()));
+        // A device that has a summary and no run has no fixes: a run of other days once spanned this one.
+        let mut day = DayTotals::new();
         let mut scans: Vec<Vec<String>> = Vec::new();
         let mut scan_fixes = FIXES_PER_SCAN;
         for (device, (fixes, changed)) in snapshot.survey(&Selection::all(read))? {
-            let is_current = stored.get(&device).is_some_and(|summary| summary.stamp >= changed);
-            day.entry(device.clone()).or_default().1 = is_current;
+            let summary = stored.get(&device);
+            let is_current = summary.is_some_and(|summary| summary.stamp >= changed);
+            day.insert(device.clone(), (summary.map(|summary| summary.totals).unwrap_or_default(), is_current));
             if is_current || !wanted(&device) {
                 scan_fixes = FIXES_PER_SCAN;
                 continue;
@@ -121,10 +137,10 @@ impl Summaries {
         });
         for devices in scans.iter().take_while(|_| in_time()) {
             let mut write = Write::default();
-            for (device, totals) in devices.iter().zip(self.work_out(&snapshot, devices, range)?) {
+            for (device, totals) in devices.iter().zip(self.work_out(snapshot, devices, range)?) {
                 let whole = snapshot.is_whole(&Selection::device(device, read));
                 day.insert(device.clone(), (totals, whole));
-                if whole {
+                if whole && !is_being_removed(device) {
                     write.put(
                         Family::Summaries,
                         [&day_key(date), device.as_bytes()].concat(),
@@ -133,11 +149,24 @@ impl Summaries {
                 }
             }
             // On a full disk, or after an erase that the snapshot predates, they are simply not kept.
+            let _writing = self.writing.lock();
             if self.store.removal_generation() <= snapshot.stamp {
                 _ = self.db.commit_unsynced(write);
             }
         }
         Ok(day)
+    }
+
+    /// Those that are damaged count as missing.
+    fn stored(&self, date: Date) -> db::Result<BTreeMap<String, Summary>> {
+        let mut stored = BTreeMap::new();
+        let read = self.db.each(Family::Summaries, &day_key(date), |device, summary| {
+            stored.insert(String::from_utf8_lossy(device).into_owned(), summary);
+        });
+        match read {
+            Err(error) if !error.is_damage() => Err(error),
+            _ => Ok(stored),
+        }
     }
 
     /// `devices` are neighbours, in order.
@@ -165,17 +194,23 @@ impl Summaries {
         let last = (time + self.rules.margin()).date_in(&self.zone);
         let mut write = Write::default();
         write.delete_range(Family::Summaries, [], day_key(last.tomorrow().unwrap_or(last)));
+        let _writing = self.writing.lock();
         self.db.commit(write)
     }
 
     pub(crate) fn forget_device(&self, device: &str) -> db::Result<()> {
         let mut write = Write::default();
-        self.db.scan(Family::Summaries, &[], None, |key, _| {
+        let writing = self.writing.lock();
+        let scanned = self.db.scan(Family::Summaries, &[], None, |key, _| {
             if key.get(DAY_KEY_BYTES..) == Some(device.as_bytes()) {
                 write.delete(Family::Summaries, key);
             }
             Ok(ControlFlow::Continue(()))
-        })?;
-        self.db.commit(write)
+        });
+        drop(writing);
+        match scanned {
+            Err(error) if error.is_damage() => self.forget_before(Millis::MAX),
+            scanned => scanned.and_then(|()| self.db.commit(write)),
+        }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::db::{self, Db, Family, Write, record};
-use crate::fix::{Batch, Fault, Millis, Source, Span, Unreadable};
+use crate::fix::{Batch, Fault, Millis, Source, Span, TimeRange, Unreadable};
 
 const TALLY: &str = "dead_letters/tally";
 const BY_ID: u8 = b'i';
@@ -62,6 +62,16 @@ impl Letter {
         match &self.payload {
             Payload::Refused { device, .. } => Some(device),
             Payload::Unreadable(part) => part.device.as_deref(),
+        }
+    }
+
+    /// By its fix's own time, or by its receipt if it has none.
+    pub(crate) fn is_in(&self, range: TimeRange) -> bool {
+        match &self.payload {
+            // A time beyond all bounds is stored as the very one that ends this range.
+            _ if range == TimeRange::ALL => true,
+            Payload::Refused { fix, .. } => fix.fixes().points().iter().any(|point| range.contains(point.time)),
+            Payload::Unreadable(_) => range.contains(self.received),
         }
     }
 

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::db::{self, Db, Family, Write, record};
 use crate::fix::Batch;
 
+const RANDOM_BYTES: usize = size_of::<u128>();
+
 pub(crate) struct Held {
     db: Arc<Db>,
     limit_bytes: u64,
@@ -21,6 +23,12 @@ pub(crate) struct HeldBatch {
 }
 
 impl HeldBatch {
+    /// The number of the last tombstone before it came. Format 2's keys are too short to have one.
+    pub(crate) fn last_tombstone(&self) -> u64 {
+        let after_device = self.key.splitn(2, |byte| *byte == 0).nth(1).unwrap_or_default();
+        after_device.get(RANDOM_BYTES..).and_then(|number| number.try_into().ok()).map_or(0, u64::from_be_bytes)
+    }
+
     pub(crate) fn stage_delete(&self, write: &mut Write) {
         write.delete(Family::Held, self.key.clone());
     }
@@ -45,9 +53,9 @@ impl Held {
     }
 
     /// Returns the bytes that it takes from the budget, to [`Self::release`] if the write fails.
-    pub(crate) fn stage(&self, write: &mut Write, device: &str, batch: &Batch) -> u64 {
+    pub(crate) fn stage(&self, write: &mut Write, device: &str, batch: &Batch, last_tombstone: u64) -> u64 {
         // The order of a device's batches does not matter, so any unused key will do.
-        let key = [device.as_bytes(), &[0], &fastrand::u128(..).to_be_bytes()].concat();
+        let key = [device.as_bytes(), &[0], &fastrand::u128(..).to_be_bytes(), &last_tombstone.to_be_bytes()].concat();
         let encoded = record::encode(batch);
         let bytes = (key.len() + encoded.len()) as u64;
         self.bytes.fetch_add(bytes, Ordering::Relaxed);

@@ -5,6 +5,8 @@ use super::sphere::Place;
 use crate::fix::{Fix, Track};
 
 const BLOCK_FIXES: usize = 4096;
+/// Ends a block of very wide fixes sooner.
+const BLOCK_BYTES: usize = 8 << 20;
 
 pub(crate) struct Simplifier {
     tolerance_m: f64,
@@ -18,7 +20,7 @@ impl Simplifier {
 
     pub(crate) fn push(&mut self, fix: Fix<'_>, out: &mut Track) {
         self.block.push(fix);
-        if self.block.len() == BLOCK_FIXES {
+        if self.block.len() == BLOCK_FIXES || self.block.weight(0..self.block.len()) >= BLOCK_BYTES {
             self.finish(out);
             // The block's last fix is also the next one's first.
             out.truncate(out.len() - 1);

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::buf::Reader;
 use bytes::{Buf, Bytes};
@@ -13,6 +14,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::index::Outline;
+use crate::faults::{self, Step};
 
 const BLOCK_BYTES: u64 = 4096;
 
@@ -66,6 +68,7 @@ impl<W: Write> Write for SummingWriter<W> {
 }
 
 pub(super) fn checksums(mut file: &File) -> io::Result<Checksums> {
+    faults::before(Step::Read)?;
     let mut summing = SummingWriter::new(io::sink());
     io::copy(&mut file, &mut summing)?;
     Ok(summing.finish().1)
@@ -75,6 +78,8 @@ pub(super) struct CheckedFile {
     pub file: File,
     pub bytes: u64,
     pub outline: Arc<Outline>,
+    /// Tells damage from a read that merely failed, which Parquet's errors do not.
+    pub is_damaged: AtomicBool,
 }
 
 impl Length for CheckedFile {
@@ -97,9 +102,13 @@ impl ChunkReader for CheckedFile {
         let first_block = start / BLOCK_BYTES;
         let from = first_block * BLOCK_BYTES;
         let mut data = vec![0; (end.next_multiple_of(BLOCK_BYTES).min(self.bytes) - from) as usize];
-        self.file.read_exact_at(&mut data, from)?;
+        faults::before(Step::Read)?;
+        self.file.read_exact_at(&mut data, from).inspect_err(|error| {
+            self.is_damaged.fetch_or(error.kind() == io::ErrorKind::UnexpectedEof, Ordering::Relaxed);
+        })?;
         for (number, block) in (first_block as usize..).zip(data.chunks(BLOCK_BYTES as usize)) {
             if self.outline.block_checksums.get(number) != Some(&crc32fast::hash(block)) {
+                self.is_damaged.store(true, Ordering::Relaxed);
                 return Err(ParquetError::General(format!("block {number} fails its checksum")));
             }
         }

@@ -9,14 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::rewrite::{Output, PIECE_ROWS};
+use super::seal::FIXES_WORTH_A_FILE;
 use super::segment::Partition;
-use super::{Result, Segment, Selection, Snapshot, Store};
+use super::{Result, Segment, Selection, Snapshot, Store, until_current};
 use crate::db::Write;
-use crate::fix::{Day, Millis, TimeRange};
+use crate::fix::{Day, TimeRange, time};
 
 const FAN_IN: usize = if cfg!(test) { 3 } else { 8 };
-/// More than a broken clock puts into one day, and fewer than any real journey does.
-const FIXES_WORTH_A_FOLDER: u64 = 16;
 const MAX_FAN_IN: usize = 128;
 /// A past day that has had no new file for this long is taken to be finished.
 const SETTLED_AFTER: Duration = Duration::from_secs(60);
@@ -31,13 +30,13 @@ pub(crate) enum Pace {
 type Segments = Vec<Arc<Segment>>;
 
 impl Store {
-    fn sound_segments(&self, partition: Partition) -> Segments {
+    pub(super) fn sound_segments(&self, partition: Partition) -> Segments {
         let contents = self.contents();
         let segments = contents.partitions.get(&partition).into_iter().flat_map(|segments| segments.iter());
         segments.filter(|segment| !segment.is_damaged()).cloned().collect()
     }
 
-    fn partitions(&self) -> Vec<Partition> {
+    pub(super) fn partitions(&self) -> Vec<Partition> {
         self.contents().partitions.keys().copied().collect()
     }
 
@@ -68,45 +67,52 @@ impl Store {
     /// Merges until the files hold each of their fixes once.
     pub(crate) fn compact_fully(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
         let _rewriting = self.rewriting.lock();
-        self.rehome_strays()?;
+        self.rehome_strays(FIXES_WORTH_A_FILE)?;
         let partitions = self.partitions();
         for (done, &partition) in (0..).zip(&partitions) {
             progress(done, partitions.len() as u64);
-            for group in overlapping_groups(self.sound_segments(partition)) {
-                if group.len() > 1 || group[0].entry.level == 0 {
-                    self.merge(partition, group)?;
-                }
-            }
+            self.merge_fully(partition)?;
         }
         self.remove_empty_folders();
         Ok(())
     }
 
-    /// Moves stray fixes into their day's folder where it has or deserves one, so that no fix can
-    /// be in two partitions.
-    fn rehome_strays(&self) -> Result<()> {
+    pub(super) fn merge_fully(&self, partition: Partition) -> Result<()> {
+        let mut groups = overlapping_groups(self.sound_segments(partition));
+        groups.retain(|group| group.len() > 1 || group[0].entry.level == 0);
+        groups.into_iter().try_for_each(|group| self.merge(partition, group))
+    }
+
+    pub(super) fn fixes_by_day(&self, segments: &[Arc<Segment>]) -> Result<BTreeMap<Day, u64>> {
+        until_current(|| {
+            let mut days = BTreeMap::new();
+            Snapshot::of(&self.files, None, segments).scan(&Selection::all(TimeRange::ALL), |chunk| {
+                chunk.fixes.points().iter().for_each(|point| *days.entry(point.time.day()).or_default() += 1);
+                Ok(ControlFlow::Continue(()))
+            })?;
+            Ok(days)
+        })
+    }
+
+    /// Moves stray fixes into their day's folder, where it has one or they are enough for one. So
+    /// no fix is left in two partitions.
+    pub(super) fn rehome_strays(&self, worth_a_folder: u64) -> Result<()> {
         let strays = self.sound_segments(Partition::Stray);
-        let (sources, everything) = (Snapshot::of(None, &strays), Selection::all(TimeRange::ALL));
-        let mut days = BTreeMap::<Day, u64>::new();
-        sources.scan(&everything, |chunk| {
-            chunk.fixes.points().iter().for_each(|point| *days.entry(point.time.day()).or_default() += 1);
-            Ok(ControlFlow::Continue(()))
-        })?;
+        let mut days = self.fixes_by_day(&strays)?;
         let partitions = self.partitions();
-        days.retain(|day, fixes| {
-            *fixes >= FIXES_WORTH_A_FOLDER || partitions.binary_search(&Partition::Day(*day)).is_ok()
-        });
+        days.retain(|day, fixes| *fixes >= worth_a_folder || partitions.binary_search(&Partition::Day(*day)).is_ok());
         if days.is_empty() {
             return Ok(());
         }
-        let census = sources.census(&everything)?;
+        let sources = Snapshot::of(&self.files, None, &strays);
+        let census = sources.census(&Selection::all(TimeRange::ALL))?;
         for day in days.keys() {
             let output = Output { partition: Partition::Day(*day), level: 1, keep: None };
             self.write_pieces(&sources, &census, &output, |piece, _| {
-                self.list(piece.into_iter().collect(), &[], Write::default(), |_| ())
+                self.commit_segments(piece.into_iter().collect(), &[], Write::default(), |_| ())
             })?;
         }
-        let still_stray = |_: &str, time: Millis| !days.contains_key(&time.day());
+        let still_stray = |day: Day| !days.contains_key(&day);
         self.replace(strays, &Output { partition: Partition::Stray, level: 1, keep: Some(&still_stray) })
     }
 }
@@ -141,7 +147,7 @@ fn is_ready_to_settle(segments: &[Arc<Segment>]) -> bool {
     let total: u64 = rows().sum();
     (1..=PIECE_ROWS).contains(&total)
         && (total - largest_merged) * 8 >= total
-        && segments.iter().all(|segment| segment.made.elapsed() >= SETTLED_AFTER)
+        && segments.iter().all(|segment| time::monotonic() - segment.made >= SETTLED_AFTER)
 }
 
 /// Splits files into groups between which no device is shared. Small neighbours go together too.

@@ -1,5 +1,6 @@
 //! Where the store keeps things, and what its segments share.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,40 +11,57 @@ use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use parking_lot::Mutex;
 
+use super::Result;
+use super::generations::Generations;
+use super::index::Index;
 use super::segment::Opened;
+use super::tombstone_log::TombstoneLog;
 use crate::db::Db;
+use crate::durable;
 
-const OPENED_CACHE_BYTES: u64 = 16 << 20;
+const CACHE_BYTES: u64 = 16 << 20;
 
 pub(super) const ROUTES: &str = "routes";
 pub(super) const UNFINISHED: &str = "unfinished";
+/// Files in `routes` that are no segments, and the segments that format 2 found unlisted.
 pub(super) const UNLISTED: &str = "unlisted";
 pub(super) const DAMAGED: &str = "damaged";
 
 pub(super) struct Files {
     pub db: Arc<Db>,
     pub root: PathBuf,
+    pub tombstones: TombstoneLog,
+    pub generations: Generations,
     pub opened: Cache<u64, Arc<Opened>>,
+    /// Indexes read again from their files, for as long as the database cannot give them.
+    pub rebuilt: Cache<u64, Arc<Index>>,
     pub next_id: AtomicU64,
     pub damage_count: AtomicU64,
+    /// Keeps a day's folder from being removed between being made and being given a file.
     pub publishing: Mutex<()>,
+    /// Files that are not listed and still on disk, for their readers or after a failure.
+    undeleted: Mutex<BTreeMap<u64, PathBuf>>,
+}
+
+fn cache_of<T: Send + Sync + 'static>(bytes: fn(&T) -> usize) -> Cache<u64, Arc<T>> {
+    let builder = Cache::builder().max_capacity(CACHE_BYTES).eviction_policy(EvictionPolicy::lru());
+    builder.weigher(move |_, entry: &Arc<T>| bytes(entry) as u32).build()
 }
 
 impl Files {
-    pub(super) fn new(db: Arc<Db>, root: &Path) -> Self {
-        let opened = Cache::builder()
-            .max_capacity(OPENED_CACHE_BYTES)
-            .eviction_policy(EvictionPolicy::lru())
-            .weigher(|_, opened: &Arc<Opened>| opened.bytes() as u32)
-            .build();
-        Self {
+    pub(super) fn open(db: Arc<Db>, root: &Path, starts: u64) -> Result<Self> {
+        Ok(Self {
+            tombstones: TombstoneLog::open(db.clone(), root)?,
             db,
             root: root.to_owned(),
-            opened,
+            generations: Generations::new(starts),
+            opened: cache_of(Opened::bytes),
+            rebuilt: cache_of(Index::bytes),
             next_id: AtomicU64::new(1),
             damage_count: AtomicU64::new(0),
             publishing: Mutex::new(()),
-        }
+            undeleted: Mutex::default(),
+        })
     }
 
     pub(super) fn damage_count(&self) -> u64 {
@@ -52,21 +70,32 @@ impl Files {
 
     /// Moves a synced file to `to`, and syncs each folder that may have changed on the way there.
     pub(super) fn publish(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let partition = to.parent().expect("a segment is in a folder");
         let publishing = self.publishing.lock();
-        fs::create_dir_all(partition)?;
-        step()?;
-        fs::rename(from, to)?;
+        durable::rename(from, to)?;
         drop(publishing);
-        step()?;
-        crate::durable::sync_folders_of(to)
+        durable::sync_folders_of(to)
     }
 
     /// Moves a file out of `routes`, where other engines would read it.
     pub(super) fn set_aside(&self, path: &Path, folder: &str) -> io::Result<()> {
-        let folder = self.root.join(folder);
-        fs::create_dir_all(&folder)?;
-        fs::rename(path, folder.join(path.file_name().expect("a file has a name")))
+        durable::rename(path, &self.root.join(folder).join(path.file_name().expect("a file has a name")))
+    }
+
+    pub(super) fn note_undeleted(&self, id: u64, path: PathBuf) {
+        self.undeleted.lock().insert(id, path);
+    }
+
+    pub(super) fn delete(&self, id: u64) -> io::Result<()> {
+        let Some(path) = self.undeleted.lock().get(&id).cloned() else { return Ok(()) };
+        durable::delete(&path)?;
+        self.undeleted.lock().remove(&id);
+        Ok(())
+    }
+
+    /// A removal does not wait for readers. They go on from a new snapshot.
+    pub(super) fn delete_unlisted(&self) -> io::Result<()> {
+        let ids: Vec<_> = self.undeleted.lock().keys().copied().collect();
+        ids.into_iter().try_for_each(|id| self.delete(id))
     }
 
     /// Every file in a partition's folder.
@@ -87,40 +116,4 @@ impl Files {
 
 pub(super) fn set_aside_in(root: &Path, folder: &str) -> Vec<PathBuf> {
     fs::read_dir(root.join(folder)).into_iter().flatten().flatten().map(|file| file.path()).collect()
-}
-
-/// Marks a point between two steps of a seal or a rewrite, at which tests make it fail.
-#[cfg(not(test))]
-pub(super) fn step() -> io::Result<()> {
-    Ok(())
-}
-
-#[cfg(test)]
-pub(super) use faults::step;
-
-#[cfg(test)]
-pub(crate) mod faults {
-    use std::cell::Cell;
-    use std::io;
-
-    thread_local! {
-        /// How many steps may still succeed on this thread, and whether all later ones then fail
-        /// too, clean-ups included, as in a crash.
-        static PLAN: Cell<Option<(i64, bool)>> = const { Cell::new(None) };
-    }
-
-    pub(crate) fn fail_after(steps: u32, crash: bool) {
-        PLAN.set(Some((steps.into(), crash)));
-    }
-
-    /// Says whether the failure happened.
-    pub(crate) fn clear() -> bool {
-        PLAN.take().is_some_and(|(left, _)| left < 0)
-    }
-
-    pub(crate) fn step() -> io::Result<()> {
-        let Some((left, crash)) = PLAN.get() else { return Ok(()) };
-        PLAN.set(Some((left - 1, crash)));
-        if left == 0 || (left < 0 && crash) { Err(io::Error::other("an injected failure")) } else { Ok(()) }
-    }
 }

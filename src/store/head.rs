@@ -13,15 +13,15 @@ use parking_lot::RwLock;
 
 use super::generations::Generations;
 use super::index::Run;
-use super::{Result, Selection};
-use crate::fix::{Bundle, Day, Packed, Track};
+use super::{Origin, Result, Selection, Tombstones};
+use crate::fix::{Bundle, Day, Packed, TimeRange, Track};
 use crate::format::parquet::Census;
 
 /// A device's key, its entries in both maps, and its list of runs.
 const DEVICE_BYTES: usize = 320;
 /// A place, and the room that its list keeps spare.
 const BUNDLE_BYTES: usize = size_of::<Place>() * 3 / 2;
-const RECORD_BYTES: usize = 2 * size_of::<Packed>();
+const RECORD_BYTES: usize = 2 * size_of::<(Packed, Origin)>();
 /// To sort a device's fixes, a scan may have to unpack them all at once, and copy them. So a head
 /// counts as this many times what its heaviest device takes unpacked, if that is more.
 const HEAVIEST_DEVICE_TIMES: usize = 4;
@@ -42,7 +42,7 @@ struct Device {
 
 #[derive(Default)]
 struct Rows {
-    records: Vec<Packed>,
+    records: Vec<(Packed, Origin)>,
     devices: HashMap<Arc<str>, Device>,
     in_order: BTreeSet<Arc<str>>,
     days: BTreeMap<Day, u64>,
@@ -50,7 +50,7 @@ struct Rows {
 
 impl Rows {
     fn bundle(&self, place: &Place) -> Bundle<'_> {
-        self.records[place.record as usize].bundle_at(place.offset as usize)
+        self.records[place.record as usize].0.bundle_at(place.offset as usize)
     }
 }
 
@@ -71,7 +71,7 @@ impl Head {
         self.fixes.load(Ordering::Relaxed)
     }
 
-    pub(super) fn append(&self, fixes: &Packed, generations: &Generations) {
+    pub(super) fn append(&self, fixes: &Packed, origin: Origin, generations: &Generations) {
         let mut guard = self.rows.write();
         let Rows { records, devices, in_order, days } = &mut *guard;
         // Taken under the lock, so that a reader who has seen this stamp also sees these rows.
@@ -96,7 +96,7 @@ impl Head {
             *days.entry(first.day()).or_default() += rows as u64;
             generations.record(bundle.device, first.day(), stamp);
         }
-        records.push(fixes.clone());
+        records.push((fixes.clone(), origin));
         self.bytes.fetch_add(grown, Ordering::Relaxed);
         self.heaviest_device.fetch_max(heaviest, Ordering::Relaxed);
         self.fixes.fetch_add(fixes.len() as u64, Ordering::Relaxed);
@@ -108,13 +108,35 @@ impl Head {
         _ = rows.in_order.range::<str, _>(from).try_for_each(|id| visit(id, &rows.devices[id].runs));
     }
 
-    pub(super) fn read(&self, device: &str, run: &Run, out: &mut Track) -> Result<()> {
-        let (rows, end) = (self.rows.read(), out.len() + run.rows as usize);
+    /// Appends a run's fixes, less those that are removed and most that are outside `time`.
+    pub(super) fn read(
+        &self,
+        device: &str,
+        run: &Run,
+        time: TimeRange,
+        tombstones: &Tombstones,
+        out: &mut Track,
+    ) -> Result<()> {
+        let rows = self.rows.read();
+        let may_be_removed = tombstones.touching(device, run.first, run.last).next().is_some();
+        let mut unread = run.rows as usize;
         for place in &rows.devices[device].bundles[run.start as usize..] {
-            if out.len() == end {
+            if unread == 0 {
                 break;
             }
-            rows.bundle(place).unpack(out)?;
+            let bundle = rows.bundle(place);
+            unread -= bundle.rows;
+            if !time.touches(bundle.earliest, bundle.latest) {
+                continue;
+            }
+            if may_be_removed {
+                let (mut fixes, origin) = (Track::default(), rows.records[place.record as usize].1);
+                bundle.unpack(&mut fixes)?;
+                let removed = tombstones.removed_times(device, origin, bundle.earliest, bundle.latest);
+                out.extend_except(&fixes, 0..fixes.len(), &removed);
+            } else {
+                bundle.unpack(out)?;
+            }
         }
         Ok(())
     }

@@ -76,7 +76,7 @@ impl Page {
 }
 
 /// What is known of a segment as a whole. It is stored under the segment's number alone.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Outline {
     pub block_checksums: Vec<u32>,
     pub census: Census,
@@ -97,6 +97,12 @@ impl Index {
 
     pub(super) fn devices(&self) -> impl Iterator<Item = (&str, &[Run])> {
         self.pages.iter().flat_map(Page::devices)
+    }
+
+    /// The memory that it holds.
+    pub(super) fn bytes(&self) -> usize {
+        let of_page = |page: &Page| page.ids.len() + size_of_val(&*page.starts) + size_of_val(&*page.runs);
+        size_of_val(&*self.outline.block_checksums) + self.pages.iter().map(of_page).sum::<usize>()
     }
 
     pub(super) fn last_device(&self) -> Option<&str> {
@@ -139,19 +145,24 @@ pub(super) fn stage_delete(segment: &[u8], write: &mut Write) {
     write.delete_range(Family::Indexes, segment, end_of(segment));
 }
 
-/// Visits a stored index from the device `from` on. Says whether it has any such device.
+/// Visits a stored index from the device `from` on, and moves that on, so that after a failure it
+/// tells where to resume. Says whether the index has any such device.
 pub(super) fn devices_from(
     db: &Db,
     segment: &[u8],
-    from: &str,
+    from: &mut String,
     mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>,
 ) -> db::Result<bool> {
     // No id is empty, and the outline is where that one would be.
-    let (start, mut found) = ([segment, from.max("\0").as_bytes()].concat(), false);
+    let (start, mut found) = ([segment, from.as_str().max("\0").as_bytes()].concat(), false);
     db.scan(Family::Indexes, &start, Some(&end_of(segment)), |_, page| {
         found = true;
         let page: Page = record::decode(page)?;
-        Ok(page.devices().filter(|(device, _)| *device >= from).try_for_each(|(device, runs)| visit(device, runs)))
+        let mut wanted = page.devices().filter(|(device, _)| *device >= from.as_str());
+        let flow = wanted.try_for_each(|(device, runs)| visit(device, runs));
+        drop(wanted);
+        *from = format!("{}\0", page.last_device().unwrap_or_default());
+        Ok(flow)
     })?;
     Ok(found)
 }

@@ -1,44 +1,64 @@
 //! The list of segments, and the one write that changes it.
+//!
+//! Only a file that is known to be a copy is ever deleted. So the database marks each one that is in
+//! `routes` without being listed: as pending before it is moved there, and as retired once replaced.
 
 use std::fs;
 use std::sync::Arc;
 
+use tempfile::TempPath;
+
 use super::files;
 use super::index::Index;
+use super::segment::Entry;
 use super::{Contents, Result, Segment, Store};
 use crate::db::{Family, Write};
 
-/// Marks a segment that is no longer listed, and whose index stays for as long as it has readers.
+/// Followed by a segment's key. Its index stays for as long as it has readers.
 pub(super) const RETIRED: &[u8] = b"store/retired/";
+/// Followed by a file's name, since a number that was never listed may be given out again.
+pub(super) const PENDING: &[u8] = b"store/pending/";
 
-/// A file that is on disk, synced, and not yet listed.
+pub(super) fn retired_key(segment: &[u8]) -> Vec<u8> {
+    [RETIRED, segment].concat()
+}
+
+pub(super) fn pending_key(file_name: &[u8]) -> Vec<u8> {
+    [PENDING, file_name].concat()
+}
+
+/// A file that is written and synced, and still in `unfinished`.
 pub(super) struct NewSegment {
-    pub segment: Arc<Segment>,
+    pub file: TempPath,
+    pub entry: Entry,
     pub index: Index,
+}
+
+pub(super) fn stage_listing(entry: &Entry, index: &Index, write: &mut Write) {
+    write.put(Family::Manifest, entry.key(), entry);
+    write.delete(Family::Meta, pending_key(entry.file_name().as_bytes()));
+    index.stage(&entry.key(), write);
 }
 
 impl Store {
     /// Lists `added` in place of `removed`, atomically with `write` on disk and `also` in memory.
-    pub(super) fn list(
+    pub(super) fn commit_segments(
         &self,
         added: Vec<NewSegment>,
         removed: &[Arc<Segment>],
         mut write: Write,
         also: impl FnOnce(&mut Contents),
     ) -> Result<()> {
-        for NewSegment { segment, index } in &added {
-            write.put(Family::Manifest, segment.entry.key(), &segment.entry);
-            index.stage(&segment.entry.key(), &mut write);
-        }
+        // The new files lack what the tombstones cover.
+        self.files.tombstones.save()?;
+        added.iter().for_each(|new| stage_listing(&new.entry, &new.index, &mut write));
         for segment in removed {
             write.delete(Family::Manifest, segment.entry.key());
-            write.put(Family::Meta, [RETIRED, &segment.entry.key()].concat(), &());
+            write.put(Family::Meta, retired_key(&segment.entry.key()), &());
         }
-        let added: Vec<_> = added.into_iter().map(|new| new.segment).collect();
+        let added = self.publish(added)?;
 
         let mut in_doubt = self.listing.lock();
-        files::step()?;
-        added.iter().for_each(|segment| segment.set_listed(true));
         if let Err(error) = self.files.db.commit(write) {
             // A write that failed may have reached the log all the same, and a crash would then
             // bring it back. Its files stay until a later write shows that the log has moved on.
@@ -46,16 +66,42 @@ impl Store {
             return Err(error.into());
         }
         in_doubt.drain(..).for_each(|segment| segment.set_listed(false));
-        removed.iter().for_each(|segment| segment.set_listed(false));
         self.change(|contents| {
-            for segment in removed {
-                let siblings = Arc::make_mut(contents.partitions.entry(segment.entry.partition).or_default());
-                siblings.retain(|sibling| !Arc::ptr_eq(sibling, segment));
-            }
+            removed.iter().for_each(|segment| contents.remove(segment));
             added.into_iter().for_each(|segment| contents.insert(segment));
-            contents.partitions.retain(|_, segments| !segments.is_empty());
             also(contents);
         });
+        removed.iter().for_each(|segment| segment.set_listed(false));
+        Ok(())
+    }
+
+    /// Moves the files into `routes`, or after a failure leaves none of them there.
+    fn publish(&self, added: Vec<NewSegment>) -> Result<Vec<Arc<Segment>>> {
+        let mut marks = Write::default();
+        added.iter().for_each(|new| marks.put(Family::Meta, pending_key(new.entry.file_name().as_bytes()), &()));
+        if !marks.is_empty() {
+            self.files.db.commit(marks)?;
+        }
+        let mut published = Vec::new();
+        for NewSegment { file, entry, .. } in added {
+            let segment = Segment::new(&self.files, entry);
+            let moved = self.files.publish(&file, &segment.path());
+            published.push(segment);
+            moved.inspect_err(|_| published.iter().for_each(|segment| segment.set_listed(false)))?;
+        }
+        Ok(published)
+    }
+
+    /// Deletes every file that is not listed, whoever is still reading it.
+    pub(super) fn delete_unlisted(&self) -> Result<()> {
+        let mut in_doubt = self.listing.lock();
+        if !in_doubt.is_empty() {
+            self.files.db.sync()?;
+            in_doubt.drain(..).for_each(|segment| segment.set_listed(false));
+        }
+        drop(in_doubt);
+        self.files.delete_unlisted()?;
+        self.remove_empty_folders();
         Ok(())
     }
 
@@ -67,7 +113,6 @@ impl Store {
 
     /// Removes the folders of days that have no file left.
     pub(super) fn remove_empty_folders(&self) {
-        // Excludes a seal that has made its folder and not yet moved its file in.
         let _publishing = self.files.publishing.lock();
         for folder in fs::read_dir(self.files.root.join(files::ROUTES)).into_iter().flatten().flatten() {
             _ = fs::remove_dir(folder.path());
@@ -78,5 +123,14 @@ impl Store {
 impl Contents {
     pub(super) fn insert(&mut self, segment: Arc<Segment>) {
         Arc::make_mut(self.partitions.entry(segment.entry.partition).or_default()).push(segment);
+    }
+
+    fn remove(&mut self, segment: &Arc<Segment>) {
+        let siblings = Arc::make_mut(self.partitions.entry(segment.entry.partition).or_default());
+        let place = siblings.iter().position(|sibling| Arc::ptr_eq(sibling, segment));
+        siblings.remove(place.expect("no segment is replaced twice"));
+        if siblings.is_empty() {
+            self.partitions.remove(&segment.entry.partition);
+        }
     }
 }

@@ -2,45 +2,84 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::plan::{Planned, Source};
-use super::{Chunk, Result, Stamp};
+use super::plan::{Planned, Source, unless_damaged};
+use super::{Chunk, Origin, Result, Segment, Stamp, Tombstones};
 use crate::fix::{Millis, TimeRange, Track};
 
-pub(super) struct Merge {
+/// More fixes than this at one instant are from a clock that is stuck.
+const CROWD_BYTES: usize = if cfg!(test) { 256 } else { 2 << 20 };
+
+type Flow = Result<ControlFlow<()>>;
+
+pub(super) struct Merge<'a, S> {
     time: TimeRange,
+    tombstones: &'a Tombstones,
+    sink: S,
     /// The slice's rows, source by source.
     loaded: Track,
     /// One device's fixes that are read but not yet handed over.
     pending: Track,
     stamp: Stamp,
+    /// The time of that device's last fix that was handed over.
+    reached: Millis,
 }
 
-impl Merge {
-    pub(super) fn new(time: TimeRange) -> Self {
-        Self { time, loaded: Track::default(), pending: Track::default(), stamp: Stamp::default() }
+impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
+    pub(super) fn new(time: TimeRange, tombstones: &'a Tombstones, sink: S) -> Self {
+        let (loaded, pending) = Default::default();
+        Self { time, tombstones, sink, loaded, pending, stamp: Stamp::default(), reached: Millis::MIN }
     }
 
     /// Reads `slice`, and hands over what comes before the `next` unread run.
-    pub(super) fn slice(
-        &mut self,
-        sources: &[Source],
-        slice: &[Planned],
-        next: Option<&Planned>,
-        sink: &mut impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
-    ) -> Result<ControlFlow<()>> {
+    pub(super) fn slice(&mut self, sources: &[Source], slice: &[Planned], next: Option<&Planned>) -> Flow {
         let mut places = self.load(sources, slice)?.into_iter();
         for runs in slice.chunk_by(|a, b| a.device == b.device) {
             for (planned, rows) in runs.iter().zip(&mut places) {
-                self.pending.extend(&self.loaded, rows);
-                self.stamp = self.stamp.max(planned.run.stamp);
+                self.add_pending(&sources[planned.source], planned, rows);
             }
-            let device = &runs[0].device;
-            let unread_from = next.filter(|next| next.device == *device).map(|next| next.run.first);
-            if self.hand_over(device, unread_from, sink)?.is_break() {
+            if self.hand_over_before(&runs[0].device, next)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// How many of the `unread` runs begin at an instant at which fixes are piling up.
+    pub(super) fn crowd_len(&self, unread: &[Planned]) -> usize {
+        let instant = unread[0].run.first;
+        let waiting = self.pending.points().partition_point(|point| point.time <= instant);
+        if self.pending.weight(0..waiting) < CROWD_BYTES {
+            return 0;
+        }
+        unread.iter().take_while(|planned| planned.device == unread[0].device && planned.run.first == instant).count()
+    }
+
+    /// Time cannot order these runs, but a segment's fixes are in order beyond their time. So this
+    /// always reads from the source that is furthest behind, and hands over what all have passed.
+    pub(super) fn crowd(&mut self, sources: &[Source], crowd: &[Planned], next: Option<&Planned>) -> Flow {
+        // For each source, its unread runs, and the fix that all of them follow if that is known.
+        let by_source = crowd.chunk_by(|a, b| a.source == b.source);
+        let mut queues: Vec<(&[Planned], Track)> = by_source.map(|runs| (runs, Track::default())).collect();
+        let mut gathered_bytes = 0;
+        while let Some((runs, last_read)) = queues.iter_mut().min_by(|a, b| a.1.last().cmp(&b.1.last())) {
+            if let Some(passed) = last_read.last().filter(|_| gathered_bytes >= 2 * CROWD_BYTES) {
+                gathered_bytes = 0;
+                let ready = |pending: &Track| pending.iter().take_while(|fix| *fix < passed).count();
+                if self.hand_over(&crowd[0].device, ready)?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            let planned = runs.split_off_first().expect("empty queues are dropped");
+            let (source, rows) =
+                (&sources[planned.source], self.load(sources, std::slice::from_ref(planned))?.remove(0));
+            if matches!(source, Source::Segment(_)) && !rows.is_empty() {
+                *last_read = [self.loaded.get(rows.end - 1)].into_iter().collect();
+            }
+            self.add_pending(source, planned, rows);
+            gathered_bytes += planned.run.bytes as usize;
+            queues.retain(|(runs, _)| !runs.is_empty());
+        }
+        self.hand_over_before(&crowd[0].device, next)
     }
 
     /// Returns where in `loaded` each run of the slice is.
@@ -55,37 +94,80 @@ impl Merge {
         order.sort_by_key(|&number| (slice[number].source, slice[number].run.start));
         for numbers in order.chunk_by(|&a, &b| slice[a].source == slice[b].source) {
             let mut row = self.loaded.len();
-            if sources[slice[numbers[0]].source].read(numbers.iter().map(|&number| &slice[number]), &mut self.loaded)? {
-                for &number in numbers {
-                    places[number] = row..row + slice[number].run.rows as usize;
-                    row = places[number].end;
+            match &sources[slice[numbers[0]].source] {
+                Source::Head(head) => {
+                    for &number in numbers {
+                        let Planned { device, run, .. } = &slice[number];
+                        head.read(device, run, self.time, self.tombstones, &mut self.loaded)?;
+                        places[number] = row..self.loaded.len();
+                        row = places[number].end;
+                    }
                 }
+                Source::Segment(segment)
+                    if self.read_runs(segment, numbers.iter().map(|&number| &slice[number]))? =>
+                {
+                    for &number in numbers {
+                        places[number] = row..row + slice[number].run.rows as usize;
+                        row = places[number].end;
+                    }
+                }
+                Source::Segment(_damaged) => {}
             }
         }
         Ok(places)
     }
 
-    fn hand_over(
-        &mut self,
-        device: &str,
-        unread_from: Option<Millis>,
-        sink: &mut impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
-    ) -> Result<ControlFlow<()>> {
+    /// The runs are in the segment's own order. Says whether it could read them.
+    fn read_runs<'p>(&mut self, segment: &Segment, runs: impl Iterator<Item = &'p Planned>) -> Result<bool> {
+        let mut ranges: Vec<Range<usize>> = Vec::new();
+        for rows in runs.map(|planned| planned.run.range()) {
+            match ranges.last_mut() {
+                Some(last) if last.end == rows.start => last.end = rows.end,
+                _ => ranges.push(rows),
+            }
+        }
+        unless_damaged(segment, segment.read(&ranges, &mut self.loaded))
+    }
+
+    fn add_pending(&mut self, source: &Source, Planned { device, run, .. }: &Planned, rows: Range<usize>) {
+        let removed = match source {
+            // A head has left them out, record by record.
+            Source::Head(_) => Vec::new(),
+            Source::Segment(segment) => {
+                self.tombstones.removed_times(device, Origin::Segment(segment.entry.id), run.first, run.last)
+            }
+        };
+        self.pending.extend_except(&self.loaded, rows, &removed);
+        self.stamp = self.stamp.max(run.stamp);
+    }
+
+    fn hand_over_before(&mut self, device: &str, next: Option<&Planned>) -> Flow {
+        let unread_from = next.filter(|next| *next.device == *device).map(|next| next.run.first);
+        let is_ready = |time: Millis| unread_from.is_none_or(|unread| time < unread);
+        let flow = self.hand_over(device, |pending| pending.points().partition_point(|point| is_ready(point.time)));
+        if unread_from.is_none() {
+            self.stamp = Stamp::default();
+            self.reached = Millis::MIN;
+        }
+        flow
+    }
+
+    /// `ready` says how many of the pending fixes, once they are in order, no unread one can precede.
+    fn hand_over(&mut self, device: &str, ready: impl FnOnce(&Track) -> usize) -> Flow {
         self.pending.retain(|point| self.time.contains(point.time));
         self.pending.sort_and_dedup();
-        let ready = self.pending.points().partition_point(|point| unread_from.is_none_or(|unread| point.time < unread));
+        let ready = ready(&self.pending);
+        if ready == 0 {
+            return Ok(ControlFlow::Continue(()));
+        }
+        assert!(self.pending.points()[0].time >= self.reached, "a scan went back in time");
+        self.reached = self.pending.points()[ready - 1].time;
         let mut held_back = Track::default();
         held_back.extend(&self.pending, ready..self.pending.len());
         self.pending.truncate(ready);
-        let flow = match ready {
-            0 => ControlFlow::Continue(()),
-            _ => sink(Chunk { device, fixes: &self.pending, stamp: self.stamp })?,
-        };
+        let flow = (self.sink)(Chunk { device, fixes: &self.pending, stamp: self.stamp });
         self.pending.clear();
         self.pending.extend(&held_back, 0..held_back.len());
-        if unread_from.is_none() {
-            self.stamp = Stamp::default();
-        }
-        Ok(flow)
+        flow
     }
 }

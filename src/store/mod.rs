@@ -6,6 +6,7 @@
 //! - The same fix may be in many places. Scans hide that and compaction mends it, so every step
 //!   here may be repeated.
 //! - A [`Snapshot`] pins its heads and segments: a replaced file goes when its last reader does.
+//! - A removal is a [`Tombstone`], which every scan obeys. It does not wait for readers.
 
 mod checked_file;
 mod compaction;
@@ -16,13 +17,18 @@ mod index;
 mod manifest;
 mod merge;
 mod plan;
+mod reading;
 mod recovery;
+mod reindex;
 mod removal;
 mod repair;
 mod rewrite;
 mod scan;
 mod seal;
 mod segment;
+mod size_limit;
+mod tombstone;
+mod tombstone_log;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -35,16 +41,17 @@ use crate::db;
 use crate::fix::{Fault, Malformed, Millis, Packed, Receipt, TimeRange};
 pub(crate) use compaction::Pace;
 use files::Files;
-#[cfg(test)]
-pub(crate) use files::faults;
-use generations::Generations;
 pub(crate) use generations::Stamp;
 use head::Head;
-pub(crate) use removal::Removed;
+use reading::until_current;
+pub(crate) use recovery::Survey;
 pub(crate) use repair::Repaired;
 pub(crate) use scan::{Chunk, Selection, Snapshot};
 use segment::Partition;
 pub(crate) use segment::Segment;
+pub(crate) use size_limit::Fit;
+pub(crate) use tombstone::{Origin, QueuePosition, Removal, Tombstone, Tombstones};
+use tombstone_log::TombstoneLog;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -56,10 +63,16 @@ pub(crate) enum Error {
     Malformed(#[from] Malformed),
     #[error("a segment is damaged: {0}")]
     Damaged(String),
-    #[error("the routes folder holds {0} segments, but the database that lists them is gone or empty")]
-    NoManifest(usize),
+    #[error("history was removed while it was being read")]
+    Superseded,
     #[error("the server is stopping")]
     Stopping,
+}
+
+impl Error {
+    fn missing_file() -> Self {
+        Self::Damaged("the file is missing".to_owned())
+    }
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -98,7 +111,6 @@ pub(crate) struct Totals {
 pub(crate) struct Store {
     files: Arc<Files>,
     contents: RwLock<Arc<Contents>>,
-    generations: Generations,
     /// Keeps a head from being frozen in the middle of an append.
     appending: [Mutex<()>; 2],
     /// Held across each change of the manifest. Holds the files of changes that failed.
@@ -109,6 +121,21 @@ pub(crate) struct Store {
 }
 
 impl Store {
+    fn new(files: Arc<Files>, contents: Contents) -> Self {
+        Self {
+            files,
+            contents: Arc::new(contents).into(),
+            appending: Default::default(),
+            listing: Default::default(),
+            rewriting: Default::default(),
+            stopping: false.into(),
+        }
+    }
+
+    pub(crate) fn tombstones(&self) -> &TombstoneLog {
+        &self.files.tombstones
+    }
+
     fn contents(&self) -> Arc<Contents> {
         self.contents.read().clone()
     }
@@ -123,14 +150,20 @@ impl Store {
         drop(replaced);
     }
 
-    /// Adds the fixes, or none of them if any is at fault.
-    pub(crate) fn append(&self, head: HeadId, fixes: &Packed, receipt: Receipt) -> std::result::Result<(), Fault> {
+    /// Adds the fixes, or none of them if any is at fault. Their record ends at `lane_end` fixes.
+    pub(crate) fn append(
+        &self,
+        head: HeadId,
+        lane_end: u64,
+        fixes: &Packed,
+        receipt: Receipt,
+    ) -> std::result::Result<(), Fault> {
         if let Some(fault) = fixes.bundles().find_map(|bundle| bundle.fault(receipt)) {
             return Err(fault);
         }
         let _appending = self.appending[head.0].lock();
-        let head = self.contents.read().open[head.0].clone();
-        head.append(fixes, &self.generations);
+        let open = self.contents.read().open[head.0].clone();
+        open.append(fixes, Origin::Record(head, lane_end), &self.files.generations);
         Ok(())
     }
 
@@ -141,22 +174,22 @@ impl Store {
 
     pub(crate) fn snapshot(&self) -> Snapshot {
         // The stamp comes first: every append up to it is then in the contents.
-        let stamp = self.generations.latest();
-        Snapshot::new(stamp, &self.contents())
+        let stamp = self.files.generations.latest();
+        Snapshot::new(&self.files, stamp, &self.contents())
     }
 
     pub(crate) fn latest_stamp(&self) -> Stamp {
-        self.generations.latest()
+        self.files.generations.latest()
     }
 
     /// An answer about `device` in `range` lacks no fix if it was read at this stamp or later.
     pub(crate) fn generation(&self, device: &str, range: TimeRange) -> Stamp {
-        self.generations.of(device, range)
+        self.files.generations.of(device, range)
     }
 
     /// An answer holds nothing removed or damaged if it was read at this stamp or later.
     pub(crate) fn removal_generation(&self) -> Stamp {
-        self.generations.floor(self.files.damage_count())
+        self.files.generations.floor(self.files.damage_count())
     }
 
     pub(crate) fn totals(&self) -> Totals {

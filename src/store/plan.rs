@@ -1,12 +1,11 @@
 //! Which runs a scan reads, from where, and in what order.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::head::Head;
 use super::index::Run;
 use super::{Error, Result, Segment, Selection};
-use crate::fix::Track;
 
 /// Once a source has had its share of this many runs, a plan leaves the later devices for the next.
 const PLAN_RUNS: usize = if cfg!(test) { 16 } else { 32_768 };
@@ -63,26 +62,6 @@ impl Source {
             }
         }
         Ok(())
-    }
-
-    /// Appends the runs, which are in the source's own order. Says whether it could.
-    pub(super) fn read<'a>(&self, mut runs: impl Iterator<Item = &'a Planned>, out: &mut Track) -> Result<bool> {
-        match self {
-            Self::Head(head) => {
-                runs.try_for_each(|planned| head.read(&planned.device, &planned.run, out))?;
-                Ok(true)
-            }
-            Self::Segment(segment) => {
-                let mut ranges: Vec<Range<usize>> = Vec::new();
-                for rows in runs.map(|planned| planned.run.range()) {
-                    match ranges.last_mut() {
-                        Some(last) if last.end == rows.start => last.end = rows.end,
-                        _ => ranges.push(rows),
-                    }
-                }
-                unless_damaged(segment, segment.read(&ranges, out))
-            }
-        }
     }
 }
 

@@ -1,108 +1,126 @@
-//! Opens the store: makes the files on disk and the manifest agree, without reading any segment.
+//! Opens the store: makes the files on disk and the manifest agree.
+//!
+//! After a crash they differ only by files that the database has marked as copies, which are
+//! deleted. Any other file that is not listed may be the only copy of its fixes, so it is listed.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::files::{self, Files};
-use super::generations::Generations;
-use super::manifest::RETIRED;
+use super::manifest::{PENDING, RETIRED, pending_key, retired_key};
 use super::segment::Entry;
-use super::{Contents, Error, Result, Segment, Store, index};
+use super::{Contents, Repaired, Result, Segment, Store, index};
 use crate::db::{Db, Family, Write};
+use crate::durable;
 
 /// How often the store has been opened. Without it, there is no manifest.
 const STARTS: &str = "store/starts";
-/// A crash leaves a few files that are copies. They are kept in case it was the manifest that was behind.
-const UNLISTED_KEPT: usize = 256;
+/// Format 2 did not mark pending files, so until this is set any unlisted one may be from a crash.
+const MARKS_PENDING: &str = "store/marks_pending";
 
-impl Store {
-    pub(crate) fn has_manifest(db: &Db) -> Result<bool> {
-        Ok(this_start(db)? > 1)
+/// What is on disk, before anything is done about it.
+pub(crate) struct Survey {
+    /// Segments that the database has never heard of, which show that it is behind.
+    pub unknown_segments: usize,
+    starts: u64,
+    store: Store,
+    copies: Vec<PathBuf>,
+    to_list: Vec<PathBuf>,
+    /// Deletes the marks, and the indexes of segments that still had readers at the last stop.
+    tidying: Write,
+}
+
+impl Survey {
+    /// Reads no segment, and marks as damaged those that are listed and missing.
+    pub(crate) fn of(db: Arc<Db>, root: &Path) -> Result<Self> {
+        _ = fs::remove_dir_all(root.join(files::UNFINISHED));
+        for folder in [files::ROUTES, files::UNFINISHED] {
+            fs::create_dir_all(root.join(folder))?;
+        }
+        durable::sync_folder(root)?;
+        let starts = db.get(Family::Meta, STARTS)?.unwrap_or(0);
+        let files = Arc::new(Files::open(db, root, starts + 1)?);
+        let mut unlisted: BTreeSet<_> = files.on_disk()?.into_iter().collect();
+        let mut contents = Contents::default();
+        files.db.each(Family::Manifest, &[], |_, entry: Entry| {
+            let segment = Segment::new(&files, entry);
+            if !unlisted.remove(&segment.path()) {
+                segment.set_aside("the file is missing, or was set aside earlier");
+            }
+            contents.insert(segment);
+        })?;
+        files.next_id.store(first_unused_id(&files, &contents, &unlisted), Ordering::Relaxed);
+        let store = Store::new(files, contents);
+        let mut survey =
+            Self { unknown_segments: 0, starts, store, copies: vec![], to_list: vec![], tidying: Write::default() };
+        survey.sort_out(unlisted)?;
+        Ok(survey)
     }
 
-    pub(crate) fn open(db: Arc<Db>, root: &Path) -> Result<Self> {
-        let has_manifest = Self::has_manifest(&db)?;
-        let (files, contents, unlisted) = survey(db, root)?;
-        if !has_manifest && !unlisted.is_empty() {
-            return Err(Error::NoManifest(unlisted.len()));
-        }
-        forget_oldest_unlisted(root);
-        for path in unlisted {
-            tracing::warn!(file = %path.display(), "setting aside a segment that the manifest does not list");
-            files.set_aside(&path, files::UNLISTED)?;
-        }
-        let store = Self::assemble(files, contents)?;
-        store.record_start()?;
-        Ok(store)
+    pub(crate) fn has_manifest(&self) -> bool {
+        self.starts > 0
     }
 
-    /// Also drops the indexes of segments that still had readers when the store last stopped.
-    pub(super) fn record_start(&self) -> Result<()> {
-        let (db, mut write) = (&self.files.db, Write::default());
-        write.put(Family::Meta, STARTS, &this_start(db)?);
-        let listed: HashSet<_> = self.contents().segments().map(|segment| segment.entry.key()).collect();
+    fn sort_out(&mut self, unlisted: BTreeSet<PathBuf>) -> Result<()> {
+        let db = &self.store.files.db;
+        let listed: HashSet<_> = self.store.contents().segments().map(|segment| segment.entry.key().to_vec()).collect();
+        let (mut retired, mut pending) = (HashSet::new(), HashSet::new());
         db.each(Family::Meta, RETIRED, |key, ()| {
             if !listed.contains(key) {
-                index::stage_delete(key, &mut write);
+                index::stage_delete(key, &mut self.tidying);
+                retired.insert(key.to_vec());
             }
-            write.delete(Family::Meta, [RETIRED, key].concat());
+            self.tidying.delete(Family::Meta, retired_key(key));
         })?;
-        Ok(db.commit(write)?)
-    }
-
-    pub(super) fn assemble(files: Arc<Files>, contents: Contents) -> Result<Self> {
-        let starts = this_start(&files.db)?;
-        Ok(Self {
-            files,
-            contents: Arc::new(contents).into(),
-            generations: Generations::new(starts),
-            appending: Default::default(),
-            listing: Default::default(),
-            rewriting: Default::default(),
-            stopping: false.into(),
-        })
-    }
-}
-
-fn this_start(db: &Db) -> Result<u64> {
-    Ok(db.get::<u64>(Family::Meta, STARTS)?.unwrap_or(0) + 1)
-}
-
-/// Reads the manifest, marks what is missing from disk, and returns the files that it does not list.
-pub(super) fn survey(db: Arc<Db>, root: &Path) -> Result<(Arc<Files>, Contents, Vec<PathBuf>)> {
-    _ = fs::remove_dir_all(root.join(files::UNFINISHED));
-    for folder in [files::ROUTES, files::UNFINISHED] {
-        fs::create_dir_all(root.join(folder))?;
-    }
-    File::open(root)?.sync_all()?;
-    let files = Arc::new(Files::new(db, root));
-    let mut unlisted: HashSet<_> = files.on_disk()?.into_iter().collect();
-    let mut last_id = unlisted
-        .iter()
-        .chain(&files::set_aside_in(root, files::UNLISTED))
-        .filter_map(|path| Entry::parse_file_name(path))
-        .map(|(id, _)| id)
-        .max()
-        .unwrap_or(0);
-    let mut contents = Contents::default();
-    files.db.each(Family::Manifest, &[], |_, entry: Entry| {
-        last_id = last_id.max(entry.id);
-        let segment = Segment::new(&files, entry, true);
-        if !unlisted.remove(&segment.path()) {
-            segment.set_aside("the file is missing, or was set aside earlier");
+        db.each(Family::Meta, PENDING, |name, ()| {
+            pending.insert(name.to_vec());
+            self.tidying.delete(Family::Meta, pending_key(name));
+        })?;
+        let every_copy_is_marked = db.get::<()>(Family::Meta, MARKS_PENDING)?.is_some() || !self.has_manifest();
+        // A pending file is a copy only of what is still there.
+        let is_whole = self.store.totals().damaged_segments == 0;
+        for path in unlisted {
+            let Some((id, _)) = Entry::parse_file_name(&path) else {
+                tracing::warn!(file = %path.display(), "setting aside a file that is no segment");
+                self.store.files.set_aside(&path, files::UNLISTED)?;
+                continue;
+            };
+            let is_pending = pending.contains(path.file_name().unwrap_or_default().as_encoded_bytes());
+            if retired.contains(&id.to_be_bytes()[..]) || (is_pending && is_whole) {
+                self.copies.push(path);
+            } else {
+                self.unknown_segments += usize::from(!is_pending && every_copy_is_marked);
+                self.to_list.push(path);
+            }
         }
-        contents.insert(segment);
-    })?;
-    files.next_id.store(last_id + 1, Ordering::Relaxed);
-    Ok((files, contents, unlisted.into_iter().collect()))
+        Ok(())
+    }
+
+    pub(crate) fn recover(mut self) -> Result<(Store, Repaired)> {
+        let (store, mut repaired) = (self.store, Repaired::default());
+        self.copies.iter().try_for_each(|copy| durable::delete(copy))?;
+        store.files.tombstones.save()?;
+        if let Some((oldest, _)) = self.to_list.iter().filter_map(|path| Entry::parse_file_name(path)).min() {
+            tracing::warn!(segments = self.to_list.len(), "listing segments that the manifest lacks");
+            store.files.tombstones.reopen_from(oldest)?;
+        }
+        self.to_list.iter().try_for_each(|path| store.relist(path, &mut repaired))?;
+        // Only now, so that until all are listed a store without a manifest still looks like one.
+        self.tidying.put(Family::Meta, STARTS, &(self.starts + 1));
+        self.tidying.put(Family::Meta, MARKS_PENDING, &());
+        store.files.db.commit(self.tidying)?;
+        Ok((store, repaired))
+    }
 }
 
-/// Going by ids, since the clock may be wrong.
-fn forget_oldest_unlisted(root: &Path) {
-    let mut paths = files::set_aside_in(root, files::UNLISTED);
-    paths.sort();
-    paths.iter().rev().skip(UNLISTED_KEPT).for_each(|path| _ = fs::remove_file(path));
+/// Above that of every file, and out of the reach of every tombstone.
+fn first_unused_id(files: &Files, contents: &Contents, unlisted: &BTreeSet<PathBuf>) -> u64 {
+    let set_aside = [files::UNLISTED, files::DAMAGED].map(|folder| files::set_aside_in(&files.root, folder)).concat();
+    let named = unlisted.iter().chain(&set_aside).filter_map(|path| Entry::parse_file_name(path)).map(|(id, _)| id);
+    let last_used = named.chain(contents.segments().map(|segment| segment.entry.id)).max().unwrap_or(0);
+    let first_spared = files.tombstones.current().iter().map(|tombstone| tombstone.first_spared_segment).max();
+    first_spared.unwrap_or(0).max(last_used + 1)
 }

@@ -1,13 +1,15 @@
-//! Removes sealed fixes: old days as whole files, and one device's by rewriting the files that hold it.
+//! Removes fixes in two steps. A tombstone hides them at once. A purge then takes them off the disk:
+//! old days as whole files, and the rest by rewriting the files that hold them.
 
-use std::fs;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use serde::Serialize;
 
 use super::rewrite::Output;
-use super::segment::Partition;
-use super::{Result, Segment, Selection, Snapshot, Store, files};
+use super::{
+    Error, Origin, QueuePosition, Removal, Result, Segment, Selection, Snapshot, Store, Tombstone, until_current,
+};
 use crate::db::Write;
 use crate::fix::{Day, Millis, TimeRange};
 
@@ -18,96 +20,69 @@ pub(crate) struct Removed {
     pub bytes: u64,
 }
 
+fn ends_before(segment: &Segment, day: Day) -> bool {
+    segment.entry.last_time.day() < day
+}
+
 impl Store {
-    fn segments_before(&self, day: Day) -> Vec<Arc<Segment>> {
-        self.contents().segments().filter(|segment| segment.entry.last_time.day() < day).cloned().collect()
-    }
-
+    /// Whether a purge of the days before `day` would change any segment.
     pub(crate) fn has_segments_before(&self, day: Day) -> bool {
-        self.contents().segments().any(|segment| segment.entry.first_time.day() < day && !segment.is_damaged())
-            || !self.segments_before(day).is_empty()
-    }
-
-    fn whole_files_before(&self, day: Day) -> Removed {
-        self.segments_before(day).iter().fold(Removed::default(), |sum, segment| Removed {
-            segments: sum.segments + 1,
-            fixes: sum.fixes + segment.entry.rows,
-            bytes: sum.bytes + segment.entry.bytes,
-        })
+        let can_be_cut = |segment: &Segment| segment.entry.first_time.day() < day && !segment.is_damaged();
+        self.contents().segments().any(|segment| ends_before(segment, day) || can_be_cut(segment))
     }
 
     /// What there is before a day: whole files, and the fixes in heads and in files that go on past it.
     pub(crate) fn prunable(&self, before: Day) -> Result<Removed> {
-        let (contents, old) =
-            (self.contents(), Selection::all(TimeRange { from: Millis::MIN, to: before.range().from }));
-        let straddling: Vec<_> = contents
-            .segments()
-            .filter(|segment| segment.entry.last_time.day() >= before && segment.entry.may_hold(&old))
-            .cloned()
-            .collect();
-        let whole = self.whole_files_before(before);
-        Ok(Removed { fixes: whole.fixes + Snapshot::of(contents.heads().cloned(), &straddling).count(&old)?, ..whole })
+        let old = Selection::all(TimeRange { from: Millis::MIN, to: before.range().from });
+        until_current(|| {
+            let contents = self.contents();
+            let (whole, others): (Vec<_>, Vec<_>) =
+                contents.segments().cloned().partition(|segment| ends_before(segment, before));
+            let in_whole_files: u64 = whole.iter().map(|segment| segment.entry.rows).sum();
+            let elsewhere = Snapshot::of(&self.files, contents.heads().cloned(), &others).count(&old)?;
+            let bytes = whole.iter().map(|segment| segment.entry.bytes).sum();
+            Ok(Removed { segments: whole.len() as u64, fixes: in_whole_files + elsewhere, bytes })
+        })
     }
 
-    /// The first day to keep so that the segments take at most `max_bytes`. The newest day
-    /// stays, and days after `today` do not count as that.
-    pub(crate) fn first_day_within(&self, max_bytes: u64, today: Day) -> Option<Day> {
-        let contents = self.contents();
-        let (mut bytes, mut kept) = (0, None);
-        for (partition, segments) in contents.partitions.iter().rev() {
-            bytes += segments.iter().map(|segment| segment.entry.bytes).sum::<u64>();
-            match partition {
-                _ if bytes > max_bytes && kept.is_some() => return kept,
-                Partition::Day(day) if *day <= today => kept = Some(*day),
-                _ => {}
-            }
-        }
-        None
+    /// From now on no scan returns what it covers. It is durable once the tombstones are saved.
+    pub(crate) fn add_tombstone(&self, removal: Removal, queue: QueuePosition) {
+        // Under the tombstones' lock, so that a file with a later number is from a scan that obeyed it.
+        self.files.tombstones.change(|all| all.add(removal, self.files.next_id.load(Ordering::SeqCst), queue));
+        self.files.generations.change_everything();
     }
 
-    /// Removes the days before `before`. Whole files go first, which needs no free space.
-    pub(crate) fn prune(&self, before: Day) -> Result<Removed> {
+    /// Takes what a tombstone covers out of the segments. Whole files go first, which needs no free
+    /// space. Damaged ones cannot be rewritten, but a repair obeys the tombstone.
+    pub(crate) fn purge(&self, tombstone: &Tombstone) -> Result<()> {
+        let Some(selection) = tombstone.removal.selection() else { return Ok(()) };
         let _rewriting = self.rewriting.lock();
-        let mut removed = self.whole_files_before(before);
-        if removed.segments > 0 {
-            self.list(Vec::new(), &self.segments_before(before), Write::default(), |_| ())?;
-            self.generations.change_everything();
-            self.remove_empty_folders();
-        }
-        let old = TimeRange { from: Millis::MIN, to: before.range().from };
-        removed.fixes += self.rewrite_without(&Selection::all(old))?;
-        Ok(removed)
-    }
-
-    /// Removes the selected fixes from the segments. Heads must have been sealed first.
-    pub(crate) fn erase(&self, selection: &Selection) -> Result<()> {
-        let _rewriting = self.rewriting.lock();
-        self.rewrite_without(selection)?;
-        self.remove_empty_folders();
-        // These are copies of listed fixes, left by crashes.
-        _ = fs::remove_dir_all(self.files.root.join(files::UNLISTED));
-        Ok(())
-    }
-
-    /// Returns how many rows went.
-    fn rewrite_without(&self, selection: &Selection) -> Result<u64> {
-        let keep = |device: &str, time| {
-            !(device >= selection.from_device.as_str() && selection.reaches(device) && selection.time.contains(time))
+        let is_covered = |segment: &&Arc<Segment>| {
+            tombstone.covers(Origin::Segment(segment.entry.id)) && segment.entry.may_hold(&selection)
         };
-        let candidates: Vec<_> =
-            self.snapshot().segments(selection).filter(|segment| !segment.is_damaged()).cloned().collect();
-        let mut rows = 0;
-        for segment in candidates {
-            let (partition, level) = (segment.entry.partition, segment.entry.level.max(1));
-            let inputs = vec![segment];
-            let selected = Snapshot::of(None, &inputs).count(selection)?;
-            if selected > 0 {
-                let replaced = self.replace(inputs, &Output { partition, level, keep: Some(&keep) });
-                self.generations.change_everything();
-                replaced?;
-                rows += selected;
+        let goes_whole = |segment: &Arc<Segment>| match tombstone.removal {
+            Removal::Days { before } => ends_before(segment, before),
+            _ => false,
+        };
+        let (whole, in_part): (Vec<_>, Vec<_>) =
+            self.contents().segments().filter(is_covered).cloned().partition(goes_whole);
+        if !whole.is_empty() {
+            self.commit_segments(Vec::new(), &whole, Write::default(), |_| ())?;
+        }
+        self.delete_unlisted()?;
+        for segment in in_part {
+            match self.rewrite_if_it_holds(segment, &selection) {
+                Err(Error::Damaged(_)) => {}
+                rewritten => rewritten?,
             }
         }
-        Ok(rows)
+        self.delete_unlisted()
+    }
+
+    fn rewrite_if_it_holds(&self, segment: Arc<Segment>, selection: &Selection) -> Result<()> {
+        let output = Output { partition: segment.entry.partition, level: segment.entry.level.max(1), keep: None };
+        let inputs = vec![segment];
+        let held = until_current(|| Snapshot::of(&self.files, None, &inputs).with_removed_fixes().count(selection))?;
+        if held > 0 { self.replace(inputs, &output) } else { Ok(()) }
     }
 }

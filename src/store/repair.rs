@@ -1,22 +1,18 @@
 //! Checks segments against their checksums, and saves what can be saved of those that fail.
 
-use std::fs::File;
-use std::io::ErrorKind;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::checked_file::checksums;
-use super::index::{self, Index};
-use super::manifest::NewSegment;
+use super::manifest::{NewSegment, stage_listing};
+use super::plan::unless_damaged;
+use super::reindex::{check_file, reindex};
 use super::rewrite::SegmentWriter;
 use super::segment::{Entry, Partition};
-use super::{Chunk, Error, Result, Segment, Store, files, recovery};
-use crate::db::{Db, Write};
+use super::{Chunk, Error, Origin, Result, Segment, Store, files, index};
+use crate::db::Write;
 use crate::fix::{Millis, Track};
-use crate::format::parquet::{self, Census, Footer};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Checked {
@@ -27,7 +23,7 @@ pub(crate) struct Checked {
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Repaired {
-    /// Sound files that the manifest did not list, and now does.
+    /// Sound files that were unlisted or set aside, and are in use again.
     pub segments_relisted: u64,
     /// Fixes read from the sound parts of damaged files.
     pub fixes_salvaged: u64,
@@ -57,12 +53,10 @@ impl Store {
         let (contents, mut checked) = (self.contents(), Checked::default());
         let total = contents.segments().map(|segment| segment.entry.bytes).sum();
         for segment in contents.segments() {
-            match File::open(segment.path()).and_then(|file| checksums(&file)) {
-                Ok(found) if (found.bytes, found.whole) == (segment.entry.bytes, segment.entry.checksum) => {}
-                Ok(_) => segment.set_aside("it fails its checksum"),
-                Err(error) if error.kind() == ErrorKind::NotFound => segment.set_aside("the file is missing"),
-                Err(error) => return Err(error.into()),
-            }
+            match segment.unless_replaced(check_file(&segment.path(), segment.entry.checksum).map(drop)) {
+                Err(Error::Superseded) => continue,
+                outcome => unless_damaged(segment, outcome)?,
+            };
             checked.segments += 1;
             checked.bytes += segment.entry.bytes;
             checked.damaged.extend(segment.is_damaged().then(|| segment.entry.path()));
@@ -71,111 +65,114 @@ impl Store {
         Ok(checked)
     }
 
-    /// Opens a store whose manifest is lost or behind, listing every sound file that it finds.
-    pub(crate) fn open_relisting(db: Arc<Db>, root: &Path) -> Result<(Self, Repaired)> {
-        let (files, contents, unlisted) = recovery::survey(db, root)?;
-        // Until all are listed, a store without a manifest must still look like one.
-        let store = Self::assemble(files, contents)?;
-        let mut repaired = Repaired::default();
-        for path in unlisted.into_iter().chain(files::set_aside_in(root, files::UNLISTED)) {
-            match store.describe(&path) {
-                Ok(new) => {
-                    // It may have had an index before, whose pages ended at other devices.
-                    let mut write = Write::default();
-                    index::stage_delete(&new.segment.entry.key(), &mut write);
-                    store.list(vec![new], &[], write, |_| ())?;
-                    repaired.segments_relisted += 1;
-                }
-                Err(Error::Damaged(_)) => {
-                    store.files.set_aside(&path, files::DAMAGED)?;
-                    let segment = path.strip_prefix(root).unwrap_or(&path).to_owned();
-                    repaired.lost.push(Loss { segment, fixes: None, from: None, to: None });
-                }
-                Err(error) => return Err(error),
-            }
+    /// Lists a file that the manifest lacks. It keeps its number, and so the tombstones that cover it.
+    pub(super) fn relist(&self, path: &Path, repaired: &mut Repaired) -> Result<()> {
+        let Some((id, checksum)) = Entry::parse_file_name(path) else { return Ok(()) };
+        if self.contents().segments().any(|segment| segment.entry.id == id) {
+            return Ok(());
         }
-        store.record_start()?;
-        Ok((store, repaired))
-    }
-
-    /// Rebuilds a file's entry and index from the file alone.
-    fn describe(&self, path: &Path) -> Result<NewSegment> {
-        let file = Arc::new(File::open(path)?);
-        let found = checksums(&file)?;
-        let named = Entry::parse_file_name(path).filter(|(_, checksum)| *checksum == found.whole);
-        let (id, _) = named.ok_or_else(|| Error::Damaged("it fails its checksum".to_owned()))?;
-        let mut index = self.reindex(&file).map_err(|error| Error::Damaged(error.to_string()))?;
+        let (index, found) = match reindex(path, checksum, self.files.generations.next()) {
+            Err(Error::Damaged(_)) if path.starts_with(self.files.root.join(files::DAMAGED)) => return Ok(()),
+            Err(Error::Damaged(_)) => {
+                self.files.set_aside(path, files::DAMAGED)?;
+                let segment = path.strip_prefix(&self.files.root).unwrap_or(path).to_owned();
+                repaired.lost.push(Loss { segment, fixes: None, from: None, to: None });
+                return Ok(());
+            }
+            other => other?,
+        };
         let mut entry = Entry::new(id, Partition::Stray, 1, &index, &found);
         if entry.first_time.day() == entry.last_time.day() {
             entry.partition = Partition::Day(entry.first_time.day());
         }
-        self.files.publish(path, &self.files.root.join(entry.path()))?;
-        index.outline.block_checksums = found.blocks;
-        Ok(NewSegment { segment: Segment::new(&self.files, entry, true), index })
+        let mut write = Write::default();
+        // It may have had an index before, whose pages ended at other devices.
+        index::stage_delete(&entry.key(), &mut write);
+        stage_listing(&entry, &index, &mut write);
+        let segment = Segment::new(&self.files, entry);
+        self.files.publish(path, &segment.path())?;
+        let _listing = self.listing.lock();
+        self.files.db.commit(write)?;
+        self.change(|contents| contents.insert(segment));
+        self.files.generations.change_everything();
+        repaired.segments_relisted += 1;
+        Ok(())
     }
 
-    fn reindex(&self, file: &Arc<File>) -> ::parquet::errors::Result<Index> {
-        const STRIDE_ROWS: usize = 65_536;
-        let footer = Footer::read(&**file)?;
-        let (mut index, mut stride, mut fixes) = (Index::default(), Track::default(), Track::default());
-        let (mut stride_start, mut row) = (0, 0);
-        for (device, rows) in parquet::read_devices(file, &footer)? {
-            let end = row + rows;
-            while row < end {
-                if row == stride_start + stride.len() {
-                    stride_start = row;
-                    stride.clear();
-                    parquet::read_rows(file, &footer, std::slice::from_ref(&(row..row + STRIDE_ROWS)), &mut stride)?;
-                    index.outline.census.add(&Census::of(&stride));
-                }
-                fixes.clear();
-                fixes.extend(&stride, row - stride_start..stride.len().min(end - stride_start));
-                index.push(&device, &fixes, self.generations.latest());
-                row += fixes.len();
-            }
-        }
-        Ok(index)
-    }
-
-    /// Replaces each damaged segment with those of its runs that can still be read. The damaged
-    /// file itself stays where it was set aside.
-    pub(crate) fn salvage(&self, repaired: &mut Repaired) -> Result<()> {
+    /// Puts every sound file back in use, and replaces each damaged segment with those of its runs
+    /// that can still be read. The damaged file itself stays where it was set aside.
+    pub(crate) fn repair(&self, repaired: &mut Repaired) -> Result<()> {
         let _rewriting = self.rewriting.lock();
+        for folder in [files::UNLISTED, files::DAMAGED] {
+            files::set_aside_in(&self.files.root, folder).iter().try_for_each(|path| self.relist(path, repaired))?;
+        }
         for segment in self.contents().segments().filter(|segment| segment.is_damaged()) {
-            let saved = self.sound_runs(segment)?;
-            let (entry, rows) = (&segment.entry, saved.as_ref().map_or(0, |new| new.segment.entry.rows));
-            self.list(saved.into_iter().collect(), std::slice::from_ref(segment), Write::default(), |_| ())?;
-            self.generations.change_everything();
-            repaired.fixes_salvaged += rows;
-            if rows < entry.rows {
+            if self.put_back(segment)? {
+                repaired.segments_relisted += 1;
+                continue;
+            }
+            let (saved, unreadable_rows) = self.sound_runs(segment)?;
+            let entry = &segment.entry;
+            let saved_rows = saved.as_ref().map_or(0, |new| new.entry.rows);
+            self.commit_segments(Vec::from_iter(saved), std::slice::from_ref(segment), Write::default(), |_| ())?;
+            self.files.generations.change_everything();
+            repaired.fixes_salvaged += saved_rows;
+            if unreadable_rows > 0 {
                 let (from, to) = (Some(entry.first_time), Some(entry.last_time));
-                repaired.lost.push(Loss { segment: entry.path(), fixes: Some(entry.rows - rows), from, to });
+                repaired.lost.push(Loss { segment: entry.path(), fixes: Some(unreadable_rows), from, to });
             }
         }
         Ok(())
     }
 
-    fn sound_runs(&self, segment: &Segment) -> Result<Option<NewSegment>> {
+    /// An operator may have put a good copy in its place, or the one set aside may read well now.
+    fn put_back(&self, segment: &Segment) -> Result<bool> {
+        for path in [segment.path(), segment.path_if_damaged()] {
+            match check_file(&path, segment.entry.checksum) {
+                Err(Error::Damaged(_)) => continue,
+                checked => checked?,
+            };
+            self.files.publish(&path, &segment.path())?;
+            segment.set_sound();
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// Also returns how many rows could not be read.
+    fn sound_runs(&self, segment: &Segment) -> Result<(Option<NewSegment>, u64)> {
         let mut runs = Vec::new();
         let listed = segment.devices_from("", |device, own| {
-            runs.extend(own.iter().map(|run| (device.to_owned(), run.range())));
+            runs.extend(own.iter().map(|run| (device.to_owned(), *run)));
             ControlFlow::Continue(())
         });
-        let Ok(opened) = listed.and(segment.open()) else { return Ok(None) };
-        // An operator may have put a good copy back in its place.
-        let aside = self.files.root.join(files::DAMAGED).join(segment.entry.file_name());
-        let path = if segment.path().exists() { segment.path() } else { aside };
-        let mut writer = SegmentWriter::create(&self.files, &opened.outline.census, 1)?;
-        let (mut fixes, mut any) = (Track::default(), false);
-        for (device, rows) in runs {
-            fixes.clear();
-            match segment.read_from(&path, &[rows], &mut fixes) {
-                Ok(()) => writer.push(&Chunk { device: &device, fixes: &fixes, stamp: self.generations.next() })?,
-                Err(Error::Damaged(_)) => continue,
-                Err(error) => return Err(error),
-            }
-            any = true;
+        let opened = match listed.and_then(|()| segment.open()) {
+            Err(Error::Damaged(_)) => return Ok((None, segment.entry.rows)),
+            other => other?,
+        };
+        if segment.path().exists() {
+            self.files.set_aside(&segment.path(), files::DAMAGED)?;
         }
-        any.then(|| writer.finish(segment.entry.partition)).transpose()
+        let mut writer = SegmentWriter::create(&self.files, &opened.outline.census, 1)?;
+        // Read after the new file has its number, so that any later tombstone covers that.
+        let tombstones = self.files.tombstones.current();
+        let (mut fixes, mut unreadable_rows) = (Track::default(), 0);
+        for (device, run) in runs {
+            fixes.clear();
+            match segment.read_from(&segment.path_if_damaged(), &[run.range()], &mut fixes) {
+                Err(Error::Damaged(_)) => {
+                    unreadable_rows += u64::from(run.rows);
+                    continue;
+                }
+                read => read?,
+            }
+            let removed = tombstones.removed_times(&device, Origin::Segment(segment.entry.id), run.first, run.last);
+            fixes.retain(|point| !removed.iter().any(|times| times.contains(point.time)));
+            if !fixes.is_empty() {
+                writer.push(&Chunk { device: &device, fixes: &fixes, stamp: self.files.generations.next() })?;
+            }
+        }
+        let saved = (writer.rows() > 0).then(|| writer.finish(segment.entry.partition)).transpose()?;
+        Ok((saved, unreadable_rows))
     }
 }

@@ -13,16 +13,16 @@ use super::files::{self, Files};
 use super::index::Index;
 use super::manifest::NewSegment;
 use super::segment::{Entry, Partition};
-use super::{Chunk, Error, Result, Segment, Selection, Snapshot, Store};
+use super::{Chunk, Error, Result, Segment, Selection, Snapshot, Store, until_current};
 use crate::db::Write;
-use crate::fix::{Millis, TimeRange, Track};
+use crate::faults::{self, Step};
+use crate::fix::{Day, TimeRange, Track};
 use crate::format::parquet::{Census, Effort, Writer};
 
 /// A file ends at the first change of device after this many rows.
 pub(super) const PIECE_ROWS: u64 = if cfg!(test) { 64 } else { 2_000_000 };
 
 pub(super) struct SegmentWriter {
-    files: Arc<Files>,
     id: u64,
     unfinished: TempPath,
     writer: Writer<SummingWriter<BufWriter<File>>>,
@@ -32,14 +32,18 @@ pub(super) struct SegmentWriter {
 
 impl SegmentWriter {
     pub(super) fn create(files: &Arc<Files>, census: &Census, level: u8) -> Result<Self> {
-        let id = files.next_id.fetch_add(1, Ordering::Relaxed);
+        let id = files.next_id.fetch_add(1, Ordering::SeqCst);
         let unfinished = TempPath::try_from_path(files.root.join(files::UNFINISHED).join(id.to_string()))?;
-        files::step()?;
+        faults::before(Step::Create)?;
         let sink = SummingWriter::new(BufWriter::with_capacity(256 << 10, File::create(&unfinished)?));
         let writer = Writer::new(sink, census, if level == 0 { Effort::Quick } else { Effort::Tight })?;
         let mut index = Index::default();
         index.outline.census = census.clone();
-        Ok(Self { files: files.clone(), id, unfinished, writer, index, level })
+        Ok(Self { id, unfinished, writer, index, level })
+    }
+
+    pub(super) fn rows(&self) -> u64 {
+        self.index.rows().into()
     }
 
     pub(super) fn push(&mut self, chunk: &Chunk<'_>) -> Result<()> {
@@ -48,18 +52,13 @@ impl SegmentWriter {
     }
 
     pub(super) fn finish(mut self, partition: Partition) -> Result<NewSegment> {
-        files::step()?;
         let (buffered, checksums) = self.writer.finish()?.finish();
-        let file = buffered.into_inner().map_err(|error| error.into_error())?;
-        files::step()?;
-        file.sync_all()?;
-        let segment =
-            Segment::new(&self.files, Entry::new(self.id, partition, self.level, &self.index, &checksums), false);
-        self.files.publish(&self.unfinished, &segment.path())?;
+        crate::durable::sync(&buffered.into_inner().map_err(|error| error.into_error())?)?;
+        let entry = Entry::new(self.id, partition, self.level, &self.index, &checksums);
         self.index.outline.block_checksums = checksums.blocks;
-        self.index.outline.census.scale_to(segment.entry.rows);
+        self.index.outline.census.scale_to(entry.rows);
         metrics::counter!("trackyard_segment_bytes_written_total").increment(checksums.bytes);
-        Ok(NewSegment { segment, index: self.index })
+        Ok(NewSegment { file: self.unfinished, entry, index: self.index })
     }
 }
 
@@ -67,11 +66,9 @@ impl SegmentWriter {
 pub(super) struct Output<'a> {
     pub partition: Partition,
     pub level: u8,
-    /// None keeps them all.
-    pub keep: Option<Filter<'a>>,
+    /// Which days' fixes. None keeps them all.
+    pub keep: Option<&'a dyn Fn(Day) -> bool>,
 }
-
-type Filter<'a> = &'a dyn Fn(&str, Millis) -> bool;
 
 impl Store {
     /// Writes the pieces of `output` one by one. With each, `done` learns the device that the
@@ -88,7 +85,8 @@ impl Store {
             Partition::Stray => TimeRange::ALL,
         });
         loop {
-            let (piece, next_device) = self.write_piece(sources, census, output, &selection)?;
+            let (piece, next_device) =
+                until_current(|| self.write_piece(&sources.with_latest_tombstones(), census, output, &selection))?;
             done(piece, next_device.as_deref())?;
             match next_device {
                 Some(device) => selection.from_device = device,
@@ -109,14 +107,15 @@ impl Store {
             if output.level > 0 && self.stopping.load(Ordering::Relaxed) {
                 return Err(Error::Stopping);
             }
-            if writer.as_ref().is_some_and(|writer| {
-                u64::from(writer.index.rows()) >= PIECE_ROWS && writer.index.last_device() != Some(chunk.device)
-            }) {
+            if writer
+                .as_ref()
+                .is_some_and(|writer| writer.rows() >= PIECE_ROWS && writer.index.last_device() != Some(chunk.device))
+            {
                 next_device = Some(chunk.device.to_owned());
                 return Ok(ControlFlow::Break(()));
             }
             let filtered: Option<Track> =
-                output.keep.map(|keep| chunk.fixes.iter().filter(|fix| keep(chunk.device, fix.point.time)).collect());
+                output.keep.map(|keep| chunk.fixes.iter().filter(|fix| keep(fix.point.time.day())).collect());
             let chunk = Chunk { fixes: filtered.as_ref().unwrap_or(chunk.fixes), ..chunk };
             if !chunk.fixes.is_empty() {
                 match &mut writer {
@@ -130,6 +129,8 @@ impl Store {
         if !sources.is_whole(selection) {
             return Err(Error::Damaged("it was found while being rewritten".to_owned()));
         }
+        // The file has its number by now, so any tombstone later than this check covers it.
+        sources.check_current()?;
         Ok((writer.map(|writer| writer.finish(output.partition)).transpose()?, next_device))
     }
 
@@ -137,13 +138,13 @@ impl Store {
     /// in place of the inputs that it exhausts, so an interrupted rewrite keeps its progress.
     pub(super) fn replace(&self, inputs: Vec<Arc<Segment>>, output: &Output<'_>) -> Result<()> {
         self.files.db.probe()?;
-        let sources = Snapshot::of(None, &inputs);
+        let sources = Snapshot::of(&self.files, None, &inputs);
         let mut unfinished = inputs;
         self.write_pieces(&sources, &sources.census(&Selection::all(TimeRange::ALL))?, output, |piece, next_device| {
             let exhausted =
                 |input: &mut Arc<Segment>| next_device.is_none_or(|next| input.entry.last_device.as_str() < next);
             let exhausted: Vec<_> = unfinished.extract_if(.., exhausted).collect();
-            self.list(piece.into_iter().collect(), &exhausted, Write::default(), |_| ())
+            self.commit_segments(piece.into_iter().collect(), &exhausted, Write::default(), |_| ())
         })
     }
 }

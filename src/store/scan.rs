@@ -8,15 +8,16 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::files::Files;
 use super::head::Head;
 use super::merge::Merge;
 use super::plan::{Source, plan, slice_len, unless_damaged};
 use super::segment::{Partition, Segment};
-use super::{Contents, Result, Stamp};
+use super::{Contents, Error, Result, Stamp, Tombstones};
 use crate::fix::{TimeRange, Track};
 use crate::format::parquet::Census;
 
-const QUERY_SLICE_BYTES: usize = 4 << 20;
+const QUERY_SLICE_BYTES: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
@@ -51,26 +52,53 @@ pub(crate) struct Chunk<'a> {
     pub stamp: Stamp,
 }
 
+#[derive(Clone)]
 pub(crate) struct Snapshot {
     /// Every append up to this one is in it.
     pub stamp: Stamp,
+    pub tombstones: Arc<Tombstones>,
+    files: Arc<Files>,
     heads: Vec<Arc<Head>>,
     partitions: BTreeMap<Partition, Arc<Vec<Arc<Segment>>>>,
     slice_bytes: usize,
 }
 
 impl Snapshot {
-    pub(super) fn new(stamp: Stamp, contents: &Contents) -> Self {
-        let heads = contents.heads().cloned().collect();
-        Self { stamp, heads, partitions: contents.partitions.clone(), slice_bytes: QUERY_SLICE_BYTES }
+    pub(super) fn new(files: &Arc<Files>, stamp: Stamp, contents: &Contents) -> Self {
+        let all_heads = Self::of(files, contents.heads().cloned(), &[]);
+        Self { stamp, partitions: contents.partitions.clone(), slice_bytes: QUERY_SLICE_BYTES, ..all_heads }
     }
 
     /// Just these sources, for a seal or a rewrite.
-    pub(super) fn of(heads: impl IntoIterator<Item = Arc<Head>>, segments: &[Arc<Segment>]) -> Self {
-        // Each slice reads from every input, and should take a page or so from each.
-        let slice_bytes = (segments.len() << 19).clamp(QUERY_SLICE_BYTES / 4, 5 * QUERY_SLICE_BYTES);
-        let partitions = BTreeMap::from([(Partition::Stray, Arc::new(segments.to_vec()))]);
-        Self { stamp: Stamp::default(), heads: heads.into_iter().collect(), partitions, slice_bytes }
+    pub(super) fn of(
+        files: &Arc<Files>,
+        heads: impl IntoIterator<Item = Arc<Head>>,
+        segments: &[Arc<Segment>],
+    ) -> Self {
+        Self {
+            stamp: Stamp::default(),
+            tombstones: files.tombstones.current(),
+            files: files.clone(),
+            heads: heads.into_iter().collect(),
+            partitions: BTreeMap::from([(Partition::Stray, Arc::new(segments.to_vec()))]),
+            // Each slice reads from every input, and should take a page or so from each.
+            slice_bytes: (segments.len() * QUERY_SLICE_BYTES / 8).clamp(QUERY_SLICE_BYTES / 4, 5 * QUERY_SLICE_BYTES),
+        }
+    }
+
+    pub(super) fn with_latest_tombstones(&self) -> Self {
+        Self { tombstones: self.files.tombstones.current(), ..self.clone() }
+    }
+
+    /// For finding what a purge has still to take out.
+    pub(super) fn with_removed_fixes(mut self) -> Self {
+        self.tombstones = Arc::new(Tombstones { edition: 0, last_number: self.tombstones.last_number, all: vec![] });
+        self
+    }
+
+    pub(super) fn check_current(&self) -> Result<()> {
+        let is_current = self.files.tombstones.current().last_number == self.tombstones.last_number;
+        if is_current { Ok(()) } else { Err(Error::Superseded) }
     }
 
     pub(super) fn segments<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Arc<Segment>> {
@@ -142,20 +170,28 @@ impl Snapshot {
     }
 
     /// A segment that turns out to be damaged is set aside and left out: ask [`Self::is_whole`] after.
+    /// A removal stops it with [`Error::Superseded`].
     pub(crate) fn scan(
         &self,
         selection: &Selection,
-        mut sink: impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
+        sink: impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let mut remaining = selection.clone();
-        let mut merge = Merge::new(selection.time);
+        let mut merge = Merge::new(selection.time, &self.tombstones, sink);
         loop {
             let sources = self.sources(&remaining);
             let (plan, planned_up_to) = plan(&sources, remaining.clone())?;
             let mut unread = &plan[..];
             while !unread.is_empty() {
-                let (slice, rest) = unread.split_at(slice_len(unread, self.slice_bytes));
-                if merge.slice(&sources, slice, rest.first(), &mut sink)?.is_break() {
+                self.check_current()?;
+                let crowd_len = merge.crowd_len(unread);
+                let len = if crowd_len > 0 { crowd_len } else { slice_len(unread, self.slice_bytes) };
+                let (slice, rest) = unread.split_at(len);
+                let flow = match crowd_len {
+                    0 => merge.slice(&sources, slice, rest.first())?,
+                    _ => merge.crowd(&sources, slice, rest.first())?,
+                };
+                if flow.is_break() {
                     return Ok(());
                 }
                 unread = rest;

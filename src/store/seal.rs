@@ -10,7 +10,8 @@ use crate::fix::Day;
 
 /// A head with more days than this gives files only to those that have enough fixes.
 const FEW_DAYS: usize = if cfg!(test) { 3 } else { 64 };
-const FIXES_WORTH_A_FILE: u64 = if cfg!(test) { 16 } else { 4096 };
+/// More than a broken clock puts into one day, and fewer than any real journey does.
+pub(super) const FIXES_WORTH_A_FILE: u64 = if cfg!(test) { 4 } else { 16 };
 
 impl Store {
     /// Starts a new head. The old one stays visible until [`Self::seal`] succeeds, and until then
@@ -29,18 +30,18 @@ impl Store {
         let frozen = self.contents().frozen[head.0].clone().expect("`freeze` comes first");
         let (days, census) = (frozen.fixes_by_day(), frozen.census()?);
         let own_files = days_worth_a_file(&days);
-        let is_stray = |_: &str, time: crate::fix::Millis| !own_files.contains(&time.day());
+        let is_stray = |day: Day| !own_files.contains(&day);
         let stray = Output { partition: Partition::Stray, level: 0, keep: Some(&is_stray) };
         let outputs = own_files.iter().map(|day| Output { partition: Partition::Day(*day), level: 0, keep: None });
 
-        let (sources, mut added) = (Snapshot::of(Some(frozen), &[]), Vec::new());
+        let (sources, mut added) = (Snapshot::of(&self.files, Some(frozen), &[]), Vec::new());
         for output in outputs.chain((own_files.len() < days.len()).then_some(stray)) {
             self.write_pieces(&sources, &census, &output, |piece, _| {
                 added.extend(piece);
                 Ok(())
             })?;
         }
-        self.list(added, &[], trim, |contents| contents.frozen[head.0] = None)?;
+        self.commit_segments(added, &[], trim, |contents| contents.frozen[head.0] = None)?;
         metrics::counter!("trackyard_seals_total").increment(1);
         Ok(())
     }

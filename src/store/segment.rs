@@ -1,7 +1,7 @@
 //! One immutable Parquet file: its manifest entry, reading it, and its end.
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io;
 use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,10 +13,12 @@ use serde::{Deserialize, Serialize};
 use super::checked_file::{CheckedFile, Checksums};
 use super::files::{self, Files};
 use super::index::{self, Index, Outline, Run};
-use super::manifest::RETIRED;
+use super::manifest::{pending_key, retired_key};
+use super::reindex::reindex;
 use super::{Error, Result, Selection};
 use crate::db::{self, Family, Write};
-use crate::fix::{Day, Millis, Track};
+use crate::durable;
+use crate::fix::{Day, Millis, Track, time};
 use crate::format::parquet::{self, Footer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -113,18 +115,18 @@ pub(crate) struct Segment {
     pub(super) made: Instant,
     files: Arc<Files>,
     damaged: AtomicBool,
-    /// Whether the manifest lists it, or may. Otherwise its file goes when its last holder does.
+    /// Whether the manifest lists it, or may come to. Otherwise its file goes when its last holder does.
     listed: AtomicBool,
 }
 
 impl Segment {
-    pub(super) fn new(files: &Arc<Files>, entry: Entry, listed: bool) -> Arc<Self> {
+    pub(super) fn new(files: &Arc<Files>, entry: Entry) -> Arc<Self> {
         Arc::new(Self {
             entry,
-            made: Instant::now(),
+            made: time::monotonic(),
             files: files.clone(),
             damaged: false.into(),
-            listed: listed.into(),
+            listed: true.into(),
         })
     }
 
@@ -134,6 +136,9 @@ impl Segment {
 
     pub(super) fn set_listed(&self, listed: bool) {
         self.listed.store(listed, Ordering::SeqCst);
+        if !listed {
+            self.files.note_undeleted(self.entry.id, self.path());
+        }
     }
 
     pub(crate) fn is_damaged(&self) -> bool {
@@ -149,33 +154,70 @@ impl Segment {
         }
     }
 
-    pub(super) fn open(&self) -> Result<Arc<Opened>> {
-        let load = || {
-            let outline = self.files.db.get(Family::Indexes, self.entry.key())?.ok_or_else(missing_index)?;
-            Ok(Arc::new(Opened { outline: Arc::new(outline), footer: OnceLock::new() }))
-        };
-        self.files.opened.try_get_with(self.entry.id, load).map_err(|error| index_error(Arc::unwrap_or_clone(error)))
+    /// Where [`Self::set_aside`] puts it.
+    pub(super) fn path_if_damaged(&self) -> PathBuf {
+        self.files.root.join(files::DAMAGED).join(self.entry.file_name())
     }
 
-    /// Visits the devices from `from` on, without opening the file.
-    pub(super) fn devices_from(&self, from: &str, visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>) -> Result<()> {
-        match index::devices_from(&self.files.db, &self.entry.key(), from, visit) {
-            Ok(false) if from <= self.entry.last_device.as_str() => Err(index_error(missing_index())),
-            visited => visited.map(drop).map_err(index_error),
+    /// Its file is back in its place, and has passed its checksum.
+    pub(super) fn set_sound(&self) {
+        self.damaged.store(false, Ordering::SeqCst);
+        self.files.generations.change_everything();
+    }
+
+    pub(super) fn open(&self) -> Result<Arc<Opened>> {
+        if let Some(opened) = self.files.opened.get(&self.entry.id) {
+            return Ok(opened);
         }
+        let outline = match unless_damaged(self.files.db.get(Family::Indexes, self.entry.key()))?.flatten() {
+            Some(outline) => outline,
+            None => self.rebuilt_index()?.outline.clone(),
+        };
+        let opened = Arc::new(Opened { outline: Arc::new(outline), footer: OnceLock::new() });
+        self.files.opened.insert(self.entry.id, opened.clone());
+        Ok(opened)
+    }
+
+    /// Visits the devices from `from` on, without opening the file unless its index is lost.
+    pub(super) fn devices_from(
+        &self,
+        from: &str,
+        mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut from = from.to_owned();
+        let found = unless_damaged(index::devices_from(&self.files.db, &self.entry.key(), &mut from, &mut visit))?;
+        if found != Some(true) && from <= self.entry.last_device {
+            let index = self.rebuilt_index()?;
+            let mut rest = index.devices().filter(|(device, _)| *device >= from.as_str());
+            _ = rest.try_for_each(|(device, runs)| visit(device, runs));
+        }
+        Ok(())
+    }
+
+    fn rebuilt_index(&self) -> Result<Arc<Index>> {
+        if let Some(index) = self.files.rebuilt.get(&self.entry.id) {
+            return Ok(index);
+        }
+        let read = reindex(&self.path(), self.entry.checksum, self.files.generations.latest());
+        let index = Arc::new(self.unless_replaced(read)?.0);
+        let mut write = Write::default();
+        index::stage_delete(&self.entry.key(), &mut write);
+        index.stage(&self.entry.key(), &mut write);
+        // If it cannot be kept, it is read again.
+        _ = self.files.db.commit_unsynced(write);
+        self.files.rebuilt.insert(self.entry.id, index.clone());
+        Ok(index)
     }
 
     pub(super) fn read(&self, ranges: &[Range<usize>], out: &mut Track) -> Result<()> {
-        self.read_from(&self.path(), ranges, out)
+        self.unless_replaced(self.read_from(&self.path(), ranges, out))
     }
 
     pub(super) fn read_from(&self, path: &Path, ranges: &[Range<usize>], out: &mut Track) -> Result<()> {
         let opened = self.open()?;
-        let file = File::open(path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Error::Damaged("the file is missing".to_owned()),
-            _ => Error::Io(error),
-        })?;
-        let file = Arc::new(CheckedFile { file, bytes: self.entry.bytes, outline: opened.outline.clone() });
+        let file = durable::unless_missing(File::open(path))?.ok_or_else(Error::missing_file)?;
+        let outline = opened.outline.clone();
+        let file = Arc::new(CheckedFile { file, bytes: self.entry.bytes, outline, is_damaged: false.into() });
         let mut read = || {
             let footer = match opened.footer.get() {
                 Some(footer) => footer,
@@ -183,29 +225,41 @@ impl Segment {
             };
             parquet::read_rows(&file, footer, ranges, out)
         };
-        read().map_err(|error| Error::Damaged(error.to_string()))
+        read().map_err(|error| match file.is_damaged.load(Ordering::Relaxed) {
+            true => Error::Damaged(error.to_string()),
+            false => io::Error::other(format!("cannot read {}: {error}", path.display())).into(),
+        })
+    }
+
+    /// A removal deletes the files that have been replaced, under their readers too.
+    pub(super) fn unless_replaced<T>(&self, result: Result<T>) -> Result<T> {
+        match result {
+            Err(Error::Damaged(_)) if !self.listed.load(Ordering::SeqCst) => Err(Error::Superseded),
+            other => other,
+        }
     }
 }
 
-fn missing_index() -> db::Error {
-    db::Error::Record("a segment's index is missing".to_owned())
-}
-
-fn index_error(error: db::Error) -> Error {
-    if error.is_damage() { Error::Damaged(error.to_string()) } else { Error::Db(error) }
+/// Damage in the database says nothing about the file.
+fn unless_damaged<T>(result: db::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_damage() => Ok(None),
+        other => Ok(Some(other?)),
+    }
 }
 
 /// Whatever fails here, recovery finds and finishes.
 impl Drop for Segment {
     fn drop(&mut self) {
-        if *self.listed.get_mut() || files::step().is_err() {
+        if *self.listed.get_mut() || self.files.delete(self.entry.id).is_err() {
             return;
         }
-        _ = fs::remove_file(self.path());
         self.files.opened.invalidate(&self.entry.id);
+        self.files.rebuilt.invalidate(&self.entry.id);
         let mut write = Write::default();
         index::stage_delete(&self.entry.key(), &mut write);
-        write.delete(Family::Meta, [RETIRED, &self.entry.key()].concat());
+        write.delete(Family::Meta, retired_key(&self.entry.key()));
+        write.delete(Family::Meta, pending_key(self.entry.file_name().as_bytes()));
         _ = self.files.db.commit_unsynced(write);
     }
 }

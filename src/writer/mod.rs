@@ -3,8 +3,6 @@
 //!
 //! Nothing here gives up. A refused fix becomes a dead letter; any other failure is retried.
 
-#[cfg(test)]
-mod model_test;
 mod pipe;
 mod split_retry;
 mod throttle;
@@ -58,9 +56,9 @@ pub(crate) struct Writers {
 }
 
 impl Writers {
-    pub(crate) fn start(queue: &Arc<Queue>, store: &Arc<Store>, settings: Settings) -> Result<Arc<Self>, Error> {
+    pub(crate) fn open(queue: &Arc<Queue>, store: &Arc<Store>, settings: Settings) -> Result<Arc<Self>, Error> {
         let pipe = |lane| Pipe::open(queue.clone(), store.clone(), lane, settings);
-        let writers = Arc::new(Self {
+        Ok(Arc::new(Self {
             queue: queue.clone(),
             pipes: [pipe(LaneId::Live)?, pipe(LaneId::Backfill)?],
             throttle: Throttle::new(settings.throttle, Instant::now()).into(),
@@ -68,17 +66,39 @@ impl Writers {
             live_turn_began: Instant::now().into(),
             stopping: false.into(),
             threads: Mutex::default(),
-        });
+        }))
+    }
+
+    pub(crate) fn start_threads(self: &Arc<Self>) {
         for lane in LaneId::BOTH {
-            let (sealer, appender) = (writers.clone(), writers.clone());
+            let (sealer, appender) = (self.clone(), self.clone());
             let sealer = threads::spawn_vital(&format!("seal-{}", lane.name()), move || sealer.run_sealer(lane));
             let wake_sealer = sealer.thread().clone();
             let appender = threads::spawn_vital(&format!("write-{}", lane.name()), move || {
                 appender.run_appender(lane, &wake_sealer)
             });
-            writers.threads.lock().extend([sealer, appender]);
+            self.threads.lock().extend([sealer, appender]);
         }
-        Ok(writers)
+    }
+
+    /// Gives the writers a moment. Until they have threads, the caller takes their turn.
+    pub(crate) fn wait_a_turn(&self) -> Result<(), Error> {
+        if self.threads.lock().is_empty() {
+            return LaneId::BOTH.into_iter().try_for_each(|lane| self.append_if_waiting(lane));
+        }
+        thread::sleep(Duration::from_millis(5));
+        Ok(())
+    }
+
+    pub(crate) fn append_if_waiting(&self, lane: LaneId) -> Result<(), Error> {
+        let state = self.queue.lanes[lane].state();
+        if state.depth() > 0 && !state.paused { self.pipes[lane].append_batch() } else { Ok(()) }
+    }
+
+    /// Runs `work` while no writer is making dead letters.
+    pub(crate) fn between_batches<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _held = self.pipes.each_ref().map(Pipe::hold);
+        work()
     }
 
     /// Stops the threads and seals what they have written. The rest stays in the lanes.

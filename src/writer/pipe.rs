@@ -11,7 +11,7 @@ use super::{Error, Settings};
 use crate::db::Write;
 use crate::fix::Packed;
 use crate::queue::{LETTERS_PER_COMMIT, Lane, LaneId, Letter, Offset, Overflow, Queue, Record, Submission};
-use crate::store::{self, HeadId, Store};
+use crate::store::{self, HeadId, Origin, Removal, Store};
 
 /// A batch ends once its fixes would take this much unpacked, however few they are.
 const BATCH_BYTES: usize = 2 << 20;
@@ -111,7 +111,7 @@ impl Pipe {
             if first_fix > start.fixes {
                 self.lane().note_gap(start.fixes, *end, record.fixes.len() as u64)?;
             }
-            for (row, letter) in self.append_record(record)? {
+            for (row, letter) in self.append_record(*end, record)? {
                 let through = Offset { fixes: first_fix + row as u64 + 1, bytes: start.bytes };
                 refused.extend((through.fixes > appending.judged.fixes).then_some(Refused { through, letter }));
             }
@@ -125,7 +125,8 @@ impl Pipe {
     fn commit_letters(&self, appending: &mut Appending) -> Result<(), Error> {
         while let Some(some) = appending.refused.chunks(LETTERS_PER_COMMIT).next() {
             let judged = some[some.len() - 1].through;
-            let letters = some.iter().map(|refused| refused.letter.clone()).collect();
+            let kept = some.iter().filter(|refused| !self.is_erased(refused));
+            let letters = kept.map(|refused| refused.letter.clone()).collect();
             let mut submission = Submission { letters, ..Submission::default() };
             self.lane().stage_judged(&mut submission.also, judged);
             self.queue.submit_refused(self.lane, submission)?;
@@ -135,10 +136,27 @@ impl Pipe {
         Ok(())
     }
 
+    fn is_erased(&self, Refused { through, letter }: &Refused) -> bool {
+        let tombstones = self.store.tombstones().current();
+        tombstones.of(letter.device()).iter().any(|tombstone| {
+            tombstone.covers(Origin::Record(self.head(), through.fixes))
+                && matches!(tombstone.removal, Removal::History { range, .. } if letter.is_in(range))
+        })
+    }
+
+    /// No letter is between being judged and being committed while this is held.
+    pub(super) fn hold(&self) -> impl Drop {
+        self.appending.lock()
+    }
+
     /// A refused record is halved down to bundles, and only those that are refused alone are unpacked.
     /// Returns each refused fix's row in the record, with its letter.
-    fn append_record(&self, Record { receipt, fixes }: &Record) -> Result<Vec<(usize, Letter)>, store::Error> {
-        let append = |fixes: &Packed| self.store.append(self.head(), fixes, *receipt);
+    fn append_record(
+        &self,
+        end: Offset,
+        Record { receipt, fixes }: &Record,
+    ) -> Result<Vec<(usize, Letter)>, store::Error> {
+        let append = |fixes: &Packed| self.store.append(self.head(), end.fixes, fixes, *receipt);
         let mut letters = Vec::new();
         if append(fixes).is_ok() {
             return Ok(letters);

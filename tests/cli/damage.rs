@@ -84,3 +84,30 @@ fn a_disk_that_is_filled_to_the_last_byte_loses_nothing_and_recovers_by_itself()
     disk.fill();
     assert_eq!(depot.json("prune --before 2026-03-03 --yes")["fixes"], 24 * 60);
 }
+
+#[test]
+fn a_repair_lists_again_a_sound_segment_that_was_set_aside() {
+    let depot = two_days();
+    let segment = depot.segments().remove(0);
+    fs::create_dir(depot.data.join("damaged")).unwrap();
+    fs::rename(&segment, depot.data.join("damaged").join(segment.file_name().unwrap())).unwrap();
+    assert_eq!(depot.json("verify --repair")["repair"]["segments_relisted"], 1);
+    assert_eq!((depot.segments().len(), depot.export("").len()), (2, 40_010));
+}
+
+#[test]
+fn a_stuck_clock_is_read_in_order_and_each_fix_once() {
+    let depot = Depot::new("writer.backfill_head = '1MiB'");
+    let wide = |step: i64| {
+        let mut wide = fix("van", MARCH_MS, 41.0, 29.0 + (step * 7919 % 20_000) as f64 / 1e5);
+        wide["attributes"] = json!({"note": format!("{step:0600}")});
+        wide
+    };
+    depot.write("stuck.jsonl", lines(&(0..20_000).chain(0..5000).map(wide).collect::<Vec<_>>()));
+    depot.run("import stuck.jsonl");
+    for _ in ["in many files", "in one"] {
+        let places: Vec<_> = depot.export("").iter().map(|fix| fix["lon"].as_f64().unwrap()).collect();
+        assert!(places.len() == 20_000 && places.is_sorted());
+        depot.run("compact");
+    }
+}

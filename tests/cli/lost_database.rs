@@ -181,3 +181,32 @@ fn a_write_error_ends_the_server_so_that_it_is_started_again() {
     assert_eq!(depot.export("--to 2026-03-01").len(), 11);
     depot.run("status --check");
 }
+
+#[test]
+fn an_older_database_raises_an_alarm_and_costs_no_newer_segment() {
+    let depot = two_days();
+    let older = depot.copy();
+    depot.write("later.jsonl", lines(&drive("van", MARCH_MS + 2 * DAY_MS, 30 * 1440)));
+    depot.run("import later.jsonl");
+    let segments = depot.segments();
+    fs::remove_dir_all(depot.data.join("db")).unwrap();
+    fs::rename(older.data.join("db"), depot.data.join("db")).unwrap();
+    assert!(alarm_until_repaired(&depot).contains("older copy"));
+    assert_eq!((depot.segments(), depot.export("").len()), (segments, 40_010 + 30 * 1440));
+}
+
+#[test]
+fn a_damaged_index_is_rebuilt_and_condemns_no_segment() {
+    // Its first block holds the outline, and its last bytes are the table's footer.
+    for place in [|_| 20, |len| len - 3] {
+        let depot = two_days();
+        let is_of_indexes = |table: &PathBuf| memchr::memmem::find(&fs::read(table).unwrap(), b"indexes").is_some();
+        let tables: Vec<_> = database_files(&depot, ".sst").into_iter().filter(is_of_indexes).collect();
+        assert!(!tables.is_empty());
+        tables.iter().for_each(|table| flip_a_bit(table, place));
+        for _ in 0..2 {
+            assert_eq!(depot.export("").len(), 40_010);
+        }
+        assert_eq!((depot.segments().len(), &depot.json("verify")["ok"]), (2, &json!(true)));
+    }
+}

@@ -1,33 +1,12 @@
-//! Retention, `prune` and `erase`.
+//! `prune`, `erase` and `devices remove`: what is removed stays removed, and nothing else goes.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
 
 use crate::support::{Depot, wait_until};
 use crate::*;
-
-fn days_of(depot: &Depot) -> usize {
-    std::fs::read_dir(depot.data.join("routes")).unwrap().count()
-}
-
-#[test]
-fn retention_by_age_drops_whole_days_and_an_import_warns_of_it() {
-    let depot = Depot::new("store.keep = '30d'");
-    depot.write("fixes.jsonl", lines(&[90, 31, 28, 1].map(|days| fix("van", now_ms() - days * DAY_MS, 1.0, 1.0))));
-    assert!(depot.json("import fixes.jsonl")["warnings"][0].as_str().unwrap().starts_with("2 fixes are from before"));
-    let kept = depot.segments().split_off(2);
-    let server = depot.serve();
-    server.store(&drive("van", now_ms() - 1000, 1));
-    wait_until("the old days are gone", || days_of(&depot) == 2);
-    assert_eq!((depot.segments(), server.route("van").len()), (kept, 3));
-}
-
-#[test]
-fn retention_by_size_drops_the_oldest_days_and_never_the_last() {
-    let depot = Depot::new("store.max_size = '1B'");
-    depot.write("fixes.jsonl", lines(&drive("van", MARCH_MS, 4 * 1440)));
-    depot.run("import fixes.jsonl");
-    let server = depot.serve();
-    wait_until("the old days are gone", || days_of(&depot) == 1);
-    assert_eq!(server.route("van")[0]["time"], "2026-03-05T00:00:00Z");
-}
 
 #[test]
 fn prune_reaches_heads_segments_strays_summaries_and_the_cache() {
@@ -81,4 +60,120 @@ fn erase_leaves_nothing_of_one_device_and_all_of_another() {
     };
     check(server);
     check(depot.serve());
+}
+
+/// Two devices on the same ten days.
+fn gone_and_kept() -> Depot {
+    let depot = Depot::new("");
+    depot.write("fixes.jsonl", lines(&[drive("gone", MARCH_MS, 14_400), drive("kept", MARCH_MS, 14_400)].concat()));
+    depot.run("import fixes.jsonl");
+    depot
+}
+
+/// As a `backup` that is killed does.
+fn begin_a_backup_and_leave(depot: &Depot) {
+    let mut socket = UnixStream::connect(depot.data.join("admin.sock")).unwrap();
+    let head = "POST /admin/perform HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: 14";
+    write!(socket, "{head}\r\n\r\n\"begin_backup\"").unwrap();
+    let mut answer = String::new();
+    socket.read_to_string(&mut answer).unwrap();
+    assert!(answer.contains("folder_id"), "{answer}");
+}
+
+fn assert_only_listed_files_remain(depot: &Depot, server: &Server) {
+    assert_eq!(depot.segments().len(), server.status()["store"]["segments"]);
+}
+
+fn assert_erased_after_a_crash_and_a_repair(depot: &Depot) {
+    depot.serve().stop();
+    depot.run("verify --repair");
+    assert_eq!((depot.export("--device gone").len(), depot.export("").len()), (0, 14_400));
+}
+
+#[test]
+fn erase_does_not_wait_for_a_slow_export_which_still_ends_whole() {
+    let depot = gone_and_kept();
+    let server = depot.serve();
+    let mut export = depot.command("export --format jsonl").stdout(Stdio::piped()).spawn().unwrap();
+    let mut exported = BufReader::new(export.stdout.take().unwrap()).lines();
+    exported.next();
+    assert_eq!(depot.json("erase --device gone --yes")["fixes"], 14_400);
+    assert_only_listed_files_remain(&depot, &server);
+    assert_eq!(exported.filter(|line| line.as_ref().unwrap().contains("kept")).count(), 14_400);
+    assert!(export.wait().unwrap().success());
+    drop(server);
+    assert_erased_after_a_crash_and_a_repair(&depot);
+}
+
+#[test]
+fn a_dead_backup_keeps_nothing_from_erase_or_prune() {
+    let depot = gone_and_kept();
+    let server = depot.serve();
+    begin_a_backup_and_leave(&depot);
+    depot.run("erase --device gone --yes");
+    assert_only_listed_files_remain(&depot, &server);
+    drop(server);
+    assert_erased_after_a_crash_and_a_repair(&depot);
+
+    let server = depot.serve();
+    begin_a_backup_and_leave(&depot);
+    depot.run("prune --before 2026-03-10 --yes");
+    assert_eq!((depot.segments().len(), &server.status()["store"]["segments"]), (2, &json!(2)));
+}
+
+#[test]
+fn files_that_come_back_do_not_bring_removed_fixes_and_later_fixes_are_spared() {
+    let depot = gone_and_kept();
+    let before: Vec<_> = depot.segments().into_iter().map(|file| (fs::read(&file).unwrap(), file)).collect();
+    depot.run("erase --device gone --yes");
+    depot.run("prune --before 2026-03-02 --yes");
+    depot.write("later.jsonl", lines(&drive("gone", MARCH_MS, 5)));
+    depot.run("import later.jsonl");
+    for (content, file) in before {
+        fs::write(file, content).unwrap();
+    }
+    fs::remove_dir_all(depot.data.join("db")).unwrap();
+    depot.run("verify --repair");
+    assert_eq!((depot.export("--device gone").len(), depot.export("--device kept").len()), (5, 14_400 - 16 * 60));
+}
+
+#[test]
+fn erase_beside_an_approval_finds_every_fix() {
+    let depot = Depot::new("devices.unknown = 'hold'");
+    let server = depot.serve();
+    for number in 0..200 {
+        assert_eq!(server.offer(&drive(&format!("van-{number:03}"), MARCH_MS, 1000)).status, 200);
+    }
+    let mut approval = depot.command("devices approve --all").stdout(Stdio::null()).spawn().unwrap();
+    wait_until("the approval is under way", || {
+        server.status()["lanes"]["backfill"]["depth"] != 0 || server.status()["store"]["fixes"] != 0
+    });
+    assert_eq!(depot.json("erase --device van-199 --yes")["fixes"], 1000);
+    assert!(approval.wait().unwrap().success());
+    assert_eq!((server.route("van-199").len(), server.route("van-198").len()), (0, 1000));
+}
+
+#[test]
+fn a_repair_does_not_register_a_removed_device_again() {
+    for loses_the_database in [false, true] {
+        let depot = gone_and_kept();
+        depot.configure("devices.unknown = 'refuse'");
+        depot.run("devices remove gone --yes");
+        if loses_the_database {
+            fs::remove_dir_all(depot.data.join("db")).unwrap();
+        }
+        depot.run("verify --repair");
+        let server = depot.serve();
+        assert_eq!(["gone", "kept"].map(|id| server.offer(&drive(id, now_ms(), 1)).status), [403, 200]);
+    }
+}
+
+#[test]
+fn the_format_is_raised_so_that_no_older_release_can_ignore_a_tombstone() {
+    let depot = gone_and_kept();
+    let file = depot.data.join("format.json");
+    fs::write(&file, r#"{"version":2,"id":"0123"}"#).unwrap();
+    depot.run("erase --device gone --yes");
+    let format: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    assert!(format["version"].as_u64() > Some(2) && format["id"] == "0123", "{format}");
 }

@@ -53,6 +53,15 @@ impl Depot {
         depot
     }
 
+    /// Another depot, with the same files.
+    pub(crate) fn copy(&self) -> Self {
+        let copy = Self::new("");
+        let mut command = Command::new("cp");
+        command.arg("--archive").arg(self.folder.path().join(".")).arg(copy.folder.path());
+        assert!(command.status().unwrap().success());
+        copy
+    }
+
     pub(crate) fn configure(&self, settings: &str) {
         let listeners =
             ["web", "ingest", "teltonika", "gt06", "wialon"].map(|name| format!("listen.{name} = '127.0.0.1:0'"));
