@@ -77,6 +77,10 @@ fn describe(status: &Value) -> String {
         None => format!("arriving, with no forecast yet; {} devices catching up", history["devices_catching_up"]),
     };
     let full_in = store["days_until_full"].as_u64().map_or_else(String::new, |days| format!(", full in {days} days"));
+    let backup = match &status["backup"]["age_seconds"] {
+        Value::Null => "none yet".to_owned(),
+        age => format!("{} old", span(age)),
+    };
     let listeners: Vec<_> = status["listen"]
         .as_object()
         .into_iter()
@@ -98,6 +102,7 @@ fn describe(status: &Value) -> String {
             store["segments"],
             size(&store["free_bytes"])
         ),
+        format!("Last backup   {backup}"),
         format!("Dead letters  {}", status["dead_letters"]["count"]),
         format!(
             "Cache         {} hits, {} loads, {} stale; breaker {}",

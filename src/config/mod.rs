@@ -48,6 +48,7 @@ impl Config {
         if config.alarms.trend_window.value.as_secs() > 24 * 3600 {
             bail!("{}: alarms.trend_window is at most a day", file.display());
         }
+        config.text = Some(text);
         Ok(config)
     }
 

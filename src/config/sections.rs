@@ -17,11 +17,11 @@ type Period = Spelled<Duration>;
 
 /// Declares a table whose keys are all optional, and in which any other key is an error.
 macro_rules! sections {
-    ($($name:ident { $($key:ident: $kind:ty = $default:expr,)* })*) => {$(
+    ($($name:ident { $($(#[$attribute:meta])* $key:ident: $kind:ty = $default:expr,)* })*) => {$(
         #[derive(Clone, Debug, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub(crate) struct $name {
-            $(pub $key: $kind,)*
+            $($(#[$attribute])* pub $key: $kind,)*
         }
 
         impl Default for $name {
@@ -34,6 +34,9 @@ macro_rules! sections {
 
 sections! {
     Config {
+        /// The file as it was read, for backups.
+        #[serde(skip)]
+        text: Option<String> = None,
         data_dir: PathBuf = PathBuf::new(),
         time_zone: Option<Spelled<TimeZone>> = None,
         listen: Listen = Listen::default(),

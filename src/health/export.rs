@@ -76,7 +76,7 @@ pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
     ] {
         set_counter(name, meaning, &[], value);
     }
-    let forecast = |value: Option<u64>| value.map_or(f64::NAN, |value| value as f64);
+    let or_nan = |value: Option<u64>| value.map_or(f64::NAN, |value| value as f64);
     for (name, meaning, value) in [
         (
             "trackyard_backfill_writer_ratio",
@@ -86,12 +86,17 @@ pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
         (
             "trackyard_history_complete_in_seconds",
             "When history should be complete; NaN if unknown.",
-            forecast(status.history.complete_in_seconds),
+            or_nan(status.history.complete_in_seconds),
         ),
         (
             "trackyard_disk_full_in_seconds",
             "When the disk should be full; NaN if unknown or never.",
-            forecast(status.store.days_until_full) * 86_400.0,
+            or_nan(status.store.days_until_full) * 86_400.0,
+        ),
+        (
+            "trackyard_backup_age_seconds",
+            "The age of the last finished backup; NaN if there is none.",
+            or_nan(status.backup.age_seconds),
         ),
         ("trackyard_devices", "Devices in the register.", reading.devices as f64),
         ("trackyard_devices_online", "Devices heard from lately.", reading.devices_online as f64),

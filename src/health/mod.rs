@@ -67,6 +67,7 @@ pub(crate) struct Reading {
     pub reserve_bytes: u64,
     pub store_failure: Option<String>,
     pub data_loss: Option<String>,
+    pub last_backup: Option<Millis>,
     pub clock_doubt: Option<&'static str>,
     pub cache: CacheStatus,
     pub resident_bytes: u64,

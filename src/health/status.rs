@@ -22,6 +22,7 @@ pub(crate) struct Status {
     pub devices: DeviceCounts,
     pub dead_letters: DeadLetterCount,
     pub store: StoreStatus,
+    pub backup: BackupStatus,
     pub cache: CacheStatus,
     pub process: Process,
     pub alarms: Vec<Alarm>,
@@ -70,6 +71,13 @@ pub(crate) struct StoreStatus {
     pub segments: u64,
     pub free_bytes: u64,
     pub days_until_full: Option<u64>,
+}
+
+/// Both are null until a backup has finished.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct BackupStatus {
+    pub last_taken: Option<Millis>,
+    pub age_seconds: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
@@ -143,6 +151,10 @@ impl Status {
                 segments: reading.segments,
                 free_bytes: reading.free_bytes,
                 days_until_full: forecast::days_until_full(reading),
+            },
+            backup: BackupStatus {
+                last_taken: reading.last_backup,
+                age_seconds: reading.last_backup.map(|taken| reading.now.since(taken).as_secs()),
             },
             cache: reading.cache.clone(),
             process: Process {

@@ -1,44 +1,31 @@
 //! Holds one consistent state still while a command copies it out, a file at a time.
 
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::Node;
 use super::folder::FORMAT_FILE;
+use crate::backup::{BackupFile, BackupList, BackupPlan};
+use crate::db::{self, Db, Family, Write};
 use crate::fix::Millis;
 use crate::store::Segment;
 
 const CHECKPOINT: &str = "backup-in-progress";
+const LAST_WRITTEN: &str = "backup/last_written";
 /// A snapshot keeps replaced files on disk, so one whose command has gone must not last.
 const ABANDONED_AFTER: Duration = Duration::from_secs(1800);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct BackupFile {
-    /// Its place in a data folder.
-    pub path: PathBuf,
-    pub bytes: u64,
-    pub crc32: u32,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct BackupList {
-    pub id: u64,
-    pub folder_id: String,
-    pub taken: Millis,
-    pub files: Vec<BackupFile>,
-    pub damaged_segments: usize,
-    /// Files of which an earlier backup may hold the last good copy.
-    pub ever_damaged: Vec<String>,
+/// When the state was taken that the last finished backup holds.
+pub(super) fn last_written(db: &Db) -> db::Result<Option<Millis>> {
+    db.get(Family::Meta, LAST_WRITTEN)
 }
 
 pub(super) struct Snapshot {
-    pub id: u64,
+    id: u64,
     sources: Vec<PathBuf>,
     checkpoint: PathBuf,
     used: Instant,
@@ -51,18 +38,9 @@ impl Drop for Snapshot {
     }
 }
 
-impl BackupFile {
-    /// Reads `source` for its size and checksum.
-    pub(crate) fn measure(path: PathBuf, source: &Path) -> io::Result<Self> {
-        let mut reader = flate2::CrcReader::new(File::open(source)?);
-        let bytes = io::copy(&mut reader, &mut io::sink())?;
-        Ok(Self { path, bytes, crc32: reader.crc().sum() })
-    }
-}
-
 impl Node {
     /// Ends any earlier backup.
-    pub(super) fn begin_backup(&self) -> Result<BackupList> {
+    pub(super) fn begin_backup(&self) -> Result<BackupPlan> {
         let mut current = self.backup.lock();
         current.take();
         let (root, taken) = (&self.folder.path, Millis::now());
@@ -86,14 +64,26 @@ impl Node {
         }
         let id = fastrand::u64(..1 << 53);
         *current = Some(Snapshot { id, sources, checkpoint, used: Instant::now(), _pinned: pinned });
-        Ok(BackupList {
+        let list = BackupList {
             id,
             folder_id: self.folder.id.clone(),
             taken,
             files,
             damaged_segments,
             ever_damaged: self.store.damaged_names(),
-        })
+        };
+        Ok(BackupPlan { list, settings: self.config.text.clone(), loss: self.loss() })
+    }
+
+    pub(super) fn end_backup(&self, id: u64, written: Option<Millis>) -> Result<()> {
+        self.backup.lock().take_if(|snapshot| snapshot.id == id);
+        if let Some(taken) = written {
+            let mut write = Write::default();
+            write.put(Family::Meta, LAST_WRITTEN, &taken);
+            self.db.commit(write)?;
+            *self.last_backup.lock() = written;
+        }
+        Ok(())
     }
 
     /// Opens a file by its number in the backup's list.
@@ -102,7 +92,7 @@ impl Node {
         let snapshot = current
             .as_mut()
             .filter(|snapshot| snapshot.id == id)
-            .context("another backup has begun, or this one took too long")?;
+            .context("an erasure or another backup has ended this one, or it took too long")?;
         snapshot.used = Instant::now();
         let source = snapshot.sources.get(number).context("the backup has no such file")?;
         File::open(source).with_context(|| format!("cannot read {}", source.display()))

@@ -13,11 +13,10 @@ use rustix::process::{Gid, Uid, geteuid};
 use serde::{Deserialize, Serialize};
 
 use super::Role;
+use crate::backup::RESTORING;
 use crate::durable;
 
 pub(crate) const FORMAT_FILE: &str = "format.json";
-/// Exists only while a restore is under way.
-pub(crate) const RESTORING: &str = "restoring";
 const FORMAT_VERSION: u32 = 3;
 /// Its records are all valid in the present format, so it needs only its number raised.
 const OLDEST_VERSION: u32 = 2;

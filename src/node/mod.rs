@@ -25,14 +25,13 @@ use parking_lot::Mutex;
 
 use crate::config::Config;
 use crate::db::{Db, Write};
-use crate::fix::{Parcel, Receipt};
+use crate::fix::{Millis, Parcel, Receipt};
 use crate::fleet::{Fleet, Sender};
 use crate::ingest::{Connections, Ingest, Terms};
 use crate::query::Queries;
 use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue};
 use crate::store::{self, Store, Survey};
 use crate::writer::Writers;
-pub(crate) use backup::{BackupFile, BackupList};
 pub(crate) use dead_letters::{GroupBy, LetterFilter, LetterSummary};
 pub(crate) use devices::PutMode;
 use folder::Folder;
@@ -67,6 +66,7 @@ pub(crate) struct Node {
     disk: disk::Disk,
     vitals: vitals::Vitals,
     backup: Mutex<Option<backup::Snapshot>>,
+    last_backup: Mutex<Option<Millis>>,
     /// What opening the folder found, until a repair reports it.
     repaired: Mutex<store::Repaired>,
     losses: Losses,
@@ -134,6 +134,7 @@ impl Node {
             writers: Writers::open(&queue, &store, config.writer())?,
             vitals: vitals::Vitals::new(config.alarms()),
             backup: None.into(),
+            last_backup: backup::last_written(&db)?.into(),
             repaired: repaired.into(),
             removals: removal::Removals::default(),
             losses,

@@ -79,6 +79,8 @@ pub(crate) enum Operation {
     BeginBackup,
     EndBackup {
         id: u64,
+        /// When it was taken, if it is now whole.
+        written: Option<Millis>,
     },
 }
 
@@ -160,9 +162,7 @@ impl Node {
             Operation::ListTokens => Ok(self.tokens.list()),
             Operation::RevokeToken { id } => self.tokens.revoke(&id),
             Operation::BeginBackup => Ok(json!(self.begin_backup()?)),
-            Operation::EndBackup { id } => {
-                Ok(json!(self.backup.lock().take_if(|snapshot| snapshot.id == id).is_some()))
-            }
+            Operation::EndBackup { id, written } => self.end_backup(id, written).map(|()| Value::Null),
         }
     }
 

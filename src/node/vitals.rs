@@ -159,6 +159,7 @@ impl Node {
                 .or(database_failure)
                 .or_else(|| self.vitals.upkeep_failure.lock().clone()),
             data_loss: self.loss(),
+            last_backup: *self.last_backup.lock(),
             clock_doubt: self.fleet.clock.doubt(),
             cache: self.cache_status(),
             resident_bytes,

@@ -1,6 +1,8 @@
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+use crate::damage::{flip_a_bit, two_days};
 use crate::support::teltonika::Record;
 use crate::support::{Depot, wait_until};
 use crate::*;
@@ -79,4 +81,68 @@ fn what_could_lose_data_is_refused() {
     assert!(empty.fails("serve", 1).contains("did not finish"));
     fs::remove_file(copy.join("backup.json")).unwrap();
     assert!(empty.fails(&restore, 1).contains("unfinished backup"));
+}
+
+#[test]
+fn a_copy_that_has_rotted_is_copied_again() {
+    let depot = two_days();
+    depot.run("backup copy");
+    for file in support::files_under(&depot.folder.path().join("copy/routes")) {
+        flip_a_bit(&file, |len| len / 2);
+    }
+    depot.run("backup copy");
+    assert_eq!(restored_from(&depot).export("").len(), 40_010);
+}
+
+#[test]
+fn the_settings_are_kept_privately_and_the_age_is_shown() {
+    let depot = Depot::new("alarms.command = ['notify', 'secret']");
+    let server = depot.serve();
+    assert!(server.status()["backup"]["age_seconds"].is_null());
+    assert!(server.metric("trackyard_backup_age_seconds").is_nan());
+    let taken = depot.json("backup copy")["taken"].take();
+    let settings = depot.folder.path().join("copy/trackyard.toml");
+    assert_eq!(fs::read(&settings).unwrap(), fs::read(depot.folder.path().join("trackyard.toml")).unwrap());
+    assert_eq!(settings.metadata().unwrap().mode() & 0o777, 0o600);
+    assert!(!fs::read_to_string(depot.folder.path().join("copy/backup.json")).unwrap().contains("secret"));
+
+    depot.fails("backup .", 1);
+    drop(server);
+    let server = depot.serve();
+    assert_eq!(server.status()["backup"]["last_taken"], taken);
+    assert!(server.metric("trackyard_backup_age_seconds") >= 0.0);
+}
+
+#[test]
+fn a_folder_that_has_lost_data_does_not_replace_its_last_backup() {
+    let depot = two_days();
+    let older = depot.copy();
+    depot.run("devices set van --name Blue");
+    depot.run("backup copy");
+    fs::remove_dir_all(depot.data.join("db")).unwrap();
+    fs::rename(older.data.join("db"), depot.data.join("db")).unwrap();
+    assert!(depot.fails("backup copy", 1).contains("may still hold"));
+    depot.run("backup another");
+    assert_eq!(restored_from(&depot).export("--device Blue").len(), 40_010);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_first_backup_or_a_restore_that_is_killed_can_be_run_again() {
+    let depot = Depot::new("");
+    depot.write("day.jsonl", lines(&drive("van", MARCH_MS, 10)));
+    depot.run("import day.jsonl");
+    // With a server running, every sync is the command's own.
+    let server = depot.serve();
+    let killed = depot.attempt_with_fault("backup copy", "fsync", "signal=KILL:when=1", &[]);
+    assert_eq!(killed.status.code(), None);
+    depot.run("backup copy");
+    drop(server);
+
+    fs::remove_dir_all(&depot.data).unwrap();
+    depot.after_each_kill("restore copy", |depot| {
+        let again = depot.attempt("restore copy");
+        assert!(again.status.success() || depot.data.join("format.json").exists(), "{again:?}");
+        assert_eq!(depot.export("").len(), 10);
+    });
 }

@@ -9,7 +9,7 @@ use crate::*;
 
 impl Depot {
     /// `fault` is as strace spells it, and strikes the `calls` that pass `filter`.
-    fn attempt_with_fault(&self, line: &str, calls: &str, fault: &str, filter: &[&str]) -> Output {
+    pub(crate) fn attempt_with_fault(&self, line: &str, calls: &str, fault: &str, filter: &[&str]) -> Output {
         let plain = self.command(line);
         let mut traced = Command::new("strace");
         traced.current_dir(&self.folder).args(["--follow-forks", "--output=/dev/null"]).args(filter);
