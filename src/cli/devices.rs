@@ -71,7 +71,11 @@ pub(super) enum Devices {
     /// Take a device out of the register and off the map; its history stays
     Remove {
         /// Its id or its name
-        device: String,
+        #[arg(required_unless_present = "held", conflicts_with = "held")]
+        device: Option<String>,
+        /// Every device that awaits approval, with all that it has sent
+        #[arg(long)]
+        held: bool,
         #[command(flatten)]
         consent: Consent,
     },
@@ -119,7 +123,16 @@ impl Devices {
                     format!("Approved {} devices, with {} fixes.", outcome["approved"], outcome["fixes"])
                 });
             }
-            Self::Remove { device, consent } => {
+            Self::Remove { device: None, consent, .. } => {
+                let describe = |found: &Value| {
+                    format!("{} devices that await approval, with {} held fixes", found["devices"], found["held_fixes"])
+                };
+                return consent
+                    .remove(context, |dry_run| Operation::RemoveHeldDevices { dry_run }, describe)
+                    .await
+                    .map(drop);
+            }
+            Self::Remove { device: Some(device), consent, .. } => {
                 let describe = |found: &Value| {
                     format!(
                         "{} from the register, with {} held fixes; its history stays",

@@ -45,6 +45,8 @@ pub(crate) struct Device {
     pub id: Arc<str>,
     /// For each lane, a count before which all of this device's fixes lie.
     pub lane_tails: [u64; 2],
+    /// How often it has had fixes held since they were last released.
+    pub(super) unreleased: u64,
     pub(super) saved: Saved,
     pub(super) unsaved: bool,
     pub(super) deferred: bool,
@@ -69,6 +71,7 @@ impl Device {
         Self {
             id,
             lane_tails: [0; 2],
+            unreleased: 0,
             saved,
             unsaved: false,
             deferred: false,

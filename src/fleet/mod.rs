@@ -6,6 +6,7 @@
 mod backlog;
 mod clock;
 mod device;
+mod held;
 mod marker;
 mod register;
 
@@ -35,6 +36,13 @@ pub(crate) struct Settings {
     pub limit: usize,
     pub offline_after: Duration,
     pub live_window: Duration,
+}
+
+impl Settings {
+    /// Strangers may take only half of the places, so that they cannot shut the fleet out.
+    fn held_limit(&self) -> usize {
+        self.limit.div_ceil(2)
+    }
 }
 
 /// What to do with a device that is not in the register.
@@ -88,6 +96,10 @@ struct Devices {
     in_order: BTreeSet<Arc<str>>,
     by_name: HashMap<String, Vec<Arc<str>>>,
     held: usize,
+    /// A device was refused for lack of a place, and none has been freed since.
+    has_turned_away: bool,
+    /// Some approved device may still have held fixes.
+    may_have_unreleased: bool,
     unsaved: Vec<Arc<str>>,
     /// Changed by backfill alone, from which the change can be worked out again.
     deferred: Vec<Arc<str>>,
@@ -144,12 +156,14 @@ impl Fleet {
             return Ok(device.admission());
         }
         let unknown = if sender == Sender::Operator { Unknown::Accept } else { self.settings.unknown };
-        // Strangers may take only half of the places, so that they cannot shut the fleet out.
         let full = devices.by_id.len() >= self.settings.limit
-            || (unknown == Unknown::Hold && devices.held >= self.settings.limit.div_ceil(2));
+            || (unknown == Unknown::Hold && devices.held >= self.settings.held_limit());
         match unknown {
             Unknown::Refuse => Err(Denied::Unknown),
-            _ if full => Err(Denied::TooMany),
+            _ if full => {
+                devices.has_turned_away = true;
+                Err(Denied::TooMany)
+            }
             _ => {
                 devices.insert(Device::new(
                     id.into(),

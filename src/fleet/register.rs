@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::device::Saved;
-use super::{Device, Devices, Fleet, Profile};
+use super::{Device, Devices, Fleet, Profile, Unknown};
 use crate::fix::{SpeedUnit, TimeRange, check_device_id};
 
 const MAX_LABEL_BYTES: usize = 128;
@@ -91,29 +91,50 @@ impl Fleet {
         }
     }
 
-    /// Adds the device if it is new. With `approve`, it is no longer held.
-    pub(crate) fn put(&self, id: &str, change: ProfileChange, approve: bool) -> Result<(), RegisterError> {
-        change.check(id).map_err(RegisterError::Invalid)?;
+    /// Fails unless the register has room for this many more.
+    pub(crate) fn check_room(&self, new_devices: usize) -> Result<(), RegisterError> {
+        let limit = self.settings.limit;
+        let room = limit.saturating_sub(self.devices.lock().by_id.len());
+        if new_devices <= room {
+            return Ok(());
+        }
+        Err(RegisterError::Invalid(format!(
+            "the register is full: devices.limit is {limit}, which leaves room for {room} and not for {new_devices}"
+        )))
+    }
+
+    /// Why new devices are being turned away, if they are.
+    pub(crate) fn lack_of_room(&self) -> Option<String> {
+        let devices = self.devices.lock();
+        if self.settings.unknown == Unknown::Hold && devices.held >= self.settings.held_limit() {
+            Some(format!(
+                "{} devices await approval, which is half of devices.limit, so no new one is let in: approve those \
+                 that are yours, and run `trackyard devices remove --held`",
+                devices.held
+            ))
+        } else if devices.has_turned_away && devices.by_id.len() >= self.settings.limit {
+            Some(format!("devices.limit is {}, and new devices have been turned away", self.settings.limit))
+        } else {
+            None
+        }
+    }
+
+    /// Adds the device if it is new. With `approve`, it is no longer held. The caller has checked the
+    /// change, and that there is room.
+    pub(crate) fn put(&self, id: &str, change: ProfileChange, approve: bool) {
         let mut devices = self.devices.lock();
-        let mut device = match devices.take(id) {
-            Some(device) => device,
-            None if devices.by_id.len() >= self.settings.limit => {
-                return Err(RegisterError::Invalid(format!(
-                    "the register is full: devices.limit is {}",
-                    self.settings.limit
-                )));
-            }
-            None => Device::new(id.into(), Saved::default()),
-        };
+        let mut device = devices.take(id).unwrap_or_else(|| Device::new(id.into(), Saved::default()));
         change.apply(&mut device.saved.profile);
         device.saved.held &= !approve;
+        devices.may_have_unreleased |= device.unreleased > 0;
         devices.insert(device);
         devices.change(id, |_| ());
-        Ok(())
     }
 
     pub(crate) fn remove(&self, id: &str) {
-        self.devices.lock().take(id);
+        let mut devices = self.devices.lock();
+        devices.take(id);
+        devices.has_turned_away = false;
     }
 
     /// Removes the marker if its fix is in `range`, and says whether it did.

@@ -59,11 +59,12 @@ impl Verdict {
 
 type Rule = fn(&Alarms, &Reading, &Trend) -> Verdict;
 
-pub(super) const RULES: [(&str, Rule); 11] = [
+pub(super) const RULES: [(&str, Rule); 12] = [
     ("live_lag", live_lag),
     ("backlog_growing", backlog_growing),
     ("lane_full", lane_full),
     ("lane_paused", lane_paused),
+    ("register_full", |_, reading, _| Verdict::of_fact(reading.register_full.clone())),
     ("disk_low", disk_low),
     ("store_failing", |_, reading, _| Verdict::of_measurement(reading.store_failure.clone(), true)),
     ("dead_letter_spike", dead_letter_spike),

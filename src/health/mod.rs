@@ -56,6 +56,7 @@ pub(crate) struct Reading {
     pub dead_letters_ever: u64,
     pub dead_letters_full: bool,
     pub held_full: bool,
+    pub register_full: Option<String>,
     pub store_fixes: u64,
     pub store_bytes: u64,
     pub segments: u64,

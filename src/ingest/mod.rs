@@ -303,12 +303,15 @@ impl Ingest {
                 }
             };
             let held = admitted.held.take_if(|_| lane == LaneId::Backfill);
-            let held_bytes = held.map_or(0, |held| self.stage_held(&held, &mut submission.also));
+            let held_bytes = held.as_ref().map_or(0, |held| self.stage_held(held, &mut submission.also));
             if submission.is_empty() {
                 continue;
             }
             match self.queue.submit(lane, submission).await {
-                Ok((tail, fixes)) => self.note_committed(&fixes, lane, tail, admitted),
+                Ok((tail, fixes)) => {
+                    held.iter().flat_map(|held| held.spans()).for_each(|span| self.fleet.note_held_fixes(span.device));
+                    self.note_committed(&fixes, lane, tail, admitted);
+                }
                 Err(error) => {
                     self.held.release(held_bytes);
                     refusal = Some(error.into());

@@ -125,6 +125,7 @@ impl Node {
             batch.spans().for_each(|span| fleet.observe(&span, batch.fixes(), receipt, Sender::Operator));
         })?;
         let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
+        held.devices()?.iter().for_each(|id| fleet.note_held_fixes(id));
         let node = Arc::new(Self {
             ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
             queries: Queries::new(config.query(), db.clone(), store.clone(), fleet.clone(), queue.clone()),

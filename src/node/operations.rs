@@ -68,6 +68,9 @@ pub(crate) enum Operation {
         device: String,
         dry_run: bool,
     },
+    RemoveHeldDevices {
+        dry_run: bool,
+    },
     CreateToken {
         scope: Scope,
         name: Option<String>,
@@ -158,6 +161,7 @@ impl Node {
             Operation::PutDevices { devices, mode } => self.put_devices(devices, mode),
             Operation::ApproveDevices { devices } => self.approve_devices(&devices, reporter),
             Operation::RemoveDevice { device, dry_run } => self.remove_device(&device, dry_run),
+            Operation::RemoveHeldDevices { dry_run } => self.remove_held_devices(dry_run),
             Operation::CreateToken { scope, name } => self.tokens.create(scope, name),
             Operation::ListTokens => Ok(self.tokens.list()),
             Operation::RevokeToken { id } => self.tokens.revoke(&id),

@@ -72,11 +72,11 @@ impl Node {
             Removal::Days { .. } => return Ok(()),
             Removal::History { device, range } => {
                 self.fleet.forget_position(device, *range);
-                self.discard_held(device, *range, *number, false)?;
+                self.discard_held(&[device], *range, *number, false)?;
                 self.purge_letters(|id, letter| id <= queue.last_letter && is_of(letter, device, *range), false)?;
             }
             Removal::Registration { device } => {
-                self.discard_held(device, TimeRange::ALL, *number, false)?;
+                self.discard_held(&[device], TimeRange::ALL, *number, false)?;
                 self.fleet.remove(device);
             }
         }
@@ -178,7 +178,7 @@ impl Node {
             self.drain_even_if_paused(reporter)?;
         }
         let stored = self.store.read(|snapshot| snapshot.count(&Selection::device(&id, range)))?;
-        let fixes = stored as usize + self.discard_held(&id, range, u64::MAX, true)?;
+        let fixes = stored as usize + self.discard_held(&[&id], range, u64::MAX, true)?;
         let dead_letters = self.purge_letters(|_, letter| is_of(letter, &id, range), true)?;
         let was_removed_before = !self.store.tombstones().current().of(Some(&id)).is_empty();
         let is_known = fixes + dead_letters > 0 || was_removed_before || self.fleet.resolve(&id).is_ok();

@@ -51,7 +51,7 @@ impl Vitals {
 
 impl Node {
     pub(crate) fn status(&self) -> Status {
-        self.status_of(&self.reading())
+        self.status_of(&self.reading(self.census()))
     }
 
     pub(crate) fn history(&self) -> History {
@@ -60,7 +60,7 @@ impl Node {
 
     /// Brings up to date the metrics that are not counted where they happen.
     pub(crate) fn export_metrics(&self) {
-        let reading = self.reading();
+        let reading = self.reading(self.census());
         health::export_metrics(&reading, &self.status_of(&reading));
     }
 
@@ -97,7 +97,8 @@ impl Node {
     pub(super) fn judge_alarms(&self) {
         // The reading is taken under the lock, so that the monitor gets them in order.
         let mut monitor = self.vitals.monitor.lock();
-        for change in monitor.observe(&self.reading()) {
+        // No alarm needs the devices counted, which for a large fleet would keep an idle server busy.
+        for change in monitor.observe(&self.reading(Census::default())) {
             tracing::warn!(alarm = change.alarm.name, "{}: {}", change.state, change.alarm.message);
             if !self.config.alarms.command.is_empty() && self.vitals.changes.0.try_send(change).is_err() {
                 tracing::error!("alarms.command is too far behind to be told of this");
@@ -121,9 +122,8 @@ impl Node {
         (span >= DAY / 24).then(|| bytes as f64 / span.div_duration_f64(DAY))
     }
 
-    fn reading(&self) -> Reading {
-        let (now, census, totals, letters) =
-            (Millis::now(), self.census(), self.store.totals(), self.queue.dead_letters.tally());
+    fn reading(&self, census: Census) -> Reading {
+        let (now, totals, letters) = (Millis::now(), self.store.totals(), self.queue.dead_letters.tally());
         let (per_day, retention) = (self.bytes_per_day(now), &self.config.store);
         let by_age =
             retention.keep.value.zip(per_day).map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);
@@ -145,6 +145,7 @@ impl Node {
             dead_letters_ever: letters.last_id,
             dead_letters_full: self.queue.dead_letters.fullness() >= 1.0,
             held_full: self.ingest.held.is_full(),
+            register_full: self.fleet.lack_of_room(),
             store_fixes: totals.fixes,
             store_bytes: totals.bytes,
             segments: totals.segments,

@@ -44,10 +44,6 @@ impl Held {
         Ok(Self { db, limit_bytes, bytes: bytes.into() })
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.bytes.load(Ordering::Relaxed) == 0
-    }
-
     pub(crate) fn is_full(&self) -> bool {
         self.bytes.load(Ordering::Relaxed) >= self.limit_bytes
     }

@@ -3,7 +3,7 @@
 use base64::Engine;
 
 use crate::support::teltonika::Record;
-use crate::support::{Depot, Wire, files_under};
+use crate::support::{Depot, Wire, files_under, wait_until};
 use crate::*;
 
 fn token(depot: &Depot, scope: &str) -> (String, String) {
@@ -141,4 +141,40 @@ fn the_register_is_imported_whole_or_not_at_all_and_names_find_devices() {
     assert_eq!(depot.export("--device Şirin").len(), 3);
     depot.run("devices remove Şirin --yes");
     assert_eq!(list(&depot.json("route 007 --from 2026-03-01")["fixes"]).len(), 3);
+}
+
+#[test]
+fn strangers_that_fill_their_places_raise_an_alarm_and_can_be_removed_at_once() {
+    let depot = Depot::new("devices.unknown = 'hold'\ndevices.limit = 5000");
+    depot.run("devices add van");
+    let server = depot.serve();
+    server.store(&(0..2500).flat_map(|number| drive(&format!("stranger-{number}"), MARCH_MS, 2)).collect::<Vec<_>>());
+    assert_eq!(server.offer(&drive("new", MARCH_MS, 1)).status, 403);
+    wait_until("the alarm is raised", || server.has_alarm("register_full"));
+    depot.run("devices approve stranger-7");
+    let removed = depot.json("devices remove --held --yes");
+    assert_eq!([&removed["devices"], &removed["held_fixes"]], [2499, 4998]);
+    wait_until("the alarm clears", || !server.has_alarm("register_full"));
+    server.store(&drive("stranger-8", MARCH_MS + HOUR_MS, 1));
+    drop(server);
+    assert_eq!(depot.json("devices approve --all"), json!({"approved": 1, "fixes": 1}));
+    assert_eq!((depot.export("").len(), list(&depot.json("devices list")["devices"]).len()), (3, 3));
+}
+
+#[test]
+fn a_register_that_does_not_fit_changes_nothing_and_a_full_one_says_so() {
+    let depot = Depot::new("devices.limit = 3");
+    depot.run("devices add 1 --name Old");
+    depot.write("four.csv", "device,name\n1,New\n2,Two\n3,Three\n4,Four\n");
+    assert!(depot.fails("devices import four.csv", 1).contains("devices.limit is 3"));
+    assert_eq!(
+        list(&depot.json("devices list")["devices"]).iter().map(|one| &one["name"]).collect::<Vec<_>>(),
+        ["Old"]
+    );
+    depot.write("three.csv", "device,name\n1,New\n2,Two\n3,Three\n3,Drei\n");
+    depot.run("devices import three.csv");
+    let server = depot.serve();
+    depot.run("status --check");
+    assert_eq!(server.offer(&drive("4", MARCH_MS, 1)).status, 403);
+    wait_until("the alarm is raised", || server.has_alarm("register_full"));
 }
