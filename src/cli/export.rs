@@ -54,6 +54,7 @@ impl Export {
         let mut connection = context.connect().await?;
         let response = connection.client.get(&client::target("/admin/export", &parameters)).await?;
         let complete = is_complete(&response);
+        let is_damaged = response.headers().contains_key("x-damaged");
         let written = match &output {
             None => terminal::write_answer(response).await,
             Some(path) => {
@@ -70,9 +71,14 @@ impl Export {
             }
         })?;
         ensure!(
-            complete,
+            !is_damaged,
             "the export is incomplete, because a segment is damaged: `trackyard verify --repair` saves what it can"
         );
+        if !complete {
+            terminal::remark(
+                "warning: the export is incomplete, because fixes are still on their way or were lost: see `trackyard status`",
+            );
+        }
         Ok(())
     }
 }

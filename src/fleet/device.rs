@@ -116,6 +116,11 @@ impl Device {
         }
     }
 
+    /// Whether it is known to have fixes that are in no lane yet.
+    pub(crate) fn has_more_to_come(&self, moment: &Moment) -> bool {
+        self.unreleased > 0 || matches!(self.state(moment), State::CatchingUp | State::Held)
+    }
+
     pub(crate) fn view(&self, moment: &Moment) -> DeviceView {
         DeviceView {
             device: self.id.to_string(),

@@ -17,6 +17,7 @@ impl Fleet {
         if let Some(device) = devices.by_id.get_mut(id) {
             device.unreleased += 1;
             devices.may_have_unreleased |= !device.saved.held;
+            devices.edition += u64::from(!device.saved.held);
         }
     }
 

@@ -100,6 +100,10 @@ struct Devices {
     has_turned_away: bool,
     /// Some approved device may still have held fixes.
     may_have_unreleased: bool,
+    /// The lane tails of devices that have been removed since the start.
+    departed: HashMap<Arc<str>, [u64; 2]>,
+    /// Rises when the approved devices change, or one is found to have more to send.
+    edition: u64,
     unsaved: Vec<Arc<str>>,
     /// Changed by backfill alone, from which the change can be worked out again.
     deferred: Vec<Arc<str>>,
@@ -108,7 +112,9 @@ struct Devices {
 }
 
 impl Devices {
-    fn insert(&mut self, device: Device) {
+    fn insert(&mut self, mut device: Device) {
+        device.lane_tails = self.departed.remove(&device.id).unwrap_or(device.lane_tails);
+        self.edition += u64::from(!device.saved.held);
         self.held += usize::from(device.saved.held);
         if let Some(name) = &device.saved.profile.name {
             self.by_name.entry(name.clone()).or_default().push(device.id.clone());
@@ -230,12 +236,27 @@ impl Fleet {
 
     /// Notes that a device's fixes are in a lane, before the count `lane_tail`.
     pub(crate) fn enqueued(&self, id: &str, lane: usize, lane_tail: u64, buffered: Option<Buffered>) {
-        if let Some(device) = self.devices.lock().by_id.get_mut(id) {
-            device.lane_tails[lane] = device.lane_tails[lane].max(lane_tail);
-            if let Some(buffered) = buffered {
-                device.backlog.note_buffered(buffered, Instant::now());
+        let Devices { by_id, departed, edition, .. } = &mut *self.devices.lock();
+        let tails = match by_id.get_mut(id) {
+            Some(device) => {
+                if let Some(buffered) = buffered {
+                    device.backlog.note_buffered(buffered, Instant::now());
+                    *edition += 1;
+                }
+                &mut device.lane_tails
             }
-        }
+            None => departed.entry(id.into()).or_default(),
+        };
+        tails[lane] = tails[lane].max(lane_tail);
+    }
+
+    /// The lane tails of the devices that have left the register and that pass `filter`.
+    pub(crate) fn departed_tails(&self, filter: impl Fn(&str) -> bool) -> Vec<[u64; 2]> {
+        self.devices.lock().departed.iter().filter(|(id, _)| filter(id)).map(|(_, tails)| *tails).collect()
+    }
+
+    pub(crate) fn edition(&self) -> u64 {
+        self.devices.lock().edition
     }
 
     /// A tracker that hangs up by itself has nothing left to send.

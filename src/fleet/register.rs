@@ -133,7 +133,10 @@ impl Fleet {
 
     pub(crate) fn remove(&self, id: &str) {
         let mut devices = self.devices.lock();
-        devices.take(id);
+        if let Some(device) = devices.take(id).filter(|device| device.lane_tails != [0; 2]) {
+            devices.departed.insert(device.id, device.lane_tails);
+        }
+        devices.edition += 1;
         devices.has_turned_away = false;
     }
 

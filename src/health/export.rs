@@ -4,7 +4,7 @@ use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gau
 
 use super::{LANE_NAMES, Reading, Status, alarms};
 
-const COUNTED_ELSEWHERE: [(&str, &str); 11] = [
+const COUNTED_ELSEWHERE: [(&str, &str); 12] = [
     ("trackyard_fixes_received_total", "Fixes acknowledged, by protocol."),
     ("trackyard_refusals_total", "Packets and requests that were not acknowledged, by reason."),
     (
@@ -19,6 +19,7 @@ const COUNTED_ELSEWHERE: [(&str, &str); 11] = [
     ("trackyard_segment_bytes_written_total", "Bytes of Parquet written by seals and merges."),
     ("trackyard_store_errors_total", "Failed attempts to write or seal, each of which is retried."),
     ("trackyard_queries_shed_total", "Queries turned away because their pool was full."),
+    ("trackyard_answers_broken_off_total", "Large answers taken from readers who had stalled, to make room."),
 ];
 
 pub(crate) fn describe_metrics() {

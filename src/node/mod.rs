@@ -148,6 +148,7 @@ impl Node {
             folder,
         });
         node.watch_disk();
+        node.queries.has_lost_data.store(node.losses.worst().is_some(), Ordering::SeqCst);
         node.store.tombstones().limit_to(node.queue_position())?;
         node.ingest.last_tombstone.store(node.store.tombstones().current().last_number, Ordering::SeqCst);
         // Before anyone can see an erased marker or letter.

@@ -1,6 +1,7 @@
 //! `verify`, and getting a folder back whose database is damaged or gone.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -79,6 +80,7 @@ impl Node {
         self.queue.lanes.iter().try_for_each(|lane| lane.forget_lost_fixes())?;
         self.save()?;
         self.losses.clear()?;
+        self.queries.has_lost_data.store(false, Ordering::SeqCst);
         Ok(std::mem::take(&mut repaired))
     }
 

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use jiff::ToSpan;
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -19,10 +20,16 @@ pub(crate) struct FleetRequest {
     pub first: Date,
     pub last: Date,
     pub group: Option<String>,
-    pub csv: bool,
 }
 
-#[derive(Serialize, ToSchema)]
+impl FleetRequest {
+    pub(super) fn range(&self, zone: &TimeZone) -> TimeRange {
+        let day_after = self.last.tomorrow().unwrap_or(self.last);
+        TimeRange { from: Millis::start_of(self.first, zone), to: Millis::start_of(day_after, zone) }
+    }
+}
+
+#[derive(Clone, Serialize, ToSchema)]
 pub(crate) struct FleetReport {
     as_of: Millis,
     /// The first and the last day, both included.
@@ -32,27 +39,32 @@ pub(crate) struct FleetReport {
     /// Made from stored summaries, not all of which could be brought up to date.
     simplified: bool,
     pub(super) devices: Vec<FleetRow>,
+    /// Every row is complete, and none can be missing.
+    #[serde(skip)]
+    pub(super) complete: bool,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Clone, Default, Serialize, ToSchema)]
 pub(crate) struct FleetRow {
     device: String,
     name: Option<String>,
     group: Option<String>,
     #[serde(flatten)]
     totals: Totals,
-    pub(super) complete: bool,
+    complete: bool,
 }
 
 impl FleetReport {
     pub(super) fn new(queries: &Queries, request: &FleetRequest, deadline: Option<Instant>) -> Result<Self> {
-        let (as_of, arrivals, zone) = (Millis::now(), queries.arrivals(), &queries.settings.zone);
+        let (as_of, zone) = (Millis::now(), &queries.settings.zone);
+        let range = request.range(zone).widened(queries.settings.rules.margin());
+        let arrivals = queries.arrivals(range);
         let mut rows = BTreeMap::new();
         queries.fleet.walk(|device| {
             let profile = device.profile();
             if !device.is_held() && (request.group.is_none() || profile.group == request.group) {
                 let (name, group, complete) =
-                    (profile.name.clone(), profile.group.clone(), arrivals.are_in(Some(device)));
+                    (profile.name.clone(), profile.group.clone(), arrivals.are_in_for(device));
                 rows.insert(
                     device.id.to_string(),
                     FleetRow { device: device.id.to_string(), name, group, totals: Totals::default(), complete },
@@ -65,8 +77,10 @@ impl FleetReport {
             for (device, (totals, is_current)) in day {
                 // A device that was removed from the register keeps its history.
                 if request.group.is_none() && totals.fixes > 0 {
-                    let unregistered =
-                        || FleetRow { device: device.clone(), complete: arrivals.are_in(None), ..FleetRow::default() };
+                    let unregistered = || {
+                        let complete = arrivals.are_in_for_id(&device);
+                        FleetRow { device: device.clone(), complete, ..FleetRow::default() }
+                    };
                     rows.entry(device.clone()).or_insert_with(unregistered);
                 }
                 if let Some(row) = rows.get_mut(&device) {
@@ -76,10 +90,6 @@ impl FleetReport {
             }
         }
         let simplified = deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let range = TimeRange {
-            from: Millis::start_of(request.first, zone),
-            to: Millis::start_of(request.last.tomorrow().unwrap_or(request.last), zone),
-        };
         let snapshot = queries.store.snapshot();
         let is_whole = snapshot.is_whole(&Selection::all(range));
         for row in rows.values_mut() {
@@ -87,7 +97,15 @@ impl FleetReport {
         }
         let (from, to, time_zone) =
             (request.first.to_string(), request.last.to_string(), crate::fix::time::zone_name(zone));
-        Ok(Self { as_of, from, to, time_zone, simplified, devices: rows.into_values().collect() })
+        let has_every_row = !simplified && arrivals.are_in_for_departed(|_| request.group.is_none());
+        let complete = has_every_row && rows.values().all(|row| row.complete);
+        Ok(Self { as_of, from, to, time_zone, simplified, devices: rows.into_values().collect(), complete })
+    }
+
+    pub(super) fn as_incomplete(&self) -> Self {
+        let mut report = Self { complete: false, ..self.clone() };
+        report.devices.iter_mut().for_each(|row| row.complete = false);
+        report
     }
 
     pub(super) fn encode(&self, csv: bool) -> Vec<u8> {

@@ -1,11 +1,14 @@
 //! Answers about history, through the cache and on threads that ingest never waits for.
 
+mod arrivals;
+mod fleet_cache;
 mod fleet_report;
 mod pool;
 mod route;
 mod summaries;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -14,8 +17,8 @@ use jiff::tz::TimeZone;
 use crate::cache::{self, Cache, Failure, Loaded, Lookup, Served, Validity};
 use crate::db::Db;
 use crate::fix::TimeRange;
-use crate::fleet::{Device, Fleet, Moment, State};
-use crate::queue::{LaneId, Queue};
+use crate::fleet::Fleet;
+use crate::queue::Queue;
 use crate::report::Rules;
 use crate::store::{self, Selection, Snapshot, Stamp, Store};
 use crate::threads::Priority;
@@ -26,8 +29,6 @@ use summaries::Summaries;
 
 /// A load that reads more fixes than this is a long scan.
 const INTERACTIVE_FIXES: u64 = 40_000;
-/// Even from stored summaries alone, a longer fleet report is no quick job.
-const SIMPLIFIED_DAYS: i32 = 31;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -42,6 +43,8 @@ pub(crate) enum Content {
     /// To be streamed, for each reader, on a thread of its own.
     TooLarge,
     UnknownDevice,
+    /// Only in the cache: a reader gets it encoded.
+    Report(Arc<fleet_cache::CachedReport>),
 }
 
 #[derive(Clone)]
@@ -77,6 +80,8 @@ pub(crate) struct Queries {
     pub streams: Pool,
     pub summaries: Summaries,
     pub settings: Settings,
+    /// Set from when the database is found to have lost writes until a repair has reported that.
+    pub has_lost_data: AtomicBool,
     /// Simplified fleet reports. They can be stampeded too, and the main breaker is open when they are needed.
     fallbacks: Arc<Cache<Answer>>,
     long_scans: Pool,
@@ -84,24 +89,6 @@ pub(crate) struct Queries {
     store: Arc<Store>,
     fleet: Arc<Fleet>,
     queue: Arc<Queue>,
-}
-
-/// Tells whether all that a device has sent can be queried.
-struct Arrivals {
-    written: [u64; 2],
-    /// Nobody knows whose fixes were in the lanes at start-up.
-    recovering: bool,
-    moment: Moment,
-}
-
-impl Arrivals {
-    fn are_in(&self, device: Option<&Device>) -> bool {
-        let is_behind = |device: &Device| {
-            device.lane_tails.iter().zip(self.written).any(|(tail, written)| *tail > written)
-                || matches!(device.state(&self.moment), State::CatchingUp | State::Held)
-        };
-        !self.recovering && !device.is_some_and(is_behind)
-    }
 }
 
 impl From<store::Error> for Failure {
@@ -126,23 +113,12 @@ impl Queries {
             streams: Pool::start("stream", 4, 32, Priority::Background),
             fallbacks: Cache::new(cache::Settings { bytes: settings.cache.bytes / 8, ..settings.cache }),
             summaries: Summaries::new(db, store.clone(), &settings),
+            has_lost_data: false.into(),
             settings,
             store,
             fleet,
             queue,
         })
-    }
-
-    fn arrivals(&self) -> Arrivals {
-        let lanes = LaneId::BOTH.map(|lane| self.queue.lanes[lane].state());
-        let recovering = lanes.iter().any(|lane| lane.written < lane.recovered);
-        Arrivals { written: lanes.map(|lane| lane.written.fixes), recovering, moment: self.fleet.moment() }
-    }
-
-    /// Ask before taking the snapshot that the answer is read from.
-    fn has_arrived(&self, device: &str) -> bool {
-        let arrivals = self.arrivals();
-        self.fleet.with(device, |device| arrivals.are_in(Some(device))).unwrap_or_else(|| arrivals.are_in(None))
     }
 
     /// The key holds `from` and `to` as they were asked for, so that "the last day" is one key
@@ -155,9 +131,9 @@ impl Queries {
         from: Option<&str>,
         to: Option<&str>,
     ) -> Result<Served<Answer>, Failure> {
-        let arrived = self.has_arrived(&device);
-        let (generation, removal) =
-            (self.store.generation(&device, self.range_read(question, range)), self.store.removal_generation());
+        let read = self.range_read(question, range);
+        let arrived = self.has_arrived(&device, read);
+        let (generation, removal) = (self.store.generation(&device, read), self.store.removal_generation());
         let validity = |answer: &Answer| match answer {
             _ if answer.stamp < removal => Validity::Void,
             Answer { content: Content::UnknownDevice, .. } if self.fleet.with(&device, |_| ()).is_some() => {
@@ -167,7 +143,9 @@ impl Queries {
             _ => Validity::Current,
         };
         let load = || self.clone().load(device.clone(), question, range);
-        self.cache.get(&question.key(&device, from, to), validity, load).await
+        let mut served = self.cache.get(&question.key(&device, from, to), validity, load).await?;
+        served.value.complete &= served.lookup != Lookup::Stale || (arrived && served.value.stamp >= generation);
+        Ok(served)
     }
 
     fn range_read(&self, question: Question, range: TimeRange) -> TimeRange {
@@ -183,7 +161,7 @@ impl Queries {
     ) -> Result<Loaded<Answer>, Failure> {
         let (queries, id, read) = (self.clone(), device.clone(), self.range_read(question, range));
         let quick = self.interactive.run(move || {
-            let (started, arrived) = (Instant::now(), queries.has_arrived(&id));
+            let (started, arrived) = (Instant::now(), queries.has_arrived(&id, read));
             let answer = queries.store.read(|snapshot| {
                 let fixes =
                     snapshot.survey(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();
@@ -204,7 +182,7 @@ impl Queries {
         }
         let queries = self.clone();
         let long = self.long_scans.run(move || {
-            let arrived = queries.has_arrived(&device);
+            let arrived = queries.has_arrived(&device, read);
             Ok(loaded(
                 queries.store.read(|snapshot| queries.answer(snapshot, &device, question, range, arrived))?,
                 None,
@@ -268,28 +246,6 @@ impl Queries {
         export.write(&self.store, arrived, sink)
     }
 
-    /// While the breaker is open and nothing is cached, the stored summaries stand in.
-    pub(crate) async fn about_fleet(self: &Arc<Self>, request: FleetRequest) -> Result<Served<Answer>, Failure> {
-        let removal = self.store.removal_generation();
-        let validity = |answer: &Answer| if answer.stamp < removal { Validity::Void } else { Validity::Current };
-        let report = |pool: fn(&Self) -> &Pool, time_allowed: Duration| {
-            let (queries, request) = (self.clone(), request.clone());
-            let deadline = Instant::now() + time_allowed;
-            pool(self).run(move || Ok(loaded(queries.fleet_answer(&request, Some(deadline))?, None)))
-        };
-        // Stopping short of the load's timeout gives a report that says which of its rows are behind.
-        let load = || report(|queries| &queries.long_scans, self.settings.cache.load_timeout / 2);
-        let key = format!("{request:?}");
-        match self.cache.get(&key, validity, load).await {
-            Err(_) if (request.last - request.first).get_days() <= SIMPLIFIED_DAYS => self
-                .fallbacks
-                .get(&key, validity, || report(|queries| &queries.interactive, Duration::ZERO))
-                .await
-                .map(|served| Served { lookup: Lookup::Stale, ..served }),
-            served => served,
-        }
-    }
-
     /// Any other answer that takes a long scan. It may lag by the cache's TTL.
     pub(crate) async fn about_anything<J>(self: &Arc<Self>, key: &str, job: J) -> Result<Served<Answer>, Failure>
     where
@@ -306,14 +262,6 @@ impl Queries {
             self.long_scans.run(move || Ok(loaded(answer(job()?), None)))
         };
         self.cache.get(key, |_| Validity::Current, load).await
-    }
-
-    /// Summaries that are not brought up to date by `deadline` are used as they are.
-    pub(crate) fn fleet_answer(&self, request: &FleetRequest, deadline: Option<Instant>) -> store::Result<Answer> {
-        let stamp = self.store.latest_stamp();
-        let report = FleetReport::new(self, request, deadline)?;
-        let complete = report.devices.iter().all(|row| row.complete);
-        Ok(Answer { content: Content::Ready(report.encode(request.csv).into()), complete, arrived: complete, stamp })
     }
 }
 

@@ -259,15 +259,15 @@ impl Queue {
                 submission.letters.iter().try_for_each(|letter| letters.add(&mut write, letter))?;
             }
             let fixes = Packed::joined(taken[lane].iter().map(|request| &request.submission.fixes));
-            if !fixes.is_empty() {
-                tails[lane] = Some(self.lanes[lane].stage_append(&mut write, &Record { receipt, fixes }));
+            if let Some(earliest) = fixes.bundles().map(|bundle| bundle.earliest).min() {
+                tails[lane] = Some((self.lanes[lane].stage_append(&mut write, &Record { receipt, fixes }), earliest));
             }
         }
         letters.stage_tally(&mut write);
         self.db.commit(write)?;
         letters.publish();
         for (lane, tail) in self.lanes.iter().zip(tails) {
-            tail.into_iter().for_each(|tail| lane.publish(tail));
+            tail.into_iter().for_each(|(tail, earliest)| lane.publish(tail, earliest));
         }
         Ok(())
     }

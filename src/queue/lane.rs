@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::LaneId;
 use crate::db::{self, Db, Family, Write, record};
-use crate::fix::{Batch, Packed, Receipt};
+use crate::fix::{Batch, Millis, Packed, Receipt};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneSettings {
@@ -69,6 +69,8 @@ pub(crate) struct LaneState {
     pub tail: Offset,
     /// The tail at start-up. Nobody remembers which devices the records before it belong to.
     pub recovered: Offset,
+    /// No fix between `written` and `tail` is dated before this.
+    pub earliest_unwritten: Millis,
     pub paused: bool,
 }
 
@@ -120,7 +122,8 @@ impl Lane {
         let tail = last.unwrap_or_default().max(cursor).max(judged).max(known_gaps.unwrap_or_default().up_to);
         // Format 2 did not note what `drop-oldest` gave up, so any gap that it left may be that.
         let gaps = known_gaps.unwrap_or(Gaps { up_to: tail, lost_fixes: 0 });
-        let state = LaneState { cursor, written: cursor, tail, recovered: tail, paused: false };
+        let earliest_unwritten = if tail > cursor { Millis::MIN } else { Millis::MAX };
+        let state = LaneState { cursor, written: cursor, tail, recovered: tail, earliest_unwritten, paused: false };
         let arrivals = (tail > cursor).then(|| (tail.fixes, Instant::now())).into_iter().collect();
         let shared = Mutex::new(Shared { state, arrivals });
         let lane = Self { id, settings, db, shared, gaps: gaps.into(), changed: Condvar::new() };
@@ -174,9 +177,10 @@ impl Lane {
         end
     }
 
-    pub(super) fn publish(&self, tail: Offset) {
+    pub(super) fn publish(&self, tail: Offset, earliest: Millis) {
         let mut shared = self.shared.lock();
         shared.state.tail = tail;
+        shared.state.earliest_unwritten = shared.state.earliest_unwritten.min(earliest);
         shared.state.assert_ordered();
         // The longer the lane has waited, the coarser the entries, so there are never many.
         let grain = shared.arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed() / 100);
@@ -206,6 +210,9 @@ impl Lane {
         let mut shared = self.shared.lock();
         assert!(written >= shared.state.written, "the written offset went back");
         shared.state.written = written;
+        if written == shared.state.tail {
+            shared.state.earliest_unwritten = Millis::MAX;
+        }
         shared.state.assert_ordered();
         while shared.arrivals.front().is_some_and(|(fixes, _)| *fixes <= written.fixes) {
             shared.arrivals.pop_front();

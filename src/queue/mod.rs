@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use commit::{CommitError, Committer, LETTERS_PER_COMMIT, Passenger, Queue, Submission};
 pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload};
 pub(crate) use held::{Held, HeldBatch};
-pub(crate) use lane::{Lane, LaneSettings, Offset, Overflow, Record};
+pub(crate) use lane::{Lane, LaneSettings, LaneState, Offset, Overflow, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]

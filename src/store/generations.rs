@@ -1,12 +1,13 @@
 //! When each device's days last changed, so that a cached answer never hides a late fix.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::fix::{Day, TimeRange};
+use crate::fix::{Bundle, Day, Millis, TimeRange};
 
 /// Counts appends, and keeps rising across restarts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,16 +24,27 @@ struct Change {
 /// Past this, a device's two oldest changes become one, which can only cause a needless reload.
 const CHANGES_PER_DEVICE: usize = 4;
 
+#[derive(Default)]
+struct Changes {
+    by_device: HashMap<Box<str>, Vec<Change>>,
+    /// Of any device. A day would be too coarse: a report of yesterday reads the first hours of today.
+    by_hour: BTreeMap<Day, [Stamp; 24]>,
+}
+
+fn hour_of(time: Millis) -> usize {
+    (time.since(time.day().range().from).as_secs() / 3600) as usize
+}
+
 pub(super) struct Generations {
     latest: AtomicU64,
-    devices: Mutex<HashMap<Box<str>, Vec<Change>>>,
+    changes: Mutex<Changes>,
     /// Everything changed at this stamp; and how many segments had been found damaged by then.
     floor: Mutex<(Stamp, u64)>,
 }
 
 impl Generations {
     pub(super) fn new(starts: u64) -> Self {
-        Self { latest: AtomicU64::new(starts << 40), devices: Mutex::default(), floor: Mutex::default() }
+        Self { latest: AtomicU64::new(starts << 40), changes: Mutex::default(), floor: Mutex::default() }
     }
 
     pub(super) fn latest(&self) -> Stamp {
@@ -43,11 +55,15 @@ impl Generations {
         Stamp(self.latest.fetch_add(1, Ordering::SeqCst) + 1)
     }
 
-    pub(super) fn record(&self, device: &str, day: Day, stamp: Stamp) {
-        let mut devices = self.devices.lock();
-        let changes = match devices.get_mut(device) {
+    pub(super) fn record(&self, bundle: &Bundle<'_>, stamp: Stamp) {
+        let Changes { by_device, by_hour } = &mut *self.changes.lock();
+        let day = bundle.earliest.day();
+        for hour in &mut by_hour.entry(day).or_default()[hour_of(bundle.earliest)..=hour_of(bundle.latest)] {
+            *hour = stamp.max(*hour);
+        }
+        let changes = match by_device.get_mut(bundle.device) {
             Some(changes) => changes,
-            None => devices.entry(device.into()).or_default(),
+            None => by_device.entry(bundle.device.into()).or_default(),
         };
         if let Some(same) = changes.iter_mut().find(|change| (change.first, change.last) == (day, day)) {
             same.stamp = same.stamp.max(stamp);
@@ -64,10 +80,21 @@ impl Generations {
 
     pub(super) fn of(&self, device: &str, range: TimeRange) -> Stamp {
         let (first, last) = (range.from.day(), range.to.plus(-1).day());
-        let devices = self.devices.lock();
+        let devices = &self.changes.lock().by_device;
         let touched =
             devices.get(device).into_iter().flatten().filter(|change| change.first <= last && first <= change.last);
         touched.map(|change| change.stamp).max().unwrap_or_default()
+    }
+
+    pub(super) fn of_all(&self, range: TimeRange) -> Stamp {
+        let last_time = range.to.plus(-1).max(range.from);
+        let hours = (range.from.day(), hour_of(range.from))..=(last_time.day(), hour_of(last_time));
+        let mut latest = Stamp::default();
+        for (day, stamps) in self.changes.lock().by_hour.range(range.from.day()..=last_time.day()) {
+            let touched = (0..24).filter(|hour| hours.contains(&(*day, *hour)));
+            latest = touched.map(|hour| stamps[hour]).fold(latest, Stamp::max);
+        }
+        latest
     }
 
     pub(super) fn change_everything(&self) {

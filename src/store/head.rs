@@ -94,7 +94,7 @@ impl Head {
             device.weight += weight;
             (grown, heaviest) = (grown + BUNDLE_BYTES, heaviest.max(device.weight));
             *days.entry(first.day()).or_default() += rows as u64;
-            generations.record(bundle.device, first.day(), stamp);
+            generations.record(&bundle, stamp);
         }
         records.push((fixes.clone(), origin));
         self.bytes.fetch_add(grown, Ordering::Relaxed);

@@ -187,6 +187,11 @@ impl Store {
         self.files.generations.of(device, range)
     }
 
+    /// The same for an answer about every device.
+    pub(crate) fn generation_of_all(&self, range: TimeRange) -> Stamp {
+        self.files.generations.of_all(range)
+    }
+
     /// An answer holds nothing removed or damaged if it was read at this stamp or later.
     pub(crate) fn removal_generation(&self) -> Stamp {
         self.files.generations.floor(self.files.damage_count())

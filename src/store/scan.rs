@@ -40,6 +40,10 @@ impl Selection {
         Self::devices(device, device, time)
     }
 
+    pub(crate) fn has_device(&self, device: &str) -> bool {
+        self.from_device.as_str() <= device && self.reaches(device)
+    }
+
     pub(super) fn reaches(&self, device: &str) -> bool {
         self.to_device.as_deref().is_none_or(|to| device < to)
     }

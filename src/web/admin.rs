@@ -69,11 +69,14 @@ pub(super) async fn export(site: Shared, times: Params<RangeParams>, params: Par
         (None, Some(prefix)) => Selection::devices(prefix, &format!("{prefix}{}", char::MAX), range),
         (None, None) => Selection::all(range),
     };
-    let is_whole = queries.is_whole(&selection);
-    site.stream(
-        Export::everything_in(selection, choice("format", params.format.as_deref(), OutputFormat::Csv)?),
-        is_whole,
-    )
+    let arrived = match params.device {
+        Some(_) => queries.has_arrived(&selection.from_device, range),
+        None => queries.have_all_arrived(&selection),
+    };
+    let is_damaged = !queries.is_whole(&selection);
+    let export = Export::everything_in(selection, choice("format", params.format.as_deref(), OutputFormat::Csv)?);
+    let response = site.stream(export, arrived && !is_damaged, is_damaged)?;
+    Ok((is_damaged.then_some([("x-damaged", "true")]), response).into_response())
 }
 
 pub(super) async fn backup_file(site: Shared, Path((id, number)): Path<(u64, usize)>) -> Reply {

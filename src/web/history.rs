@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
 use axum::http::{HeaderName, HeaderValue, header};
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use clap::ValueEnum;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
@@ -79,12 +81,12 @@ impl Site {
         }
     }
 
-    /// A format that cannot say that it is incomplete is broken off, unless `announced` has said so.
-    pub(super) fn stream(&self, export: Export, announced_complete: bool) -> Reply {
+    /// If it meets damage that the reader would not otherwise learn of, the answer is broken off.
+    pub(super) fn stream(&self, export: Export, complete: bool, would_learn_of_damage: bool) -> Reply {
         let (queries, content_type) = (self.node.queries.clone(), export.format.content_type());
         let (mut writer, body) = streamed::channel((!self.for_operator).then_some(READER_PATIENCE));
-        let write = move || match queries.stream(&export, announced_complete, &mut writer) {
-            Ok(complete) if complete || !announced_complete || export.format.says_if_complete() => writer.finish(),
+        let write = move || match queries.stream(&export, complete, &mut writer) {
+            Ok(is_whole) if is_whole || would_learn_of_damage => writer.finish(),
             Ok(_) => {}
             Err(error) => tracing::debug!(%error, "a streamed answer was cut short"),
         };
@@ -93,7 +95,7 @@ impl Site {
         } else {
             self.node.queries.streams.spawn(write)?;
         }
-        Ok(([(header::CONTENT_TYPE, content_type), (X_CACHE, "miss"), (X_COMPLETE, flag(announced_complete))], body)
+        Ok(([(header::CONTENT_TYPE, content_type), (X_CACHE, "miss"), (X_COMPLETE, flag(complete))], body)
             .into_response())
     }
 }
@@ -106,20 +108,36 @@ fn fresh(value: Answer) -> Served<Answer> {
     Served { value, lookup: Lookup::Miss, age: Duration::ZERO }
 }
 
-fn respond(served: Served<Answer>, format: OutputFormat) -> Response {
+/// A stale answer may have been complete when it was encoded. Returns the body up to where it says
+/// so, and the end to send instead.
+fn split_for(complete: bool, body: Bytes, format: OutputFormat) -> (Bytes, Bytes) {
+    const SAYS_COMPLETE: &[u8] = b"\"complete\":true}";
+    match body.trim_ascii_end().strip_suffix(SAYS_COMPLETE) {
+        Some(start) if !complete && format.says_if_complete() => {
+            (body.slice(..start.len()), "\"complete\":false}\n".into())
+        }
+        _ => (body, Bytes::new()),
+    }
+}
+
+fn respond(site: &Site, served: Served<Answer>, format: OutputFormat) -> Reply {
     let Content::Ready(body) = served.value.content else { unreachable!("callers deal with the other kinds") };
     let lookup = match served.lookup {
         Lookup::Hit => "hit",
         Lookup::Miss => "miss",
         Lookup::Stale => "stale",
     };
-    let mut response = Response::new(body.into());
+    let (start, end) = split_for(served.value.complete, body, format);
+    let length = start.len() + end.len();
+    let chunks = site.outbox.send(start)?.chain([Ok(end)]);
+    let mut response = Response::new(Body::from_stream(futures_util::stream::iter(chunks)));
     let headers = response.headers_mut();
+    headers.insert(header::CONTENT_LENGTH, length.into());
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(format.content_type()));
     headers.insert(X_CACHE, HeaderValue::from_static(lookup));
     headers.insert(X_COMPLETE, HeaderValue::from_static(flag(served.value.complete)));
     headers.insert(header::AGE, served.age.as_secs().into());
-    response
+    Ok(response)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -153,8 +171,15 @@ pub(super) async fn route(
     match (&served.value.content, served.lookup) {
         // Nothing of it is cached, and no load may start.
         (Content::TooLarge, Lookup::Stale) => Err(Failure::Busy.into()),
-        (Content::TooLarge, _) => site.stream(Export::route(&device, range, format, simplify_m), served.value.complete),
-        _ => Ok(respond(served, format)),
+        (Content::TooLarge, _) => {
+            let complete = served.value.complete;
+            site.stream(
+                Export::route(&device, range, format, simplify_m),
+                complete,
+                !complete || format.says_if_complete(),
+            )
+        }
+        _ => respond(&site, served, format),
     }
 }
 
@@ -164,7 +189,7 @@ pub(super) async fn route(
 pub(super) async fn trips(site: Shared, id: DeviceId, times: Params<RangeParams>) -> Reply {
     let (device, times) = (site.device_or_id(&id?)?, times?);
     let served = site.about_device(&device, Question::Trips, site.range(&times, Some(DEFAULT_RANGE))?, &times).await?;
-    Ok(respond(served, OutputFormat::Json))
+    respond(&site, served, OutputFormat::Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -187,19 +212,16 @@ pub(super) async fn fleet_report(site: Shared, days: Params<DaysParams>, params:
         Some("csv") => OutputFormat::Csv,
         Some(other) => return Err(ApiError::bad_parameter("format", format!("{other:?} is not one of json, csv"))),
     };
-    let request = FleetRequest {
-        first,
-        last,
-        group: params.group.filter(|group| !group.is_empty()),
-        csv: format == OutputFormat::Csv,
-    };
+    let request = FleetRequest { first, last, group: params.group.filter(|group| !group.is_empty()) };
+    let csv = format == OutputFormat::Csv;
     let served = match site.for_operator {
-        true => fresh(
-            tokio::task::spawn_blocking(move || queries.fleet_answer(&request, None)).await?.map_err(Failure::from)?,
-        ),
-        false => queries.about_fleet(request).await?,
+        true => {
+            let loaded = tokio::task::spawn_blocking(move || queries.load_report(&request, None)).await?;
+            fresh(loaded.map_err(Failure::from)?.value.encode_report(csv, false))
+        }
+        false => queries.about_fleet(request, csv).await?,
     };
-    Ok(respond(served, format))
+    respond(&site, served, format)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -219,5 +241,5 @@ pub(super) async fn dead_letter_summary(site: Shared, params: Params<SummaryPara
         Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
         Err(error) => Err(Failure::Failed(error.to_string())),
     };
-    Ok(respond(site.node.queries.about_anything(&key, summarise).await?, OutputFormat::Json))
+    respond(&site, site.node.queries.about_anything(&key, summarise).await?, OutputFormat::Json)
 }

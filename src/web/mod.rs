@@ -10,6 +10,7 @@ mod history;
 mod live;
 mod map;
 mod openapi;
+mod outbox;
 pub(crate) mod params;
 mod phones;
 mod server;
@@ -33,6 +34,13 @@ struct Site {
     /// On the admin socket: answers are fresh, and wait as long as their reader does.
     for_operator: bool,
     requires_token: bool,
+    outbox: outbox::Outbox,
+}
+
+impl Site {
+    fn new(node: &Arc<Node>) -> Self {
+        Self { node: node.clone(), for_operator: false, requires_token: false, outbox: Default::default() }
+    }
 }
 
 type Shared = axum::extract::State<Arc<Site>>;
@@ -56,7 +64,7 @@ fn with_errors(router: Router<Arc<Site>>) -> Router<Arc<Site>> {
 }
 
 fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: PrometheusHandle) -> Router {
-    let site = Arc::new(Site { node: node.clone(), for_operator: false, requires_token });
+    let site = Arc::new(Site { requires_token, ..Site::new(node) });
     let (policy, map, feed) =
         (assets::content_policy(map.origin()), Arc::new(map), stream::Feed::start(node.fleet.clone()));
     let guarded = api()
@@ -76,7 +84,7 @@ fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: Pro
 }
 
 fn ingest_router(node: &Arc<Node>) -> Router {
-    let site = Arc::new(Site { node: node.clone(), for_operator: false, requires_token: false });
+    let site = Arc::new(Site::new(node));
     with_errors(Router::new().route("/api/v1/fixes", post(fixes::post)))
         .route("/api/v1/{*mistyped}", any(async || ApiError::not_found("fixes go to /api/v1/fixes")))
         .fallback(any(phones::report))
@@ -92,5 +100,5 @@ fn admin_router(node: &Arc<Node>) -> Router {
         .route("/admin/export", get(admin::export))
         .route("/admin/backup/{id}/{number}", get(admin::backup_file))
         .layer(axum::extract::DefaultBodyLimit::max(admin::MAX_BODY_BYTES))
-        .with_state(Arc::new(Site { node: node.clone(), for_operator: true, requires_token: false }))
+        .with_state(Arc::new(Site { for_operator: true, ..Site::new(node) }))
 }

@@ -24,6 +24,7 @@ fn alarm_until_repaired(depot: &Depot) -> String {
     for _ in 0..2 {
         let server = depot.serve();
         wait_until("the alarm is raised", || server.has_alarm("data_lost"));
+        assert_eq!(server.get("/api/v1/reports/fleet").header("x-complete"), Some("false"));
         server.stop();
     }
     assert_eq!(depot.attempt("verify").status.code(), Some(1));

@@ -3,6 +3,7 @@
 mod access;
 mod backups;
 mod clock;
+mod completeness;
 mod crashes;
 mod damage;
 mod dead_letters;

@@ -84,7 +84,9 @@ fn an_open_breaker_gives_stale_then_simplified_then_503_and_spares_the_map() {
     assert_eq!(server.get(route).header("x-cache"), Some("miss"));
     assert_eq!(server.status()["cache"]["breaker"], "open");
     server.store(&drive("van", MARCH_MS + 1, 1));
-    assert_eq!(server.get(route).header("x-cache"), Some("stale"));
+    let stale = server.get(route);
+    assert_eq!([stale.header("x-cache"), stale.header("x-complete")], [Some("stale"), Some("false")]);
+    assert_eq!(stale.json()["complete"], false);
     let report = server.get("/api/v1/reports/fleet?date=2026-03-02").json();
     assert_eq!(
         [&report["simplified"], &report["devices"][0]["fixes"], &report["devices"][0]["complete"]],

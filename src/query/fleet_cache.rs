@@ -1,0 +1,119 @@
+//! Fleet reports through the cache. One entry serves JSON and CSV, so the two cannot disagree.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+
+use super::{Answer, Content, FleetReport, FleetRequest, Pool, Queries};
+use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
+use crate::store::{self, Stamp};
+
+/// Even from stored summaries alone, a longer fleet report is no quick job.
+const SIMPLIFIED_DAYS: i32 = 31;
+/// A report that took this long is not worked out again for each new fix. Until it expires, it says
+/// instead that it is incomplete.
+const DEAR_FROM: Duration = Duration::from_secs(1);
+/// The rows themselves and their four encodings, with names of a usual length.
+const BYTES_PER_ROW: usize = 640;
+
+/// All that a report depends on, apart from the store.
+#[derive(PartialEq)]
+struct Inputs {
+    fleet_edition: u64,
+    unsettled_tails: [Option<u64>; 2],
+    anyone_may_lack_fixes: bool,
+}
+
+pub(crate) struct CachedReport {
+    report: FleetReport,
+    inputs: Inputs,
+    is_dear: bool,
+    /// By whether it is outdated, and then by whether it is CSV.
+    encoded: [[OnceLock<Bytes>; 2]; 2],
+}
+
+impl Answer {
+    fn report(&self) -> &CachedReport {
+        match &self.content {
+            Content::Report(report) => report,
+            _ => unreachable!("no other answer has a report's key"),
+        }
+    }
+
+    pub(crate) fn encode_report(&self, csv: bool, is_outdated: bool) -> Self {
+        let CachedReport { report, encoded, .. } = self.report();
+        let encode = || if is_outdated { report.as_incomplete().encode(csv) } else { report.encode(csv) };
+        let body = encoded[usize::from(is_outdated)][usize::from(csv)].get_or_init(|| encode().into());
+        Self { content: Content::Ready(body.clone()), complete: self.complete && !is_outdated, ..*self }
+    }
+}
+
+impl Queries {
+    /// Also returns the stamp from which a report has every stored fix.
+    fn report_inputs(&self, request: &FleetRequest) -> (Inputs, Stamp) {
+        let range = request.range(&self.settings.zone).widened(self.settings.rules.margin());
+        let arrivals = self.arrivals(range);
+        let inputs = Inputs {
+            fleet_edition: self.fleet.edition(),
+            unsettled_tails: arrivals.unsettled_tails(),
+            anyone_may_lack_fixes: arrivals.anyone_may_lack_fixes,
+        };
+        (inputs, self.store.generation_of_all(range))
+    }
+
+    /// While the breaker is open and nothing is cached, the stored summaries stand in.
+    pub(crate) async fn about_fleet(
+        self: &Arc<Self>,
+        request: FleetRequest,
+        csv: bool,
+    ) -> Result<Served<Answer>, Failure> {
+        let (inputs, generation) = self.report_inputs(&request);
+        let removal = self.store.removal_generation();
+        let is_outdated = |answer: &Answer| answer.stamp < generation || answer.report().inputs != inputs;
+        let validity = |answer: &Answer| match answer {
+            _ if answer.stamp < removal => Validity::Void,
+            _ if answer.report().is_dear || (answer.arrived && !is_outdated(answer)) => Validity::Current,
+            _ => Validity::Outdated,
+        };
+        let report = |pool: &Pool, time_allowed: Duration| {
+            let (queries, request) = (self.clone(), request.clone());
+            let deadline = Instant::now() + time_allowed;
+            pool.run(move || Ok(queries.load_report(&request, Some(deadline))?))
+        };
+        // Stopping short of the load's timeout gives a report that says which of its rows are behind.
+        let load = || report(&self.long_scans, self.settings.cache.load_timeout / 2);
+        let key = format!("{request:?}");
+        let served = match self.cache.get(&key, validity, load).await {
+            Err(_) if (request.last - request.first).get_days() <= SIMPLIFIED_DAYS => {
+                let validity =
+                    |answer: &Answer| if answer.stamp < removal { Validity::Void } else { Validity::Current };
+                let simplified = self.fallbacks.get(&key, validity, || report(&self.interactive, Duration::ZERO));
+                Served { lookup: Lookup::Stale, ..simplified.await? }
+            }
+            served => served?,
+        };
+        // One that began after this request lacks nothing that the reader could know of.
+        let is_newer = served.lookup == Lookup::Miss && !served.value.report().is_dear;
+        let value = served.value.encode_report(csv, !is_newer && is_outdated(&served.value));
+        Ok(Served { value, ..served })
+    }
+
+    /// Works a report out, past the cache. Summaries that are not up to date by `deadline` are used as they are.
+    pub(crate) fn load_report(
+        &self,
+        request: &FleetRequest,
+        deadline: Option<Instant>,
+    ) -> store::Result<Loaded<Answer>> {
+        let started = Instant::now();
+        let (inputs, _) = self.report_inputs(request);
+        let stamp = self.store.latest_stamp();
+        let report = FleetReport::new(self, request, deadline)?;
+        let complete = report.complete;
+        let bytes = report.devices.len() * BYTES_PER_ROW;
+        let cached =
+            CachedReport { report, inputs, is_dear: started.elapsed() >= DEAR_FROM, encoded: Default::default() };
+        let value = Answer { content: Content::Report(Arc::new(cached)), complete, arrived: complete, stamp };
+        Ok(Loaded { value, bytes, interactive: None })
+    }
+}
