@@ -79,6 +79,11 @@ impl Source {
     pub(crate) fn is_tracker(self) -> bool {
         !matches!(self, Self::Import | Self::Http)
     }
+
+    /// Whether its trackers are often set to a time zone, which the protocol does not state.
+    pub(crate) fn may_send_local_time(self) -> bool {
+        self == Self::Gt06
+    }
 }
 
 impl fmt::Display for Source {

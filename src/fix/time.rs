@@ -57,6 +57,10 @@ impl Millis {
         Duration::from_millis((self.0 - earlier.0).max(0) as u64)
     }
 
+    pub(crate) fn distance_to(self, other: Self) -> Duration {
+        Duration::from_millis(self.0.abs_diff(other.0))
+    }
+
     pub(crate) fn timestamp(self) -> Timestamp {
         Timestamp::from_millisecond(self.0).expect("Millis is narrower than Timestamp")
     }

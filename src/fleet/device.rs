@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::backlog::Backlog;
-use super::clock::Witness;
+use super::backlog::{Backlog, DeviceTime};
+use super::device_clock::DeviceClock;
 use super::marker::Marker;
 use super::{Admission, Moment};
 use crate::fix::{Fix, Millis, SpeedUnit};
@@ -51,7 +51,7 @@ pub(crate) struct Device {
     pub(super) unsaved: bool,
     pub(super) deferred: bool,
     pub(super) backlog: Backlog,
-    pub(super) witness: Witness,
+    pub(super) clock: DeviceClock,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -76,7 +76,7 @@ impl Device {
             unsaved: false,
             deferred: false,
             backlog: Backlog::default(),
-            witness: Witness::default(),
+            clock: DeviceClock::default(),
         }
     }
 
@@ -101,15 +101,22 @@ impl Device {
         Admission { held: self.saved.held, speed_unit, clock_offset_seconds }
     }
 
+    pub(super) fn time(&self, Moment { present, settings }: &Moment) -> DeviceTime {
+        let now = self.clock.epoch().map_or(present.agreed, |epoch| epoch.time_at(present.uptime));
+        DeviceTime { now, uptime: present.uptime, live_window: settings.live_window }
+    }
+
     pub(crate) fn state(&self, moment: &Moment) -> State {
-        let is_recent = |time: Millis| moment.now.since(time) <= moment.settings.offline_after;
+        let own_time = self.time(moment);
+        let is_recent = |time: Millis, now: Millis| now.since(time) <= moment.settings.offline_after;
+        let is_moving = |marker: &Marker| marker.moving && is_recent(marker.point.time, own_time.now);
         if self.saved.held {
             State::Held
-        } else if !self.saved.last_seen.is_some_and(is_recent) {
+        } else if !self.saved.last_seen.is_some_and(|seen| is_recent(seen, moment.present.receipt.at)) {
             State::Offline
-        } else if self.backlog.still_to_send(moment).is_some() {
+        } else if self.backlog.still_to_send(own_time).is_some() {
             State::CatchingUp
-        } else if self.saved.marker.as_ref().is_some_and(|marker| marker.moving && is_recent(marker.point.time)) {
+        } else if self.saved.marker.as_ref().is_some_and(is_moving) {
             State::Moving
         } else {
             State::Stopped

@@ -1,10 +1,14 @@
 //! The marker rule: which fix shows where a device is.
+//!
+//! The later fix wins. The one exception keeps a wild date from freezing a marker: one that is in the
+//! future gives way to a new fix that is not.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fix::{Attributes, Fault, Fix, Millis, Point, Receipt};
+use crate::fix::{Attributes, Fault, Fix, Millis, Point, Receipt, Track};
 
 /// Markers are all in memory, so attributes past this size stay in the route alone.
 const MAX_ATTRIBUTE_BYTES: usize = 1024;
@@ -29,29 +33,67 @@ impl Marker {
     }
 }
 
-fn outranks(fix: Fix<'_>, (rank, holder): (Millis, Fix<'_>), now: Millis) -> bool {
-    let is_future = |fix: Fix<'_>| fix.point.time > now + CLOCK_SLACK;
-    // A rank later than the present was given by a clock that has since been put back. And a
-    // sound fix is always a little older than its receipt, which must not lose it the marker.
-    rank > now
-        || (fix.point.time.min(now), fix) > (rank, holder)
-        || (is_future(holder) && !is_future(fix) && fix.point.time + CLOCK_SLACK >= rank)
+/// Whether a device whose clock says `now` cannot have recorded this yet.
+pub(super) fn is_future(time: Millis, now: Millis) -> bool {
+    time > now + CLOCK_SLACK
 }
 
-/// Of fixes that come together, those before this time cannot end up as the marker.
-pub(super) fn outranked_before(newest_valid: Millis, now: Millis) -> Millis {
-    newest_valid.min(now - CLOCK_SLACK)
+/// The last in the order of fixes.
+fn newest<'a>(fixes: &'a Track, rows: &Range<usize>, counts: impl Fn(&Point) -> bool) -> Option<Fix<'a>> {
+    let points = fixes.points();
+    let rows = rows.clone().filter(|row| points[*row].valid && counts(&points[*row]));
+    let by_time_first =
+        |a: &usize, b: &usize| points[*a].time.cmp(&points[*b].time).then_with(|| fixes.get(*a).cmp(&fixes.get(*b)));
+    rows.max_by(by_time_first).map(|row| fixes.get(row))
 }
 
-pub(super) fn advance<'a>(marker: &mut Option<Marker>, fixes: impl Iterator<Item = Fix<'a>>, receipt: Receipt) {
-    let mut best: Option<(Millis, Fix<'a>)> = None;
-    for fix in fixes.filter(|fix| fix.point.valid && Fault::of(&fix.point, receipt).is_none()) {
-        let holder = best.or(marker.as_ref().map(|marker| (marker.rank, marker.fix())));
-        if holder.is_none_or(|holder| outranks(fix, holder, receipt.at)) {
-            best = Some((fix.point.time.min(receipt.at), fix));
-        }
+/// Fixes that came together.
+pub(super) struct Arrival<'a> {
+    pub fixes: &'a Track,
+    pub rows: Range<usize>,
+    pub receipt: Receipt,
+}
+
+impl<'a> Arrival<'a> {
+    pub(super) fn newest(&self) -> Option<Fix<'a>> {
+        newest(self.fixes, &self.rows, |point| Fault::of(point, self.receipt).is_none())
     }
-    let Some((rank, Fix { point, attributes })) = best else { return };
+
+    fn newest_not_in_the_future(&self, now: Millis) -> Option<Fix<'a>> {
+        newest(self.fixes, &self.rows, |point| Fault::of(point, self.receipt).is_none() && !is_future(point.time, now))
+    }
+}
+
+/// `now` is by the device's own clock, as far as that is known. Says whether a marker in the future
+/// gave way to an earlier fix.
+pub(super) fn advance(marker: &mut Option<Marker>, arrival: &Arrival<'_>, now: Millis, live_window: Duration) -> bool {
+    let Some(newest) = arrival.newest() else { return false };
+    let Some(holder) = marker.as_ref().filter(|holder| holder.fix() >= newest) else {
+        show(marker, newest, now);
+        return false;
+    };
+    if !is_future(holder.point.time, now) {
+        return false;
+    }
+    // What was recorded before the holder came is no news, even if the holder's date is wild.
+    let is_news = |fix: &Fix<'_>| fix.point.time >= holder.rank.min(now - live_window);
+    let Some(sound) = arrival.newest_not_in_the_future(now).filter(is_news) else { return false };
+    show(marker, sound, now);
+    true
+}
+
+/// For fixes that are read again from a lane or the store, whose order of arrival is no longer known.
+/// They only move a marker on, and not into the future, which a later fix may have ruled out.
+pub(super) fn recall(marker: &mut Option<Marker>, arrival: &Arrival<'_>) {
+    let Receipt { at, clock_trusted } = arrival.receipt;
+    let sound = arrival.newest_not_in_the_future(if clock_trusted { at } else { Millis::MAX });
+    let best = sound.or_else(|| arrival.newest().filter(|_| marker.is_none()));
+    if let Some(best) = best.filter(|best| marker.as_ref().is_none_or(|holder| *best > holder.fix())) {
+        show(marker, best, at);
+    }
+}
+
+fn show(marker: &mut Option<Marker>, Fix { point, attributes }: Fix<'_>, now: Millis) {
     let speed_kmh =
         point.speed_kmh.get().or_else(|| marker.as_ref().map(|previous| speed_between(&previous.point, &point)));
     let mut buffer = marker.take().map(|previous| previous.attributes).unwrap_or_default();
@@ -60,7 +102,7 @@ pub(super) fn advance<'a>(marker: &mut Option<Marker>, fixes: impl Iterator<Item
     *marker = Some(Marker {
         point,
         attributes: buffer,
-        rank,
+        rank: point.time.min(now),
         moving: speed_kmh.is_some_and(|speed| speed >= MOVING_FROM_KMH),
     });
 }

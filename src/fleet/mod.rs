@@ -6,24 +6,27 @@
 mod backlog;
 mod clock;
 mod device;
+mod device_clock;
 mod held;
 mod marker;
+mod observe;
 mod register;
+mod witnesses;
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::db::{self, Db, Family, Write};
-use crate::fix::{Fault, Millis, Receipt, Span, SpeedUnit, Track};
-pub(crate) use backlog::{Buffered, LONGEST_BUFFER};
-pub(crate) use clock::Clock;
-use clock::Testimony;
+use crate::fix::{Bundle, Millis, SpeedUnit};
+use backlog::Buffered;
+pub(crate) use backlog::LONGEST_BUFFER;
+pub(crate) use clock::{Clock, Present};
 pub(crate) use device::{Device, DeviceView, Profile, State};
 pub(crate) use register::{ProfileChange, RegisterError};
 
@@ -180,67 +183,21 @@ impl Fleet {
         }
     }
 
-    /// Fixes from this time on are live. None that an operator hands in is.
-    pub(crate) fn live_from(&self, now: Millis, sender: Sender) -> Millis {
-        if sender == Sender::Network { now - self.settings.live_window } else { Millis::MAX }
-    }
-
     /// Notes a sign of life that came without a fix.
     pub(crate) fn contact(&self, id: &str, now: Millis) {
         self.devices.lock().change(id, |device| device.saved.last_seen = Some(now));
     }
 
-    /// Takes in a span of `fixes`, whether or not there will be room to keep them.
-    pub(crate) fn observe(&self, span: &Span<'_>, fixes: &Track, receipt: Receipt, sender: Sender) {
-        let (mut newest, mut newest_valid, mut dated) = (None, None, None);
-        for point in fixes.points()[span.rows.clone()].iter().filter(|point| Fault::of(point, receipt).is_none()) {
-            newest = newest.max(Some(point.time));
-            newest_valid = newest_valid.max(point.valid.then_some(point.time));
-            // A fix that was given the server's own time says nothing about the server's clock.
-            dated = dated.max((point.valid && point.time != receipt.at).then_some(point.time));
-        }
-        let outranked_before = newest_valid.map_or(Millis::MAX, |newest| marker::outranked_before(newest, receipt.at));
-        let contenders = span.rows.clone().filter(|row| fixes.points()[*row].time >= outranked_before);
-        let is_backfill = newest.unwrap_or(receipt.at) < self.live_from(receipt.at, sender);
-        let testimony = self.devices.lock().change_deferring(span.device, is_backfill, |device| {
-            if sender == Sender::Network {
-                device.saved.last_seen = Some(receipt.at);
-            } else {
-                device.saved.last_seen = device.saved.last_seen.max(newest.map(|newest| newest.min(receipt.at)));
-            }
-            let newest = newest.filter(|_| !device.saved.held)?;
-            device.backlog.note_newest(
-                device.saved.marker.as_ref().map(|marker| marker.point.time),
-                newest,
-                receipt.at,
-                self.settings.live_window,
-            );
-            marker::advance(&mut device.saved.marker, contenders.map(|row| fixes.get(row)), receipt);
-            // Nor does a program, which may well be running on this machine.
-            let is_witness = sender == Sender::Network && span.source.is_tracker();
-            dated.map(|dated| {
-                (
-                    dated,
-                    if is_witness {
-                        device.witness.testify(dated, receipt.at, Instant::now())
-                    } else {
-                        Testimony::Nothing
-                    },
-                )
-            })
-        });
-        if let Some((dated, testimony)) = testimony.flatten() {
-            self.clock.hear(testimony, receipt.clock_trusted.then_some(dated.min(receipt.at)));
-        }
-    }
-
-    /// Notes that a device's fixes are in a lane, before the count `lane_tail`.
-    pub(crate) fn enqueued(&self, id: &str, lane: usize, lane_tail: u64, buffered: Option<Buffered>) {
+    /// Notes that a bundle is in a lane, before the count `lane_tail`. If a tracker sent it from its
+    /// buffer, `uploaded` says when.
+    pub(crate) fn enqueued(&self, bundle: &Bundle<'_>, lane: usize, lane_tail: u64, uploaded: Option<Present>) {
+        let id = bundle.device;
         let Devices { by_id, departed, edition, .. } = &mut *self.devices.lock();
         let tails = match by_id.get_mut(id) {
             Some(device) => {
-                if let Some(buffered) = buffered {
-                    device.backlog.note_buffered(buffered, Instant::now());
+                let time = uploaded.map(|present| device.time(&Moment { present, settings: self.settings }));
+                if let Some(buffered) = time.and_then(|time| Buffered::of(bundle, time.now)) {
+                    device.backlog.note_buffered(buffered, self.clock.uptime());
                     *edition += 1;
                 }
                 &mut device.lane_tails
@@ -323,7 +280,7 @@ impl Fleet {
     }
 
     pub(crate) fn moment(&self) -> Moment {
-        Moment { now: Millis::now(), instant: Instant::now(), settings: self.settings }
+        Moment { present: self.clock.present(), settings: self.settings }
     }
 
     pub(crate) fn census(&self) -> Census {
@@ -334,7 +291,7 @@ impl Fleet {
             census.held += u64::from(state == State::Held);
             census.online += u64::from(!matches!(state, State::Held | State::Offline));
             census.catching_up += u64::from(state == State::CatchingUp);
-            census.still_to_send += device.backlog.still_to_send(&moment).unwrap_or(0);
+            census.still_to_send += device.backlog.still_to_send(device.time(&moment)).unwrap_or(0);
         });
         census
     }
@@ -342,7 +299,6 @@ impl Fleet {
 
 /// The present, for judging devices' states.
 pub(crate) struct Moment {
-    now: Millis,
-    instant: Instant,
+    present: Present,
     settings: Settings,
 }

@@ -14,6 +14,7 @@ use crate::fix::Millis;
 /// An alarm on a measurement clears only once things have been calm for this long.
 const CALM_FOR: Duration = Duration::from_secs(5);
 const SPIKE_FACTOR: f64 = 4.0;
+const LARGEST_SKEW: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct AlarmSettings {
@@ -175,11 +176,19 @@ fn breaker_open(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 }
 
 fn clock_skew(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    Verdict::of_fact(
-        reading
-            .clock_doubt
-            .map(|why| format!("the server's clock says {}, but {why}; nothing expires meanwhile", reading.now)),
-    )
+    let now = reading.now;
+    let skew = Duration::from_secs(reading.clock_skew_ms.unsigned_abs() / 1000);
+    if let Some(why) = reading.clock_doubt {
+        Verdict::Raise(format!("the server's clock says {now}, but {why}; nothing expires meanwhile"))
+    } else if skew >= LARGEST_SKEW {
+        let way = if reading.clock_skew_ms > 0 { "ahead of" } else { "behind" };
+        let skew = humantime::format_duration(skew);
+        Verdict::Raise(format!("the server's clock says {now}, which is {skew} {way} the trackers'"))
+    } else if skew >= LARGEST_SKEW / 2 {
+        Verdict::Hold
+    } else {
+        Verdict::Over
+    }
 }
 
 fn segment_damaged(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {

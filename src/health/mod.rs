@@ -70,6 +70,8 @@ pub(crate) struct Reading {
     pub data_loss: Option<String>,
     pub last_backup: Option<Millis>,
     pub clock_doubt: Option<&'static str>,
+    /// How far the server's clock is ahead of a quorum of trackers.
+    pub clock_skew_ms: i64,
     pub cache: CacheStatus,
     pub resident_bytes: u64,
     pub peak_resident_bytes: u64,

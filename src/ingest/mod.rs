@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::db::{Db, Write};
 use crate::fix::{Batch, Millis, Packed, Parcel, Receipt, Source, Span, Unreadable};
-use crate::fleet::{Buffered, Denied, Fleet, Sender, Unknown};
+use crate::fleet::{Denied, Fleet, Present, Sender, Unknown};
 use crate::queue::{CommitError, Held, LaneId, Letter, LetterId, Offset, Payload, Queue, Submission};
 pub(crate) use connections::{Connections, Share};
 pub(crate) use tcp::serve_tcp;
@@ -100,9 +100,15 @@ pub(crate) struct Accepted {
     pub pressure: f64,
     /// A limit was passed, as the terms allowed.
     pub over_limit: bool,
+    has_backfill: bool,
 }
 
 impl Accepted {
+    /// Live if all of the parcel was.
+    pub(crate) fn lane(&self) -> LaneId {
+        if self.has_backfill { LaneId::Backfill } else { LaneId::Live }
+    }
+
     pub(crate) async fn pace(&self, longest: Duration) {
         if self.pressure > 0.0 {
             metrics::counter!("trackyard_acks_delayed_total").increment(1);
@@ -138,7 +144,7 @@ struct Admitted {
     parts: [Result<Submission, Refusal>; 2],
     held: Option<Box<Batch>>,
     sender: Sender,
-    now: Millis,
+    present: Present,
     accepted: Accepted,
 }
 
@@ -169,14 +175,6 @@ impl Ingest {
         }
     }
 
-    /// Live if all that it holds is.
-    fn lane_of(&self, parcel: &Parcel, now: Millis) -> LaneId {
-        let live_from = self.fleet.live_from(now, Sender::Network);
-        let is_live =
-            parcel.unreadable.is_empty() && parcel.batch.fixes().points().iter().all(|point| point.time >= live_from);
-        if is_live { LaneId::Live } else { LaneId::Backfill }
-    }
-
     /// Succeeds once all of the parcel is on disk. On a refusal, the part that had room may be too.
     ///
     /// The parcel is packed at once, so that thousands of these futures hold little while they wait.
@@ -192,8 +190,10 @@ impl Ingest {
     }
 
     fn admit(&self, parcel: Parcel, terms: Terms) -> Result<Admitted, Refusal> {
-        let (receipt, mut accepted) = (self.fleet.clock.receipt_at(terms.now), Accepted::default());
-        let Sorted { lanes, held } = self.sort(parcel.batch, &terms, receipt, &mut accepted);
+        let (present, mut accepted) = (self.fleet.clock.present_at(terms.now), Accepted::default());
+        let receipt = present.receipt;
+        let Sorted { lanes, held } = self.sort(parcel.batch, &terms, present, &mut accepted);
+        accepted.has_backfill |= !parcel.unreadable.is_empty();
         let (unreadable, letters_room) = self.room_for_letters(parcel.unreadable, &lanes, receipt, terms.sender);
         let mut check = |room: Result<(), Refusal>| match room {
             Err(_) if terms.past_limits => {
@@ -211,7 +211,7 @@ impl Ingest {
         // Dead letters and held fixes take no room in a lane, so a full one does not hold them up.
         let backfill_room = check(self.room_in(if backfill.is_empty() { LaneId::Live } else { LaneId::Backfill }));
         let live_room = check(if live.is_empty() { Ok(()) } else { self.room_in(LaneId::Live) });
-        let Terms { retired_letters, also, sender, now, .. } = terms;
+        let Terms { retired_letters, also, sender, .. } = terms;
         let backfill = Submission { letters, retired_letters, also, ..Submission::of(backfill) };
         let backfill_room = if backfill.is_empty() && held.is_empty() { Ok(()) } else { backfill_room };
         Ok(Admitted {
@@ -219,7 +219,7 @@ impl Ingest {
             accepted: Accepted { held: held.len(), ..accepted },
             held: (!held.is_empty()).then(|| held.into()),
             sender,
-            now,
+            present,
         })
     }
 
@@ -248,10 +248,9 @@ impl Ingest {
     }
 
     /// Admits each device, corrects its times, moves its marker, and packs its fixes by age.
-    fn sort(&self, batch: Batch, terms: &Terms, receipt: Receipt, accepted: &mut Accepted) -> Sorted {
+    fn sort(&self, batch: Batch, terms: &Terms, present: Present, accepted: &mut Accepted) -> Sorted {
         let (mut sorted, mut corrected) = (Sorted::default(), Batch::default());
-        let live_from = self.fleet.live_from(receipt.at, terms.sender);
-        let lane_of = |time: Millis| if time >= live_from { LaneId::Live } else { LaneId::Backfill };
+        let receipt = present.receipt;
         for span in batch.spans() {
             let admission = match self.fleet.admit(span.device, terms.sender) {
                 Ok(admission) => admission,
@@ -266,15 +265,18 @@ impl Ingest {
                 && corrections::apply(&batch, &span, admission.clock_offset_seconds, receipt, &mut corrected);
             let (from, span) =
                 if is_corrected { (&corrected, Span { rows: 0..corrected.len(), ..span }) } else { (&batch, span) };
-            self.fleet.observe(&span, from.fixes(), receipt, terms.sender);
+            let live_times = self.fleet.observe(&span, from.fixes(), present, terms.sender);
+            let lane_of = |time: Millis| if live_times.include(time) { LaneId::Live } else { LaneId::Backfill };
             let mut start = span.rows.start;
             for same_lane in
                 from.fixes().points()[span.rows.clone()].chunk_by(|a, b| lane_of(a.time) == lane_of(b.time))
             {
                 let part = Span { rows: start..start + same_lane.len(), ..span };
+                let lane = lane_of(same_lane[0].time);
+                accepted.has_backfill |= lane == LaneId::Backfill;
                 match admission.held {
                     true => sorted.held.push_span(from, &part),
-                    false => sorted.lanes[lane_of(same_lane[0].time)].push(&part, from.fixes()),
+                    false => sorted.lanes[lane].push(&part, from.fixes()),
                 }
                 start = part.rows.end;
             }
@@ -325,8 +327,7 @@ impl Ingest {
         for bundle in fixes.bundles() {
             let source = bundle.source;
             let from_buffer = lane == LaneId::Backfill && admitted.sender == Sender::Network && source.is_tracker();
-            let buffered = Buffered::of(&bundle, admitted.now).filter(|_| from_buffer);
-            self.fleet.enqueued(bundle.device, lane as usize, tail.fixes, buffered);
+            self.fleet.enqueued(&bundle, lane as usize, tail.fixes, from_buffer.then_some(admitted.present));
             let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => source.name());
             self.received[source as usize].get_or_init(counter).increment(bundle.rows as u64);
         }

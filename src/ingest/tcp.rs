@@ -195,11 +195,11 @@ impl Conversation {
     async fn finish_messages(&mut self, stream: &mut TcpStream, heard: bool) -> Result<(), End> {
         let mut over_limit = false;
         if !self.session.parcel.is_empty() {
-            self.lane = self.ingest.lane_of(&self.session.parcel, self.session.now);
             let terms =
                 Terms { past_limits: self.protocol.longest_delay.is_none(), ..Terms::network(self.session.now) };
             let accepted = self.ingest.submit(std::mem::take(&mut self.session.parcel), terms).await;
             let accepted = accepted.ok().filter(|accepted| accepted.denied.is_empty()).ok_or(End::NoRoom)?;
+            self.lane = accepted.lane();
             if let Some(longest) = self.protocol.longest_delay {
                 accepted.pace(longest).await;
             }

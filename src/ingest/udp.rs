@@ -1,47 +1,58 @@
 //! Teltonika over UDP: a datagram in, and once it is on disk, a datagram back.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio::net::UdpSocket;
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use super::{Ingest, Terms, count_refusal};
-use crate::fix::Millis;
+use crate::fix::{Millis, Source};
+use crate::fleet::Sender;
 use crate::protocol::{Session, teltonika};
 use crate::queue::LaneId;
 
 /// UDP has no socket per device to wait in. Past this, a datagram is dropped and its device resends it.
 const WAITING_KIB: usize = 16 << 10;
 
-pub(crate) async fn serve_udp(ingest: Arc<Ingest>, socket: UdpSocket) {
-    let (socket, mut datagram) = (Arc::new(socket), vec![0; 1 << 16]);
+/// Runs on the live event loop, and leaves datagrams that begin with an old fix to `backfill_loop`.
+pub(crate) async fn serve_udp(ingest: Arc<Ingest>, socket: UdpSocket, backfill_loop: Handle) {
+    let (socket, mut buffer) = (Arc::new(socket), vec![0; 1 << 16]);
     let waiting = LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB)));
+    let event_loops = [Handle::current(), backfill_loop];
     loop {
-        let Ok((len, peer)) = socket.recv_from(&mut datagram).await else { continue };
-        let mut session = Session::new(Millis::now(), None);
-        if teltonika::decode_datagram(&datagram[..len], &mut session).is_none() {
-            metrics::counter!("trackyard_protocol_errors_total", "protocol" => "teltonika").increment(1);
-            continue;
-        }
-        let lane = ingest.lane_of(&session.parcel, session.now);
+        let Ok((len, peer)) = socket.recv_from(&mut buffer).await else { continue };
+        let is_live = teltonika::peek_datagram(&buffer[..len])
+            .is_some_and(|(device, time)| ingest.fleet.live_times(&device, Source::Teltonika).include(time));
+        let lane = if is_live { LaneId::Live } else { LaneId::Backfill };
         let Ok(place) = waiting[lane].clone().try_acquire_many_owned(2 + len as u32 / 512) else {
             count_refusal("datagrams_waiting");
             continue;
         };
-        let (ingest, socket) = (ingest.clone(), socket.clone());
-        tokio::spawn(async move {
-            // An unreadable packet is checked here, having no fix by which to be turned away later.
-            let admitted = |device: &String| ingest.fleet.admit(device, crate::fleet::Sender::Network).is_ok();
-            if session.parcel.batch.is_empty() && !session.device.as_ref().is_some_and(admitted) {
-                return count_refusal("unknown_device");
-            }
-            if let Ok(accepted) = ingest.submit(session.parcel, Terms::network(session.now)).await
-                && accepted.denied.is_empty()
-            {
-                accepted.pace(teltonika::PROTOCOL.longest_delay.unwrap_or_default()).await;
-                _ = socket.send_to(&session.reply, peer).await;
-            }
+        let (ingest, socket, datagram) = (ingest.clone(), socket.clone(), buffer[..len].to_vec());
+        event_loops[lane].spawn(async move {
+            answer(&ingest, datagram, &socket, peer).await;
             drop(place);
         });
+    }
+}
+
+async fn answer(ingest: &Ingest, datagram: Vec<u8>, socket: &UdpSocket, peer: SocketAddr) {
+    let mut session = Session::new(Millis::now(), None);
+    if teltonika::decode_datagram(&datagram, &mut session).is_none() {
+        return metrics::counter!("trackyard_protocol_errors_total", "protocol" => "teltonika").increment(1);
+    }
+    drop(datagram);
+    // An unreadable packet is checked here, having no fix by which to be turned away later.
+    let admitted = |device: &String| ingest.fleet.admit(device, Sender::Network).is_ok();
+    if session.parcel.batch.is_empty() && !session.device.as_ref().is_some_and(admitted) {
+        return count_refusal("unknown_device");
+    }
+    if let Ok(accepted) = ingest.submit(session.parcel, Terms::network(session.now)).await
+        && accepted.denied.is_empty()
+    {
+        accepted.pace(teltonika::PROTOCOL.longest_delay.unwrap_or_default()).await;
+        _ = socket.send_to(&session.reply, peer).await;
     }
 }

@@ -170,7 +170,7 @@ impl Node {
                     [true, false].map(|raw_times| (Parcel::default(), Terms { raw_times, ..Terms::operator() }));
                 for (id, letter) in page {
                     let (parcel, terms) = &mut rounds[usize::from(matches!(letter.payload, Payload::Refused { .. }))];
-                    let receipt = self.fleet.clock.receipt_at(terms.now);
+                    let receipt = self.fleet.clock.present_at(terms.now).receipt;
                     let is_sound = |read: &Parcel| {
                         read.unreadable.is_empty()
                             && (terms.raw_times

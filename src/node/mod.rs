@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use crate::config::Config;
 use crate::db::{Db, Write};
 use crate::fix::{Millis, Parcel, Receipt};
-use crate::fleet::{Fleet, Sender};
+use crate::fleet::Fleet;
 use crate::ingest::{Connections, Ingest, Terms};
 use crate::query::Queries;
 use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue};
@@ -84,7 +84,7 @@ pub(crate) struct Running {
 impl Passenger for Arc<Fleet> {
     fn board(&self, write: &mut Write, is_checkpoint: bool) -> Receipt {
         self.stage_unsaved(write, is_checkpoint);
-        self.clock.receipt()
+        self.clock.present().receipt
     }
 
     fn finished(&self, committed: bool) {
@@ -122,7 +122,7 @@ impl Node {
         let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
         let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
         queue.lanes[LaneId::Backfill].since_checkpoint(|batch, receipt| {
-            batch.spans().for_each(|span| fleet.observe(&span, batch.fixes(), receipt, Sender::Operator));
+            batch.spans().for_each(|span| fleet.recall(&span, batch.fixes(), receipt));
         })?;
         let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
         held.devices()?.iter().for_each(|id| fleet.note_held_fixes(id));

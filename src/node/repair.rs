@@ -99,11 +99,11 @@ impl Node {
         let Some(shown) = self.fleet.with(device, |device| device.position().map(|fix| fix.point.time)) else {
             return Ok(());
         };
-        let receipt = self.fleet.clock.receipt();
+        let receipt = self.fleet.clock.present().receipt;
         let since = TimeRange { from: shown.unwrap_or(Millis::MIN), to: Millis::MAX };
         self.store.scan_through_removals(&Selection::device(device, since), |device, fixes| {
             let span = Span { device, source: Source::Import, rows: 0..fixes.len() };
-            self.fleet.observe(&span, fixes, receipt, Sender::Operator);
+            self.fleet.recall(&span, fixes, receipt);
             Ok(())
         })?;
         Ok(())

@@ -12,7 +12,7 @@ impl Node {
     pub(super) fn apply_retention(&self) -> Result<bool> {
         let settings = &self.config.store;
         if let Some(keep) = settings.keep.value
-            && let Some(present) = self.fleet.clock.borne_out()
+            && let Some(present) = self.fleet.present_for_retention()
             && self.store.has_segments_before((present - keep).day())
         {
             self.expire((present - keep).day(), "store.keep")?;

@@ -162,6 +162,7 @@ impl Node {
             data_loss: self.loss(),
             last_backup: *self.last_backup.lock(),
             clock_doubt: self.fleet.clock.doubt(),
+            clock_skew_ms: now.get() - self.fleet.clock.present_at(now).agreed.get(),
             cache: self.cache_status(),
             resident_bytes,
             peak_resident_bytes,

@@ -65,14 +65,28 @@ fn decode_frame(input: &[u8], len: usize, session: &mut Session) -> Step {
 
 /// Sets the session's device. None if the datagram is not Teltonika's.
 pub(crate) fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<()> {
-    let mut header = Cursor(datagram);
-    let (len, [channel_high, channel_low, _, packet]) = (header.unsigned(2)?, header.array()?);
-    let id_len = header.unsigned(2).filter(|_| len as usize == datagram.len() - 2)?;
-    session.device = Some(device_id(header.bytes(id_len as usize)?)?);
-    let count = *header.0.get(1)?;
-    decode_records(header.0, session);
+    let ([channel_high, channel_low, _, packet], device, data) = split_datagram(datagram)?;
+    session.device = Some(device);
+    let count = *data.get(1)?;
+    decode_records(data, session);
     session.reply.extend_from_slice(&[0, 5, channel_high, channel_low, 1, packet, count]);
     Some(())
+}
+
+/// The device and the time of the first record, without decoding any.
+pub(crate) fn peek_datagram(datagram: &[u8]) -> Option<(String, Millis)> {
+    let (_, device, data) = split_datagram(datagram)?;
+    let time = Cursor(data.get(2..)?).array().map(i64::from_be_bytes)?;
+    Some((device, Millis::new(time)))
+}
+
+/// The bytes that name the packet, the device, and the records.
+fn split_datagram(datagram: &[u8]) -> Option<([u8; 4], String, &[u8])> {
+    let mut header = Cursor(datagram);
+    let (len, packet) = (header.unsigned(2)?, header.array()?);
+    let id_len = header.unsigned(2).filter(|_| len as usize == datagram.len() - 2)?;
+    let device = device_id(header.bytes(id_len as usize)?)?;
+    Some((packet, device, header.0))
 }
 
 /// Records that do not parse would come back for ever, so they are kept aside and acknowledged.

@@ -231,8 +231,8 @@ fn start_listeners(
     }
     if let Some(socket) = listeners.udp {
         let _entered = trackers.enter();
-        trackers
-            .spawn(threads::vital(ingest::serve_udp(node.ingest.clone(), tokio::net::UdpSocket::from_std(socket)?)));
+        let socket = tokio::net::UdpSocket::from_std(socket)?;
+        trackers.spawn(threads::vital(ingest::serve_udp(node.ingest.clone(), socket, uploads.handle().clone())));
     }
     Ok(())
 }

@@ -1,7 +1,10 @@
-//! A server whose clock is ten years off, through libfaketime.
+//! Wrong clocks: the server's, through libfaketime, and trackers'.
+
+use std::thread;
+use std::time::Duration;
 
 use crate::support::teltonika::Record;
-use crate::support::{Depot, wait_until};
+use crate::support::{Depot, Wire, wait_until};
 use crate::*;
 
 fn set_clock(depot: &mut Depot, offset: &str) {
@@ -69,4 +72,173 @@ fn a_replay_is_judged_by_todays_clock() {
     set_clock(&mut depot, "+3d");
     assert_eq!(depot.json("dlq replay --device van"), json!({"replayed": 3, "still_refused": 0}));
     assert_eq!((depot.export("").len(), depot.json("dlq list")), (3, json!([])));
+}
+
+fn marker_ms(server: &Server, device: &str) -> i64 {
+    server.position(device)["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_millisecond()
+}
+
+fn entered(server: &Server, lane: &str) -> f64 {
+    server.metric(&format!("trackyard_lane_in_total{{lane=\"{lane}\"}}"))
+}
+
+fn backlog(from_ms: i64) -> Vec<Record> {
+    (0..20).map(|step| Record::at(from_ms + step * 10_000)).collect()
+}
+
+/// Until the trackers' clocks, which are `ahead_ms` fast, have been heard for long enough to be believed.
+fn report_steadily(trackers: &mut [Wire], ahead_ms: i64) {
+    for _ in 0..34 {
+        trackers.iter_mut().for_each(|tracker| assert!(tracker.send(&[Record::at(now_ms() + ahead_ms)])));
+        thread::sleep(Duration::from_secs(1));
+    }
+}
+
+fn with_the_server_off_by(offset: &str) {
+    let mut depot = Depot::new("store.keep = '30d'");
+    depot.write("fixes.jsonl", lines(&[40, 1].map(|days| fix("van", now_ms() - days * DAY_MS, 1.0, 1.0))));
+    depot.run("import fixes.jsonl");
+    set_clock(&mut depot, offset);
+    let server = depot.serve();
+    let mut trackers = ["1", "2", "3"].map(|imei| server.tracker(imei));
+    report_steadily(&mut trackers, 0);
+    wait_until("the alarm is raised", || server.has_alarm("clock_skew"));
+    assert_eq!(server.status()["history"]["devices_catching_up"], 0, "{offset}");
+
+    let before = ["live", "backfill"].map(|lane| entered(&server, lane));
+    let mut newcomer = server.tracker("4");
+    assert!(newcomer.send(&[Record::at(now_ms() - 1000), Record::at(now_ms())]));
+    assert!(newcomer.send(&backlog(now_ms() - 2 * HOUR_MS)));
+    assert_eq!(
+        ["live", "backfill"].map(|lane| entered(&server, lane)),
+        [before[0] + 2.0, before[1] + 20.0],
+        "{offset}"
+    );
+    wait_until("retention has gone on", || server.route("van").len() == 1);
+}
+
+fn with_a_tracker_ahead_by(ahead_ms: i64) {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut tracker = [server.tracker(IMEI)];
+    report_steadily(&mut tracker, ahead_ms);
+    let [tracker] = &mut tracker;
+    let shown = marker_ms(&server, IMEI);
+    for age_ms in [20_000, HOUR_MS, 3 * HOUR_MS, 4 * HOUR_MS] {
+        assert!(tracker.send(&[Record::at(now_ms() + ahead_ms - age_ms)]));
+        assert_eq!(marker_ms(&server, IMEI), shown, "{ahead_ms} {age_ms}");
+    }
+    assert!(tracker.send(&[Record::at(now_ms() + 20 * HOUR_MS)]));
+    let next = now_ms() + ahead_ms;
+    assert!(tracker.send(&[Record::at(next)]));
+    assert_eq!(marker_ms(&server, IMEI), next);
+    assert!(!server.has_alarm("clock_skew"));
+}
+
+fn with_a_tracker_three_hours_behind() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut tracker = [server.tracker(IMEI)];
+    report_steadily(&mut tracker, -3 * HOUR_MS);
+    assert_eq!(server.position(IMEI)["state"], "stopped");
+    assert_eq!(server.status()["history"]["complete_in_seconds"], 0);
+}
+
+fn with_gt06_trackers_on_local_time() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut trackers = [1, 2, 3].map(|number| {
+        let mut login = trackers::GT06_LOGIN;
+        login[11] = number;
+        let checksum = crc::Crc::<u16>::new(&crc::CRC_16_IBM_SDLC).checksum(&login[2..14]);
+        login[14..16].copy_from_slice(&checksum.to_be_bytes());
+        let mut wire = server.connect("gt06");
+        wire.exchange(&login, 10).unwrap();
+        wire
+    });
+    for _ in 0..36 {
+        let local =
+            jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::from_millisecond(now_ms() + 8 * HOUR_MS).unwrap());
+        let parts =
+            [(local.year() % 100) as i8, local.month(), local.day(), local.hour(), local.minute(), local.second()];
+        for tracker in &mut trackers {
+            tracker.exchange(&trackers::gt06_location(parts.map(|part| part as u8)), 0).unwrap();
+        }
+        thread::sleep(Duration::from_secs(1));
+    }
+    assert!(entered(&server, "live") > 100.0 && !server.has_alarm("clock_skew"));
+}
+
+/// Side by side, since each takes over half a minute of waiting.
+#[test]
+fn clocks_that_keep_pace_are_believed() {
+    thread::scope(|scope| {
+        for offset in ["+8m", "+3h", "-3h"] {
+            scope.spawn(move || with_the_server_off_by(offset));
+        }
+        for ahead_ms in [30_000, 3 * HOUR_MS] {
+            scope.spawn(move || with_a_tracker_ahead_by(ahead_ms));
+        }
+        scope.spawn(with_a_tracker_three_hours_behind);
+        scope.spawn(with_gt06_trackers_on_local_time);
+    });
+}
+
+#[test]
+fn until_a_fast_clock_is_believed_its_marker_yields_only_to_a_later_fix_or_one_that_is_not_in_the_future() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let (mut tracker, now) = (server.tracker(IMEI), now_ms());
+    let mut marker_after = |ahead_ms: i64| {
+        assert!(tracker.send(&[Record::at(now + ahead_ms)]));
+        marker_ms(&server, IMEI) - now
+    };
+    let sent = [3 * HOUR_MS, 2 * HOUR_MS, -HOUR_MS, 4 * HOUR_MS, 30_000, 20_000];
+    assert_eq!(sent.map(&mut marker_after), [3 * HOUR_MS, 3 * HOUR_MS, 3 * HOUR_MS, 4 * HOUR_MS, 30_000, 30_000]);
+}
+
+#[test]
+fn a_kill_does_not_take_a_marker_back_to_an_old_fix() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut tracker = server.tracker(IMEI);
+    assert!(tracker.send(&[Record::at(now_ms() - 2 * HOUR_MS)]));
+    thread::sleep(Duration::from_millis(20));
+    let live = now_ms();
+    assert!(tracker.send(&[Record::at(live)]));
+    drop(server);
+    assert_eq!(marker_ms(&depot.serve(), IMEI), live);
+}
+
+#[test]
+fn a_parked_tracker_that_repeats_an_old_fix_is_not_catching_up() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let (mut tracker, old) = (server.tracker(IMEI), Record::at(now_ms() - 20 * 60_000));
+    (0..3).for_each(|_| assert!(tracker.send(&[old])));
+    server.settle();
+    assert_eq!(server.position(IMEI)["state"], "stopped");
+    assert_eq!(server.status()["history"]["complete_in_seconds"], 0);
+}
+
+#[test]
+fn a_step_forward_expires_days_only_once_most_of_the_fleet_has_followed_it() {
+    let mut depot = Depot::new("store.keep = '30d'");
+    let history = (0..27).map(|days| fix("van", now_ms() - days * DAY_MS - 1000, 1.0, 1.0));
+    depot.write("fixes.jsonl", lines(&history.collect::<Vec<_>>()));
+    depot.run("import fixes.jsonl");
+    set_clock(&mut depot, "+20d");
+    let days_left_after = |following: i64| {
+        let server = depot.serve();
+        for number in 0..21 {
+            let time = now_ms() + if number < following { 20 * DAY_MS - 1000 } else { 0 };
+            assert!(server.tracker(&format!("{number:015}")).send(&[Record::at(time)]));
+        }
+        server.stop();
+        // Retention is among the first things that a server does, and stopping waits for it.
+        depot.serve().stop();
+        depot.export("--device van").len()
+    };
+    assert_eq!(days_left_after(1), 27);
+    assert!((10..=12).contains(&days_left_after(20)));
 }

@@ -1,0 +1,131 @@
+//! A device's own clock, as its fixes show it.
+//!
+//! A buffer that is being uploaded is far from the present too, and so is one wild date. But only a
+//! clock keeps pace with the time that passes here, so only that is believed.
+
+use std::time::Duration;
+
+use crate::fix::Millis;
+
+const BELIEVED_AFTER: Duration = Duration::from_secs(30);
+const BELIEVED_FROM_FIXES: u8 = 3;
+/// The network delays some fixes more than others.
+const STEADY_WITHIN: Duration = Duration::from_secs(10);
+const ABANDONED_AFTER: Duration = Duration::from_secs(600);
+
+/// What some clock said when the fleet was opened. With the uptime, that tells what it says now,
+/// whatever has been done to the server's own clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Epoch(Millis);
+
+impl Epoch {
+    pub(super) fn of(time: Millis, uptime: Duration) -> Self {
+        Self(time - uptime)
+    }
+
+    pub(super) fn time_at(self, uptime: Duration) -> Millis {
+        self.0 + uptime
+    }
+
+    pub(super) fn distance_to(self, other: Self) -> Duration {
+        self.0.distance_to(other.0)
+    }
+}
+
+/// Advancing fixes that have kept pace with the uptime.
+#[derive(Clone, Copy)]
+struct Streak {
+    epoch: Epoch,
+    first_fix: Millis,
+    last_fix: Millis,
+    fixes: u8,
+}
+
+impl Streak {
+    /// Says whether the fix belongs to it.
+    fn extend(&mut self, time: Millis, epoch: Epoch) -> bool {
+        let belongs = self.epoch.distance_to(epoch) <= STEADY_WITHIN;
+        if belongs && time > self.last_fix {
+            self.last_fix = time;
+            self.fixes = self.fixes.saturating_add(1);
+        }
+        belongs
+    }
+
+    fn is_convincing(&self, uptime: Duration) -> bool {
+        self.fixes >= BELIEVED_FROM_FIXES && self.epoch.time_at(uptime).since(self.first_fix) >= BELIEVED_AFTER
+    }
+
+    fn silent_for(&self, uptime: Duration) -> Duration {
+        self.epoch.time_at(uptime).since(self.last_fix)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct DeviceClock {
+    believed: Option<Streak>,
+    /// Two, so that a backlog between live fixes does not keep breaking their streak.
+    candidates: [Option<Streak>; 2],
+}
+
+impl DeviceClock {
+    pub(super) fn epoch(&self) -> Option<Epoch> {
+        self.believed.map(|streak| streak.epoch)
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.believed = None;
+    }
+
+    /// Takes the newest time in a packet, and says whether it bears out the clock that is believed.
+    pub(super) fn hear(&mut self, time: Millis, uptime: Duration) -> bool {
+        let epoch = Epoch::of(time, uptime);
+        if self.believed.as_mut().is_some_and(|believed| believed.extend(time, epoch)) {
+            // An upload that happens to keep pace must not replace a clock that is still ticking.
+            self.candidates.iter_mut().for_each(|candidate| _ = candidate.take_if(|streak| streak.epoch < epoch));
+            return true;
+        }
+        for candidate in &mut self.candidates {
+            if candidate.as_mut().is_some_and(|streak| streak.extend(time, epoch)) {
+                let convincing = candidate.take_if(|streak| streak.is_convincing(uptime));
+                self.believed = convincing.or(self.believed);
+                return convincing.is_some();
+            }
+        }
+        // Of two that are as long, the one further ahead is likelier to be the live one.
+        let promise = |streak: Streak| (streak.silent_for(uptime) < ABANDONED_AFTER, streak.fixes, streak.epoch);
+        let weakest = self.candidates.iter_mut().min_by_key(|candidate| candidate.map(promise)).expect("there are two");
+        *weakest = Some(Streak { epoch, first_fix: time, last_fix: time, fixes: 1 });
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Millis = Millis::new(1_800_000_000_000);
+    const HOUR_MS: i64 = 3_600_000;
+
+    /// Every 5 s for a minute, hears what `times` gives for that many milliseconds after the start.
+    fn believed<const N: usize>(times: impl Fn(i64) -> [i64; N]) -> Option<Millis> {
+        let mut clock = DeviceClock::default();
+        for ms in (0..60_000).step_by(5000) {
+            times(ms).into_iter().for_each(|time| _ = clock.hear(START.plus(time), Duration::from_millis(ms as u64)));
+        }
+        clock.epoch().map(|epoch| epoch.time_at(Duration::ZERO))
+    }
+
+    #[test]
+    fn only_a_clock_that_keeps_pace_is_believed() {
+        assert_eq!(believed(|ms| [ms + HOUR_MS]), Some(START.plus(HOUR_MS)));
+        assert_eq!(believed(|ms| [50 * ms - HOUR_MS]), None, "an upload");
+        assert_eq!(believed(|_| [HOUR_MS]), None, "a stuck clock");
+        assert_eq!(believed(|ms| [ms.min(25_000) + HOUR_MS * (ms / 26_000)]), None, "too short");
+    }
+
+    #[test]
+    fn a_backlog_between_live_fixes_does_not_hide_the_clock() {
+        assert_eq!(believed(|ms| [50 * ms - HOUR_MS, ms, 50 * ms - 2 * HOUR_MS]), Some(START));
+    }
+}
