@@ -2,6 +2,7 @@
 
 mod connections;
 mod corrections;
+mod large_messages;
 mod tcp;
 mod udp;
 

@@ -9,9 +9,9 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
+use super::large_messages::Place;
 use super::{Ingest, Terms, count_refusal};
 use crate::fix::Millis;
 use crate::fleet::Sender;
@@ -20,10 +20,6 @@ use crate::queue::LaneId;
 
 /// More than the largest packet that most trackers send.
 const READ_BYTES: usize = 2048;
-/// A message past this size needs one of the few places for large ones, so that thousands of
-/// connections cannot each hold megabytes.
-const SMALL_MESSAGE_BYTES: usize = 8192;
-static LARGE_MESSAGES: Semaphore = Semaphore::const_new(16);
 const LAST_READS: Duration = Duration::from_secs(2);
 
 /// Runs on the live event loop, and lends the connection to `backfill_loop` while it uploads a buffer.
@@ -41,7 +37,7 @@ pub(crate) async fn serve_tcp(
         protocol,
         session,
         input: Vec::new(),
-        large: None,
+        place: Place::default(),
         deadline,
         closed: None,
         lane: LaneId::Live,
@@ -76,7 +72,7 @@ struct Conversation {
     lane: LaneId,
     session: Session,
     input: Vec<u8>,
-    large: Option<SemaphorePermit<'static>>,
+    place: Place,
     /// It moves only with whole messages, so a trickle of bytes cannot hold a connection open.
     deadline: Instant,
     /// Until when to go on reading, having closed the connection for lack of room.
@@ -126,18 +122,30 @@ impl Conversation {
                 self.deadline = Instant::now()
                     + if self.input.is_empty() { settings.idle_timeout } else { settings.message_timeout };
             }
-            self.large.take_if(|_| self.input.is_empty());
+            // A tracker that sends without waiting for acks may never leave the input empty.
+            if consumed > 0 && self.place.is_held() {
+                self.place = Place::default();
+                self.input.shrink_to_fit();
+            }
         }
         Ok(())
     }
 
-    async fn read(&mut self, stream: &mut TcpStream) -> io::Result<usize> {
-        if self.input.len() >= SMALL_MESSAGE_BYTES && self.large.is_none() {
-            self.large = LARGE_MESSAGES.acquire().await.ok();
+    async fn read(&mut self, stream: &mut TcpStream) -> Result<usize, End> {
+        self.place.make_room(self.input.len(), self.lane).await;
+        let read = async {
+            poll_fn(|context| stream.poll_read_ready(context)).await?;
+            self.input.reserve(READ_BYTES);
+            stream.read_buf(&mut self.input).await
+        };
+        tokio::select! {
+            biased;
+            read = read => Ok(read?),
+            // Boxed, so that a connection with no large message has no room for the timer.
+            () = async { Box::pin(self.place.until_forfeited()).await }, if self.place.is_held() => {
+                Err(End::Fault("it stalled in a large message"))
+            }
         }
-        poll_fn(|context| stream.poll_read_ready(context)).await?;
-        self.input.reserve(READ_BYTES);
-        stream.read_buf(&mut self.input).await
     }
 
     /// Decodes every whole message in the input. Returns their length, whether any was sound, and

@@ -14,14 +14,27 @@ use crate::cache::Failure;
 
 /// Before and after decompression.
 pub(super) const MAX_BYTES: usize = 16 << 20;
-/// This much of each body is free. The rest comes out of a budget for all of them.
+/// This much of each body is free. The rest comes out of a budget.
 const FREE_BYTES: usize = 8 << 10;
-static BUDGET: Semaphore = Semaphore::const_new(64 << 20);
+/// Live fixes come in bodies up to this size, which have a budget that backlogs cannot use up.
+const SMALL_BYTES: usize = 256 << 10;
+static SMALL_BUDGET: Semaphore = Semaphore::const_new(16 << 20);
+static LARGE_BUDGET: Semaphore = Semaphore::const_new(64 << 20);
 
 pub(super) struct Received {
-    pub bytes: Vec<u8>,
-    pub gzipped: bool,
+    bytes: Vec<u8>,
+    gzipped: bool,
     _share: Option<SemaphorePermit<'static>>,
+}
+
+/// Makes `share` cover a body of `bytes`, out of the budget for its size.
+fn grow(share: &mut Option<SemaphorePermit<'static>>, bytes: usize, is_large: bool) -> Result<(), Failure> {
+    let budget = if is_large { &LARGE_BUDGET } else { &SMALL_BUDGET };
+    let kept = share.take().filter(|share| std::ptr::eq(share.semaphore(), budget));
+    let lacking = bytes.saturating_sub(FREE_BYTES + kept.as_ref().map_or(0, SemaphorePermit::num_permits));
+    let more = share.insert(budget.try_acquire_many(lacking as u32).map_err(|_| Failure::Busy)?);
+    kept.into_iter().for_each(|kept| more.merge(kept));
+    Ok(())
 }
 
 fn too_large(limit: usize) -> String {
@@ -47,16 +60,13 @@ pub(super) async fn receive(
             }
         };
     let read = async {
-        let (mut bytes, mut share) = (Vec::new(), None::<SemaphorePermit<'static>>);
+        let (mut bytes, mut share) = (Vec::new(), None);
         while bytes.len() as u64 + body.size_hint().lower() <= limit as u64 {
             let Some(frame) = body.frame().await else { return Ok(Received { bytes, gzipped, _share: share }) };
             let data = frame.map_err(ApiError::bad_body)?.into_data().unwrap_or_default();
-            if bytes.len() + data.len() > FREE_BYTES {
-                let more = BUDGET.try_acquire_many(data.len() as u32).map_err(|_| Failure::Busy)?;
-                match &mut share {
-                    Some(share) => share.merge(more),
-                    None => share = Some(more),
-                }
+            let received = bytes.len() + data.len();
+            if received > FREE_BYTES {
+                grow(&mut share, received, received + body.size_hint().lower() as usize > SMALL_BYTES)?;
             }
             bytes.extend_from_slice(&data);
         }
@@ -67,6 +77,13 @@ pub(super) async fn receive(
 }
 
 impl Received {
+    /// Its size once unzipped, as far as its sender says. Reading it may show that to be too little.
+    pub(super) fn claimed_len(&self) -> usize {
+        let in_trailer =
+            self.bytes.last_chunk().filter(|_| self.gzipped).map(|size| u32::from_le_bytes(*size) as usize);
+        in_trailer.unwrap_or(0).max(self.bytes.len())
+    }
+
     /// Fails with `FileTooLarge` once it has given more than `limit` bytes.
     pub(super) fn reader(&self, limit: usize) -> Box<dyn Read + '_> {
         if self.gzipped {

@@ -1,34 +1,41 @@
 //! `POST /api/v1/fixes`.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use serde::Serialize;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::ToSchema;
 
 use super::Shared;
 use super::body::{self, MAX_BYTES, Received};
 use super::error::{ApiError, Reply};
+use super::loop_switch::LoopSwitch;
 use super::openapi::Fix;
 use crate::fix::{Millis, Parcel, Source};
 use crate::format::{self, InputFormat, ReadError, ReadOptions};
 use crate::ingest::{Accepted, Terms};
-use crate::threads::{self, Priority};
+use crate::queue::LaneId;
 
 /// Under the shortest timeout of the phone apps and of common clients.
 pub(super) const LONGEST_DELAY: Duration = Duration::from_secs(5);
-/// A body up to this size is parsed on the event loop, which takes well under a millisecond.
-const INLINE_BYTES: usize = 32 << 10;
-/// Larger ones take turns, since each is held whole until it is committed.
+/// A body up to this size, unzipped, is parsed on the event loop, which takes well under a millisecond.
+pub(super) const INLINE_BYTES: usize = 32 << 10;
+/// Larger ones take turns, since each is held whole until it is committed. Up to this size they may
+/// be a gateway's live fixes, and share a budget of bytes that is apart from the largest ones' turns.
+const MEDIUM_BYTES: usize = 1 << 20;
+static MEDIUM_BODIES: Semaphore = Semaphore::const_new(16 * MEDIUM_BYTES);
 static LARGE_BODIES: Semaphore = Semaphore::const_new(3);
 const MAX_UNREADABLE_ROWS: usize = 10_000;
 /// A CSV header is repeated in every fix, so a small body can come to far more than its size.
 const MAX_PARSED_BYTES: usize = 3 * MAX_BYTES;
+/// A body that grows more than this takes its turn as a larger one.
+const MOST_GROWTH: usize = 4;
 const ERRORS_SHOWN: usize = 100;
 
 #[derive(Default, Serialize, ToSchema)]
@@ -67,13 +74,13 @@ fn format_of(headers: &HeaderMap) -> Option<InputFormat> {
 }
 
 /// Reads all of the body before any of it is stored, so that a refusal stores nothing.
-fn parse(body: &Received, format: Option<InputFormat>) -> Result<Vec<Parcel>, ApiError> {
+fn parse(body: &Received, format: Option<InputFormat>, limit: usize) -> Result<Vec<Parcel>, ApiError> {
     let (mut parcels, mut unreadable_rows, mut parsed_bytes) = (Vec::new(), 0, 0);
     let mut keep = |parcel: Parcel| {
         unreadable_rows += parcel.unreadable.len();
         parsed_bytes += parcel.batch.weight()
             + parcel.unreadable.iter().map(|row| row.raw.len() + row.context.len()).sum::<usize>();
-        if parsed_bytes > MAX_PARSED_BYTES {
+        if parsed_bytes > MAX_PARSED_BYTES.min(limit * MOST_GROWTH) {
             let message =
                 format!("the body's fixes take more than the limit of {} MiB once read", MAX_PARSED_BYTES >> 20);
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
@@ -87,12 +94,7 @@ fn parse(body: &Received, format: Option<InputFormat>) -> Result<Vec<Parcel>, Ap
         parcels.push(parcel);
         Ok(())
     };
-    match format::read(
-        body.reader(MAX_BYTES),
-        &ReadOptions { format, ..ReadOptions::default() },
-        Source::Http,
-        &mut keep,
-    ) {
+    match format::read(body.reader(limit), &ReadOptions { format, ..ReadOptions::default() }, Source::Http, &mut keep) {
         Ok(_) => Ok(parcels),
         Err(ReadError::Io(error)) => Err(error.into()),
         Err(error @ ReadError::TooLong { .. }) => Err(ApiError::too_large(error)),
@@ -100,22 +102,42 @@ fn parse(body: &Received, format: Option<InputFormat>) -> Result<Vec<Parcel>, Ap
     }
 }
 
+/// Tries the least class of size that the body may belong to, and then the next. Returns the turn
+/// that it took, if any.
+async fn parse_in_turn(
+    body: Received,
+    format: Option<InputFormat>,
+    switch: &LoopSwitch,
+) -> Result<(Vec<Parcel>, Option<SemaphorePermit<'static>>), ApiError> {
+    let (claimed, body) = (body.claimed_len(), Arc::new(body));
+    let fits = |parsed: &Result<_, ApiError>| !parsed.as_ref().is_err_and(ApiError::is_too_large);
+    if claimed <= INLINE_BYTES
+        && let Some(parsed) = Some(parse(&body, format, INLINE_BYTES)).filter(fits)
+    {
+        return Ok((parsed?, None));
+    }
+    switch.move_to(LaneId::Backfill).await;
+    let parse_aside = |limit| {
+        let body = body.clone();
+        tokio::task::spawn_blocking(move || parse(&body, format, limit))
+    };
+    if claimed <= MEDIUM_BYTES {
+        let turn = MEDIUM_BODIES.acquire_many(claimed as u32).await.ok();
+        if let Some(parsed) = Some(parse_aside(claimed).await?).filter(fits) {
+            return Ok((parsed?, turn));
+        }
+    }
+    let turn = LARGE_BODIES.acquire().await.ok();
+    Ok((parse_aside(MAX_BYTES).await??, turn))
+}
+
 /// Takes a JSON object or array, JSON Lines or CSV, gzipped or not. On the ingest listener.
 #[utoipa::path(post, path = "/api/v1/fixes", request_body(content((Vec<Fix> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
     responses((status = 200, body = Outcome), (status = "default", body = ApiError)))]
-pub(super) async fn post(site: Shared, headers: HeaderMap, body: Body) -> Reply {
+pub(super) async fn post(site: Shared, switch: Extension<LoopSwitch>, headers: HeaderMap, body: Body) -> Reply {
     let (ingest, format) = (&site.node.ingest, format_of(&headers));
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
-    let (parcels, turn) = if body.bytes.len() <= INLINE_BYTES && !body.gzipped {
-        (parse(&body, format)?, None)
-    } else {
-        let turn = LARGE_BODIES.acquire().await;
-        let parsing = tokio::task::spawn_blocking(move || {
-            threads::lower(Priority::BelowLive);
-            parse(&body, format)
-        });
-        (parsing.await??, Some(turn))
-    };
+    let (parcels, turn) = parse_in_turn(body, format, &switch).await?;
     let (mut outcome, mut last) = (Outcome::default(), Ok(Accepted::default()));
     for parcel in parcels {
         parcel.unreadable.iter().for_each(|row| outcome.reject(1, row.line, || row.message.clone()));
@@ -128,7 +150,9 @@ pub(super) async fn post(site: Shared, headers: HeaderMap, body: Body) -> Reply 
         }
     }
     drop(turn);
-    last?.pace(LONGEST_DELAY).await;
+    let last = last?;
+    switch.move_to(last.lane()).await;
+    last.pace(LONGEST_DELAY).await;
     match outcome.errors.iter().find(|error| error.line.is_none()) {
         Some(error) if outcome.accepted == 0 => {
             Err(ApiError::new(StatusCode::FORBIDDEN, "unknown_device", &error.message))

@@ -8,6 +8,7 @@ mod error;
 mod fixes;
 mod history;
 mod live;
+mod loop_switch;
 mod map;
 mod openapi;
 mod outbox;

@@ -5,19 +5,22 @@
 
 use std::io::Read;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::RawQuery;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 
 use super::error::{ApiError, Reply};
-use super::fixes::LONGEST_DELAY;
+use super::fixes::{INLINE_BYTES, LONGEST_DELAY};
+use super::loop_switch::LoopSwitch;
 use super::{Shared, Site, body};
 use crate::fix::{Millis, check_device_id};
 use crate::fleet::{Admission, Sender};
 use crate::ingest::{Terms, count_refusal};
 use crate::protocol::osmand::Report;
 use crate::protocol::{Session, owntracks};
+use crate::queue::LaneId;
 
 const MAX_BYTES: usize = 256 << 10;
 
@@ -30,12 +33,20 @@ fn admit(site: &Site, device: Option<String>, session: &mut Session) -> Result<A
     })
 }
 
-pub(super) async fn report(site: Shared, RawQuery(query): RawQuery, headers: HeaderMap, body: Body) -> Reply {
+pub(super) async fn report(
+    site: Shared,
+    switch: Extension<LoopSwitch>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
     let (ingest, query, mut content) = (&site.node.ingest, query.unwrap_or_default(), Vec::new());
-    body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout)
-        .await?
-        .reader(MAX_BYTES)
-        .read_to_end(&mut content)?;
+    let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
+    if body.claimed_len() > INLINE_BYTES {
+        switch.move_to(LaneId::Backfill).await;
+    }
+    body.reader(MAX_BYTES).read_to_end(&mut content)?;
+    drop(body);
     let header = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let parameter = |wanted: &str| {
         form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted).map(|(_, value)| value)
@@ -72,7 +83,9 @@ pub(super) async fn report(site: Shared, RawQuery(query): RawQuery, headers: Hea
     if let Some(device) = session.device.as_ref().filter(|_| session.parcel.batch.is_empty()) {
         ingest.fleet.contact(device, session.now);
     }
-    ingest.submit(session.parcel, Terms::network(session.now)).await?.pace(LONGEST_DELAY).await;
+    let accepted = ingest.submit(session.parcel, Terms::network(session.now)).await?;
+    switch.move_to(accepted.lane()).await;
+    accepted.pace(LONGEST_DELAY).await;
     Ok(if is_owntracks {
         ([(header::CONTENT_TYPE, "application/json")], owntracks::REPLY).into_response()
     } else {

@@ -12,7 +12,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use axum::Router;
 use futures_util::FutureExt;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
@@ -23,6 +26,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 
 use super::BaseMap;
+use super::loop_switch::LoopSwitch;
 use crate::config::Config;
 use crate::ingest::{self, Share};
 use crate::node::folder::{Claim, Folder};
@@ -98,6 +102,7 @@ async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     router: Router,
     head_timeout: Option<Duration>,
+    switch: Option<LoopSwitch>,
 ) {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(head_timeout);
@@ -106,7 +111,14 @@ async fn serve_http(
         // A modem closes its half once it has sent the request, and still waits for the reply.
         builder.half_close(true);
     }
-    _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        if let Some(switch) = &switch {
+            request.extensions_mut().insert(switch.clone());
+        }
+        router.call(request)
+    });
+    _ = builder.serve_connection(TokioIo::new(stream), service).await;
 }
 
 /// Calls `ready` with the listeners' addresses once they take connections, and stops at `stop`.
@@ -205,8 +217,8 @@ fn start_listeners(
         let _entered = runtime.enter();
         let is_private = listener.local_addr()?.ip().to_canonical().is_loopback();
         let (listener, node) = (tokio::net::TcpListener::from_std(listener)?, node.clone());
+        let uploads = uploads.handle().clone();
         if let Some(protocol) = protocol::OVER_TCP.into_iter().find(|protocol| protocol.source.name() == name) {
-            let uploads = uploads.handle().clone();
             runtime.spawn(threads::vital(async move {
                 node.connections
                     .accept(listener, share, |stream| {
@@ -216,18 +228,22 @@ fn start_listeners(
             }));
             continue;
         }
-        let router = if name == "web" {
-            let map = runtime.block_on(BaseMap::open(&node.config)).unwrap_or_else(|error| {
-                tracing::error!("the map shows the built-in outline, because {error:#}");
-                BaseMap::none()
-            });
-            super::web_router(&node, node.config.web.require_token || !is_private, map, metrics.clone())
-        } else {
-            super::ingest_router(&node)
-        };
-        runtime.spawn(threads::vital(async move {
-            node.connections.accept(listener, share, |stream| serve_http(stream, router.clone(), timeout)).await
-        }));
+        if name == "ingest" {
+            let router = super::ingest_router(&node);
+            let serve = move |stream| {
+                let switch = LoopSwitch::default();
+                switch.clone().drive(serve_http(stream, router.clone(), timeout, Some(switch)), uploads.clone())
+            };
+            runtime.spawn(threads::vital(async move { node.connections.accept(listener, share, serve).await }));
+            continue;
+        }
+        let map = runtime.block_on(BaseMap::open(&node.config)).unwrap_or_else(|error| {
+            tracing::error!("the map shows the built-in outline, because {error:#}");
+            BaseMap::none()
+        });
+        let router = super::web_router(&node, node.config.web.require_token || !is_private, map, metrics.clone());
+        let serve = move |stream| serve_http(stream, router.clone(), timeout, None);
+        runtime.spawn(threads::vital(async move { node.connections.accept(listener, share, serve).await }));
     }
     if let Some(socket) = listeners.udp {
         let _entered = trackers.enter();
@@ -245,7 +261,9 @@ fn start_admin(node: &Arc<Node>, runtime: &Runtime) -> Result<()> {
         let places = Arc::new(Semaphore::new(ADMIN_CONNECTIONS));
         while let Ok(place) = places.clone().acquire_owned().await {
             match listener.accept().await {
-                Ok((stream, _)) => _ = tokio::spawn(serve_http(stream, router.clone(), None).map(|()| drop(place))),
+                Ok((stream, _)) => {
+                    _ = tokio::spawn(serve_http(stream, router.clone(), None, None).map(|()| drop(place)))
+                }
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         }
@@ -272,7 +290,7 @@ pub(crate) fn attend(
         Err(error) => opened(Err(error)),
         Ok((runtime, running, connection)) => {
             opened(Ok(()));
-            runtime.block_on(serve_http(connection, super::admin_router(&running.node), None));
+            runtime.block_on(serve_http(connection, super::admin_router(&running.node), None, None));
             drop(running);
             runtime.shutdown_background();
         }

@@ -13,6 +13,7 @@ mod files;
 mod flow_control;
 mod http_ingest;
 mod interruptions;
+mod isolation;
 mod lifecycle;
 mod lost_database;
 mod mounts;
