@@ -38,15 +38,6 @@ pub(super) fn is_future(time: Millis, now: Millis) -> bool {
     time > now + CLOCK_SLACK
 }
 
-/// The last in the order of fixes.
-fn newest<'a>(fixes: &'a Track, rows: &Range<usize>, counts: impl Fn(&Point) -> bool) -> Option<Fix<'a>> {
-    let points = fixes.points();
-    let rows = rows.clone().filter(|row| points[*row].valid && counts(&points[*row]));
-    let by_time_first =
-        |a: &usize, b: &usize| points[*a].time.cmp(&points[*b].time).then_with(|| fixes.get(*a).cmp(&fixes.get(*b)));
-    rows.max_by(by_time_first).map(|row| fixes.get(row))
-}
-
 /// Fixes that came together.
 pub(super) struct Arrival<'a> {
     pub fixes: &'a Track,
@@ -56,28 +47,35 @@ pub(super) struct Arrival<'a> {
 
 impl<'a> Arrival<'a> {
     pub(super) fn newest(&self) -> Option<Fix<'a>> {
-        newest(self.fixes, &self.rows, |point| Fault::of(point, self.receipt).is_none())
+        self.newest_row(self.rows.start, Millis::MAX).map(|row| self.fixes.get(row))
     }
 
-    fn newest_not_in_the_future(&self, now: Millis) -> Option<Fix<'a>> {
-        newest(self.fixes, &self.rows, |point| Fault::of(point, self.receipt).is_none() && !is_future(point.time, now))
+    /// Among the sound fixes from `first_row` on that are not in the future at `now`.
+    fn newest_row(&self, first_row: usize, now: Millis) -> Option<usize> {
+        let points = self.fixes.points();
+        let counts =
+            |point: &Point| point.valid && Fault::of(point, self.receipt).is_none() && !is_future(point.time, now);
+        let by_time_first = |a: &usize, b: &usize| {
+            points[*a].time.cmp(&points[*b].time).then_with(|| self.fixes.get(*a).cmp(&self.fixes.get(*b)))
+        };
+        (first_row..self.rows.end).filter(|row| counts(&points[*row])).max_by(by_time_first)
     }
 }
 
 /// `now` is by the device's own clock, as far as that is known. Says whether a marker in the future
 /// gave way to an earlier fix.
 pub(super) fn advance(marker: &mut Option<Marker>, arrival: &Arrival<'_>, now: Millis, live_window: Duration) -> bool {
-    let Some(newest) = arrival.newest() else { return false };
-    let Some(holder) = marker.as_ref().filter(|holder| holder.fix() >= newest) else {
-        show(marker, newest, now);
-        return false;
-    };
-    if !is_future(holder.point.time, now) {
-        return false;
+    let Some(newest) = arrival.newest_row(arrival.rows.start, Millis::MAX) else { return false };
+    let mut first_after_holder = arrival.rows.start;
+    if marker.as_ref().is_none_or(|holder| arrival.fixes.get(newest) > holder.fix()) {
+        show(marker, arrival.fixes.get(newest), now);
+        first_after_holder = newest + 1;
     }
+    let Some(holder) = marker.as_ref().filter(|holder| is_future(holder.point.time, now)) else { return false };
     // What was recorded before the holder came is no news, even if the holder's date is wild.
     let is_news = |fix: &Fix<'_>| fix.point.time >= holder.rank.min(now - live_window);
-    let Some(sound) = arrival.newest_not_in_the_future(now).filter(is_news) else { return false };
+    let sound = arrival.newest_row(first_after_holder, now).map(|row| arrival.fixes.get(row));
+    let Some(sound) = sound.filter(is_news) else { return false };
     show(marker, sound, now);
     true
 }
@@ -86,8 +84,8 @@ pub(super) fn advance(marker: &mut Option<Marker>, arrival: &Arrival<'_>, now: M
 /// They only move a marker on, and not into the future, which a later fix may have ruled out.
 pub(super) fn recall(marker: &mut Option<Marker>, arrival: &Arrival<'_>) {
     let Receipt { at, clock_trusted } = arrival.receipt;
-    let sound = arrival.newest_not_in_the_future(if clock_trusted { at } else { Millis::MAX });
-    let best = sound.or_else(|| arrival.newest().filter(|_| marker.is_none()));
+    let sound = arrival.newest_row(arrival.rows.start, if clock_trusted { at } else { Millis::MAX });
+    let best = sound.map(|row| arrival.fixes.get(row)).or_else(|| arrival.newest().filter(|_| marker.is_none()));
     if let Some(best) = best.filter(|best| marker.as_ref().is_none_or(|holder| *best > holder.fix())) {
         show(marker, best, at);
     }
