@@ -2,7 +2,7 @@
 CARGO := packaging/with-rocksdb cargo
 STATIC_BINARY := target/static/release/trackyard
 
-.PHONY: run demo test test-system test-browser lint bench fuzz deb deb-test static vendor
+.PHONY: run demo test test-system simulate test-browser lint bench fuzz deb deb-test static vendor
 
 run:
 	$(CARGO) run --locked --release -- serve
@@ -18,6 +18,11 @@ test:
 test-system:
 	@packaging/need faketime e2fsprogs mount python3 prometheus strace
 	$(CARGO) test --locked -- --ignored
+
+# `make simulate SEEDS=7..8` runs one seed again. In memory, its syncs cost nothing.
+SEEDS := 0..10000
+simulate:
+	SEEDS=$(SEEDS) TMPDIR=/dev/shm $(CARGO) test --locked --lib -- --nocapture simulation
 
 test-browser:
 	$(CARGO) test --locked --no-run

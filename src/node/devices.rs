@@ -170,7 +170,6 @@ impl Node {
             self.remove_strangers(&[&id])?;
         } else if !dry_run {
             self.begin_removal(Removal::Registration { device: id.to_string() }, kept_aside)?;
-            self.finish_removals(&mut Reporter::silent())?;
         }
         Ok(json!({"device": &*id, "held_fixes": held_fixes}))
     }

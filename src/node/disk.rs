@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
-const BALLAST_BYTES: u64 = 40 << 20;
+const BALLAST_BYTES: u64 = if cfg!(test) { 1 << 10 } else { 40 << 20 };
 
 pub(super) struct Disk {
     folder: PathBuf,

@@ -11,6 +11,8 @@ mod operations;
 mod removal;
 mod repair;
 mod retention;
+#[cfg(test)]
+mod simulation;
 mod tokens;
 mod upkeep;
 mod vitals;

@@ -69,18 +69,22 @@ impl Node {
 
     fn remove_outside_the_store(&self, Tombstone { number, removal, queue, .. }: &Tombstone) -> Result<()> {
         match removal {
-            Removal::Days { .. } => return Ok(()),
+            Removal::Days { .. } => {}
             Removal::History { device, range } => {
                 self.fleet.forget_position(device, *range);
                 self.discard_held(&[device], *range, *number, false)?;
                 self.purge_letters(|id, letter| id <= queue.last_letter && is_of(letter, device, *range), false)?;
+                self.save()?;
             }
             Removal::Registration { device } => {
                 self.discard_held(&[device], TimeRange::ALL, *number, false)?;
                 self.fleet.remove(device);
+                self.save()?;
+                // At once: if the device comes back meanwhile, the next start would remove it again.
+                self.store.tombstones().mark_finished(*number)?;
             }
         }
-        self.save()
+        Ok(())
     }
 
     /// Lets go of the lock once the tombstone is on disk and obeyed there.

@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::{Answer, Content, FleetReport, FleetRequest, Pool, Queries};
 use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
+use crate::fix::time;
 use crate::store::{self, Stamp};
 
 /// Even from stored summaries alone, a longer fleet report is no quick job.
@@ -105,14 +106,18 @@ impl Queries {
         request: &FleetRequest,
         deadline: Option<Instant>,
     ) -> store::Result<Loaded<Answer>> {
-        let started = Instant::now();
+        let started = time::monotonic();
         let (inputs, _) = self.report_inputs(request);
         let stamp = self.store.latest_stamp();
         let report = FleetReport::new(self, request, deadline)?;
         let complete = report.complete;
         let bytes = report.devices.len() * BYTES_PER_ROW;
-        let cached =
-            CachedReport { report, inputs, is_dear: started.elapsed() >= DEAR_FROM, encoded: Default::default() };
+        let cached = CachedReport {
+            report,
+            inputs,
+            is_dear: time::monotonic() - started >= DEAR_FROM,
+            encoded: Default::default(),
+        };
         let value = Answer { content: Content::Report(Arc::new(cached)), complete, arrived: complete, stamp };
         Ok(Loaded { value, bytes, interactive: None })
     }

@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::{DeadLetters, Lane, LaneId, LaneSettings, Letter, LetterId, Offset, Record};
 use crate::db::{self, Db, Family, Write};
-use crate::fix::{Packed, Receipt};
+use crate::fix::{Packed, Receipt, time};
 
 /// What may wait in each lane's channel, in packed bytes. Nothing else bounds the channels.
 const WAITING_BYTES: usize = 16 << 20;
@@ -131,7 +131,7 @@ impl Queue {
             room: LaneId::BOTH.map(|_| Semaphore::new(WAITING_BYTES)),
             latency_micros: AtomicU64::new(0),
             busy_since: None.into(),
-            last_checkpoint: Instant::now().into(),
+            last_checkpoint: time::monotonic().into(),
         });
         let (stop, stopped) = bounded(0);
         let thread = crate::threads::spawn_vital("commit", {
@@ -242,9 +242,9 @@ impl Queue {
         let mut write = Write::default();
         let is_checkpoint = {
             let mut last = self.last_checkpoint.lock();
-            let is_due = last.elapsed() >= CHECKPOINT_EVERY
+            let is_due = time::monotonic() - *last >= CHECKPOINT_EVERY
                 || taken.iter().flatten().any(|request| request.submission.checkpoint);
-            is_due.then(|| *last = Instant::now()).is_some()
+            is_due.then(|| *last = time::monotonic()).is_some()
         };
         if is_checkpoint {
             self.lanes[LaneId::Backfill].stage_checkpoint(&mut write);

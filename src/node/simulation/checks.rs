@@ -1,0 +1,243 @@
+//! Holds all that a reader can see against the model.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use jiff::ToSpan;
+use serde_json::Value;
+
+use super::model::{Fixes, Standing};
+use super::{DEVICES, START, Simulation};
+use crate::cache::Served;
+use crate::fix::{Attributes, Fix, Millis, Point, TimeRange};
+use crate::format::OutputFormat;
+use crate::node::operations::Reporter;
+use crate::query::{Answer, Content, FleetRequest, Question};
+use crate::queue::Payload;
+use crate::report::JourneyBuilder;
+use crate::store::{self, Selection, Snapshot};
+
+/// Longer than a tracker counts as catching up after its last upload.
+const QUIET: Duration = Duration::from_secs(60);
+
+pub(super) fn read_all(snapshot: &Snapshot) -> store::Result<BTreeMap<String, Fixes>> {
+    let mut read = BTreeMap::<String, Fixes>::new();
+    snapshot.scan(&Selection::all(TimeRange::ALL), |chunk| {
+        let own = read.entry(chunk.device.to_owned()).or_default();
+        for point in chunk.fixes.points() {
+            assert!(own.last() < Some(point), "a scan is out of order, or repeats {point:?}");
+            own.insert(*point);
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(read)
+}
+
+fn json_of(served: Served<Answer>) -> Option<Value> {
+    let Content::Ready(body) = served.value.content else { return None };
+    Some(serde_json::from_slice(&body).unwrap())
+}
+
+/// What is there of one device.
+struct Found {
+    stored: Fixes,
+    letters: Fixes,
+}
+
+impl Simulation {
+    pub(super) fn marker(&self, id: &str) -> Option<Point> {
+        self.node().fleet.with(id, |device| device.position().map(|fix| fix.point)).flatten()
+    }
+
+    pub(super) fn standing(&self, id: &str) -> Standing {
+        match self.node().fleet.with(id, |device| device.is_held()) {
+            None => Standing::Unknown,
+            Some(true) => Standing::Held,
+            Some(false) => Standing::Approved,
+        }
+    }
+
+    pub(super) fn letters(&self) -> BTreeMap<String, Fixes> {
+        let mut letters = BTreeMap::<String, Fixes>::new();
+        let scanned = self.node().queue.dead_letters.scan(0, |_, letter| {
+            let Payload::Refused { device, fix, .. } = letter.payload else { unreachable!("all is readable") };
+            let point = fix.fixes().points()[0];
+            assert!(!point.on_earth() || point.time.since(letter.received) > Duration::from_secs(86_400));
+            letters.entry(device).or_default().insert(point);
+            ControlFlow::Continue(())
+        });
+        scanned.unwrap();
+        letters
+    }
+
+    /// After a start: what was never acknowledged may be gone.
+    pub(super) fn learn_what_was_saved(&mut self) {
+        for id in DEVICES {
+            let standing = self.standing(id);
+            let device = self.model.device(id);
+            if std::mem::take(&mut device.standing_in_doubt) && standing == Standing::Unknown {
+                device.standing = standing;
+                device.held = Default::default();
+            }
+        }
+        let last_tombstone = self.node().store.tombstones().current().last_number;
+        self.model.last_pruning = self.model.last_pruning.min(last_tombstone);
+        if self.model.has_lost_its_database {
+            self.model.excused_error_ms = self.model.excused_error_ms.max(self.world.lock().clock_error_ms);
+        }
+    }
+
+    /// Lets the node finish all that it has begun, after which nothing may be missing or incomplete.
+    pub(super) fn settle(&mut self) {
+        self.tell("settle", ());
+        self.repair_the_damage();
+        self.world.lock().pass(2 * QUIET);
+        let node = self.node();
+        node.finish_removals(&mut Reporter::silent()).unwrap();
+        node.release_approved().unwrap();
+        node.drain_unless_paused(&mut Reporter::silent()).unwrap();
+        self.model.devices.values_mut().for_each(|device| device.release());
+        self.check();
+    }
+
+    pub(super) fn check(&mut self) {
+        let node = self.node();
+        assert_eq!(node.loss(), None);
+        assert!(node.store.totals().damaged_segments <= u64::from(self.damaged.is_some()));
+        let (mut stored, mut letters) = (read_all(&node.store.snapshot()).unwrap(), self.letters());
+        let report = self.runtime.block_on(node.queries.about_fleet(self.report_request(), false));
+        let report = json_of(report.unwrap()).unwrap();
+        for id in DEVICES {
+            let found = Found {
+                stored: stored.remove(id).unwrap_or_default(),
+                letters: letters.remove(id).unwrap_or_default(),
+            };
+            assert_eq!(self.standing(id), self.model.device(id).standing, "{id}");
+            self.check_fixes(id, &found);
+            self.check_marker(id);
+            self.check_route(id, &found);
+            self.check_report(id, &found, report["devices"].as_array().unwrap().iter().find(|row| row["device"] == id));
+            let is_settled = self.is_settled(id) && node.store.tombstones().current().unfinished().next().is_none();
+            if is_settled {
+                let bounds = &mut self.model.device(id).stored;
+                bounds.surely =
+                    found.stored.iter().chain(found.letters.intersection(&bounds.surely)).copied().collect();
+                bounds.possibly = bounds.surely.clone();
+            }
+        }
+    }
+
+    /// Whether nothing can be on its way or out of reach.
+    fn is_settled(&self, id: &str) -> bool {
+        let lanes_are_empty = self.node().queue.lanes.iter().all(|lane| lane.state().depth() == 0);
+        lanes_are_empty && self.damaged.is_none() && !self.model.devices[id].awaits_release()
+    }
+
+    fn check_fixes(&self, id: &str, found: &Found) {
+        let device = &self.model.devices[id];
+        let stray = found.stored.iter().find(|fix| !device.may_show(fix) || !fix.on_earth());
+        assert_eq!(stray, None, "{id} has a fix that was removed, is held or was never sent");
+        assert_eq!(found.letters.difference(&device.sent).next(), None, "{id} has a letter that was erased");
+        if self.is_settled(id) {
+            self.check_nothing_is_missing(id, found, TimeRange::ALL);
+        }
+    }
+
+    fn check_nothing_is_missing(&self, id: &str, found: &Found, range: TimeRange) {
+        let device = &self.model.devices[id];
+        let mut expected =
+            device.stored.surely.iter().chain(device.held.surely.iter().filter(|_| device.awaits_release()));
+        let is_there = |fix: &Point| found.stored.contains(fix) || found.letters.contains(fix);
+        assert_eq!(expected.find(|fix| range.contains(fix.time) && !is_there(fix)), None, "{id} lacks a fix");
+    }
+
+    fn check_complete(&self, id: &str, found: &Found, range: TimeRange, says_complete: bool) {
+        let device = &self.model.devices[id];
+        let is_quiet = device.last_upload.is_none_or(|at| self.true_time().since(at) > QUIET);
+        let has_nothing_to_release = self.node().fleet.unreleased().is_empty();
+        if says_complete {
+            self.check_nothing_is_missing(id, found, range);
+        } else {
+            let should_be =
+                self.is_settled(id) && is_quiet && device.standing != Standing::Held && has_nothing_to_release;
+            assert!(!should_be, "{id} is said to be incomplete, and lacks nothing");
+        }
+    }
+
+    fn check_marker(&mut self, id: &'static str) {
+        let shown = self.marker(id);
+        let is_being_erased = self.node().store.tombstones().current().of(Some(id)).iter().any(|one| !one.finished);
+        let is_future = shown.is_some_and(|shown| self.is_future(shown.time));
+        let device = self.model.device(id);
+        if let Some(shown) = shown {
+            assert!(device.sent.contains(&shown) && shown.valid, "{id}'s marker is erased or unsound: {shown:?}");
+        }
+        if is_being_erased {
+            device.marker_from = None;
+        }
+        assert!(shown.map(|shown| shown.time) >= device.marker_from, "{id}'s marker has gone back to {shown:?}");
+        // A marker in the future may give way to an earlier fix.
+        if is_future || device.awaits_release() {
+            device.marker_from = None;
+        }
+    }
+
+    fn check_route(&self, id: &str, found: &Found) {
+        let question = Question::Route { format: OutputFormat::Json, simplify_m: None };
+        let queries = self.node().queries.clone();
+        let served = self.runtime.block_on(queries.about_device(id.into(), question, TimeRange::ALL, None, None));
+        let Some(route) = json_of(served.unwrap()) else { return assert!(found.stored.is_empty()) };
+        let times: Vec<_> =
+            route["fixes"].as_array().unwrap().iter().map(|fix| fix["time"].as_str().unwrap()).collect();
+        let expected: Vec<_> = found.stored.iter().filter(|fix| fix.valid).map(|fix| fix.time.to_string()).collect();
+        assert_eq!(times, expected, "{id}'s route");
+        self.check_complete(id, found, TimeRange::ALL, route["complete"] == true);
+    }
+
+    /// The same days each time, so that the cache and the summaries have a chance to be wrong.
+    pub(super) fn report_request(&self) -> FleetRequest {
+        let last = START.date_in(&self.config.zone());
+        FleetRequest { first: last - 4.days(), last, group: None }
+    }
+
+    fn check_report(&self, id: &str, found: &Found, row: Option<&Value>) {
+        let (request, zone, rules) = (self.report_request(), self.config.zone(), self.config.query().rules);
+        let start_of = |day: i32| Millis::start_of(request.first + day.days(), &zone);
+        let range = TimeRange { from: start_of(0), to: start_of(5) };
+        let fixes = found.stored.iter().filter(|fix| fix.valid && range.contains(fix.time)).count();
+        let Some(row) = row else {
+            return assert!(fixes == 0 && self.model.devices[id].standing != Standing::Approved, "{id} has no row");
+        };
+        let distance_on = |day: i32| {
+            let range = TimeRange { from: start_of(day), to: start_of(day + 1) };
+            let near = found.stored.iter().filter(|fix| range.widened(rules.margin()).contains(fix.time));
+            let mut journey = JourneyBuilder::new(rules, range);
+            journey.push(&near.map(|&point| Fix { point, attributes: Attributes(&[]) }).collect());
+            journey.finish().distance_m
+        };
+        let device = &self.model.devices[id];
+        let at_most = device.sent.iter().filter(|fix| device.may_show(fix) && range.contains(fix.time)).count();
+        assert!(row["fixes"].as_u64().unwrap() <= at_most as u64, "the report counts removed fixes of {id}");
+        if self.is_settled(id) || row["complete"] == true {
+            assert_eq!(row["fixes"], fixes, "{id}'s fixes in the report");
+            assert_eq!(row["distance_m"], (0..5).map(distance_on).sum::<u64>(), "{id}'s distance in the report");
+        }
+        self.check_complete(id, found, range, row["complete"] == true);
+    }
+
+    /// The marker is back on the newest fix that is left.
+    pub(super) fn check_erased(&mut self, id: &'static str) {
+        self.check_no_unlisted_files();
+        let left = read_all(&self.node().store.snapshot()).unwrap().remove(id).unwrap_or_default();
+        let newest = left.iter().filter(|fix| fix.valid && !self.is_future(fix.time)).map(|fix| fix.time).max();
+        let device = self.model.device(id);
+        device.marker_from = newest.filter(|_| device.standing == Standing::Approved);
+    }
+
+    pub(super) fn check_no_unlisted_files(&self) {
+        let days = std::fs::read_dir(self.config.data_dir.join("routes")).unwrap();
+        let on_disk: usize = days.map(|day| day.unwrap().path().read_dir().unwrap().count()).sum();
+        assert_eq!(on_disk as u64, self.node().store.totals().segments, "a removal has left files behind");
+    }
+}
