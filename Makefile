@@ -15,9 +15,11 @@ test:
 	$(CARGO) test --locked
 
 # The tests that need root, or the real data and published messages in ../shared.
+# `make test-system CUTS=1000` cuts the power that often.
+CUTS := 20
 test-system:
 	@packaging/need faketime e2fsprogs mount python3 prometheus strace
-	$(CARGO) test --locked -- --ignored
+	CUTS=$(CUTS) $(CARGO) test --locked -- --ignored --show-output
 
 # `make simulate SEEDS=7..8` runs one seed again. In memory, its syncs cost nothing.
 SEEDS := 0..10000

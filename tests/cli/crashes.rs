@@ -4,28 +4,27 @@ use std::collections::HashSet;
 use std::thread;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
-
-use crate::mounts::Disk;
 use crate::support::teltonika::Record;
 use crate::support::{Depot, Wire, wait_until};
 use crate::*;
 
 /// Small heads, so that crashes land in seals and compactions too.
-const SETTINGS: &str = "writer.live_head = '64KiB'\nwriter.backfill_head = '128KiB'\nlanes.live_window = '1d'";
+pub(crate) const SETTINGS: &str =
+    "writer.live_head = '64KiB'\nwriter.backfill_head = '128KiB'\nlanes.live_window = '1d'";
 const TRACKERS: usize = 6;
 
-struct Tracker {
+#[derive(Clone)]
+pub(crate) struct Tracker {
     imei: String,
     start_ms: i64,
     per_packet: i64,
     /// Its fixes are a millisecond apart, and this many are acknowledged.
-    acknowledged: i64,
+    pub acknowledged: i64,
 }
 
 impl Tracker {
     /// Begins with the packet whose ack never came, as a real one would.
-    fn send_until_cut_off(&mut self, address: &str) {
+    pub(crate) fn send_until_cut_off(&mut self, address: &str) {
         let Some(mut wire) = Wire::teltonika(address, &self.imei) else { return };
         while wire.send(
             &(0..self.per_packet).map(|step| Record::at(self.start_ms + self.acknowledged + step)).collect::<Vec<_>>(),
@@ -36,23 +35,16 @@ impl Tracker {
     }
 }
 
-fn survive_twenty(depot: &Depot, crash: impl Fn(Server)) {
+/// Half send live fixes, and half a backlog.
+pub(crate) fn trackers() -> Vec<Tracker> {
     let tracker = |number: usize| {
-        let (start_ms, per_packet) = if number.is_multiple_of(2) { (now_ms() - HOUR_MS, 3) } else { (MARCH_MS, 25) };
-        Tracker { imei: format!("{number:015}"), start_ms, per_packet, acknowledged: 0 }
+        let (age_ms, per_packet) = if number.is_multiple_of(2) { (HOUR_MS, 3) } else { (3 * DAY_MS, 25) };
+        Tracker { imei: format!("{number:015}"), start_ms: now_ms() - age_ms, per_packet, acknowledged: 0 }
     };
-    let (mut trackers, mut random): (Vec<_>, _) = ((0..TRACKERS).map(tracker).collect(), fastrand::Rng::with_seed(20));
-    for _ in 0..20 {
-        let server = depot.serve();
-        let (address, stored) =
-            (server.address("teltonika"), |server: &Server| server.status()["store"]["fixes"].as_u64().unwrap());
-        let enough = stored(&server) + random.u64(100..8000);
-        thread::scope(|scope| {
-            trackers.iter_mut().for_each(|tracker| _ = scope.spawn(|| tracker.send_until_cut_off(&address)));
-            wait_until("the load is under way", || stored(&server) >= enough);
-            crash(server);
-        });
-    }
+    (0..TRACKERS).map(tracker).collect()
+}
+
+pub(crate) fn assert_nothing_is_lost_or_doubled(depot: &Depot, trackers: &[Tracker]) {
     let (in_files, export) = (depot.json("compact")["fixes"].clone(), depot.export(""));
     let stored: HashSet<_> = export
         .iter()
@@ -64,12 +56,11 @@ fn survive_twenty(depot: &Depot, crash: impl Fn(Server)) {
         })
         .collect();
     assert_eq!((json!(stored.len()), export.len()), (in_files, stored.len()), "a fix is there twice");
-    for tracker in &trackers {
+    for tracker in trackers {
         let lost = (0..tracker.acknowledged)
             .filter(|step| !stored.contains(&(&tracker.imei, tracker.start_ms + step)))
             .count();
         assert_eq!(lost, 0, "acknowledged fixes of {} are lost, out of {}", tracker.imei, tracker.acknowledged);
-        assert!(tracker.acknowledged > 0);
     }
     assert_eq!(depot.json("verify")["ok"], true);
 }
@@ -87,20 +78,18 @@ fn a_marker_that_backfill_moved_survives_a_kill_sealed_or_not() {
 
 #[test]
 fn twenty_kills_lose_nothing_and_double_nothing() {
-    survive_twenty(&Depot::new(SETTINGS), drop);
-}
-
-#[test]
-#[ignore = "needs root"]
-fn twenty_power_cuts_lose_nothing_and_double_nothing() {
-    let (disk, mut depot) = (Disk::new(512), Depot::new(SETTINGS));
-    depot.data = disk.path().join("data");
-    survive_twenty(&depot, |server| {
-        // The processor loses power with the disk. Otherwise ext4 may report success for an fsync
-        // that its shutdown cut short, and the server would live to acknowledge it.
-        let process = Pid::from_child(&server.process);
-        kill_process(process, Signal::STOP).unwrap();
-        waitpid(Some(process), WaitOptions::UNTRACED).unwrap();
-        disk.cut_power(|| drop(server));
-    });
+    let (depot, mut trackers, mut random) = (Depot::new(SETTINGS), trackers(), fastrand::Rng::with_seed(20));
+    for _ in 0..20 {
+        let server = depot.serve();
+        let address = server.address("teltonika");
+        let stored = |server: &Server| server.status()["store"]["fixes"].as_u64().unwrap();
+        let enough = stored(&server) + random.u64(100..8000);
+        thread::scope(|scope| {
+            trackers.iter_mut().for_each(|tracker| _ = scope.spawn(|| tracker.send_until_cut_off(&address)));
+            wait_until("the load is under way", || stored(&server) >= enough);
+            drop(server);
+        });
+    }
+    assert!(trackers.iter().all(|tracker| tracker.acknowledged > 0));
+    assert_nothing_is_lost_or_doubled(&depot, &trackers);
 }
