@@ -91,6 +91,22 @@ impl Fleet {
         Self::new(3000, 83, 25, 30)
     }
 
+    /// Moves every tenth fix off the Earth or, in every other device, to 1980.
+    pub(crate) fn with_a_tenth_poisoned(mut self) -> Self {
+        const BACK_TO_1980_MS: i64 = 46 * 365 * DAY_MS;
+        for (device, packets) in self.packets.iter_mut().enumerate() {
+            let mut fixes = drive(device, self.start_ms).take(self.fixes_each).collect::<Vec<_>>();
+            for fix in fixes.iter_mut().skip(9).step_by(10) {
+                match device % 2 {
+                    0 => fix.lat_e7 += 900_000_000,
+                    _ => fix.time_ms -= BACK_TO_1980_MS,
+                }
+            }
+            *packets = fixes.chunks(self.per_packet).flat_map(teltonika::packet).collect();
+        }
+        self
+    }
+
     pub(crate) fn fixes(&self) -> f64 {
         (self.packets.len() * self.fixes_each) as f64
     }

@@ -1,6 +1,7 @@
 //! `make bench`. `docs/performance.md` says what each part measures.
 
 mod ceiling;
+mod hostile;
 mod load;
 mod reads;
 mod scale;
@@ -13,10 +14,13 @@ mod support;
 use std::fmt;
 
 /// A part's name, whether it runs when none is named, and what it does.
-const PARTS: [(&str, bool, fn()); 8] = [
+const PARTS: [(&str, bool, fn()); 11] = [
     ("storm", false, storm::alone),
     ("peers", true, storm::with_peers),
     ("tenfold", true, scale::tenfold),
+    ("hostile", true, hostile::storm),
+    ("stuck", false, hostile::stuck_clock),
+    ("strangers", false, hostile::strangers),
     ("reads", true, reads::run),
     ("idle", true, steady::idle),
     ("large", true, || scale::large(&[100])),
