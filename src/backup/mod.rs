@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::durable;
 use crate::fix::Millis;
-pub(crate) use destination::Destination;
+pub(crate) use destination::{Copies, Destination};
 pub(crate) use restore::{RESTORING, read_list, restore};
 
 /// The settings that the server was running with. They may hold secrets.

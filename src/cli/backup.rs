@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Context;
 use super::connection::Connection;
 use super::terminal::{self, Progress, size};
-use crate::backup::{BackupPlan, Destination};
+use crate::backup::{BackupPlan, Copies, Destination};
 use crate::client::{self, Refused};
 use crate::node::{Operation, folder};
 
@@ -32,11 +32,14 @@ impl Backup {
         fs::DirBuilder::new().recursive(true).mode(0o750).create(&self.folder).with_context(cannot)?;
         let _locked =
             folder::lock(&self.folder)?.context("another backup is being written there").with_context(cannot)?;
+        let bar = Progress::new();
+        let mut copies = Copies::check(&self.folder, |done, total| bar.show("checking", done, total));
+        drop(bar);
         let mut connection = context.connect().await?;
-        let mut outcome = self.try_once(&mut connection).await;
+        let mut outcome = self.try_once(&mut connection, &mut copies).await;
         for _ in 1..TRIES {
             if outcome.as_ref().is_err_and(|error| error.is::<Refused>()) {
-                outcome = self.try_once(&mut connection).await;
+                outcome = self.try_once(&mut connection, &mut copies).await;
             }
         }
         context.report(&outcome.with_context(cannot)?, |outcome| {
@@ -48,10 +51,10 @@ impl Backup {
         })
     }
 
-    async fn try_once(&self, connection: &mut Connection) -> Result<Value> {
+    async fn try_once(&self, connection: &mut Connection, copies: &mut Copies) -> Result<Value> {
         let plan: BackupPlan = serde_json::from_value(connection.perform("preparing", &Operation::BeginBackup).await?)?;
         let list = &plan.list;
-        let copied = self.write(connection, &plan).await;
+        let copied = self.write(connection, copies, &plan).await;
         let end = Operation::EndBackup { id: list.id, written: copied.is_ok().then_some(list.taken) };
         // The backup is whole even if the server cannot note it.
         _ = connection.client.perform(&end).await;
@@ -69,8 +72,8 @@ impl Backup {
     }
 
     /// Returns the sizes of the files that it copied.
-    async fn write(&self, connection: &mut Connection, plan: &BackupPlan) -> Result<Vec<u64>> {
-        let destination = Destination::claim(&self.folder, plan)?;
+    async fn write(&self, connection: &mut Connection, copies: &mut Copies, plan: &BackupPlan) -> Result<Vec<u64>> {
+        let mut destination = Destination::claim(&self.folder, copies, plan)?;
         let bar = Progress::new();
         let total = plan.list.bytes();
         let mut done = 0;

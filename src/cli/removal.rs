@@ -68,7 +68,7 @@ impl Erase {
             terminal::remark("So may the files in the data folder's `damaged` folder, which cannot be rewritten.");
         }
         if has_files("unlisted") {
-            terminal::remark("So may those in its `unlisted` folder, until `trackyard verify --repair` takes them in.");
+            terminal::remark("So may those in its `unlisted` folder, which `trackyard verify` describes.");
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::terminal::{items, plain, size};
+use super::terminal::{self, items, plain, size};
 use super::{Context, Explained};
 use crate::node::{Operation, Role};
 
@@ -10,13 +10,24 @@ pub(super) struct Verify {
     /// Save what can be saved of damaged segments, and rebuild a lost manifest and the positions
     #[arg(long)]
     repair: bool,
+    /// Also list the segments in the data folder's `unlisted`, which may hold fixes that were removed
+    #[arg(long, requires = "repair")]
+    with_unlisted: bool,
 }
 
 impl Verify {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let mut connection = context.connect_as(if self.repair { Role::Repair } else { Role::Command }).await?;
-        let report = connection.perform("verifying", &Operation::Verify { repair: self.repair }).await?;
+        let operation = Operation::Verify { repair: self.repair, with_unlisted: self.with_unlisted };
+        let report = connection.perform("verifying", &operation).await?;
         context.report(&report, describe)?;
+        if report["unlisted_segments"] != 0 && !self.with_unlisted {
+            terminal::remark(format!(
+                "An earlier release set {} segments aside in `unlisted`. They are copies, or hold what was removed, \
+                 unless history is missing: then `trackyard verify --repair --with-unlisted` lists them.",
+                report["unlisted_segments"]
+            ));
+        }
         ensure!(report["ok"] == true, Explained);
         Ok(())
     }
@@ -46,6 +57,9 @@ fn describe(report: &Value) -> String {
             ),
             None => format!("Could not save {}.", plain(&lost["segment"])),
         }));
+        if !items(&repair["lost"]).is_empty() && repair["database"].is_string() {
+            lines.push("A file that is missing may have been merged into one that is listed now.".to_owned());
+        }
         lines.extend(repair["database"].as_str().map(|loss| format!("Could not save everything: {loss}.")));
     } else if let Some(loss) = report["loss"].as_str() {
         lines.push(format!("Data was lost: {loss}. Restore a backup, or run `trackyard verify --repair`."));

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::Node;
 use super::folder::FORMAT_FILE;
+use super::{Node, losses};
 use crate::backup::{BackupFile, BackupList, BackupPlan};
 use crate::db::{self, Db, Family, Write};
 use crate::fix::Millis;
@@ -50,8 +50,11 @@ impl Node {
         self.store.tombstones().save()?;
         let (copied, pinned) = self.store.pin_with(|| self.db.checkpoint(&checkpoint));
         copied?;
-        let (mut sources, mut files) =
-            (vec![root.join(FORMAT_FILE)], vec![BackupFile::measure(FORMAT_FILE.into(), &root.join(FORMAT_FILE))?]);
+        let (mut sources, mut files) = (Vec::new(), Vec::new());
+        for name in [FORMAT_FILE].into_iter().chain(self.losses.worst().map(|_| losses::FILE)) {
+            files.push(BackupFile::measure(name.into(), &root.join(name))?);
+            sources.push(root.join(name));
+        }
         for entry in fs::read_dir(&checkpoint)? {
             let entry = entry?;
             files.push(BackupFile::measure(Path::new("db").join(entry.file_name()), &entry.path())?);

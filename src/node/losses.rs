@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::durable;
 
-const FILE: &str = "losses.json";
+pub(super) const FILE: &str = "losses.json";
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -166,6 +166,7 @@ impl Node {
             || lanes().iter().zip(tails).map(|(lane, tail)| tail.saturating_sub(lane.written.fixes)).sum::<u64>();
         let (total, mut moved) = (left(), (left(), Instant::now()));
         while moved.0 > 0 {
+            ensure!(!self.store.is_stopping(), store::Error::Stopping);
             progress(total - moved.0, total)?;
             self.writers.wait_a_turn()?;
             if left() < moved.0 {

@@ -37,6 +37,7 @@ pub(crate) enum Operation {
     },
     Verify {
         repair: bool,
+        with_unlisted: bool,
     },
     TrustClock,
     /// What an import needs to know to say what will become of its fixes.
@@ -146,7 +147,7 @@ impl Node {
             }
             Operation::Prune { before, dry_run } => self.prune(before, dry_run, reporter),
             Operation::Erase { device, range, dry_run } => self.erase(&device, range, dry_run, reporter),
-            Operation::Verify { repair } => self.verify(repair, reporter),
+            Operation::Verify { repair, with_unlisted } => self.verify(repair, with_unlisted, reporter),
             Operation::TrustClock => self.trust_clock(),
             Operation::ImportTerms => {
                 let expiring_before = self.config.store.keep.value.map(|keep| Millis::now() - keep);

@@ -141,7 +141,10 @@ impl Node {
 
     pub(super) fn prune(&self, before: Date, dry_run: bool, reporter: &mut Reporter<'_>) -> Result<Value> {
         let (before, started) = (Millis::start_of(before, &TimeZone::UTC).day(), Instant::now());
-        let planned = self.store.prunable(before)?;
+        let mut planned = self.store.prunable(before)?;
+        for lane in &self.queue.lanes {
+            planned.fixes += lane.count_unwritten_before(before)?;
+        }
         if dry_run {
             return Ok(json!(planned));
         }
@@ -196,11 +199,8 @@ impl Node {
     }
 
     fn drain_even_if_paused(&self, reporter: &mut Reporter<'_>) -> Result<()> {
-        let paused: Vec<&Lane> = self.queue.lanes.iter().filter(|lane| lane.state().paused).collect();
-        paused.iter().for_each(|lane| lane.set_paused(false));
-        let drained = self.drain(|_| true, |done, total| reporter.progress(done, total));
-        paused.iter().for_each(|lane| lane.set_paused(true));
-        drained
+        let _unpaused = self.queue.lanes.each_ref().map(Lane::unpause_for_now);
+        self.drain(|_| true, |done, total| reporter.progress(done, total))
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) fn open_database(root: &Path, losses: &Losses) -> Result<Db> {
 }
 
 impl Node {
-    pub(super) fn verify(&self, repair: bool, reporter: &mut Reporter<'_>) -> Result<Value> {
+    pub(super) fn verify(&self, repair: bool, with_unlisted: bool, reporter: &mut Reporter<'_>) -> Result<Value> {
         let checked = self.store.verify(|done, total| _ = reporter.progress(done, total))?;
         let database = self.db.verify();
         let mut report = json!(checked);
@@ -48,20 +48,20 @@ impl Node {
         report["loss"] = json!(loss);
         report["ok"] = json!(database.is_ok() && (repair || (checked.damaged.is_empty() && loss.is_none())));
         if repair {
-            report["repair"] = json!(self.repair(!checked.damaged.is_empty(), reporter)?);
+            report["repair"] = json!(self.repair(!checked.damaged.is_empty(), with_unlisted, reporter)?);
             report["repair"]["database"] = json!(loss);
         }
         Ok(report)
     }
 
     /// Each step may be repeated, and the loss is forgotten last, so a repair can be run again.
-    fn repair(&self, has_damage: bool, reporter: &mut Reporter<'_>) -> Result<Repaired> {
+    fn repair(&self, has_damage: bool, with_unlisted: bool, reporter: &mut Reporter<'_>) -> Result<Repaired> {
         let mut repaired = self.repaired.lock();
         if has_damage {
             // They count fixes that are about to be given up.
             self.queries.summaries.forget_before(Millis::MAX)?;
         }
-        self.store.repair(&mut repaired)?;
+        self.store.repair(with_unlisted, &mut repaired)?;
         self.finish_removals(reporter)?;
         // What has been put back may hold fixes that were removed since.
         let tombstones = self.store.tombstones().current();

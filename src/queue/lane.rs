@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::LaneId;
 use crate::db::{self, Db, Family, Write, record};
-use crate::fix::{Batch, Millis, Packed, Receipt};
+use crate::fix::{Batch, Day, Millis, Packed, Receipt};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneSettings {
@@ -72,9 +72,24 @@ pub(crate) struct LaneState {
     /// No fix between `written` and `tail` is dated before this.
     pub earliest_unwritten: Millis,
     pub paused: bool,
+    /// How many removals need it written even so.
+    unpausing: u32,
+}
+
+/// Until it is dropped, the lane is written even if it is paused.
+pub(crate) struct Unpaused<'a>(&'a Lane);
+
+impl Drop for Unpaused<'_> {
+    fn drop(&mut self) {
+        self.0.shared.lock().state.unpausing -= 1;
+    }
 }
 
 impl LaneState {
+    pub(crate) fn is_to_be_written(&self) -> bool {
+        self.depth() > 0 && (!self.paused || self.unpausing > 0)
+    }
+
     fn assert_ordered(&self) {
         assert!(self.cursor <= self.written && self.written <= self.tail, "a lane is out of order: {self:?}");
     }
@@ -123,7 +138,15 @@ impl Lane {
         // Format 2 did not note what `drop-oldest` gave up, so any gap that it left may be that.
         let gaps = known_gaps.unwrap_or(Gaps { up_to: tail, lost_fixes: 0 });
         let earliest_unwritten = if tail > cursor { Millis::MIN } else { Millis::MAX };
-        let state = LaneState { cursor, written: cursor, tail, recovered: tail, earliest_unwritten, paused: false };
+        let state = LaneState {
+            cursor,
+            written: cursor,
+            tail,
+            recovered: tail,
+            earliest_unwritten,
+            paused: false,
+            unpausing: 0,
+        };
         let arrivals = (tail > cursor).then(|| (tail.fixes, Instant::now())).into_iter().collect();
         let shared = Mutex::new(Shared { state, arrivals });
         let lane = Self { id, settings, db, shared, gaps: gaps.into(), changed: Condvar::new() };
@@ -154,6 +177,12 @@ impl Lane {
     pub(crate) fn set_paused(&self, paused: bool) {
         self.shared.lock().state.paused = paused;
         self.wake();
+    }
+
+    pub(crate) fn unpause_for_now(&self) -> Unpaused<'_> {
+        self.shared.lock().state.unpausing += 1;
+        self.wake();
+        Unpaused(self)
     }
 
     pub(crate) fn wake(&self) {
@@ -204,6 +233,20 @@ impl Lane {
             Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(records)
+    }
+
+    /// Counts the fixes of days before `day` that queries cannot see yet.
+    pub(crate) fn count_unwritten_before(&self, day: Day) -> db::Result<u64> {
+        let (state, mut count) = (self.state(), 0);
+        if state.earliest_unwritten.day() < day {
+            self.db.scan(family(self.id), &state.written.key_after(), Some(&state.tail.key_after()), |_, value| {
+                let record: Record = record::decode(value)?;
+                let old = record.fixes.bundles().filter(|bundle| bundle.latest.day() < day);
+                count += old.map(|bundle| bundle.rows as u64).sum::<u64>();
+                Ok(ControlFlow::Continue(()))
+            })?;
+        }
+        Ok(count)
     }
 
     pub(crate) fn mark_written(&self, written: Offset) {

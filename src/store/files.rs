@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::Result;
 use super::generations::Generations;
 use super::index::Index;
-use super::segment::Opened;
+use super::segment::{Entry, Opened};
 use super::tombstone_log::TombstoneLog;
 use crate::db::Db;
 use crate::durable;
@@ -40,7 +40,7 @@ pub(super) struct Files {
     /// Keeps a day's folder from being removed between being made and being given a file.
     pub publishing: Mutex<()>,
     /// Files that are not listed and still on disk, for their readers or after a failure.
-    undeleted: Mutex<BTreeMap<u64, PathBuf>>,
+    undeleted: Mutex<BTreeMap<u64, Entry>>,
 }
 
 fn cache_of<T: Send + Sync + 'static>(bytes: fn(&T) -> usize) -> Cache<u64, Arc<T>> {
@@ -81,20 +81,22 @@ impl Files {
         durable::rename(path, &self.root.join(folder).join(path.file_name().expect("a file has a name")))
     }
 
-    pub(super) fn note_undeleted(&self, id: u64, path: PathBuf) {
-        self.undeleted.lock().insert(id, path);
+    pub(super) fn note_undeleted(&self, entry: &Entry) {
+        self.undeleted.lock().insert(entry.id, entry.clone());
     }
 
     pub(super) fn delete(&self, id: u64) -> io::Result<()> {
-        let Some(path) = self.undeleted.lock().get(&id).cloned() else { return Ok(()) };
+        let Some(path) = self.undeleted.lock().get(&id).map(|entry| self.root.join(entry.path())) else {
+            return Ok(());
+        };
         durable::delete(&path)?;
         self.undeleted.lock().remove(&id);
         Ok(())
     }
 
     /// A removal does not wait for readers. They go on from a new snapshot.
-    pub(super) fn delete_unlisted(&self) -> io::Result<()> {
-        let ids: Vec<_> = self.undeleted.lock().keys().copied().collect();
+    pub(super) fn delete_unlisted(&self, which: impl Fn(&Entry) -> bool) -> io::Result<()> {
+        let ids: Vec<_> = self.undeleted.lock().values().filter(|entry| which(entry)).map(|entry| entry.id).collect();
         ids.into_iter().try_for_each(|id| self.delete(id))
     }
 

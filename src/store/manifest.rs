@@ -92,15 +92,15 @@ impl Store {
         Ok(published)
     }
 
-    /// Deletes every file that is not listed, whoever is still reading it.
-    pub(super) fn delete_unlisted(&self) -> Result<()> {
+    /// Deletes some of the files that are not listed, whoever is still reading them.
+    pub(super) fn delete_unlisted(&self, which: impl Fn(&Entry) -> bool) -> Result<()> {
         let mut in_doubt = self.listing.lock();
         if !in_doubt.is_empty() {
             self.files.db.sync()?;
             in_doubt.drain(..).for_each(|segment| segment.set_listed(false));
         }
         drop(in_doubt);
-        self.files.delete_unlisted()?;
+        self.files.delete_unlisted(which)?;
         self.remove_empty_folders();
         Ok(())
     }

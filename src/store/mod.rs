@@ -224,4 +224,8 @@ impl Store {
     pub(crate) fn stop_rewrites(&self) {
         self.stopping.store(true, Ordering::Relaxed);
     }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
 }

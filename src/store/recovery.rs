@@ -81,7 +81,7 @@ impl Survey {
         })?;
         let every_copy_is_marked = db.get::<()>(Family::Meta, MARKS_PENDING)?.is_some() || !self.has_manifest();
         // A pending file is a copy only of what is still there.
-        let is_whole = self.store.totals().damaged_segments == 0;
+        let is_whole = self.store.totals().damaged_segments == 0 && !db.has_lost_writes;
         for path in unlisted {
             let Some((id, _)) = Entry::parse_file_name(&path) else {
                 tracing::warn!(file = %path.display(), "setting aside a file that is no segment");

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use serde::Serialize;
 
 use super::rewrite::Output;
+use super::segment::Entry;
 use super::{
     Error, Origin, QueuePosition, Removal, Result, Segment, Selection, Snapshot, Store, Tombstone, until_current,
 };
@@ -57,26 +58,24 @@ impl Store {
     pub(crate) fn purge(&self, tombstone: &Tombstone) -> Result<()> {
         let Some(selection) = tombstone.removal.selection() else { return Ok(()) };
         let _rewriting = self.rewriting.lock();
-        let is_covered = |segment: &&Arc<Segment>| {
-            tombstone.covers(Origin::Segment(segment.entry.id)) && segment.entry.may_hold(&selection)
-        };
+        let is_covered = |entry: &Entry| tombstone.covers(Origin::Segment(entry.id)) && entry.may_hold(&selection);
         let goes_whole = |segment: &Arc<Segment>| match tombstone.removal {
             Removal::Days { before } => ends_before(segment, before),
             _ => false,
         };
         let (whole, in_part): (Vec<_>, Vec<_>) =
-            self.contents().segments().filter(is_covered).cloned().partition(goes_whole);
+            self.contents().segments().filter(|segment| is_covered(&segment.entry)).cloned().partition(goes_whole);
         if !whole.is_empty() {
             self.commit_segments(Vec::new(), &whole, Write::default(), |_| ())?;
         }
-        self.delete_unlisted()?;
+        self.delete_unlisted(is_covered)?;
         for segment in in_part {
             match self.rewrite_if_it_holds(segment, &selection) {
                 Err(Error::Damaged(_)) => {}
                 rewritten => rewritten?,
             }
         }
-        self.delete_unlisted()
+        self.delete_unlisted(is_covered)
     }
 
     fn rewrite_if_it_holds(&self, segment: Arc<Segment>, selection: &Selection) -> Result<()> {

@@ -1,10 +1,14 @@
 //! Checks segments against their checksums, and saves what can be saved of those that fail.
 
+use std::fs::File;
+use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::index::{Index, Run};
 use super::manifest::{NewSegment, stage_listing};
 use super::plan::unless_damaged;
 use super::reindex::{check_file, reindex};
@@ -12,13 +16,17 @@ use super::rewrite::SegmentWriter;
 use super::segment::{Entry, Partition};
 use super::{Chunk, Error, Origin, Result, Segment, Store, files, index};
 use crate::db::Write;
+use crate::durable;
 use crate::fix::{Millis, Track};
+use crate::format::parquet::{self, Census, Footer};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Checked {
     pub segments: u64,
     pub bytes: u64,
     pub damaged: Vec<PathBuf>,
+    /// Those that format 2 set aside.
+    pub unlisted_segments: usize,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -62,13 +70,16 @@ impl Store {
             checked.damaged.extend(segment.is_damaged().then(|| segment.entry.path()));
             progress(checked.bytes, total);
         }
+        let unlisted = files::set_aside_in(&self.files.root, files::UNLISTED);
+        checked.unlisted_segments = unlisted.iter().filter(|path| Entry::parse_file_name(path).is_some()).count();
         Ok(checked)
     }
 
     /// Lists a file that the manifest lacks. It keeps its number, and so the tombstones that cover it.
     pub(super) fn relist(&self, path: &Path, repaired: &mut Repaired) -> Result<()> {
         let Some((id, checksum)) = Entry::parse_file_name(path) else { return Ok(()) };
-        if self.contents().segments().any(|segment| segment.entry.id == id) {
+        let namesake = self.contents().segments().find(|segment| segment.entry.id == id).map(|one| one.entry.checksum);
+        if namesake == Some(checksum) {
             return Ok(());
         }
         let (index, found) = match reindex(path, checksum, self.files.generations.next()) {
@@ -81,29 +92,49 @@ impl Store {
             }
             other => other?,
         };
-        let mut entry = Entry::new(id, Partition::Stray, 1, &index, &found);
+        let file = Arc::new(File::open(path)?);
+        let footer = Footer::read(&*file).map_err(io::Error::other)?;
+        let mut entry = Entry::new(id, Partition::Stray, footer.is_compressed().into(), &index, &found);
         if entry.first_time.day() == entry.last_time.day() {
             entry.partition = Partition::Day(entry.first_time.day());
         }
-        let mut write = Write::default();
-        // It may have had an index before, whose pages ended at other devices.
-        index::stage_delete(&entry.key(), &mut write);
-        stage_listing(&entry, &index, &mut write);
-        let segment = Segment::new(&self.files, entry);
-        self.files.publish(path, &segment.path())?;
-        let _listing = self.listing.lock();
-        self.files.db.commit(write)?;
-        self.change(|contents| contents.insert(segment));
+        if namesake.is_some() {
+            // It is from another history, such as the folder that a restore has replaced.
+            let read = |run: &Run, out: &mut Track| {
+                Ok(parquet::read_rows(&file, &footer, &[run.range()], out).map_err(io::Error::other)?)
+            };
+            let runs = index.devices().flat_map(|(device, runs)| runs.iter().map(|run| (device.to_owned(), *run)));
+            let (copy, _) = self.copy_runs(&entry, &index.outline.census, runs.collect(), read)?;
+            self.commit_segments(Vec::from_iter(copy), &[], Write::default(), |_| ())?;
+            durable::delete(path)?;
+        } else {
+            self.list_in_place(path, entry, &index)?;
+        }
         self.files.generations.change_everything();
         repaired.segments_relisted += 1;
         Ok(())
     }
 
+    fn list_in_place(&self, path: &Path, entry: Entry, index: &Index) -> Result<()> {
+        let mut write = Write::default();
+        // It may have had an index before, whose pages ended at other devices.
+        index::stage_delete(&entry.key(), &mut write);
+        stage_listing(&entry, index, &mut write);
+        let segment = Segment::new(&self.files, entry);
+        self.files.publish(path, &segment.path())?;
+        let _listing = self.listing.lock();
+        self.files.db.commit(write)?;
+        self.change(|contents| contents.insert(segment));
+        Ok(())
+    }
+
     /// Puts every sound file back in use, and replaces each damaged segment with those of its runs
     /// that can still be read. The damaged file itself stays where it was set aside.
-    pub(crate) fn repair(&self, repaired: &mut Repaired) -> Result<()> {
+    ///
+    /// The files in `unlisted` may hold what format 2 removed, with no tombstone, so they must be asked for.
+    pub(crate) fn repair(&self, with_unlisted: bool, repaired: &mut Repaired) -> Result<()> {
         let _rewriting = self.rewriting.lock();
-        for folder in [files::UNLISTED, files::DAMAGED] {
+        for folder in [files::DAMAGED].into_iter().chain(with_unlisted.then_some(files::UNLISTED)) {
             files::set_aside_in(&self.files.root, folder).iter().try_for_each(|path| self.relist(path, repaired))?;
         }
         for segment in self.contents().segments().filter(|segment| segment.is_damaged()) {
@@ -153,26 +184,38 @@ impl Store {
         if segment.path().exists() {
             self.files.set_aside(&segment.path(), files::DAMAGED)?;
         }
-        let mut writer = SegmentWriter::create(&self.files, &opened.outline.census, 1)?;
+        let read = |run: &Run, out: &mut Track| segment.read_from(&segment.path_if_damaged(), &[run.range()], out);
+        self.copy_runs(&segment.entry, &opened.outline.census, runs, read)
+    }
+
+    /// Writes a file that no scan can read into a new one, less what has been removed from it.
+    fn copy_runs(
+        &self,
+        entry: &Entry,
+        census: &Census,
+        runs: Vec<(String, Run)>,
+        read: impl Fn(&Run, &mut Track) -> Result<()>,
+    ) -> Result<(Option<NewSegment>, u64)> {
+        let mut writer = SegmentWriter::create(&self.files, census, 1)?;
         // Read after the new file has its number, so that any later tombstone covers that.
         let tombstones = self.files.tombstones.current();
         let (mut fixes, mut unreadable_rows) = (Track::default(), 0);
         for (device, run) in runs {
             fixes.clear();
-            match segment.read_from(&segment.path_if_damaged(), &[run.range()], &mut fixes) {
+            match read(&run, &mut fixes) {
                 Err(Error::Damaged(_)) => {
                     unreadable_rows += u64::from(run.rows);
                     continue;
                 }
                 read => read?,
             }
-            let removed = tombstones.removed_times(&device, Origin::Segment(segment.entry.id), run.first, run.last);
+            let removed = tombstones.removed_times(&device, Origin::Segment(entry.id), run.first, run.last);
             fixes.retain(|point| !removed.iter().any(|times| times.contains(point.time)));
             if !fixes.is_empty() {
                 writer.push(&Chunk { device: &device, fixes: &fixes, stamp: self.files.generations.next() })?;
             }
         }
-        let saved = (writer.rows() > 0).then(|| writer.finish(segment.entry.partition)).transpose()?;
+        let saved = (writer.rows() > 0).then(|| writer.finish(entry.partition)).transpose()?;
         Ok((saved, unreadable_rows))
     }
 }

@@ -104,7 +104,7 @@ impl Store {
     ) -> Result<(Option<NewSegment>, Option<String>)> {
         let (mut writer, mut next_device) = (None::<SegmentWriter>, None);
         sources.scan(selection, |chunk| {
-            if output.level > 0 && self.stopping.load(Ordering::Relaxed) {
+            if output.level > 0 && self.is_stopping() {
                 return Err(Error::Stopping);
             }
             if writer

@@ -137,7 +137,7 @@ impl Segment {
     pub(super) fn set_listed(&self, listed: bool) {
         self.listed.store(listed, Ordering::SeqCst);
         if !listed {
-            self.files.note_undeleted(self.entry.id, self.path());
+            self.files.note_undeleted(&self.entry);
         }
     }
 

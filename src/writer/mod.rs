@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::queue::{CommitError, LaneId, Queue};
+use crate::queue::{CommitError, LaneId, LaneState, Queue};
 use crate::store::{self, Store};
 use crate::threads::{self, Priority};
 use pipe::Pipe;
@@ -91,13 +91,13 @@ impl Writers {
     }
 
     pub(crate) fn append_if_waiting(&self, lane: LaneId) -> Result<(), Error> {
-        let state = self.queue.lanes[lane].state();
-        if state.depth() > 0 && !state.paused { self.pipes[lane].append_batch() } else { Ok(()) }
+        if self.queue.lanes[lane].state().is_to_be_written() { self.pipes[lane].append_batch() } else { Ok(()) }
     }
 
     /// Runs `work` while no writer is making dead letters.
     pub(crate) fn between_batches<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _held = self.pipes.each_ref().map(Pipe::hold);
+        // A backfill batch may take long, and the live writer must not wait for it.
+        let _held = [LaneId::Backfill, LaneId::Live].map(|lane| self.pipes[lane].hold());
         work()
     }
 
@@ -147,14 +147,14 @@ impl Writers {
             if id == LaneId::Live {
                 *self.live_turn_began.lock() = Instant::now();
             }
-            let state = lane.wait(IDLE_RECHECK, |state| state.depth() > 0 && !state.paused);
+            let state = lane.wait(IDLE_RECHECK, LaneState::is_to_be_written);
             pipe.drop_overflow()?;
             if pipe.seal_is_due() {
                 sealer.unpark();
             }
             if pipe.head_is_full() {
                 thread::sleep(Duration::from_millis(2));
-            } else if state.depth() > 0 && !state.paused {
+            } else if state.is_to_be_written() {
                 let started = Instant::now();
                 pipe.append_batch()?;
                 if id == LaneId::Backfill {

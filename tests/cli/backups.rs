@@ -123,6 +123,9 @@ fn a_folder_that_has_lost_data_does_not_replace_its_last_backup() {
     fs::rename(older.data.join("db"), depot.data.join("db")).unwrap();
     assert!(depot.fails("backup copy", 1).contains("may still hold"));
     depot.run("backup another");
+    let still_lacking = Depot::new("");
+    still_lacking.run(&format!("restore {}/another", depot.folder.path().display()));
+    still_lacking.fails("verify", 1);
     assert_eq!(restored_from(&depot).export("--device Blue").len(), 40_010);
 }
 

@@ -211,3 +211,14 @@ fn a_damaged_index_is_rebuilt_and_condemns_no_segment() {
         assert_eq!((depot.segments().len(), &depot.json("verify")["ok"]), (2, &json!(true)));
     }
 }
+
+#[test]
+fn a_segment_whose_number_is_taken_is_listed_under_another() {
+    let (depot, other) = (two_days(), Depot::new(""));
+    other.write("fixes.jsonl", lines(&drive("bus", MARCH_MS, 300)));
+    other.run("import fixes.jsonl");
+    let file = other.segments().remove(0);
+    fs::copy(&file, depot.data.join(file.strip_prefix(&other.data).unwrap())).unwrap();
+    alarm_until_repaired(&depot);
+    assert_eq!(depot.export("").len(), 40_310);
+}

@@ -34,6 +34,16 @@ fn a_folder_in_format_2_opens_whole() {
     }
 }
 
+/// `backup` is what that version's `backup` wrote, and `export.jsonl` what it then exported.
+#[test]
+fn a_backup_in_format_2_is_restored_whole() {
+    let (depot, stored) = (Depot::new(""), fs::canonicalize("tests/released/format-2-backup").unwrap());
+    depot.run(&format!("restore {}/backup", stored.display()));
+    assert_eq!(depot.run("export --format jsonl"), fs::read_to_string(stored.join("export.jsonl")).unwrap());
+    assert_eq!(depot.json("devices list")["devices"][1]["name"], "Blue");
+    assert_eq!(depot.json("verify")["ok"], true);
+}
+
 /// Objects may have gained members.
 fn holds(found: &Value, expected: &Value) -> bool {
     match (found, expected) {

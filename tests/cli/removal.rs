@@ -177,3 +177,40 @@ fn the_format_is_raised_so_that_no_older_release_can_ignore_a_tombstone() {
     let format: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     assert!(format["version"].as_u64() > Some(2) && format["id"] == "0123", "{format}");
 }
+
+#[test]
+fn a_removal_leaves_a_backup_the_files_that_it_does_not_touch() {
+    let depot = gone_and_kept();
+    let _server = depot.serve();
+    let pinned = depot.segments();
+    begin_a_backup_and_leave(&depot);
+    depot.run("compact");
+    depot.run("prune --before 2026-03-02 --yes");
+    assert_eq!(pinned.iter().map(|file| file.exists()).collect::<Vec<_>>(), [vec![false], vec![true; 10]].concat());
+}
+
+#[test]
+fn prune_counts_what_waits_in_a_paused_lane_and_erase_leaves_it_paused() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    depot.run("lanes pause backfill");
+    server.offer(&[drive("gone", MARCH_MS, 2000), drive("kept", MARCH_MS + DAY_MS, 7)].concat());
+    assert_eq!(depot.json("prune --before 2026-03-02 --yes")["fixes"], 960);
+    assert_eq!(depot.json("erase --device gone --yes")["fixes"], 1040);
+    assert_eq!((depot.export("").len(), &server.status()["lanes"]["backfill"]["paused"]), (7, &json!(true)));
+}
+
+#[test]
+fn what_an_earlier_release_set_aside_is_listed_only_on_request() {
+    let depot = gone_and_kept();
+    let other = Depot::new("");
+    other.write("fixes.jsonl", lines(&drive("erased-long-ago", MARCH_MS, 5)));
+    other.run("import fixes.jsonl");
+    let file = other.segments().remove(0);
+    fs::create_dir(depot.data.join("unlisted")).unwrap();
+    fs::copy(&file, depot.data.join("unlisted").join(file.file_name().unwrap())).unwrap();
+    assert_eq!(depot.json("verify --repair")["unlisted_segments"], 1);
+    assert_eq!(depot.export("").len(), 28_800);
+    depot.run("verify --repair --with-unlisted");
+    assert_eq!(depot.export("").len(), 28_805);
+}

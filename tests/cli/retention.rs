@@ -75,6 +75,19 @@ fn copies_that_are_not_merged_yet_cost_no_day() {
 }
 
 #[test]
+fn files_that_were_never_merged_cost_no_day_even_after_a_repair() {
+    let depot = Depot::new("");
+    depot.write("fixes.jsonl", lines(&drive("van", MARCH_MS, 20 * 1440)));
+    depot.run("import fixes.jsonl");
+    std::fs::remove_dir_all(depot.data.join("db")).unwrap();
+    let limit = depot.json("verify --repair")["bytes"].as_u64().unwrap() * 95 / 100;
+    depot.configure(&format!("store.max_size = '{limit}B'"));
+    let server = depot.serve();
+    wait_until("the store fits", || server.status()["store"]["bytes"].as_u64().unwrap() <= limit);
+    assert_eq!(depot.export("").len(), 20 * 1440);
+}
+
+#[test]
 fn a_broken_clock_that_scatters_fixes_over_5000_days_costs_one_file() {
     let depot = Depot::new("");
     depot.write("scattered.csv", history(1, 5000, DAY_MS));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use parquet::basic::Compression;
 use parquet::column::reader::{ColumnReader, get_column_reader};
 use parquet::data_type::ByteArray;
 use parquet::errors::{ParquetError, Result};
@@ -23,6 +24,12 @@ impl Footer {
     pub(crate) fn read(file: &impl ChunkReader) -> Result<Self> {
         let reader = ParquetMetaDataReader::new().with_offset_index_policy(PageIndexPolicy::Required);
         reader.parse_and_finish(file).map(Self)
+    }
+
+    /// Whether it was written with [`super::Effort::Tight`].
+    pub(crate) fn is_compressed(&self) -> bool {
+        let mut columns = self.0.row_groups().iter().flat_map(|group| group.columns());
+        columns.all(|column| column.compression() != Compression::UNCOMPRESSED)
     }
 
     fn open_column<R: ChunkReader + 'static>(&self, file: &Arc<R>, group: usize, column: usize) -> Result<Column> {

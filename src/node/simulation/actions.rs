@@ -178,7 +178,7 @@ impl Simulation {
         self.model.device(id).erase(range, succeeded);
         self.recover();
         if succeeded {
-            self.check_erased(id);
+            self.check_erased(id, range);
         }
     }
 
@@ -191,7 +191,7 @@ impl Simulation {
         self.recover();
         assert!(self.newly_pruned().is_none_or(|day| day == before));
         if succeeded {
-            self.check_no_unlisted_files();
+            self.check_gone_from_the_disk(|_, fix| fix.time.day() < before);
         }
     }
 

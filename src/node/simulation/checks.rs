@@ -1,7 +1,9 @@
 //! Holds all that a reader can see against the model.
 
 use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::ToSpan;
@@ -10,8 +12,9 @@ use serde_json::Value;
 use super::model::{Fixes, Standing};
 use super::{DEVICES, START, Simulation};
 use crate::cache::Served;
-use crate::fix::{Attributes, Fix, Millis, Point, TimeRange};
+use crate::fix::{Attributes, Fix, Millis, Point, TimeRange, Track};
 use crate::format::OutputFormat;
+use crate::format::parquet::{self, Footer};
 use crate::node::operations::Reporter;
 use crate::query::{Answer, Content, FleetRequest, Question};
 use crate::queue::Payload;
@@ -227,17 +230,29 @@ impl Simulation {
     }
 
     /// The marker is back on the newest fix that is left.
-    pub(super) fn check_erased(&mut self, id: &'static str) {
-        self.check_no_unlisted_files();
+    pub(super) fn check_erased(&mut self, id: &'static str, range: TimeRange) {
+        self.check_gone_from_the_disk(|device, fix| device == id && range.contains(fix.time));
         let left = read_all(&self.node().store.snapshot()).unwrap().remove(id).unwrap_or_default();
         let newest = left.iter().filter(|fix| fix.valid && !self.is_future(fix.time)).map(|fix| fix.time).max();
         let device = self.model.device(id);
         device.marker_from = newest.filter(|_| device.standing == Standing::Approved);
     }
 
-    pub(super) fn check_no_unlisted_files(&self) {
-        let days = std::fs::read_dir(self.config.data_dir.join("routes")).unwrap();
-        let on_disk: usize = days.map(|day| day.unwrap().path().read_dir().unwrap().count()).sum();
-        assert_eq!(on_disk as u64, self.node().store.totals().segments, "a removal has left files behind");
+    /// Scans hide what a tombstone covers, so this reads the files themselves, listed or not.
+    pub(super) fn check_gone_from_the_disk(&self, is_removed: impl Fn(&str, &Point) -> bool) {
+        let days = fs::read_dir(self.config.data_dir.join("routes")).unwrap();
+        for file in days.flat_map(|day| day.unwrap().path().read_dir().unwrap()) {
+            let path = file.unwrap().path();
+            let file = Arc::new(File::open(&path).unwrap());
+            let footer = Footer::read(&*file).unwrap();
+            let mut first_row = 0;
+            for (device, rows) in parquet::read_devices(&file, &footer).unwrap() {
+                let (own_rows, mut fixes) = (first_row..first_row + rows, Track::default());
+                parquet::read_rows(&file, &footer, &[own_rows], &mut fixes).unwrap();
+                let left = fixes.points().iter().find(|fix| is_removed(&device, fix));
+                assert_eq!(left, None, "a removed fix of {device} is still in {}", path.display());
+                first_row += rows;
+            }
+        }
     }
 }

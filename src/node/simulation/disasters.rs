@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::model::{Bounds, Model, Standing};
 use super::{DEVICES, Simulation};
-use crate::backup::{self, BackupPlan, Destination};
+use crate::backup::{self, BackupPlan, Copies, Destination};
 use crate::db::Db;
 use crate::node::operations::Reporter;
 use crate::node::{Node, Role, folder};
@@ -22,8 +22,12 @@ pub(super) struct Backups {
 
 /// As the command does, but without a socket. Says whether the node still had every file.
 fn copy_out(node: &Node, plan: &BackupPlan, folder: &std::path::Path) -> Result<bool> {
-    let destination = Destination::claim(folder, plan)?;
-    for (number, file) in plan.list.files.iter().enumerate().filter(|(_, file)| !destination.has_sound_copy(file)) {
+    let mut copies = Copies::check(folder, |_, _| ());
+    let mut destination = Destination::claim(folder, &mut copies, plan)?;
+    for (number, file) in plan.list.files.iter().enumerate() {
+        if destination.has_sound_copy(file) {
+            continue;
+        }
         let Ok(mut source) = node.backup_file(plan.list.id, number) else { return Ok(false) };
         let mut copy = destination.begin_copy()?;
         io::copy(&mut source, &mut copy)?;
@@ -128,7 +132,7 @@ impl Simulation {
 
     /// Runs it again until it ends.
     fn repair(&mut self, role: Role) {
-        while self.attempt(|node| node.verify(true, &mut Reporter::silent())).is_none() {
+        while self.attempt(|node| node.verify(true, false, &mut Reporter::silent())).is_none() {
             if self.world.lock().crashed {
                 self.stop();
                 self.start(role);
