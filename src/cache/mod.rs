@@ -5,6 +5,7 @@
 //! - When loads are slow or failing, none is started, and readers get what was last known.
 
 mod breaker;
+mod entries;
 #[cfg(test)]
 mod tests;
 
@@ -13,13 +14,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use moka::policy::EvictionPolicy;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 pub(crate) use breaker::BreakerSettings;
 use breaker::{Breaker, Outcome};
+use entries::Entries;
 
 /// An entry's life is its TTL, give or take this share.
 const JITTER: f64 = 0.2;
@@ -28,7 +29,6 @@ const JITTER: f64 = 0.2;
 const LEAST_COST: f64 = 0.2;
 /// How long an expired entry stays, as a fallback.
 const STALE_KEPT_FOR: Duration = Duration::from_secs(3600);
-const ENTRY_OVERHEAD_BYTES: usize = 512;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -41,6 +41,8 @@ pub(crate) struct Settings {
 pub(crate) struct Loaded<V> {
     pub value: V,
     pub bytes: usize,
+    /// Large, and seldom asked for twice.
+    pub is_bulky: bool,
     /// How long the work took, if it is the kind that should be quick.
     pub interactive: Option<Duration>,
 }
@@ -114,7 +116,7 @@ type Flight<V> = watch::Receiver<Option<Result<Arc<Entry<V>>, Failure>>>;
 pub(crate) struct Cache<V> {
     pub counters: Counters,
     settings: Settings,
-    entries: moka::sync::Cache<String, Arc<Entry<V>>>,
+    entries: Entries<V>,
     /// moka's own coalescing would drop a load along with its first reader.
     flights: Mutex<HashMap<String, Flight<V>>>,
     breaker: Mutex<Breaker>,
@@ -122,19 +124,10 @@ pub(crate) struct Cache<V> {
 
 impl<V: Clone + Send + Sync + 'static> Cache<V> {
     pub(crate) fn new(settings: Settings) -> Arc<Self> {
-        let entries = moka::sync::Cache::builder()
-            .max_capacity(settings.bytes)
-            // The default policy may refuse a new key, which would then be loaded for every reader.
-            .eviction_policy(EvictionPolicy::lru())
-            .weigher(|key: &String, entry: &Arc<Entry<V>>| {
-                (key.len() + entry.bytes + ENTRY_OVERHEAD_BYTES).try_into().unwrap_or(u32::MAX)
-            })
-            .time_to_live(2 * settings.ttl + STALE_KEPT_FOR)
-            .build();
         Arc::new(Self {
             counters: Counters::default(),
             settings,
-            entries,
+            entries: Entries::new(settings.bytes, 2 * settings.ttl + STALE_KEPT_FOR),
             flights: Mutex::default(),
             breaker: Breaker::new(settings.breaker).into(),
         })
@@ -145,7 +138,7 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
     }
 
     pub(crate) fn clear(&self) {
-        self.entries.invalidate_all();
+        self.entries.clear();
     }
 
     pub(crate) async fn get<F>(
@@ -242,12 +235,10 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
         Some(flight)
     }
 
-    fn insert(&self, key: &str, Loaded { value, bytes, .. }: Loaded<V>, started: Instant) -> Arc<Entry<V>> {
+    fn insert(&self, key: &str, Loaded { value, bytes, is_bulky, .. }: Loaded<V>, started: Instant) -> Arc<Entry<V>> {
         let life = self.settings.ttl.mul_f64(1.0 + JITTER * (2.0 * fastrand::f64() - 1.0));
         let entry = Arc::new(Entry { value, bytes, made: Instant::now(), life, cost: started.elapsed() });
-        self.entries.insert(key.to_owned(), entry.clone());
-        // moka would evict only after dozens more inserts, each of which may be megabytes.
-        self.entries.run_pending_tasks();
+        self.entries.insert(key, entry.clone(), is_bulky);
         entry
     }
 }

@@ -21,7 +21,7 @@ fn cache() -> Arc<Cache<u64>> {
 
 async fn load(took: Duration, value: u64) -> Result<Loaded<u64>, Failure> {
     sleep(took).await;
-    Ok(Loaded { value, bytes: 8, interactive: Some(took) })
+    Ok(Loaded { value, bytes: 8, is_bulky: false, interactive: Some(took) })
 }
 
 async fn get(cache: &Arc<Cache<u64>>, key: impl ToString, took: Duration) -> Result<Lookup, Failure> {
@@ -42,6 +42,19 @@ async fn one_load_serves_a_crowd_even_if_its_first_reader_leaves() {
     }
     assert!(crowd.join_all().await.iter().all(|lookup| *lookup == Ok(Lookup::Miss)));
     assert_eq!(loads(&cache), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn bulky_answers_push_out_only_each_other() {
+    let cache = cache();
+    let bulky = || async { Ok(Loaded { value: 1, bytes: 6 << 20, is_bulky: true, interactive: None }) };
+    get(&cache, "small", QUICK).await.unwrap();
+    for number in 0..20 {
+        cache.get(&number.to_string(), |_| Validity::Current, bulky).await.unwrap();
+    }
+    for (key, lookup) in [("small", Lookup::Hit), ("19", Lookup::Hit), ("18", Lookup::Hit), ("17", Lookup::Miss)] {
+        assert_eq!(get(&cache, key, QUICK).await, Ok(lookup), "{key}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -77,8 +90,10 @@ async fn keys_made_together_expire_apart() {
     let cache = cache();
     futures_util::future::join_all((0..10_000).map(|key| get(&cache, key, QUICK))).await;
     let mut expiries_by_second = HashMap::<u64, u32>::default();
-    cache.entries.iter().for_each(|(_, entry)| *expiries_by_second.entry(entry.life.as_secs()).or_default() += 1);
-    assert_eq!(expiries_by_second.values().sum::<u32>(), 10_000);
+    for key in 0..10_000 {
+        let entry = cache.entries.get(&key.to_string()).unwrap();
+        *expiries_by_second.entry(entry.life.as_secs()).or_default() += 1;
+    }
     assert!(expiries_by_second.values().all(|keys| *keys < 1000), "{expiries_by_second:?}");
 }
 

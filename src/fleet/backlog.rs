@@ -11,7 +11,7 @@ pub(crate) const LONGEST_BUFFER: Duration = Duration::from_secs(60 * 24 * 3600);
 const OVER_AFTER: Duration = Duration::from_secs(45);
 
 /// Old fixes that a tracker has sent from its buffer.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Buffered {
     first: Millis,
     last: Millis,
@@ -59,7 +59,8 @@ impl Backlog {
         match (&mut self.silence, known) {
             (Some((_, resumed @ None)), _) if is_live(newest) => *resumed = Some(newest),
             (_, Some(known)) if self.uploaded.is_none() && !is_live(known) && newest > known => {
-                self.silence = Some((known, is_live(newest).then_some(newest)));
+                let began = known.max(time.now - LONGEST_BUFFER);
+                self.silence = Some((began, is_live(newest).then_some(newest)));
             }
             _ => {}
         }
@@ -67,9 +68,9 @@ impl Backlog {
 
     /// One repeat may be for a lost ack. More are a parked tracker's last fix.
     pub(super) fn note_buffered(&mut self, buffered: Buffered, uptime: Duration) {
-        let repeated = self.last.filter(|(last, _)| *last == buffered);
-        let repeats = repeated.map_or(0, |(_, repeats)| repeats.saturating_add(1));
-        self.last = Some((buffered, repeats));
+        let repeated = self.last.filter(|(last, _)| last.first <= buffered.first && buffered.last <= last.last);
+        let (last, repeats) = repeated.map_or((buffered, 0), |(last, repeats)| (last, repeats.saturating_add(1)));
+        self.last = Some((last, repeats));
         match repeats {
             0 => {
                 self.uploaded = Some((self.uploaded.map_or(buffered, |(earlier, _)| earlier.joined(buffered)), uptime))
@@ -82,6 +83,12 @@ impl Backlog {
     pub(super) fn end(&mut self) {
         self.silence = None;
         self.uploaded = None;
+    }
+
+    /// Nothing that it still has to send is known to be dated before this.
+    pub(super) fn start(&self) -> Option<Millis> {
+        let (uploaded, _) = self.uploaded?;
+        Some(self.silence.map_or(uploaded.first, |(began, _)| began.min(uploaded.first)))
     }
 
     fn under_way(&self, time: DeviceTime) -> Option<Buffered> {

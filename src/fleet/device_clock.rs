@@ -11,6 +11,8 @@ const BELIEVED_AFTER: Duration = Duration::from_secs(30);
 const BELIEVED_FROM_FIXES: u8 = 3;
 /// The network delays some fixes more than others.
 const STEADY_WITHIN: Duration = Duration::from_secs(10);
+/// Fixes that come closer together than this count as one, since an upload may send them so.
+const COUNTED_EVERY: Duration = Duration::from_secs(2);
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);
 
 /// What some clock said when the fleet was opened. With the uptime, that tells what it says now,
@@ -36,28 +38,27 @@ impl Epoch {
 #[derive(Clone, Copy)]
 struct Streak {
     epoch: Epoch,
-    first_fix: Millis,
-    last_fix: Millis,
     fixes: u8,
+    last_fix: Millis,
+    /// The uptimes at which its first and its last fix came.
+    began: Duration,
+    last_heard: Duration,
 }
 
 impl Streak {
     /// Says whether the fix belongs to it.
-    fn extend(&mut self, time: Millis, epoch: Epoch) -> bool {
-        let belongs = self.epoch.distance_to(epoch) <= STEADY_WITHIN;
-        if belongs && time > self.last_fix {
-            self.last_fix = time;
+    fn extend(&mut self, time: Millis, uptime: Duration) -> bool {
+        let belongs = self.epoch.distance_to(Epoch::of(time, uptime)) <= STEADY_WITHIN;
+        if belongs && time > self.last_fix && uptime >= self.last_heard + COUNTED_EVERY {
             self.fixes = self.fixes.saturating_add(1);
+            self.last_fix = time;
+            self.last_heard = uptime;
         }
         belongs
     }
 
-    fn is_convincing(&self, uptime: Duration) -> bool {
-        self.fixes >= BELIEVED_FROM_FIXES && self.epoch.time_at(uptime).since(self.first_fix) >= BELIEVED_AFTER
-    }
-
-    fn silent_for(&self, uptime: Duration) -> Duration {
-        self.epoch.time_at(uptime).since(self.last_fix)
+    fn is_convincing(&self) -> bool {
+        self.fixes >= BELIEVED_FROM_FIXES && self.last_heard - self.began >= BELIEVED_AFTER
     }
 }
 
@@ -80,22 +81,24 @@ impl DeviceClock {
     /// Takes the newest time in a packet, and says whether it bears out the clock that is believed.
     pub(super) fn hear(&mut self, time: Millis, uptime: Duration) -> bool {
         let epoch = Epoch::of(time, uptime);
-        if self.believed.as_mut().is_some_and(|believed| believed.extend(time, epoch)) {
-            // An upload that happens to keep pace must not replace a clock that is still ticking.
-            self.candidates.iter_mut().for_each(|candidate| _ = candidate.take_if(|streak| streak.epoch < epoch));
+        // A clock is never overtaken by its own fixes, but an upload that pauses and goes on is.
+        let is_overtaken =
+            |streak: &mut Streak| streak.epoch < epoch && streak.epoch.distance_to(epoch) > STEADY_WITHIN;
+        self.candidates.iter_mut().for_each(|candidate| _ = candidate.take_if(is_overtaken));
+        if self.believed.as_mut().is_some_and(|believed| believed.extend(time, uptime)) {
             return true;
         }
         for candidate in &mut self.candidates {
-            if candidate.as_mut().is_some_and(|streak| streak.extend(time, epoch)) {
-                let convincing = candidate.take_if(|streak| streak.is_convincing(uptime));
+            if candidate.as_mut().is_some_and(|streak| streak.extend(time, uptime)) {
+                let convincing = candidate.take_if(|streak| streak.is_convincing());
                 self.believed = convincing.or(self.believed);
                 return convincing.is_some();
             }
         }
         // Of two that are as long, the one further ahead is likelier to be the live one.
-        let promise = |streak: Streak| (streak.silent_for(uptime) < ABANDONED_AFTER, streak.fixes, streak.epoch);
+        let promise = |streak: Streak| (uptime < streak.last_heard + ABANDONED_AFTER, streak.fixes, streak.epoch);
         let weakest = self.candidates.iter_mut().min_by_key(|candidate| candidate.map(promise)).expect("there are two");
-        *weakest = Some(Streak { epoch, first_fix: time, last_fix: time, fixes: 1 });
+        *weakest = Some(Streak { epoch, fixes: 1, last_fix: time, began: uptime, last_heard: uptime });
         false
     }
 }
@@ -122,6 +125,16 @@ mod tests {
         assert_eq!(believed(|ms| [50 * ms - HOUR_MS]), None, "an upload");
         assert_eq!(believed(|_| [HOUR_MS]), None, "a stuck clock");
         assert_eq!(believed(|ms| [ms.min(25_000) + HOUR_MS * (ms / 26_000)]), None, "too short");
+    }
+
+    #[test]
+    fn an_upload_of_single_fixes_is_no_clock_however_often_it_pauses() {
+        let mut clock = DeviceClock::default();
+        for number in 0..1000 {
+            let uptime = Duration::from_millis(number * 10 + number / 40 * 32_000);
+            clock.hear(START.plus(number as i64 * 3000), uptime);
+            assert_eq!(clock.epoch(), None, "{number}");
+        }
     }
 
     #[test]

@@ -16,8 +16,10 @@ impl Fleet {
         let devices = &mut *self.devices.lock();
         if let Some(device) = devices.by_id.get_mut(id) {
             device.unreleased += 1;
-            devices.may_have_unreleased |= !device.saved.held;
-            devices.edition += u64::from(!device.saved.held);
+            if !device.saved.held {
+                devices.may_have_unreleased = true;
+                devices.editions.change_all();
+            }
         }
     }
 

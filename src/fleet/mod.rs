@@ -7,6 +7,7 @@ mod backlog;
 mod clock;
 mod device;
 mod device_clock;
+mod editions;
 mod held;
 mod marker;
 mod observe;
@@ -105,8 +106,8 @@ struct Devices {
     may_have_unreleased: bool,
     /// The lane tails of devices that have been removed since the start.
     departed: HashMap<Arc<str>, [u64; 2]>,
-    /// Rises when the approved devices change, or one is found to have more to send.
-    edition: u64,
+    /// They change with the approved devices, and when one is found to have more to send.
+    editions: editions::Editions,
     unsaved: Vec<Arc<str>>,
     /// Changed by backfill alone, from which the change can be worked out again.
     deferred: Vec<Arc<str>>,
@@ -117,7 +118,9 @@ struct Devices {
 impl Devices {
     fn insert(&mut self, mut device: Device) {
         device.lane_tails = self.departed.remove(&device.id).unwrap_or(device.lane_tails);
-        self.edition += u64::from(!device.saved.held);
+        if !device.saved.held {
+            self.editions.change_all();
+        }
         self.held += usize::from(device.saved.held);
         if let Some(name) = &device.saved.profile.name {
             self.by_name.entry(name.clone()).or_default().push(device.id.clone());
@@ -192,13 +195,13 @@ impl Fleet {
     /// buffer, `uploaded` says when.
     pub(crate) fn enqueued(&self, bundle: &Bundle<'_>, lane: usize, lane_tail: u64, uploaded: Option<Present>) {
         let id = bundle.device;
-        let Devices { by_id, departed, edition, .. } = &mut *self.devices.lock();
+        let Devices { by_id, departed, editions, .. } = &mut *self.devices.lock();
         let tails = match by_id.get_mut(id) {
             Some(device) => {
                 let time = uploaded.map(|present| device.time(&Moment { present, settings: self.settings }));
                 if let Some(buffered) = time.and_then(|time| Buffered::of(bundle, time.now)) {
                     device.backlog.note_buffered(buffered, self.clock.uptime());
-                    *edition += 1;
+                    device.backlog.start().into_iter().for_each(|start| editions.change_from(start));
                 }
                 &mut device.lane_tails
             }
@@ -212,8 +215,8 @@ impl Fleet {
         self.devices.lock().departed.iter().filter(|(id, _)| filter(id)).map(|(_, tails)| *tails).collect()
     }
 
-    pub(crate) fn edition(&self) -> u64 {
-        self.devices.lock().edition
+    pub(crate) fn edition_up_to(&self, time: Millis) -> u64 {
+        self.devices.lock().editions.up_to(time)
     }
 
     /// A tracker that hangs up by itself has nothing left to send.

@@ -53,11 +53,14 @@ impl Fleet {
     pub(crate) fn observe(&self, span: &Span<'_>, fixes: &Track, present: Present, sender: Sender) -> LiveTimes {
         let receipt = present.receipt;
         let moment = Moment { present, settings: self.settings };
-        let (mut newest, mut dated) = (None, None);
+        let (mut newest, mut own_time, mut dated) = (None, None, None);
         for point in fixes.points()[span.rows.clone()].iter().filter(|point| Fault::of(point, receipt).is_none()) {
             newest = newest.max(Some(point.time));
             // A fix that was given the server's own time says nothing about any clock.
-            dated = dated.max((point.valid && point.time != receipt.at).then_some(point.time));
+            if point.time != receipt.at {
+                own_time = own_time.max(Some(point.time));
+                dated = dated.max(point.valid.then_some(point.time));
+            }
         }
         let mut devices = self.devices.lock();
         let Some(device) = devices.by_id.get_mut(span.device) else { return LiveTimes::NONE };
@@ -66,7 +69,9 @@ impl Fleet {
         let mut live = LiveTimes::NONE;
         let mut vote = None;
         if sender == Sender::Network {
-            let epoch = dated.filter(|time| device.hear_clock(*time, &moment)).and(device.clock.epoch());
+            let is_steady = !device.saved.held && own_time.is_some_and(|time| device.hear_clock(time, &moment));
+            // Without a GPS lock, a device has only its own word for the time.
+            let epoch = device.clock.epoch().filter(|_| is_steady && dated == own_time);
             let may_be_local_time = span.source.may_send_local_time();
             vote = epoch
                 .filter(|_| is_witness)
@@ -132,7 +137,7 @@ impl Device {
         let before = self.time(moment).now;
         let is_right = time.distance_to(agreed).min(time.distance_to(receipt.at)) <= window;
         // No buffer holds the future, so a slow clock that shows the right time has been set.
-        if is_right && time > before + window {
+        if is_right && marker::is_future(time, before) {
             self.clock.forget();
         }
         let bears_it_out = self.clock.hear(time, uptime);

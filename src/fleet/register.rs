@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::device::Saved;
+use super::device_clock::DeviceClock;
 use super::{Device, Devices, Fleet, Profile, Unknown};
 use crate::fix::{SpeedUnit, TimeRange, check_device_id};
 
@@ -124,6 +125,9 @@ impl Fleet {
     pub(crate) fn put(&self, id: &str, change: ProfileChange, approve: bool) {
         let mut devices = self.devices.lock();
         let mut device = devices.take(id).unwrap_or_else(|| Device::new(id.into(), Saved::default()));
+        if change.clock_offset_seconds.is_some_and(|offset| offset != device.saved.profile.clock_offset_seconds) {
+            device.clock = DeviceClock::default();
+        }
         change.apply(&mut device.saved.profile);
         device.saved.held &= !approve;
         devices.may_have_unreleased |= device.unreleased > 0;
@@ -136,7 +140,7 @@ impl Fleet {
         if let Some(device) = devices.take(id).filter(|device| device.lane_tails != [0; 2]) {
             devices.departed.insert(device.id, device.lane_tails);
         }
-        devices.edition += 1;
+        devices.editions.change_all();
         devices.has_turned_away = false;
     }
 

@@ -10,6 +10,8 @@ use tokio::sync::Semaphore;
 const STORAGE_FILES: u64 = 384;
 /// A peer that takes nothing of what it is sent for this long is dropped by the kernel.
 const SEND_TIMEOUT: Duration = Duration::from_secs(60);
+/// The kernel would otherwise take megabytes at a time, and a slow reader would look like a stalled one.
+const UNSENT_BYTES: u32 = 128 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Share {
@@ -50,6 +52,7 @@ impl Connections {
                 Ok((stream, _)) => {
                     _ = stream.set_nodelay(true);
                     _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(SEND_TIMEOUT));
+                    _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(UNSENT_BYTES);
                     let serving = Box::pin(serve(stream));
                     tokio::spawn(async move {
                         serving.await;

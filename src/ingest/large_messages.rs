@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::queue::LaneId;
 
@@ -11,7 +12,10 @@ use crate::queue::LaneId;
 const SMALL_BYTES: usize = 8 << 10;
 /// Above the largest Teltonika packet. Only Wialon's black box is larger.
 const MEDIUM_BYTES: usize = 72 << 10;
+/// A quarter of what the slowest GPRS link carries in the time.
+const LEAST_PROGRESS_BYTES: usize = 512;
 const STALLED_AFTER: Duration = Duration::from_secs(2);
+const RECHECK: Duration = Duration::from_millis(100);
 
 /// By the lane of the connection's last fixes, so that uploads cannot take a live tracker's place.
 static MEDIUM: [Places; 2] = [Places::new(64), Places::new(32)];
@@ -37,35 +41,48 @@ impl Drop for Waiting {
     }
 }
 
+struct Held {
+    places: &'static Places,
+    _permit: SemaphorePermit<'static>,
+    /// The size that the message must reach, and by when, not to count as stalled.
+    due: (usize, Instant),
+}
+
+fn due_after(bytes: usize) -> (usize, Instant) {
+    (bytes + LEAST_PROGRESS_BYTES, Instant::now() + STALLED_AFTER)
+}
+
 /// What one connection holds.
 #[derive(Default)]
-pub(super) struct Place(Option<(&'static Places, SemaphorePermit<'static>)>);
+pub(super) struct Place(Option<Box<Held>>);
 
 impl Place {
     /// Waits until a message that has `bytes` so far may grow.
     pub(super) async fn make_room(&mut self, bytes: usize, lane: LaneId) {
-        let held = self.0.as_ref().map(|(places, _)| *places);
-        let needed = match bytes {
-            MEDIUM_BYTES.. if !held.is_some_and(|held| std::ptr::eq(held, &HUGE)) => &HUGE,
-            SMALL_BYTES.. if held.is_none() => &MEDIUM[lane],
+        if let Some(held) = self.0.as_mut().filter(|held| bytes >= held.due.0) {
+            held.due = due_after(bytes);
+        }
+        let places = match bytes {
+            MEDIUM_BYTES.. if !self.0.as_ref().is_some_and(|held| std::ptr::eq(held.places, &HUGE)) => &HUGE,
+            SMALL_BYTES.. if !self.is_held() => &MEDIUM[lane],
             _ => return,
         };
-        needed.waiting.fetch_add(1, Ordering::Relaxed);
-        let _waiting = Waiting(needed);
-        self.0 = needed.free.acquire().await.ok().map(|permit| (needed, permit));
+        places.waiting.fetch_add(1, Ordering::Relaxed);
+        let _waiting = Waiting(places);
+        let _permit = places.free.acquire().await.expect("it is never closed");
+        self.0 = Some(Box::new(Held { places, _permit, due: due_after(bytes) }));
     }
 
     pub(super) fn is_held(&self) -> bool {
         self.0.is_some()
     }
 
-    /// Race it against each read. It resolves once that has stalled while another needs the place.
+    /// Race it against each read. It resolves once the message has stalled while another needs the place.
     pub(super) async fn until_forfeited(&self) {
-        loop {
-            tokio::time::sleep(STALLED_AFTER).await;
-            if self.0.as_ref().is_some_and(|(places, _)| places.waiting.load(Ordering::Relaxed) > 0) {
-                return;
-            }
+        let Some(held) = &self.0 else { return std::future::pending().await };
+        sleep_until(held.due.1).await;
+        while held.places.waiting.load(Ordering::Relaxed) == 0 {
+            sleep(RECHECK).await;
         }
     }
 }

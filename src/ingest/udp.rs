@@ -7,9 +7,9 @@ use tokio::net::UdpSocket;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use super::{Ingest, Terms, count_refusal};
+use super::{Ingest, Terms, corrections, count_refusal};
 use crate::fix::{Millis, Source};
-use crate::fleet::Sender;
+use crate::fleet::{Fleet, Sender};
 use crate::protocol::{Session, teltonika};
 use crate::queue::LaneId;
 
@@ -23,9 +23,7 @@ pub(crate) async fn serve_udp(ingest: Arc<Ingest>, socket: UdpSocket, backfill_l
     let event_loops = [Handle::current(), backfill_loop];
     loop {
         let Ok((len, peer)) = socket.recv_from(&mut buffer).await else { continue };
-        let is_live = teltonika::peek_datagram(&buffer[..len])
-            .is_some_and(|(device, time)| ingest.fleet.live_times(&device, Source::Teltonika).include(time));
-        let lane = if is_live { LaneId::Live } else { LaneId::Backfill };
+        let lane = if begins_live(&ingest.fleet, &buffer[..len]) { LaneId::Live } else { LaneId::Backfill };
         let Ok(place) = waiting[lane].clone().try_acquire_many_owned(2 + len as u32 / 512) else {
             count_refusal("datagrams_waiting");
             continue;
@@ -36,6 +34,13 @@ pub(crate) async fn serve_udp(ingest: Arc<Ingest>, socket: UdpSocket, backfill_l
             drop(place);
         });
     }
+}
+
+fn begins_live(fleet: &Fleet, datagram: &[u8]) -> bool {
+    let Some((device, sent)) = teltonika::peek_datagram(datagram) else { return false };
+    let offset_seconds = fleet.with(&device, |device| device.profile().clock_offset_seconds).unwrap_or(0);
+    let time = corrections::corrected(sent, offset_seconds, fleet.clock.present().receipt);
+    fleet.live_times(&device, Source::Teltonika).include(time)
 }
 
 async fn answer(ingest: &Ingest, datagram: Vec<u8>, socket: &UdpSocket, peer: SocketAddr) {

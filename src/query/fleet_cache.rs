@@ -3,9 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-
-use super::{Answer, Content, FleetReport, FleetRequest, Pool, Queries};
+use super::{Answer, Body, Content, FleetReport, FleetRequest, Pool, Queries};
 use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
 use crate::fix::time;
 use crate::store::{self, Stamp};
@@ -31,7 +29,7 @@ pub(crate) struct CachedReport {
     inputs: Inputs,
     is_dear: bool,
     /// By whether it is outdated, and then by whether it is CSV.
-    encoded: [[OnceLock<Bytes>; 2]; 2],
+    encoded: [[OnceLock<Body>; 2]; 2],
 }
 
 impl Answer {
@@ -45,7 +43,7 @@ impl Answer {
     pub(crate) fn encode_report(&self, csv: bool, is_outdated: bool) -> Self {
         let CachedReport { report, encoded, .. } = self.report();
         let encode = || if is_outdated { report.as_incomplete().encode(csv) } else { report.encode(csv) };
-        let body = encoded[usize::from(is_outdated)][usize::from(csv)].get_or_init(|| encode().into());
+        let body = encoded[usize::from(is_outdated)][usize::from(csv)].get_or_init(|| Body::of(&encode()));
         Self { content: Content::Ready(body.clone()), complete: self.complete && !is_outdated, ..*self }
     }
 }
@@ -56,7 +54,7 @@ impl Queries {
         let range = request.range(&self.settings.zone).widened(self.settings.rules.margin());
         let arrivals = self.arrivals(range);
         let inputs = Inputs {
-            fleet_edition: self.fleet.edition(),
+            fleet_edition: self.fleet.edition_up_to(range.to),
             unsettled_tails: arrivals.unsettled_tails(),
             anyone_may_lack_fixes: arrivals.anyone_may_lack_fixes,
         };
@@ -119,6 +117,6 @@ impl Queries {
             encoded: Default::default(),
         };
         let value = Answer { content: Content::Report(Arc::new(cached)), complete, arrived: complete, stamp };
-        Ok(Loaded { value, bytes, interactive: None })
+        Ok(Loaded { value, bytes, is_bulky: false, interactive: None })
     }
 }

@@ -1,6 +1,7 @@
 //! Answers about history, through the cache and on threads that ingest never waits for.
 
 mod arrivals;
+mod body;
 mod fleet_cache;
 mod fleet_report;
 mod pool;
@@ -11,7 +12,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use jiff::tz::TimeZone;
 
 use crate::cache::{self, Cache, Failure, Loaded, Lookup, Served, Validity};
@@ -22,6 +22,8 @@ use crate::queue::Queue;
 use crate::report::Rules;
 use crate::store::{self, Selection, Snapshot, Stamp, Store};
 use crate::threads::Priority;
+pub(crate) use body::Body;
+use body::BodyBuilder;
 pub(crate) use fleet_report::{FleetReport, FleetRequest};
 pub(crate) use pool::Pool;
 pub(crate) use route::{Export, TripsAnswer};
@@ -29,6 +31,8 @@ use summaries::Summaries;
 
 /// A load that reads more fixes than this is a long scan.
 const INTERACTIVE_FIXES: u64 = 40_000;
+/// Longer routes have a share of the cache and an outbox of their own, so that they cannot crowd the rest out.
+pub(crate) const BULKY_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -39,7 +43,7 @@ pub(crate) struct Settings {
 
 #[derive(Clone)]
 pub(crate) enum Content {
-    Ready(Bytes),
+    Ready(Body),
     /// To be streamed, for each reader, on a thread of its own.
     TooLarge,
     UnknownDevice,
@@ -200,20 +204,18 @@ impl Queries {
         arrived: bool,
     ) -> store::Result<Answer> {
         // A larger answer would push too many others out of the cache.
-        let mut body = Capped { bytes: Vec::new(), limit: (self.settings.cache.bytes / 8) as usize, overflowed: false };
-        let written = match question {
+        let mut body = BodyBuilder::with_limit((self.settings.cache.bytes / 8) as usize);
+        let (content, complete) = match question {
             Question::Route { format, simplify_m } => {
-                let route = Export::route(device, range, format, simplify_m);
-                route.write(&self.store, arrived, &mut body).map(|is_whole| arrived && is_whole)
+                match Export::route(device, range, format, simplify_m).write(&self.store, arrived, &mut body) {
+                    _ if body.has_overflowed => (Content::TooLarge, arrived),
+                    is_whole => (Content::Ready(body.finish()), is_whole? && arrived),
+                }
             }
-            Question::Trips => route::trips(snapshot, device, range, self.settings.rules, arrived).map(|trips| {
-                body.bytes = serde_json::to_vec(&trips).expect("plain data");
-                trips.complete
-            }),
-        };
-        let (content, complete) = match written {
-            _ if body.overflowed => (Content::TooLarge, arrived),
-            written => (Content::Ready(body.bytes.into_boxed_slice().into()), written?),
+            Question::Trips => {
+                let trips = route::trips(snapshot, device, range, self.settings.rules, arrived)?;
+                (Content::Ready(Body::of(&serde_json::to_vec(&trips).expect("plain data"))), trips.complete)
+            }
         };
         Ok(Answer { content, complete, arrived, stamp: snapshot.stamp })
     }
@@ -252,7 +254,7 @@ impl Queries {
         J: FnOnce() -> Result<Vec<u8>, Failure> + Clone + Send + 'static,
     {
         let answer = |body: Vec<u8>| Answer {
-            content: Content::Ready(body.into()),
+            content: Content::Ready(Body::of(&body)),
             complete: true,
             arrived: true,
             stamp: Stamp::default(),
@@ -267,22 +269,5 @@ impl Queries {
 
 fn loaded(answer: Answer, interactive: Option<Duration>) -> Loaded<Answer> {
     let bytes = if let Content::Ready(body) = &answer.content { body.len() } else { 0 };
-    Loaded { value: answer, bytes, interactive }
-}
-
-struct Capped {
-    bytes: Vec<u8>,
-    limit: usize,
-    overflowed: bool,
-}
-
-impl std::io::Write for Capped {
-    fn write(&mut self, data: &[u8]) -> std::io::Result<usize> {
-        self.overflowed |= self.bytes.len() + data.len() > self.limit;
-        if self.overflowed { Err(std::io::ErrorKind::FileTooLarge.into()) } else { self.bytes.write(data) }
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
+    Loaded { value: answer, bytes, is_bulky: bytes > BULKY_BYTES, interactive }
 }

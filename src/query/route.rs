@@ -12,6 +12,8 @@ use crate::format::{FixWriter, OutputFormat};
 use crate::report::{Journey, JourneyBuilder, Rules, Simplifier};
 use crate::store::{Result, Selection, Snapshot, Store};
 
+const KEPT_AT_A_TIME: usize = 256;
+
 pub(crate) struct Export {
     pub selection: Selection,
     pub format: OutputFormat,
@@ -49,6 +51,10 @@ impl Export {
                 match &mut simplifier {
                     Some(simplifier) => simplifier.push(fix, &mut kept),
                     None => kept.push(fix),
+                }
+                if kept.len() >= KEPT_AT_A_TIME {
+                    writer.push(device, &kept)?;
+                    kept.clear();
                 }
             }
             Ok(writer.push(device, &kept)?)

@@ -32,7 +32,7 @@ impl Store {
         let mut is_whole = true;
         self.read(|snapshot| {
             let remaining = Selection { from_device: last_device.clone(), ..selection.clone() };
-            let scanned = snapshot.scan(&remaining, |Chunk { device, fixes, .. }| {
+            let scanned = snapshot.with_small_slices().scan(&remaining, |Chunk { device, fixes, .. }| {
                 match last_fix.last().filter(|sent| device == last_device && fixes.get(0) <= *sent) {
                     Some(sent) if fixes.last() <= Some(sent) => return Ok(ControlFlow::Continue(())),
                     Some(sent) => sink(device, &fixes.iter().filter(|fix| *fix > sent).collect())?,

@@ -90,6 +90,11 @@ impl Snapshot {
         }
     }
 
+    /// For a scan that waits for a reader, of which there may be several at once.
+    pub(super) fn with_small_slices(&self) -> Self {
+        Self { slice_bytes: QUERY_SLICE_BYTES / 4, ..self.clone() }
+    }
+
     pub(super) fn with_latest_tombstones(&self) -> Self {
         Self { tombstones: self.files.tombstones.current(), ..self.clone() }
     }

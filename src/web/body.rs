@@ -16,10 +16,10 @@ use crate::cache::Failure;
 pub(super) const MAX_BYTES: usize = 16 << 20;
 /// This much of each body is free. The rest comes out of a budget.
 const FREE_BYTES: usize = 8 << 10;
-/// Live fixes come in bodies up to this size, which have a budget that backlogs cannot use up.
+/// Live fixes come in bodies up to this size, which have a further budget that larger ones cannot use up.
 const SMALL_BYTES: usize = 256 << 10;
 static SMALL_BUDGET: Semaphore = Semaphore::const_new(16 << 20);
-static LARGE_BUDGET: Semaphore = Semaphore::const_new(64 << 20);
+static BUDGET: Semaphore = Semaphore::const_new(64 << 20);
 
 pub(super) struct Received {
     bytes: Vec<u8>,
@@ -27,14 +27,22 @@ pub(super) struct Received {
     _share: Option<SemaphorePermit<'static>>,
 }
 
-/// Makes `share` cover a body of `bytes`, out of the budget for its size.
-fn grow(share: &mut Option<SemaphorePermit<'static>>, bytes: usize, is_large: bool) -> Result<(), Failure> {
-    let budget = if is_large { &LARGE_BUDGET } else { &SMALL_BUDGET };
-    let kept = share.take().filter(|share| std::ptr::eq(share.semaphore(), budget));
-    let lacking = bytes.saturating_sub(FREE_BYTES + kept.as_ref().map_or(0, SemaphorePermit::num_permits));
-    let more = share.insert(budget.try_acquire_many(lacking as u32).map_err(|_| Failure::Busy)?);
-    kept.into_iter().for_each(|kept| more.merge(kept));
-    Ok(())
+/// Makes `share` cover a body of `bytes`, out of the first of `budgets` that has room.
+fn grow(
+    share: &mut Option<SemaphorePermit<'static>>,
+    bytes: usize,
+    budgets: &[&'static Semaphore],
+) -> Result<(), Failure> {
+    for budget in budgets {
+        let is_of_budget = |share: &SemaphorePermit<'_>| std::ptr::eq(share.semaphore(), *budget);
+        let covered = share.as_ref().filter(|share| is_of_budget(share)).map_or(0, SemaphorePermit::num_permits);
+        if let Ok(mut more) = budget.try_acquire_many(bytes.saturating_sub(FREE_BYTES + covered) as u32) {
+            share.take().filter(is_of_budget).into_iter().for_each(|kept| more.merge(kept));
+            *share = Some(more);
+            return Ok(());
+        }
+    }
+    Err(Failure::Busy)
 }
 
 fn too_large(limit: usize) -> String {
@@ -66,7 +74,9 @@ pub(super) async fn receive(
             let data = frame.map_err(ApiError::bad_body)?.into_data().unwrap_or_default();
             let received = bytes.len() + data.len();
             if received > FREE_BYTES {
-                grow(&mut share, received, received + body.size_hint().lower() as usize > SMALL_BYTES)?;
+                let is_large = received + body.size_hint().lower() as usize > SMALL_BYTES;
+                let budgets = [&SMALL_BUDGET, &BUDGET];
+                grow(&mut share, received, if is_large { &budgets[1..] } else { &budgets })?;
             }
             bytes.extend_from_slice(&data);
         }

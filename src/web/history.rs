@@ -16,6 +16,7 @@ use utoipa::IntoParams;
 
 use super::error::{ApiError, Reply};
 use super::openapi::Route;
+use super::outbox::Outbox;
 use super::params::{DaysParams, RangeParams};
 use super::{Shared, Site, streamed};
 use crate::cache::{Failure, Lookup, Served};
@@ -23,7 +24,7 @@ use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
 use crate::format::OutputFormat;
 use crate::node::{GroupBy, LetterFilter, LetterSummary};
-use crate::query::{Answer, Content, Export, FleetReport, FleetRequest, Question, TripsAnswer};
+use crate::query::{Answer, BULKY_BYTES, Content, Export, FleetReport, FleetRequest, Question, TripsAnswer};
 
 const DEFAULT_RANGE: Duration = Duration::from_secs(24 * 3600);
 /// A reader that takes nothing for this long gives up its thread.
@@ -108,29 +109,29 @@ fn fresh(value: Answer) -> Served<Answer> {
     Served { value, lookup: Lookup::Miss, age: Duration::ZERO }
 }
 
-/// A stale answer may have been complete when it was encoded. Returns the body up to where it says
-/// so, and the end to send instead.
-fn split_for(complete: bool, body: Bytes, format: OutputFormat) -> (Bytes, Bytes) {
-    const SAYS_COMPLETE: &[u8] = b"\"complete\":true}";
-    match body.trim_ascii_end().strip_suffix(SAYS_COMPLETE) {
-        Some(start) if !complete && format.says_if_complete() => {
-            (body.slice(..start.len()), "\"complete\":false}\n".into())
-        }
-        _ => (body, Bytes::new()),
+/// A stale answer may have been complete when it was encoded.
+fn say_incomplete(last_chunk: &Bytes) -> Bytes {
+    match last_chunk.trim_ascii_end().strip_suffix(b"\"complete\":true}") {
+        Some(start) => [start, b"\"complete\":false}\n"].concat().into(),
+        None => last_chunk.clone(),
     }
 }
 
-fn respond(site: &Site, served: Served<Answer>, format: OutputFormat) -> Reply {
-    let Content::Ready(body) = served.value.content else { unreachable!("callers deal with the other kinds") };
+fn respond(outbox: &Outbox, served: &Served<Answer>, format: OutputFormat) -> Reply {
+    let Content::Ready(body) = &served.value.content else { unreachable!("callers deal with the other kinds") };
     let lookup = match served.lookup {
         Lookup::Hit => "hit",
         Lookup::Miss => "miss",
         Lookup::Stale => "stale",
     };
-    let (start, end) = split_for(served.value.complete, body, format);
-    let length = start.len() + end.len();
-    let chunks = site.outbox.send(start)?.chain([Ok(end)]);
-    let mut response = Response::new(Body::from_stream(futures_util::stream::iter(chunks)));
+    let encoded_end = body.chunks().last().expect("a body has a chunk");
+    let may_say_complete = !served.value.complete && format.says_if_complete();
+    let end = if may_say_complete { say_incomplete(encoded_end) } else { encoded_end.clone() };
+    let length = body.len() - encoded_end.len() + end.len();
+    let mut response = Response::new(match outbox.deliver(body)? {
+        Some(delivery) => Body::from_stream(futures_util::stream::iter(delivery.chain([Ok(end)]))),
+        None => end.into(),
+    });
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_LENGTH, length.into());
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(format.content_type()));
@@ -168,18 +169,22 @@ pub(super) async fn route(
         .map(|text| metres(text).ok_or_else(|| ApiError::bad_parameter("simplify", "it is not a number of metres")));
     let simplify_m = simplify_m.transpose()?.filter(|metres| *metres > 0.0);
     let served = site.about_device(&device, Question::Route { format, simplify_m }, range, &times).await?;
-    match (&served.value.content, served.lookup) {
-        // Nothing of it is cached, and no load may start.
-        (Content::TooLarge, Lookup::Stale) => Err(Failure::Busy.into()),
-        (Content::TooLarge, _) => {
-            let complete = served.value.complete;
-            site.stream(
-                Export::route(&device, range, format, simplify_m),
-                complete,
-                !complete || format.says_if_complete(),
-            )
+    let complete = served.value.complete;
+    let stream = || match served.lookup {
+        // No load may start.
+        Lookup::Stale => Err(Failure::Busy.into()),
+        _ => site.stream(
+            Export::route(&device, range, format, simplify_m),
+            complete,
+            !complete || format.says_if_complete(),
+        ),
+    };
+    match &served.value.content {
+        Content::Ready(body) if body.len() <= BULKY_BYTES => {
+            respond(&site.outbox, &served, format).or_else(|_| stream())
         }
-        _ => respond(&site, served, format),
+        Content::Ready(_) => respond(&site.long_routes, &served, format).or_else(|_| stream()),
+        _ => stream(),
     }
 }
 
@@ -189,7 +194,7 @@ pub(super) async fn route(
 pub(super) async fn trips(site: Shared, id: DeviceId, times: Params<RangeParams>) -> Reply {
     let (device, times) = (site.device_or_id(&id?)?, times?);
     let served = site.about_device(&device, Question::Trips, site.range(&times, Some(DEFAULT_RANGE))?, &times).await?;
-    respond(&site, served, OutputFormat::Json)
+    respond(&site.outbox, &served, OutputFormat::Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -221,7 +226,7 @@ pub(super) async fn fleet_report(site: Shared, days: Params<DaysParams>, params:
         }
         false => queries.about_fleet(request, csv).await?,
     };
-    respond(&site, served, format)
+    respond(&site.outbox, &served, format)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -241,5 +246,5 @@ pub(super) async fn dead_letter_summary(site: Shared, params: Params<SummaryPara
         Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
         Err(error) => Err(Failure::Failed(error.to_string())),
     };
-    respond(&site, site.node.queries.about_anything(&key, summarise).await?, OutputFormat::Json)
+    respond(&site.outbox, &site.node.queries.about_anything(&key, summarise).await?, OutputFormat::Json)
 }

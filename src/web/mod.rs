@@ -27,7 +27,10 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use crate::node::Node;
 use error::ApiError;
 pub(crate) use map::BaseMap;
+use outbox::Outbox;
 pub(crate) use server::{attend, serve};
+
+const OUTBOX_BYTES: usize = 32 << 20;
 
 /// What the handlers of one listener share.
 struct Site {
@@ -35,12 +38,19 @@ struct Site {
     /// On the admin socket: answers are fresh, and wait as long as their reader does.
     for_operator: bool,
     requires_token: bool,
-    outbox: outbox::Outbox,
+    outbox: Outbox,
+    long_routes: Outbox,
 }
 
 impl Site {
     fn new(node: &Arc<Node>) -> Self {
-        Self { node: node.clone(), for_operator: false, requires_token: false, outbox: Default::default() }
+        Self {
+            node: node.clone(),
+            for_operator: false,
+            requires_token: false,
+            outbox: Outbox::new(OUTBOX_BYTES),
+            long_routes: Outbox::new(OUTBOX_BYTES),
+        }
     }
 }
 
@@ -101,5 +111,10 @@ fn admin_router(node: &Arc<Node>) -> Router {
         .route("/admin/export", get(admin::export))
         .route("/admin/backup/{id}/{number}", get(admin::backup_file))
         .layer(axum::extract::DefaultBodyLimit::max(admin::MAX_BODY_BYTES))
-        .with_state(Arc::new(Site { for_operator: true, ..Site::new(node) }))
+        .with_state(Arc::new(Site {
+            for_operator: true,
+            outbox: Outbox::new(usize::MAX),
+            long_routes: Outbox::new(usize::MAX),
+            ..Site::new(node)
+        }))
 }

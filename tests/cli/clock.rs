@@ -88,7 +88,7 @@ fn backlog(from_ms: i64) -> Vec<Record> {
 
 /// Until the trackers' clocks, which are `ahead_ms` fast, have been heard for long enough to be believed.
 fn report_steadily(trackers: &mut [Wire], ahead_ms: i64) {
-    for _ in 0..34 {
+    for _ in 0..36 {
         trackers.iter_mut().for_each(|tracker| assert!(tracker.send(&[Record::at(now_ms() + ahead_ms)])));
         thread::sleep(Duration::from_secs(1));
     }
@@ -166,7 +166,28 @@ fn with_gt06_trackers_on_local_time() {
         }
         thread::sleep(Duration::from_secs(1));
     }
-    assert!(entered(&server, "live") > 100.0 && !server.has_alarm("clock_skew"));
+    assert_eq!((&server.status()["devices"]["online"], server.has_alarm("clock_skew")), (&json!(3), false));
+}
+
+fn with_a_tracker_behind_and_indoors() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut tracker = server.tracker(IMEI);
+    for _ in 0..36 {
+        assert!(tracker.send(&[Record { time_ms: now_ms() - 3 * HOUR_MS, ..Record::default() }]));
+        thread::sleep(Duration::from_secs(1));
+    }
+    assert_eq!(server.status()["history"]["devices_catching_up"], 0);
+}
+
+fn with_a_delay_that_ends() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut tracker = [server.tracker(IMEI)];
+    report_steadily(&mut tracker, -150_000);
+    let prompt = now_ms() - 1;
+    [prompt, prompt - 140_000].into_iter().for_each(|time| assert!(tracker[0].send(&[Record::at(time)])));
+    assert_eq!(marker_ms(&server, IMEI), prompt);
 }
 
 /// Side by side, since each takes over half a minute of waiting.
@@ -180,6 +201,8 @@ fn clocks_that_keep_pace_are_believed() {
             scope.spawn(move || with_a_tracker_ahead_by(ahead_ms));
         }
         scope.spawn(with_a_tracker_three_hours_behind);
+        scope.spawn(with_a_tracker_behind_and_indoors);
+        scope.spawn(with_a_delay_that_ends);
         scope.spawn(with_gt06_trackers_on_local_time);
     });
 }
@@ -215,7 +238,7 @@ fn a_parked_tracker_that_repeats_an_old_fix_is_not_catching_up() {
     let depot = Depot::new("");
     let server = depot.serve();
     let (mut tracker, old) = (server.tracker(IMEI), Record::at(now_ms() - 20 * 60_000));
-    (0..3).for_each(|_| assert!(tracker.send(&[old])));
+    [1, 2, 1].into_iter().for_each(|copies| assert!(tracker.send(&vec![old; copies])));
     server.settle();
     assert_eq!(server.position(IMEI)["state"], "stopped");
     assert_eq!(server.status()["history"]["complete_in_seconds"], 0);

@@ -73,6 +73,7 @@ fn a_cached_report_follows_late_fixes_lanes_and_the_register() {
     assert_eq!(rows(&server), ["bus 3 true", "van 8 true"]);
 
     server.store(&[drive("van", MARCH_MS + DAY_MS, 1), drive("van", now_ms(), 1)].concat());
+    server.http("ingest", &format!("GET /?id=van&lat=1&lon=1&timestamp={}", now_ms() - HOUR_MS), &[], "");
     let unaffected = server.get("/api/v1/reports/fleet?date=2026-03-01");
     assert_eq!([unaffected.header("x-cache"), unaffected.header("x-complete")], [Some("hit"), Some("true")]);
 }

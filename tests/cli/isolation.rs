@@ -9,17 +9,26 @@ use crate::support::{Depot, PATIENCE, wait_until};
 use crate::*;
 
 #[test]
-fn stalled_uploads_give_way_to_a_large_message() {
+fn uploads_that_trickle_give_way_to_a_large_message() {
     let depot = Depot::new("connections.message_timeout = '1h'");
     let server = depot.serve();
     let large = packet(&(0..250).map(|step| Record::at(now_ms() - step)).collect::<Vec<_>>());
     let stall = |number: usize| {
         let mut tracker = server.tracker(&format!("{number:015}"));
-        tracker.0.write_all(&large[..large.len() - 1]).unwrap();
+        tracker.0.write_all(&large[..9000]).unwrap();
         tracker
     };
-    let _stalled: Vec<_> = (0..100).map(stall).collect();
-    assert_eq!(server.tracker(IMEI).exchange(&large, 4).unwrap(), [0, 0, 0, 250]);
+    let mut trickling: Vec<_> = (0..100).map(stall).collect();
+    std::thread::scope(|scope| {
+        let sender = scope.spawn(|| server.tracker(IMEI).exchange(&large, 4));
+        for byte in &large[9000..large.len() - 1] {
+            if !sender.is_finished() {
+                trickling.iter_mut().for_each(|upload| _ = upload.0.write_all(&[*byte]));
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+        }
+        assert_eq!(sender.join().unwrap().unwrap(), [0, 0, 0, 250]);
+    });
 }
 
 #[test]
@@ -92,15 +101,28 @@ fn stalled_readers_lose_their_answers_to_one_who_reads() {
         reader.exchange(format!("GET {} HTTP/1.0\r\n\r\n", target(number)).as_bytes(), 12).unwrap();
         reader
     };
-    let mut stalled: Vec<_> = (1..=4).map(stall).collect();
-    let mut whole = Vec::new();
-    wait_until("there is room", || {
-        let answer = server.get(&target(0));
-        whole = answer.body;
-        answer.status == 200
+    let mut stalled: Vec<_> = (1..=3).map(stall).collect();
+    let whole = server.get(&target(0));
+    assert_eq!(list(&whole.json()["fixes"]).len(), 30_000);
+    wait_until("an answer is taken away", || {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        server.get(&target(0)).status == 200 && server.metric("trackyard_answers_broken_off_total") > 0.0
     });
-    assert_eq!(list(&serde_json::from_slice::<Value>(&whole).unwrap()["fixes"]).len(), 30_000);
     let mut part = Vec::new();
     _ = stalled[0].0.read_to_end(&mut part);
-    assert!(part.len() < whole.len() && server.metric("trackyard_answers_broken_off_total") > 0.0);
+    assert!(part.len() < whole.body.len());
+}
+
+#[test]
+fn stalled_small_bodies_do_not_shut_out_a_live_batch() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let stall = |_| {
+        let mut upload = server.connect("ingest");
+        write!(upload.0, "POST /api/v1/fixes HTTP/1.0\r\nContent-Length: 260000\r\n\r\n{}", " ".repeat(255_000))
+            .unwrap();
+        upload
+    };
+    let _stalled: Vec<_> = (0..80).map(stall).collect();
+    server.store(&(0..3000).flat_map(|number| drive(&format!("van-{number}"), now_ms(), 1)).collect::<Vec<_>>());
 }

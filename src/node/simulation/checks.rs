@@ -39,7 +39,7 @@ pub(super) fn read_all(snapshot: &Snapshot) -> store::Result<BTreeMap<String, Fi
 
 fn json_of(served: Served<Answer>) -> Option<Value> {
     let Content::Ready(body) = served.value.content else { return None };
-    Some(serde_json::from_slice(&body).unwrap())
+    Some(serde_json::from_slice(&body.chunks().concat()).unwrap())
 }
 
 /// What is there of one device.
