@@ -47,6 +47,8 @@ use reading::until_current;
 pub(crate) use recovery::Survey;
 pub(crate) use repair::Repaired;
 pub(crate) use scan::{Chunk, Selection, Snapshot};
+#[cfg(test)]
+pub(crate) use segment::Entry;
 use segment::Partition;
 pub(crate) use segment::Segment;
 pub(crate) use size_limit::Fit;

@@ -13,10 +13,11 @@ use crate::fix::{Day, Millis, TimeRange};
 use crate::node::operations::Reporter;
 use crate::node::{Node, upkeep};
 use crate::queue::LaneId;
-use crate::store::{self, Pace, Removal, Snapshot};
+use crate::store::{self, Entry, Pace, Removal, Snapshot};
 
-/// More than a file takes for each fix in it, even if it has only one.
-const MOST_BYTES_PER_FIX: u64 = 3000;
+/// More than a merged file takes when it is empty, and than each fix adds to that.
+const MOST_BYTES_PER_FILE: u64 = 1700;
+const MOST_BYTES_PER_FIX: u64 = 30;
 
 type Action = fn(&mut Simulation);
 
@@ -31,7 +32,7 @@ const ACTIONS: [(u32, Action); 21] = [
     (6, Simulation::write_a_batch),
     (10, Simulation::write_and_seal),
     (3, Simulation::compact),
-    (9, Simulation::do_a_chore),
+    (9, Simulation::do_chores),
     (5, Simulation::approve),
     (2, Simulation::remove_a_device),
     (5, Simulation::erase),
@@ -39,8 +40,8 @@ const ACTIONS: [(u32, Action); 21] = [
     (4, Simulation::read_slowly),
     (2, Simulation::report),
     (2, Simulation::stop_or_kill),
-    (5, Simulation::back_up),
-    (1, Simulation::restore),
+    (7, Simulation::back_up),
+    (3, Simulation::restore),
     (3, Simulation::damage_or_repair),
     (1, Simulation::lose_the_database),
 ];
@@ -203,29 +204,45 @@ impl Simulation {
             .max()
     }
 
-    pub(super) fn do_a_chore(&mut self) {
+    /// As the server does, until none is left, unless something else comes between.
+    pub(super) fn do_chores(&mut self) {
+        while self.do_a_chore() && self.chance(90) {}
+    }
+
+    /// Says whether there may be more to do at once.
+    fn do_a_chore(&mut self) -> bool {
         self.tell("chore", ());
         self.excuse_a_clock_that_most_markers_share();
-        let stored_bytes = self.node().store.totals().bytes;
-        let succeeded = self.attempt(|node| upkeep::chore(node, Pace::Normal)).is_some();
+        let ((), segments) = self.node().store.pin_with(|| ());
+        let files: Vec<_> = segments.into_iter().map(|segment| segment.entry.clone()).collect();
+        let outcome = self.attempt(|node| upkeep::chore(node, Pace::Normal));
         self.recover();
-        let Some(before) = self.newly_pruned() else { return };
+        if let Some(before) = self.newly_pruned() {
+            self.check_expiry(before, &files);
+            self.model.prune(before.range().from, outcome.is_some());
+        }
+        outcome == Some(true)
+    }
+
+    /// `files` are those that the chore began with.
+    fn check_expiry(&mut self, before: Day, files: &[Entry]) {
         let present = self.true_time().plus(self.model.excused_error_ms + 60_000);
         let by_age = self.config.store.keep.value.is_some_and(|keep| before <= (present - keep).day());
-        let by_size =
-            self.config.store.max_size.value.is_some_and(|limit| stored_bytes > limit && self.is_past(limit, before));
+        let by_size = self.config.store.max_size.value.is_some_and(|limit| self.is_past(limit, before, files));
         self.tell(if by_age { "expired by age" } else { "expired by size" }, before.to_string());
         assert!(by_age || by_size, "retention has removed more than was asked");
-        self.model.prune(before.range().from, succeeded);
     }
 
     /// Whether keeping one more day than from `first_kept` on could pass the limit, and the newest day is kept.
-    fn is_past(&self, limit: u64, first_kept: Day) -> bool {
-        let mut days: Vec<_> =
-            self.model.devices.values().flat_map(|device| &device.sent).map(|fix| fix.time.day()).collect();
+    fn is_past(&self, limit: u64, first_kept: Day, files: &[Entry]) -> bool {
+        let sent = self.model.devices.values().flat_map(|device| &device.sent);
+        let days: Vec<_> = sent.map(|fix| fix.time.day()).collect();
         let one_more = days.iter().copied().filter(|day| *day < first_kept).max();
-        days.retain(|day| Some(*day) >= one_more);
-        days.len() as u64 * MOST_BYTES_PER_FIX > limit && first_kept <= Millis::now().day()
+        let fixes_kept = days.iter().filter(|day| Some(**day) >= one_more).count() as u64;
+        let files_kept = files.iter().filter(|file| Some(file.last_time.day()) >= one_more).count() as u64;
+        let most_bytes_kept = files_kept * MOST_BYTES_PER_FILE + fixes_kept * MOST_BYTES_PER_FIX;
+        let stored_bytes: u64 = files.iter().map(|file| file.bytes).sum();
+        stored_bytes.min(most_bytes_kept) > limit && first_kept <= Millis::now().day()
     }
 
     fn excuse_a_clock_that_most_markers_share(&mut self) {

@@ -68,7 +68,7 @@ impl Simulation {
             random.choice(["UTC", "Asia/Kolkata"]).unwrap(),
             random.choice(["accept", "hold"]).unwrap(),
             random.choice(["forever", "5d"]).unwrap(),
-            random.choice(["unlimited", "unlimited", "24KiB"]).unwrap(),
+            random.choice(["unlimited", "unlimited", "6KiB"]).unwrap(),
             random.choice([1, 8192]).unwrap(),
         );
         let folder = TempDir::new().unwrap();
