@@ -38,8 +38,9 @@ impl Store {
         }
         let _rewriting = self.rewriting.lock();
         let Usage { least_by_day, unmerged } = self.usage()?;
-        if let Some(first_kept) = first_day_within(&least_by_day, max_bytes, today) {
-            return Ok(Fit::RemoveBefore(first_kept));
+        if let Some(last_removed) = newest_day_beyond(&least_by_day, max_bytes, today) {
+            // No further: late fixes may be on their way to the empty days that follow it.
+            return Ok(Fit::RemoveBefore(last_removed.range().to.day()));
         }
         let has_a_day_to_spare = least_by_day.range(..=today).nth(1).is_some();
         let is_worth_merging = has_a_day_to_spare && unmerged.values().sum::<u64>() > max_bytes / TOLERATED_PART;
@@ -113,14 +114,15 @@ fn overlap(a: &Entry, b: &Entry) -> bool {
 }
 
 /// None if all fit. The newest day stays, and days after `today` do not count as that.
-fn first_day_within(bytes_by_day: &BTreeMap<Day, u64>, max_bytes: u64, today: Day) -> Option<Day> {
-    let (mut total, mut first_kept) = (0, None);
+fn newest_day_beyond(bytes_by_day: &BTreeMap<Day, u64>, max_bytes: u64, today: Day) -> Option<Day> {
+    let mut total = 0;
+    let mut keeps_a_day = false;
     for (&day, bytes) in bytes_by_day.iter().rev() {
         total += bytes;
-        if total > max_bytes && first_kept.is_some() {
-            return first_kept;
+        if total > max_bytes && keeps_a_day {
+            return Some(day);
         }
-        first_kept = (day <= today).then_some(day);
+        keeps_a_day = day <= today;
     }
     None
 }

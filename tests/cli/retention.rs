@@ -29,6 +29,21 @@ fn retention_by_size_drops_the_oldest_days_and_never_the_last() {
     assert_eq!(server.route("van")[0]["time"], "2026-03-05T00:00:00Z");
 }
 
+#[test]
+fn a_size_limit_spares_late_fixes_of_a_day_that_had_none() {
+    let depot = Depot::new("store.max_size = '1B'");
+    let server = depot.serve();
+    server.store(&drive("van", MARCH_MS, 1));
+    depot.run("lanes pause backfill");
+    server.offer(&drive("van", MARCH_MS + 2 * DAY_MS, 1));
+    server.offer(&drive("van", now_ms(), 1));
+    depot.run("compact");
+    wait_until("the oldest day is gone", || server.status()["store"]["segments"] == 1);
+    depot.run("lanes resume backfill");
+    server.settle();
+    assert_eq!(server.route("van").len(), 2);
+}
+
 /// A fix of each device every `interval_ms`, at places that do not compress away.
 fn history(devices: usize, days: i64, interval_ms: i64) -> String {
     let mut random = fastrand::Rng::with_seed(3);
