@@ -8,22 +8,18 @@ mod client;
 mod config;
 mod db;
 mod drill;
-mod durable;
-mod faults;
 mod fix;
 mod fleet;
 mod format;
 mod health;
 mod ingest;
 mod node;
+mod os;
 mod protocol;
 mod query;
 mod queue;
 mod report;
-#[cfg(test)]
-mod simulated;
 mod store;
-mod threads;
 mod web;
 mod writer;
 

@@ -10,7 +10,7 @@ use flate2::CrcWriter;
 use super::{
     BackupFile, BackupPlan, DATABASE_FOLDER, LIST_FILE, MARK_FILE, SETTINGS_FILE, finish_copy, is_first_in_its_folder,
 };
-use crate::durable;
+use crate::os::durable;
 
 const UNFINISHED: &str = "unfinished";
 const FILE_FOLDERS: [&str; 2] = ["routes", DATABASE_FOLDER];

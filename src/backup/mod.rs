@@ -12,8 +12,8 @@ use anyhow::{Result, ensure};
 use flate2::{CrcReader, CrcWriter};
 use serde::{Deserialize, Serialize};
 
-use crate::durable;
 use crate::fix::Millis;
+use crate::os::durable;
 pub(crate) use destination::{Copies, Destination};
 pub(crate) use restore::{RESTORING, read_list, restore};
 

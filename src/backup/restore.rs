@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcWriter;
 
 use super::{BackupFile, BackupList, LIST_FILE, MARK_FILE, finish_copy, is_first_in_its_folder};
-use crate::durable;
+use crate::os::durable;
 
 /// Exists in a data folder only while a restore is under way.
 pub(crate) const RESTORING: &str = "restoring";

@@ -11,7 +11,8 @@ use super::{Context, terminal};
 use crate::client::Client;
 use crate::node::folder::{self, Claim, Folder};
 use crate::node::{Event, Operation, Role};
-use crate::{threads, web};
+use crate::os::threads;
+use crate::web;
 
 pub(super) struct Connection {
     pub client: Client,

@@ -6,7 +6,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::terminal;
 use crate::config::Config;
 use crate::node::folder;
-use crate::{threads, web};
+use crate::os::threads;
+use crate::web;
 
 #[derive(clap::Args)]
 pub(super) struct Serve {

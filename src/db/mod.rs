@@ -18,7 +18,7 @@ use rocksdb::{ColumnFamily, ReadOptions, WriteBatch, WriteOptions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::faults::{self, Step};
+use crate::os::faults::{self, Step};
 use watermark::Watermark;
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -8,7 +8,7 @@ use rocksdb::{DB, DBRecoveryMode, ReadOptions};
 
 use super::watermark::Watermark;
 use super::{Db, Error, Family, Result, options};
-use crate::durable;
+use crate::os::durable;
 
 const FOLDER: &str = "db";
 const CURRENT: &str = "CURRENT";

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use parking_lot::Mutex;
 
-use crate::durable;
+use crate::os::durable;
 
 const FILE: &str = "db.watermark";
 

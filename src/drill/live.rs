@@ -35,7 +35,7 @@ pub(super) struct LiveFleet {
 
 /// Raises the limit on open files as far as it goes, and returns how many sockets that allows.
 pub(super) fn socket_budget() -> usize {
-    (crate::threads::raise_open_files().min(28_000) as usize).saturating_sub(1000).max(64)
+    (crate::os::threads::raise_open_files().min(28_000) as usize).saturating_sub(1000).max(64)
 }
 
 impl LiveFleet {
@@ -80,7 +80,7 @@ impl LiveFleet {
             trackers.join_all().await.into_iter().collect()
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        crate::threads::spawn("live-fleet", move || done.send(runtime.block_on(run)).is_ok());
+        crate::os::threads::spawn("live-fleet", move || done.send(runtime.block_on(run)).is_ok());
         Ok(Self { shared, accounts })
     }
 

@@ -152,7 +152,7 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
 
     let live = LiveFleet::start(target, &prefix, silent..silent + live_devices, live_sockets, plan.interval)?;
     // The silent devices stand for other machines, so they must not take the processor from the live ones.
-    crate::threads::lower(crate::threads::Priority::BelowLive);
+    crate::os::threads::lower(crate::os::threads::Priority::BelowLive);
     for (phase, length) in [("connecting", plan.interval), ("calm", plan.calm)] {
         let started = Instant::now();
         live.take_acks();

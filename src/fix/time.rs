@@ -34,7 +34,7 @@ impl Millis {
 
     pub(crate) fn now() -> Self {
         #[cfg(test)]
-        if let Some(simulated) = crate::simulated::wall_clock() {
+        if let Some(simulated) = crate::os::simulated::wall_clock() {
             return simulated;
         }
         Timestamp::now().into()
@@ -143,7 +143,7 @@ impl<'de> Deserialize<'de> for Millis {
 /// The monotonic time, for what the simulation must be able to hurry.
 pub(crate) fn monotonic() -> Instant {
     #[cfg(test)]
-    if let Some(world) = crate::simulated::current() {
+    if let Some(world) = crate::os::simulated::current() {
         return world.lock().monotonic;
     }
     Instant::now()

@@ -28,7 +28,7 @@ pub(crate) struct Connections {
 
 impl Connections {
     pub(crate) fn new(at_most: usize) -> Self {
-        let files = crate::threads::raise_open_files();
+        let files = crate::os::threads::raise_open_files();
         let limit = at_most.min((files - STORAGE_FILES.min(files / 2)) as usize);
         let shares = [limit - limit.div_ceil(50), limit * 3 / 5].map(|places| Arc::new(Semaphore::new(places)));
         Self { limit, all: Arc::new(Semaphore::new(limit)), shares }

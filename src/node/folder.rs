@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Role;
 use crate::backup::RESTORING;
-use crate::durable;
+use crate::os::durable;
 
 pub(crate) const FORMAT_FILE: &str = "format.json";
 const FORMAT_VERSION: u32 = 3;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::durable;
+use crate::os::durable;
 
 pub(super) const FILE: &str = "losses.json";
 

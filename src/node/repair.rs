@@ -10,9 +10,9 @@ use super::Node;
 use super::losses::{Loss, Losses};
 use super::operations::Reporter;
 use crate::db::{self, Db};
-use crate::durable;
 use crate::fix::{Millis, Source, Span, TimeRange};
 use crate::fleet::Sender;
+use crate::os::durable;
 use crate::store::{Removal, Repaired, Selection};
 
 /// Opens all that can be opened, and puts a database that cannot be aside for a new one.

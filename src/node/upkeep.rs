@@ -11,9 +11,9 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use super::operations::Reporter;
 use super::{Node, Role, alarm_command};
 use crate::fix::Millis;
+use crate::os::threads::{self, Priority};
 use crate::queue::LaneId;
 use crate::store::{self, Pace};
-use crate::threads::{self, Priority};
 
 const TICK: Duration = Duration::from_secs(1);
 const CHORES_EVERY: Duration = Duration::from_secs(5);

@@ -6,7 +6,7 @@ use crossbeam_channel::{Sender, bounded};
 use tokio::sync::oneshot;
 
 use crate::cache::Failure;
-use crate::threads::{self, Priority};
+use crate::os::threads::{self, Priority};
 
 type Job = Box<dyn FnOnce() + Send>;
 

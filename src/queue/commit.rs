@@ -134,7 +134,7 @@ impl Queue {
             last_checkpoint: time::monotonic().into(),
         });
         let (stop, stopped) = bounded(0);
-        let thread = crate::threads::spawn_vital("commit", {
+        let thread = crate::os::threads::spawn_vital("commit", {
             let queue = queue.clone();
             move || {
                 queue.run(&live_requests, [&writer_requests, &backfill_requests], &stopped, &passenger);

@@ -14,7 +14,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::index::Outline;
-use crate::faults::{self, Step};
+use crate::os::faults::{self, Step};
 
 const BLOCK_BYTES: u64 = 4096;
 

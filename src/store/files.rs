@@ -17,7 +17,7 @@ use super::index::Index;
 use super::segment::{Entry, Opened};
 use super::tombstone_log::TombstoneLog;
 use crate::db::Db;
-use crate::durable;
+use crate::os::durable;
 
 const CACHE_BYTES: u64 = 16 << 20;
 

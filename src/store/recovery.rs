@@ -14,7 +14,7 @@ use super::manifest::{PENDING, RETIRED, pending_key, retired_key};
 use super::segment::Entry;
 use super::{Contents, Repaired, Result, Segment, Store, index};
 use crate::db::{Db, Family, Write};
-use crate::durable;
+use crate::os::durable;
 
 /// How often the store has been opened. Without it, there is no manifest.
 const STARTS: &str = "store/starts";

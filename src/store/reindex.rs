@@ -15,7 +15,7 @@ const STRIDE_ROWS: usize = 16_384;
 
 /// Reads a whole file. Only its absence or a wrong checksum is damage: any other failure may pass.
 pub(super) fn check_file(path: &Path, expected: u32) -> Result<(File, Checksums)> {
-    let file = crate::durable::unless_missing(File::open(path))?.ok_or_else(Error::missing_file)?;
+    let file = crate::os::durable::unless_missing(File::open(path))?.ok_or_else(Error::missing_file)?;
     let unreadable = |error| io::Error::other(format!("cannot read {}: {error}", path.display()));
     let found = checksums(&file).map_err(unreadable)?;
     if found.whole == expected { Ok((file, found)) } else { Err(Error::Damaged("it fails its checksum".to_owned())) }

@@ -16,9 +16,9 @@ use super::rewrite::SegmentWriter;
 use super::segment::{Entry, Partition};
 use super::{Chunk, Error, Origin, Result, Segment, Store, files, index};
 use crate::db::Write;
-use crate::durable;
 use crate::fix::{Millis, Track};
 use crate::format::parquet::{self, Census, Footer};
+use crate::os::durable;
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Checked {

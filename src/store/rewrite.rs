@@ -15,9 +15,9 @@ use super::manifest::NewSegment;
 use super::segment::{Entry, Partition};
 use super::{Chunk, Error, Result, Segment, Selection, Snapshot, Store, until_current};
 use crate::db::Write;
-use crate::faults::{self, Step};
 use crate::fix::{Day, TimeRange, Track};
 use crate::format::parquet::{Census, Effort, Writer};
+use crate::os::faults::{self, Step};
 
 /// A file ends at the first change of device after this many rows.
 pub(super) const PIECE_ROWS: u64 = if cfg!(test) { 64 } else { 2_000_000 };
@@ -53,7 +53,7 @@ impl SegmentWriter {
 
     pub(super) fn finish(mut self, partition: Partition) -> Result<NewSegment> {
         let (buffered, checksums) = self.writer.finish()?.finish();
-        crate::durable::sync(&buffered.into_inner().map_err(|error| error.into_error())?)?;
+        crate::os::durable::sync(&buffered.into_inner().map_err(|error| error.into_error())?)?;
         let entry = Entry::new(self.id, partition, self.level, &self.index, &checksums);
         self.index.outline.block_checksums = checksums.blocks;
         self.index.outline.census.scale_to(entry.rows);

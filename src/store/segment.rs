@@ -17,9 +17,9 @@ use super::manifest::{pending_key, retired_key};
 use super::reindex::reindex;
 use super::{Error, Result, Selection};
 use crate::db::{self, Family, Write};
-use crate::durable;
 use crate::fix::{Day, Millis, Track, time};
 use crate::format::parquet::{self, Footer};
+use crate::os::durable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Partition {

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::Result;
 use super::tombstone::{QueuePosition, Removal, Tombstone, Tombstones};
 use crate::db::{Db, Family, Write};
-use crate::durable;
+use crate::os::durable;
 
 const FILE: &str = "tombstones.json";
 const KEY: &str = "store/tombstones";

@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use super::error::{ApiError, Reply};
 
 #[derive(rust_embed::Embed)]
-#[folder = "src/web/app"]
+#[folder = "src/app"]
 struct App;
 
 /// `tiles` is the one other host that the page may fetch from.

@@ -31,8 +31,8 @@ use crate::config::Config;
 use crate::ingest::{self, Share};
 use crate::node::folder::{Claim, Folder};
 use crate::node::{Node, Role};
+use crate::os::threads::{self, Priority};
 use crate::protocol;
-use crate::threads::{self, Priority};
 
 const LISTEN_QUEUE: i32 = 65_535;
 const UDP_BUFFER_BYTES: usize = 8 << 20;

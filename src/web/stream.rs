@@ -97,7 +97,7 @@ impl Feed {
             places: Arc::new(Semaphore::new(MAX_SUBSCRIBERS)),
             subscribed: Notify::new(),
         });
-        tokio::spawn(crate::threads::vital(feed.clone().refresh(fleet)));
+        tokio::spawn(crate::os::threads::vital(feed.clone().refresh(fleet)));
         feed
     }
 

@@ -15,9 +15,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::os::threads::{self, Priority};
 use crate::queue::{CommitError, LaneId, LaneState, Queue};
 use crate::store::{self, Store};
-use crate::threads::{self, Priority};
 use pipe::Pipe;
 use throttle::Throttle;
 pub(crate) use throttle::ThrottleSettings;

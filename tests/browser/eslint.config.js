@@ -15,7 +15,7 @@ export default [
     },
   },
   {
-    files: ["src/web/app/**/*.js"],
+    files: ["src/app/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-properties": [

@@ -26,8 +26,8 @@ use crate::fix::{Millis, Parcel, Receipt, Source, SpeedUnit, check_device_id};
 use crate::format::csv::Field;
 use crate::format::{self, DateOrder, InputFormat, Notes, ReadOptions};
 use crate::node::Operation;
+use crate::os::threads;
 use crate::queue::LaneId;
-use crate::threads;
 use summary::Summary;
 
 const PARCELS_AHEAD: usize = 4;

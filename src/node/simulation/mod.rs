@@ -23,9 +23,9 @@ use tempfile::TempDir;
 use super::folder::{Claim, Folder};
 use super::{Node, Role, Running};
 use crate::config::Config;
-use crate::faults::Step;
 use crate::fix::Millis;
-use crate::simulated::{self, PlannedFault, World};
+use crate::os::faults::Step;
+use crate::os::simulated::{self, PlannedFault, World};
 use model::Model;
 
 const STEPS: usize = 50;

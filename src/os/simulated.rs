@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::faults::Step;
 use crate::fix::Millis;
+use crate::os::faults::Step;
 
 thread_local! {
     static WORLD: RefCell<Option<Arc<Mutex<World>>>> = const { RefCell::new(None) };

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::faults::{self, Step};
+use crate::os::faults::{self, Step};
 
 pub(crate) fn sync(file: &File) -> io::Result<()> {
     faults::before(Step::Sync)?;

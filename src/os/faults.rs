@@ -18,6 +18,6 @@ pub(crate) enum Step {
 #[inline(always)]
 pub(crate) fn before(_step: Step) -> io::Result<()> {
     #[cfg(test)]
-    crate::simulated::take_step(_step)?;
+    crate::os::simulated::take_step(_step)?;
     Ok(())
 }

@@ -19,9 +19,9 @@ pub(crate) enum Priority {
 pub(crate) fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     #[cfg(test)]
     let work = {
-        let world = crate::simulated::current();
+        let world = crate::os::simulated::current();
         move || {
-            crate::simulated::enter(world);
+            crate::os::simulated::enter(world);
             work()
         }
     };

@@ -1,0 +1,7 @@
+//! What the program asks of the operating system, and what the simulation puts in its place.
+
+pub(crate) mod durable;
+pub(crate) mod faults;
+#[cfg(test)]
+pub(crate) mod simulated;
+pub(crate) mod threads;
