@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::dates::Dates;
+use super::problem::{Problem, quoted};
 use super::{ReadError, ReadOptions};
 use crate::fix::{
     AttributeWriter, Degrees, Fix, Key, Millis, Parcel, Point, Source, Unreadable, Value, check_device_id,
@@ -30,20 +31,6 @@ pub(super) struct Context {
     pub options: ReadOptions,
     /// What must come before the row for it to be read.
     pub header: String,
-}
-
-#[derive(Debug)]
-pub(super) enum Problem {
-    /// This row is at fault.
-    Row(&'static str, String),
-    /// Going on would take a guess, and probably the same one for every row.
-    NeedsOption(String),
-}
-
-impl From<String> for Problem {
-    fn from(message: String) -> Self {
-        Self::Row("unreadable_row", message)
-    }
 }
 
 pub(super) struct Collector<'a> {
@@ -163,14 +150,6 @@ impl<'a> Collector<'a> {
 /// For a file that names no device anywhere.
 pub(super) fn needs_device(what: &str) -> ReadError {
     ReadError::Refused(format!("{what}: say whose fixes these are with --device ID"))
-}
-
-/// Shortens a value for a message, and makes it safe to print.
-pub(super) fn quoted(value: &str) -> String {
-    match value.char_indices().nth(60) {
-        Some((cut, _)) => format!("{:?}…", &value[..cut]),
-        None => format!("{value:?}"),
-    }
 }
 
 pub(super) fn finite(name: &str, text: &str) -> Result<f64, String> {

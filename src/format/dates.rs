@@ -2,9 +2,9 @@
 
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
-use super::DateOrder;
-use super::collector::{Problem, quoted};
+use super::problem::{Problem, quoted};
 use crate::fix::Millis;
 use crate::fix::time::{self, Written};
 
@@ -22,6 +22,15 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DateOrder {
+    /// Day first: 01/02/2026 is in February
+    Dmy,
+    /// Month first: 01/02/2026 is in January
+    Mdy,
+}
 
 pub(super) struct Dates {
     pub zone: Option<TimeZone>,

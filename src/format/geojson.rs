@@ -1,6 +1,6 @@
 //! Writes a GeoJSON feature collection: lines with a time for each position, and lone points.
 
-use super::output::TextFormat;
+use super::text_format::TextFormat;
 use super::{escape, json};
 use crate::fix::{Point, Track};
 

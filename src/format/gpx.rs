@@ -7,9 +7,10 @@ use quick_xml::escape::{escape, resolve_predefined_entity};
 use quick_xml::events::{BytesStart, Event};
 
 use super::ReadError;
-use super::collector::{Collector, Problem, finite, needs_device, satellites};
+use super::collector::{Collector, finite, needs_device, satellites};
 use super::lines::{MAX_BYTES, Meter};
-use super::output::TextFormat;
+use super::problem::Problem;
+use super::text_format::TextFormat;
 use crate::fix::{Degrees, Key, Point, SpeedUnit, Tenths, Track, Value};
 
 const CREATOR: &str = "Trackyard";

@@ -1,26 +1,15 @@
-//! The formats that can be read, and what a reader must be told.
+//! Tells the format of a file, and hands it to its reader.
 
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::{Deserialize, Serialize};
 
 use super::collector::{Collector, Context};
-use super::{Notes, csv, gpx, json, nmea};
-use crate::fix::{Parcel, Source, SpeedUnit, Unreadable};
+use super::{InputFormat, Notes, ReadError, ReadOptions, csv, gpx, json, nmea};
+use crate::fix::{Parcel, Source, Unreadable};
 
 const SNIFF_BYTES: u64 = 8192;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum InputFormat {
-    Csv,
-    Json,
-    Jsonl,
-    Gpx,
-    Nmea,
-}
 
 impl InputFormat {
     /// `.json` and `.txt` say too little, so those go by their content.
@@ -49,40 +38,6 @@ impl InputFormat {
             _ => Self::Csv,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum DateOrder {
-    /// Day first: 01/02/2026 is in February
-    Dmy,
-    /// Month first: 01/02/2026 is in January
-    Mdy,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct ReadOptions {
-    pub format: Option<InputFormat>,
-    pub device: Option<String>,
-    pub time_zone: Option<String>,
-    pub speed_unit: Option<SpeedUnit>,
-    pub date_order: Option<DateOrder>,
-    /// A field, and the header of the CSV column that holds it.
-    pub columns: Vec<(csv::Field, String)>,
-    /// The day on which an NMEA log without dates begins.
-    pub date: Option<jiff::civil::Date>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ReadError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("line {line}: {what} is longer than the limit of {} KiB", super::lines::MAX_BYTES >> 10)]
-    TooLong { line: u64, what: &'static str },
-    /// The input as a whole cannot be read, or not without a guess.
-    #[error("{0}")]
-    Refused(String),
 }
 
 /// UTF-8, or whatever a byte-order mark says.

@@ -10,12 +10,17 @@ mod input;
 pub(crate) mod json;
 mod lines;
 mod nmea;
+mod options;
 mod output;
-pub(crate) mod parquet;
+mod problem;
+mod text_format;
 
 pub(crate) use collector::Notes;
-pub(crate) use input::{DateOrder, InputFormat, ReadError, ReadOptions, read, read_again, text};
-pub(crate) use output::{FixWriter, OutputFormat};
+pub(crate) use dates::DateOrder;
+pub(crate) use input::{read, read_again, text};
+pub(crate) use options::{InputFormat, ReadOptions};
+pub(crate) use output::{OutputFormat, TextWriter};
+pub(crate) use problem::ReadError;
 
 /// The words for a choice, such as that of a format, for a message about one that is none of them.
 pub(crate) fn names_of<T: clap::ValueEnum>() -> String {

@@ -5,8 +5,9 @@ use std::io::Read;
 use jiff::civil::{Date, Time};
 
 use super::ReadError;
-use super::collector::{Collector, Problem, needs_device, quoted};
+use super::collector::{Collector, needs_device};
 use super::lines::Lines;
+use super::problem::{Problem, quoted};
 use crate::fix::time::{clock_digits, date_digits};
 use crate::fix::{Degrees, Key, Millis, Point, SpeedUnit, Tenths, Value};
 

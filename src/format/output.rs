@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
-use super::parquet::{self, Census, Effort};
+use super::text_format::TextFormat;
 use super::{csv, geojson, gpx, json};
 use crate::fix::Track;
 
@@ -40,67 +40,46 @@ impl OutputFormat {
     }
 }
 
-/// Fixes come in order of device and time.
-pub(super) trait TextFormat {
-    fn begin(&mut self, _only_device: Option<&str>, _out: &mut Vec<u8>) {}
-    fn fixes(&mut self, device: &str, fixes: &Track, out: &mut Vec<u8>);
-    fn end(&mut self, _complete: bool, _out: &mut Vec<u8>) {}
+pub(crate) struct TextWriter<W> {
+    format: Box<dyn TextFormat>,
+    buffer: Vec<u8>,
+    sink: W,
 }
 
-pub(crate) struct FixWriter<W: Write + Send>(Encoder<W>);
-
-enum Encoder<W: Write + Send> {
-    Text { format: Box<dyn TextFormat>, buffer: Vec<u8>, sink: W },
-    Parquet(Box<parquet::Writer<W>>),
-}
-
-impl<W: Write + Send> FixWriter<W> {
-    /// Only Parquet uses the census.
-    pub(crate) fn new(format: OutputFormat, sink: W, only_device: Option<&str>, census: &Census) -> io::Result<Self> {
+impl<W: Write> TextWriter<W> {
+    /// Gives the sink back if the format is not text.
+    pub(crate) fn new(format: OutputFormat, sink: W, only_device: Option<&str>) -> Result<Self, W> {
         let mut format: Box<dyn TextFormat> = match format {
             OutputFormat::Csv => Box::new(csv::Table),
             OutputFormat::Json => Box::<json::Document>::default(),
             OutputFormat::Jsonl => Box::new(json::Lines),
             OutputFormat::Gpx => Box::<gpx::Document>::default(),
             OutputFormat::Geojson => Box::<geojson::Collection>::default(),
-            OutputFormat::Parquet => {
-                return Ok(Self(Encoder::Parquet(parquet::Writer::new(sink, census, Effort::Tight)?.into())));
-            }
+            OutputFormat::Parquet => return Err(sink),
         };
         let mut buffer = Vec::new();
         format.begin(only_device, &mut buffer);
-        Ok(Self(Encoder::Text { format, buffer, sink }))
+        Ok(Self { format, buffer, sink })
     }
 
     pub(crate) fn push(&mut self, device: &str, fixes: &Track) -> io::Result<()> {
-        match &mut self.0 {
-            _ if fixes.is_empty() => Ok(()),
-            Encoder::Parquet(writer) => writer.push(device, fixes),
-            Encoder::Text { format, buffer, sink } => {
-                // Text is several times the size of the fixes, so it is made a little at a time.
-                let mut few = Track::default();
-                for start in (0..fixes.len()).step_by(FIXES_AT_A_TIME) {
-                    few.clear();
-                    few.extend(fixes, start..fixes.len().min(start + FIXES_AT_A_TIME));
-                    format.fixes(device, &few, buffer);
-                    if buffer.len() >= FLUSH_BYTES {
-                        sink.write_all(buffer)?;
-                        buffer.clear();
-                    }
-                }
-                Ok(())
+        // Text is several times the size of the fixes, so it is made a little at a time.
+        let mut few = Track::default();
+        for start in (0..fixes.len()).step_by(FIXES_AT_A_TIME) {
+            few.clear();
+            few.extend(fixes, start..fixes.len().min(start + FIXES_AT_A_TIME));
+            self.format.fixes(device, &few, &mut self.buffer);
+            if self.buffer.len() >= FLUSH_BYTES {
+                self.sink.write_all(&self.buffer)?;
+                self.buffer.clear();
             }
         }
+        Ok(())
     }
 
-    pub(crate) fn finish(self, complete: bool) -> io::Result<()> {
-        match self.0 {
-            Encoder::Parquet(writer) => writer.finish()?.flush(),
-            Encoder::Text { mut format, mut buffer, mut sink } => {
-                format.end(complete, &mut buffer);
-                sink.write_all(&buffer)?;
-                sink.flush()
-            }
-        }
+    pub(crate) fn finish(mut self, complete: bool) -> io::Result<()> {
+        self.format.end(complete, &mut self.buffer);
+        self.sink.write_all(&self.buffer)?;
+        self.sink.flush()
     }
 }

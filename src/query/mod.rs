@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod body;
+mod fix_writer;
 mod fleet_cache;
 mod fleet_report;
 mod pool;

@@ -6,10 +6,11 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::fix_writer::FixWriter;
 use crate::fix::{TimeRange, Track};
-use crate::format::parquet::Census;
-use crate::format::{FixWriter, OutputFormat};
+use crate::format::OutputFormat;
 use crate::report::{Journey, JourneyBuilder, Rules, Simplifier};
+use crate::store::columns::Census;
 use crate::store::{Result, Selection, Snapshot, Store};
 
 const KEPT_AT_A_TIME: usize = 256;

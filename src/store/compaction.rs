@@ -8,9 +8,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::entry::Partition;
 use super::rewrite::{Output, PIECE_ROWS};
 use super::seal::FIXES_WORTH_A_FILE;
-use super::segment::Partition;
 use super::{Result, Segment, Selection, Snapshot, Store, until_current};
 use crate::db::Write;
 use crate::fix::{Day, TimeRange, time};

@@ -4,28 +4,42 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use parking_lot::Mutex;
 
 use super::Result;
+use super::columns::Footer;
+use super::entry::{Entry, ROUTES};
 use super::generations::Generations;
-use super::index::Index;
-use super::segment::{Entry, Opened};
+use super::index::{Index, Outline};
 use super::tombstone_log::TombstoneLog;
 use crate::db::Db;
 use crate::os::durable;
 
 const CACHE_BYTES: u64 = 16 << 20;
 
-pub(super) const ROUTES: &str = "routes";
 pub(super) const UNFINISHED: &str = "unfinished";
 /// Files in `routes` that are no segments, and the segments that format 2 found unlisted.
 pub(super) const UNLISTED: &str = "unlisted";
 pub(super) const DAMAGED: &str = "damaged";
+
+/// What is kept in memory of a segment that is being read.
+pub(super) struct Opened {
+    pub outline: Arc<Outline>,
+    pub footer: OnceLock<Footer>,
+}
+
+impl Opened {
+    fn bytes(&self) -> usize {
+        const FOOTER_BYTES: usize = 16 << 10;
+        // The footer's index of pages grows with the file, as the checksums do.
+        FOOTER_BYTES + 16 * size_of_val(&*self.outline.block_checksums)
+    }
+}
 
 pub(super) struct Files {
     pub db: Arc<Db>,

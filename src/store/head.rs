@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
+use super::columns::Census;
 use super::generations::Generations;
 use super::index::Run;
 use super::{Origin, Result, Selection, Tombstones};
 use crate::fix::{Bundle, Day, Packed, TimeRange, Track};
-use crate::format::parquet::Census;
 
 /// A device's key, its entries in both maps, and its list of runs.
 const DEVICE_BYTES: usize = 320;

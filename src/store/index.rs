@@ -8,9 +8,9 @@ use std::ops::{ControlFlow, Range};
 use serde::{Deserialize, Serialize};
 
 use super::Stamp;
+use super::columns::Census;
 use crate::db::{self, Db, Family, Write, record};
 use crate::fix::{Millis, Point, Track};
-use crate::format::parquet::Census;
 
 const RUN_ROWS: u32 = 4096;
 const RUN_BYTES: u32 = 1 << 20;

@@ -8,24 +8,10 @@ use std::sync::Arc;
 
 use tempfile::TempPath;
 
-use super::files;
+use super::entry::{Entry, ROUTES, pending_key, retired_key};
 use super::index::Index;
-use super::segment::Entry;
 use super::{Contents, Result, Segment, Store};
 use crate::db::{Family, Write};
-
-/// Followed by a segment's key. Its index stays for as long as it has readers.
-pub(super) const RETIRED: &[u8] = b"store/retired/";
-/// Followed by a file's name, since a number that was never listed may be given out again.
-pub(super) const PENDING: &[u8] = b"store/pending/";
-
-pub(super) fn retired_key(segment: &[u8]) -> Vec<u8> {
-    [RETIRED, segment].concat()
-}
-
-pub(super) fn pending_key(file_name: &[u8]) -> Vec<u8> {
-    [PENDING, file_name].concat()
-}
 
 /// A file that is written and synced, and still in `unfinished`.
 pub(super) struct NewSegment {
@@ -114,7 +100,7 @@ impl Store {
     /// Removes the folders of days that have no file left.
     pub(super) fn remove_empty_folders(&self) {
         let _publishing = self.files.publishing.lock();
-        for folder in fs::read_dir(self.files.root.join(files::ROUTES)).into_iter().flatten().flatten() {
+        for folder in fs::read_dir(self.files.root.join(ROUTES)).into_iter().flatten().flatten() {
             _ = fs::remove_dir(folder.path());
         }
     }

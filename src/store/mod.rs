@@ -9,7 +9,9 @@
 //! - A removal is a [`Tombstone`], which every scan obeys. It does not wait for readers.
 
 mod checked_file;
+pub(crate) mod columns;
 mod compaction;
+mod entry;
 mod files;
 mod generations;
 mod head;
@@ -40,6 +42,9 @@ use parking_lot::{Mutex, RwLock};
 use crate::db;
 use crate::fix::{Fault, Malformed, Millis, Packed, Receipt, TimeRange};
 pub(crate) use compaction::Pace;
+#[cfg(test)]
+pub(crate) use entry::Entry;
+use entry::Partition;
 use files::Files;
 pub(crate) use generations::Stamp;
 use head::Head;
@@ -47,9 +52,6 @@ use reading::until_current;
 pub(crate) use recovery::Survey;
 pub(crate) use repair::Repaired;
 pub(crate) use scan::{Chunk, Selection, Snapshot};
-#[cfg(test)]
-pub(crate) use segment::Entry;
-use segment::Partition;
 pub(crate) use segment::Segment;
 pub(crate) use size_limit::Fit;
 pub(crate) use tombstone::{Origin, QueuePosition, Removal, Tombstone, Tombstones};

@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use super::entry::{Entry, PENDING, RETIRED, ROUTES, pending_key, retired_key};
 use super::files::{self, Files};
-use super::manifest::{PENDING, RETIRED, pending_key, retired_key};
-use super::segment::Entry;
 use super::{Contents, Repaired, Result, Segment, Store, index};
 use crate::db::{Db, Family, Write};
 use crate::os::durable;
@@ -37,7 +36,7 @@ impl Survey {
     /// Reads no segment, and marks as damaged those that are listed and missing.
     pub(crate) fn of(db: Arc<Db>, root: &Path) -> Result<Self> {
         _ = fs::remove_dir_all(root.join(files::UNFINISHED));
-        for folder in [files::ROUTES, files::UNFINISHED] {
+        for folder in [ROUTES, files::UNFINISHED] {
             fs::create_dir_all(root.join(folder))?;
         }
         durable::sync_folder(root)?;

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::checked_file::{Checksums, checksums};
+use super::columns::{self, Census, Footer};
 use super::index::Index;
 use super::{Error, Result, Stamp};
 use crate::fix::Track;
-use crate::format::parquet::{self, Census, Footer};
 
 const STRIDE_ROWS: usize = 16_384;
 
@@ -33,13 +33,13 @@ fn read_runs(file: &Arc<File>, stamp: Stamp) -> ::parquet::errors::Result<Index>
     let footer = Footer::read(&**file)?;
     let (mut index, mut stride, mut fixes) = (Index::default(), Track::default(), Track::default());
     let (mut stride_start, mut row) = (0, 0);
-    for (device, rows) in parquet::read_devices(file, &footer)? {
+    for (device, rows) in columns::read_devices(file, &footer)? {
         let end = row + rows;
         while row < end {
             if row == stride_start + stride.len() {
                 stride_start = row;
                 stride.clear();
-                parquet::read_rows(file, &footer, std::slice::from_ref(&(row..row + STRIDE_ROWS)), &mut stride)?;
+                columns::read_rows(file, &footer, std::slice::from_ref(&(row..row + STRIDE_ROWS)), &mut stride)?;
                 index.outline.census.add(&Census::of(&stride));
             }
             fixes.clear();

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 
 use serde::Serialize;
 
+use super::entry::Entry;
 use super::rewrite::Output;
-use super::segment::Entry;
 use super::{
     Error, Origin, QueuePosition, Removal, Result, Segment, Selection, Snapshot, Store, Tombstone, until_current,
 };

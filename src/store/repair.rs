@@ -8,16 +8,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::columns::{self, Census, Footer};
+use super::entry::{Entry, Partition};
 use super::index::{Index, Run};
 use super::manifest::{NewSegment, stage_listing};
 use super::plan::unless_damaged;
 use super::reindex::{check_file, reindex};
 use super::rewrite::SegmentWriter;
-use super::segment::{Entry, Partition};
 use super::{Chunk, Error, Origin, Result, Segment, Store, files, index};
 use crate::db::Write;
 use crate::fix::{Millis, Track};
-use crate::format::parquet::{self, Census, Footer};
 use crate::os::durable;
 
 #[derive(Debug, Default, Serialize)]
@@ -101,7 +101,7 @@ impl Store {
         if namesake.is_some() {
             // It is from another history, such as the folder that a restore has replaced.
             let read = |run: &Run, out: &mut Track| {
-                Ok(parquet::read_rows(&file, &footer, &[run.range()], out).map_err(io::Error::other)?)
+                Ok(columns::read_rows(&file, &footer, &[run.range()], out).map_err(io::Error::other)?)
             };
             let runs = index.devices().flat_map(|(device, runs)| runs.iter().map(|run| (device.to_owned(), *run)));
             let (copy, _) = self.copy_runs(&entry, &index.outline.census, runs.collect(), read)?;

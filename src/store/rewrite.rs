@@ -9,14 +9,14 @@ use std::sync::atomic::Ordering;
 use tempfile::TempPath;
 
 use super::checked_file::SummingWriter;
+use super::columns::{Census, Effort, Writer};
+use super::entry::{Entry, Partition};
 use super::files::{self, Files};
 use super::index::Index;
 use super::manifest::NewSegment;
-use super::segment::{Entry, Partition};
 use super::{Chunk, Error, Result, Segment, Selection, Snapshot, Store, until_current};
 use crate::db::Write;
 use crate::fix::{Day, TimeRange, Track};
-use crate::format::parquet::{Census, Effort, Writer};
 use crate::os::faults::{self, Step};
 
 /// A file ends at the first change of device after this many rows.

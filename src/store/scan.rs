@@ -8,14 +8,15 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::columns::Census;
+use super::entry::Partition;
 use super::files::Files;
 use super::head::Head;
 use super::merge::Merge;
 use super::plan::{Source, plan, slice_len, unless_damaged};
-use super::segment::{Partition, Segment};
+use super::segment::Segment;
 use super::{Contents, Error, Result, Stamp, Tombstones};
 use crate::fix::{TimeRange, Track};
-use crate::format::parquet::Census;
 
 const QUERY_SLICE_BYTES: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::entry::Partition;
 use super::rewrite::Output;
-use super::segment::Partition;
 use super::{HeadId, Result, Snapshot, Store};
 use crate::db::Write;
 use crate::fix::Day;

@@ -1,4 +1,4 @@
-//! One immutable Parquet file: its manifest entry, reading it, and its end.
+//! One immutable Parquet file: reading it, and its end.
 
 use std::fs::File;
 use std::io;
@@ -8,107 +8,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-
-use super::checked_file::{CheckedFile, Checksums};
-use super::files::{self, Files};
-use super::index::{self, Index, Outline, Run};
-use super::manifest::{pending_key, retired_key};
+use super::checked_file::CheckedFile;
+use super::columns::{self, Footer};
+use super::entry::{Entry, pending_key, retired_key};
+use super::files::{self, Files, Opened};
+use super::index::{self, Index, Run};
 use super::reindex::reindex;
-use super::{Error, Result, Selection};
+use super::{Error, Result};
 use crate::db::{self, Family, Write};
-use crate::fix::{Day, Millis, Track, time};
-use crate::format::parquet::{self, Footer};
+use crate::fix::{Track, time};
 use crate::os::durable;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Partition {
-    /// Fixes scattered thinly over very many days, as broken clocks produce.
-    Stray,
-    Day(Day),
-}
-
-impl Partition {
-    fn folder(self) -> String {
-        match self {
-            // Hive's name for a null.
-            Self::Stray => "date=__HIVE_DEFAULT_PARTITION__".to_owned(),
-            Self::Day(day) => format!("date={day}"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub id: u64,
-    pub partition: Partition,
-    /// How many merges its fixes have been through.
-    pub level: u8,
-    pub rows: u64,
-    pub bytes: u64,
-    pub checksum: u32,
-    pub first_device: String,
-    pub last_device: String,
-    pub first_time: Millis,
-    pub last_time: Millis,
-}
-
-impl Entry {
-    pub(super) fn new(id: u64, partition: Partition, level: u8, index: &Index, checksums: &Checksums) -> Self {
-        let runs = || index.devices().flat_map(|(_, runs)| runs);
-        Self {
-            id,
-            partition,
-            level,
-            rows: index.rows().into(),
-            bytes: checksums.bytes,
-            checksum: checksums.whole,
-            first_device: index.devices().next().map_or("", |(device, _)| device).to_owned(),
-            last_device: index.last_device().unwrap_or_default().to_owned(),
-            first_time: runs().map(|run| run.first).min().unwrap_or_default(),
-            last_time: runs().map(|run| run.last).max().unwrap_or_default(),
-        }
-    }
-
-    pub(super) fn key(&self) -> [u8; 8] {
-        self.id.to_be_bytes()
-    }
-
-    /// The checksum is in the name so that a file can be checked when the manifest is lost.
-    pub(super) fn file_name(&self) -> String {
-        format!("{:010}-{:08x}.parquet", self.id, self.checksum)
-    }
-
-    pub(super) fn parse_file_name(path: &Path) -> Option<(u64, u32)> {
-        let (id, checksum) = path.file_stem()?.to_str()?.split_once('-')?;
-        Some((id.parse().ok()?, u32::from_str_radix(checksum, 16).ok()?))
-    }
-
-    /// From the data folder.
-    pub(crate) fn path(&self) -> PathBuf {
-        [files::ROUTES, &self.partition.folder(), &self.file_name()].iter().collect()
-    }
-
-    pub(super) fn may_hold(&self, selection: &Selection) -> bool {
-        selection.time.touches(self.first_time, self.last_time)
-            && self.last_device >= selection.from_device
-            && selection.reaches(&self.first_device)
-    }
-}
-
-/// What is kept in memory of a segment that is being read.
-pub(super) struct Opened {
-    pub outline: Arc<Outline>,
-    footer: OnceLock<Footer>,
-}
-
-impl Opened {
-    pub(super) fn bytes(&self) -> usize {
-        const FOOTER_BYTES: usize = 16 << 10;
-        // The footer's index of pages grows with the file, as the checksums do.
-        FOOTER_BYTES + 16 * size_of_val(&*self.outline.block_checksums)
-    }
-}
 
 pub(crate) struct Segment {
     pub entry: Entry,
@@ -223,7 +132,7 @@ impl Segment {
                 Some(footer) => footer,
                 None => Footer::read(&*file).map(|footer| opened.footer.get_or_init(|| footer))?,
             };
-            parquet::read_rows(&file, footer, ranges, out)
+            columns::read_rows(&file, footer, ranges, out)
         };
         read().map_err(|error| match file.is_damaged.load(Ordering::Relaxed) {
             true => Error::Damaged(error.to_string()),

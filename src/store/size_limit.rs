@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, btree_map};
 use std::sync::Arc;
 
-use super::segment::{Entry, Partition};
+use super::entry::{Entry, Partition};
 use super::{Result, Segment, Store};
 use crate::fix::Day;
 

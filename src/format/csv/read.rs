@@ -10,7 +10,8 @@ use super::header::Header;
 use super::write::unguard;
 use super::{Cells, Field, Rows, normalise};
 use crate::fix::{Key, Point, SpeedUnit, Tenths, Value};
-use crate::format::collector::{Collector, Problem, finite, needs_device, quoted, satellites};
+use crate::format::collector::{Collector, finite, needs_device, satellites};
+use crate::format::problem::{Problem, quoted};
 use crate::format::{ReadError, json};
 
 const UNKNOWN: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "null", "nan", "\\n"];

@@ -84,7 +84,7 @@ impl<'a> Rows<'a> {
             }
             if !cells.raw.is_empty() {
                 first_line.get_or_insert_with(|| match str::from_utf8(&cells.raw) {
-                    Ok(text) => format!("the file begins with {}", crate::format::collector::quoted(text)),
+                    Ok(text) => format!("the file begins with {}", crate::format::problem::quoted(text)),
                     Err(_) => "the file is not UTF-8 text: save it as \"CSV UTF-8\"".to_owned(),
                 });
             }

@@ -1,7 +1,7 @@
 //! Writes fixes as CSV that reads back to the same fixes.
 
 use crate::fix::Track;
-use crate::format::output::TextFormat;
+use crate::format::text_format::TextFormat;
 use crate::format::{escape, json};
 
 const HEADER: &[u8] = b"device,time,lat,lon,speed_kmh,heading,altitude_m,satellites,valid,attributes\n";

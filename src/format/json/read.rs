@@ -10,8 +10,9 @@ use serde_json::value::RawValue;
 
 use crate::fix::{AttributeWriter, Key, Point, Tenths, Value};
 use crate::format::ReadError;
-use crate::format::collector::{Collector, Problem, finite, quoted, satellites};
+use crate::format::collector::{Collector, finite, satellites};
 use crate::format::lines::{Lines, Meter};
+use crate::format::problem::{Problem, quoted};
 
 const MAX_DEPTH: usize = 16;
 

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use crate::fix::{Attributes, Fix, Key, Track, Value};
 use crate::format::escape;
-use crate::format::output::TextFormat;
+use crate::format::text_format::TextFormat;
 
 pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a Vec takes any write");

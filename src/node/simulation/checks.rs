@@ -14,11 +14,11 @@ use super::{DEVICES, START, Simulation};
 use crate::cache::Served;
 use crate::fix::{Attributes, Fix, Millis, Point, TimeRange, Track};
 use crate::format::OutputFormat;
-use crate::format::parquet::{self, Footer};
 use crate::node::operations::Reporter;
 use crate::query::{Answer, Content, FleetRequest, Question};
 use crate::queue::Payload;
 use crate::report::JourneyBuilder;
+use crate::store::columns::{self, Footer};
 use crate::store::{self, Selection, Snapshot};
 
 /// Longer than a tracker counts as catching up after its last upload.
@@ -246,9 +246,9 @@ impl Simulation {
             let file = Arc::new(File::open(&path).unwrap());
             let footer = Footer::read(&*file).unwrap();
             let mut first_row = 0;
-            for (device, rows) in parquet::read_devices(&file, &footer).unwrap() {
+            for (device, rows) in columns::read_devices(&file, &footer).unwrap() {
                 let (own_rows, mut fixes) = (first_row..first_row + rows, Track::default());
-                parquet::read_rows(&file, &footer, &[own_rows], &mut fixes).unwrap();
+                columns::read_rows(&file, &footer, &[own_rows], &mut fixes).unwrap();
                 let left = fixes.points().iter().find(|fix| is_removed(&device, fix));
                 assert_eq!(left, None, "a removed fix of {device} is still in {}", path.display());
                 first_row += rows;
