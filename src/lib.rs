@@ -19,6 +19,7 @@ mod protocol;
 mod query;
 mod queue;
 mod report;
+mod server;
 mod store;
 mod web;
 mod writer;

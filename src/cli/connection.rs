@@ -12,7 +12,7 @@ use crate::client::Client;
 use crate::node::folder::{self, Claim, Folder};
 use crate::node::{Event, Operation, Role};
 use crate::os::threads;
-use crate::web;
+use crate::server;
 
 pub(super) struct Connection {
     pub client: Client,
@@ -62,7 +62,9 @@ impl Context {
                 .and_then(|()| Ok((Folder::claim(&config.data_dir, role)?, UnixStream::pair()?)));
             match claim {
                 Ok((Claim::Ours(folder), (ours, theirs))) => {
-                    web::attend(config, folder, role, theirs, |result| _ = opened.send(result.map(|()| ours)))
+                    server::serve_one_command(config, folder, role, theirs, |result| {
+                        _ = opened.send(result.map(|()| ours))
+                    })
                 }
                 Ok((Claim::Served(server), _)) => _ = opened.send(Ok(server)),
                 Err(error) => _ = opened.send(Err(error)),

@@ -4,10 +4,10 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::terminal;
-use crate::config::Config;
+use crate::config::{Config, Service};
 use crate::node::folder;
 use crate::os::threads;
-use crate::web;
+use crate::server;
 
 #[derive(clap::Args)]
 pub(super) struct Serve {
@@ -42,13 +42,15 @@ impl Serve {
             }
         };
         let data_dir = config.data_dir.clone();
-        web::serve(config, |addresses| _ = terminal::say(greeting(&data_dir, addresses)), stop)
+        server::serve(config, |addresses| _ = terminal::say(greeting(&data_dir, addresses)), stop)
     }
 }
 
 fn greeting(data_dir: &std::path::Path, addresses: &BTreeMap<String, String>) -> String {
     let mut lines = vec![format!("data       {}", data_dir.display())];
-    for (name, scheme) in [("web", "http://"), ("ingest", "http://"), ("teltonika", ""), ("gt06", ""), ("wialon", "")] {
+    for service in Service::all() {
+        let name = service.name();
+        let scheme = if matches!(service, Service::Trackers(..)) { "" } else { "http://" };
         lines.extend(addresses.get(name).map(|address| format!("{name:<10} {scheme}{address}")));
     }
     lines.push(addresses.get("ingest").map_or_else(

@@ -1,5 +1,6 @@
 //! The settings file, and its translation into each module's own settings.
 
+mod listen;
 mod sections;
 mod values;
 
@@ -10,7 +11,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::tz::TimeZone;
 
 use crate::queue::{LaneSettings, Overflow};
-use crate::{cache, fleet, health, ingest, query, report, writer};
+use crate::{cache, fleet, health, ingest, protocol, query, report, writer};
+pub(crate) use listen::Service;
 pub(crate) use sections::Config;
 
 const SYSTEM_FILE: &str = "/etc/trackyard/trackyard.toml";
@@ -98,7 +100,7 @@ impl Config {
             reserve_bytes: self.store.min_free_disk.value,
             idle_timeout: self.connections.idle_timeout.value,
             message_timeout: self.connections.message_timeout.value,
-            ignore_wialon_checksums: !self.wialon.check_checksums,
+            decoders: protocol::Options { ignore_wialon_checksums: !self.wialon.check_checksums },
         }
     }
 

@@ -1,17 +1,16 @@
 //! Every key and its default. `packaging/trackyard.toml` says what each one does.
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::listen::Listen;
 use super::values::{Spelled, Within, spelled};
 use crate::fleet::Unknown;
 use crate::queue::Overflow;
 
-type Address = Spelled<Option<SocketAddr>>;
 type Size = Spelled<u64>;
 type Period = Spelled<Duration>;
 
@@ -54,13 +53,6 @@ sections! {
         trips: Trips = Trips::default(),
         map: Map = Map::default(),
         alarms: Alarms = Alarms::default(),
-    }
-    Listen {
-        web: Address = spelled("127.0.0.1:8082"),
-        ingest: Address = spelled("127.0.0.1:5055"),
-        teltonika: Address = spelled("127.0.0.1:5027"),
-        gt06: Address = spelled("127.0.0.1:5023"),
-        wialon: Address = spelled("127.0.0.1:5039"),
     }
     Web {
         require_token: bool = false,

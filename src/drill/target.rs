@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::client::Client;
+use crate::protocol;
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -59,8 +60,8 @@ impl Target {
     pub(crate) async fn temporary(scratch: &Path, web_port: u16, settings: &str, connect: Connect) -> Result<Self> {
         let folder = TempDir::with_prefix_in("trackyard-", scratch)
             .with_context(|| format!("cannot make a folder in {}", scratch.display()))?;
-        let others =
-            ["ingest", "teltonika", "gt06", "wialon"].map(|name| format!("{name} = \"127.0.0.1:0\"\n")).concat();
+        let trackers = protocol::listeners().map(|(protocol, _)| protocol.name);
+        let others: String = trackers.chain(["ingest"]).map(|name| format!("{name} = \"127.0.0.1:0\"\n")).collect();
         std::fs::write(
             folder.path().join("trackyard.toml"),
             format!("{settings}\n[listen]\nweb = \"127.0.0.1:{web_port}\"\n{others}"),

@@ -50,7 +50,8 @@ impl<'a> Bundle<'a> {
         let earliest = Millis::new(unzigzag(varint::take(input)?));
         let latest = earliest.plus(varint::take(input)? as i64);
         let body_len = u32::from_le_bytes(*input.split_off(..4)?.first_chunk()?);
-        let (source, body) = (*Source::ALL.get(usize::from(source))?, input.split_off(..body_len as usize)?);
+        let source = Source(source);
+        let body = input.split_off(..body_len as usize)?;
         Some(Self { device, source, rows: rows.into(), weight, earliest, latest, on_earth: on_earth == 1, body })
     }
 
@@ -110,7 +111,7 @@ impl Packed {
         let ((earliest, latest), weight) = (Point::times_of(points), fixes.weight(span.rows.clone()));
         varint::put(span.device.len() as u64, out);
         out.extend_from_slice(span.device.as_bytes());
-        out.extend([span.source as u8, points.iter().all(Point::on_earth).into(), points.len() as u8]);
+        out.extend([span.source.0, points.iter().all(Point::on_earth).into(), points.len() as u8]);
         varint::put(weight as u64, out);
         varint::put(zigzag(earliest.get()), out);
         varint::put((latest.get() - earliest.get()) as u64, out);
@@ -221,7 +222,7 @@ mod tests {
             };
             let len = or_rarely(width as i64, &[0, 8, 19]);
             let attributes: Vec<_> = (0..len).map(|at| or_rarely(at % 3 * random.i64(0..9), &[255]) as u8).collect();
-            let (device, source) = [("bus", Source::Http), ("Şirin", Source::OwnTracks)][or_rarely(0, &[1]) as usize];
+            let (device, source) = [("bus", Source::HTTP), ("Şirin", Source(6))][or_rarely(0, &[1]) as usize];
             batch.push(device, source, Fix { point, attributes: Attributes(&attributes) });
         }
         batch

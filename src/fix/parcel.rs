@@ -1,7 +1,5 @@
 //! What a decoder makes of some input: the fixes that it could read and the parts that it could not.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::Batch;
@@ -46,48 +44,16 @@ impl Unreadable {
     }
 }
 
-/// How a fix came in. Its position is stored, so new ones go at the end.
+/// How a fix came in: from a file, from a program, or by one of the protocols. The number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Source {
-    Import,
-    Http,
-    Teltonika,
-    Gt06,
-    Wialon,
-    OsmAnd,
-    OwnTracks,
-}
+pub(crate) struct Source(pub u8);
 
 impl Source {
-    pub(crate) const ALL: [Self; 7] =
-        [Self::Import, Self::Http, Self::Teltonika, Self::Gt06, Self::Wialon, Self::OsmAnd, Self::OwnTracks];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Import => "import",
-            Self::Http => "http",
-            Self::Teltonika => "teltonika",
-            Self::Gt06 => "gt06",
-            Self::Wialon => "wialon",
-            Self::OsmAnd => "osmand",
-            Self::OwnTracks => "owntracks",
-        }
-    }
+    pub(crate) const IMPORT: Self = Self(0);
+    pub(crate) const HTTP: Self = Self(1);
 
     /// Whether the device itself is speaking, with its own clock, rather than a file or a program.
     pub(crate) fn is_tracker(self) -> bool {
-        !matches!(self, Self::Import | Self::Http)
-    }
-
-    /// Whether its trackers are often set to a time zone, which the protocol does not state.
-    pub(crate) fn may_send_local_time(self) -> bool {
-        self == Self::Gt06
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        self != Self::IMPORT && self != Self::HTTP
     }
 }

@@ -50,7 +50,14 @@ impl Fleet {
     }
 
     /// Takes in a span of `fixes`, whether or not there will be room to keep them.
-    pub(crate) fn observe(&self, span: &Span<'_>, fixes: &Track, present: Present, sender: Sender) -> LiveTimes {
+    pub(crate) fn observe(
+        &self,
+        span: &Span<'_>,
+        fixes: &Track,
+        present: Present,
+        sender: Sender,
+        may_be_local_time: bool,
+    ) -> LiveTimes {
         let receipt = present.receipt;
         let moment = Moment { present, settings: self.settings };
         let (mut newest, mut own_time, mut dated) = (None, None, None);
@@ -72,7 +79,6 @@ impl Fleet {
             let is_steady = !device.saved.held && own_time.is_some_and(|time| device.hear_clock(time, &moment));
             // Without a GPS lock, a device has only its own word for the time.
             let epoch = device.clock.epoch().filter(|_| is_steady && dated == own_time);
-            let may_be_local_time = span.source.may_send_local_time();
             vote = epoch
                 .filter(|_| is_witness)
                 .map(|epoch| (device.id.clone(), Vote { epoch, uptime: present.uptime, may_be_local_time }));

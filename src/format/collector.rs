@@ -54,7 +54,7 @@ impl<'a> Collector<'a> {
     ) -> Result<Self, ReadError> {
         let zone = match &options.time_zone {
             Some(name) => Some(crate::fix::time::zone(name).map_err(ReadError::Refused)?),
-            None => (source != Source::Import).then_some(TimeZone::UTC),
+            None => (source != Source::IMPORT).then_some(TimeZone::UTC),
         };
         let dates = Dates { zone, order: options.date_order };
         let (notes, attributes, parcel) = Default::default();
@@ -72,7 +72,7 @@ impl<'a> Collector<'a> {
     }
 
     pub(super) fn is_import(&self) -> bool {
-        self.source == Source::Import
+        self.source == Source::IMPORT
     }
 
     pub(super) fn skip(&mut self, kind: &'static str) {
@@ -115,7 +115,7 @@ impl<'a> Collector<'a> {
                 self.parcel.batch.push(device, self.source, fix);
                 return self.deliver_if_full();
             }
-            Err(Problem::NeedsOption(message)) if self.source == Source::Import => {
+            Err(Problem::NeedsOption(message)) if self.source == Source::IMPORT => {
                 return Err(ReadError::Refused(format!("line {line}: {message}")));
             }
             Err(Problem::NeedsOption(message)) => ("unreadable_row", message),

@@ -57,7 +57,7 @@ pub(crate) fn read(
     text.by_ref().take(SNIFF_BYTES).read_to_end(&mut start)?;
     let format = match (options.format, InputFormat::of_content(&start)) {
         (Some(InputFormat::Jsonl), InputFormat::Json)
-            if source == Source::Import && start.trim_ascii_start().starts_with(b"[") =>
+            if source == Source::IMPORT && start.trim_ascii_start().starts_with(b"[") =>
         {
             InputFormat::Json
         }

@@ -11,8 +11,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::db::{Db, Write};
-use crate::fix::{Batch, Millis, Packed, Parcel, Receipt, Source, Span, Unreadable};
+use crate::fix::{Batch, Millis, Packed, Parcel, Receipt, Span, Unreadable};
 use crate::fleet::{Denied, Fleet, Present, Sender, Unknown};
+use crate::protocol::{self, Resending};
 use crate::queue::{CommitError, Held, LaneId, Letter, LetterId, Offset, Payload, Queue, Submission};
 pub(crate) use connections::{Connections, Share};
 pub(crate) use tcp::serve_tcp;
@@ -26,7 +27,7 @@ pub(crate) struct Settings {
     pub idle_timeout: Duration,
     /// For a login, and for the rest of a message once it has begun.
     pub message_timeout: Duration,
-    pub ignore_wialon_checksums: bool,
+    pub decoders: protocol::Options,
 }
 
 /// Why nothing was acknowledged. The sender should try again later.
@@ -56,6 +57,10 @@ impl Refusal {
             Self::Failing | Self::Commit(_) => "store_failing",
         }
     }
+}
+
+fn count_protocol_error(protocol: &protocol::Protocol) {
+    metrics::counter!("trackyard_protocol_errors_total", "protocol" => protocol.name).increment(1);
 }
 
 pub(crate) fn count_refusal(reason: &'static str) {
@@ -110,10 +115,10 @@ impl Accepted {
         if self.has_backfill { LaneId::Backfill } else { LaneId::Live }
     }
 
-    pub(crate) async fn pace(&self, longest: Duration) {
-        if self.pressure > 0.0 {
+    pub(crate) async fn pace(&self, resending: Resending) {
+        if self.pressure > 0.0 && resending != Resending::Never {
             metrics::counter!("trackyard_acks_delayed_total").increment(1);
-            tokio::time::sleep(longest.mul_f64(self.pressure)).await;
+            tokio::time::sleep(resending.longest_delay().mul_f64(self.pressure)).await;
         }
     }
 }
@@ -129,7 +134,7 @@ pub(crate) struct Ingest {
     db: Arc<Db>,
     queue: Arc<Queue>,
     /// By source. Finding a counter by its label costs more than counting.
-    received: [OnceLock<metrics::Counter>; Source::ALL.len()],
+    received: [OnceLock<metrics::Counter>; 256],
 }
 
 /// A parcel's fixes, by where they go.
@@ -159,7 +164,7 @@ impl Ingest {
             last_tombstone: 0.into(),
             db,
             queue,
-            received: Default::default(),
+            received: std::array::from_fn(|_| OnceLock::new()),
         }
     }
 
@@ -266,7 +271,8 @@ impl Ingest {
                 && corrections::apply(&batch, &span, admission.clock_offset_seconds, receipt, &mut corrected);
             let (from, span) =
                 if is_corrected { (&corrected, Span { rows: 0..corrected.len(), ..span }) } else { (&batch, span) };
-            let live_times = self.fleet.observe(&span, from.fixes(), present, terms.sender);
+            let may_be_local_time = protocol::of(span.source).is_some_and(|protocol| protocol.may_send_local_time);
+            let live_times = self.fleet.observe(&span, from.fixes(), present, terms.sender, may_be_local_time);
             let lane_of = |time: Millis| if live_times.include(time) { LaneId::Live } else { LaneId::Backfill };
             let mut start = span.rows.start;
             for same_lane in
@@ -329,8 +335,9 @@ impl Ingest {
             let source = bundle.source;
             let from_buffer = lane == LaneId::Backfill && admitted.sender == Sender::Network && source.is_tracker();
             self.fleet.enqueued(&bundle, lane as usize, tail.fixes, from_buffer.then_some(admitted.present));
-            let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => source.name());
-            self.received[source as usize].get_or_init(counter).increment(bundle.rows as u64);
+            let counter =
+                || metrics::counter!("trackyard_fixes_received_total", "protocol" => protocol::name_of(source));
+            self.received[usize::from(source.0)].get_or_init(counter).increment(bundle.rows as u64);
         }
         if lane == LaneId::Backfill && !fixes.is_empty() {
             admitted.accepted.pressure = self.pressure();

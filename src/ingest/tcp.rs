@@ -12,10 +12,10 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
 
 use super::large_messages::Place;
-use super::{Ingest, Terms, count_refusal};
+use super::{Ingest, Terms, count_protocol_error, count_refusal};
 use crate::fix::Millis;
 use crate::fleet::Sender;
-use crate::protocol::{Protocol, Session, Step};
+use crate::protocol::{Decoder, Protocol, Resending, Session, Step};
 use crate::queue::LaneId;
 
 /// More than the largest packet that most trackers send.
@@ -26,16 +26,16 @@ const LAST_READS: Duration = Duration::from_secs(2);
 pub(crate) async fn serve_tcp(
     ingest: Arc<Ingest>,
     protocol: &'static Protocol,
+    decoder: Box<dyn Decoder>,
     stream: TcpStream,
     backfill_loop: Handle,
 ) {
-    let mut session = Session::default();
-    session.ignore_wialon_checksums = ingest.settings.ignore_wialon_checksums;
     let deadline = Instant::now() + ingest.settings.message_timeout;
     let conversation = Conversation {
         ingest,
         protocol,
-        session,
+        decoder,
+        session: Session::default(),
         input: Vec::new(),
         place: Place::default(),
         deadline,
@@ -68,6 +68,7 @@ impl From<io::Error> for End {
 struct Conversation {
     ingest: Arc<Ingest>,
     protocol: &'static Protocol,
+    decoder: Box<dyn Decoder>,
     /// That of its last fixes.
     lane: LaneId,
     session: Session,
@@ -89,8 +90,8 @@ impl Conversation {
         match self.run(&mut stream).await {
             Ok(()) => return Some((self, stream.into_std().ok()?)),
             Err(End::Fault(cause)) => {
-                self.count_error();
-                tracing::debug!(protocol = %self.protocol.source, device = ?self.session.device, cause, "closing a connection");
+                count_protocol_error(self.protocol);
+                tracing::debug!(protocol = self.protocol.name, device = ?self.session.device, cause, "closing a connection");
             }
             Err(End::NoRoom | End::Closed) => {}
         }
@@ -155,11 +156,11 @@ impl Conversation {
         self.session.now = Millis::now();
         loop {
             let replies_before = self.session.reply.len();
-            match (self.protocol.decode)(&self.input[consumed..], &mut self.session) {
+            match self.decoder.decode(&self.input[consumed..], &mut self.session) {
                 Step::Consumed(len) => (consumed, heard) = (consumed + len, true),
                 Step::Corrupt(len) => {
                     consumed += len;
-                    self.count_error();
+                    count_protocol_error(self.protocol);
                 }
                 Step::Login { len, device, refusal } => {
                     consumed += len;
@@ -193,7 +194,7 @@ impl Conversation {
             LaneId::BOTH.iter().any(|lane| self.ingest.room_in(*lane).is_err())
                 || (admission.held && self.ingest.held.is_full())
         };
-        if self.protocol.longest_delay.is_none() && no_room() {
+        if self.protocol.resending == Resending::Never && no_room() {
             count_refusal("login_withheld");
             return Err(End::NoRoom);
         }
@@ -204,13 +205,11 @@ impl Conversation {
         let mut over_limit = false;
         if !self.session.parcel.is_empty() {
             let terms =
-                Terms { past_limits: self.protocol.longest_delay.is_none(), ..Terms::network(self.session.now) };
+                Terms { past_limits: self.protocol.resending == Resending::Never, ..Terms::network(self.session.now) };
             let accepted = self.ingest.submit(std::mem::take(&mut self.session.parcel), terms).await;
             let accepted = accepted.ok().filter(|accepted| accepted.denied.is_empty()).ok_or(End::NoRoom)?;
             self.lane = accepted.lane();
-            if let Some(longest) = self.protocol.longest_delay {
-                accepted.pace(longest).await;
-            }
+            accepted.pace(self.protocol.resending).await;
             over_limit = accepted.over_limit;
         } else if let Some(device) = self.session.device.as_ref().filter(|_| heard) {
             self.ingest.fleet.contact(device, self.session.now);
@@ -225,9 +224,5 @@ impl Conversation {
         }
         self.session.reply.clear();
         Ok(())
-    }
-
-    fn count_error(&self) {
-        metrics::counter!("trackyard_protocol_errors_total", "protocol" => self.protocol.source.name()).increment(1);
     }
 }

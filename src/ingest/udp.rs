@@ -1,4 +1,4 @@
-//! Teltonika over UDP: a datagram in, and once it is on disk, a datagram back.
+//! Protocols over UDP: a datagram in, and once it is on disk, a datagram back.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -7,46 +7,60 @@ use tokio::net::UdpSocket;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use super::{Ingest, Terms, corrections, count_refusal};
+use super::{Ingest, Terms, corrections, count_protocol_error, count_refusal};
 use crate::fix::{Millis, Source};
 use crate::fleet::{Fleet, Sender};
-use crate::protocol::{Session, teltonika};
+use crate::protocol::{Datagrams, Protocol, Session};
 use crate::queue::LaneId;
 
 /// UDP has no socket per device to wait in. Past this, a datagram is dropped and its device resends it.
 const WAITING_KIB: usize = 16 << 10;
 
 /// Runs on the live event loop, and leaves datagrams that begin with an old fix to `backfill_loop`.
-pub(crate) async fn serve_udp(ingest: Arc<Ingest>, socket: UdpSocket, backfill_loop: Handle) {
+pub(crate) async fn serve_udp(
+    ingest: Arc<Ingest>,
+    protocol: &'static Protocol,
+    datagrams: &'static Datagrams,
+    socket: UdpSocket,
+    backfill_loop: Handle,
+) {
     let (socket, mut buffer) = (Arc::new(socket), vec![0; 1 << 16]);
     let waiting = LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB)));
     let event_loops = [Handle::current(), backfill_loop];
     loop {
         let Ok((len, peer)) = socket.recv_from(&mut buffer).await else { continue };
-        let lane = if begins_live(&ingest.fleet, &buffer[..len]) { LaneId::Live } else { LaneId::Backfill };
+        let first_fix = (datagrams.peek)(&buffer[..len]);
+        let is_live = first_fix.is_some_and(|(device, sent)| is_live(&ingest.fleet, protocol.source, &device, sent));
+        let lane = if is_live { LaneId::Live } else { LaneId::Backfill };
         let Ok(place) = waiting[lane].clone().try_acquire_many_owned(2 + len as u32 / 512) else {
             count_refusal("datagrams_waiting");
             continue;
         };
         let (ingest, socket, datagram) = (ingest.clone(), socket.clone(), buffer[..len].to_vec());
         event_loops[lane].spawn(async move {
-            answer(&ingest, datagram, &socket, peer).await;
+            answer(&ingest, protocol, datagrams, datagram, &socket, peer).await;
             drop(place);
         });
     }
 }
 
-fn begins_live(fleet: &Fleet, datagram: &[u8]) -> bool {
-    let Some((device, sent)) = teltonika::peek_datagram(datagram) else { return false };
-    let offset_seconds = fleet.with(&device, |device| device.profile().clock_offset_seconds).unwrap_or(0);
+fn is_live(fleet: &Fleet, source: Source, device: &str, sent: Millis) -> bool {
+    let offset_seconds = fleet.with(device, |device| device.profile().clock_offset_seconds).unwrap_or(0);
     let time = corrections::corrected(sent, offset_seconds, fleet.clock.present().receipt);
-    fleet.live_times(&device, Source::Teltonika).include(time)
+    fleet.live_times(device, source).include(time)
 }
 
-async fn answer(ingest: &Ingest, datagram: Vec<u8>, socket: &UdpSocket, peer: SocketAddr) {
+async fn answer(
+    ingest: &Ingest,
+    protocol: &Protocol,
+    datagrams: &Datagrams,
+    datagram: Vec<u8>,
+    socket: &UdpSocket,
+    peer: SocketAddr,
+) {
     let mut session = Session::new(Millis::now(), None);
-    if teltonika::decode_datagram(&datagram, &mut session).is_none() {
-        return metrics::counter!("trackyard_protocol_errors_total", "protocol" => "teltonika").increment(1);
+    if (datagrams.decode)(&datagram, &mut session).is_none() {
+        return count_protocol_error(protocol);
     }
     drop(datagram);
     // An unreadable packet is checked here, having no fix by which to be turned away later.
@@ -57,7 +71,7 @@ async fn answer(ingest: &Ingest, datagram: Vec<u8>, socket: &UdpSocket, peer: So
     if let Ok(accepted) = ingest.submit(session.parcel, Terms::network(session.now)).await
         && accepted.denied.is_empty()
     {
-        accepted.pace(teltonika::PROTOCOL.longest_delay.unwrap_or_default()).await;
+        accepted.pace(protocol.resending).await;
         _ = socket.send_to(&session.reply, peer).await;
     }
 }

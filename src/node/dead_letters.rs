@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::Node;
 use super::operations::Reporter;
-use crate::fix::{Fault, Millis, Parcel, Source};
+use crate::fix::{Fault, Millis, Parcel};
 use crate::ingest::Terms;
 use crate::queue::{LaneId, Letter, LetterId, Payload, Submission};
 use crate::{format, protocol};
@@ -110,7 +110,7 @@ impl Node {
             let key = match by {
                 GroupBy::Reason => Some(letter.reason().to_owned()),
                 GroupBy::Device => letter.device().map(str::to_owned),
-                GroupBy::Protocol => Some(letter.source().to_string()),
+                GroupBy::Protocol => Some(protocol::name_of(letter.source()).to_owned()),
                 GroupBy::Model => letter
                     .device()
                     .and_then(|id| self.fleet.with(id, |device| device.profile().model.clone()))
@@ -203,7 +203,7 @@ impl Node {
     fn read_again(&self, letter: Letter) -> Option<Parcel> {
         match letter.payload {
             Payload::Refused { fix, .. } => Some(Parcel { batch: fix, unreadable: Vec::new() }),
-            Payload::Unreadable(row) if matches!(row.source, Source::Import | Source::Http) => format::read_again(&row),
+            Payload::Unreadable(row) if !row.source.is_tracker() => format::read_again(&row),
             Payload::Unreadable(packet) => {
                 let speed_unit =
                     self.fleet.with(packet.device.as_ref()?, |device| device.profile().speed_unit).flatten();
@@ -216,7 +216,7 @@ impl Node {
 fn describe(id: LetterId, letter: &Letter, with_content: bool) -> Result<Value> {
     let mut shown = json!({
         "id": id, "reason": letter.reason(), "message": letter.message(), "device": letter.device(),
-        "protocol": letter.source(), "received": letter.received,
+        "protocol": protocol::name_of(letter.source()), "received": letter.received,
     });
     match &letter.payload {
         _ if !with_content => {}
@@ -228,7 +228,9 @@ fn describe(id: LetterId, letter: &Letter, with_content: bool) -> Result<Value> 
         Payload::Unreadable(part) => {
             shown["line"] = json!(part.line);
             shown["raw"] = json!(
-                str::from_utf8(&part.raw).ok().filter(|_| !matches!(part.source, Source::Teltonika | Source::Gt06))
+                str::from_utf8(&part.raw)
+                    .ok()
+                    .filter(|_| protocol::of(part.source).is_none_or(|protocol| protocol.is_text))
             );
             shown["raw_hex"] = hex::encode(&part.raw).into();
         }

@@ -102,7 +102,7 @@ impl Node {
         let receipt = self.fleet.clock.present().receipt;
         let since = TimeRange { from: shown.unwrap_or(Millis::MIN), to: Millis::MAX };
         self.store.scan_through_removals(&Selection::device(device, since), |device, fixes| {
-            let span = Span { device, source: Source::Import, rows: 0..fixes.len() };
+            let span = Span { device, source: Source::IMPORT, rows: 0..fixes.len() };
             self.fleet.recall(&span, fixes, receipt);
             Ok(())
         })?;

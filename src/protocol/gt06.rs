@@ -4,10 +4,24 @@ use crc::{CRC_16_IBM_SDLC, Crc};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::{Cursor, Protocol, Session, Step};
+use super::bytes::Cursor;
+use super::{Decoder, Listener, Protocol, Resending, Session, Step};
 use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value};
 
-pub(crate) const PROTOCOL: Protocol = Protocol { source: Source::Gt06, decode, longest_delay: None };
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    name: "gt06",
+    source: Source(3),
+    listener: Some(Listener {
+        default_port: 5023,
+        new_decoder: |_| Box::new(Gt06),
+        datagrams: None,
+        encode_conversation,
+    }),
+    resending: Resending::Never,
+    may_send_local_time: true,
+    is_text: false,
+    decode_letter: |frame, _, session| _ = Gt06.decode(frame, session),
+};
 
 static CRC_ITU: Crc<u16> = Crc::<u16>::new(&CRC_16_IBM_SDLC);
 const MAX_FRAME_BYTES: usize = 4096;
@@ -27,44 +41,49 @@ const NORTH: u16 = 0x0400;
 const WEST: u16 = 0x0800;
 const HAS_FIX: u16 = 0x1000;
 
-pub(super) fn decode(input: &[u8], session: &mut Session) -> Step {
-    let (header_len, len) = match *input {
-        [0x78, 0x78, len, ..] => (3, usize::from(len)),
-        [0x79, 0x79, high, low, ..] => (4, usize::from(u16::from_be_bytes([high, low]))),
-        [] | [0x78 | 0x79] | [0x78, 0x78] | [0x79, 0x79, ..] => return Step::NeedMore,
-        _ if session.device.is_none() => return Step::Close("this is not a GT06 message"),
-        _ => return skip_to_next_start(input),
-    };
-    if !(5..=MAX_FRAME_BYTES).contains(&len) {
-        return skip_to_next_start(input);
-    }
-    let Some(frame) = input.get(..header_len + len + 2) else { return Step::NeedMore };
-    let (checked, trailer) = frame.split_at(frame.len() - 4);
-    if trailer[2..] != STOP {
-        return skip_to_next_start(input);
-    } else if trailer[..2] != CRC_ITU.checksum(&checked[2..]).to_be_bytes() {
-        return Step::Corrupt(frame.len());
-    }
-    let (kind, (content, serial)) = (checked[header_len], checked[header_len + 1..].split_at(len - 5));
-    match kind {
-        LOGIN => {
-            let Some(imei) = content.get(..8) else { return Step::Close("the login is too short") };
-            session.reply.extend(encode_frame(kind, &[], serial));
-            return Step::Login { len: frame.len(), device: hex::encode(imei).split_off(1), refusal: &[] };
+struct Gt06;
+
+impl Decoder for Gt06 {
+    fn decode(&mut self, input: &[u8], session: &mut Session) -> Step {
+        let (header_len, len) = match *input {
+            [0x78, 0x78, len, ..] => (3, usize::from(len)),
+            [0x79, 0x79, high, low, ..] => (4, usize::from(u16::from_be_bytes([high, low]))),
+            [] | [0x78 | 0x79] | [0x78, 0x78] | [0x79, 0x79, ..] => return Step::NeedMore,
+            _ if session.device.is_none() => return Step::Close("this is not a GT06 message"),
+            _ => return skip_to_next_start(input),
+        };
+        if !(5..=MAX_FRAME_BYTES).contains(&len) {
+            return skip_to_next_start(input);
         }
-        _ if session.device.is_none() => return Step::Close("data came before the login"),
-        TIME_REQUEST => session.reply.extend(encode_frame(kind, &encode_time(session.now), serial)),
-        _ if HEARTBEATS.contains(&kind) => session.reply.extend(encode_frame(kind, &[], serial)),
-        _ if matches!(kind, LOCATION | LOCATION_WITH_TAIL | LOCATION_4G) || ALARMS.contains(&kind) => {
-            let point = read_position(kind, content, session).ok_or_else(|| "the GPS block is cut short".to_owned());
-            if let Err(message) = point.and_then(|point| session.push(Source::Gt06, point)) {
-                session.keep_unreadable(Source::Gt06, message, frame);
+        let Some(frame) = input.get(..header_len + len + 2) else { return Step::NeedMore };
+        let (checked, trailer) = frame.split_at(frame.len() - 4);
+        if trailer[2..] != STOP {
+            return skip_to_next_start(input);
+        } else if trailer[..2] != CRC_ITU.checksum(&checked[2..]).to_be_bytes() {
+            return Step::Corrupt(frame.len());
+        }
+        let (kind, (content, serial)) = (checked[header_len], checked[header_len + 1..].split_at(len - 5));
+        match kind {
+            LOGIN => {
+                let Some(imei) = content.get(..8) else { return Step::Close("the login is too short") };
+                session.reply.extend(encode_frame(kind, &[], serial));
+                return Step::Login { len: frame.len(), device: hex::encode(imei).split_off(1), refusal: &[] };
             }
-            session.reply.extend(encode_frame(kind, &[], serial));
+            _ if session.device.is_none() => return Step::Close("data came before the login"),
+            TIME_REQUEST => session.reply.extend(encode_frame(kind, &encode_time(session.now), serial)),
+            _ if HEARTBEATS.contains(&kind) => session.reply.extend(encode_frame(kind, &[], serial)),
+            _ if matches!(kind, LOCATION | LOCATION_WITH_TAIL | LOCATION_4G) || ALARMS.contains(&kind) => {
+                let point =
+                    read_position(kind, content, session).ok_or_else(|| "the GPS block is cut short".to_owned());
+                if let Err(message) = point.and_then(|point| session.push(PROTOCOL.source, point)) {
+                    session.keep_unreadable(PROTOCOL.source, message, frame);
+                }
+                session.reply.extend(encode_frame(kind, &[], serial));
+            }
+            _ => {}
         }
-        _ => {}
+        Step::Consumed(frame.len())
     }
-    Step::Consumed(frame.len())
 }
 
 fn skip_to_next_start(input: &[u8]) -> Step {
@@ -152,6 +171,12 @@ pub(crate) fn encode_frame(kind: u8, content: &[u8], serial: &[u8]) -> Vec<u8> {
 }
 
 /// `imei` is 15 digits.
+fn encode_conversation(imei: &str, points: &[Point]) -> Vec<u8> {
+    let mut bytes = encode_login(imei);
+    bytes.extend(points.iter().flat_map(encode_location));
+    bytes
+}
+
 pub(crate) fn encode_login(imei: &str) -> Vec<u8> {
     encode_frame(LOGIN, &hex::decode(format!("0{imei}")).unwrap_or_default(), &[0, 1])
 }
@@ -184,7 +209,7 @@ mod tests {
     fn a_time_request_is_answered_with_the_present() {
         let now = crate::fix::time::parse_utc("2015-12-29T00:00:21Z").unwrap();
         let mut session = Session::new(now, Some("1".to_owned()));
-        assert_eq!(decode(&hex::decode("7878058A000688290D0A").unwrap(), &mut session), Step::Consumed(10));
+        assert_eq!(Gt06.decode(&hex::decode("7878058A000688290D0A").unwrap(), &mut session), Step::Consumed(10));
         assert_eq!(hex::encode_upper(session.reply), "78780B8A0F0C1D0000150006F0860D0A");
     }
 }

@@ -1,5 +1,9 @@
 //! Trackers' bytes to fixes and replies, and back for the drill. No I/O, and no clock but an argument.
+//!
+//! Settings, listeners, dead letters, the property tests and the fuzzer all read [`PROTOCOLS`].
 
+mod bytes;
+mod decoder;
 pub(crate) mod gt06;
 pub(crate) mod osmand;
 pub(crate) mod owntracks;
@@ -10,103 +14,89 @@ pub(crate) mod wialon;
 
 use std::time::Duration;
 
-use crate::fix::{AttributeWriter, Fix, Millis, Parcel, Point, Source, Unreadable};
+use crate::fix::{Millis, Parcel, Point, Source, SpeedUnit, Unreadable};
+pub(crate) use decoder::{Decoder, Options, Session, Step};
 
-/// A protocol that runs over a connection.
+pub(crate) static PROTOCOLS: &[Protocol] =
+    &[teltonika::PROTOCOL, gt06::PROTOCOL, wialon::PROTOCOL, osmand::PROTOCOL, owntracks::PROTOCOL];
+
 pub(crate) struct Protocol {
+    /// In settings, metrics and dead letters.
+    pub name: &'static str,
+    /// It is stored with each fix, so it never changes.
     pub source: Source,
-    pub decode: fn(&[u8], &mut Session) -> Step,
-    /// How long an ack may be held back to slow a device. None if the device never resends, in
-    /// which case it is never paced and nothing that it has sent is refused.
-    pub longest_delay: Option<Duration>,
+    /// None if it comes through the HTTP ingest listener.
+    pub listener: Option<Listener>,
+    pub resending: Resending,
+    /// Whether its trackers are often set to a time zone, which the protocol does not state.
+    pub may_send_local_time: bool,
+    /// Whether a dead letter's bytes are worth showing as text.
+    pub is_text: bool,
+    /// Reads the bytes that it kept as a dead letter. The unit is the one set for their device.
+    pub decode_letter: fn(&[u8], Option<SpeedUnit>, &mut Session),
 }
 
-pub(crate) const OVER_TCP: [&Protocol; 3] = [&teltonika::PROTOCOL, &gt06::PROTOCOL, &wialon::PROTOCOL];
-
-/// What a decoder found at the start of its input.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Step {
-    NeedMore,
-    /// This many bytes were dealt with. Any fixes and any reply are in the session.
-    Consumed(usize),
-    /// The session's reply may be sent only if the device is let in.
-    Login {
-        len: usize,
-        device: String,
-        refusal: &'static [u8],
-    },
-    /// This many bytes were skipped for their checksum or framing.
-    Corrupt(usize),
-    Close(&'static str),
+pub(crate) struct Listener {
+    pub default_port: u16,
+    pub new_decoder: fn(Options) -> Box<dyn Decoder>,
+    /// For a protocol that also comes over UDP, to the same port.
+    pub datagrams: Option<Datagrams>,
+    /// What a device would send for these fixes, from its login on.
+    #[cfg_attr(not(any(test, fuzzing)), expect(dead_code, reason = "for the property tests and the fuzzer"))]
+    pub encode_conversation: fn(&str, &[Point]) -> Vec<u8>,
 }
 
-#[derive(Default)]
-pub(crate) struct Session {
-    pub now: Millis,
-    pub device: Option<String>,
-    pub parcel: Parcel,
-    /// To be sent once the parcel is on disk.
-    pub reply: Vec<u8>,
-    /// For firmware that was only ever tested against servers which do not check.
-    pub ignore_wialon_checksums: bool,
-    attributes: AttributeWriter,
+pub(crate) struct Datagrams {
+    /// The device and the time of the first fix, without decoding any.
+    pub peek: fn(&[u8]) -> Option<(String, Millis)>,
+    /// Sets the session's device. None if the datagram is not of this protocol.
+    pub decode: fn(&[u8], &mut Session) -> Option<()>,
 }
 
-impl Session {
-    pub(crate) fn new(now: Millis, device: Option<String>) -> Self {
-        Self { now, device, ..Self::default() }
+/// What a device does with a fix that is not acknowledged.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Resending {
+    /// It sends it again. So it can be refused, or slowed by holding its ack back for up to this long.
+    UntilAcked { longest_delay: Duration },
+    /// It has forgotten it. So it is never paced, and nothing that it has sent is refused.
+    Never,
+}
+
+impl Resending {
+    pub(crate) fn longest_delay(self) -> Duration {
+        match self {
+            Self::UntilAcked { longest_delay } => longest_delay,
+            Self::Never => Duration::ZERO,
+        }
     }
+}
 
-    /// Adds a fix with the attributes gathered since the last.
-    fn push(&mut self, source: Source, point: Point) -> Result<(), String> {
-        let attributes = self.attributes.finish().within_limit()?;
-        self.parcel.batch.push(self.device.as_deref().unwrap_or_default(), source, Fix { point, attributes });
-        Ok(())
-    }
+/// Under the shortest timeout of the phone apps and of common HTTP clients.
+pub(crate) const OVER_HTTP: Resending = Resending::UntilAcked { longest_delay: Duration::from_secs(5) };
 
-    fn keep_unreadable(&mut self, source: Source, message: String, raw: &[u8]) {
-        self.attributes.clear();
-        self.parcel.unreadable.push(Unreadable::packet(source, self.device.clone(), message, raw));
+/// The protocols that have a port of their own.
+pub(crate) fn listeners() -> impl Iterator<Item = (&'static Protocol, &'static Listener)> {
+    PROTOCOLS.iter().filter_map(|protocol| Some((protocol, protocol.listener.as_ref()?)))
+}
+
+/// None for a file or a program.
+pub(crate) fn of(source: Source) -> Option<&'static Protocol> {
+    PROTOCOLS.iter().find(|protocol| protocol.source == source)
+}
+
+pub(crate) fn name_of(source: Source) -> &'static str {
+    match source {
+        Source::IMPORT => "import",
+        Source::HTTP => "http",
+        _ => of(source).map_or("unknown", |protocol| protocol.name),
     }
 }
 
 /// Decodes a dead letter's packet again, by today's rules.
-pub(crate) fn decode_again(packet: &Unreadable, received: Millis, speed_unit: Option<crate::fix::SpeedUnit>) -> Parcel {
+pub(crate) fn decode_again(packet: &Unreadable, received: Millis, speed_unit: Option<SpeedUnit>) -> Parcel {
     let mut session = Session::new(received, packet.device.clone());
-    match packet.source {
-        Source::Teltonika => teltonika::decode_records(&packet.raw, &mut session),
-        Source::Gt06 => _ = gt06::decode(&packet.raw, &mut session),
-        Source::Wialon => wialon::decode_record(&packet.raw, &mut session),
-        Source::OsmAnd => osmand::Report::from_raw(&packet.raw).decode(speed_unit, &mut session),
-        Source::OwnTracks => owntracks::decode(&packet.raw, &mut session),
-        Source::Import | Source::Http => {}
+    if let Some(protocol) = of(packet.source) {
+        (protocol.decode_letter)(&packet.raw, speed_unit, &mut session);
     }
     session.parcel
 }
-
-/// Big-endian fields from the front of a slice.
-struct Cursor<'a>(&'a [u8]);
-
-impl<'a> Cursor<'a> {
-    #[inline(always)]
-    fn bytes(&mut self, len: usize) -> Option<&'a [u8]> {
-        self.0.split_off(..len)
-    }
-
-    #[inline(always)]
-    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.bytes(N)?.try_into().ok()
-    }
-
-    #[inline(always)]
-    fn unsigned(&mut self, width: usize) -> Option<u64> {
-        Some(match *self.bytes(width)? {
-            [byte] => byte.into(),
-            [high, low] => u16::from_be_bytes([high, low]).into(),
-            [a, b, c, d] => u32::from_be_bytes([a, b, c, d]).into(),
-            ref longer => longer.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)),
-        })
-    }
-}
-
-static CRC_ARC: crc::Crc<u16, crc::Table<16>> = crc::Crc::<u16, crc::Table<16>>::new(&crc::CRC_16_ARC);

@@ -4,8 +4,18 @@ use std::borrow::Cow;
 
 use serde_json::Value as Json;
 
-use super::Session;
+use super::{OVER_HTTP, Protocol, Session};
 use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Value, time};
+
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    name: "osmand",
+    source: Source(5),
+    listener: None,
+    resending: OVER_HTTP,
+    may_send_local_time: false,
+    is_text: true,
+    decode_letter: |raw, speed_unit, session| Report::from_raw(raw).decode(speed_unit, session),
+};
 
 /// Secrets, which are neither stored nor logged.
 const NEVER_KEPT: [&str; 2] = ["token", "notificationToken"];
@@ -31,7 +41,7 @@ impl Report {
         serde_json::from_slice(body).map_or_else(|_| Self::Garbled(body.to_vec()), Self::Json)
     }
 
-    pub(super) fn from_raw(raw: &[u8]) -> Self {
+    fn from_raw(raw: &[u8]) -> Self {
         if raw.trim_ascii_start().starts_with(b"{") { Self::from_json(raw) } else { Self::from_form("", raw) }
     }
 
@@ -51,7 +61,7 @@ impl Report {
             Self::Form(pairs) => {
                 if let Err(message) = read_form(pairs, speed_unit, session) {
                     let raw = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-                    session.keep_unreadable(Source::OsmAnd, message, raw.as_bytes());
+                    session.keep_unreadable(PROTOCOL.source, message, raw.as_bytes());
                 }
             }
             Self::Json(json) => {
@@ -60,7 +70,7 @@ impl Report {
                 for location in locations.iter().filter(|location| location["coords"].is_object()) {
                     if let Err(message) = read_location(location, session) {
                         session.keep_unreadable(
-                            Source::OsmAnd,
+                            PROTOCOL.source,
                             message,
                             serde_json::json!({"location": location}).to_string().as_bytes(),
                         );
@@ -68,7 +78,7 @@ impl Report {
                 }
             }
             Self::Garbled(body) => {
-                session.keep_unreadable(Source::OsmAnd, "the body is not valid JSON".to_owned(), body)
+                session.keep_unreadable(PROTOCOL.source, "the body is not valid JSON".to_owned(), body)
             }
         }
     }
@@ -137,7 +147,7 @@ fn read_form(pairs: &[(String, String)], speed_unit: Option<SpeedUnit>, session:
             _ => attributes.add(Key::named(name), Value::from_text(text)),
         }
     }
-    session.push(Source::OsmAnd, point)
+    session.push(PROTOCOL.source, point)
 }
 
 fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
@@ -163,7 +173,7 @@ fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
     ];
     let extras = location["extras"].as_object().into_iter().flatten().map(|(name, json)| (Key::named(name), json));
     named.into_iter().chain(extras).for_each(|(key, json)| add_json(key, json, attributes));
-    session.push(Source::OsmAnd, point)
+    session.push(PROTOCOL.source, point)
 }
 
 pub(crate) fn encode_query(device: &str, point: &Point) -> String {

@@ -2,9 +2,19 @@
 
 use serde_json::Value as Json;
 
-use super::Session;
 use super::osmand::{add_json, json_number, place, scalar};
+use super::{OVER_HTTP, Protocol, Session};
 use crate::fix::{Key, Source, Tenths, Value, time};
+
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    name: "owntracks",
+    source: Source(6),
+    listener: None,
+    resending: OVER_HTTP,
+    may_send_local_time: false,
+    is_text: true,
+    decode_letter: |body, _, session| decode(body, session),
+};
 
 /// The apps expect an array, in which a server could send them messages.
 pub(crate) const REPLY: &str = "[]";
@@ -30,7 +40,7 @@ pub(crate) fn device(message: &Json, user: Option<&str>, device: Option<&str>) -
 pub(crate) fn decode(body: &[u8], session: &mut Session) {
     let message = serde_json::from_slice(body).map_err(|_| "the body is not valid JSON".to_owned());
     if let Err(message) = message.and_then(|message| read_location(&message, session)) {
-        session.keep_unreadable(Source::OwnTracks, message, body);
+        session.keep_unreadable(PROTOCOL.source, message, body);
     }
 }
 
@@ -51,5 +61,5 @@ fn read_location(message: &Json, session: &mut Session) -> Result<(), String> {
             _ => add_json(Key::named(name), json, attributes),
         }
     }
-    session.push(Source::OwnTracks, point)
+    session.push(PROTOCOL.source, point)
 }

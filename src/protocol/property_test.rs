@@ -1,5 +1,7 @@
 //! Every decoder, on sound messages that are cut, joined and corrupted.
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 
 use super::teltonika::Sensors;
@@ -26,20 +28,12 @@ fn records(point: Point) -> Vec<u8> {
     )])
 }
 
-fn conversation(protocol: &Protocol, points: &[Point]) -> Vec<u8> {
-    let (login, message): (_, fn(&Point) -> Vec<u8>) = match protocol.source {
-        Source::Teltonika => (teltonika::encode_login(ID), |point| teltonika::encode_frame(&records(*point))),
-        Source::Gt06 => (gt06::encode_login(ID), gt06::encode_location),
-        _ => (wialon::encode_login(ID), wialon::encode_short_data),
-    };
-    login.into_iter().chain(points.iter().flat_map(message)).collect()
-}
-
 /// Feeds `input` in reads of random lengths, as the connection loop would.
-fn feed(protocol: &Protocol, input: &[u8], random: &mut Rng) -> Session {
+fn feed(listener: &Listener, input: &[u8], random: &mut Rng) -> Session {
     let (mut session, mut consumed, mut arrived) = (Session::new(NOW, None), 0, 0);
+    let mut decoder = (listener.new_decoder)(Options::default());
     for _ in 0..=4 * input.len() {
-        match (protocol.decode)(&input[consumed..arrived], &mut session) {
+        match decoder.decode(&input[consumed..arrived], &mut session) {
             Step::NeedMore if arrived < input.len() => {
                 arrived = random.usize(arrived + 1..=input.len().min(arrived + 90))
             }
@@ -74,16 +68,27 @@ fn assert_sane(session: &Session, input: &[u8]) {
 }
 
 #[test]
+fn released_protocols_keep_their_numbers_and_no_two_share_anything() {
+    let released = ["import", "http", "teltonika", "gt06", "wialon", "osmand", "owntracks"];
+    assert_eq!((0..7).map(Source).map(name_of).collect::<Vec<_>>(), released);
+    assert!(PROTOCOLS.iter().all(|protocol| name_of(protocol.source) == protocol.name));
+    let names: HashSet<_> = PROTOCOLS.iter().map(|protocol| protocol.name).collect();
+    assert_eq!(names.len(), PROTOCOLS.len());
+    let ports: HashSet<_> = listeners().map(|(_, listener)| listener.default_port).collect();
+    assert_eq!(ports.len(), listeners().count());
+}
+
+#[test]
 fn however_it_is_cut_a_conversation_gives_its_fixes() {
     let mut random = Rng::with_seed(11);
-    for protocol in OVER_TCP.iter().cycle().take(900) {
+    for (protocol, listener) in (0..300).flat_map(|_| listeners()) {
         let points: Vec<_> = (0..random.usize(1..6)).map(|_| point(&mut random)).collect();
-        let session = feed(protocol, &conversation(protocol, &points), &mut random);
+        let session = feed(listener, &(listener.encode_conversation)(ID, &points), &mut random);
         let essentials = |point: &Point| (point.time, point.lat, point.lon, point.speed_kmh);
         assert!(
             session.parcel.batch.fixes().points().iter().map(essentials).eq(points.iter().map(essentials)),
             "{}",
-            protocol.source
+            protocol.name
         );
     }
 }
@@ -91,9 +96,9 @@ fn however_it_is_cut_a_conversation_gives_its_fixes() {
 #[test]
 fn no_corruption_troubles_a_connection() {
     let mut random = Rng::with_seed(12);
-    for protocol in OVER_TCP.iter().cycle().take(30_000) {
-        let input = corrupt(conversation(protocol, &[point(&mut random), point(&mut random)]), &mut random);
-        assert_sane(&feed(protocol, &input, &mut random), &input);
+    for (_, listener) in (0..10_000).flat_map(|_| listeners()) {
+        let input = corrupt((listener.encode_conversation)(ID, &[point(&mut random), point(&mut random)]), &mut random);
+        assert_sane(&feed(listener, &input, &mut random), &input);
     }
 }
 
@@ -106,33 +111,36 @@ fn no_corruption_troubles_what_is_inside_a_frame() {
         let json = br#"{"_type":"location","lat":1,"lon":2,"tst":1800000000,"location":{"timestamp":"2027-01-15T08:00:00Z","coords":{"latitude":1,"longitude":2}}}"#;
         let gt06_content = corrupt(gt06::encode_location(&point)[4..30].to_vec(), &mut random);
         for (source, raw) in [
-            (Source::Teltonika, corrupt(records(point), &mut random)),
+            (teltonika::PROTOCOL.source, corrupt(records(point), &mut random)),
             (
-                Source::Gt06,
+                gt06::PROTOCOL.source,
                 gt06::encode_frame(random.choice([0x12, 0x22, 0xa0, 0x16]).unwrap(), &gt06_content, &[0, 1]),
             ),
             (
-                Source::Wialon,
+                wialon::PROTOCOL.source,
                 corrupt(
                     b"270413;205601.5;5544.6025;N;03739.6834;E;1;2;3;4;0.9;0;0;14.77,0.02;NA;a:1:5,b:3:x".to_vec(),
                     &mut random,
                 ),
             ),
-            (Source::OsmAnd, corrupt(osmand::encode_query(ID, &point).into_bytes(), &mut random)),
-            (Source::OsmAnd, corrupt(json.to_vec(), &mut random)),
-            (Source::OwnTracks, corrupt(json.to_vec(), &mut random)),
+            (osmand::PROTOCOL.source, corrupt(osmand::encode_query(ID, &point).into_bytes(), &mut random)),
+            (osmand::PROTOCOL.source, corrupt(json.to_vec(), &mut random)),
+            (owntracks::PROTOCOL.source, corrupt(json.to_vec(), &mut random)),
         ] {
             let parcel = decode_again(&Unreadable::packet(source, Some(ID.to_owned()), String::new(), &raw), NOW, None);
             assert!(
-                source == Source::OsmAnd || !parcel.is_empty() || raw.get(1) == Some(&0),
-                "{source} dropped {}",
+                source == osmand::PROTOCOL.source || !parcel.is_empty() || raw.get(1) == Some(&0),
+                "{source:?} dropped {}",
                 hex::encode(&raw)
             );
             assert_sane(&Session { parcel, ..Session::default() }, &raw);
         }
         let (datagram, mut session) =
             (corrupt(teltonika::encode_datagram(1, 2, ID, &records(point)), &mut random), Session::new(NOW, None));
-        teltonika::decode_datagram(&datagram, &mut session);
+        for datagrams in listeners().filter_map(|(_, listener)| listener.datagrams.as_ref()) {
+            (datagrams.peek)(&datagram);
+            (datagrams.decode)(&datagram, &mut session);
+        }
         assert_sane(&session, &datagram);
     }
 }

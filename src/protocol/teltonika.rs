@@ -2,14 +2,24 @@
 
 use std::time::Duration;
 
-use super::{CRC_ARC, Cursor, Protocol, Session, Step};
+use super::bytes::{CRC_ARC, Cursor};
+use super::{Datagrams, Decoder, Listener, Protocol, Resending, Session, Step};
 use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Track, Value, check_device_id};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
-    source: Source::Teltonika,
-    decode,
+    name: "teltonika",
+    source: Source(2),
+    listener: Some(Listener {
+        default_port: 5027,
+        new_decoder: |_| Box::new(Teltonika),
+        datagrams: Some(Datagrams { peek: peek_datagram, decode: decode_datagram }),
+        encode_conversation,
+    }),
     // The shortest response timeout that a device can be given is 5 s.
-    longest_delay: Some(Duration::from_secs(3)),
+    resending: Resending::UntilAcked { longest_delay: Duration::from_secs(3) },
+    may_send_local_time: false,
+    is_text: false,
+    decode_letter: |records, _, session| decode_records(records, session),
 };
 
 const CODEC_8: u8 = 0x08;
@@ -22,20 +32,24 @@ const PANIC_PRIORITY: u8 = 2;
 const IO_IGNITION: u16 = 239;
 const IO_HDOP_TENTHS: u16 = 182;
 
-fn decode(input: &[u8], session: &mut Session) -> Step {
-    match *input {
-        [KEEP_ALIVE, ..] => Step::Consumed(1),
-        [0, 0, 0, 0, a, b, c, d, ..] => decode_frame(input, u32::from_be_bytes([a, b, c, d]) as usize, session),
-        [0, len @ 1..=128, ref rest @ ..] => match rest.get(..len.into()).map(device_id) {
-            None => Step::NeedMore,
-            Some(None) => Step::Close("the login is not a device id"),
-            Some(Some(device)) => {
-                session.reply.push(1);
-                Step::Login { len: 2 + usize::from(len), device, refusal: &[0] }
-            }
-        },
-        _ if input.len() < 8 && input.iter().take(4).all(|byte| *byte == 0) => Step::NeedMore,
-        _ => Step::Close("this is not a Teltonika message"),
+struct Teltonika;
+
+impl Decoder for Teltonika {
+    fn decode(&mut self, input: &[u8], session: &mut Session) -> Step {
+        match *input {
+            [KEEP_ALIVE, ..] => Step::Consumed(1),
+            [0, 0, 0, 0, a, b, c, d, ..] => decode_frame(input, u32::from_be_bytes([a, b, c, d]) as usize, session),
+            [0, len @ 1..=128, ref rest @ ..] => match rest.get(..len.into()).map(device_id) {
+                None => Step::NeedMore,
+                Some(None) => Step::Close("the login is not a device id"),
+                Some(Some(device)) => {
+                    session.reply.push(1);
+                    Step::Login { len: 2 + usize::from(len), device, refusal: &[0] }
+                }
+            },
+            _ if input.len() < 8 && input.iter().take(4).all(|byte| *byte == 0) => Step::NeedMore,
+            _ => Step::Close("this is not a Teltonika message"),
+        }
     }
 }
 
@@ -63,8 +77,7 @@ fn decode_frame(input: &[u8], len: usize, session: &mut Session) -> Step {
     Step::Consumed(len + 12)
 }
 
-/// Sets the session's device. None if the datagram is not Teltonika's.
-pub(crate) fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<()> {
+fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<()> {
     let ([channel_high, channel_low, _, packet], device, data) = split_datagram(datagram)?;
     session.device = Some(device);
     let count = *data.get(1)?;
@@ -73,8 +86,7 @@ pub(crate) fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<
     Some(())
 }
 
-/// The device and the time of the first record, without decoding any.
-pub(crate) fn peek_datagram(datagram: &[u8]) -> Option<(String, Millis)> {
+fn peek_datagram(datagram: &[u8]) -> Option<(String, Millis)> {
     let (_, device, data) = split_datagram(datagram)?;
     let time = Cursor(data.get(2..)?).array().map(i64::from_be_bytes)?;
     Some((device, Millis::new(time)))
@@ -90,11 +102,11 @@ fn split_datagram(datagram: &[u8]) -> Option<([u8; 4], String, &[u8])> {
 }
 
 /// Records that do not parse would come back for ever, so they are kept aside and acknowledged.
-pub(super) fn decode_records(data: &[u8], session: &mut Session) {
+fn decode_records(data: &[u8], session: &mut Session) {
     let (device, attributes) = (session.device.as_deref().unwrap_or_default(), &mut session.attributes);
     let mut read_as = |read: ReadArray| {
         attributes.clear();
-        session.parcel.batch.push_with(device, Source::Teltonika, |fixes| read(data, attributes, fixes)).is_some()
+        session.parcel.batch.push_with(device, PROTOCOL.source, |fixes| read(data, attributes, fixes)).is_some()
     };
     let is_read = match data.first() {
         // Some firmware adds a group of 16-byte values to Codec 8, and nothing flags it.
@@ -110,7 +122,7 @@ pub(super) fn decode_records(data: &[u8], session: &mut Session) {
         Some(&(CODEC_8 | CODEC_8E | CODEC_16)) => "the records do not fill the packet as their counts say".to_owned(),
         codec => format!("codec {:#04x} is not supported", codec.unwrap_or(&0)),
     };
-    session.keep_unreadable(Source::Teltonika, message, data);
+    session.keep_unreadable(PROTOCOL.source, message, data);
 }
 
 type ReadArray = fn(&[u8], &mut AttributeWriter, &mut Track) -> Option<()>;
@@ -219,6 +231,15 @@ pub(crate) struct Sensors {
     pub supply_mv: u16,
     pub battery_mv: u16,
     pub odometer_m: u32,
+}
+
+fn encode_conversation(device: &str, points: &[Point]) -> Vec<u8> {
+    let mut bytes = encode_login(device);
+    for point in points {
+        let sensors = Sensors { ignition: true, signal: 3, supply_mv: 12_000, battery_mv: 4000, odometer_m: 7 };
+        bytes.extend(encode_frame(&encode_records(&[(*point, sensors)])));
+    }
+    bytes
 }
 
 pub(crate) fn encode_login(device: &str) -> Vec<u8> {

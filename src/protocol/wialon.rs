@@ -6,12 +6,25 @@ use std::time::Duration;
 use flate2::read::ZlibDecoder;
 use jiff::tz::TimeZone;
 
-use super::{CRC_ARC, Protocol, Session, Step};
+use super::bytes::CRC_ARC;
+use super::{Decoder, Listener, Protocol, Resending, Session, Step};
 use crate::fix::time::{clock_digits, date_digits};
 use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id};
 
-pub(crate) const PROTOCOL: Protocol =
-    Protocol { source: Source::Wialon, decode, longest_delay: Some(Duration::from_secs(3)) };
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    name: "wialon",
+    source: Source(4),
+    listener: Some(Listener {
+        default_port: 5039,
+        new_decoder: |options| Box::new(Wialon { ignores_checksums: options.ignore_wialon_checksums }),
+        datagrams: None,
+        encode_conversation,
+    }),
+    resending: Resending::UntilAcked { longest_delay: Duration::from_secs(3) },
+    may_send_local_time: false,
+    is_text: true,
+    decode_letter: |record, _, session| decode_record(record, session),
+};
 
 const COMPRESSED: u8 = 0xff;
 const MAX_LINE_BYTES: usize = 4 << 20;
@@ -20,103 +33,111 @@ const MAX_BLACK_BOX_RECORDS: usize = 20_000;
 const SHORT_FIELDS: usize = 10;
 const LONG_FIELDS: usize = 16;
 
-fn decode(input: &[u8], session: &mut Session) -> Step {
-    let limit = if session.device.is_some() { MAX_LINE_BYTES } else { MAX_LOGIN_BYTES };
-    if input.first() == Some(&COMPRESSED) {
-        let packed =
-            input.get(1..3).and_then(|len| input.get(3..3 + usize::from(u16::from_le_bytes([len[0], len[1]]))));
-        let Some(packed) = packed else { return Step::NeedMore };
-        let mut line = Vec::new();
-        return match ZlibDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut line) {
-            Ok(len) if len <= limit => decode_line(line.trim_ascii_end(), 3 + packed.len(), session),
-            _ => Step::Close("a compressed packet is damaged or inflates past the limit"),
-        };
-    }
-    match memchr::memchr(b'\n', &input[..input.len().min(limit)]) {
-        Some(end) => decode_line(input[..end].strip_suffix(b"\r").unwrap_or(&input[..end]), end + 1, session),
-        None if input.len() >= limit => Step::Close("the line is longer than the limit"),
-        None => Step::NeedMore,
+struct Wialon {
+    ignores_checksums: bool,
+}
+
+impl Decoder for Wialon {
+    fn decode(&mut self, input: &[u8], session: &mut Session) -> Step {
+        let limit = if session.device.is_some() { MAX_LINE_BYTES } else { MAX_LOGIN_BYTES };
+        if input.first() == Some(&COMPRESSED) {
+            let packed =
+                input.get(1..3).and_then(|len| input.get(3..3 + usize::from(u16::from_le_bytes([len[0], len[1]]))));
+            let Some(packed) = packed else { return Step::NeedMore };
+            let mut line = Vec::new();
+            return match ZlibDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut line) {
+                Ok(len) if len <= limit => self.decode_line(line.trim_ascii_end(), 3 + packed.len(), session),
+                _ => Step::Close("a compressed packet is damaged or inflates past the limit"),
+            };
+        }
+        match memchr::memchr(b'\n', &input[..input.len().min(limit)]) {
+            Some(end) => self.decode_line(input[..end].strip_suffix(b"\r").unwrap_or(&input[..end]), end + 1, session),
+            None if input.len() >= limit => Step::Close("the line is longer than the limit"),
+            None => Step::NeedMore,
+        }
     }
 }
 
-fn decode_line(line: &[u8], len: usize, session: &mut Session) -> Step {
-    let mut parts = line.splitn(3, |byte| *byte == b'#');
-    let (Some(prefix), Some(kind), Some(body)) = (parts.next(), parts.next(), parts.next()) else {
-        return if line.is_empty() { Step::Consumed(len) } else { Step::Close("this is not a Wialon IPS packet") };
-    };
-    if kind == b"L" {
-        return decode_login(body, len, session);
-    }
-    // In its UDP form each packet names its device. That is a login which consumes nothing.
-    let named = device_id(prefix.strip_prefix(b"2.0;").unwrap_or(prefix));
-    if let Some(device) = named.filter(|named| session.device.as_ref() != Some(named)) {
-        return Step::Login { len: 0, device, refusal: &[] };
-    } else if session.device.is_none() {
-        return Step::Close("data came before the login");
-    }
-    let (answer, code) = match kind {
-        b"P" => ("AP", Ok(String::new())),
-        b"M" => ("AM", Ok("1".to_owned())),
-        b"SD" => ("ASD", decode_data(body, SHORT_FIELDS, session).ok_or("13")),
-        b"D" => ("AD", decode_data(body, LONG_FIELDS, session).ok_or("16")),
-        b"B" if memchr::memchr_iter(b'|', body).count() > MAX_BLACK_BOX_RECORDS => {
-            return Step::Close("the black box holds over 20,000 records");
+impl Wialon {
+    fn decode_line(&self, line: &[u8], len: usize, session: &mut Session) -> Step {
+        let mut parts = line.splitn(3, |byte| *byte == b'#');
+        let (Some(prefix), Some(kind), Some(body)) = (parts.next(), parts.next(), parts.next()) else {
+            return if line.is_empty() { Step::Consumed(len) } else { Step::Close("this is not a Wialon IPS packet") };
+        };
+        if kind == b"L" {
+            return self.decode_login(body, len, session);
         }
-        b"B" => ("AB", decode_black_box(body, session).map(|count| count.to_string()).ok_or("")),
-        b"I" | b"T" => return Step::Close("pictures and tachograph files are not supported"),
-        _ => return Step::Consumed(len),
-    };
-    session.reply.extend(format!("#{answer}#{}\r\n", code.as_deref().unwrap_or_else(|code| code)).bytes());
-    if code.is_ok() { Step::Consumed(len) } else { Step::Corrupt(len) }
+        // In its UDP form each packet names its device. That is a login which consumes nothing.
+        let named = device_id(prefix.strip_prefix(b"2.0;").unwrap_or(prefix));
+        if let Some(device) = named.filter(|named| session.device.as_ref() != Some(named)) {
+            return Step::Login { len: 0, device, refusal: &[] };
+        } else if session.device.is_none() {
+            return Step::Close("data came before the login");
+        }
+        let (answer, code) = match kind {
+            b"P" => ("AP", Ok(String::new())),
+            b"M" => ("AM", Ok("1".to_owned())),
+            b"SD" => ("ASD", self.decode_data(body, SHORT_FIELDS, session).ok_or("13")),
+            b"D" => ("AD", self.decode_data(body, LONG_FIELDS, session).ok_or("16")),
+            b"B" if memchr::memchr_iter(b'|', body).count() > MAX_BLACK_BOX_RECORDS => {
+                return Step::Close("the black box holds over 20,000 records");
+            }
+            b"B" => ("AB", self.decode_black_box(body, session).map(|count| count.to_string()).ok_or("")),
+            b"I" | b"T" => return Step::Close("pictures and tachograph files are not supported"),
+            _ => return Step::Consumed(len),
+        };
+        session.reply.extend(format!("#{answer}#{}\r\n", code.as_deref().unwrap_or_else(|code| code)).bytes());
+        if code.is_ok() { Step::Consumed(len) } else { Step::Corrupt(len) }
+    }
+
+    /// Returns what precedes the last `separator`, if what follows it is the right checksum.
+    fn checked<'a>(&self, body: &'a [u8], separator: u8) -> Option<&'a [u8]> {
+        let end = memchr::memrchr(separator, body)?;
+        let written = str::from_utf8(&body[end + 1..])
+            .ok()
+            .and_then(|hex| u16::from_str_radix(hex.trim_start_matches("0x"), 16).ok());
+        (self.ignores_checksums || written == Some(CRC_ARC.checksum(&body[..=end]))).then_some(&body[..end])
+    }
+
+    fn decode_login(&self, body: &[u8], len: usize, session: &mut Session) -> Step {
+        let fields: Vec<_> = body.split(|byte| *byte == b';').collect();
+        let is_version_2 = fields.len() >= 4 && fields[0].starts_with(b"2.");
+        if is_version_2 && self.checked(body, b';').is_none() {
+            session.reply.extend(b"#AL#10\r\n");
+            return Step::Corrupt(len);
+        }
+        let Some(device) = device_id(fields[usize::from(is_version_2)]) else {
+            session.reply.extend(b"#AL#0\r\n");
+            return Step::Corrupt(len);
+        };
+        session.reply.extend(b"#AL#1\r\n");
+        Step::Login { len, device, refusal: b"#AL#0\r\n" }
+    }
+
+    /// None if the checksum is wrong.
+    fn decode_data(&self, body: &[u8], fields: usize, session: &mut Session) -> Option<String> {
+        let has_checksum = memchr::memchr_iter(b';', body).count() == fields;
+        decode_record(if has_checksum { self.checked(body, b';')? } else { body }, session);
+        Some("1".to_owned())
+    }
+
+    fn decode_black_box(&self, body: &[u8], session: &mut Session) -> Option<usize> {
+        let last = body.rsplit(|byte| *byte == b'|').next().unwrap_or_default();
+        let records = if last.is_empty() || last.contains(&b';') { body } else { self.checked(body, b'|')? };
+        let records = records.split(|byte| *byte == b'|').filter(|record| !record.is_empty());
+        Some(records.map(|record| decode_record(record, session)).count())
+    }
 }
 
 fn device_id(bytes: &[u8]) -> Option<String> {
     Some(String::from_utf8_lossy(bytes).into_owned()).filter(|id| check_device_id(id).is_ok())
 }
 
-/// Returns what precedes the last `separator`, if what follows it is the right checksum.
-fn checked<'a>(body: &'a [u8], separator: u8, session: &Session) -> Option<&'a [u8]> {
-    let end = memchr::memrchr(separator, body)?;
-    let written = str::from_utf8(&body[end + 1..])
-        .ok()
-        .and_then(|hex| u16::from_str_radix(hex.trim_start_matches("0x"), 16).ok());
-    (session.ignore_wialon_checksums || written == Some(CRC_ARC.checksum(&body[..=end]))).then_some(&body[..end])
-}
-
-fn decode_login(body: &[u8], len: usize, session: &mut Session) -> Step {
-    let fields: Vec<_> = body.split(|byte| *byte == b';').collect();
-    let is_version_2 = fields.len() >= 4 && fields[0].starts_with(b"2.");
-    if is_version_2 && checked(body, b';', session).is_none() {
-        session.reply.extend(b"#AL#10\r\n");
-        return Step::Corrupt(len);
-    }
-    let Some(device) = device_id(fields[usize::from(is_version_2)]) else {
-        session.reply.extend(b"#AL#0\r\n");
-        return Step::Corrupt(len);
-    };
-    session.reply.extend(b"#AL#1\r\n");
-    Step::Login { len, device, refusal: b"#AL#0\r\n" }
-}
-
-/// None if the checksum is wrong.
-fn decode_data(body: &[u8], fields: usize, session: &mut Session) -> Option<String> {
-    let has_checksum = memchr::memchr_iter(b';', body).count() == fields;
-    decode_record(if has_checksum { checked(body, b';', session)? } else { body }, session);
-    Some("1".to_owned())
-}
-
-fn decode_black_box(body: &[u8], session: &mut Session) -> Option<usize> {
-    let last = body.rsplit(|byte| *byte == b'|').next().unwrap_or_default();
-    let records = if last.is_empty() || last.contains(&b';') { body } else { checked(body, b'|', session)? };
-    let records = records.split(|byte| *byte == b'|').filter(|record| !record.is_empty());
-    Some(records.map(|record| decode_record(record, session)).count())
-}
-
 /// A record that cannot be read is kept aside and acknowledged, so that the device moves on.
-pub(super) fn decode_record(record: &[u8], session: &mut Session) {
+fn decode_record(record: &[u8], session: &mut Session) {
     let text = String::from_utf8_lossy(record);
-    if let Err(message) = read_record(&text, session).and_then(|point| session.push(Source::Wialon, point)) {
-        session.keep_unreadable(Source::Wialon, message, record);
+    if let Err(message) = read_record(&text, session).and_then(|point| session.push(PROTOCOL.source, point)) {
+        session.keep_unreadable(PROTOCOL.source, message, record);
     }
 }
 
@@ -181,6 +202,12 @@ fn read_sensors(
             _ => attributes.add(Key::Text("unparsed"), Value::Text(parameter)),
         }
     }
+}
+
+fn encode_conversation(device: &str, points: &[Point]) -> Vec<u8> {
+    let mut bytes = encode_login(device);
+    bytes.extend(points.iter().flat_map(encode_short_data));
+    bytes
 }
 
 pub(crate) fn encode_login(device: &str) -> Vec<u8> {

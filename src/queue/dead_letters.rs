@@ -86,7 +86,7 @@ impl Letter {
     /// A resent fix or a file imported twice makes one letter. Unreadable packets have no time of
     /// their own to tell a resend by, so each is kept.
     fn fingerprint(&self) -> Option<Vec<u8>> {
-        let repeatable = matches!(self.payload, Payload::Refused { .. }) || self.source() == Source::Import;
+        let repeatable = matches!(self.payload, Payload::Refused { .. }) || self.source() == Source::IMPORT;
         repeatable.then(|| [&[BY_FINGERPRINT], &Sha256::digest(record::encode_plain(&self.payload))[..16]].concat())
     }
 }

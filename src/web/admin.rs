@@ -10,7 +10,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::error::{ApiError, Reply};
-use super::fixes::LONGEST_DELAY;
 use super::history::{Params, choice};
 use super::params::RangeParams;
 use super::{Shared, streamed};
@@ -21,6 +20,7 @@ use crate::fleet::RegisterError;
 use crate::format::OutputFormat;
 use crate::ingest::Terms;
 use crate::node::Operation;
+use crate::protocol::OVER_HTTP;
 use crate::query::Export;
 use crate::store::Selection;
 
@@ -43,7 +43,7 @@ pub(super) async fn import(site: Shared, body: Bytes) -> Reply {
         return Err(ApiError::bad_body("the parcel is malformed"));
     }
     let accepted = site.node.ingest.submit(parcel, Terms::operator()).await?;
-    accepted.pace(LONGEST_DELAY).await;
+    accepted.pace(OVER_HTTP).await;
     Ok(Json(json!({"held": accepted.held, "denied": accepted.denied.iter().map(|(_, _, fixes)| fixes).sum::<usize>()}))
         .into_response())
 }

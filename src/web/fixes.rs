@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode, header};
@@ -20,10 +19,9 @@ use super::openapi::Fix;
 use crate::fix::{Millis, Parcel, Source};
 use crate::format::{self, InputFormat, ReadError, ReadOptions};
 use crate::ingest::{Accepted, Terms};
+use crate::protocol::OVER_HTTP;
 use crate::queue::LaneId;
 
-/// Under the shortest timeout of the phone apps and of common clients.
-pub(super) const LONGEST_DELAY: Duration = Duration::from_secs(5);
 /// A body up to this size, unzipped, is parsed on the event loop, which takes well under a millisecond.
 pub(super) const INLINE_BYTES: usize = 32 << 10;
 /// Larger ones take turns, since each is held whole until it is committed. Up to this size they may
@@ -94,7 +92,7 @@ fn parse(body: &Received, format: Option<InputFormat>, limit: usize) -> Result<V
         parcels.push(parcel);
         Ok(())
     };
-    match format::read(body.reader(limit), &ReadOptions { format, ..ReadOptions::default() }, Source::Http, &mut keep) {
+    match format::read(body.reader(limit), &ReadOptions { format, ..ReadOptions::default() }, Source::HTTP, &mut keep) {
         Ok(_) => Ok(parcels),
         Err(ReadError::Io(error)) => Err(error.into()),
         Err(error @ ReadError::TooLong { .. }) => Err(ApiError::too_large(error)),
@@ -152,7 +150,7 @@ pub(super) async fn post(site: Shared, switch: Extension<LoopSwitch>, headers: H
     drop(turn);
     let last = last?;
     switch.move_to(last.lane()).await;
-    last.pace(LONGEST_DELAY).await;
+    last.pace(OVER_HTTP).await;
     match outcome.errors.iter().find(|error| error.line.is_none()) {
         Some(error) if outcome.accepted == 0 => {
             Err(ApiError::new(StatusCode::FORBIDDEN, "unknown_device", &error.message))

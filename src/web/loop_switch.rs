@@ -12,7 +12,7 @@ use crate::queue::LaneId;
 
 /// Each request of a connection carries it.
 #[derive(Clone, Default)]
-pub(super) struct LoopSwitch {
+pub(crate) struct LoopSwitch {
     is_uploading: Arc<AtomicBool>,
 }
 
@@ -30,7 +30,7 @@ impl LoopSwitch {
     }
 
     /// Call it on the live event loop.
-    pub(super) async fn drive(self, connection: impl Future<Output = ()> + Send + 'static, uploads: Handle) {
+    pub(crate) async fn drive(self, connection: impl Future<Output = ()> + Send + 'static, uploads: Handle) {
         let mut unfinished = Some(Box::pin(connection));
         while let Some(connection) = unfinished {
             let lane = self.lane();

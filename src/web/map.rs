@@ -55,7 +55,7 @@ pub(crate) struct BaseMap {
 }
 
 impl BaseMap {
-    pub(super) fn none() -> Self {
+    pub(crate) fn none() -> Self {
         Self { description: MapDescription { kind: "none", ..MapDescription::default() }, reader: None }
     }
 

@@ -14,7 +14,6 @@ mod openapi;
 mod outbox;
 pub(crate) mod params;
 mod phones;
-mod server;
 mod stream;
 mod streamed;
 
@@ -26,9 +25,9 @@ use metrics_exporter_prometheus::PrometheusHandle;
 
 use crate::node::Node;
 use error::ApiError;
+pub(crate) use loop_switch::LoopSwitch;
 pub(crate) use map::BaseMap;
 use outbox::Outbox;
-pub(crate) use server::{attend, serve};
 
 const OUTBOX_BYTES: usize = 32 << 20;
 
@@ -74,7 +73,7 @@ fn with_errors(router: Router<Arc<Site>>) -> Router<Arc<Site>> {
     router.method_not_allowed_fallback(async || ApiError::method_not_allowed())
 }
 
-fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: PrometheusHandle) -> Router {
+pub(crate) fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: PrometheusHandle) -> Router {
     let site = Arc::new(Site { requires_token, ..Site::new(node) });
     let (policy, map, feed) =
         (assets::content_policy(map.origin()), Arc::new(map), stream::Feed::start(node.fleet.clone()));
@@ -94,7 +93,7 @@ fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: Pro
         .with_state(site)
 }
 
-fn ingest_router(node: &Arc<Node>) -> Router {
+pub(crate) fn ingest_router(node: &Arc<Node>) -> Router {
     let site = Arc::new(Site::new(node));
     with_errors(Router::new().route("/api/v1/fixes", post(fixes::post)))
         .route("/api/v1/{*mistyped}", any(async || ApiError::not_found("fixes go to /api/v1/fixes")))
@@ -104,7 +103,7 @@ fn ingest_router(node: &Arc<Node>) -> Router {
 }
 
 /// The socket's file permissions are its access control.
-fn admin_router(node: &Arc<Node>) -> Router {
+pub(crate) fn admin_router(node: &Arc<Node>) -> Router {
     api()
         .route("/admin/perform", post(admin::perform))
         .route("/admin/import", post(admin::import))

@@ -12,14 +12,14 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 
 use super::error::{ApiError, Reply};
-use super::fixes::{INLINE_BYTES, LONGEST_DELAY};
+use super::fixes::INLINE_BYTES;
 use super::loop_switch::LoopSwitch;
 use super::{Shared, Site, body};
 use crate::fix::{Millis, check_device_id};
 use crate::fleet::{Admission, Sender};
 use crate::ingest::{Terms, count_refusal};
 use crate::protocol::osmand::Report;
-use crate::protocol::{Session, owntracks};
+use crate::protocol::{OVER_HTTP, Session, owntracks};
 use crate::queue::LaneId;
 
 const MAX_BYTES: usize = 256 << 10;
@@ -85,7 +85,7 @@ pub(super) async fn report(
     }
     let accepted = ingest.submit(session.parcel, Terms::network(session.now)).await?;
     switch.move_to(accepted.lane()).await;
-    accepted.pace(LONGEST_DELAY).await;
+    accepted.pace(OVER_HTTP).await;
     Ok(if is_owntracks {
         ([(header::CONTENT_TYPE, "application/json")], owntracks::REPLY).into_response()
     } else {

@@ -90,7 +90,7 @@ fn read_file(
     let input: Box<dyn Read> =
         if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let options = ReadOptions { format: options.format.or_else(|| InputFormat::of_path(path)), ..options.clone() };
-    Ok(format::read(input, &options, Source::Import, &mut |parcel| {
+    Ok(format::read(input, &options, Source::IMPORT, &mut |parcel| {
         parcels.blocking_send(parcel).map_err(io::Error::other)
     })?)
 }

@@ -11,6 +11,7 @@ use crate::ingest::Terms;
 pub(super) const MINUTE_MS: i64 = 60_000;
 pub(super) const HOUR_MS: i64 = 60 * MINUTE_MS;
 pub(super) const DAY_MS: i64 = 24 * HOUR_MS;
+const TRACKER: Source = crate::protocol::teltonika::PROTOCOL.source;
 const FAST_BY_MS: i64 = 3 * HOUR_MS;
 
 impl Simulation {
@@ -56,10 +57,10 @@ impl Simulation {
         self.tell("send", (id, source, points.len(), Point::times_of(points)));
         let mut parcel = Parcel::default();
         points.iter().for_each(|&point| parcel.batch.push(id, source, Fix { point, attributes: Attributes(&[]) }));
-        let terms = if source == Source::Import { Terms::operator() } else { Terms::network(Millis::now()) };
+        let terms = if source == Source::IMPORT { Terms::operator() } else { Terms::network(Millis::now()) };
         let succeeded = self.attempt(|node| node.submit(parcel, terms)).is_some();
 
-        let is_stranger = source != Source::Import && self.config.devices.unknown == Unknown::Hold;
+        let is_stranger = source != Source::IMPORT && self.config.devices.unknown == Unknown::Hold;
         let has_future_fix = points.iter().any(|point| self.is_future(point.time));
         let now = self.true_time();
         let device = self.model.device(id);
@@ -87,7 +88,7 @@ impl Simulation {
 
     pub(super) fn send_history(&mut self) {
         let id = self.any_device();
-        let source = self.random.choice([Source::Teltonika, Source::Http, Source::Import]).unwrap();
+        let source = self.random.choice([TRACKER, Source::HTTP, Source::IMPORT]).unwrap();
         let mut points = self.old_points(id);
         if self.chance(20) {
             points.push(self.live_point(id));
@@ -100,10 +101,7 @@ impl Simulation {
         self.world.lock().pass(Duration::from_secs(1));
         let point = self.live_point(id);
         let is_clear_cut = id != "fast" && self.world.lock().clock_error_ms == 0;
-        if self.send(id, Source::Teltonika, &[point])
-            && is_clear_cut
-            && self.model.device(id).standing == Standing::Approved
-        {
+        if self.send(id, TRACKER, &[point]) && is_clear_cut && self.model.device(id).standing == Standing::Approved {
             let shown = self.marker(id).expect("a marker").time;
             assert!(shown >= point.time && !self.is_future(shown), "{id}'s marker is frozen at {shown}");
         }
@@ -115,7 +113,7 @@ impl Simulation {
         let times = [2 * HOUR_MS, 20 * HOUR_MS, 900 * DAY_MS].map(|ahead| self.true_time().plus(ahead));
         let time = if self.chance(60) { Millis::now().plus(-1000) } else { self.random.choice(times).unwrap() };
         let point = self.point_at(time);
-        self.send(id, Source::Teltonika, &[point]);
+        self.send(id, TRACKER, &[point]);
     }
 
     /// For long enough that their clocks are believed, unless something is lost on the way.
@@ -125,12 +123,12 @@ impl Simulation {
             self.world.lock().pass(Duration::from_secs(16));
             for id in DEVICES {
                 let point = self.live_point(id);
-                self.send(id, Source::Teltonika, &[point]);
+                self.send(id, TRACKER, &[point]);
             }
         }
         let (shown, now) = (self.marker("fast"), self.true_time());
         let older = self.point_at(now);
-        self.send("fast", Source::Teltonika, &[older]);
+        self.send("fast", TRACKER, &[older]);
         if self.interruptions() == interruptions_before && self.world.lock().clock_error_ms == 0 {
             assert_eq!(self.marker("fast"), shown, "a backlog has dragged a fast clock's marker back");
         }

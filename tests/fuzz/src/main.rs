@@ -8,24 +8,39 @@ mod fix;
 #[path = "../../../src/protocol/mod.rs"]
 mod protocol;
 
+use std::fs;
+use std::path::Path;
 use std::sync::LazyLock;
 
-use fix::{Millis, Source};
-use protocol::{Protocol, Session, Step, gt06, teltonika};
+use fix::{Degrees, Millis, Point};
+use protocol::{Listener, Options, Protocol, Session, Step, gt06, teltonika};
 
-static DECODER: LazyLock<&Protocol> = LazyLock::new(|| {
+const NOW: Millis = Millis::new(1_800_000_000_000);
+
+static CHOSEN: LazyLock<(&Protocol, &Listener)> = LazyLock::new(|| {
     let name = std::env::var("DECODER").unwrap_or_default();
-    protocol::OVER_TCP.into_iter().find(|protocol| protocol.source.name() == name).expect("DECODER names a protocol")
+    protocol::listeners().find(|(protocol, _)| protocol.name == name).expect("DECODER names a protocol")
 });
 
+/// Gives each protocol a folder in `corpus`, with a sound conversation in it.
+fn write_seeds(corpus: &Path) {
+    let point = Point::new(NOW, Degrees::new(41.0), Degrees::new(29.0));
+    for (protocol, listener) in protocol::listeners() {
+        let folder = corpus.join(protocol.name);
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("conversation"), (listener.encode_conversation)("356307042441013", &[point])).unwrap();
+    }
+}
+
 fn session(device: Option<&str>) -> Session {
-    Session::new(Millis::new(1_800_000_000_000), device.map(str::to_owned))
+    Session::new(NOW, device.map(str::to_owned))
 }
 
 fn feed(mut input: &[u8], device: Option<&str>) {
     let mut session = session(device);
+    let mut decoder = (CHOSEN.1.new_decoder)(Options::default());
     loop {
-        match (DECODER.decode)(input, &mut session) {
+        match decoder.decode(input, &mut session) {
             Step::NeedMore | Step::Close(_) => break,
             Step::Consumed(len) | Step::Corrupt(len) => input = &input[len..],
             Step::Login { len, device, .. } => (input, session.device) = (&input[len..], Some(device)),
@@ -38,18 +53,29 @@ fn feed(mut input: &[u8], device: Option<&str>) {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+fn fuzz(input: &[u8]) {
+    let (protocol, listener) = *CHOSEN;
     feed(input, None);
     feed(input, Some("1"));
-    match (DECODER.source, input) {
-        (Source::Teltonika, _) => {
-            feed(&teltonika::encode_frame(input), Some("1"));
-            teltonika::decode_datagram(input, &mut session(None));
-        }
-        (Source::Gt06, [kind, content @ ..]) if content.len() <= 250 => {
+    (protocol.decode_letter)(input, None, &mut session(Some("1")));
+    if let Some(datagrams) = &listener.datagrams {
+        (datagrams.peek)(input);
+        (datagrams.decode)(input, &mut session(None));
+    }
+    match (protocol.name, input) {
+        ("teltonika", _) => feed(&teltonika::encode_frame(input), Some("1")),
+        ("gt06", [kind, content @ ..]) if content.len() <= 250 => {
             feed(&gt06::encode_frame(*kind, content, &[0, 1]), Some("1"));
         }
-        (Source::Wialon, _) => feed(&[b"#B#", input, b"\r\n"].concat(), Some("1")),
+        ("wialon", _) => feed(&[b"#B#", input, b"\r\n"].concat(), Some("1")),
         _ => {}
     }
-});
+}
+
+libfuzzer_sys::fuzz_target!(
+    init: if let Some(corpus) = std::env::var_os("WRITE_SEEDS") {
+        write_seeds(Path::new(&corpus));
+        std::process::exit(0);
+    },
+    |input: &[u8]| fuzz(input)
+);
