@@ -2,16 +2,18 @@
 
 use std::os::unix::net::UnixStream;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Method, Request, Response, header};
 use hyper_util::rt::TokioIo;
-use serde::Serialize;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::health::Status;
+use crate::ops::{self, Event, Operation};
 
 const CUT_SHORT: &str = "the server's answer was cut short";
 
@@ -72,28 +74,32 @@ impl Client {
         Ok(serde_json::from_slice(&whole(self.get(target).await?).await?)?)
     }
 
-    /// Returns an operation's result, having passed its other events to `on_event`.
-    pub(crate) async fn perform_with(
+    pub(crate) async fn status(&mut self) -> Result<Status> {
+        Ok(serde_json::from_slice(&whole(self.get("/api/v1/status").await?).await?)?)
+    }
+
+    /// Returns an operation's answer, having passed its items and its progress to `on_event`.
+    pub(crate) async fn perform_with<O: Operation>(
         &mut self,
-        operation: &impl Serialize,
-        mut on_event: impl FnMut(Value) -> Result<()>,
-    ) -> Result<Value> {
-        let (response, mut result) =
-            (self.send(Method::POST, "/admin/perform", serde_json::to_vec(operation)?).await?, None);
+        operation: O,
+        mut on_event: impl FnMut(Event) -> Result<()>,
+    ) -> Result<O::Answer> {
+        let request: ops::Request = operation.into();
+        let response = self.send(Method::POST, "/admin/perform", serde_json::to_vec(&request)?).await?;
+        let mut outcome = None;
         each_line(response, |line| {
-            let mut event: Value = serde_json::from_slice(line)?;
-            match (event.get_mut("done").map(Value::take), event["failed"].as_str()) {
-                (Some(done), _) => result = Some(Ok(done)),
-                (_, Some(message)) => result = Some(Err(anyhow::anyhow!("{message}"))),
-                _ => on_event(event)?,
+            match serde_json::from_slice(line)? {
+                Event::Done(answer) => outcome = Some(Ok(serde_json::from_value(answer)?)),
+                Event::Failed(message) => outcome = Some(Err(anyhow!(message))),
+                event => on_event(event)?,
             }
             Ok(())
         })
         .await?;
-        result.context(CUT_SHORT)?
+        outcome.context(CUT_SHORT)?
     }
 
-    pub(crate) async fn perform(&mut self, operation: &impl Serialize) -> Result<Value> {
+    pub(crate) async fn perform<O: Operation>(&mut self, operation: O) -> Result<O::Answer> {
         self.perform_with(operation, |_| Ok(())).await
     }
 }

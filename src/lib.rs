@@ -14,6 +14,7 @@ mod format;
 mod health;
 mod ingest;
 mod node;
+mod ops;
 mod os;
 mod protocol;
 mod query;

@@ -4,14 +4,17 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use serde_json::{Value, json};
+use bytesize::ByteSize;
+use serde::Serialize;
 
 use super::Context;
 use super::connection::Connection;
-use super::terminal::{self, Progress, size};
+use super::terminal::{self, Progress};
 use crate::backup::{BackupPlan, Copies, Destination};
 use crate::client::{self, Refused};
-use crate::node::{Operation, folder};
+use crate::fix::Millis;
+use crate::node::folder;
+use crate::ops::backup::{BeginBackup, EndBackup};
 
 /// A removal does not wait for a backup, and may take files from under it.
 const TRIES: usize = 3;
@@ -20,6 +23,15 @@ const TRIES: usize = 3;
 pub(super) struct Backup {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+}
+
+#[derive(Serialize)]
+struct Written {
+    taken: Millis,
+    files: usize,
+    bytes: u64,
+    files_copied: usize,
+    bytes_copied: u64,
 }
 
 impl Backup {
@@ -45,19 +57,19 @@ impl Backup {
         context.report(&outcome.with_context(cannot)?, |outcome| {
             format!(
                 "The backup holds {}, of which {} had to be copied.",
-                size(&outcome["bytes"]),
-                size(&outcome["bytes_copied"])
+                ByteSize(outcome.bytes),
+                ByteSize(outcome.bytes_copied)
             )
         })
     }
 
-    async fn try_once(&self, connection: &mut Connection, copies: &mut Copies) -> Result<Value> {
-        let plan: BackupPlan = serde_json::from_value(connection.perform("preparing", &Operation::BeginBackup).await?)?;
+    async fn try_once(&self, connection: &mut Connection, copies: &mut Copies) -> Result<Written> {
+        let plan = connection.perform("preparing", BeginBackup).await?;
         let list = &plan.list;
         let copied = self.write(connection, copies, &plan).await;
-        let end = Operation::EndBackup { id: list.id, written: copied.is_ok().then_some(list.taken) };
+        let end = EndBackup { id: list.id, written: copied.is_ok().then_some(list.taken) };
         // The backup is whole even if the server cannot note it.
-        _ = connection.client.perform(&end).await;
+        _ = connection.client.perform(end).await;
         let copied = copied?;
         if list.damaged_segments > 0 {
             terminal::remark(format!(
@@ -65,10 +77,13 @@ impl Backup {
                 list.damaged_segments
             ));
         }
-        Ok(json!({
-            "taken": list.taken, "files": list.files.len(), "bytes": list.bytes(),
-            "files_copied": copied.len(), "bytes_copied": copied.iter().sum::<u64>(),
-        }))
+        Ok(Written {
+            taken: list.taken,
+            files: list.files.len(),
+            bytes: list.bytes(),
+            files_copied: copied.len(),
+            bytes_copied: copied.iter().sum(),
+        })
     }
 
     /// Returns the sizes of the files that it copied.

@@ -1,12 +1,12 @@
 use anyhow::Result;
+use bytesize::ByteSize;
 
 use super::Context;
-use super::terminal::size;
-use crate::node::Operation;
+use crate::ops::compact::Compact;
 
 pub(super) async fn run(context: &Context) -> Result<()> {
-    let store = context.connect().await?.perform("compacting", &Operation::Compact).await?;
+    let store = context.connect().await?.perform("compacting", Compact).await?;
     context.report(&store, |store| {
-        format!("{} fixes take {} in {} segments.", store["fixes"], size(&store["bytes"]), store["segments"])
+        format!("{} fixes take {} in {} segments.", store.fixes, ByteSize(store.bytes), store.segments)
     })
 }

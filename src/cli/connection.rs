@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::{Context, terminal};
 use crate::client::Client;
+use crate::node::Role;
 use crate::node::folder::{self, Claim, Folder};
-use crate::node::{Event, Operation, Role};
+use crate::ops::{Event, Operation};
 use crate::os::threads;
 use crate::server;
 
@@ -74,8 +75,8 @@ impl Context {
     }
 
     /// Connects, performs one operation and disconnects.
-    pub(super) async fn perform(&self, operation: Operation) -> Result<Value> {
-        self.connect().await?.perform("working", &operation).await
+    pub(super) async fn perform<O: Operation>(&self, operation: O) -> Result<O::Answer> {
+        self.connect().await?.perform("working", operation).await
     }
 }
 
@@ -85,18 +86,18 @@ impl Connection {
     }
 
     /// Shows the operation's progress under `label`.
-    pub(super) async fn perform(&mut self, label: &'static str, operation: &Operation) -> Result<Value> {
+    pub(super) async fn perform<O: Operation>(&mut self, label: &'static str, operation: O) -> Result<O::Answer> {
         self.perform_listing(label, operation, |_| Ok(())).await
     }
 
-    pub(super) async fn perform_listing(
+    pub(super) async fn perform_listing<O: Operation>(
         &mut self,
         label: &'static str,
-        operation: &Operation,
+        operation: O,
         mut item: impl FnMut(Value) -> Result<()>,
-    ) -> Result<Value> {
+    ) -> Result<O::Answer> {
         let bar = terminal::Progress::new();
-        let on_event = |event| match serde_json::from_value(event)? {
+        let on_event = |event| match event {
             Event::Item(value) => item(value),
             Event::Progress { done, total } => {
                 bar.show(label, done, total);

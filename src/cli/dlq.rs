@@ -1,9 +1,11 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::terminal::{self, Consent, items};
-use super::{Context, Usage};
-use crate::node::{GroupBy, LetterFilter, Operation};
+use super::consent::Consent;
+use super::{Context, Usage, terminal};
+use crate::ops::letter_summary::{GroupBy, SummariseLetters};
+use crate::ops::letters::{LetterFilter, ListLetters, PurgeLetters};
+use crate::ops::replay::ReplayLetters;
 use crate::web::params::{Side, bound};
 
 /// A table is laid out this many rows at a time, so that no list is too long to show.
@@ -71,11 +73,10 @@ impl Dlq {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Summary { by, filter } => {
-                let summary =
-                    context.perform(Operation::SummariseLetters { filter: filter.resolve(context)?, by }).await?;
+                let summary = context.perform(SummariseLetters { filter: filter.resolve(context)?, by }).await?;
                 context.report(&summary, |summary| {
                     terminal::table(
-                        items(&summary["groups"]),
+                        &summary.groups,
                         &["key", "count", "this_week", "week_before", "first_seen", "last_seen"],
                     )
                 })
@@ -88,22 +89,16 @@ impl Dlq {
                 let outcome = context
                     .connect()
                     .await?
-                    .perform("replaying", &Operation::ReplayLetters { filter: filter.resolve(context)? })
+                    .perform("replaying", ReplayLetters { filter: filter.resolve(context)? })
                     .await?;
                 context.report(&outcome, |outcome| {
-                    format!(
-                        "Replayed {}; {} are still refused, and stay.",
-                        outcome["replayed"], outcome["still_refused"]
-                    )
+                    format!("Replayed {}; {} are still refused, and stay.", outcome.replayed, outcome.still_refused)
                 })
             }
             Self::Purge { filter, consent } => {
                 let filter = filter.resolve(context)?;
-                let purge = |dry_run| Operation::PurgeLetters { filter: filter.clone(), dry_run };
-                consent
-                    .remove(context, purge, |found| format!("{} dead letters", found["dead_letters"]))
-                    .await
-                    .map(drop)
+                let purge = |dry_run| PurgeLetters { filter: filter.clone(), dry_run };
+                consent.remove(context, purge, |found| format!("{} dead letters", found.dead_letters)).await.map(drop)
             }
         }
     }
@@ -125,7 +120,7 @@ async fn list(context: &Context, filter: LetterFilter, with_content: bool) -> Re
             if rows.len() == ROWS_PER_TABLE { table(&std::mem::take(&mut rows)) } else { Ok(()) }
         }
     };
-    context.connect().await?.perform_listing("reading", &Operation::ListLetters { filter, with_content }, show).await?;
+    context.connect().await?.perform_listing("reading", ListLetters { filter, with_content }, show).await?;
     if let Some(id) = only {
         ensure!(count == 1, "there is no dead letter {id}");
     } else if context.json {

@@ -111,9 +111,9 @@ impl Capacity {
 }
 
 fn describe_capacity(forecast: &Value) -> String {
-    let catch_up = match &forecast["catch_up_seconds"] {
-        Value::Null => "never: the fleet makes fixes faster than this machine takes them".to_owned(),
-        seconds => format!("about {}, limited by the {}", span(seconds), plain(&forecast["limited_by"])),
+    let catch_up = match forecast["catch_up_seconds"].as_u64() {
+        None => "never: the fleet makes fixes faster than this machine takes them".to_owned(),
+        Some(seconds) => format!("about {}, limited by the {}", span(seconds), plain(&forecast["limited_by"])),
     };
     let [store, lane, day] =
         ["store_bytes", "lane_bytes_at_worst", "ordinary_day_bytes"].map(|key| size(&forecast[key]));

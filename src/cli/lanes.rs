@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::node::Operation;
+use crate::ops::lanes::Pause;
 use crate::queue::LaneId;
 
 #[derive(clap::Subcommand)]
@@ -16,7 +16,7 @@ impl Lanes {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (Self::Pause { lane } | Self::Resume { lane }) = self;
         let paused = matches!(self, Self::Pause { .. });
-        let result = context.connect_to_server().await?.client.perform(&Operation::Pause { lane, paused }).await?;
+        let result = context.connect_to_server().await?.client.perform(Pause { lane, paused }).await?;
         context.report(&result, |_| {
             format!("The {} writer is {}.", lane.name(), if paused { "paused" } else { "running" })
         })

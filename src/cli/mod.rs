@@ -4,14 +4,17 @@ mod backup;
 mod compact;
 mod config;
 mod connection;
+mod consent;
 mod devices;
 mod dlq;
 mod drill;
 mod export;
+mod groups;
 mod import;
 mod lanes;
 mod manual;
 mod positions;
+mod register_file;
 mod removal;
 mod report;
 mod restore;
@@ -58,7 +61,7 @@ enum Command {
     /// Show the running server's lanes, store and alarms
     Status(status::Status),
     /// Show every device's newest position
-    Positions,
+    Positions(positions::Positions),
     /// Show a device's fixes; the last 24 hours by default
     Route(route::Route),
     /// Show a device's trips and stops; the last 24 hours by default
@@ -175,7 +178,7 @@ async fn perform(command: Command, context: &Context) -> Result<()> {
     match command {
         Command::Demo(demo) => demo.run(context).await,
         Command::Status(status) => status.run(context).await,
-        Command::Positions => positions::run(context).await,
+        Command::Positions(positions) => positions.run(context).await,
         Command::Route(route) => route.run(context).await,
         Command::Trips(trips) => trips.run(context).await,
         Command::Report(report) => report.run(context).await,

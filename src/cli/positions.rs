@@ -1,10 +1,23 @@
 use anyhow::Result;
 
-use super::Context;
 use super::terminal::{items, table};
+use super::{Context, groups};
+use crate::client;
 
-pub(super) async fn run(context: &Context) -> Result<()> {
-    let positions = context.connect().await?.client.json("/api/v1/positions").await?;
-    let columns = ["device", "name", "state", "time", "lat", "lon", "speed_kmh", "last_seen"];
-    context.report(&positions, |positions| table(items(&positions["positions"]), &columns))
+#[derive(clap::Args)]
+pub(super) struct Positions {
+    /// Only this group's devices
+    #[arg(long)]
+    group: Option<String>,
+}
+
+impl Positions {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let group = self.group.as_deref();
+        let mut connection = context.connect().await?;
+        groups::warn_if_unknown(&mut connection.client, group).await?;
+        let positions = connection.client.json(&client::target("/api/v1/positions", &[("group", group)])).await?;
+        let columns = ["device", "name", "state", "time", "lat", "lon", "speed_kmh", "last_seen"];
+        context.report(&positions, |positions| table(items(&positions["positions"]), &columns))
+    }
 }

@@ -1,10 +1,10 @@
 use anyhow::Result;
+use bytesize::ByteSize;
 use jiff::civil::Date;
-use serde_json::Value;
 
-use super::terminal::{self, Consent, plain, size};
-use super::{Context, Usage};
-use crate::node::Operation;
+use super::consent::Consent;
+use super::{Context, Usage, terminal};
+use crate::ops::{erase, prune};
 use crate::web::params::RangeParams;
 
 #[derive(clap::Args)]
@@ -19,15 +19,10 @@ pub(super) struct Prune {
 impl Prune {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let before = self.before;
-        let describe = |old: &Value| {
-            format!(
-                "{} fixes from before {before} ({} in {} segments)",
-                old["fixes"],
-                size(&old["bytes"]),
-                old["segments"]
-            )
+        let describe = |old: &prune::Removed| {
+            format!("{} fixes from before {before} ({} in {} segments)", old.fixes, ByteSize(old.bytes), old.segments)
         };
-        self.consent.remove(context, |dry_run| Operation::Prune { before, dry_run }, describe).await.map(drop)
+        self.consent.remove(context, |dry_run| prune::Prune { before, dry_run }, describe).await.map(drop)
     }
 }
 
@@ -47,24 +42,19 @@ impl Erase {
         let zone = context.config.zone();
         let range =
             self.range.resolve(&zone, &zone, None).map_err(|(name, problem)| Usage(format!("--{name}: {problem}")))?;
-        let describe = |found: &Value| {
-            format!(
-                "{} fixes and {} dead letters of {}",
-                found["fixes"],
-                found["dead_letters"],
-                plain(&found["device"])
-            )
+        let describe = |found: &erase::Erased| {
+            format!("{} fixes and {} dead letters of {}", found.fixes, found.dead_letters, found.device)
         };
         let erased = self
             .consent
-            .remove(context, |dry_run| Operation::Erase { device: self.device.clone(), range, dry_run }, describe)
+            .remove(context, |dry_run| erase::Erase { device: self.device.clone(), range, dry_run }, describe)
             .await?;
         if !self.consent.dry_run {
             terminal::remark("Backups and exports made before now still hold them.");
         }
         let has_files =
             |folder| context.config.data_dir.join(folder).read_dir().is_ok_and(|mut all| all.next().is_some());
-        if has_files("damaged") || erased["damaged_segments"] != 0 {
+        if has_files("damaged") || erased.damaged_segments > 0 {
             terminal::remark("So may the files in the data folder's `damaged` folder, which cannot be rewritten.");
         }
         if has_files("unlisted") {

@@ -1,8 +1,8 @@
 use anyhow::Result;
 
-use super::Context;
 use super::route::ReportFormat;
 use super::terminal::{self, items, plain};
+use super::{Context, groups};
 use crate::client;
 use crate::web::params::DaysParams;
 
@@ -25,6 +25,7 @@ impl Report {
             [("date", date), ("month", month), ("from", from), ("to", to), ("group", &self.group), ("format", &csv)];
         let target = client::target("/api/v1/reports/fleet", &parameters.map(|(name, value)| (name, value.as_deref())));
         let mut connection = context.connect().await?;
+        groups::warn_if_unknown(&mut connection.client, self.group.as_deref()).await?;
         match format {
             ReportFormat::Csv => terminal::write_answer(connection.client.get(&target).await?).await,
             ReportFormat::Json => terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?)),

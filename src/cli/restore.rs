@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use bytesize::ByteSize;
 use serde_json::json;
 
 use super::Context;
-use super::terminal::{self, Progress, size};
+use super::terminal::{self, Progress};
 use crate::backup;
 use crate::node::folder;
 
@@ -30,7 +31,6 @@ impl Restore {
             terminal::remark(format!("The settings of that time are in {}, if you need them.", settings.display()));
         }
         let outcome = json!({"taken": list.taken, "files": list.files.len(), "bytes": total});
-        context
-            .report(&outcome, |outcome| format!("Restored {}, as it was at {}.", size(&outcome["bytes"]), list.taken))
+        context.report(&outcome, |_| format!("Restored {}, as it was at {}.", ByteSize(total), list.taken))
     }
 }

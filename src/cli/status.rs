@@ -2,11 +2,13 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use bytesize::ByteSize;
 use serde_json::{Value, json};
 
-use super::terminal::{self, items, plain, size, span};
+use super::terminal::{self, span};
 use super::{Context, Explained};
-use crate::node::Operation;
+use crate::health::{self, Alarm, LaneStatus};
+use crate::ops::clock::TrustClock;
 
 #[derive(clap::Args)]
 pub(super) struct Status {
@@ -20,22 +22,22 @@ pub(super) struct Status {
 
 impl Status {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let read = async || context.connect_to_server().await?.client.json("/api/v1/status").await;
+        let read = async || context.connect_to_server().await?.client.status().await;
         let status = read().await?;
         if self.watch {
             return watch(context, read).await;
         }
         context.report(&status, |status| if self.check { alarms(status) } else { describe(status) })?;
-        ensure!(!self.check || items(&status["alarms"]).is_empty(), Explained);
+        ensure!(!self.check || status.alarms.is_empty(), Explained);
         Ok(())
     }
 }
 
 /// Once it is watching, a server that restarts is worth waiting for.
-async fn watch(context: &Context, read: impl AsyncFn() -> Result<Value>) -> Result<()> {
+async fn watch(context: &Context, read: impl AsyncFn() -> Result<health::Status>) -> Result<()> {
     loop {
         match read().await {
-            Ok(status) if context.json => terminal::write_json(format!("{status}\n"))?,
+            Ok(status) if context.json => terminal::write_json(format!("{}\n", json!(status)))?,
             Err(error) if context.json => terminal::remark(error),
             status => {
                 terminal::write(if io::stdout().is_terminal() { b"\x1b[H\x1b[J" } else { b"\n" })?;
@@ -46,70 +48,56 @@ async fn watch(context: &Context, read: impl AsyncFn() -> Result<Value>) -> Resu
     }
 }
 
-fn alarms(status: &Value) -> String {
-    let line = |alarm: &Value| {
-        format!("ALARM {} since {}: {}", plain(&alarm["name"]), plain(&alarm["since"]), plain(&alarm["message"]))
-    };
-    let lines: Vec<_> = items(&status["alarms"]).iter().map(line).collect();
+fn alarms(status: &health::Status) -> String {
+    let line = |Alarm { name, since, message }: &Alarm| format!("ALARM {name} since {since}: {message}");
+    let lines: Vec<_> = status.alarms.iter().map(line).collect();
     if lines.is_empty() { "No alarms.".to_owned() } else { lines.join("\n") }
 }
 
-fn describe(status: &Value) -> String {
-    let lane = |name: &str| {
-        let lane = &status["lanes"][name];
-        json!({
-            "lane": name, "depth": lane["depth"], "size": size(&lane["bytes"]).to_string(), "age_s": lane["age_seconds"],
-            "in/s": lane["in_per_second"], "out/s": lane["out_per_second"], "writer": if lane["paused"] == true { "paused" } else { "running" },
-        })
-    };
-    let lanes = terminal::table(
-        &[lane("live"), lane("backfill")],
-        &["lane", "depth", "size", "age_s", "in/s", "out/s", "writer"],
-    );
-    let (history, devices, store, cache) = (&status["history"], &status["devices"], &status["store"], &status["cache"]);
-    let history = match history["complete_in_seconds"].as_u64() {
+fn lane_row(name: &str, lane: &LaneStatus) -> Value {
+    json!({
+        "lane": name,
+        "depth": lane.depth,
+        "size": ByteSize(lane.bytes).to_string(),
+        "age_s": lane.age_seconds,
+        "in/s": lane.in_per_second,
+        "out/s": lane.out_per_second,
+        "writer": if lane.paused { "paused" } else { "running" },
+    })
+}
+
+fn describe(status: &health::Status) -> String {
+    let health::Status { lanes, history, devices, store, cache, .. } = status;
+    let lanes = [lane_row("live", &lanes.live), lane_row("backfill", &lanes.backfill)];
+    let catching_up = history.devices_catching_up;
+    let history = match history.complete_in_seconds {
         Some(0) => "complete".to_owned(),
-        Some(_) => format!(
-            "complete in about {}; {} devices catching up",
-            span(&history["complete_in_seconds"]),
-            history["devices_catching_up"]
-        ),
-        None => format!("arriving, with no forecast yet; {} devices catching up", history["devices_catching_up"]),
+        Some(seconds) => format!("complete in about {}; {catching_up} devices catching up", span(seconds)),
+        None => format!("arriving, with no forecast yet; {catching_up} devices catching up"),
     };
-    let full_in = store["days_until_full"].as_u64().map_or_else(String::new, |days| format!(", full in {days} days"));
-    let backup = match &status["backup"]["age_seconds"] {
-        Value::Null => "none yet".to_owned(),
-        age => format!("{} old", span(age)),
+    let full_in = store.days_until_full.map_or_else(String::new, |days| format!(", full in {days} days"));
+    let backup = match status.backup.age_seconds {
+        Some(age) => format!("{} old", span(age)),
+        None => "none yet".to_owned(),
     };
-    let listeners: Vec<_> = status["listen"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, address)| format!("{name} {}", plain(address)))
-        .collect();
+    let listeners: Vec<_> = status.listen.iter().map(|(name, address)| format!("{name} {address}")).collect();
     [
-        lanes,
+        terminal::table(&lanes, &["lane", "depth", "size", "age_s", "in/s", "out/s", "writer"]),
         String::new(),
         format!("History       {history}"),
-        format!(
-            "Devices       {} online of {}; {} await approval",
-            devices["online"], devices["total"], devices["held"]
-        ),
+        format!("Devices       {} online of {}; {} await approval", devices.online, devices.total, devices.held),
         format!(
             "Store         {} fixes, {} in {} segments; {} free{full_in}",
-            store["fixes"],
-            size(&store["bytes"]),
-            store["segments"],
-            size(&store["free_bytes"])
+            store.fixes,
+            ByteSize(store.bytes),
+            store.segments,
+            ByteSize(store.free_bytes)
         ),
         format!("Last backup   {backup}"),
-        format!("Dead letters  {}", status["dead_letters"]["count"]),
+        format!("Dead letters  {}", status.dead_letters.count),
         format!(
             "Cache         {} hits, {} loads, {} stale; breaker {}",
-            cache["hits"],
-            cache["loads"],
-            cache["stale_served"],
-            plain(&cache["breaker"])
+            cache.hits, cache.loads, cache.stale_served, cache.breaker
         ),
         format!("Listening     {}", listeners.join(", ")),
         String::new(),
@@ -119,7 +107,5 @@ fn describe(status: &Value) -> String {
 }
 
 pub(super) async fn trust_clock(context: &Context) -> Result<()> {
-    context.report(&context.perform(Operation::TrustClock).await?, |clock| {
-        format!("The clock, at {}, is trusted.", plain(&clock["now"]))
-    })
+    context.report(&context.perform(TrustClock).await?, |clock| format!("The clock, at {}, is trusted.", clock.now))
 }

@@ -1,18 +1,19 @@
-//! Output for people: tables, figures, progress and questions. Users' text never moves the cursor.
+//! Output for people: tables, figures and progress. Users' text never moves the cursor.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bytesize::ByteSize;
 use comfy_table::{CellAlignment, Table, presets};
 use hyper::Response;
 use hyper::body::Incoming;
 use hyper::header::CONTENT_TYPE;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::{Context, Usage};
+use super::Context;
 use crate::client;
 use crate::format::{OutputFormat, escape};
 
@@ -45,7 +46,7 @@ pub(super) async fn write_answer(response: Response<Incoming>) -> Result<()> {
     }
 }
 
-fn harmless(text: &str) -> String {
+pub(super) fn harmless(text: &str) -> String {
     let shown = |c: char| if escape::acts_on_a_terminal(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(shown).collect()
 }
@@ -72,12 +73,11 @@ pub(super) fn size(bytes: &Value) -> ByteSize {
     ByteSize(bytes.as_u64().unwrap_or(0))
 }
 
-pub(super) fn span(seconds: &Value) -> String {
-    match seconds.as_f64().map(|seconds| seconds.round() as u64) {
-        None => "unknown".to_owned(),
-        Some(seconds @ ..120) => format!("{seconds} s"),
-        Some(seconds @ ..7200) => format!("{} min", (seconds + 30) / 60),
-        Some(seconds) => format!("{:.1} h", seconds as f64 / 3600.0),
+pub(super) fn span(seconds: u64) -> String {
+    match seconds {
+        ..120 => format!("{seconds} s"),
+        120..7200 => format!("{} min", (seconds + 30) / 60),
+        _ => format!("{:.1} h", seconds as f64 / 3600.0),
     }
 }
 
@@ -86,7 +86,8 @@ pub(super) fn items(list: &Value) -> &[Value] {
 }
 
 /// A column for each key. One whose name ends in `distance_m` is shown in kilometres.
-pub(super) fn table(rows: &[Value], keys: &[&str]) -> String {
+pub(super) fn table(rows: &[impl Serialize], keys: &[&str]) -> String {
+    let rows: Vec<_> = rows.iter().map(|row| json!(row)).collect();
     if rows.is_empty() {
         return "(none)".to_owned();
     }
@@ -128,8 +129,8 @@ pub(super) fn figures(object: &Value) -> String {
 
 impl Context {
     /// Prints `value` itself under `--json`, and otherwise what `for_people` makes of it.
-    pub(super) fn report(&self, value: &Value, for_people: impl FnOnce(&Value) -> String) -> Result<()> {
-        if self.json { write_json(format!("{value:#}\n")) } else { say(for_people(value)) }
+    pub(super) fn report<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+        if self.json { write_json(format!("{:#}\n", json!(value))) } else { say(for_people(value)) }
     }
 }
 
@@ -153,40 +154,5 @@ impl Progress {
 
     pub(super) fn remark(&self, text: impl Display) {
         self.0.suspend(|| remark(text));
-    }
-}
-
-#[derive(clap::Args)]
-pub(super) struct Consent {
-    /// Only say what would be removed
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Do not ask
-    #[arg(long, short)]
-    yes: bool,
-}
-
-impl Consent {
-    /// Runs `operation` as a dry run, asks, and runs it for real. `describe` names what it removes.
-    pub(super) async fn remove(
-        &self,
-        context: &Context,
-        operation: impl Fn(bool) -> crate::node::Operation,
-        describe: impl Fn(&Value) -> String,
-    ) -> Result<Value> {
-        let mut connection = context.connect().await?;
-        if !self.dry_run && !self.yes {
-            let planned = describe(&connection.perform("counting", &operation(true)).await?);
-            ensure!(io::stdin().is_terminal(), Usage(format!("this would remove {planned}: give --yes to go ahead")));
-            eprint!("Remove {}? [y/N] ", harmless(&planned));
-            let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-            ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was removed");
-        }
-        let mut result = connection.perform("removing", &operation(self.dry_run)).await?;
-        result["dry_run"] = self.dry_run.into();
-        context.report(&result, |result| {
-            format!("{} {}.", if self.dry_run { "Would remove" } else { "Removed" }, describe(result))
-        })?;
-        Ok(result)
     }
 }

@@ -1,8 +1,7 @@
 use anyhow::Result;
 
-use super::Context;
-use super::terminal::{self, items, plain};
-use crate::node::{Operation, Scope};
+use super::{Context, terminal};
+use crate::ops::tokens::{CreateToken, ListTokens, RevokeToken, Scope};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Token {
@@ -27,21 +26,16 @@ impl Token {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create { scope, name } => {
-                let token = context
-                    .connect_creating()
-                    .await?
-                    .perform("saving", &Operation::CreateToken { scope, name })
-                    .await?;
+                let token = context.connect_creating().await?.perform("saving", CreateToken { scope, name }).await?;
                 let warning = if scope == Scope::Ingest { " From now on, HTTP ingest needs a token." } else { "" };
-                terminal::remark(format!("Token {} is shown only this once.{warning}", plain(&token["id"])));
-                context.report(&token, |token| plain(&token["token"]))
+                terminal::remark(format!("Token {} is shown only this once.{warning}", token.view.id));
+                context.report(&token, |token| token.token.clone())
             }
-            Self::List => context.report(&context.perform(Operation::ListTokens).await?, |tokens| {
-                terminal::table(items(tokens), &["id", "scope", "name", "created", "revoked"])
+            Self::List => context.report(&context.perform(ListTokens).await?, |tokens| {
+                terminal::table(tokens, &["id", "scope", "name", "created", "revoked"])
             }),
-            Self::Revoke { id } => context.report(&context.perform(Operation::RevokeToken { id }).await?, |token| {
-                format!("Token {} is revoked.", plain(&token["id"]))
-            }),
+            Self::Revoke { id } => context
+                .report(&context.perform(RevokeToken { id }).await?, |token| format!("Token {} is revoked.", token.id)),
         }
     }
 }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::tz::TimeZone;
 
+use crate::ops::retention::Retention;
 use crate::queue::{LaneSettings, Overflow};
 use crate::{cache, fleet, health, ingest, protocol, query, report, writer};
 pub(crate) use listen::Service;
@@ -127,6 +128,10 @@ impl Config {
             },
             zone: self.zone(),
         }
+    }
+
+    pub(crate) fn retention(&self) -> Retention {
+        Retention { keep: self.store.keep.value, max_bytes: self.store.max_size.value }
     }
 
     pub(crate) fn alarms(&self) -> health::AlarmSettings {

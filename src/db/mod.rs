@@ -10,7 +10,7 @@ mod watermark;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rocksdb::checkpoint::Checkpoint;
@@ -20,6 +20,11 @@ use serde::de::DeserializeOwned;
 
 use crate::os::faults::{self, Step};
 use watermark::Watermark;
+
+/// On a full disk the first write fails, the ballast goes, and RocksDB takes a few seconds to resume.
+pub(crate) const RESUME_PATIENCE: Duration = Duration::from_secs(30);
+/// In the data folder. It says which format the records are in.
+pub(crate) const FORMAT_FILE: &str = "format.json";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -324,7 +329,7 @@ impl Db {
     }
 
     /// Makes a consistent copy, of hard links, in a new folder on the same file system.
-    pub(crate) fn checkpoint(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn copy_to(&self, folder: &Path) -> Result<()> {
         faults::before(Step::Create)?;
         Ok(Checkpoint::new(&self.engine)?.create_checkpoint(folder)?)
     }

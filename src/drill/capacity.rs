@@ -9,6 +9,9 @@ use super::storm::fill;
 use super::tracker::Buffer;
 use super::{Progress, Target, duration, rounded};
 use crate::fix::Millis;
+use crate::ops::compact::Compact;
+use crate::ops::lanes::{Drain, Pause};
+use crate::queue::LaneId;
 
 const SAMPLE_DEVICES: u32 = 1000;
 const SAMPLE_FIXES_EACH: u32 = 2000;
@@ -37,26 +40,25 @@ pub(crate) async fn capacity(target: &Target, plan: &CapacityPlan, progress: Pro
     );
     let (mut admin, hour_ago) = (target.admin().await?, Millis::now() - Duration::from_secs(3600));
     let sample = |fixes: u32| Buffer::of(plan.interval * fixes, hour_ago, plan.interval);
-    let pause = |paused: bool| json!({"pause": {"lane": "backfill", "paused": paused}});
-    let number = |value: &Value| value.as_f64().unwrap_or(0.0);
+    let pause = |paused: bool| Pause { lane: LaneId::Backfill, paused };
 
     progress("measuring the lane", 0, 0);
-    admin.perform(&pause(true)).await?;
+    admin.perform(pause(true)).await?;
     fill(target, "96", SAMPLE_DEVICES, sample(100)).await?;
-    let lane = admin.json("/api/v1/status").await?["lanes"]["backfill"].take();
-    admin.perform(&pause(false)).await?;
-    admin.perform(&json!({"drain": {}})).await?;
+    let lane = admin.status().await?.lanes.backfill;
+    admin.perform(pause(false)).await?;
+    admin.perform(Drain { lane: None }).await?;
 
     progress("measuring a storm", 0, 0);
     let started = Instant::now();
     fill(target, "97", SAMPLE_DEVICES, sample(SAMPLE_FIXES_EACH)).await?;
-    admin.perform(&json!({"drain": {}})).await?;
+    admin.perform(Drain { lane: None }).await?;
     let rate = f64::from(SAMPLE_DEVICES * SAMPLE_FIXES_EACH) / started.elapsed().as_secs_f64();
     progress("measuring the store", 0, 0);
-    let store = admin.perform(&"compact").await?;
+    let store = admin.perform(Compact).await?;
 
-    let (lane_bytes, store_bytes) =
-        (number(&lane["bytes"]) / number(&lane["depth"]), number(&store["bytes"]) / number(&store["fixes"]));
+    let lane_bytes = lane.bytes as f64 / lane.depth as f64;
+    let store_bytes = store.bytes as f64 / store.fixes as f64;
     let (each, live_rate) =
         (plan.outage.div_duration_f64(plan.interval), f64::from(plan.devices) / plan.interval.as_secs_f64());
     let fixes = each * f64::from(plan.devices);

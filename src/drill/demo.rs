@@ -4,7 +4,6 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -13,6 +12,8 @@ use super::storm::fill;
 use super::tracker::{Buffer, Tracker};
 use super::vehicle::Vehicle;
 use crate::fix::Millis;
+use crate::fleet::ProfileChange;
+use crate::ops::register::{PutDevices, PutMode};
 
 /// Shorter than the defaults, so that an outage shows in seconds.
 pub(crate) const SETTINGS: &str =
@@ -37,13 +38,16 @@ pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
     let silent_since = start - FIRST_OUTAGE.0;
     let profile = |number: u32| {
         let (kind, group, model) = KINDS[number as usize % KINDS.len()];
-        json!([Vehicle::new(PREFIX, number).id, {"name": format!("{kind} {:02}", number / 3 + 1), "group": group, "model": model}])
+        let change = ProfileChange {
+            name: Some(format!("{kind} {:02}", number / 3 + 1)),
+            group: Some(group.to_owned()),
+            model: Some(model.to_owned()),
+            ..ProfileChange::default()
+        };
+        (Vehicle::new(PREFIX, number).id, change)
     };
-    target
-        .admin()
-        .await?
-        .perform(&json!({"put_devices": {"devices": (0..VEHICLES).map(profile).collect::<Vec<_>>(), "mode": "Add"}}))
-        .await?;
+    let devices = (0..VEHICLES).map(profile).collect();
+    target.admin().await?.perform(PutDevices { devices, mode: PutMode::Add }).await?;
     fill(target, PREFIX, VEHICLES, Buffer::of(HISTORY, silent_since, HISTORY_INTERVAL)).await?;
     let mut fleet = JoinSet::new();
     for number in 0..VEHICLES {

@@ -17,6 +17,7 @@ use super::vehicle::Vehicle;
 use super::{Limits, Progress, Report, Target, rounded};
 use crate::client::{self, Client, Refused};
 use crate::fix::Millis;
+use crate::ops::lanes::Drain;
 
 const HISTORY: Duration = Duration::from_secs(12 * 3600);
 const INTERVAL: Duration = Duration::from_millis(3500);
@@ -61,7 +62,7 @@ async fn wave(
         readers.push(connect(web).await?);
     }
     seen.poll(admin).await?;
-    let (started, loads_before, mut wave) = (Instant::now(), seen.number("/cache/loads"), Wave::default());
+    let (started, loads_before, mut wave) = (Instant::now(), seen.last.cache.loads, Wave::default());
     let ask = |(mut reader, target): (Client, String)| {
         timeout(ANSWER_PATIENCE, async move { client::whole(reader.get(&target).await?).await.map(drop) })
     };
@@ -79,11 +80,7 @@ async fn wave(
         progress((wave.answered + wave.turned_away + wave.failed).into());
         seen.poll(admin).await?;
     }
-    Ok(Wave {
-        loads: seen.number("/cache/loads") - loads_before,
-        seconds: rounded(started.elapsed().as_secs_f64()),
-        ..wave
-    })
+    Ok(Wave { loads: seen.last.cache.loads - loads_before, seconds: rounded(started.elapsed().as_secs_f64()), ..wave })
 }
 
 pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress: Progress<'_>) -> Result<Report> {
@@ -92,11 +89,13 @@ pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress:
     let (prefix, end) = (format!("98{:05}", fastrand::u32(..100_000)), Millis::now());
     progress("making history", 0, 0);
     fill(target, &prefix, plan.devices, Buffer::of(HISTORY, end, INTERVAL)).await?;
-    target.admin().await?.perform(&json!({"drain": {}})).await?;
+    target.admin().await?.perform(Drain { lane: None }).await?;
     if target.is_temporary() {
         target.restart().await?;
     }
-    let (mut admin, mut seen, web) = (target.admin().await?, Observed::default(), target.address("web")?);
+    let mut admin = target.admin().await?;
+    let mut seen = Observed::begin(&mut admin).await?;
+    let web = target.address("web")?;
     let live = LiveFleet::start(
         target,
         &prefix,
@@ -129,8 +128,7 @@ pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress:
         seen.poll(&mut admin).await?;
         recovered = connect(web).await?.json(&trips(plan.readers + 1)).await.is_ok();
     }
-    let (recovery, acks, peak_bytes) =
-        (started.elapsed(), live.take_acks(), seen.number("/process/peak_resident_bytes"));
+    let (recovery, acks, peak_bytes) = (started.elapsed(), live.take_acks(), seen.last.process.peak_resident_bytes);
     live.stop().await?;
     let checks = [
         (same.answered == plan.readers, format!("only {} of {readers} readers of one answer got it", same.answered)),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -17,6 +17,10 @@ use super::vehicle::Vehicle;
 use super::{Limits, Progress, Report, Target, duration, rounded};
 use crate::client::Client;
 use crate::fix::Millis;
+use crate::health::Status;
+use crate::ops::compact::Compact;
+use crate::ops::lanes::{Drain, Pause};
+use crate::queue::LaneId;
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// Even when the whole fleet is silent, a few more devices stay live, to be timed.
@@ -63,28 +67,26 @@ pub(crate) struct StormPlan {
 }
 
 /// What the server's status showed while it was watched.
-#[derive(Default)]
 pub(super) struct Observed {
     pub live_age_seconds: f64,
-    pub last: Value,
+    pub last: Status,
     backfill_depth: u64,
     /// Each forecast, with when it was made.
     forecasts: Vec<(Instant, Option<u64>)>,
 }
 
 impl Observed {
-    pub(super) async fn poll(&mut self, admin: &mut Client) -> Result<()> {
-        sleep(POLL_EVERY).await;
-        self.last = admin.json("/api/v1/status").await?;
-        self.live_age_seconds =
-            self.live_age_seconds.max(self.last["lanes"]["live"]["age_seconds"].as_f64().unwrap_or(0.0));
-        self.backfill_depth = self.backfill_depth.max(self.number("/lanes/backfill/depth"));
-        self.forecasts.push((Instant::now(), self.last["history"]["complete_in_seconds"].as_u64()));
-        Ok(())
+    pub(super) async fn begin(admin: &mut Client) -> Result<Self> {
+        Ok(Self { live_age_seconds: 0.0, last: admin.status().await?, backfill_depth: 0, forecasts: Vec::new() })
     }
 
-    pub(super) fn number(&self, pointer: &str) -> u64 {
-        self.last.pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
+    pub(super) async fn poll(&mut self, admin: &mut Client) -> Result<()> {
+        sleep(POLL_EVERY).await;
+        self.last = admin.status().await?;
+        self.live_age_seconds = self.live_age_seconds.max(self.last.lanes.live.age_seconds);
+        self.backfill_depth = self.backfill_depth.max(self.last.lanes.backfill.depth);
+        self.forecasts.push((Instant::now(), self.last.history.complete_in_seconds));
+        Ok(())
     }
 }
 
@@ -130,7 +132,9 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
     ensure!(plan.outage.as_secs() <= 30 * 24 * 3600, "--outage is at most 30 days");
     // A prefix of its own keeps each run's fixes apart from any others in the store.
     let prefix = format!("99{:05}", fastrand::u32(..100_000));
-    let (mut admin, mut seen, server) = (target.admin().await?, Observed::default(), target.address("teltonika")?);
+    let mut admin = target.admin().await?;
+    let mut seen = Observed::begin(&mut admin).await?;
+    let server = target.address("teltonika")?;
     let live_devices = (plan.devices - silent).max(LEAST_LIVE_DEVICES);
     let live_sockets = (live_devices as usize).min(socket_budget() * 3 / 5);
     let storm_sockets = socket_budget() - live_sockets;
@@ -161,18 +165,18 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
             progress(phase, started.elapsed().as_secs(), length.as_secs());
         }
     }
-    let (calm_acks, letters_before) = (live.take_acks(), seen.number("/dead_letters/count"));
+    let (calm_acks, letters_before) = (live.take_acks(), seen.last.dead_letters.count);
 
-    let pause_live = |paused: bool| json!({"pause": {"lane": "live", "paused": paused}});
+    let pause_live = |paused: bool| Pause { lane: LaneId::Live, paused };
     if plan.fault == Some(Fault::PauseLive) {
-        admin.perform(&pause_live(true)).await?;
+        admin.perform(pause_live(true)).await?;
     }
     let (started, uploaded, total) =
         (Instant::now(), Arc::new(AtomicU64::new(0)), u64::from(silent) * u64::from(buffer.fixes));
     let mut uploads =
         for_each(trackers, storm_sockets, |number, tracker| reconnect(number, tracker, buffer, uploaded.clone()));
     let mut accounts = Vec::new();
-    while !uploads.is_empty() || seen.number("/lanes/backfill/depth") > 0 {
+    while !uploads.is_empty() || seen.last.lanes.backfill.depth > 0 {
         while let Some(done) = uploads.try_join_next() {
             accounts.push(done?.map(|tracker| (tracker.vehicle.id, tracker.account))?);
         }
@@ -188,7 +192,7 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
     accounts.extend(live.stop().await?);
     seen.poll(&mut admin).await?;
     if plan.fault == Some(Fault::PauseLive) {
-        admin.perform(&pause_live(false)).await?;
+        admin.perform(pause_live(false)).await?;
     } else if plan.fault == Some(Fault::WithholdFix) {
         accounts[0].1 = Account { fixes: accounts[0].1.fixes + 1, ..accounts[0].1 };
     }
@@ -196,11 +200,10 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
     let audit = settle_and_audit(target, &mut admin, &prefix, &accounts, progress).await?;
     seen.poll(&mut admin).await?;
     let (letters, poison) = (
-        seen.number("/dead_letters/count").saturating_sub(letters_before),
+        seen.last.dead_letters.count.saturating_sub(letters_before),
         u64::from(silent.div_ceil(MISBEHAVING)) * POISON_LETTERS,
     );
-    let (p99_ms, peak_bytes) =
-        (storm_acks["p99_ms"].as_f64().unwrap_or(0.0), seen.number("/process/peak_resident_bytes"));
+    let (p99_ms, peak_bytes) = (storm_acks["p99_ms"].as_f64().unwrap_or(0.0), seen.last.process.peak_resident_bytes);
     let figures = json!({
         "devices": {"live": live_devices, "silent": silent},
         "storm": {
@@ -211,7 +214,7 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
         "live": {"max_age_seconds": seen.live_age_seconds, "acks_calm": calm_acks, "acks_storm": storm_acks},
         "fixes": audit,
         "dead_letters": {"expected": poison, "found": letters},
-        "server": {"peak_resident_bytes": peak_bytes, "store_bytes": seen.number("/store/bytes")},
+        "server": {"peak_resident_bytes": peak_bytes, "store_bytes": seen.last.store.bytes},
     });
     let checks = [
         (
@@ -233,10 +236,10 @@ async fn settle_and_audit(
     accounts: &[(String, Account)],
     progress: Progress<'_>,
 ) -> Result<ledger::Audit> {
-    admin.perform(&json!({"drain": {}})).await?;
+    admin.perform(Drain { lane: None }).await?;
     // Reads hide duplicates. Only a server that holds nothing else can show that its files have none.
     progress("compacting", 0, 0);
-    let in_files = if target.is_temporary() { admin.perform(&"compact").await?["fixes"].as_u64() } else { None };
+    let in_files = if target.is_temporary() { Some(admin.perform(Compact).await?.fixes) } else { None };
     let mut audit = ledger::audit(admin, prefix, accounts, progress).await?;
     audit.doubled += in_files.map_or(0, |fixes| fixes.saturating_sub(audit.read_back));
     Ok(audit)

@@ -1,5 +1,6 @@
 //! The server that a drill runs against: a temporary one of its own, or one that is already running.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,6 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::client::Client;
@@ -21,7 +21,7 @@ pub(crate) type Connect = fn(&Path) -> Result<Option<UnixStream>>;
 pub(crate) struct Target {
     data_dir: PathBuf,
     connect: Connect,
-    listen: Value,
+    listen: BTreeMap<String, String>,
     /// Dropped in this order: the server, and then its folder.
     temporary: Option<(Server, TempDir)>,
 }
@@ -51,8 +51,8 @@ impl Server {
 
 impl Target {
     pub(crate) async fn running(data_dir: &Path, connect: Connect) -> Result<Self> {
-        let mut target = Self { data_dir: data_dir.to_owned(), connect, listen: Value::Null, temporary: None };
-        target.listen = target.admin().await?.json("/api/v1/status").await?["listen"].take();
+        let mut target = Self { data_dir: data_dir.to_owned(), connect, listen: BTreeMap::new(), temporary: None };
+        target.listen = target.admin().await?.status().await?.listen;
         Ok(target)
     }
 
@@ -69,7 +69,7 @@ impl Target {
         let mut target = Self {
             data_dir: folder.path().join("data"),
             connect,
-            listen: Value::Null,
+            listen: BTreeMap::new(),
             temporary: Some((Server::start(folder.path())?, folder)),
         };
         target.await_start().await?;
@@ -99,7 +99,7 @@ impl Target {
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        self.listen = self.admin().await?.json("/api/v1/status").await?["listen"].take();
+        self.listen = self.admin().await?.status().await?.listen;
         Ok(())
     }
 
@@ -112,10 +112,8 @@ impl Target {
     }
 
     pub(crate) fn address(&self, listener: &str) -> Result<SocketAddr> {
-        let mut address: SocketAddr = self.listen[listener]
-            .as_str()
-            .with_context(|| format!("the server's {listener} listener is off"))?
-            .parse()?;
+        let mut address: SocketAddr =
+            self.listen.get(listener).with_context(|| format!("the server's {listener} listener is off"))?.parse()?;
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }

@@ -92,6 +92,18 @@ impl Fleet {
         }
     }
 
+    pub(crate) fn knows(&self, id: &str) -> bool {
+        self.with(id, |_| ()).is_some()
+    }
+
+    pub(crate) fn is_approved(&self, id: &str) -> bool {
+        self.with(id, Device::is_held) == Some(false)
+    }
+
+    pub(crate) fn is_held(&self, id: &str) -> bool {
+        self.with(id, Device::is_held) == Some(true)
+    }
+
     /// Fails unless the register has room for this many more.
     pub(crate) fn check_room(&self, new_devices: usize) -> Result<(), RegisterError> {
         let limit = self.settings.limit;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::trend::Trend;
@@ -24,9 +24,9 @@ pub(crate) struct AlarmSettings {
     pub dead_letter_spike: u64,
 }
 
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Alarm {
-    pub name: &'static str,
+    pub name: String,
     pub since: Millis,
     pub message: String,
 }
@@ -99,7 +99,7 @@ impl Alarms {
                     (alarm.message, *troubled) = (message, reading.uptime)
                 }
                 (Verdict::Raise(message), None) => {
-                    let alarm = Alarm { name, since: reading.now, message };
+                    let alarm = Alarm { name: name.to_owned(), since: reading.now, message };
                     changes.push(AlarmChange { alarm: alarm.clone(), state: "raised" });
                     self.raised.insert(name, (alarm, reading.uptime));
                 }

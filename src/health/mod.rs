@@ -13,9 +13,9 @@ use std::time::Duration;
 
 use crate::fix::Millis;
 use alarms::Alarms;
-pub(crate) use alarms::{AlarmChange, AlarmSettings};
+pub(crate) use alarms::{Alarm, AlarmChange, AlarmSettings};
 pub(crate) use export::{describe_metrics, export_metrics};
-pub(crate) use status::{CacheStatus, History, HistorySample, Status};
+pub(crate) use status::{CacheStatus, History, HistorySample, LaneStatus, Status};
 use trend::Trend;
 
 const RATE_WINDOW: Duration = Duration::from_secs(5);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::alarms::Alarm;
@@ -11,9 +11,9 @@ use super::trend::Trend;
 use super::{BACKFILL, LIVE, RATE_WINDOW, Reading, forecast};
 use crate::fix::Millis;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Status {
-    pub version: &'static str,
+    pub version: String,
     pub now: Millis,
     pub time_zone: String,
     pub listen: BTreeMap<String, String>,
@@ -28,13 +28,13 @@ pub(crate) struct Status {
     pub alarms: Vec<Alarm>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Lanes {
     pub live: LaneStatus,
     pub backfill: LaneStatus,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct LaneStatus {
     /// Acknowledged fixes that queries cannot see yet.
     pub depth: u64,
@@ -46,25 +46,25 @@ pub(crate) struct LaneStatus {
     pub paused: bool,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct CatchUp {
     pub devices_catching_up: u64,
     pub complete_in_seconds: Option<u64>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct DeviceCounts {
     pub total: u64,
     pub online: u64,
     pub held: u64,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct DeadLetterCount {
     pub count: u64,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct StoreStatus {
     pub fixes: u64,
     pub bytes: u64,
@@ -74,13 +74,13 @@ pub(crate) struct StoreStatus {
 }
 
 /// Both are null until a backup has finished.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct BackupStatus {
     pub last_taken: Option<Millis>,
     pub age_seconds: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub(crate) struct CacheStatus {
     pub hits: u64,
     pub loads: u64,
@@ -88,10 +88,10 @@ pub(crate) struct CacheStatus {
     pub early_refreshes: u64,
     pub stale_served: u64,
     /// `closed`, `open` or `half_open`.
-    pub breaker: &'static str,
+    pub breaker: String,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Process {
     pub uptime_seconds: u64,
     pub resident_bytes: u64,
@@ -127,7 +127,7 @@ impl Status {
         time_zone: String,
     ) -> Self {
         Self {
-            version: env!("CARGO_PKG_VERSION"),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
             now: reading.now,
             time_zone,
             listen,

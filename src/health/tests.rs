@@ -5,7 +5,7 @@ use super::*;
 struct Server {
     monitor: Monitor,
     reading: Reading,
-    changes: Vec<(&'static str, &'static str)>,
+    changes: Vec<String>,
 }
 
 impl Server {
@@ -24,8 +24,8 @@ impl Server {
         for _ in 0..seconds {
             self.reading.uptime += Duration::from_secs(1);
             each_second(&mut self.reading);
-            self.changes
-                .extend(self.monitor.observe(&self.reading).iter().map(|change| (change.alarm.name, change.state)));
+            let changes = self.monitor.observe(&self.reading);
+            self.changes.extend(changes.iter().map(|change| format!("{} {}", change.alarm.name, change.state)));
         }
         self
     }
@@ -46,14 +46,14 @@ impl Server {
 #[test]
 fn a_slowly_widening_gap_raises_the_alarm_while_it_is_small() {
     let mut server = Server::new();
-    assert_eq!(server.flow(310, 7700, 7690).changes, [("backlog_growing", "raised")]);
+    assert_eq!(server.flow(310, 7700, 7690).changes, ["backlog_growing raised"]);
     assert!(server.status().lanes.backfill.depth < 50_000);
-    assert_eq!(server.flow(130, 7700, 7750).changes[1..], [("backlog_growing", "cleared")]);
+    assert_eq!(server.flow(130, 7700, 7750).changes[1..], ["backlog_growing cleared"]);
 }
 
 #[test]
 fn a_deep_backlog_that_drains_raises_nothing() {
-    assert_eq!(Server::new().flow(400, 0, 0).flow(20, 600_000, 5000).flow(1200, 1000, 5000).changes, []);
+    assert_eq!(Server::new().flow(400, 0, 0).flow(20, 600_000, 5000).flow(1200, 1000, 5000).changes, [""; 0]);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn fixes_that_are_passing_through_raise_nothing() {
         reading.lanes[LIVE].entered += 7700;
         reading.lanes[LIVE].left = reading.lanes[LIVE].entered - random.u64(..2000);
     });
-    assert_eq!(server.changes, []);
+    assert_eq!(server.changes, [""; 0]);
 }
 
 #[test]
@@ -73,19 +73,16 @@ fn live_lag_does_not_flap() {
     server.run(60, |reading| {
         reading.lanes[LIVE].age = Duration::from_secs([6, 4, 0][reading.uptime.as_secs() as usize % 3])
     });
-    assert_eq!(server.changes, [("live_lag", "raised")]);
-    assert_eq!(
-        server.run(6, |reading| reading.lanes[LIVE].age = Duration::ZERO).changes[1..],
-        [("live_lag", "cleared")]
-    );
+    assert_eq!(server.changes, ["live_lag raised"]);
+    assert_eq!(server.run(6, |reading| reading.lanes[LIVE].age = Duration::ZERO).changes[1..], ["live_lag cleared"]);
 }
 
 #[test]
 fn a_spike_is_measured_against_the_usual() {
     let mut server = Server::new();
     server.run(3000, |reading| reading.dead_letters_ever += 1).changes.clear();
-    assert_eq!(server.run(600, |reading| reading.dead_letters_ever += 2).changes, []);
-    assert_eq!(server.run(100, |reading| reading.dead_letters_ever += 30).changes, [("dead_letter_spike", "raised")]);
+    assert_eq!(server.run(600, |reading| reading.dead_letters_ever += 2).changes, [""; 0]);
+    assert_eq!(server.run(100, |reading| reading.dead_letters_ever += 30).changes, ["dead_letter_spike raised"]);
 }
 
 #[test]

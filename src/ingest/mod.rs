@@ -195,6 +195,12 @@ impl Ingest {
         }
     }
 
+    /// For threads outside the event loops.
+    pub(crate) fn submit_blocking(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
+        let runtime = tokio::runtime::Builder::new_current_thread().build();
+        runtime.expect("it opens no file and starts no thread").block_on(self.submit(parcel, terms))
+    }
+
     fn admit(&self, parcel: Parcel, terms: Terms) -> Result<Admitted, Refusal> {
         let (present, mut accepted) = (self.fleet.clock.present_at(terms.now), Accepted::default());
         let receipt = present.receipt;

@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Role;
 use crate::backup::RESTORING;
+use crate::db::FORMAT_FILE;
 use crate::os::durable;
 
-pub(crate) const FORMAT_FILE: &str = "format.json";
 const FORMAT_VERSION: u32 = 3;
 /// Its records are all valid in the present format, so it needs only its number raised.
 const OLDEST_VERSION: u32 = 2;
@@ -168,7 +168,7 @@ fn check_format(path: &Path, role: Role) -> Result<String> {
     }
     if format.version < FORMAT_VERSION {
         // Before anything else is written, so that an older release never opens it and ignores a tombstone.
-        super::disk::Disk::open(path);
+        crate::os::disk::Disk::open(path);
         return Ok(write_format(path, format.id)?.id);
     }
     Ok(format.id)

@@ -1,19 +1,9 @@
-//! Opens a data folder, recovers it, wires the other modules together, and offers each operation once.
+//! Opens a data folder, recovers it, wires the other modules together, and supervises their threads.
 
 mod alarm_command;
-mod backup;
-mod dead_letters;
-mod devices;
-mod disk;
 pub(crate) mod folder;
-mod losses;
-mod operations;
-mod removal;
-mod repair;
-mod retention;
 #[cfg(test)]
 mod simulation;
-mod tokens;
 mod upkeep;
 mod vitals;
 
@@ -22,26 +12,27 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use parking_lot::Mutex;
+use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::config::Config;
 use crate::db::{Db, Write};
-use crate::fix::{Millis, Parcel, Receipt};
+use crate::fix::Receipt;
 use crate::fleet::Fleet;
-use crate::ingest::{Connections, Ingest, Terms};
+use crate::ingest::{Connections, Ingest};
+use crate::ops::backup::Backups;
+use crate::ops::losses::{Loss, Losses};
+use crate::ops::removal::{self, Removals};
+use crate::ops::tokens::Tokens;
+use crate::ops::{self, Event, Reporter, Request, Services, lanes, register, repair};
+use crate::os::disk::Disk;
 use crate::query::Queries;
-use crate::queue::{Committer, Held, Lane, LaneId, Passenger, Queue};
+use crate::queue::{Committer, Held, LaneId, Passenger, Queue};
 use crate::store::{self, Store, Survey};
 use crate::writer::Writers;
-pub(crate) use dead_letters::{GroupBy, LetterFilter, LetterSummary};
-pub(crate) use devices::PutMode;
 use folder::Folder;
-use losses::{Loss, Losses};
-use operations::Reporter;
-pub(crate) use operations::{Event, Operation};
-pub(crate) use tokens::Scope;
 
+/// How long a server's start waits for the lanes to be replayed, with trackers waiting.
+const REPLAY_PATIENCE: Duration = Duration::from_secs(2);
 const REPAIR_ADVICE: &str = "restore a backup, or run `trackyard verify --repair` to save what can be saved";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,24 +46,12 @@ pub(crate) enum Role {
 
 pub(crate) struct Node {
     pub config: Config,
-    pub fleet: Arc<Fleet>,
-    pub ingest: Arc<Ingest>,
-    pub queries: Arc<Queries>,
-    pub tokens: tokens::Tokens,
+    pub services: Services,
     pub connections: Connections,
     pub listening: OnceLock<BTreeMap<String, String>>,
-    queue: Arc<Queue>,
-    store: Arc<Store>,
-    writers: Arc<Writers>,
-    db: Arc<Db>,
-    disk: disk::Disk,
+    role: Role,
     vitals: vitals::Vitals,
-    backup: Mutex<Option<backup::Snapshot>>,
-    last_backup: Mutex<Option<Millis>>,
-    /// What opening the folder found, until a repair reports it.
-    repaired: Mutex<store::Repaired>,
-    losses: Losses,
-    removals: removal::Removals,
+    /// Last, so that its lock outlives the database.
     pub folder: Folder,
 }
 
@@ -97,100 +76,86 @@ impl Passenger for Arc<Fleet> {
 impl Node {
     pub(crate) fn open(config: Config, folder: Folder, role: Role) -> Result<Running> {
         let mut running = Self::recover(config, folder, role)?;
-        running.node.writers.start_threads();
-        running.upkeep = Some(upkeep::Upkeep::start(&running.node, role));
-        // A server has trackers waiting, and says in each answer whether it is complete. If the lanes
-        // cannot be written at all, the alarms or the command's own errors say so.
-        let patience = (role == Role::Server).then(|| Instant::now() + Duration::from_secs(2));
-        _ = running.node.drain(
-            |_| true,
-            |_, _| patience.is_none_or(|until| Instant::now() < until).then_some(()).context("out of time"),
-        );
+        let services = &running.node.services;
+        services.writers.start_threads();
+        running.upkeep = Some(upkeep::Upkeep::start(&running.node));
+        let started = Instant::now();
+        let keep_waiting = |_, _| match role {
+            // It says in each answer whether that is complete.
+            Role::Server if started.elapsed() > REPLAY_PATIENCE => Err(ops::Error::Abandoned),
+            _ => Ok(()),
+        };
+        // If the lanes cannot be written at all, the alarms or the command's own errors say so.
+        _ = lanes::drain(services, |_| true, keep_waiting);
         // A server leaves this to its chores. Either way, what is removed is hidden meanwhile.
         if role != Role::Server
-            && let Err(error) = running.node.finish_removals(&mut Reporter::silent())
+            && let Err(error) = removal::finish_all(services, &mut Reporter::silent())
         {
-            tracing::warn!("{error:#}");
+            tracing::warn!("{error}");
         }
         Ok(running)
     }
 
     /// Starts only the commit thread, so that the simulation can take the others' turns.
     fn recover(config: Config, mut folder: Folder, role: Role) -> Result<Running> {
-        let disk = disk::Disk::open(&folder.path);
-        let losses = Losses::open(&folder.path)?;
-        let (db, store, repaired) = open_storage(&mut folder, &losses, role)?;
-        let store = Arc::new(store);
-        let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
-        let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
-        queue.lanes[LaneId::Backfill].since_checkpoint(|batch, receipt| {
-            batch.spans().for_each(|span| fleet.recall(&span, batch.fixes(), receipt));
-        })?;
-        let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
-        held.devices()?.iter().for_each(|id| fleet.note_held_fixes(id));
+        let (services, committer) = open_services(&config, &mut folder, role)?;
         let node = Arc::new(Self {
-            ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
-            queries: Queries::new(config.query(), db.clone(), store.clone(), fleet.clone(), queue.clone()),
-            tokens: tokens::Tokens::open(db.clone())?,
+            services,
             connections: Connections::new(config.connections.limit.0 as usize),
             listening: OnceLock::new(),
-            writers: Writers::open(&queue, &store, config.writer())?,
+            role,
             vitals: vitals::Vitals::new(config.alarms()),
-            backup: None.into(),
-            last_backup: backup::last_written(&db)?.into(),
-            repaired: repaired.into(),
-            removals: removal::Removals::default(),
-            losses,
             config,
-            fleet,
-            queue,
-            store,
-            db,
-            disk,
             folder,
         });
         node.watch_disk();
-        node.queries.has_lost_data.store(node.losses.worst().is_some(), Ordering::SeqCst);
-        node.store.tombstones().limit_to(node.queue_position())?;
-        node.ingest.last_tombstone.store(node.store.tombstones().current().last_number, Ordering::SeqCst);
+        let Services { queries, losses, store, queue, ingest, .. } = &node.services;
+        queries.has_lost_data.store(losses.worst().is_some(), Ordering::SeqCst);
+        store.tombstones().limit_to(removal::queue_position(queue))?;
+        ingest.last_tombstone.store(store.tombstones().current().last_number, Ordering::SeqCst);
         // Before anyone can see an erased marker or letter.
-        drop(node.lock_kept_aside()?);
+        drop(removal::lock_admission(&node.services)?);
         Ok(Running { upkeep: None, node, _committer: committer })
     }
 
-    /// Waits until queries see all that some lanes hold now, or until `progress` fails.
-    fn drain(&self, which: impl Fn(&Lane) -> bool, mut progress: impl FnMut(u64, u64) -> Result<()>) -> Result<()> {
-        let lanes = || LaneId::BOTH.map(|lane| self.queue.lanes[lane].state());
-        let tails = self.queue.lanes.each_ref().map(|lane| if which(lane) { lane.state().tail.fixes } else { 0 });
-        let left =
-            || lanes().iter().zip(tails).map(|(lane, tail)| tail.saturating_sub(lane.written.fixes)).sum::<u64>();
-        let (total, mut moved) = (left(), (left(), Instant::now()));
-        while moved.0 > 0 {
-            ensure!(!self.store.is_stopping(), store::Error::Stopping);
-            progress(total - moved.0, total)?;
-            self.writers.wait_a_turn()?;
-            if left() < moved.0 {
-                moved = (left(), Instant::now());
-            } else if let Some(failure) = self.writers.failure().filter(|_| moved.1.elapsed() > Duration::from_secs(1))
-            {
-                bail!("{failure}; the fixes are safe in their lane");
-            }
-        }
-        Ok(())
+    /// Blocks until it has reported the outcome.
+    pub(crate) fn perform(&self, request: Request, mut reporter: Reporter<'_>) {
+        let outcome = request.run(&self.services, &mut reporter);
+        // So that the next status shows what the operation has changed.
+        self.judge_alarms();
+        _ = reporter.send(outcome.map_or_else(|error| Event::Failed(error.to_string()), Event::Done));
     }
+}
 
-    /// For threads outside the event loops.
-    fn submit(&self, parcel: Parcel, terms: Terms) -> Result<()> {
-        tokio::runtime::Builder::new_current_thread().build()?.block_on(self.ingest.submit(parcel, terms))?;
-        Ok(())
-    }
-
-    /// Returns once the register and the markers, as they are now, are on disk.
-    fn save(&self) -> Result<()> {
-        let mut write = Write::default();
-        self.fleet.clock.stage(&mut write);
-        Ok(self.queue.checkpoint(write)?)
-    }
+fn open_services(config: &Config, folder: &mut Folder, role: Role) -> Result<(Services, Committer)> {
+    let disk = Disk::open(&folder.path);
+    let losses = Losses::open(&folder.path)?;
+    let (db, store, repaired) = open_storage(folder, &losses, role)?;
+    let store = Arc::new(store);
+    let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
+    let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
+    queue.lanes[LaneId::Backfill].since_checkpoint(|batch, receipt| {
+        batch.spans().for_each(|span| fleet.recall(&span, batch.fixes(), receipt));
+    })?;
+    let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
+    held.devices()?.iter().for_each(|id| fleet.note_held_fixes(id));
+    let services = Services {
+        ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
+        queries: Queries::new(config.query(), db.clone(), store.clone(), fleet.clone(), queue.clone()),
+        tokens: Tokens::open(db.clone())?,
+        writers: Writers::open(&queue, &store, config.writer())?,
+        backups: Backups::open(&db, &folder.path, folder.id.clone(), config.text.clone())?,
+        repaired: repaired.into(),
+        removals: Removals::default(),
+        retention: config.retention(),
+        losses,
+        fleet,
+        queue,
+        store,
+        db,
+        disk,
+    };
+    Ok((services, committer))
 }
 
 /// Any loss is recorded before the first write, which would hide it.
@@ -219,15 +184,19 @@ fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let node = &self.node;
-        node.store.stop_rewrites();
+        let services = &self.node.services;
+        services.store.stop_rewrites();
         self.upkeep.take();
-        node.backup.lock().take();
-        node.writers.stop();
-        if let Err(error) =
-            node.save().and_then(|()| node.note_returned_devices()).and_then(|()| Ok(node.db.flush()?))
-        {
+        services.backups.abandon();
+        services.writers.stop();
+        if let Err(error) = save_everything(services) {
             tracing::warn!(%error, "the newest markers could not be saved");
         }
     }
+}
+
+fn save_everything(services: &Services) -> ops::Result<()> {
+    services.save_fleet()?;
+    register::note_returned_devices(services)?;
+    Ok(services.db.flush()?)
 }

@@ -5,15 +5,14 @@ use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
-use super::operations::Reporter;
 use super::{Node, Role, alarm_command};
 use crate::fix::Millis;
+use crate::ops::{self, Reporter, Services, register, removal, retention};
 use crate::os::threads::{self, Priority};
 use crate::queue::LaneId;
-use crate::store::{self, Pace};
+use crate::store::Pace;
 
 const TICK: Duration = Duration::from_secs(1);
 const CHORES_EVERY: Duration = Duration::from_secs(5);
@@ -28,14 +27,14 @@ pub(super) struct Upkeep {
 }
 
 impl Upkeep {
-    pub(super) fn start(node: &Arc<Node>, role: Role) -> Self {
+    pub(super) fn start(node: &Arc<Node>) -> Self {
         let (stop, stopped) = bounded(0);
-        let spawn = |name, work: fn(&Node, Role, &Receiver<()>)| {
+        let spawn = |name, work: fn(&Node, &Receiver<()>)| {
             let (node, stopped) = (node.clone(), stopped.clone());
-            threads::spawn_vital(name, move || work(&node, role, &stopped))
+            threads::spawn_vital(name, move || work(&node, &stopped))
         };
         let mut threads = vec![spawn("monitor", watch)];
-        if role == Role::Server {
+        if node.role == Role::Server {
             threads.extend([spawn("chores", do_chores), spawn("alarm-command", tell_of_alarms)]);
         }
         Self { stop: Some(stop), threads }
@@ -53,23 +52,21 @@ fn sleep(stopped: &Receiver<()>, duration: Duration) -> bool {
     stopped.recv_timeout(duration) == Err(RecvTimeoutError::Timeout)
 }
 
-fn watch(node: &Node, role: Role, stopped: &Receiver<()>) {
+fn watch(node: &Node, stopped: &Receiver<()>) {
     // The trend is judged in five parts, and each needs a few readings.
     let tick = (node.config.alarms.trend_window.value / 10).clamp(TICK / 10, TICK);
     loop {
         node.watch_disk();
         // Ingest refuses everything while writes fail, so something else must find that they work again.
-        _ = node.db.probe();
-        if role == Role::Server {
-            node.judge_alarms();
-        }
+        _ = node.services.db.probe();
+        node.judge_alarms();
         if !sleep(stopped, tick) {
             return;
         }
     }
 }
 
-fn tell_of_alarms(node: &Node, _: Role, stopped: &Receiver<()>) {
+fn tell_of_alarms(node: &Node, stopped: &Receiver<()>) {
     let settings = &node.config.alarms;
     loop {
         let Ok(change) = (crossbeam_channel::select! {
@@ -84,41 +81,41 @@ fn tell_of_alarms(node: &Node, _: Role, stopped: &Receiver<()>) {
     }
 }
 
-fn do_chores(node: &Node, _: Role, stopped: &Receiver<()>) {
+fn do_chores(node: &Node, stopped: &Receiver<()>) {
     threads::lower(Priority::Background);
-    let backfilled = || (node.queue.lanes[LaneId::Backfill].state().written.fixes, Instant::now());
+    let backfilled = || (node.services.queue.lanes[LaneId::Backfill].state().written.fixes, Instant::now());
     let (mut before, mut saved, mut rest) = (backfilled(), None::<Instant>, None);
     while rest.is_none_or(|rest| sleep(stopped, rest)) {
         let now = backfilled();
         let is_storm = (now.0 - before.0) as f64 > STORM_FIXES_PER_SECOND * (now.1 - before.1).as_secs_f64();
         before = now;
-        if saved.is_none_or(|at| at.elapsed() > SAVE_EVERY) && node.save().is_ok() {
+        if saved.is_none_or(|at| at.elapsed() > SAVE_EVERY) && node.services.save_fleet().is_ok() {
             saved = Some(Instant::now());
         }
-        let outcome = chore(node, if is_storm { Pace::OnlyIfUrgent } else { Pace::Normal });
+        let outcome = chore(&node.services, if is_storm { Pace::OnlyIfUrgent } else { Pace::Normal });
         rest = Some(if matches!(outcome, Ok(true)) { Duration::ZERO } else { CHORES_EVERY });
-        let failure = outcome.err().filter(|error| !matches!(error.downcast_ref(), Some(store::Error::Stopping)));
+        let failure = outcome.err().filter(|error| !error.is_stopping());
         *node.vitals.upkeep_failure.lock() =
-            failure.map(|error| format!("compaction or retention is failing: {error:#}"));
+            failure.map(|error| format!("compaction or retention is failing: {error}"));
     }
 }
 
 /// Says whether there may be more to do at once.
-pub(super) fn chore(node: &Node, pace: Pace) -> Result<bool> {
-    node.expire_backup();
-    node.note_returned_devices()?;
+pub(super) fn chore(services: &Services, pace: Pace) -> ops::Result<bool> {
+    services.backups.expire();
+    register::note_returned_devices(services)?;
     // Retention may free the very room that an unfinished erasure lacks.
-    let finished = node.finish_removals(&mut Reporter::silent());
-    if node.apply_retention()? {
+    let finished = removal::finish_all(services, &mut Reporter::silent());
+    if retention::apply(services)? {
         return Ok(true);
     }
     finished?;
     // A merge needs room for its output, and the reserve is for sealing.
-    if node.ingest.free_bytes.load(Ordering::Relaxed) <= node.config.store.min_free_disk.value {
+    if services.ingest.free_bytes.load(Ordering::Relaxed) <= services.ingest.settings.reserve_bytes {
         return Ok(false);
     }
-    if let Err(error) = node.release_approved() {
-        tracing::debug!("approved devices' fixes stay held for now: {error:#}");
+    if let Err(error) = register::release_approved(services) {
+        tracing::debug!("approved devices' fixes stay held for now: {error}");
     }
-    Ok(node.store.compact_once(pace, Millis::now().day())?)
+    Ok(services.store.compact_once(pace, Millis::now().day())?)
 }

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Node;
-use super::removal::RESUME_PATIENCE;
-use crate::db;
+use super::{Node, Role};
+use crate::db::{self, RESUME_PATIENCE};
 use crate::fix::{Millis, TimeRange, time};
 use crate::fleet::Census;
 use crate::health::{self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status};
@@ -66,13 +65,13 @@ impl Node {
 
     /// False if a restart is the best hope. A paused lane or a full disk is not that.
     pub(crate) fn is_making_progress(&self) -> bool {
-        let is_latched = self.db.failure().is_some_and(|failure| !failure.latest.is_lack_of_space());
-        !is_latched && self.queue.stuck_for().max(self.writers.live_stuck_for()) < STUCK_AFTER
+        let is_latched = self.services.db.failure().is_some_and(|failure| !failure.latest.is_lack_of_space());
+        !is_latched && self.services.queue.stuck_for().max(self.services.writers.live_stuck_for()) < STUCK_AFTER
     }
 
     /// Why the database has to be opened again before it takes another write, if it does.
     pub(crate) fn needs_restart(&self) -> Option<db::Error> {
-        let failure = self.db.failure()?;
+        let failure = self.services.db.failure()?;
         let is_latched = match failure.latest.is_lack_of_space() {
             true => failure.since.max(*self.vitals.disk_last_full.lock()).elapsed() > RESUME_PATIENCE,
             false => failure.since.elapsed() > LATCHED_AFTER,
@@ -82,19 +81,22 @@ impl Node {
 
     fn status_of(&self, reading: &Reading) -> Status {
         let (listen, zone) =
-            (self.listening.get().cloned().unwrap_or_default(), time::zone_name(&self.queries.settings.zone));
+            (self.listening.get().cloned().unwrap_or_default(), time::zone_name(&self.services.queries.settings.zone));
         self.vitals.monitor.lock().status(reading, listen, zone)
     }
 
     pub(super) fn watch_disk(&self) {
-        let free_bytes = self.disk.free_bytes(self.db.is_failing());
-        self.ingest.free_bytes.store(free_bytes, Ordering::Relaxed);
+        let free_bytes = self.services.disk.free_bytes(self.services.db.is_failing());
+        self.services.ingest.free_bytes.store(free_bytes, Ordering::Relaxed);
         if free_bytes < ROOM_TO_RESUME_BYTES {
             *self.vitals.disk_last_full.lock() = Instant::now();
         }
     }
 
     pub(super) fn judge_alarms(&self) {
+        if self.role != Role::Server {
+            return;
+        }
         // The reading is taken under the lock, so that the monitor gets them in order.
         let mut monitor = self.vitals.monitor.lock();
         // No alarm needs the devices counted, which for a large fleet would keep an idle server busy.
@@ -109,33 +111,36 @@ impl Node {
     fn census(&self) -> Census {
         let (mut cached, started) = (self.vitals.census.lock(), Instant::now());
         if started >= cached.1 {
-            *cached =
-                (self.fleet.census(), started + (started.elapsed() * CENSUS_REST).min(Duration::from_millis(500)));
+            *cached = (
+                self.services.fleet.census(),
+                started + (started.elapsed() * CENSUS_REST).min(Duration::from_millis(500)),
+            );
         }
         cached.0
     }
 
     /// Over the past week, or as much of it as has fixes.
     fn bytes_per_day(&self, now: Millis) -> Option<f64> {
-        let (bytes, first) = self.store.written_in(TimeRange { from: now - 7 * DAY, to: now })?;
+        let (bytes, first) = self.services.store.written_in(TimeRange { from: now - 7 * DAY, to: now })?;
         let span = now.since(first);
         (span >= DAY / 24).then(|| bytes as f64 / span.div_duration_f64(DAY))
     }
 
     fn reading(&self, census: Census) -> Reading {
-        let (now, totals, letters) = (Millis::now(), self.store.totals(), self.queue.dead_letters.tally());
+        let (now, totals, letters) =
+            (Millis::now(), self.services.store.totals(), self.services.queue.dead_letters.tally());
         let (per_day, retention) = (self.bytes_per_day(now), &self.config.store);
         let by_age =
             retention.keep.value.zip(per_day).map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);
         let database_failure =
-            self.db.failure().map(|failure| format!("nothing is acknowledged, because {}", failure.latest));
+            self.services.db.failure().map(|failure| format!("nothing is acknowledged, because {}", failure.latest));
         let (resident_bytes, peak_resident_bytes) = memory();
         Reading {
             uptime: self.vitals.started.elapsed(),
             now,
             lanes: LaneId::BOTH.map(|lane| self.lane_reading(lane)),
-            dropped: self.writers.dropped(),
-            backfill_share: self.writers.backfill_share(),
+            dropped: self.services.writers.dropped(),
+            backfill_share: self.services.writers.backfill_share(),
             devices: census.total,
             devices_online: census.online,
             devices_held: census.held,
@@ -143,26 +148,27 @@ impl Node {
             still_to_send: census.still_to_send,
             dead_letters: letters.count,
             dead_letters_ever: letters.last_id,
-            dead_letters_full: self.queue.dead_letters.fullness() >= 1.0,
-            held_full: self.ingest.held.is_full(),
-            register_full: self.fleet.lack_of_room(),
+            dead_letters_full: self.services.queue.dead_letters.fullness() >= 1.0,
+            held_full: self.services.ingest.held.is_full(),
+            register_full: self.services.fleet.lack_of_room(),
             store_fixes: totals.fixes,
             store_bytes: totals.bytes,
             segments: totals.segments,
             damaged_segments: totals.damaged_segments,
             store_bytes_per_day: per_day,
             store_bound_bytes: by_age.into_iter().chain(retention.max_size.value).min(),
-            free_bytes: self.ingest.free_bytes.load(Ordering::Relaxed),
+            free_bytes: self.services.ingest.free_bytes.load(Ordering::Relaxed),
             reserve_bytes: retention.min_free_disk.value,
             store_failure: self
+                .services
                 .writers
                 .failure()
                 .or(database_failure)
                 .or_else(|| self.vitals.upkeep_failure.lock().clone()),
-            data_loss: self.loss(),
-            last_backup: *self.last_backup.lock(),
-            clock_doubt: self.fleet.clock.doubt(),
-            clock_skew_ms: now.get() - self.fleet.clock.present_at(now).agreed.get(),
+            data_loss: self.services.losses.describe(&self.services.queue),
+            last_backup: self.services.backups.last_written(),
+            clock_doubt: self.services.fleet.clock.doubt(),
+            clock_skew_ms: now.get() - self.services.fleet.clock.present_at(now).agreed.get(),
             cache: self.cache_status(),
             resident_bytes,
             peak_resident_bytes,
@@ -171,7 +177,7 @@ impl Node {
     }
 
     fn lane_reading(&self, lane: LaneId) -> LaneReading {
-        let lane = &self.queue.lanes[lane];
+        let lane = &self.services.queue.lanes[lane];
         let state = lane.state();
         LaneReading {
             entered: state.tail.fixes,
@@ -186,14 +192,14 @@ impl Node {
 
     fn cache_status(&self) -> CacheStatus {
         let (cache, read) =
-            (&self.queries.cache, |counter: &std::sync::atomic::AtomicU64| counter.load(Ordering::Relaxed));
+            (&self.services.queries.cache, |counter: &std::sync::atomic::AtomicU64| counter.load(Ordering::Relaxed));
         CacheStatus {
             hits: read(&cache.counters.hits),
             loads: read(&cache.counters.loads),
             coalesced: read(&cache.counters.coalesced),
             early_refreshes: read(&cache.counters.early_refreshes),
             stale_served: read(&cache.counters.stale_served),
-            breaker: cache.breaker_state(),
+            breaker: cache.breaker_state().to_owned(),
         }
     }
 }

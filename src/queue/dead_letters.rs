@@ -65,6 +65,10 @@ impl Letter {
         }
     }
 
+    pub(crate) fn is_of(&self, device: &str, range: TimeRange) -> bool {
+        self.device() == Some(device) && self.is_in(range)
+    }
+
     /// By its fix's own time, or by its receipt if it has none.
     pub(crate) fn is_in(&self, range: TimeRange) -> bool {
         match &self.payload {

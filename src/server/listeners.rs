@@ -59,7 +59,7 @@ impl Bound {
 
     pub(super) fn start(self, node: &Arc<Node>, loops: &EventLoops, metrics: &PrometheusHandle) -> io::Result<()> {
         let timeout = Some(node.config.connections.message_timeout.value);
-        let ingest = node.ingest.clone();
+        let ingest = node.services.ingest.clone();
         let uploads = loops.uploads.handle().clone();
         if let Some((socket, protocol, datagrams)) = self.udp {
             let _entered = loops.live.enter();

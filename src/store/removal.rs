@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
 use super::rewrite::Output;
@@ -14,7 +14,7 @@ use super::{
 use crate::db::Write;
 use crate::fix::{Day, Millis, TimeRange};
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Removed {
     pub segments: u64,
     pub fixes: u64,

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Census, Footer};
 use super::entry::{Entry, Partition};
@@ -20,7 +20,7 @@ use crate::db::Write;
 use crate::fix::{Millis, Track};
 use crate::os::durable;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Checked {
     pub segments: u64,
     pub bytes: u64,
@@ -29,17 +29,17 @@ pub(crate) struct Checked {
     pub unlisted_segments: usize,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Repaired {
     /// Sound files that were unlisted or set aside, and are in use again.
     pub segments_relisted: u64,
     /// Fixes read from the sound parts of damaged files.
     pub fixes_salvaged: u64,
-    pub lost: Vec<Loss>,
+    pub lost: Vec<LostSegment>,
 }
 
-#[derive(Debug, Serialize)]
-pub(crate) struct Loss {
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct LostSegment {
     pub segment: PathBuf,
     /// Unknown if the manifest was lost too.
     pub fixes: Option<u64>,
@@ -87,7 +87,7 @@ impl Store {
             Err(Error::Damaged(_)) => {
                 self.files.set_aside(path, files::DAMAGED)?;
                 let segment = path.strip_prefix(&self.files.root).unwrap_or(path).to_owned();
-                repaired.lost.push(Loss { segment, fixes: None, from: None, to: None });
+                repaired.lost.push(LostSegment { segment, fixes: None, from: None, to: None });
                 return Ok(());
             }
             other => other?,
@@ -150,7 +150,7 @@ impl Store {
             repaired.fixes_salvaged += saved_rows;
             if unreadable_rows > 0 {
                 let (from, to) = (Some(entry.first_time), Some(entry.last_time));
-                repaired.lost.push(Loss { segment: entry.path(), fixes: Some(unreadable_rows), from, to });
+                repaired.lost.push(LostSegment { segment: entry.path(), fixes: Some(unreadable_rows), from, to });
             }
         }
         Ok(())

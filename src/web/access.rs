@@ -10,7 +10,8 @@ use base64::Engine;
 
 use super::Shared;
 use super::error::{ApiError, Reply};
-use crate::node::{Node, Scope};
+use crate::node::Node;
+use crate::ops::tokens::Scope;
 
 /// The secrets that a request offers: as Bearer, as either half of Basic, or in its query.
 pub(super) fn offered(headers: &HeaderMap, query: Option<&str>) -> Vec<String> {
@@ -28,7 +29,7 @@ pub(super) fn offered(headers: &HeaderMap, query: Option<&str>) -> Vec<String> {
 }
 
 pub(super) fn check(node: &Node, secrets: &[String], needed: Scope) -> Result<(), ApiError> {
-    let scopes: Vec<_> = secrets.iter().filter_map(|secret| node.tokens.scope_of(secret)).collect();
+    let scopes: Vec<_> = secrets.iter().filter_map(|secret| node.services.tokens.scope_of(secret)).collect();
     let name = if needed == Scope::Read { "read" } else { "ingest" };
     match scopes[..] {
         _ if scopes.contains(&needed) => Ok(()),
@@ -74,7 +75,7 @@ pub(super) async fn guard_web(site: Shared, request: Request, next: Next) -> Rep
 }
 
 pub(super) async fn guard_ingest(site: Shared, request: Request, next: Next) -> Reply {
-    if site.node.tokens.were_ever_issued(Scope::Ingest) {
+    if site.node.services.tokens.were_ever_issued(Scope::Ingest) {
         check(&site.node, &offered(request.headers(), request.uri().query()), Scope::Ingest)
             .inspect_err(|_| crate::ingest::count_refusal("bad_token"))?;
     }

@@ -19,7 +19,8 @@ use crate::fix::{Parcel, check_device_id};
 use crate::fleet::RegisterError;
 use crate::format::OutputFormat;
 use crate::ingest::Terms;
-use crate::node::Operation;
+use crate::ops::import::ParcelOutcome;
+use crate::ops::{Reporter, Request};
 use crate::protocol::OVER_HTTP;
 use crate::query::Export;
 use crate::store::Selection;
@@ -27,10 +28,11 @@ use crate::store::Selection;
 pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
 /// Answers with a line of JSON for each event.
-pub(super) async fn perform(site: Shared, Json(operation): Json<Operation>) -> Response {
+pub(super) async fn perform(site: Shared, Json(request): Json<Request>) -> Response {
     let (mut writer, body) = streamed::channel(None);
     tokio::task::spawn_blocking(move || {
-        site.node.perform(operation, |event| Ok(writer.write_all(format!("{}\n", json!(event)).as_bytes())?));
+        let reporter = Reporter::new(|event| writer.write_all(format!("{}\n", json!(event)).as_bytes()));
+        site.node.perform(request, reporter);
         writer.finish();
     });
     body.into_response()
@@ -42,10 +44,10 @@ pub(super) async fn import(site: Shared, body: Bytes) -> Reply {
     if parcel.batch.spans().any(|span| check_device_id(span.device).is_err()) {
         return Err(ApiError::bad_body("the parcel is malformed"));
     }
-    let accepted = site.node.ingest.submit(parcel, Terms::operator()).await?;
+    let accepted = site.node.services.ingest.submit(parcel, Terms::operator()).await?;
     accepted.pace(OVER_HTTP).await;
-    Ok(Json(json!({"held": accepted.held, "denied": accepted.denied.iter().map(|(_, _, fixes)| fixes).sum::<usize>()}))
-        .into_response())
+    let denied = accepted.denied.iter().map(|(_, _, fixes)| *fixes as u64).sum();
+    Ok(Json(ParcelOutcome { held: accepted.held as u64, denied }).into_response())
 }
 
 #[derive(Deserialize)]
@@ -57,7 +59,7 @@ pub(super) struct ExportParams {
 }
 
 pub(super) async fn export(site: Shared, times: Params<RangeParams>, params: Params<ExportParams>) -> Reply {
-    let (range, params, queries) = (site.range(&*times?, None)?, params?, &site.node.queries);
+    let (range, params, queries) = (site.range(&*times?, None)?, params?, &site.node.services.queries);
     let selection = match (&params.device, &params.prefix) {
         (Some(name), _) => {
             let device = site.device_or_id(name)?;
@@ -80,7 +82,7 @@ pub(super) async fn export(site: Shared, times: Params<RangeParams>, params: Par
 }
 
 pub(super) async fn backup_file(site: Shared, Path((id, number)): Path<(u64, usize)>) -> Reply {
-    let file = site.node.backup_file(id, number).map_err(|error| ApiError::not_found(format!("{error:#}")))?;
+    let file = site.node.services.backups.open_file(id, number).map_err(ApiError::not_found)?;
     let (mut writer, body) = streamed::channel(None);
     tokio::task::spawn_blocking(move || {
         io::copy(&mut io::BufReader::with_capacity(64 << 10, file), &mut writer).map(|_| writer.finish())

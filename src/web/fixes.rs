@@ -133,7 +133,7 @@ async fn parse_in_turn(
 #[utoipa::path(post, path = "/api/v1/fixes", request_body(content((Vec<Fix> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
     responses((status = 200, body = Outcome), (status = "default", body = ApiError)))]
 pub(super) async fn post(site: Shared, switch: Extension<LoopSwitch>, headers: HeaderMap, body: Body) -> Reply {
-    let (ingest, format) = (&site.node.ingest, format_of(&headers));
+    let (ingest, format) = (&site.node.services.ingest, format_of(&headers));
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
     let (parcels, turn) = parse_in_turn(body, format, &switch).await?;
     let (mut outcome, mut last) = (Outcome::default(), Ok(Accepted::default()));

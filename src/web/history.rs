@@ -23,7 +23,9 @@ use crate::cache::{Failure, Lookup, Served};
 use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
 use crate::format::OutputFormat;
-use crate::node::{GroupBy, LetterFilter, LetterSummary};
+use crate::ops::letter_summary::{GroupBy, LetterSummary, SummariseLetters};
+use crate::ops::letters::LetterFilter;
+use crate::ops::{Operation, Reporter};
 use crate::query::{Answer, BULKY_BYTES, Content, Export, FleetReport, FleetRequest, Question, TripsAnswer};
 
 const DEFAULT_RANGE: Duration = Duration::from_secs(24 * 3600);
@@ -48,13 +50,13 @@ pub(super) fn choice<T: ValueEnum>(name: &str, text: Option<&str>, default: T) -
 
 impl Site {
     pub(super) fn range(&self, params: &RangeParams, default_length: Option<Duration>) -> Result<TimeRange, ApiError> {
-        let (zone, utc) = (&self.node.queries.settings.zone, TimeZone::UTC);
+        let (zone, utc) = (&self.node.services.queries.settings.zone, TimeZone::UTC);
         Ok(params.resolve(zone, if self.for_operator { zone } else { &utc }, default_length)?)
     }
 
     /// One that is not in the register may still have a history.
     pub(super) fn device_or_id(&self, id_or_name: &str) -> Result<Arc<str>, ApiError> {
-        match self.node.fleet.resolve(id_or_name) {
+        match self.node.services.fleet.resolve(id_or_name) {
             Err(RegisterError::Unknown(id)) if crate::fix::check_device_id(&id).is_ok() => Ok(id.into()),
             resolved => Ok(resolved?),
         }
@@ -68,9 +70,10 @@ impl Site {
         params: &RangeParams,
     ) -> Result<Served<Answer>, ApiError> {
         let served = match self.for_operator {
-            true => fresh(self.node.queries.clone().load(device.clone(), question, range).await?.value),
+            true => fresh(self.node.services.queries.clone().load(device.clone(), question, range).await?.value),
             false => {
                 self.node
+                    .services
                     .queries
                     .about_device(device.clone(), question, range, params.from.as_deref(), params.to.as_deref())
                     .await?
@@ -84,7 +87,7 @@ impl Site {
 
     /// If it meets damage that the reader would not otherwise learn of, the answer is broken off.
     pub(super) fn stream(&self, export: Export, complete: bool, would_learn_of_damage: bool) -> Reply {
-        let (queries, content_type) = (self.node.queries.clone(), export.format.content_type());
+        let (queries, content_type) = (self.node.services.queries.clone(), export.format.content_type());
         let (mut writer, body) = streamed::channel((!self.for_operator).then_some(READER_PATIENCE));
         let write = move || match queries.stream(&export, complete, &mut writer) {
             Ok(is_whole) if is_whole || would_learn_of_damage => writer.finish(),
@@ -94,7 +97,7 @@ impl Site {
         if self.for_operator {
             tokio::task::spawn_blocking(write);
         } else {
-            self.node.queries.streams.spawn(write)?;
+            self.node.services.queries.streams.spawn(write)?;
         }
         Ok(([(header::CONTENT_TYPE, content_type), (X_CACHE, "miss"), (X_COMPLETE, flag(complete))], body)
             .into_response())
@@ -210,7 +213,7 @@ pub(super) struct ReportParams {
 #[utoipa::path(get, path = "/api/v1/reports/fleet", params(DaysParams, ReportParams),
     responses((status = 200, body = FleetReport), (status = "default", body = ApiError)))]
 pub(super) async fn fleet_report(site: Shared, days: Params<DaysParams>, params: Params<ReportParams>) -> Reply {
-    let (queries, Query(params)) = (site.node.queries.clone(), params?);
+    let (queries, Query(params)) = (site.node.services.queries.clone(), params?);
     let (first, last) = days?.resolve(&queries.settings.zone)?;
     let format = match params.format.as_deref() {
         None | Some("json") => OutputFormat::Json,
@@ -241,10 +244,12 @@ pub(super) struct SummaryParams {
     responses((status = 200, body = LetterSummary), (status = "default", body = ApiError)))]
 pub(super) async fn dead_letter_summary(site: Shared, params: Params<SummaryParams>) -> Reply {
     let (node, by) = (site.node.clone(), choice("by", params?.by.as_deref(), GroupBy::Reason)?);
-    let key = format!("dead letters by {by:?} of {}", node.dead_letter_count().min(FEW_LETTERS));
-    let summarise = move || match node.summarise_letters(&LetterFilter::default(), by) {
+    let key = format!("dead letters by {by:?} of {}", node.services.queue.dead_letters.tally().count.min(FEW_LETTERS));
+    let summarise = move || match (SummariseLetters { filter: LetterFilter::default(), by })
+        .run(&node.services, &mut Reporter::silent())
+    {
         Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
         Err(error) => Err(Failure::Failed(error.to_string())),
     };
-    respond(&site.outbox, &site.node.queries.about_anything(&key, summarise).await?, OutputFormat::Json)
+    respond(&site.outbox, &site.node.services.queries.about_anything(&key, summarise).await?, OutputFormat::Json)
 }

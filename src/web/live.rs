@@ -111,7 +111,7 @@ pub(super) async fn positions(site: Shared, params: Params<AreaParams>) -> Reply
     let in_area =
         move |device: &Device| device.position().is_some_and(|fix| area.is_none_or(|area| area.contains(&fix.point)));
     Ok(listing(
-        site.node.fleet.clone(),
+        site.node.services.fleet.clone(),
         "positions",
         move |device, moment| in_area(device).then(|| Marker::of(device, moment))?,
         Marker::write,
@@ -122,7 +122,7 @@ pub(super) async fn positions(site: Shared, params: Params<AreaParams>) -> Reply
 #[utoipa::path(get, path = "/api/v1/devices", responses((status = 200, body = Devices)))]
 pub(super) async fn devices(site: Shared) -> Response {
     let write = |view: &DeviceView, out: &mut Vec<u8>| serde_json::to_writer(out, view).expect("a Vec takes any write");
-    listing(site.node.fleet.clone(), "devices", |device, moment| Some(device.view(moment)), write)
+    listing(site.node.services.fleet.clone(), "devices", |device, moment| Some(device.view(moment)), write)
 }
 
 fn look_up<T>(fleet: &Fleet, id_or_name: &str, read: impl FnOnce(&Device, &Moment) -> T) -> Result<T, ApiError> {
@@ -133,14 +133,14 @@ fn look_up<T>(fleet: &Fleet, id_or_name: &str, read: impl FnOnce(&Device, &Momen
 /// One device, by id or name.
 #[utoipa::path(get, path = "/api/v1/devices/{id}", params(("id" = String, Path)), responses((status = 200, body = DeviceView), (status = "default", body = ApiError)))]
 pub(super) async fn device(site: Shared, id: DeviceId) -> Reply {
-    Ok(Json(look_up(&site.node.fleet, &id?, Device::view)?).into_response())
+    Ok(Json(look_up(&site.node.services.fleet, &id?, Device::view)?).into_response())
 }
 
 /// One device's newest valid fix.
 #[utoipa::path(get, path = "/api/v1/devices/{id}/position", params(("id" = String, Path)), responses((status = 200, body = Position), (status = "default", body = ApiError)))]
 pub(super) async fn position(site: Shared, id: DeviceId) -> Reply {
     let mut body = Vec::new();
-    look_up(&site.node.fleet, &id?, Marker::of)?
+    look_up(&site.node.services.fleet, &id?, Marker::of)?
         .ok_or_else(|| ApiError::not_found("the device has sent no valid fix"))?
         .write(&mut body);
     Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())

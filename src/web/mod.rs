@@ -76,7 +76,7 @@ fn with_errors(router: Router<Arc<Site>>) -> Router<Arc<Site>> {
 pub(crate) fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: PrometheusHandle) -> Router {
     let site = Arc::new(Site { requires_token, ..Site::new(node) });
     let (policy, map, feed) =
-        (assets::content_policy(map.origin()), Arc::new(map), stream::Feed::start(node.fleet.clone()));
+        (assets::content_policy(map.origin()), Arc::new(map), stream::Feed::start(node.services.fleet.clone()));
     let guarded = api()
         .route("/api/v1/stream", get(stream::subscribe).layer(axum::Extension(feed)))
         .route("/api/v1/map", get(map::describe).with_state(map.clone()))

@@ -27,7 +27,7 @@ const MAX_BYTES: usize = 256 << 10;
 fn admit(site: &Site, device: Option<String>, session: &mut Session) -> Result<Admission, ApiError> {
     let device = device.ok_or_else(|| ApiError::bad_parameter("id", "the request names no device"))?;
     check_device_id(&device).map_err(|problem| ApiError::bad_parameter("id", problem))?;
-    site.node.fleet.admit(session.device.insert(device), Sender::Network).map_err(|denied| {
+    site.node.services.fleet.admit(session.device.insert(device), Sender::Network).map_err(|denied| {
         count_refusal("unknown_device");
         ApiError::new(StatusCode::FORBIDDEN, "unknown_device", denied)
     })
@@ -40,7 +40,7 @@ pub(super) async fn report(
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
-    let (ingest, query, mut content) = (&site.node.ingest, query.unwrap_or_default(), Vec::new());
+    let (ingest, query, mut content) = (&site.node.services.ingest, query.unwrap_or_default(), Vec::new());
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
     if body.claimed_len() > INLINE_BYTES {
         switch.move_to(LaneId::Backfill).await;

@@ -22,7 +22,7 @@ use super::{Shared, Site, access, live};
 use crate::cache::Failure;
 use crate::fix::{Attributes, Fix, Millis, Point};
 use crate::fleet::{Fleet, State};
-use crate::node::Scope;
+use crate::ops::tokens::Scope;
 
 const REFRESH_EVERY: Duration = Duration::from_millis(400);
 const TICK_EVERY: Duration = Duration::from_secs(5);

@@ -73,8 +73,8 @@ fn gone_and_kept() -> Depot {
 /// As a `backup` that is killed does.
 fn begin_a_backup_and_leave(depot: &Depot) {
     let mut socket = UnixStream::connect(depot.data.join("admin.sock")).unwrap();
-    let head = "POST /admin/perform HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: 14";
-    write!(socket, "{head}\r\n\r\n\"begin_backup\"").unwrap();
+    let head = "POST /admin/perform HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: 21";
+    write!(socket, "{head}\r\n\r\n{{\"begin_backup\":null}}").unwrap();
     let mut answer = String::new();
     socket.read_to_string(&mut answer).unwrap();
     assert!(answer.contains("folder_id"), "{answer}");

@@ -14,7 +14,6 @@ use bytes::Bytes;
 use clap::ValueEnum;
 use flate2::bufread::MultiGzDecoder;
 use hyper::Method;
-use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::connection::Connection;
@@ -25,7 +24,8 @@ use crate::db::record;
 use crate::fix::{Millis, Parcel, Receipt, Source, SpeedUnit, check_device_id};
 use crate::format::csv::Field;
 use crate::format::{self, DateOrder, InputFormat, Notes, ReadOptions};
-use crate::node::Operation;
+use crate::ops::import::{BeginImport, ParcelOutcome};
+use crate::ops::lanes::Drain;
 use crate::os::threads;
 use crate::queue::LaneId;
 use summary::Summary;
@@ -110,9 +110,9 @@ impl Import {
         let mut connection = if dry_run { None } else { Some(context.connect_creating().await?) };
         let (mut summary, mut clock_trusted) = (Summary::new(dry_run), true);
         if let Some(connection) = &mut connection {
-            let terms = connection.client.perform(&Operation::ImportTerms).await?;
-            (summary.expiring_before, clock_trusted) =
-                (serde_json::from_value(terms["expiring_before"].clone())?, terms["clock_trusted"] == true);
+            let outlook = connection.client.perform(BeginImport).await?;
+            summary.expiring_before = outlook.expiring_before;
+            clock_trusted = outlook.clock_trusted;
         }
         let bar = Progress::new();
         for path in files {
@@ -125,18 +125,18 @@ impl Import {
                     Some(connection) => send(connection, &parcel, &bar)
                         .await
                         .with_context(|| format!("stopped after {} fixes; importing again is safe", summary.stored))?,
-                    None => json!({}),
+                    None => ParcelOutcome::default(),
                 };
                 summary.add(&path, &parcel, Receipt { at: Millis::now(), clock_trusted }, &answer);
             }
             summary.finish_file(&path, reader.join().expect("the reader does not panic"));
         }
         if let Some(connection) = &mut connection {
-            if connection.client.json("/api/v1/status").await?["lanes"]["backfill"]["paused"] == true {
+            if connection.client.status().await?.lanes.backfill.paused {
                 bar.remark("The fixes are safe, but the backfill lane is paused: waiting for `trackyard lanes resume backfill`.");
             }
             drop(bar);
-            connection.perform("writing", &Operation::Drain { lane: Some(LaneId::Backfill) }).await?;
+            connection.perform("writing", Drain { lane: Some(LaneId::Backfill) }).await?;
         }
         summary.report(context)?;
         ensure!(summary.succeeded(), Explained);
@@ -145,7 +145,7 @@ impl Import {
 }
 
 /// Waits and tries again while the server has no room.
-async fn send(connection: &mut Connection, parcel: &Parcel, bar: &Progress) -> Result<Value> {
+async fn send(connection: &mut Connection, parcel: &Parcel, bar: &Progress) -> Result<ParcelOutcome> {
     let (body, mut waiting_since) = (Bytes::from(record::encode_plain(parcel)), None);
     loop {
         let error = match connection.client.send(Method::POST, "/admin/import", body.clone()).await {

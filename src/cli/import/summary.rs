@@ -11,6 +11,7 @@ use crate::cli::Context;
 use crate::cli::terminal::{self, table};
 use crate::fix::{Fault, Millis, Parcel, Receipt};
 use crate::format::{self, Notes};
+use crate::ops::import::ParcelOutcome;
 
 const EXAMPLES: usize = 5;
 
@@ -42,7 +43,7 @@ impl Summary {
     }
 
     /// `answer` is the node's.
-    pub(super) fn add(&mut self, file: &Path, parcel: &Parcel, receipt: Receipt, answer: &Value) {
+    pub(super) fn add(&mut self, file: &Path, parcel: &Parcel, receipt: Receipt, answer: &ParcelOutcome) {
         let mut refuse = |reason: &str, count: u64| *self.refused.entry(reason.to_owned()).or_default() += count;
         let mut sound = 0;
         for point in parcel.batch.fixes().points() {
@@ -54,7 +55,7 @@ impl Summary {
                 }
             }
         }
-        let [held, denied] = ["held", "denied"].map(|key| answer[key].as_u64().unwrap_or(0));
+        let ParcelOutcome { held, denied } = *answer;
         if denied > 0 {
             refuse("device_limit", denied);
         }

@@ -10,8 +10,11 @@ use super::model::{Fixes, Standing};
 use super::sending::{DAY_MS, HOUR_MS};
 use super::{DEVICES, Simulation};
 use crate::fix::{Day, Millis, TimeRange};
-use crate::node::operations::Reporter;
 use crate::node::{Node, upkeep};
+use crate::ops::erase::Erase;
+use crate::ops::prune::Prune;
+use crate::ops::register::{ApproveDevices, RemoveDevice};
+use crate::ops::{Reporter, lanes, removal};
 use crate::queue::LaneId;
 use crate::store::{self, Entry, Pace, Removal, Snapshot};
 
@@ -68,23 +71,23 @@ impl Simulation {
 
     fn write_a_batch(&mut self) {
         let lane = self.random.choice(LaneId::BOTH).unwrap();
-        self.perform("write", |node| Ok(node.writers.append_if_waiting(lane)?));
+        self.perform("write", |node| Ok(node.services.writers.append_if_waiting(lane)?));
     }
 
     fn write_and_seal(&mut self) {
         self.perform("seal", |node| {
-            node.drain_unless_paused(&mut Reporter::silent())?;
-            Ok(node.writers.seal()?)
+            lanes::drain_unless_paused(&node.services, &mut Reporter::silent())?;
+            Ok(node.services.writers.seal()?)
         });
     }
 
     fn compact(&mut self) {
-        self.perform("compact", |node| Ok(node.store.compact_fully(|_, _| ())?));
+        self.perform("compact", |node| Ok(node.services.store.compact_fully(|_, _| ())?));
     }
 
     fn report(&mut self) {
         let request = self.report_request();
-        self.perform("report", |node| Ok(node.queries.load_report(&request, None).map(drop)?));
+        self.perform("report", |node| Ok(node.services.queries.load_report(&request, None).map(drop)?));
     }
 
     fn stop_or_kill(&mut self) {
@@ -107,7 +110,7 @@ impl Simulation {
     fn read_slowly(&mut self) {
         let Some(Reader { snapshot, expected }) = self.readers.pop().filter(|_| self.damaged.is_none()) else {
             self.tell("begin reading", ());
-            let snapshot = self.node().store.snapshot();
+            let snapshot = self.node().services.store.snapshot();
             return self.readers.push(Reader { expected: read_all(&snapshot).unwrap(), snapshot });
         };
         self.tell("finish reading", ());
@@ -127,7 +130,7 @@ impl Simulation {
             return;
         }
         self.tell("approve", &named);
-        let succeeded = self.attempt(|node| node.approve_devices(&named, &mut Reporter::silent())).is_some();
+        let succeeded = self.attempt_operation(ApproveDevices { devices: named }).is_some();
         self.recover_register();
         for id in DEVICES.into_iter().filter(|id| all || *id == one) {
             let is_approved = self.standing(id) == Standing::Approved;
@@ -148,7 +151,7 @@ impl Simulation {
             return;
         }
         self.tell("remove", id);
-        let succeeded = self.attempt(|node| node.remove_device(id, false)).is_some();
+        let succeeded = self.attempt_operation(RemoveDevice { device: id.to_owned(), dry_run: false }).is_some();
         self.recover_register();
         let is_gone = self.standing(id) == Standing::Unknown;
         let device = self.model.device(id);
@@ -162,8 +165,8 @@ impl Simulation {
     fn recover_register(&mut self) {
         self.recover();
         let node = self.node();
-        drop(node.lock_kept_aside().unwrap());
-        node.save().unwrap();
+        drop(removal::lock_admission(&node.services).unwrap());
+        node.services.save_fleet().unwrap();
     }
 
     fn erase(&mut self) {
@@ -175,7 +178,7 @@ impl Simulation {
         let part = TimeRange { from, to: from.plus(self.random.i64(HOUR_MS..4 * DAY_MS)) };
         let range = if self.chance(50) { TimeRange::ALL } else { part };
         self.tell("erase", (id, range));
-        let succeeded = self.attempt(|node| node.erase(id, range, false, &mut Reporter::silent())).is_some();
+        let succeeded = self.attempt_operation(Erase { device: id.to_owned(), range, dry_run: false }).is_some();
         self.model.device(id).erase(range, succeeded);
         self.recover();
         if succeeded {
@@ -187,7 +190,7 @@ impl Simulation {
         let before = self.true_time().plus(-self.random.i64(0..8 * DAY_MS)).day();
         self.tell("prune", before.to_string());
         let date = before.range().from.date_in(&TimeZone::UTC);
-        let succeeded = self.attempt(|node| node.prune(date, false, &mut Reporter::silent())).is_some();
+        let succeeded = self.attempt_operation(Prune { before: date, dry_run: false }).is_some();
         self.model.prune(before.range().from, succeeded);
         self.recover();
         assert!(self.newly_pruned().is_none_or(|day| day == before));
@@ -197,7 +200,7 @@ impl Simulation {
     }
 
     fn newly_pruned(&mut self) -> Option<Day> {
-        let tombstones = self.node().store.tombstones().current();
+        let tombstones = self.node().services.store.tombstones().current();
         let known = std::mem::replace(&mut self.model.last_pruning, tombstones.last_number);
         let new = tombstones.of(None).iter().filter(|tombstone| tombstone.number > known);
         new.filter_map(|tombstone| if let Removal::Days { before } = tombstone.removal { Some(before) } else { None })
@@ -213,9 +216,9 @@ impl Simulation {
     fn do_a_chore(&mut self) -> bool {
         self.tell("chore", ());
         self.excuse_a_clock_that_most_markers_share();
-        let ((), segments) = self.node().store.pin_with(|| ());
+        let ((), segments) = self.node().services.store.pin_with(|| ());
         let files: Vec<_> = segments.into_iter().map(|segment| segment.entry.clone()).collect();
-        let outcome = self.attempt(|node| upkeep::chore(node, Pace::Normal));
+        let outcome = self.attempt(|node| Ok(upkeep::chore(&node.services, Pace::Normal)?));
         self.recover();
         if let Some(before) = self.newly_pruned() {
             self.check_expiry(before, &files);

@@ -14,7 +14,7 @@ use super::{DEVICES, START, Simulation};
 use crate::cache::Served;
 use crate::fix::{Attributes, Fix, Millis, Point, TimeRange, Track};
 use crate::format::OutputFormat;
-use crate::node::operations::Reporter;
+use crate::ops::{Reporter, lanes, register, removal};
 use crate::query::{Answer, Content, FleetRequest, Question};
 use crate::queue::Payload;
 use crate::report::JourneyBuilder;
@@ -50,11 +50,11 @@ struct Found {
 
 impl Simulation {
     pub(super) fn marker(&self, id: &str) -> Option<Point> {
-        self.node().fleet.with(id, |device| device.position().map(|fix| fix.point)).flatten()
+        self.node().services.fleet.with(id, |device| device.position().map(|fix| fix.point)).flatten()
     }
 
     pub(super) fn standing(&self, id: &str) -> Standing {
-        match self.node().fleet.with(id, |device| device.is_held()) {
+        match self.node().services.fleet.with(id, |device| device.is_held()) {
             None => Standing::Unknown,
             Some(true) => Standing::Held,
             Some(false) => Standing::Approved,
@@ -63,7 +63,7 @@ impl Simulation {
 
     pub(super) fn letters(&self) -> BTreeMap<String, Fixes> {
         let mut letters = BTreeMap::<String, Fixes>::new();
-        let scanned = self.node().queue.dead_letters.scan(0, |_, letter| {
+        let scanned = self.node().services.queue.dead_letters.scan(0, |_, letter| {
             let Payload::Refused { device, fix, .. } = letter.payload else { unreachable!("all is readable") };
             let point = fix.fixes().points()[0];
             assert!(!point.on_earth() || point.time.since(letter.received) > Duration::from_secs(86_400));
@@ -84,7 +84,7 @@ impl Simulation {
                 device.held = Default::default();
             }
         }
-        let last_tombstone = self.node().store.tombstones().current().last_number;
+        let last_tombstone = self.node().services.store.tombstones().current().last_number;
         self.model.last_pruning = self.model.last_pruning.min(last_tombstone);
         if self.model.has_lost_its_database {
             self.model.excused_error_ms = self.model.excused_error_ms.max(self.world.lock().clock_error_ms);
@@ -97,19 +97,19 @@ impl Simulation {
         self.repair_the_damage();
         self.world.lock().pass(2 * QUIET);
         let node = self.node();
-        node.finish_removals(&mut Reporter::silent()).unwrap();
-        node.release_approved().unwrap();
-        node.drain_unless_paused(&mut Reporter::silent()).unwrap();
+        removal::finish_all(&node.services, &mut Reporter::silent()).unwrap();
+        register::release_approved(&node.services).unwrap();
+        lanes::drain_unless_paused(&node.services, &mut Reporter::silent()).unwrap();
         self.model.devices.values_mut().for_each(|device| device.release());
         self.check();
     }
 
     pub(super) fn check(&mut self) {
         let node = self.node();
-        assert_eq!(node.loss(), None);
-        assert!(node.store.totals().damaged_segments <= u64::from(self.damaged.is_some()));
-        let (mut stored, mut letters) = (read_all(&node.store.snapshot()).unwrap(), self.letters());
-        let report = self.runtime.block_on(node.queries.about_fleet(self.report_request(), false));
+        assert_eq!(node.services.losses.describe(&node.services.queue), None);
+        assert!(node.services.store.totals().damaged_segments <= u64::from(self.damaged.is_some()));
+        let (mut stored, mut letters) = (read_all(&node.services.store.snapshot()).unwrap(), self.letters());
+        let report = self.runtime.block_on(node.services.queries.about_fleet(self.report_request(), false));
         let report = json_of(report.unwrap()).unwrap();
         for id in DEVICES {
             let found = Found {
@@ -121,7 +121,8 @@ impl Simulation {
             self.check_marker(id);
             self.check_route(id, &found);
             self.check_report(id, &found, report["devices"].as_array().unwrap().iter().find(|row| row["device"] == id));
-            let is_settled = self.is_settled(id) && node.store.tombstones().current().unfinished().next().is_none();
+            let is_settled =
+                self.is_settled(id) && node.services.store.tombstones().current().unfinished().next().is_none();
             if is_settled {
                 let bounds = &mut self.model.device(id).stored;
                 bounds.surely =
@@ -133,7 +134,7 @@ impl Simulation {
 
     /// Whether nothing can be on its way or out of reach.
     fn is_settled(&self, id: &str) -> bool {
-        let lanes_are_empty = self.node().queue.lanes.iter().all(|lane| lane.state().depth() == 0);
+        let lanes_are_empty = self.node().services.queue.lanes.iter().all(|lane| lane.state().depth() == 0);
         lanes_are_empty && self.damaged.is_none() && !self.model.devices[id].awaits_release()
     }
 
@@ -158,7 +159,7 @@ impl Simulation {
     fn check_complete(&self, id: &str, found: &Found, range: TimeRange, says_complete: bool) {
         let device = &self.model.devices[id];
         let is_quiet = device.last_upload.is_none_or(|at| self.true_time().since(at) > QUIET);
-        let has_nothing_to_release = self.node().fleet.unreleased().is_empty();
+        let has_nothing_to_release = self.node().services.fleet.unreleased().is_empty();
         if says_complete {
             self.check_nothing_is_missing(id, found, range);
         } else {
@@ -170,7 +171,8 @@ impl Simulation {
 
     fn check_marker(&mut self, id: &'static str) {
         let shown = self.marker(id);
-        let is_being_erased = self.node().store.tombstones().current().of(Some(id)).iter().any(|one| !one.finished);
+        let is_being_erased =
+            self.node().services.store.tombstones().current().of(Some(id)).iter().any(|one| !one.finished);
         let is_future = shown.is_some_and(|shown| self.is_future(shown.time));
         let device = self.model.device(id);
         if let Some(shown) = shown {
@@ -188,7 +190,7 @@ impl Simulation {
 
     fn check_route(&self, id: &str, found: &Found) {
         let question = Question::Route { format: OutputFormat::Json, simplify_m: None };
-        let queries = self.node().queries.clone();
+        let queries = self.node().services.queries.clone();
         let served = self.runtime.block_on(queries.about_device(id.into(), question, TimeRange::ALL, None, None));
         let Some(route) = json_of(served.unwrap()) else { return assert!(found.stored.is_empty()) };
         let times: Vec<_> =
@@ -232,7 +234,7 @@ impl Simulation {
     /// The marker is back on the newest fix that is left.
     pub(super) fn check_erased(&mut self, id: &'static str, range: TimeRange) {
         self.check_gone_from_the_disk(|device, fix| device == id && range.contains(fix.time));
-        let left = read_all(&self.node().store.snapshot()).unwrap().remove(id).unwrap_or_default();
+        let left = read_all(&self.node().services.store.snapshot()).unwrap().remove(id).unwrap_or_default();
         let newest = left.iter().filter(|fix| fix.valid && !self.is_future(fix.time)).map(|fix| fix.time).max();
         let device = self.model.device(id);
         device.marker_from = newest.filter(|_| device.standing == Standing::Approved);

@@ -9,9 +9,11 @@ use anyhow::Result;
 use super::model::{Bounds, Model, Standing};
 use super::{DEVICES, Simulation};
 use crate::backup::{self, BackupPlan, Copies, Destination};
-use crate::db::Db;
-use crate::node::operations::Reporter;
+use crate::db::{Db, FORMAT_FILE};
 use crate::node::{Node, Role, folder};
+use crate::ops::backup::{BeginBackup, EndBackup};
+use crate::ops::repair::Verify;
+use crate::ops::{Operation, Reporter, lanes};
 
 #[derive(Default)]
 pub(super) struct Backups {
@@ -28,13 +30,13 @@ fn copy_out(node: &Node, plan: &BackupPlan, folder: &std::path::Path) -> Result<
         if destination.has_sound_copy(file) {
             continue;
         }
-        let Ok(mut source) = node.backup_file(plan.list.id, number) else { return Ok(false) };
+        let Ok(mut source) = node.services.backups.open_file(plan.list.id, number) else { return Ok(false) };
         let mut copy = destination.begin_copy()?;
         io::copy(&mut source, &mut copy)?;
         destination.finish_copy(copy, file)?;
     }
     destination.commit()?;
-    node.end_backup(plan.list.id, Some(plan.list.taken))?;
+    EndBackup { id: plan.list.id, written: Some(plan.list.taken) }.run(&node.services, &mut Reporter::silent())?;
     Ok(true)
 }
 
@@ -48,7 +50,7 @@ impl Simulation {
         let Some((plan, model)) = self.backup.under_way.take() else {
             if self.damaged.is_none() {
                 self.tell("begin a backup", ());
-                self.backup.under_way = self.attempt(Node::begin_backup).map(|plan| (plan, self.model.clone()));
+                self.backup.under_way = self.attempt_operation(BeginBackup).map(|plan| (plan, self.model.clone()));
                 self.recover();
             }
             return;
@@ -77,7 +79,7 @@ impl Simulation {
                 backup::restore(&folder, &backup::read_list(&folder)?, &data_dir, |_| ())
             });
             self.world.lock().crashed = false;
-            if data_dir.join(folder::FORMAT_FILE).exists() && !data_dir.join(backup::RESTORING).exists() {
+            if data_dir.join(FORMAT_FILE).exists() && !data_dir.join(backup::RESTORING).exists() {
                 break;
             }
         }
@@ -92,7 +94,7 @@ impl Simulation {
 
     fn damage_a_segment(&mut self) {
         let node = self.node();
-        let ((), segments) = node.store.pin_with(|| ());
+        let ((), segments) = node.services.store.pin_with(|| ());
         let Some(segment) = self.random.choice(&segments) else { return };
         self.tell("damage", &segment.entry);
         let path = self.config.data_dir.join(segment.entry.path());
@@ -100,14 +102,14 @@ impl Simulation {
         let mut rotten = sound.clone();
         rotten[self.random.usize(..sound.len())] ^= 1 << self.random.u8(..8);
         fs::write(&path, rotten).unwrap();
-        assert_eq!(node.store.verify(|_, _| ()).unwrap().damaged.len(), 1);
+        assert_eq!(node.services.store.verify(|_, _| ()).unwrap().damaged.len(), 1);
         self.readers.clear();
         self.damaged = Some((path, sound));
     }
 
     pub(super) fn repair_the_damage(&mut self) {
         let Some((path, sound)) = self.damaged.clone() else { return };
-        let ((), segments) = self.node().store.pin_with(|| ());
+        let ((), segments) = self.node().services.store.pin_with(|| ());
         let entries: Vec<_> =
             segments.into_iter().filter(|one| one.is_damaged()).map(|one| one.entry.clone()).collect();
         let has_a_copy = self.chance(50);
@@ -132,7 +134,7 @@ impl Simulation {
 
     /// Runs it again until it ends.
     fn repair(&mut self, role: Role) {
-        while self.attempt(|node| node.verify(true, false, &mut Reporter::silent())).is_none() {
+        while self.attempt_operation(Verify { repair: true, with_unlisted: false }).is_none() {
             if self.world.lock().crashed {
                 self.stop();
                 self.start(role);
@@ -148,9 +150,9 @@ impl Simulation {
         }
         self.tell("lose the database", ());
         let node = self.node();
-        node.drain_unless_paused(&mut Reporter::silent()).unwrap();
-        node.writers.seal().unwrap();
-        node.store.tombstones().save().unwrap();
+        lanes::drain_unless_paused(&node.services, &mut Reporter::silent()).unwrap();
+        node.services.writers.seal().unwrap();
+        node.services.store.tombstones().save().unwrap();
         let letters = self.letters();
         drop(node);
         self.world.lock().crashed = true;

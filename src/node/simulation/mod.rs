@@ -24,6 +24,7 @@ use super::folder::{Claim, Folder};
 use super::{Node, Role, Running};
 use crate::config::Config;
 use crate::fix::Millis;
+use crate::ops::{Operation, Reporter};
 use crate::os::faults::Step;
 use crate::os::simulated::{self, PlannedFault, World};
 use model::Model;
@@ -92,7 +93,7 @@ impl Simulation {
     fn run(&mut self) {
         self.start(Role::Server);
         // A server's first chore.
-        self.node().save().unwrap();
+        self.node().services.save_fleet().unwrap();
         for _ in 0..STEPS {
             self.act();
             self.check();
@@ -147,12 +148,16 @@ impl Simulation {
         self.with_faults(|| work(&node))
     }
 
+    fn attempt_operation<O: Operation>(&mut self, operation: O) -> Option<O::Answer> {
+        self.attempt(|node| Ok(operation.run(&node.services, &mut Reporter::silent())?))
+    }
+
     /// Does what systemd, or else the monitor, would.
     fn recover(&mut self) {
         if self.world.lock().crashed {
             self.restart();
         } else {
-            self.node().db.probe().unwrap();
+            self.node().services.db.probe().unwrap();
         }
     }
 
@@ -180,7 +185,7 @@ impl Simulation {
                 self.tell("recovery cut short", ());
             }
         }
-        self.node().db.probe().unwrap();
+        self.node().services.db.probe().unwrap();
         self.learn_what_was_saved();
     }
 }

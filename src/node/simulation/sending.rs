@@ -58,7 +58,7 @@ impl Simulation {
         let mut parcel = Parcel::default();
         points.iter().for_each(|&point| parcel.batch.push(id, source, Fix { point, attributes: Attributes(&[]) }));
         let terms = if source == Source::IMPORT { Terms::operator() } else { Terms::network(Millis::now()) };
-        let succeeded = self.attempt(|node| node.submit(parcel, terms)).is_some();
+        let succeeded = self.attempt(|node| Ok(node.services.ingest.submit_blocking(parcel, terms)?)).is_some();
 
         let is_stranger = source != Source::IMPORT && self.config.devices.unknown == Unknown::Hold;
         let has_future_fix = points.iter().any(|point| self.is_future(point.time));

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
 use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::{Error, Operation, Reporter, Result, Services};
 use crate::db::{self, Db, Family, Write};
 use crate::fix::Millis;
 
@@ -37,8 +36,69 @@ struct Token {
 }
 
 impl Token {
-    fn describe(&self) -> Value {
-        json!({"id": self.id, "name": self.name, "scope": self.scope, "created": self.created, "revoked": self.revoked})
+    fn view(&self) -> TokenView {
+        TokenView {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            scope: self.scope,
+            created: self.created,
+            revoked: self.revoked,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TokenView {
+    pub id: String,
+    pub name: Option<String>,
+    pub scope: Scope,
+    pub created: Millis,
+    pub revoked: Option<Millis>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NewToken {
+    #[serde(flatten)]
+    pub view: TokenView,
+    /// The secret.
+    pub token: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CreateToken {
+    pub scope: Scope,
+    pub name: Option<String>,
+}
+
+impl Operation for CreateToken {
+    type Answer = NewToken;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<NewToken> {
+        services.tokens.create(self.scope, self.name)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListTokens;
+
+impl Operation for ListTokens {
+    type Answer = Vec<TokenView>;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<Vec<TokenView>> {
+        Ok(services.tokens.list())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RevokeToken {
+    pub id: String,
+}
+
+impl Operation for RevokeToken {
+    type Answer = TokenView;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<TokenView> {
+        services.tokens.revoke(&self.id)
     }
 }
 
@@ -48,7 +108,7 @@ pub(crate) struct Tokens {
 }
 
 impl Tokens {
-    pub(super) fn open(db: Arc<Db>) -> db::Result<Self> {
+    pub(crate) fn open(db: Arc<Db>) -> db::Result<Self> {
         let mut all: Vec<Token> = Vec::new();
         db.each(Family::Meta, KEY_PREFIX.as_bytes(), |_, token| all.push(token))?;
         all.sort_by_key(|token| token.created);
@@ -72,38 +132,38 @@ impl Tokens {
         self.db.flush()
     }
 
-    pub(super) fn create(&self, scope: Scope, name: Option<String>) -> Result<Value> {
-        ensure!(self.all.read().len() < MAX_TOKENS, "the limit of {MAX_TOKENS} tokens has been reached");
-        ensure!(
-            name.as_ref().is_none_or(|name| name.len() <= MAX_NAME_BYTES),
-            "a name has at most {MAX_NAME_BYTES} bytes"
-        );
+    fn create(&self, scope: Scope, name: Option<String>) -> Result<NewToken> {
+        if self.all.read().len() >= MAX_TOKENS {
+            return Err(Error::LimitReached(MAX_TOKENS, "tokens"));
+        }
+        if name.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
+            return Err(Error::Invalid(format!("a name has at most {MAX_NAME_BYTES} bytes")));
+        }
         let mut random = [0; 24];
-        getrandom::fill(&mut random)?;
+        getrandom::fill(&mut random).map_err(std::io::Error::other)?;
         let secret = format!("tky_{}", hex::encode(random));
         let hash: [u8; 32] = Sha256::digest(&secret).into();
         let token = Token { id: hex::encode(&hash[..6]), name, scope, hash, created: Millis::now(), revoked: None };
         self.save(&token)?;
-        let mut shown = token.describe();
-        shown["token"] = secret.into();
+        let shown = NewToken { view: token.view(), token: secret };
         self.all.write().push(token);
         Ok(shown)
     }
 
-    pub(super) fn list(&self) -> Value {
-        self.all.read().iter().map(Token::describe).collect()
+    fn list(&self) -> Vec<TokenView> {
+        self.all.read().iter().map(Token::view).collect()
     }
 
-    pub(super) fn revoke(&self, id: &str) -> Result<Value> {
+    fn revoke(&self, id: &str) -> Result<TokenView> {
         let position = self.all.read().iter().position(|token| token.id == id);
-        let position =
-            position.with_context(|| format!("no token has the id {id:?}: `trackyard token list` shows them"))?;
+        let position = position
+            .ok_or_else(|| Error::NotFound(format!("no token has the id {id:?}: `trackyard token list` shows them")))?;
         let token = {
             let token = &mut self.all.write()[position];
             token.revoked.get_or_insert_with(Millis::now);
             token.clone()
         };
         self.save(&token)?;
-        Ok(token.describe())
+        Ok(token.view())
     }
 }

@@ -9,20 +9,21 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::os::durable;
+use crate::queue::Queue;
 
 pub(super) const FILE: &str = "losses.json";
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Loss {
+pub(crate) enum Loss {
     Database,
     RestOfLog,
     RecentWrites,
 }
 
 impl Loss {
-    pub(super) fn describe(self) -> &'static str {
+    fn describe(self) -> &'static str {
         match self {
             Self::Database => {
                 "the database was lost, and with it any fixes that were not yet in a segment, the dead letters, \
@@ -39,13 +40,13 @@ impl Loss {
     }
 }
 
-pub(super) struct Losses {
+pub(crate) struct Losses {
     file: PathBuf,
     known: Mutex<BTreeSet<Loss>>,
 }
 
 impl Losses {
-    pub(super) fn open(root: &Path) -> io::Result<Self> {
+    pub(crate) fn open(root: &Path) -> io::Result<Self> {
         let file = root.join(FILE);
         // Even a file that cannot be made out says that something was lost.
         let parse = |text: Vec<u8>| serde_json::from_slice(&text).unwrap_or_else(|_| [Loss::RecentWrites].into());
@@ -53,14 +54,24 @@ impl Losses {
         Ok(Self { file, known: Mutex::new(known) })
     }
 
-    pub(super) fn worst(&self) -> Option<Loss> {
+    pub(crate) fn worst(&self) -> Option<Loss> {
         self.known.lock().first().copied()
     }
 
-    pub(super) fn record(&self, loss: Loss) -> io::Result<()> {
+    pub(crate) fn record(&self, loss: Loss) -> io::Result<()> {
         let mut known = self.known.lock();
         known.insert(loss);
         durable::write(&self.file, &serde_json::to_vec(&*known)?)
+    }
+
+    /// What the database is known to have lost, until a repair has reported it.
+    pub(crate) fn describe(&self, queue: &Queue) -> Option<String> {
+        let from_lanes: u64 = queue.lanes.iter().map(|lane| lane.lost_fixes()).sum();
+        match self.worst() {
+            Some(loss) => Some(loss.describe().to_owned()),
+            None if from_lanes > 0 => Some(format!("the database's log has a hole, which held {from_lanes} fixes")),
+            None => None,
+        }
     }
 
     pub(super) fn clear(&self) -> io::Result<()> {

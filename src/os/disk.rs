@@ -11,20 +11,20 @@ use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
 const BALLAST_BYTES: u64 = if cfg!(test) { 1 << 10 } else { 40 << 20 };
 
-pub(super) struct Disk {
+pub(crate) struct Disk {
     folder: PathBuf,
     ballast_released: AtomicBool,
 }
 
 impl Disk {
-    pub(super) fn open(folder: &Path) -> Self {
+    pub(crate) fn open(folder: &Path) -> Self {
         let disk = Self { folder: folder.to_owned(), ballast_released: false.into() };
         disk.free_bytes(true);
         disk
     }
 
     /// Releases or renews the ballast as need be, and returns the space that ingest may count on.
-    pub(super) fn free_bytes(&self, database_needs_room: bool) -> u64 {
+    pub(crate) fn free_bytes(&self, database_needs_room: bool) -> u64 {
         let free = statvfs(&self.folder).map_or(0, |space| space.f_bavail * space.f_frsize);
         let ballast = self.folder.join("ballast");
         if database_needs_room && free < BALLAST_BYTES && fs::remove_file(&ballast).is_ok() {

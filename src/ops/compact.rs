@@ -1,0 +1,28 @@
+//! Sealing and merging on request.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Operation, Reporter, Result, Services, lanes};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Compacted {
+    pub fixes: u64,
+    pub bytes: u64,
+    pub segments: u64,
+}
+
+/// Afterwards, the files hold each fix exactly once.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Compact;
+
+impl Operation for Compact {
+    type Answer = Compacted;
+
+    fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Compacted> {
+        lanes::drain_unless_paused(services, reporter)?;
+        services.writers.seal()?;
+        services.store.compact_fully(|done, total| _ = reporter.progress(done, total))?;
+        let totals = services.store.totals();
+        Ok(Compacted { fixes: totals.fixes, bytes: totals.bytes, segments: totals.segments })
+    }
+}

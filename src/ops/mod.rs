@@ -1,0 +1,90 @@
+//! What an operator can ask of a node, apart from reading and importing fixes.
+//!
+//! Each operation is a request, an answer and one function. Commands, routes, drills and the node's
+//! own chores all use these types, with the server running or stopped.
+
+pub(crate) mod backup;
+pub(crate) mod clock;
+pub(crate) mod compact;
+pub(crate) mod erase;
+mod error;
+mod held;
+pub(crate) mod import;
+pub(crate) mod lanes;
+pub(crate) mod letter_summary;
+pub(crate) mod letters;
+pub(crate) mod losses;
+pub(crate) mod prune;
+pub(crate) mod register;
+pub(crate) mod removal;
+pub(crate) mod repair;
+pub(crate) mod replay;
+mod reporter;
+pub(crate) mod retention;
+mod services;
+pub(crate) mod tokens;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use error::{Error, Result};
+pub(crate) use reporter::{Event, Reporter};
+pub(crate) use services::Services;
+
+pub(crate) trait Operation: Into<Request> {
+    type Answer: Serialize + DeserializeOwned;
+
+    /// Blocks until it is done.
+    fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Self::Answer>;
+}
+
+macro_rules! operations {
+    ($($module:ident::$name:ident,)*) => {
+        /// Any operation, as it crosses the admin socket.
+        #[derive(Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub(crate) enum Request {
+            $($name($module::$name),)*
+        }
+
+        $(impl From<$module::$name> for Request {
+            fn from(operation: $module::$name) -> Self {
+                Self::$name(operation)
+            }
+        })*
+
+        impl Request {
+            pub(crate) fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Value> {
+                match self {
+                    $(Self::$name(operation) => Ok(serde_json::to_value(operation.run(services, reporter)?)?),)*
+                }
+            }
+        }
+    };
+}
+
+operations! {
+    backup::BeginBackup,
+    backup::EndBackup,
+    clock::TrustClock,
+    compact::Compact,
+    erase::Erase,
+    import::BeginImport,
+    lanes::Drain,
+    lanes::Pause,
+    letter_summary::SummariseLetters,
+    letters::ListLetters,
+    letters::PurgeLetters,
+    prune::Prune,
+    register::ApproveDevices,
+    register::ListGroups,
+    register::PutDevices,
+    register::RemoveDevice,
+    register::RemoveHeldDevices,
+    repair::Verify,
+    replay::ReplayLetters,
+    tokens::CreateToken,
+    tokens::ListTokens,
+    tokens::RevokeToken,
+}

@@ -1,0 +1,194 @@
+//! Changing the register, and letting in the devices that it holds.
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Operation, Reporter, Result, Services, held, lanes, removal};
+use crate::fix::TimeRange;
+use crate::fleet::{ProfileChange, RegisterError};
+use crate::store::Removal;
+
+const STRANGERS_PER_COMMIT: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum PutMode {
+    /// Each must be new, or held, in which case this approves it.
+    Add,
+    /// Each must exist, and may be given by name.
+    Set,
+    AddOrSet,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct DevicesPut {
+    pub added: usize,
+    pub updated: usize,
+}
+
+/// Checks every row before it changes any.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PutDevices {
+    pub devices: Vec<(String, ProfileChange)>,
+    pub mode: PutMode,
+}
+
+impl Operation for PutDevices {
+    type Answer = DevicesPut;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DevicesPut> {
+        let Self { mut devices, mode } = self;
+        let fleet = &services.fleet;
+        let admission = removal::lock_admission(services)?;
+        let mut new = HashSet::new();
+        for (id, change) in &mut devices {
+            if mode == PutMode::Set {
+                *id = fleet.resolve(id)?.to_string();
+            }
+            change.check(id).map_err(RegisterError::Invalid)?;
+            if mode == PutMode::Add && fleet.is_approved(id) {
+                let problem = format!("{id:?} is in the register already: `trackyard devices set` changes it");
+                return Err(Error::Invalid(problem));
+            }
+            if !fleet.knows(id) {
+                new.insert(id.clone());
+            }
+        }
+        fleet.check_room(new.len())?;
+
+        let mut outcome = DevicesPut::default();
+        for (id, change) in devices {
+            if fleet.is_approved(&id) || mode == PutMode::Set {
+                outcome.updated += 1;
+            } else {
+                outcome.added += 1;
+            }
+            fleet.put(&id, change, mode != PutMode::Set);
+        }
+        services.save_fleet()?;
+        drop(admission);
+        note_returned_devices(services)?;
+        release_approved(services)?;
+        Ok(outcome)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Approved {
+    pub approved: usize,
+    pub fixes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ApproveDevices {
+    /// All that are held, if none is named.
+    pub devices: Vec<String>,
+}
+
+impl Operation for ApproveDevices {
+    type Answer = Approved;
+
+    fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Approved> {
+        let fleet = &services.fleet;
+        let admission = removal::lock_admission(services)?;
+        let mut ids = match &self.devices[..] {
+            [] => fleet.held_devices(),
+            named => named.iter().map(|name| Ok(fleet.resolve(name)?)).collect::<Result<_>>()?,
+        };
+        ids.retain(|id| fleet.is_held(id));
+        for id in &ids {
+            fleet.put(id, ProfileChange::default(), true);
+        }
+        services.save_fleet()?;
+        let fixes = held::release(&services.ingest, &admission)?;
+        drop(admission);
+        lanes::drain_unless_paused(services, reporter)?;
+        Ok(Approved { approved: ids.len(), fixes })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct DeviceRemoved {
+    pub device: String,
+    pub held_fixes: usize,
+}
+
+/// Its history stays.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RemoveDevice {
+    /// By id or name.
+    pub device: String,
+    pub dry_run: bool,
+}
+
+impl Operation for RemoveDevice {
+    type Answer = DeviceRemoved;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DeviceRemoved> {
+        let admission = removal::lock_admission(services)?;
+        let device = services.fleet.resolve(&self.device)?.to_string();
+        let held_fixes = held::count(&services.ingest.held, &[&device], TimeRange::ALL)?;
+        if !self.dry_run && services.fleet.is_held(&device) {
+            remove_strangers(services, &[&device])?;
+        } else if !self.dry_run {
+            removal::begin(services, Removal::Registration { device: device.clone() }, admission)?;
+        }
+        Ok(DeviceRemoved { device, held_fixes })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct HeldDevicesRemoved {
+    pub devices: usize,
+    pub held_fixes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RemoveHeldDevices {
+    pub dry_run: bool,
+}
+
+impl Operation for RemoveHeldDevices {
+    type Answer = HeldDevicesRemoved;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<HeldDevicesRemoved> {
+        let _admission = removal::lock_admission(services)?;
+        let strangers = services.fleet.held_devices();
+        let ids: Vec<&str> = strangers.iter().map(|id| &**id).collect();
+        let held_fixes = held::count(&services.ingest.held, &ids, TimeRange::ALL)?;
+        if !self.dry_run {
+            ids.chunks(STRANGERS_PER_COMMIT).try_for_each(|some| remove_strangers(services, some))?;
+        }
+        Ok(HeldDevicesRemoved { devices: ids.len(), held_fixes })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ListGroups;
+
+impl Operation for ListGroups {
+    type Answer = BTreeSet<String>;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<BTreeSet<String>> {
+        let mut groups = BTreeSet::new();
+        services.fleet.walk(|device| groups.extend(device.profile().group.clone()));
+        Ok(groups)
+    }
+}
+
+/// They need no tombstones, having stored nothing by which a repair could register them.
+fn remove_strangers(services: &Services, ids: &[&str]) -> Result<()> {
+    held::discard(&services.ingest.held, &services.queue, ids, TimeRange::ALL, held::EVERYTHING_SO_FAR)?;
+    ids.iter().for_each(|id| services.fleet.remove(id));
+    services.save_fleet()
+}
+
+/// Also a chore, which finishes an approval that a crash or a full lane cut short.
+pub(crate) fn release_approved(services: &Services) -> Result<usize> {
+    held::release(&services.ingest, &removal::lock_admission(services)?)
+}
+
+/// So that a repair registers again a device that was removed and has since been added.
+pub(crate) fn note_returned_devices(Services { store, fleet, .. }: &Services) -> Result<()> {
+    Ok(store.tombstones().lift_for(|id| fleet.is_approved(id))?)
+}

@@ -1,0 +1,47 @@
+//! The parts of an open data folder that operations work on.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Result;
+use super::backup::Backups;
+use super::losses::Losses;
+use super::removal::Removals;
+use super::retention::Retention;
+use super::tokens::Tokens;
+use crate::db::{Db, Write};
+use crate::fleet::Fleet;
+use crate::ingest::Ingest;
+use crate::os::disk::Disk;
+use crate::query::Queries;
+use crate::queue::Queue;
+use crate::store::{Repaired, Store};
+use crate::writer::Writers;
+
+pub(crate) struct Services {
+    pub fleet: Arc<Fleet>,
+    pub ingest: Arc<Ingest>,
+    pub queries: Arc<Queries>,
+    pub tokens: Tokens,
+    pub queue: Arc<Queue>,
+    pub store: Arc<Store>,
+    pub writers: Arc<Writers>,
+    pub db: Arc<Db>,
+    pub disk: Disk,
+    pub backups: Backups,
+    pub losses: Losses,
+    pub removals: Removals,
+    pub retention: Retention,
+    /// What opening the folder found, until a repair reports it.
+    pub repaired: Mutex<Repaired>,
+}
+
+impl Services {
+    /// Returns once the register, the markers and the clock, as they are now, are on disk.
+    pub(crate) fn save_fleet(&self) -> Result<()> {
+        let mut write = Write::default();
+        self.fleet.clock.stage(&mut write);
+        Ok(self.queue.checkpoint(write)?)
+    }
+}
