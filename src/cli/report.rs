@@ -1,6 +1,6 @@
 use anyhow::Result;
 
-use super::route::ReportFormat;
+use super::route::Presentation;
 use super::terminal::{self, items, plain};
 use super::{Context, groups};
 use crate::client;
@@ -14,22 +14,22 @@ pub(super) struct Report {
     #[arg(long)]
     group: Option<String>,
     #[arg(long)]
-    format: Option<ReportFormat>,
+    format: Option<Presentation>,
 }
 
 impl Report {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let (format, DaysParams { date, month, from, to }) = (ReportFormat::chosen(self.format, context), &self.days);
-        let csv = (format == ReportFormat::Csv).then(|| "csv".to_owned());
+        let (format, DaysParams { date, month, from, to }) = (Presentation::chosen(self.format, context), &self.days);
+        let csv = (format == Presentation::Csv).then(|| "csv".to_owned());
         let parameters =
             [("date", date), ("month", month), ("from", from), ("to", to), ("group", &self.group), ("format", &csv)];
         let target = client::target("/api/v1/reports/fleet", &parameters.map(|(name, value)| (name, value.as_deref())));
         let mut connection = context.connect().await?;
         groups::warn_if_unknown(&mut connection.client, self.group.as_deref()).await?;
         match format {
-            ReportFormat::Csv => terminal::write_answer(connection.client.get(&target).await?).await,
-            ReportFormat::Json => terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?)),
-            ReportFormat::Table => {
+            Presentation::Csv => terminal::write_answer(connection.client.get(&target).await?).await,
+            Presentation::Json => terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?)),
+            Presentation::Table => {
                 let report = connection.client.json(&target).await?;
                 let rows = items(&report["devices"]);
                 let table =

@@ -64,13 +64,13 @@ async fn print_rows(response: Response<Incoming>) -> Result<()> {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(super) enum ReportFormat {
+pub(super) enum Presentation {
     Table,
     Json,
     Csv,
 }
 
-impl ReportFormat {
+impl Presentation {
     pub(super) fn chosen(given: Option<Self>, context: &Context) -> Self {
         given.unwrap_or(if context.json { Self::Json } else { Self::Table })
     }
@@ -83,30 +83,28 @@ pub(super) struct Trips {
     #[command(flatten)]
     range: RangeParams,
     #[arg(long)]
-    format: Option<ReportFormat>,
+    format: Option<Presentation>,
 }
 
 impl Trips {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        const TRIP: [&str; 4] = ["start", "end", "distance_m", "max_speed_kmh"];
-        let journey =
-            context.connect().await?.client.json(&target(&self.device, "/trips", &self.range, None, None)).await?;
-        if journey["complete"] == false {
+        let presentation = Presentation::chosen(self.format, context);
+        let format = (presentation == Presentation::Csv).then_some("csv");
+        let mut connection = context.connect().await?;
+        let response = connection.client.get(&target(&self.device, "/trips", &self.range, format, None)).await?;
+        if !is_complete(&response) {
             terminal::remark(INCOMPLETE);
         }
-        let trips = items(&journey["trips"]);
-        terminal::say(match ReportFormat::chosen(self.format, context) {
-            ReportFormat::Json => return terminal::write_json(format!("{journey:#}\n")),
-            ReportFormat::Csv => {
-                trips.iter().fold(TRIP.join(","), |csv, trip| csv + "\n" + &TRIP.map(|key| plain(&trip[key])).join(","))
-            }
-            ReportFormat::Table => {
-                let (stops, km) = (
-                    terminal::table(items(&journey["stops"]), &["start", "end", "lat", "lon"]),
-                    journey["distance_m"].as_f64().unwrap_or(0.0) / 1e3,
-                );
-                format!("Trips\n{}\n\nStops\n{stops}\n\nDistance {km:.1} km", terminal::table(trips, &TRIP))
-            }
-        })
+        if presentation == Presentation::Csv {
+            return terminal::write_answer(response).await;
+        }
+        let journey: Value = serde_json::from_slice(&client::whole(response).await?)?;
+        if presentation == Presentation::Json {
+            return terminal::write_json(format!("{journey:#}\n"));
+        }
+        let trips = terminal::table(items(&journey["trips"]), &["start", "end", "distance_m", "max_speed_kmh"]);
+        let stops = terminal::table(items(&journey["stops"]), &["start", "end", "lat", "lon"]);
+        let km = journey["distance_m"].as_f64().unwrap_or(0.0) / 1e3;
+        terminal::say(format!("Trips\n{trips}\n\nStops\n{stops}\n\nDistance {km:.1} km"))
     }
 }

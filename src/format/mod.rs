@@ -19,7 +19,7 @@ pub(crate) use collector::Notes;
 pub(crate) use dates::DateOrder;
 pub(crate) use input::{read, read_again, text};
 pub(crate) use options::{InputFormat, ReadOptions};
-pub(crate) use output::{OutputFormat, TextWriter};
+pub(crate) use output::{OutputFormat, ReportFormat, TextWriter};
 pub(crate) use problem::ReadError;
 
 /// The words for a choice, such as that of a format, for a message about one that is none of them.

@@ -40,6 +40,22 @@ impl OutputFormat {
     }
 }
 
+/// The formats of an answer that is a table.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub(crate) enum ReportFormat {
+    Json,
+    Csv,
+}
+
+impl From<ReportFormat> for OutputFormat {
+    fn from(format: ReportFormat) -> Self {
+        match format {
+            ReportFormat::Json => Self::Json,
+            ReportFormat::Csv => Self::Csv,
+        }
+    }
+}
+
 pub(crate) struct TextWriter<W> {
     format: Box<dyn TextFormat>,
     buffer: Vec<u8>,

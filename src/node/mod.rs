@@ -8,13 +8,14 @@ mod upkeep;
 mod vitals;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::config::Config;
+use crate::config::{Config, Service};
 use crate::db::{Db, Write};
 use crate::fix::Receipt;
 use crate::fleet::Fleet;
@@ -116,6 +117,11 @@ impl Node {
         // Before anyone can see an erased marker or letter.
         drop(removal::lock_admission(&node.services)?);
         Ok(Running { upkeep: None, node, _committer: committer })
+    }
+
+    /// None if it is turned off, or nothing listens yet.
+    pub(crate) fn address_of(&self, service: Service) -> Option<SocketAddr> {
+        self.listening.get()?.get(service.name())?.parse().ok()
     }
 
     /// Blocks until it has reported the outcome.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Answer, Body, Content, FleetReport, FleetRequest, Pool, Queries};
 use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
 use crate::fix::time;
+use crate::format::ReportFormat;
 use crate::store::{self, Stamp};
 
 /// Even from stored summaries alone, a longer fleet report is no quick job.
@@ -28,7 +29,7 @@ pub(crate) struct CachedReport {
     report: FleetReport,
     inputs: Inputs,
     is_dear: bool,
-    /// By whether it is outdated, and then by whether it is CSV.
+    /// By whether it is outdated, and then by format.
     encoded: [[OnceLock<Body>; 2]; 2],
 }
 
@@ -40,10 +41,10 @@ impl Answer {
         }
     }
 
-    pub(crate) fn encode_report(&self, csv: bool, is_outdated: bool) -> Self {
+    pub(crate) fn encode_report(&self, format: ReportFormat, is_outdated: bool) -> Self {
         let CachedReport { report, encoded, .. } = self.report();
-        let encode = || if is_outdated { report.as_incomplete().encode(csv) } else { report.encode(csv) };
-        let body = encoded[usize::from(is_outdated)][usize::from(csv)].get_or_init(|| Body::of(&encode()));
+        let encode = || if is_outdated { report.as_incomplete().encode(format) } else { report.encode(format) };
+        let body = encoded[usize::from(is_outdated)][format as usize].get_or_init(|| Body::of(&encode()));
         Self { content: Content::Ready(body.clone()), complete: self.complete && !is_outdated, ..*self }
     }
 }
@@ -65,7 +66,7 @@ impl Queries {
     pub(crate) async fn about_fleet(
         self: &Arc<Self>,
         request: FleetRequest,
-        csv: bool,
+        format: ReportFormat,
     ) -> Result<Served<Answer>, Failure> {
         let (inputs, generation) = self.report_inputs(&request);
         let removal = self.store.removal_generation();
@@ -94,7 +95,7 @@ impl Queries {
         };
         // One that began after this request lacks nothing that the reader could know of.
         let is_newer = served.lookup == Lookup::Miss && !served.value.report().is_dear;
-        let value = served.value.encode_report(csv, !is_newer && is_outdated(&served.value));
+        let value = served.value.encode_report(format, !is_newer && is_outdated(&served.value));
         Ok(Served { value, ..served })
     }
 

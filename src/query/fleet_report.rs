@@ -12,7 +12,8 @@ use utoipa::ToSchema;
 use super::Queries;
 use super::summaries::Totals;
 use crate::fix::{Millis, TimeRange};
-use crate::format::csv::write_text;
+use crate::format::ReportFormat;
+use crate::format::csv::{Cell, Sheet};
 use crate::store::{Result, Selection};
 
 #[derive(Clone, Debug)]
@@ -108,31 +109,28 @@ impl FleetReport {
         report
     }
 
-    pub(super) fn encode(&self, csv: bool) -> Vec<u8> {
-        if !csv {
-            return serde_json::to_vec(self).expect("plain data");
+    pub(super) fn encode(&self, format: ReportFormat) -> Vec<u8> {
+        match format {
+            ReportFormat::Json => serde_json::to_vec(self).expect("plain data"),
+            ReportFormat::Csv => self.to_csv(),
         }
-        // Without the byte-order mark, Excel garbles names that are not ASCII.
-        let is_ascii = self
-            .devices
-            .iter()
-            .flat_map(|row| [&row.device].into_iter().chain(&row.name).chain(&row.group))
-            .all(|text| text.is_ascii());
-        let mut out = Vec::from(if is_ascii { "" } else { "\u{feff}" });
-        out.extend(b"device,name,group,fixes,distance_m,trips,driving_seconds,complete\n");
-        for FleetRow { device, name, group, totals, complete } in &self.devices {
-            for text in [Some(device), name.as_ref(), group.as_ref()] {
-                write_text(text.map_or("", String::as_str), &mut out);
-                out.push(b',');
-            }
-            out.extend(
-                format!(
-                    "{},{},{},{},{complete}\n",
-                    totals.fixes, totals.distance_m, totals.trips, totals.driving_seconds
-                )
-                .bytes(),
-            );
+    }
+
+    fn to_csv(&self) -> Vec<u8> {
+        let mut sheet =
+            Sheet::new(["device", "name", "group", "fixes", "distance_m", "trips", "driving_seconds", "complete"]);
+        for row in &self.devices {
+            sheet.add_row([
+                Cell::Text(Some(&row.device)),
+                Cell::Text(row.name.as_deref()),
+                Cell::Text(row.group.as_deref()),
+                Cell::Figure(&row.totals.fixes),
+                Cell::Figure(&row.totals.distance_m),
+                Cell::Figure(&row.totals.trips),
+                Cell::Figure(&row.totals.driving_seconds),
+                Cell::Figure(&row.complete),
+            ]);
         }
-        out
+        sheet.finish()
     }
 }

@@ -8,6 +8,7 @@ mod fleet_report;
 mod pool;
 mod route;
 mod summaries;
+mod trips;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -19,6 +20,7 @@ use crate::cache::{self, Cache, Failure, Loaded, Lookup, Served, Validity};
 use crate::db::Db;
 use crate::fix::TimeRange;
 use crate::fleet::Fleet;
+use crate::format::{OutputFormat, ReportFormat};
 use crate::os::threads::Priority;
 use crate::queue::Queue;
 use crate::report::Rules;
@@ -27,8 +29,9 @@ pub(crate) use body::Body;
 use body::BodyBuilder;
 pub(crate) use fleet_report::{FleetReport, FleetRequest};
 pub(crate) use pool::Pool;
-pub(crate) use route::{Export, TripsAnswer};
+pub(crate) use route::Export;
 use summaries::Summaries;
+pub(crate) use trips::TripsAnswer;
 
 /// A load that reads more fixes than this is a long scan.
 const INTERACTIVE_FIXES: u64 = 40_000;
@@ -64,18 +67,14 @@ pub(crate) struct Answer {
 /// What is asked about one device.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Question {
-    Route { format: crate::format::OutputFormat, simplify_m: Option<f64> },
-    Trips,
+    Route { format: OutputFormat, simplify_m: Option<f64> },
+    Trips(ReportFormat),
 }
 
 impl Question {
     fn key(self, device: &str, from: Option<&str>, to: Option<&str>) -> String {
-        let (kind, simplify) = match self {
-            Self::Trips => ("trips", None),
-            Self::Route { format, simplify_m } => (format.content_type(), simplify_m.map(|metres| metres.to_string())),
-        };
-        [device, kind, simplify.as_deref().unwrap_or_default(), from.unwrap_or_default(), to.unwrap_or_default()]
-            .join("\0")
+        let question = format!("{self:?}");
+        [device, &question, from.unwrap_or_default(), to.unwrap_or_default()].join("\0")
     }
 }
 
@@ -154,7 +153,7 @@ impl Queries {
     }
 
     fn range_read(&self, question: Question, range: TimeRange) -> TimeRange {
-        if matches!(question, Question::Trips) { range.widened(self.settings.rules.margin()) } else { range }
+        if matches!(question, Question::Trips(_)) { range.widened(self.settings.rules.margin()) } else { range }
     }
 
     /// Works an answer out, past the cache.
@@ -177,7 +176,7 @@ impl Queries {
                     Question::Route { .. } => {
                         Some(answer(Content::TooLarge, arrived && snapshot.is_whole(&Selection::device(&id, range))))
                     }
-                    Question::Trips => None,
+                    Question::Trips(_) => None,
                 })
             })?;
             Ok(answer.map(|answer| loaded(answer, Some(started.elapsed()))))
@@ -213,9 +212,9 @@ impl Queries {
                     is_whole => (Content::Ready(body.finish()), is_whole? && arrived),
                 }
             }
-            Question::Trips => {
-                let trips = route::trips(snapshot, device, range, self.settings.rules, arrived)?;
-                (Content::Ready(Body::of(&serde_json::to_vec(&trips).expect("plain data"))), trips.complete)
+            Question::Trips(format) => {
+                let trips = trips::read(snapshot, device, range, self.settings.rules, arrived)?;
+                (Content::Ready(Body::of(&trips.encode(format))), trips.complete)
             }
         };
         Ok(Answer { content, complete, arrived, stamp: snapshot.stamp })

@@ -1,17 +1,13 @@
-//! One device's route or trips, and exports, read from a snapshot.
+//! One device's route, and exports, read from a snapshot.
 
 use std::io::Write;
-use std::ops::ControlFlow;
-
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::fix_writer::FixWriter;
 use crate::fix::{TimeRange, Track};
 use crate::format::OutputFormat;
-use crate::report::{Journey, JourneyBuilder, Rules, Simplifier};
+use crate::report::Simplifier;
 use crate::store::columns::Census;
-use crate::store::{Result, Selection, Snapshot, Store};
+use crate::store::{Result, Selection, Store};
 
 const KEPT_AT_A_TIME: usize = 256;
 
@@ -68,32 +64,4 @@ impl Export {
         writer.finish(arrived && is_whole)?;
         Ok(is_whole)
     }
-}
-
-#[derive(Serialize, ToSchema)]
-pub(crate) struct TripsAnswer {
-    device: String,
-    #[serde(flatten)]
-    journey: Journey,
-    pub(super) complete: bool,
-}
-
-pub(super) fn trips(
-    snapshot: &Snapshot,
-    device: &str,
-    range: TimeRange,
-    rules: Rules,
-    arrived: bool,
-) -> Result<TripsAnswer> {
-    let (selection, mut builder) =
-        (Selection::device(device, range.widened(rules.margin())), JourneyBuilder::new(rules, range));
-    snapshot.scan(&selection, |chunk| {
-        builder.push(chunk.fixes);
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(TripsAnswer {
-        device: device.to_owned(),
-        journey: builder.finish(),
-        complete: arrived && snapshot.is_whole(&selection),
-    })
 }

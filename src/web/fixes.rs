@@ -15,7 +15,7 @@ use super::Shared;
 use super::body::{self, MAX_BYTES, Received};
 use super::error::{ApiError, Reply};
 use super::loop_switch::LoopSwitch;
-use super::openapi::Fix;
+use super::schemas::Fix;
 use crate::fix::{Millis, Parcel, Source};
 use crate::format::{self, InputFormat, ReadError, ReadOptions};
 use crate::ingest::{Accepted, Terms};
@@ -130,8 +130,16 @@ async fn parse_in_turn(
 }
 
 /// Takes a JSON object or array, JSON Lines or CSV, gzipped or not. On the ingest listener.
-#[utoipa::path(post, path = "/api/v1/fixes", request_body(content((Vec<Fix> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"))),
-    responses((status = 200, body = Outcome), (status = "default", body = ApiError)))]
+#[utoipa::path(
+    post,
+    path = "/api/v1/fixes",
+    request_body(content(
+        (Vec<Fix> = "application/json"),
+        (String = "application/x-ndjson"),
+        (String = "text/csv"),
+    )),
+    responses((status = 200, description = "What is accepted is on disk", body = Outcome)),
+)]
 pub(super) async fn post(site: Shared, switch: Extension<LoopSwitch>, headers: HeaderMap, body: Body) -> Reply {
     let (ingest, format) = (&site.node.services.ingest, format_of(&headers));
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;

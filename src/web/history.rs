@@ -15,14 +15,14 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::error::{ApiError, Reply};
-use super::openapi::Route;
 use super::outbox::Outbox;
-use super::params::{DaysParams, RangeParams};
+use super::params::{DaysParams, GroupParams, RangeParams};
+use super::schemas::Route;
 use super::{Shared, Site, streamed};
 use crate::cache::{Failure, Lookup, Served};
 use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
-use crate::format::OutputFormat;
+use crate::format::{OutputFormat, ReportFormat};
 use crate::ops::letter_summary::{GroupBy, LetterSummary, SummariseLetters};
 use crate::ops::letters::LetterFilter;
 use crate::ops::{Operation, Reporter};
@@ -154,8 +154,12 @@ pub(super) struct RouteParams {
 }
 
 /// A device's valid fixes in time order; the last 24 hours by default.
-#[utoipa::path(get, path = "/api/v1/devices/{id}/route", params(("id" = String, Path), RangeParams, RouteParams),
-    responses((status = 200, body = Route), (status = "default", body = ApiError)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/devices/{id}/route",
+    params(("id" = String, Path, description = "An id or a name"), RangeParams, RouteParams),
+    responses((status = 200, description = "The route, as `format` says", body = Route)),
+)]
 pub(super) async fn route(
     site: Shared,
     id: DeviceId,
@@ -191,45 +195,72 @@ pub(super) async fn route(
     }
 }
 
-/// A device's trips, stops and distance; the last 24 hours by default.
-#[utoipa::path(get, path = "/api/v1/devices/{id}/trips", params(("id" = String, Path), RangeParams),
-    responses((status = 200, body = TripsAnswer), (status = "default", body = ApiError)))]
-pub(super) async fn trips(site: Shared, id: DeviceId, times: Params<RangeParams>) -> Reply {
-    let (device, times) = (site.device_or_id(&id?)?, times?);
-    let served = site.about_device(&device, Question::Trips, site.range(&times, Some(DEFAULT_RANGE))?, &times).await?;
-    respond(&site.outbox, &served, OutputFormat::Json)
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct ReportParams {
-    /// Only this group's devices.
-    group: Option<String>,
     /// json or csv.
     format: Option<String>,
 }
 
+impl ReportParams {
+    fn resolve(&self) -> Result<ReportFormat, ApiError> {
+        choice("format", self.format.as_deref(), ReportFormat::Json)
+    }
+}
+
+/// A device's trips, stops and distance; the last 24 hours by default.
+#[utoipa::path(
+    get,
+    path = "/api/v1/devices/{id}/trips",
+    params(("id" = String, Path, description = "An id or a name"), RangeParams, ReportParams),
+    responses((
+        status = 200,
+        description = "CSV has the trips alone",
+        content((TripsAnswer = "application/json"), (String = "text/csv")),
+    )),
+)]
+pub(super) async fn trips(
+    site: Shared,
+    id: DeviceId,
+    times: Params<RangeParams>,
+    params: Params<ReportParams>,
+) -> Reply {
+    let device = site.device_or_id(&id?)?;
+    let times = times?;
+    let range = site.range(&times, Some(DEFAULT_RANGE))?;
+    let format = params?.resolve()?;
+    let served = site.about_device(&device, Question::Trips(format), range, &times).await?;
+    respond(&site.outbox, &served, format.into())
+}
+
 /// Each device's distance over whole days in the depot's time zone; today by default.
-#[utoipa::path(get, path = "/api/v1/reports/fleet", params(DaysParams, ReportParams),
-    responses((status = 200, body = FleetReport), (status = "default", body = ApiError)))]
-pub(super) async fn fleet_report(site: Shared, days: Params<DaysParams>, params: Params<ReportParams>) -> Reply {
-    let (queries, Query(params)) = (site.node.services.queries.clone(), params?);
+#[utoipa::path(
+    get,
+    path = "/api/v1/reports/fleet",
+    params(DaysParams, GroupParams, ReportParams),
+    responses((
+        status = 200,
+        description = "A row for each device",
+        content((FleetReport = "application/json"), (String = "text/csv")),
+    )),
+)]
+pub(super) async fn fleet_report(
+    site: Shared,
+    days: Params<DaysParams>,
+    group: Params<GroupParams>,
+    params: Params<ReportParams>,
+) -> Reply {
+    let queries = site.node.services.queries.clone();
     let (first, last) = days?.resolve(&queries.settings.zone)?;
-    let format = match params.format.as_deref() {
-        None | Some("json") => OutputFormat::Json,
-        Some("csv") => OutputFormat::Csv,
-        Some(other) => return Err(ApiError::bad_parameter("format", format!("{other:?} is not one of json, csv"))),
+    let format = params?.resolve()?;
+    let request = FleetRequest { first, last, group: group?.resolve() };
+    let served = if site.for_operator {
+        let loaded = tokio::task::spawn_blocking(move || queries.load_report(&request, None)).await?;
+        fresh(loaded.map_err(Failure::from)?.value.encode_report(format, false))
+    } else {
+        queries.about_fleet(request, format).await?
     };
-    let request = FleetRequest { first, last, group: params.group.filter(|group| !group.is_empty()) };
-    let csv = format == OutputFormat::Csv;
-    let served = match site.for_operator {
-        true => {
-            let loaded = tokio::task::spawn_blocking(move || queries.load_report(&request, None)).await?;
-            fresh(loaded.map_err(Failure::from)?.value.encode_report(csv, false))
-        }
-        false => queries.about_fleet(request, csv).await?,
-    };
-    respond(&site.outbox, &served, format)
+    respond(&site.outbox, &served, format.into())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -240,8 +271,12 @@ pub(super) struct SummaryParams {
 }
 
 /// The dead letters, counted by group.
-#[utoipa::path(get, path = "/api/v1/dead-letters/summary", params(SummaryParams),
-    responses((status = 200, body = LetterSummary), (status = "default", body = ApiError)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/dead-letters/summary",
+    params(SummaryParams),
+    responses((status = 200, description = "The counts", body = LetterSummary)),
+)]
 pub(super) async fn dead_letter_summary(site: Shared, params: Params<SummaryParams>) -> Reply {
     let (node, by) = (site.node.clone(), choice("by", params?.by.as_deref(), GroupBy::Reason)?);
     let key = format!("dead letters by {by:?} of {}", node.services.queue.dead_letters.tally().count.min(FEW_LETTERS));

@@ -12,8 +12,8 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use super::Shared;
 use super::error::{ApiError, Reply};
 use super::history::{DeviceId, Params};
-use super::openapi::{Devices, Position, Positions};
-use super::params::AreaParams;
+use super::params::{AreaParams, GroupParams};
+use super::schemas::{Devices, Position, Positions};
 use crate::fix::{Attributes, Fix, Millis, Point};
 use crate::fleet::{Device, DeviceView, Fleet, Moment, RegisterError, State};
 use crate::format::json;
@@ -105,21 +105,29 @@ fn listing<T: 'static>(
 }
 
 /// Each device's newest valid fix.
-#[utoipa::path(get, path = "/api/v1/positions", params(AreaParams), responses((status = 200, body = Positions), (status = "default", body = ApiError)))]
-pub(super) async fn positions(site: Shared, params: Params<AreaParams>) -> Reply {
-    let area = params?.resolve()?;
-    let in_area =
-        move |device: &Device| device.position().is_some_and(|fix| area.is_none_or(|area| area.contains(&fix.point)));
-    Ok(listing(
-        site.node.services.fleet.clone(),
-        "positions",
-        move |device, moment| in_area(device).then(|| Marker::of(device, moment))?,
-        Marker::write,
-    ))
+#[utoipa::path(
+    get,
+    path = "/api/v1/positions",
+    params(AreaParams, GroupParams),
+    responses((status = 200, description = "In order of id", body = Positions)),
+)]
+pub(super) async fn positions(site: Shared, area: Params<AreaParams>, group: Params<GroupParams>) -> Reply {
+    let area = area?.resolve()?;
+    let group = group?.resolve();
+    let pick = move |device: &Device, moment: &Moment| {
+        let is_in_group = group.is_none() || device.profile().group == group;
+        let is_in_area = device.position().is_some_and(|fix| area.is_none_or(|area| area.contains(&fix.point)));
+        if is_in_group && is_in_area { Marker::of(device, moment) } else { None }
+    };
+    Ok(listing(site.node.services.fleet.clone(), "positions", pick, Marker::write))
 }
 
 /// The register, with each device's state.
-#[utoipa::path(get, path = "/api/v1/devices", responses((status = 200, body = Devices)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/devices",
+    responses((status = 200, description = "In order of id", body = Devices)),
+)]
 pub(super) async fn devices(site: Shared) -> Response {
     let write = |view: &DeviceView, out: &mut Vec<u8>| serde_json::to_writer(out, view).expect("a Vec takes any write");
     listing(site.node.services.fleet.clone(), "devices", |device, moment| Some(device.view(moment)), write)
@@ -131,13 +139,23 @@ fn look_up<T>(fleet: &Fleet, id_or_name: &str, read: impl FnOnce(&Device, &Momen
 }
 
 /// One device, by id or name.
-#[utoipa::path(get, path = "/api/v1/devices/{id}", params(("id" = String, Path)), responses((status = 200, body = DeviceView), (status = "default", body = ApiError)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/devices/{id}",
+    params(("id" = String, Path, description = "An id or a name")),
+    responses((status = 200, description = "The device", body = DeviceView)),
+)]
 pub(super) async fn device(site: Shared, id: DeviceId) -> Reply {
     Ok(Json(look_up(&site.node.services.fleet, &id?, Device::view)?).into_response())
 }
 
 /// One device's newest valid fix.
-#[utoipa::path(get, path = "/api/v1/devices/{id}/position", params(("id" = String, Path)), responses((status = 200, body = Position), (status = "default", body = ApiError)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/devices/{id}/position",
+    params(("id" = String, Path, description = "An id or a name")),
+    responses((status = 200, description = "Its position", body = Position)),
+)]
 pub(super) async fn position(site: Shared, id: DeviceId) -> Reply {
     let mut body = Vec::new();
     look_up(&site.node.services.fleet, &id?, Marker::of)?
@@ -147,26 +165,46 @@ pub(super) async fn position(site: Shared, id: DeviceId) -> Reply {
 }
 
 /// The lanes, the store, the cache and the alarms.
-#[utoipa::path(get, path = "/api/v1/status", responses((status = 200, body = Status)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/status",
+    responses((status = 200, description = "The status", body = Status)),
+)]
 pub(super) async fn status(site: Shared) -> Json<Status> {
     Json(site.node.status())
 }
 
 /// The lanes over the last hour.
-#[utoipa::path(get, path = "/api/v1/status/history", responses((status = 200, body = History)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/status/history",
+    responses((status = 200, description = "A sample every 5 s", body = History)),
+)]
 pub(super) async fn status_history(site: Shared) -> Json<History> {
     Json(site.node.history())
 }
 
 /// Metrics for Prometheus.
-#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String, content_type = "text/plain")))]
+#[utoipa::path(
+    get,
+    path = "/metrics",
+    responses((status = 200, description = "Text format 0.0.4", body = String)),
+)]
 pub(super) async fn metrics(site: Shared, Extension(recorder): Extension<PrometheusHandle>) -> Response {
     site.node.export_metrics();
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], recorder.render()).into_response()
 }
 
 /// 200 unless the server is stuck. Needs no token.
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String, content_type = "text/plain"), (status = 503, body = ApiError)))]
+#[utoipa::path(
+    get,
+    path = "/healthz",
+    security(()),
+    responses(
+        (status = 200, description = "It is working", body = String),
+        (status = 503, description = "It is stuck", body = ApiError),
+    ),
+)]
 pub(super) async fn healthz(site: Shared) -> Result<&'static str, ApiError> {
     let stuck = || {
         ApiError::new(

@@ -5,11 +5,11 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use axum::Json;
+use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use pmtiles::{AsyncBackend, AsyncPmTilesReader, BackendResponse, PmtResult, TileCoord, TileType};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -125,15 +125,23 @@ impl BaseMap {
 }
 
 /// Where the base map comes from.
-#[utoipa::path(get, path = "/api/v1/map", responses((status = 200, body = MapDescription)))]
-pub(super) async fn describe(State(map): State<Arc<BaseMap>>) -> Json<MapDescription> {
+#[utoipa::path(
+    get,
+    path = "/api/v1/map",
+    responses((status = 200, description = "The base map", body = MapDescription)),
+)]
+pub(super) async fn describe(map: Extension<Arc<BaseMap>>) -> Json<MapDescription> {
     Json(map.description.clone())
 }
 
 /// A tile of the local file, or 204 where it has none.
-#[utoipa::path(get, path = "/api/v1/map/tiles/{z}/{x}/{y}", params(("z" = u8, Path), ("x" = u32, Path), ("y" = u32, Path)),
-    responses((status = 200, description = "The tile"), (status = 204, description = "No tile"), (status = "default", body = ApiError)))]
-pub(super) async fn tile(State(map): State<Arc<BaseMap>>, place: Result<Path<(u8, u32, u32)>, PathRejection>) -> Reply {
+#[utoipa::path(
+    get,
+    path = "/api/v1/map/tiles/{z}/{x}/{y}",
+    params(("z" = u8, Path), ("x" = u32, Path), ("y" = u32, Path)),
+    responses((status = 200, description = "The tile"), (status = 204, description = "No tile")),
+)]
+pub(super) async fn tile(map: Extension<Arc<BaseMap>>, place: Result<Path<(u8, u32, u32)>, PathRejection>) -> Reply {
     let (Path((z, x, y)), reader) =
         (place?, map.reader.as_ref().ok_or_else(|| ApiError::not_found("map.tiles names no file"))?);
     let coordinate = TileCoord::new(z, x, y).map_err(|error| ApiError::bad_parameter("path", error))?;

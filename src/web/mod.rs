@@ -14,15 +14,19 @@ mod openapi;
 mod outbox;
 pub(crate) mod params;
 mod phones;
+mod schemas;
 mod stream;
 mod streamed;
 
 use std::sync::Arc;
 
 use axum::routing::{any, get, post};
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use metrics_exporter_prometheus::PrometheusHandle;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
+use crate::config::Service;
 use crate::node::Node;
 use error::ApiError;
 pub(crate) use loop_switch::LoopSwitch;
@@ -55,47 +59,60 @@ impl Site {
 
 type Shared = axum::extract::State<Arc<Site>>;
 
-fn api() -> Router<Arc<Site>> {
-    Router::new()
-        .route("/api/v1/status", get(live::status))
-        .route("/api/v1/status/history", get(live::status_history))
-        .route("/api/v1/positions", get(live::positions))
-        .route("/api/v1/devices", get(live::devices))
-        .route("/api/v1/devices/{id}", get(live::device))
-        .route("/api/v1/devices/{id}/position", get(live::position))
-        .route("/api/v1/devices/{id}/route", get(history::route))
-        .route("/api/v1/devices/{id}/trips", get(history::trips))
-        .route("/api/v1/reports/fleet", get(history::fleet_report))
-        .route("/api/v1/dead-letters/summary", get(history::dead_letter_summary))
+/// On the web listener and on the admin socket.
+fn reading_routes() -> OpenApiRouter<Arc<Site>> {
+    OpenApiRouter::default()
+        .routes(routes!(live::status))
+        .routes(routes!(live::status_history))
+        .routes(routes!(live::positions))
+        .routes(routes!(live::devices))
+        .routes(routes!(live::device))
+        .routes(routes!(live::position))
+        .routes(routes!(history::route))
+        .routes(routes!(history::trips))
+        .routes(routes!(history::fleet_report))
+        .routes(routes!(history::dead_letter_summary))
 }
 
-fn with_errors(router: Router<Arc<Site>>) -> Router<Arc<Site>> {
-    router.method_not_allowed_fallback(async || ApiError::method_not_allowed())
+fn web_routes() -> OpenApiRouter<Arc<Site>> {
+    reading_routes()
+        .routes(routes!(stream::subscribe))
+        .routes(routes!(map::describe))
+        .routes(routes!(map::tile))
+        .routes(routes!(openapi::document))
+        .routes(routes!(live::metrics))
+        .routes(routes!(live::healthz))
+}
+
+fn ingest_routes() -> OpenApiRouter<Arc<Site>> {
+    OpenApiRouter::default().routes(routes!(fixes::post))
 }
 
 pub(crate) fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: PrometheusHandle) -> Router {
     let site = Arc::new(Site { requires_token, ..Site::new(node) });
-    let (policy, map, feed) =
-        (assets::content_policy(map.origin()), Arc::new(map), stream::Feed::start(node.services.fleet.clone()));
-    let guarded = api()
-        .route("/api/v1/stream", get(stream::subscribe).layer(axum::Extension(feed)))
-        .route("/api/v1/map", get(map::describe).with_state(map.clone()))
-        .route("/api/v1/map/tiles/{z}/{x}/{y}", get(map::tile).with_state(map))
-        .route("/api/v1/openapi.json", get(openapi::document))
-        .route("/metrics", get(live::metrics).layer(axum::Extension(metrics)));
-    let open = Router::new()
-        .route("/", get(assets::page).with_state(policy))
+    let (router, web) = web_routes().split_for_parts();
+    let description = openapi::Description {
+        web,
+        ingest: ingest_routes().into_openapi(),
+        ingest_address: node.address_of(Service::Ingest),
+    };
+    router
+        .route("/", get(assets::page).with_state(assets::content_policy(map.origin())))
         .route("/app/{*path}", get(assets::file))
-        .route("/healthz", get(live::healthz));
-    with_errors(guarded.merge(open))
+        .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .fallback(async || ApiError::not_found("there is no such route"))
+        .layer(Extension(stream::Feed::start(node.services.fleet.clone())))
+        .layer(Extension(Arc::new(map)))
+        .layer(Extension(Arc::new(description)))
+        .layer(Extension(metrics))
         .layer(middleware::from_fn_with_state(site.clone(), access::guard_web))
         .with_state(site)
 }
 
 pub(crate) fn ingest_router(node: &Arc<Node>) -> Router {
     let site = Arc::new(Site::new(node));
-    with_errors(Router::new().route("/api/v1/fixes", post(fixes::post)))
+    Router::from(ingest_routes())
+        .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .route("/api/v1/{*mistyped}", any(async || ApiError::not_found("fixes go to /api/v1/fixes")))
         .fallback(any(phones::report))
         .layer(middleware::from_fn_with_state(site.clone(), access::guard_ingest))
@@ -104,7 +121,7 @@ pub(crate) fn ingest_router(node: &Arc<Node>) -> Router {
 
 /// The socket's file permissions are its access control.
 pub(crate) fn admin_router(node: &Arc<Node>) -> Router {
-    api()
+    Router::from(reading_routes())
         .route("/admin/perform", post(admin::perform))
         .route("/admin/import", post(admin::import))
         .route("/admin/export", get(admin::export))

@@ -1,79 +1,65 @@
-//! The OpenAPI document, generated from the handlers and their types.
+//! The OpenAPI document. Its paths come from the routers, so it cannot differ from what is served.
 
-use axum::Json;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, header};
+use axum::{Extension, Json};
+use utoipa::OpenApi as _;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::{OpenApi, ToSchema};
+use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder, Server};
 
-use super::{fixes, history, live, map, stream};
-pub(super) use shapes::{Devices, Fix, Position, Positions, Route};
+use super::error::ApiError;
 
-/// The answers that are written straight to bytes, and so have no type of their own.
-#[expect(dead_code, reason = "only their schemas are used")]
-mod shapes {
-    use super::ToSchema;
-    use crate::fix::Millis;
-    use crate::fleet::{DeviceView, State};
+#[derive(utoipa::OpenApi)]
+#[openapi(info(title = "Trackyard"), security((), ("token" = [])), components(schemas(ApiError)))]
+struct Preamble;
 
-    #[derive(ToSchema)]
-    pub(crate) struct Fix {
-        device: String,
-        time: Millis,
-        lat: f64,
-        lon: f64,
-        speed_kmh: Option<f64>,
-        heading: Option<f64>,
-        altitude_m: Option<f64>,
-        satellites: Option<u8>,
-        valid: Option<bool>,
-        #[schema(value_type = Option<Object>)]
-        attributes: Option<()>,
-    }
+pub(super) struct Description {
+    pub web: OpenApi,
+    pub ingest: OpenApi,
+    /// None if that listener is off.
+    pub ingest_address: Option<SocketAddr>,
+}
 
-    #[derive(serde::Serialize, ToSchema)]
-    pub(crate) struct Position {
-        #[serde(flatten)]
-        #[schema(value_type = Fix)]
-        fix: (),
-        last_seen: Millis,
-        state: State,
-        name: Option<String>,
-    }
-
-    #[derive(ToSchema)]
-    pub(crate) struct Positions {
-        positions: Vec<Position>,
-    }
-
-    #[derive(ToSchema)]
-    pub(crate) struct Devices {
-        devices: Vec<DeviceView>,
-    }
-
-    #[derive(ToSchema)]
-    pub(crate) struct Route {
-        device: String,
-        fixes: Vec<Fix>,
-        complete: bool,
+impl Description {
+    /// `host` is the name by which the reader has reached this machine.
+    fn document(&self, host: &str) -> OpenApi {
+        let mut document = Preamble::openapi().merge_from(self.web.clone());
+        if let Some(address) = self.ingest_address {
+            let mut ingest = self.ingest.clone();
+            for operation in ingest.paths.paths.values_mut().flat_map(|path| &mut path.post) {
+                operation.servers = Some(vec![Server::new(url_of(address, host))]);
+            }
+            document.merge(ingest);
+        }
+        let error = ResponseBuilder::new()
+            .description("An error")
+            .content("application/json", Content::new(Some(Ref::from_schema_name("ApiError"))))
+            .build();
+        for path in document.paths.paths.values_mut() {
+            for operation in path.get.iter_mut().chain(&mut path.post) {
+                operation.responses.responses.insert("default".to_owned(), error.clone().into());
+            }
+        }
+        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        document.components.get_or_insert_default().add_security_scheme("token", bearer);
+        document
     }
 }
 
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "Trackyard"),
-    security((), ("token" = [])),
-    paths(
-        fixes::post, live::positions, stream::subscribe, live::devices, live::device, live::position,
-        history::route, history::trips, history::fleet_report, history::dead_letter_summary, map::describe,
-        map::tile, live::status, live::status_history, live::metrics, live::healthz, document,
-    )
-)]
-struct Api;
+fn url_of(listener: SocketAddr, host: &str) -> String {
+    if listener.ip().is_unspecified() {
+        format!("http://{host}:{}", listener.port())
+    } else {
+        format!("http://{listener}")
+    }
+}
 
 /// This document.
-#[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = 200, description = "OpenAPI")))]
-pub(super) async fn document() -> Json<utoipa::openapi::OpenApi> {
-    let mut document = Api::openapi();
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", bearer);
-    Json(document)
+#[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = 200, description = "OpenAPI 3.1")))]
+pub(super) async fn document(description: Extension<Arc<Description>>, headers: HeaderMap) -> Json<OpenApi> {
+    let authority = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    Json(description.document(authority.as_ref().map_or("localhost", Authority::host)))
 }

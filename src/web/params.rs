@@ -161,3 +161,16 @@ impl Area {
         (south..=north).contains(&point.lat.get()) && (point.lon.get() - west).rem_euclid(360.0) <= width
     }
 }
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct GroupParams {
+    /// Only this group's devices.
+    group: Option<String>,
+}
+
+impl GroupParams {
+    pub(super) fn resolve(&self) -> Option<String> {
+        self.group.clone().filter(|group| !group.is_empty())
+    }
+}

@@ -8,14 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::body::Body;
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
+use axum::response::sse::{Event, Sse};
 use foldhash::HashSet;
+use serde_json::json;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
-use super::error::{ApiError, Reply};
+use super::error::Reply;
 use super::history::Params;
 use super::params::{Area, AreaParams};
 use super::{Shared, Site, access, live};
@@ -37,7 +38,7 @@ struct Entry {
     edition: u64,
     /// None once the position has been removed.
     shown: Option<(Point, Option<Millis>, State)>,
-    json: Box<[u8]>,
+    json: Box<str>,
 }
 
 #[derive(Default)]
@@ -76,7 +77,7 @@ impl Board {
                     None,
                     &mut json,
                 );
-                Arc::new(Entry { id, edition, shown: Some(shown), json: json.as_slice().into() })
+                Arc::new(Entry { id, edition, shown: Some(shown), json: String::from_utf8_lossy(&json).into() })
             }));
         }
         entries.extend(old.filter_map(removed));
@@ -130,14 +131,14 @@ struct Subscriber {
 
 impl Subscriber {
     /// None once its token has been revoked.
-    async fn next_event(&mut self) -> Option<Vec<u8>> {
+    async fn next_event(&mut self) -> Option<Event> {
         loop {
             if self.site.requires_token {
                 access::check(&self.site.node, &self.secrets, Scope::Read).ok()?;
             }
             if Instant::now() >= self.tick_due {
                 self.tick_due = Instant::now() + TICK_EVERY;
-                return Some(format!("event: tick\ndata: {{\"now\":\"{}\"}}\n\n", Millis::now()).into_bytes());
+                return Some(Event::default().event("tick").data(json!({"now": Millis::now()}).to_string()));
             }
             if self.pass.is_none() {
                 self.board.changed().await.ok()?;
@@ -150,7 +151,7 @@ impl Subscriber {
         }
     }
 
-    fn changes(&mut self) -> Option<Vec<u8>> {
+    fn changes(&mut self) -> Option<Event> {
         let board = self.board.borrow().clone();
         let (began_at, start) = self.pass.take().map_or((board.edition, 0), |(edition, last)| {
             (edition, board.entries.partition_point(|entry| entry.id <= last))
@@ -179,23 +180,20 @@ impl Subscriber {
             self.has_edition = began_at;
         }
         (is_first || !positions.is_empty() || !removed.is_empty()).then(|| {
-            let removed = serde_json::to_vec(&removed).expect("plain data");
-            [
-                &b"event: positions\ndata: {\"positions\":["[..],
-                &positions.join(&b','),
-                b"],\"removed\":",
-                &removed,
-                b"}\n\n",
-            ]
-            .concat()
+            let data = format!(r#"{{"positions":[{}],"removed":{}}}"#, positions.join(","), json!(removed));
+            Event::default().event("positions").data(data)
         })
     }
 }
 
 /// `positions` events with all that is in the area and then its changes, without attributes; and a
 /// `tick` event with the time every five seconds.
-#[utoipa::path(get, path = "/api/v1/stream", params(AreaParams),
-    responses((status = 200, body = String, content_type = "text/event-stream"), (status = "default", body = ApiError)))]
+#[utoipa::path(
+    get,
+    path = "/api/v1/stream",
+    params(AreaParams),
+    responses((status = 200, description = "Events", body = String, content_type = "text/event-stream")),
+)]
 pub(super) async fn subscribe(
     site: Shared,
     Extension(feed): Extension<Arc<Feed>>,
@@ -218,6 +216,6 @@ pub(super) async fn subscribe(
         Some((Ok::<_, Infallible>(subscriber.next_event().await?), subscriber))
     });
     // The second header asks a proxy not to hold events back.
-    Ok(([(header::CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")], Body::from_stream(events))
-        .into_response())
+    let headers = [(header::CACHE_CONTROL.as_str(), "no-store"), ("x-accel-buffering", "no")];
+    Ok((headers, Sse::new(events)).into_response())
 }

@@ -17,6 +17,7 @@ mod isolation;
 mod lifecycle;
 mod lost_database;
 mod mounts;
+mod openapi;
 mod power_cuts;
 mod published_data;
 mod published_frames;

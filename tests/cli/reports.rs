@@ -163,3 +163,29 @@ fn positions_and_the_stream_keep_to_their_area() {
     depot.run("devices remove ferry --yes");
     assert_eq!(events.next(), Some((vec![], json!(["ferry"]))));
 }
+
+#[test]
+fn trips_come_as_csv_and_positions_by_group() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    server.store(&[drive("van", MARCH_MS, 10), drive("bus", MARCH_MS, 1)].concat());
+    let trips = "/api/v1/devices/van/trips?from=2026-03-01";
+    let distance_m = server.get(trips).json()["distance_m"].take();
+    let csv = server.get(&format!("{trips}&format=csv"));
+    let row = format!("2026-03-01T08:00:00Z,2026-03-01T08:09:00Z,{distance_m},");
+    assert_eq!(csv.text(), format!("start,end,distance_m,max_speed_kmh\n{row}\n"));
+    assert_eq!(csv.header("content-type"), Some("text/csv; charset=utf-8"));
+    assert_eq!(depot.run("trips van --from 2026-03-01 --format csv"), csv.text());
+    assert_eq!(server.get(&format!("{trips}&format=gpx")).status, 400);
+
+    depot.run("devices set van --group Deliveries");
+    depot.run("devices set bus --group School");
+    let count = |query: &str| list(&server.get(&format!("/api/v1/positions?{query}")).json()["positions"]).len();
+    assert_eq!(["group=School", "group=", "group=None", "group=School&bbox=0,0,1,1"].map(count), [1, 2, 0, 0]);
+    assert_eq!(depot.json("positions --group Deliveries")["positions"][0]["device"], "van");
+    for command in ["positions", "report"] {
+        let warning = depot.fails(&format!("{command} --group delivery"), 0);
+        assert!(warning.contains("the nearest is \"Deliveries\""), "{warning}");
+        assert_eq!(depot.fails(&format!("{command} --group School"), 0), "");
+    }
+}

@@ -3,11 +3,13 @@
 mod header;
 mod read;
 mod rows;
+mod sheet;
 mod write;
 
 pub(crate) use header::{Field, normalise};
 pub(super) use read::read;
 pub(crate) use read::unrounded;
 pub(crate) use rows::{Cells, Rows};
+pub(crate) use sheet::{Cell, Sheet};
 pub(super) use write::Table;
-pub(crate) use write::{unguard, write_text};
+pub(crate) use write::unguard;

@@ -29,7 +29,7 @@ fn write_quoted(guard: &[u8], text: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Writes a cell of users' text, behind an apostrophe if it could be taken for a formula.
-pub(crate) fn write_text(text: &str, out: &mut Vec<u8>) {
+pub(super) fn write_text(text: &str, out: &mut Vec<u8>) {
     let guard: &[u8] = if needs_guard(text) { b"'" } else { b"" };
     // Quoting semicolons and tabs too keeps a cell whole in a spreadsheet that splits on them.
     if text.contains([',', ';', '\t', '"', '\n', '\r']) || text.ends_with(char::is_whitespace) {

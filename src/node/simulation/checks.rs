@@ -13,7 +13,7 @@ use super::model::{Fixes, Standing};
 use super::{DEVICES, START, Simulation};
 use crate::cache::Served;
 use crate::fix::{Attributes, Fix, Millis, Point, TimeRange, Track};
-use crate::format::OutputFormat;
+use crate::format::{OutputFormat, ReportFormat};
 use crate::ops::{Reporter, lanes, register, removal};
 use crate::query::{Answer, Content, FleetRequest, Question};
 use crate::queue::Payload;
@@ -109,7 +109,8 @@ impl Simulation {
         assert_eq!(node.services.losses.describe(&node.services.queue), None);
         assert!(node.services.store.totals().damaged_segments <= u64::from(self.damaged.is_some()));
         let (mut stored, mut letters) = (read_all(&node.services.store.snapshot()).unwrap(), self.letters());
-        let report = self.runtime.block_on(node.services.queries.about_fleet(self.report_request(), false));
+        let report =
+            self.runtime.block_on(node.services.queries.about_fleet(self.report_request(), ReportFormat::Json));
         let report = json_of(report.unwrap()).unwrap();
         for id in DEVICES {
             let found = Found {
