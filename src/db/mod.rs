@@ -2,6 +2,7 @@
 //!
 //! All families share one log, so a synced write makes every earlier write durable too.
 
+mod migrations;
 mod open;
 mod options;
 pub(crate) mod record;
@@ -36,6 +37,8 @@ pub(crate) enum Error {
     FileMissing(String),
     #[error("the database failed: {0}")]
     Io(String),
+    #[error("a newer version has written to the database: upgrade trackyard")]
+    TooNew,
 }
 
 impl Error {
@@ -43,7 +46,7 @@ impl Error {
         match self {
             Self::Engine(error) => error.kind() == rocksdb::ErrorKind::Corruption,
             Self::Record(_) | Self::FileMissing(_) => true,
-            Self::Io(_) => false,
+            Self::Io(_) | Self::TooNew => false,
         }
     }
 
@@ -124,8 +127,13 @@ enum Change {
 }
 
 impl Write {
+    /// As a [tagged record](record), which can grow.
     pub(crate) fn put(&mut self, family: Family, key: impl Into<Vec<u8>>, value: &impl Serialize) {
-        self.put_encoded(family, key, record::encode(value));
+        self.put_encoded(family, key, record::tagged(value));
+    }
+
+    pub(crate) fn put_positional(&mut self, family: Family, key: impl Into<Vec<u8>>, value: &impl Serialize) {
+        self.put_encoded(family, key, record::positional(value));
     }
 
     pub(crate) fn put_encoded(&mut self, family: Family, key: impl Into<Vec<u8>>, record: Vec<u8>) {

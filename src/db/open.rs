@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rocksdb::{DB, DBRecoveryMode, ReadOptions};
+use rocksdb::{DB, DBRecoveryMode, Options, ReadOptions};
 
 use super::watermark::Watermark;
 use super::{Db, Error, Family, Result, options};
@@ -85,7 +85,10 @@ fn file_names(folder: &Path) -> io::Result<Vec<String>> {
 
 /// Changes nothing on disk, and checks the log too.
 fn essential_families_are_sound(folder: &Path) -> bool {
-    let essential = || Family::ALL.into_iter().filter(|family| !family.is_derived());
+    // An older format lacks some, and this opening cannot make them.
+    let existing = DB::list_cf(&Options::default(), folder).unwrap_or_default();
+    let exists = |family: &Family| existing.iter().any(|name| name == family.name());
+    let essential = || Family::ALL.into_iter().filter(|family| !family.is_derived()).filter(exists);
     let open = || -> Result<DB> {
         let mut options = options::database()?;
         options.set_wal_recovery_mode(STRICT);

@@ -18,7 +18,7 @@ use crate::db::FORMAT_FILE;
 use crate::os::durable;
 
 const FORMAT_VERSION: u32 = 3;
-/// Its records are all valid in the present format, so it needs only its number raised.
+/// Its number is raised here, and its database is then migrated.
 const OLDEST_VERSION: u32 = 2;
 const SOCKET: &str = "admin.sock";
 /// A command may be using the folder, or a server may be starting or stopping.
@@ -167,7 +167,7 @@ fn check_format(path: &Path, role: Role) -> Result<String> {
         );
     }
     if format.version < FORMAT_VERSION {
-        // Before anything else is written, so that an older release never opens it and ignores a tombstone.
+        // Before anything else is written, so that an older release never opens it half migrated.
         crate::os::disk::Disk::open(path);
         return Ok(write_format(path, format.id)?.id);
     }

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::config::{Config, Service};
-use crate::db::{Db, Write};
+use crate::db::{self, Db, Write};
 use crate::fix::Receipt;
 use crate::fleet::Fleet;
 use crate::ingest::{Connections, Ingest};
@@ -168,18 +168,28 @@ fn open_services(config: &Config, folder: &mut Folder, role: Role) -> Result<(Se
 fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc<Db>, Store, store::Repaired)> {
     let path = folder.path.display().to_string();
     let cannot_open = || format!("cannot open the data folder {path}");
+    let explain = |error: db::Error| {
+        if error.is_damage() {
+            anyhow!("the database in {path} is damaged ({error}): {REPAIR_ADVICE}")
+        } else {
+            anyhow!(error).context(cannot_open())
+        }
+    };
     let db = Arc::new(match role {
         Role::Repair => repair::open_database(&folder.path, losses)?,
-        Role::Server | Role::Command => Db::open(&folder.path).map_err(|error| match error.is_damage() {
-            true => anyhow!("the database in {path} is damaged ({error}): {REPAIR_ADVICE}"),
-            false => anyhow!(error).context(cannot_open()),
-        })?,
+        Role::Server | Role::Command => Db::open(&folder.path).map_err(explain)?,
     });
-    let survey = Survey::of(db.clone(), &folder.path).with_context(cannot_open)?;
-    if db.has_lost_writes || survey.unknown_segments > 0 {
-        losses.record(if survey.has_manifest() { Loss::RecentWrites } else { Loss::Database })?;
+    let has_manifest = store::has_manifest(&db).map_err(explain)?;
+    let loss = if has_manifest { Loss::RecentWrites } else { Loss::Database };
+    if db.has_lost_writes {
+        losses.record(loss)?;
     }
-    if losses.worst() == Some(Loss::Database) && !survey.has_manifest() {
+    db.migrate().map_err(explain)?;
+    let survey = Survey::of(db.clone(), &folder.path).with_context(cannot_open)?;
+    if survey.unknown_segments > 0 {
+        losses.record(loss)?;
+    }
+    if losses.worst() == Some(Loss::Database) && !has_manifest {
         ensure!(role == Role::Repair, "in {path}, the database is gone or empty: {REPAIR_ADVICE}");
         // So that the next backup cannot replace the last one that had the database.
         folder.renew_id()?;

@@ -89,9 +89,19 @@ impl Letter {
 
     /// A resent fix or a file imported twice makes one letter. Unreadable packets have no time of
     /// their own to tell a resend by, so each is kept.
+    ///
+    /// Fingerprints are stored, so the fields are listed here, and any new one stays out.
     fn fingerprint(&self) -> Option<Vec<u8>> {
-        let repeatable = matches!(self.payload, Payload::Refused { .. }) || self.source() == Source::IMPORT;
-        repeatable.then(|| [&[BY_FINGERPRINT], &Sha256::digest(record::encode_plain(&self.payload))[..16]].concat())
+        let content = match &self.payload {
+            Payload::Refused { reason, message, device, source, fix } => {
+                record::positional_uncompressed(&(0_u8, reason, message, device, source, fix))
+            }
+            Payload::Unreadable(Unreadable { source: Source::IMPORT, device, reason, message, line, raw, context }) => {
+                record::positional_uncompressed(&(1_u8, Source::IMPORT, device, reason, message, line, raw, context))
+            }
+            Payload::Unreadable(_) => return None,
+        };
+        Some([&[BY_FINGERPRINT], &Sha256::digest(content)[..16]].concat())
     }
 }
 
@@ -186,7 +196,7 @@ impl Edit<'_> {
 
     pub(super) fn stage_tally(&self, write: &mut Write) {
         if self.tally != self.letters.tally() {
-            write.put(Family::Meta, TALLY, &self.tally);
+            write.put_positional(Family::Meta, TALLY, &self.tally);
         }
     }
 

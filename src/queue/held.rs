@@ -52,7 +52,7 @@ impl Held {
     pub(crate) fn stage(&self, write: &mut Write, device: &str, batch: &Batch, last_tombstone: u64) -> u64 {
         // The order of a device's batches does not matter, so any unused key will do.
         let key = [device.as_bytes(), &[0], &fastrand::u128(..).to_be_bytes(), &last_tombstone.to_be_bytes()].concat();
-        let encoded = record::encode(batch);
+        let encoded = record::positional(batch);
         let bytes = (key.len() + encoded.len()) as u64;
         self.bytes.fetch_add(bytes, Ordering::Relaxed);
         write.put_encoded(Family::Held, key, encoded);

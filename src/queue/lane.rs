@@ -200,7 +200,7 @@ impl Lane {
 
     /// Stages a record at the tail, and returns the tail to publish once the write has succeeded.
     pub(super) fn stage_append(&self, write: &mut Write, record: &Record) -> Offset {
-        let (tail, encoded) = (self.state().tail, record::encode_plain(record));
+        let (tail, encoded) = (self.state().tail, record::positional_uncompressed(record));
         let end = Offset { fixes: tail.fixes + record.fixes.len() as u64, bytes: tail.bytes + encoded.len() as u64 };
         write.put_encoded(family(self.id), end.key(), encoded);
         end
@@ -301,7 +301,7 @@ impl Lane {
 
     pub(crate) fn stage_trim(&self, write: &mut Write, cursor: Offset) {
         write.delete_range(family(self.id), self.state().cursor.key(), cursor.key_after());
-        write.put(Family::Meta, meta_key(self.id, "cursor"), &cursor);
+        write.put_positional(Family::Meta, meta_key(self.id, "cursor"), &cursor);
     }
 
     pub(crate) fn mark_trimmed(&self, cursor: Offset) {
@@ -323,11 +323,11 @@ impl Lane {
     }
 
     pub(crate) fn stage_judged(&self, write: &mut Write, judged: Offset) {
-        write.put(Family::Meta, meta_key(self.id, "judged"), &judged);
+        write.put_positional(Family::Meta, meta_key(self.id, "judged"), &judged);
     }
 
     pub(super) fn stage_checkpoint(&self, write: &mut Write) {
-        write.put(Family::Meta, meta_key(self.id, "checkpoint"), &self.state().tail);
+        write.put_positional(Family::Meta, meta_key(self.id, "checkpoint"), &self.state().tail);
     }
 
     /// Visits the fixes that came after the last checkpoint.

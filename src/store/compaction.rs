@@ -97,7 +97,7 @@ impl Store {
     /// Moves stray fixes into their day's folder, where it has one or they are enough for one. So
     /// no fix is left in two partitions.
     pub(super) fn rehome_strays(&self, worth_a_folder: u64) -> Result<()> {
-        let strays = self.sound_segments(Partition::Stray);
+        let strays = self.sound_segments(Partition::Undated);
         let mut days = self.fixes_by_day(&strays)?;
         let partitions = self.partitions();
         days.retain(|day, fixes| *fixes >= worth_a_folder || partitions.binary_search(&Partition::Day(*day)).is_ok());
@@ -113,7 +113,7 @@ impl Store {
             })?;
         }
         let still_stray = |day: Day| !days.contains_key(&day);
-        self.replace(strays, &Output { partition: Partition::Stray, level: 1, keep: Some(&still_stray) })
+        self.replace(strays, &Output { partition: Partition::Undated, level: 1, keep: Some(&still_stray) })
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) fn pending_key(file_name: &[u8]) -> Vec<u8> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Partition {
     /// Fixes scattered thinly over very many days, as broken clocks produce.
-    Stray,
+    Undated,
     Day(Day),
 }
 
@@ -34,7 +34,7 @@ impl Partition {
     fn folder(self) -> String {
         match self {
             // Hive's name for a null.
-            Self::Stray => "date=__HIVE_DEFAULT_PARTITION__".to_owned(),
+            Self::Undated => "date=__HIVE_DEFAULT_PARTITION__".to_owned(),
             Self::Day(day) => format!("date={day}"),
         }
     }

@@ -129,9 +129,13 @@ impl Index {
     }
 
     pub(super) fn stage(&self, segment: &[u8], write: &mut Write) {
-        write.put(Family::Indexes, segment, &self.outline);
+        write.put_positional(Family::Indexes, segment, &self.outline);
         for page in &self.pages {
-            write.put(Family::Indexes, [segment, page.last_device().unwrap_or_default().as_bytes()].concat(), page);
+            write.put_positional(
+                Family::Indexes,
+                [segment, page.last_device().unwrap_or_default().as_bytes()].concat(),
+                page,
+            );
         }
     }
 }

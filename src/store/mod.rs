@@ -49,7 +49,7 @@ use files::Files;
 pub(crate) use generations::Stamp;
 use head::Head;
 use reading::until_current;
-pub(crate) use recovery::Survey;
+pub(crate) use recovery::{Survey, has_manifest};
 pub(crate) use removal::Removed;
 pub(crate) use repair::{Checked, Repaired};
 pub(crate) use scan::{Chunk, Selection, Snapshot};

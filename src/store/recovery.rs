@@ -12,13 +12,17 @@ use std::sync::atomic::Ordering;
 use super::entry::{Entry, PENDING, RETIRED, ROUTES, pending_key, retired_key};
 use super::files::{self, Files};
 use super::{Contents, Repaired, Result, Segment, Store, index};
-use crate::db::{Db, Family, Write};
+use crate::db::{self, Db, Family, Write};
 use crate::os::durable;
 
 /// How often the store has been opened. Without it, there is no manifest.
 const STARTS: &str = "store/starts";
 /// Format 2 did not mark pending files, so until this is set any unlisted one may be from a crash.
 const MARKS_PENDING: &str = "store/marks_pending";
+
+pub(crate) fn has_manifest(db: &Db) -> db::Result<bool> {
+    Ok(db.get::<u64>(Family::Meta, STARTS)?.is_some())
+}
 
 /// What is on disk, before anything is done about it.
 pub(crate) struct Survey {
@@ -59,10 +63,6 @@ impl Survey {
         Ok(survey)
     }
 
-    pub(crate) fn has_manifest(&self) -> bool {
-        self.starts > 0
-    }
-
     fn sort_out(&mut self, unlisted: BTreeSet<PathBuf>) -> Result<()> {
         let db = &self.store.files.db;
         let listed: HashSet<_> = self.store.contents().segments().map(|segment| segment.entry.key().to_vec()).collect();
@@ -78,7 +78,7 @@ impl Survey {
             pending.insert(name.to_vec());
             self.tidying.delete(Family::Meta, pending_key(name));
         })?;
-        let every_copy_is_marked = db.get::<()>(Family::Meta, MARKS_PENDING)?.is_some() || !self.has_manifest();
+        let every_copy_is_marked = db.get::<()>(Family::Meta, MARKS_PENDING)?.is_some() || self.starts == 0;
         // A pending file is a copy only of what is still there.
         let is_whole = self.store.totals().damaged_segments == 0 && !db.has_lost_writes;
         for path in unlisted {

@@ -94,7 +94,7 @@ impl Store {
         };
         let file = Arc::new(File::open(path)?);
         let footer = Footer::read(&*file).map_err(io::Error::other)?;
-        let mut entry = Entry::new(id, Partition::Stray, footer.is_compressed().into(), &index, &found);
+        let mut entry = Entry::new(id, Partition::Undated, footer.is_compressed().into(), &index, &found);
         if entry.first_time.day() == entry.last_time.day() {
             entry.partition = Partition::Day(entry.first_time.day());
         }

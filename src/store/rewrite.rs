@@ -82,7 +82,7 @@ impl Store {
     ) -> Result<()> {
         let mut selection = Selection::all(match output.partition {
             Partition::Day(day) => day.range(),
-            Partition::Stray => TimeRange::ALL,
+            Partition::Undated => TimeRange::ALL,
         });
         loop {
             let (piece, next_device) =

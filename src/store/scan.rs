@@ -85,7 +85,7 @@ impl Snapshot {
             tombstones: files.tombstones.current(),
             files: files.clone(),
             heads: heads.into_iter().collect(),
-            partitions: BTreeMap::from([(Partition::Stray, Arc::new(segments.to_vec()))]),
+            partitions: BTreeMap::from([(Partition::Undated, Arc::new(segments.to_vec()))]),
             // Each slice reads from every input, and should take a page or so from each.
             slice_bytes: (segments.len() * QUERY_SLICE_BYTES / 8).clamp(QUERY_SLICE_BYTES / 4, 5 * QUERY_SLICE_BYTES),
         }
@@ -118,7 +118,7 @@ impl Snapshot {
             .range(Partition::Day(first)..=Partition::Day(last.max(first)))
             .map(|(_, segments)| segments);
         let segments =
-            self.partitions.get(&Partition::Stray).into_iter().chain(days).flat_map(|segments| segments.iter());
+            self.partitions.get(&Partition::Undated).into_iter().chain(days).flat_map(|segments| segments.iter());
         segments.filter(|segment| segment.entry.may_hold(selection))
     }
 

@@ -30,12 +30,12 @@ impl Store {
         let frozen = self.contents().frozen[head.0].clone().expect("`freeze` comes first");
         let (days, census) = (frozen.fixes_by_day(), frozen.census()?);
         let own_files = days_worth_a_file(&days);
-        let is_stray = |day: Day| !own_files.contains(&day);
-        let stray = Output { partition: Partition::Stray, level: 0, keep: Some(&is_stray) };
+        let is_undated = |day: Day| !own_files.contains(&day);
+        let undated = Output { partition: Partition::Undated, level: 0, keep: Some(&is_undated) };
         let outputs = own_files.iter().map(|day| Output { partition: Partition::Day(*day), level: 0, keep: None });
 
         let (sources, mut added) = (Snapshot::of(&self.files, Some(frozen), &[]), Vec::new());
-        for output in outputs.chain((own_files.len() < days.len()).then_some(stray)) {
+        for output in outputs.chain((own_files.len() < days.len()).then_some(undated)) {
             self.write_pieces(&sources, &census, &output, |piece, _| {
                 added.extend(piece);
                 Ok(())

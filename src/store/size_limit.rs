@@ -48,7 +48,7 @@ impl Store {
         else {
             return Ok(Fit::Fits);
         };
-        if partition == Partition::Stray {
+        if partition == Partition::Undated {
             // A folder for a few fixes would take more room than they do.
             self.rehome_strays(u64::MAX)?;
         }
@@ -68,7 +68,7 @@ impl Store {
                     usage.least_by_day.insert(day, least);
                     unmerged -= least;
                 }
-                Partition::Stray => unmerged -= usage.share_out(least, self.fixes_by_day(&segments)?),
+                Partition::Undated => unmerged -= usage.share_out(least, self.fixes_by_day(&segments)?),
             }
             usage.unmerged.insert(partition, unmerged);
         }

@@ -146,7 +146,7 @@ impl Import {
 
 /// Waits and tries again while the server has no room.
 async fn send(connection: &mut Connection, parcel: &Parcel, bar: &Progress) -> Result<ParcelOutcome> {
-    let (body, mut waiting_since) = (Bytes::from(record::encode_plain(parcel)), None);
+    let (body, mut waiting_since) = (Bytes::from(record::positional_uncompressed(parcel)), None);
     loop {
         let error = match connection.client.send(Method::POST, "/admin/import", body.clone()).await {
             Ok(response) => return Ok(serde_json::from_slice(&client::whole(response).await?)?),

@@ -7,6 +7,7 @@
 mod actions;
 mod checks;
 mod disasters;
+mod migration;
 mod model;
 mod sending;
 
