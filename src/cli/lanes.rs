@@ -1,8 +1,8 @@
 use anyhow::Result;
 
 use super::Context;
+use crate::fix::LaneId;
 use crate::ops::lanes::Pause;
-use crate::queue::LaneId;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Lanes {

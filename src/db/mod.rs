@@ -80,11 +80,12 @@ pub(crate) enum Family {
     Manifest,
     Indexes,
     Devices,
+    Markers,
     Summaries,
 }
 
 impl Family {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Meta,
         Self::Live,
         Self::Backfill,
@@ -93,6 +94,7 @@ impl Family {
         Self::Manifest,
         Self::Indexes,
         Self::Devices,
+        Self::Markers,
         Self::Summaries,
     ];
 
@@ -111,6 +113,7 @@ impl Family {
             Self::Manifest => "manifest",
             Self::Indexes => "indexes",
             Self::Devices => "devices",
+            Self::Markers => "markers",
             Self::Summaries => "summaries",
         }
     }

@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use super::storm::fill;
 use super::tracker::Buffer;
 use super::{Progress, Target, duration, rounded};
-use crate::fix::Millis;
+use crate::fix::{LaneId, Millis};
 use crate::ops::compact::Compact;
 use crate::ops::lanes::{Drain, Pause};
-use crate::queue::LaneId;
 
 const SAMPLE_DEVICES: u32 = 1000;
 const SAMPLE_FIXES_EACH: u32 = 2000;

@@ -16,11 +16,10 @@ use super::tracker::{Buffer, POISON_LETTERS, Tracker};
 use super::vehicle::Vehicle;
 use super::{Limits, Progress, Report, Target, duration, rounded};
 use crate::client::Client;
-use crate::fix::Millis;
+use crate::fix::{LaneId, Millis};
 use crate::health::Status;
 use crate::ops::compact::Compact;
 use crate::ops::lanes::{Drain, Pause};
-use crate::queue::LaneId;
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// Even when the whole fleet is silent, a few more devices stay live, to be timed.

@@ -18,7 +18,7 @@ const MOVING_FROM_KMH: f64 = 3.0;
 const KM_PER_DEGREE: f64 = 111.195;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Marker {
+pub(crate) struct Marker {
     pub point: Point,
     #[serde(with = "serde_bytes")]
     attributes: Vec<u8>,
@@ -28,7 +28,7 @@ pub(super) struct Marker {
 }
 
 impl Marker {
-    pub(super) fn fix(&self) -> Fix<'_> {
+    pub(crate) fn fix(&self) -> Fix<'_> {
         Fix { point: self.point, attributes: Attributes(&self.attributes) }
     }
 }

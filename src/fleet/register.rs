@@ -1,16 +1,20 @@
-//! What an operator does to the register. Each change is saved by the next commit.
+//! Which devices there are, and what an operator has said of them. The next commit saves each change.
 
+use std::collections::BTreeMap;
+use std::ops::{Bound, ControlFlow};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use foldhash::HashMap;
+use parking_lot::Mutex;
 
-use super::device::Saved;
+use super::activity::Activity;
 use super::device_clock::DeviceClock;
-use super::{Device, Devices, Fleet, Profile, Unknown};
-use crate::fix::{SpeedUnit, TimeRange, check_device_id};
+use super::editions::Editions;
+use super::{Device, Profile, ProfileChange, Settings};
+use crate::fix::{LaneId, Millis};
 
-const MAX_LABEL_BYTES: usize = 128;
-const MAX_CLOCK_OFFSET_SECONDS: i64 = 24 * 3600;
+/// A walk takes this many at a time, so that ingest never waits for all of it.
+const DEVICES_PER_LOCK: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RegisterError {
@@ -22,54 +26,41 @@ pub(crate) enum RegisterError {
     Invalid(String),
 }
 
-/// Leaves alone what it does not give. An empty text removes a label.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct ProfileChange {
-    pub name: Option<String>,
-    pub group: Option<String>,
-    pub model: Option<String>,
-    pub speed_unit: Option<SpeedUnit>,
-    pub clock_offset_seconds: Option<i64>,
+#[derive(Default)]
+pub(super) struct Entries {
+    pub by_id: HashMap<Arc<str>, Arc<Device>>,
+    in_order: BTreeMap<Arc<str>, Arc<Device>>,
+    by_name: HashMap<String, Vec<Arc<str>>>,
+    pub held: usize,
+    /// A device was refused for lack of a place, and none has been freed since.
+    pub has_turned_away: bool,
+    /// Some approved device may still have held fixes.
+    pub may_have_unreleased: bool,
+    /// The lane tails of devices that have been removed since the start.
+    departed: HashMap<Arc<str>, [u64; 2]>,
+    pub unsaved: Vec<Arc<str>>,
+    /// Those in the commit that is under way.
+    pub saving: Vec<Arc<str>>,
 }
 
-impl ProfileChange {
-    pub(crate) fn check(&self, id: &str) -> Result<(), String> {
-        check_device_id(id)?;
-        for (what, label) in [("name", &self.name), ("group", &self.group), ("model", &self.model)] {
-            if label.as_ref().is_some_and(|label| label.len() > MAX_LABEL_BYTES || label.chars().any(char::is_control))
-            {
-                return Err(format!("a {what} has at most {MAX_LABEL_BYTES} bytes and no control character"));
-            }
+impl Entries {
+    pub(super) fn insert(&mut self, device: Arc<Device>) {
+        if let Some(lane_tails) = self.departed.remove(&device.id) {
+            device.activity.lock().lane_tails = lane_tails;
         }
-        if self
-            .clock_offset_seconds
-            .is_some_and(|offset| !(-MAX_CLOCK_OFFSET_SECONDS..=MAX_CLOCK_OFFSET_SECONDS).contains(&offset))
-        {
-            return Err("a clock offset is at most 24 hours either way".to_owned());
+        self.held += usize::from(device.is_held);
+        if let Some(name) = &device.profile.name {
+            self.by_name.entry(name.clone()).or_default().push(device.id.clone());
         }
-        Ok(())
+        self.in_order.insert(device.id.clone(), device.clone());
+        self.by_id.insert(device.id.clone(), device);
     }
 
-    fn apply(self, profile: &mut Profile) {
-        for (label, new) in
-            [(&mut profile.name, self.name), (&mut profile.group, self.group), (&mut profile.model, self.model)]
-        {
-            if let Some(new) = new {
-                *label = Some(new).filter(|new| !new.is_empty());
-            }
-        }
-        profile.speed_unit = self.speed_unit.or(profile.speed_unit);
-        profile.clock_offset_seconds = self.clock_offset_seconds.unwrap_or(profile.clock_offset_seconds);
-    }
-}
-
-impl Devices {
-    fn take(&mut self, id: &str) -> Option<Device> {
-        self.change(id, |_| ());
+    fn take(&mut self, id: &str) -> Option<Arc<Device>> {
         let device = self.by_id.remove(id)?;
         self.in_order.remove(id);
-        self.held -= usize::from(device.saved.held);
-        if let Some(name) = &device.saved.profile.name
+        self.held -= usize::from(device.is_held);
+        if let Some(name) = &device.profile.name
             && let Some(namesakes) = self.by_name.get_mut(name)
         {
             namesakes.retain(|namesake| **namesake != *id);
@@ -81,87 +72,120 @@ impl Devices {
     }
 }
 
-impl Fleet {
+pub(crate) struct Register {
+    pub(super) settings: Settings,
+    pub(super) entries: Mutex<Entries>,
+    /// They change with the approved devices, and when one is found to have more to send.
+    pub(super) editions: Mutex<Editions>,
+}
+
+impl Register {
+    pub(crate) fn get(&self, id: &str) -> Option<Arc<Device>> {
+        self.entries.lock().by_id.get(id).cloned()
+    }
+
     /// An id wins over a name.
     pub(crate) fn resolve(&self, id_or_name: &str) -> Result<Arc<str>, RegisterError> {
-        let devices = self.devices.lock();
-        match (devices.by_id.get_key_value(id_or_name), devices.by_name.get(id_or_name).map(Vec::as_slice)) {
-            (Some((id, _)), _) | (None, Some([id])) => Ok(id.clone()),
-            (None, Some(namesakes)) => Err(RegisterError::Ambiguous(id_or_name.to_owned(), namesakes.len())),
-            (None, None) => Err(RegisterError::Unknown(id_or_name.to_owned())),
+        let entries = self.entries.lock();
+        if let Some(device) = entries.by_id.get(id_or_name) {
+            return Ok(device.id.clone());
+        }
+        match entries.by_name.get(id_or_name).map(Vec::as_slice) {
+            Some([id]) => Ok(id.clone()),
+            Some(namesakes) => Err(RegisterError::Ambiguous(id_or_name.to_owned(), namesakes.len())),
+            None => Err(RegisterError::Unknown(id_or_name.to_owned())),
         }
     }
 
     pub(crate) fn knows(&self, id: &str) -> bool {
-        self.with(id, |_| ()).is_some()
+        self.get(id).is_some()
     }
 
     pub(crate) fn is_approved(&self, id: &str) -> bool {
-        self.with(id, Device::is_held) == Some(false)
+        self.get(id).is_some_and(|device| !device.is_held)
     }
 
     pub(crate) fn is_held(&self, id: &str) -> bool {
-        self.with(id, Device::is_held) == Some(true)
+        self.get(id).is_some_and(|device| device.is_held)
     }
 
-    /// Fails unless the register has room for this many more.
-    pub(crate) fn check_room(&self, new_devices: usize) -> Result<(), RegisterError> {
-        let limit = self.settings.limit;
-        let room = limit.saturating_sub(self.devices.lock().by_id.len());
-        if new_devices <= room {
-            return Ok(());
+    /// Visits the devices in order of id, from the one after `after`, with no lock held.
+    pub(crate) fn walk_after(&self, mut after: Option<Arc<str>>, mut visit: impl FnMut(&Device) -> ControlFlow<()>) {
+        loop {
+            let from = after.map_or(Bound::Unbounded, Bound::Excluded);
+            let entries = self.entries.lock();
+            let following = entries.in_order.range((from, Bound::Unbounded));
+            let page: Vec<_> = following.take(DEVICES_PER_LOCK).map(|(_, device)| device.clone()).collect();
+            drop(entries);
+            if page.iter().try_for_each(|device| visit(device)).is_break() || page.len() < DEVICES_PER_LOCK {
+                return;
+            }
+            after = page.last().map(|device| device.id.clone());
         }
-        Err(RegisterError::Invalid(format!(
-            "the register is full: devices.limit is {limit}, which leaves room for {room} and not for {new_devices}"
-        )))
     }
 
-    /// Why new devices are being turned away, if they are.
-    pub(crate) fn lack_of_room(&self) -> Option<String> {
-        let devices = self.devices.lock();
-        if self.settings.unknown == Unknown::Hold && devices.held >= self.settings.held_limit() {
-            Some(format!(
-                "{} devices await approval, which is half of devices.limit, so no new one is let in: approve those \
-                 that are yours, and run `trackyard devices remove --held`",
-                devices.held
-            ))
-        } else if devices.has_turned_away && devices.by_id.len() >= self.settings.limit {
-            Some(format!("devices.limit is {}, and new devices have been turned away", self.settings.limit))
-        } else {
-            None
-        }
+    pub(crate) fn walk(&self, mut visit: impl FnMut(&Device)) {
+        self.walk_after(None, |device| {
+            visit(device);
+            ControlFlow::Continue(())
+        });
     }
 
     /// Adds the device if it is new. With `approve`, it is no longer held. The caller has checked the
     /// change, and that there is room.
     pub(crate) fn put(&self, id: &str, change: ProfileChange, approve: bool) {
-        let mut devices = self.devices.lock();
-        let mut device = devices.take(id).unwrap_or_else(|| Device::new(id.into(), Saved::default()));
-        if change.clock_offset_seconds.is_some_and(|offset| offset != device.saved.profile.clock_offset_seconds) {
-            device.clock = DeviceClock::default();
+        let mut entries = self.entries.lock();
+        let mut device = match entries.take(id) {
+            Some(known) => Device::clone(&known),
+            None => Device::new(id, Profile::default(), false, Activity::default()),
+        };
+        if change.clock_offset_seconds.is_some_and(|offset| offset != device.profile.clock_offset_seconds) {
+            device.activity.lock().clock = DeviceClock::default();
         }
-        change.apply(&mut device.saved.profile);
-        device.saved.held &= !approve;
-        devices.may_have_unreleased |= device.unreleased > 0;
-        devices.insert(device);
-        devices.change(id, |_| ());
+        change.apply(&mut device.profile);
+        device.is_held &= !approve;
+        entries.may_have_unreleased |= device.activity.lock().unreleased > 0;
+        self.add(&mut entries, Arc::new(device));
+    }
+
+    pub(super) fn add(&self, entries: &mut Entries, device: Arc<Device>) {
+        if !device.is_held {
+            self.editions.lock().change_all();
+        }
+        entries.unsaved.push(device.id.clone());
+        entries.insert(device);
     }
 
     pub(crate) fn remove(&self, id: &str) {
-        let mut devices = self.devices.lock();
-        if let Some(device) = devices.take(id).filter(|device| device.lane_tails != [0; 2]) {
-            devices.departed.insert(device.id, device.lane_tails);
+        let mut entries = self.entries.lock();
+        if let Some(device) = entries.take(id) {
+            let mut activity = device.activity.lock();
+            activity.has_left = true;
+            if activity.lane_tails != [0; 2] {
+                entries.departed.insert(device.id.clone(), activity.lane_tails);
+            }
+            entries.unsaved.push(device.id.clone());
         }
-        devices.editions.change_all();
-        devices.has_turned_away = false;
+        entries.has_turned_away = false;
+        self.editions.lock().change_all();
     }
 
-    /// Removes the marker if its fix is in `range`, and says whether it did.
-    pub(crate) fn forget_position(&self, id: &str, range: TimeRange) -> bool {
-        let forget = |device: &mut Device| {
-            device.saved.last_seen.take_if(|seen| range.contains(*seen));
-            device.saved.marker.take_if(|marker| range.contains(marker.point.time)).is_some()
-        };
-        self.devices.lock().change(id, forget).unwrap_or(false)
+    /// For a device that was removed while its packet waited, and may be back by now.
+    pub(super) fn raise_tail_of_departed(&self, id: &Arc<str>, lane: LaneId, lane_tail: u64) {
+        let raise = |tails: &mut [u64; 2]| tails[lane] = tails[lane].max(lane_tail);
+        let mut entries = self.entries.lock();
+        match entries.by_id.get(id) {
+            Some(returned) => raise(&mut returned.activity.lock().lane_tails),
+            None => raise(entries.departed.entry(id.clone()).or_default()),
+        }
+    }
+
+    /// The lane tails of the devices that have left and that pass `filter`.
+    pub(crate) fn departed_tails(&self, filter: impl Fn(&str) -> bool) -> Vec<[u64; 2]> {
+        self.entries.lock().departed.iter().filter(|(id, _)| filter(id)).map(|(_, tails)| *tails).collect()
+    }
+
+    pub(crate) fn edition_up_to(&self, time: Millis) -> u64 {
+        self.editions.lock().up_to(time)
     }
 }

@@ -7,9 +7,9 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Reading;
 use super::trend::Trend;
-use super::{BACKFILL, LANE_NAMES, LIVE, Reading};
-use crate::fix::Millis;
+use crate::fix::{LaneId, Millis};
 
 /// An alarm on a measurement clears only once things have been calm for this long.
 const CALM_FOR: Duration = Duration::from_secs(5);
@@ -114,7 +114,7 @@ impl Alarms {
 }
 
 fn live_lag(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let (age, limit) = (reading.lanes[LIVE].age, alarms.settings.live_age);
+    let (age, limit) = (reading.lanes[LaneId::Live].age, alarms.settings.live_age);
     Verdict::of_measurement(
         (age > limit).then(|| format!("the oldest live fix has waited {:.1} s", age.as_secs_f64())),
         age <= limit / 2,
@@ -122,19 +122,19 @@ fn live_lag(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 }
 
 fn backlog_growing(_: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {
-    let raise = [LIVE, BACKFILL].into_iter().find_map(|lane| {
+    let raise = LaneId::BOTH.into_iter().find_map(|lane| {
         let per_second = trend.widening(reading, lane)?;
-        Some(format!("the {} lane takes in {per_second:.1} more fixes a second than it writes", LANE_NAMES[lane]))
+        Some(format!("the {} lane takes in {per_second:.1} more fixes a second than it writes", lane.name()))
     });
-    Verdict::of_measurement(raise, [LIVE, BACKFILL].iter().all(|lane| trend.has_stopped_widening(reading, *lane)))
+    Verdict::of_measurement(raise, LaneId::BOTH.iter().all(|lane| trend.has_stopped_widening(reading, *lane)))
 }
 
 fn lane_full(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let full_lane = reading.lanes.iter().position(|lane| lane.full);
+    let full_lane = LaneId::BOTH.into_iter().find(|lane| reading.lanes[*lane].full);
     let causes = [
         (reading.dropped > alarms.dropped_before)
             .then(|| format!("the backfill lane is full, and has dropped {} fixes", reading.dropped)),
-        full_lane.map(|lane| format!("the {} lane is full, so its senders are refused", LANE_NAMES[lane])),
+        full_lane.map(|lane| format!("the {} lane is full, so its senders are refused", lane.name())),
         reading.dead_letters_full.then(|| "dlq.limit is reached, so unreadable packets are refused".to_owned()),
         reading
             .held_full
@@ -147,7 +147,7 @@ fn lane_full(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 }
 
 fn lane_paused(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let paused = reading.lanes.iter().position(|lane| lane.paused).map(|lane| LANE_NAMES[lane]);
+    let paused = LaneId::BOTH.into_iter().find(|lane| reading.lanes[*lane].paused).map(|lane| lane.name());
     Verdict::of_fact(
         paused.map(|lane| format!("the {lane} lane is paused: `trackyard lanes resume {lane}` restarts it")),
     )

@@ -2,7 +2,8 @@
 
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 
-use super::{LANE_NAMES, Reading, Status, alarms};
+use super::{Reading, Status, alarms};
+use crate::fix::LaneId;
 
 const COUNTED_ELSEWHERE: [(&str, &str); 12] = [
     ("trackyard_fixes_received_total", "Fixes acknowledged, by protocol."),
@@ -44,7 +45,7 @@ fn set_counter(name: &'static str, meaning: &'static str, labels: &[(&'static st
 }
 
 pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
-    for (name, lane) in LANE_NAMES.into_iter().zip(reading.lanes) {
+    for (name, lane) in LaneId::BOTH.map(LaneId::name).into_iter().zip(reading.lanes) {
         let labels = [("lane", name)];
         set_counter("trackyard_lane_in_total", "Fixes that have entered the lane.", &labels, lane.entered);
         set_counter("trackyard_lane_out_total", "Fixes that have left the lane.", &labels, lane.left);

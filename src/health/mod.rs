@@ -11,7 +11,7 @@ mod trend;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use crate::fix::Millis;
+use crate::fix::{LaneId, Millis};
 use alarms::Alarms;
 pub(crate) use alarms::{Alarm, AlarmChange, AlarmSettings};
 pub(crate) use export::{describe_metrics, export_metrics};
@@ -22,10 +22,6 @@ const RATE_WINDOW: Duration = Duration::from_secs(5);
 const FORECAST_WINDOW: Duration = Duration::from_secs(15);
 const HISTORY_STEP: Duration = Duration::from_secs(5);
 const HISTORY_SAMPLES: usize = 720;
-
-pub(crate) const LIVE: usize = 0;
-pub(crate) const BACKFILL: usize = 1;
-const LANE_NAMES: [&str; 2] = ["live", "backfill"];
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LaneReading {
@@ -101,7 +97,7 @@ impl Monitor {
     /// Returns the alarms that this reading raised or cleared.
     pub(crate) fn observe(&mut self, reading: &Reading) -> Vec<AlarmChange> {
         self.trend.push(reading);
-        self.worst_live_age = self.worst_live_age.max(reading.lanes[LIVE].age);
+        self.worst_live_age = self.worst_live_age.max(reading.lanes[LaneId::Live].age);
         if reading.uptime >= self.history_due {
             self.history_due = HISTORY_STEP * (reading.uptime.div_duration_f64(HISTORY_STEP) as u32 + 1);
             if self.history.len() == HISTORY_SAMPLES {

@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use super::alarms::Alarm;
 use super::trend::Trend;
-use super::{BACKFILL, LIVE, RATE_WINDOW, Reading, forecast};
-use crate::fix::Millis;
+use super::{RATE_WINDOW, Reading, forecast};
+use crate::fix::{LaneId, Millis};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Status {
@@ -104,7 +104,7 @@ fn seconds(duration: Duration) -> f64 {
 }
 
 impl LaneStatus {
-    fn new(reading: &Reading, trend: &Trend, lane: usize) -> Self {
+    fn new(reading: &Reading, trend: &Trend, lane: LaneId) -> Self {
         let (now, rates) = (&reading.lanes[lane], trend.rates(reading, lane, RATE_WINDOW));
         Self {
             depth: now.entered - now.left,
@@ -132,8 +132,8 @@ impl Status {
             time_zone,
             listen,
             lanes: Lanes {
-                live: LaneStatus::new(reading, trend, LIVE),
-                backfill: LaneStatus::new(reading, trend, BACKFILL),
+                live: LaneStatus::new(reading, trend, LaneId::Live),
+                backfill: LaneStatus::new(reading, trend, LaneId::Backfill),
             },
             history: CatchUp {
                 devices_catching_up: reading.devices_catching_up,
@@ -188,7 +188,7 @@ pub(crate) struct HistorySample {
 
 impl HistorySample {
     pub(super) fn new(reading: &Reading, trend: &Trend, worst_live_age: Duration) -> Self {
-        let [live, backfill] = [LIVE, BACKFILL].map(|lane| LaneStatus::new(reading, trend, lane));
+        let [live, backfill] = LaneId::BOTH.map(|lane| LaneStatus::new(reading, trend, lane));
         Self {
             time: reading.now,
             live_age_seconds: seconds(worst_live_age),

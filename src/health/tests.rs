@@ -32,7 +32,7 @@ impl Server {
 
     fn flow(&mut self, seconds: u64, inflow: u64, outflow: u64) -> &mut Self {
         self.run(seconds, |reading| {
-            let lane = &mut reading.lanes[BACKFILL];
+            let lane = &mut reading.lanes[LaneId::Backfill];
             lane.entered += inflow;
             lane.left = lane.entered.min(lane.left + outflow);
         })
@@ -61,8 +61,8 @@ fn fixes_that_are_passing_through_raise_nothing() {
     let mut random = fastrand::Rng::with_seed(5);
     let mut server = Server::new();
     server.run(20_000, |reading| {
-        reading.lanes[LIVE].entered += 7700;
-        reading.lanes[LIVE].left = reading.lanes[LIVE].entered - random.u64(..2000);
+        reading.lanes[LaneId::Live].entered += 7700;
+        reading.lanes[LaneId::Live].left = reading.lanes[LaneId::Live].entered - random.u64(..2000);
     });
     assert_eq!(server.changes, [""; 0]);
 }
@@ -71,10 +71,13 @@ fn fixes_that_are_passing_through_raise_nothing() {
 fn live_lag_does_not_flap() {
     let mut server = Server::new();
     server.run(60, |reading| {
-        reading.lanes[LIVE].age = Duration::from_secs([6, 4, 0][reading.uptime.as_secs() as usize % 3])
+        reading.lanes[LaneId::Live].age = Duration::from_secs([6, 4, 0][reading.uptime.as_secs() as usize % 3])
     });
     assert_eq!(server.changes, ["live_lag raised"]);
-    assert_eq!(server.run(6, |reading| reading.lanes[LIVE].age = Duration::ZERO).changes[1..], ["live_lag cleared"]);
+    assert_eq!(
+        server.run(6, |reading| reading.lanes[LaneId::Live].age = Duration::ZERO).changes[1..],
+        ["live_lag cleared"]
+    );
 }
 
 #[test]

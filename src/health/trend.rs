@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::Reading;
+use crate::fix::LaneId;
 
 /// The trend window is judged in this many parts.
 const PARTS: u32 = 5;
@@ -46,7 +47,7 @@ impl Trend {
     }
 
     /// Per second, over the last `window`, or since the lane's counters began to move if that is less.
-    pub(super) fn rates(&self, reading: &Reading, lane: usize, window: Duration) -> Rates {
+    pub(super) fn rates(&self, reading: &Reading, lane: LaneId, window: Duration) -> Rates {
         let now = &reading.lanes[lane];
         let mut samples = self.since(reading.uptime.saturating_sub(window));
         let Some(oldest) = samples.next() else { return Rates::default() };
@@ -62,7 +63,7 @@ impl Trend {
 
     /// The gap between what has entered and left a lane, at its narrowest in each part of the window.
     /// Taking the narrowest leaves out the fixes that are merely passing through.
-    fn gaps(&self, now: Duration, lane: usize) -> Option<Vec<u64>> {
+    fn gaps(&self, now: Duration, lane: LaneId) -> Option<Vec<u64>> {
         let (start, part) = (now.checked_sub(self.window)?, self.window / PARTS);
         let narrowest = |number: u32| {
             let samples =
@@ -73,7 +74,7 @@ impl Trend {
     }
 
     /// By how many fixes a second the gap has widened, if it did in every part of the window.
-    pub(super) fn widening(&self, reading: &Reading, lane: usize) -> Option<f64> {
+    pub(super) fn widening(&self, reading: &Reading, lane: LaneId) -> Option<f64> {
         let gaps = self.gaps(reading.uptime, lane).filter(|gaps| gaps.is_sorted_by(|a, b| a < b))?;
         let grown = (gaps[gaps.len() - 1] - gaps[0]) as f64;
         // What a healthy writer has in hand: a twentieth of a second's inflow.
@@ -81,7 +82,7 @@ impl Trend {
         (grown > noise).then(|| grown / (self.window / PARTS * (PARTS - 1)).as_secs_f64())
     }
 
-    pub(super) fn has_stopped_widening(&self, reading: &Reading, lane: usize) -> bool {
+    pub(super) fn has_stopped_widening(&self, reading: &Reading, lane: LaneId) -> bool {
         self.gaps(reading.uptime, lane).is_none_or(|gaps| gaps[gaps.len() - 1] <= gaps[gaps.len() - 2])
     }
 

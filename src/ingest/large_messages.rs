@@ -1,12 +1,11 @@
 //! Places for messages that are too large for thousands of connections each to hold one.
 
+use crate::fix::LaneId;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, sleep_until};
-
-use crate::queue::LaneId;
 
 /// A message up to this size needs no place.
 const SMALL_BYTES: usize = 8 << 10;

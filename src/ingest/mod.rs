@@ -3,6 +3,7 @@
 mod connections;
 mod corrections;
 mod large_messages;
+mod refusal;
 mod tcp;
 mod udp;
 
@@ -11,11 +12,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::db::{Db, Write};
-use crate::fix::{Batch, Millis, Packed, Parcel, Receipt, Span, Unreadable};
-use crate::fleet::{Denied, Fleet, Present, Sender, Unknown};
-use crate::protocol::{self, Resending};
-use crate::queue::{CommitError, Held, LaneId, Letter, LetterId, Offset, Payload, Queue, Submission};
+use crate::fix::{Batch, LaneId, Millis, Packed, Parcel, Span, Unreadable};
+use crate::fleet::{Denied, Device, Fleet, Present, Sender, Unknown};
+use crate::protocol::{self, Resending, Session};
+use crate::queue::{Held, Letter, LetterId, Offset, Payload, Queue, Submission};
 pub(crate) use connections::{Connections, Share};
+pub(crate) use refusal::Refusal;
+use refusal::{Needs, Room};
 pub(crate) use tcp::serve_tcp;
 pub(crate) use udp::serve_udp;
 
@@ -28,35 +31,6 @@ pub(crate) struct Settings {
     /// For a login, and for the rest of a message once it has begun.
     pub message_timeout: Duration,
     pub decoders: protocol::Options,
-}
-
-/// Why nothing was acknowledged. The sender should try again later.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error("the {} lane is full", .0.name())]
-    LaneFull(LaneId),
-    #[error("the disk is nearly full")]
-    DiskLow,
-    #[error("the dead letters have reached dlq.limit")]
-    DeadLettersFull,
-    #[error("the fixes of devices that await approval have reached devices.hold_limit")]
-    HeldFull,
-    #[error("the database cannot be written to")]
-    Failing,
-    #[error(transparent)]
-    Commit(#[from] CommitError),
-}
-
-impl Refusal {
-    pub(crate) fn reason(&self) -> &'static str {
-        match self {
-            Self::LaneFull(_) => "lane_full",
-            Self::DiskLow => "disk_low",
-            Self::DeadLettersFull => "dead_letters_full",
-            Self::HeldFull => "held_full",
-            Self::Failing | Self::Commit(_) => "store_failing",
-        }
-    }
 }
 
 fn count_protocol_error(protocol: &protocol::Protocol) {
@@ -139,7 +113,9 @@ pub(crate) struct Ingest {
 
 /// A parcel's fixes, by where they go.
 #[derive(Default)]
-struct Sorted {
+struct Split {
+    /// The sender of each span that was let in.
+    devices: Vec<Arc<Device>>,
     lanes: [Packed; 2],
     held: Batch,
 }
@@ -149,6 +125,7 @@ struct Admitted {
     /// For each lane, what to commit there, or why it has no room.
     parts: [Result<Submission, Refusal>; 2],
     held: Option<Box<Batch>>,
+    devices: Vec<Arc<Device>>,
     sender: Sender,
     present: Present,
     accepted: Accepted,
@@ -168,16 +145,25 @@ impl Ingest {
         }
     }
 
-    /// Backfill is refused at the reserve, and live fixes at half of it.
-    pub(crate) fn room_in(&self, lane: LaneId) -> Result<(), Refusal> {
-        if self.free_bytes.load(Ordering::Relaxed) <= self.settings.reserve_bytes / [2, 1][lane] {
-            Err(Refusal::DiskLow)
-        } else if self.db.is_failing() {
-            Err(Refusal::Failing)
-        } else if self.queue.lanes[lane].is_full() {
-            Err(Refusal::LaneFull(lane))
-        } else {
-            Ok(())
+    fn room(&self) -> Room {
+        Room {
+            free_bytes: self.free_bytes.load(Ordering::Relaxed),
+            reserve_bytes: self.settings.reserve_bytes,
+            database_is_failing: self.db.is_failing(),
+            lane_is_full: LaneId::BOTH.map(|lane| self.queue.lanes[lane].is_full()),
+            letters_fullness: self.queue.dead_letters.fullness(),
+            held_is_full: self.held.is_full(),
+        }
+    }
+
+    fn device_of(&self, session: &Session) -> Option<Arc<Device>> {
+        self.fleet.register.get(session.device.as_ref()?)
+    }
+
+    /// For a message that brought no fix.
+    pub(crate) fn note_contact(&self, session: &Session) {
+        if let Some(device) = self.device_of(session) {
+            self.fleet.markers.note_contact(&device, session.now);
         }
     }
 
@@ -202,70 +188,59 @@ impl Ingest {
     }
 
     fn admit(&self, parcel: Parcel, terms: Terms) -> Result<Admitted, Refusal> {
-        let (present, mut accepted) = (self.fleet.clock.present_at(terms.now), Accepted::default());
-        let receipt = present.receipt;
-        let Sorted { lanes, held } = self.sort(parcel.batch, &terms, present, &mut accepted);
-        accepted.has_backfill |= !parcel.unreadable.is_empty();
-        let (unreadable, letters_room) = self.room_for_letters(parcel.unreadable, &lanes, receipt, terms.sender);
-        let mut check = |room: Result<(), Refusal>| match room {
-            Err(_) if terms.past_limits => {
-                accepted.over_limit = true;
-                Ok(())
-            }
-            room => room,
+        let Parcel { batch, mut unreadable } = parcel;
+        let present = self.fleet.clock.present_at(terms.now);
+        let mut accepted = Accepted { has_backfill: !unreadable.is_empty(), ..Accepted::default() };
+        let Split { devices, lanes, held } = self.split_by_lane(batch, &terms, present, &mut accepted);
+        accepted.held = held.len();
+        let is_from_stranger = |part: &Unreadable| terms.sender == Sender::Network && self.is_stranger(&part.device);
+        if self.fleet.settings.unknown == Unknown::Refuse {
+            unreadable.extract_if(.., |part| is_from_stranger(part)).for_each(|_| count_refusal("unknown_device"));
+        }
+        let needs = Needs {
+            fixes_in_lane: lanes.each_ref().map(|fixes| !fixes.is_empty()),
+            held_fixes: !held.is_empty(),
+            unreadable: !unreadable.is_empty(),
+            unreadable_from_stranger: unreadable.iter().any(is_from_stranger),
+            faulty_fix: lanes.iter().flat_map(Packed::bundles).any(|bundle| bundle.fault(present.receipt).is_some()),
+            other_writes: !terms.retired_letters.is_empty() || !terms.also.is_empty(),
         };
-        check(letters_room)?;
-        check(if !held.is_empty() && self.held.is_full() { Err(Refusal::HeldFull) } else { Ok(()) })?;
+        let [live_room, backfill_room] = match self.room().decide(&needs) {
+            Ok([Err(_), _] | [_, Err(_)]) | Err(_) if terms.past_limits => {
+                accepted.over_limit = true;
+                [Ok(()), Ok(())]
+            }
+            decided => decided?,
+        };
 
         let [live, backfill] = lanes;
-        let letter = |part| Letter { received: receipt.at, payload: Payload::Unreadable(part) };
-        let letters: Vec<_> = unreadable.into_iter().map(letter).collect();
-        // Dead letters and held fixes take no room in a lane, so a full one does not hold them up.
-        let backfill_room = check(self.room_in(if backfill.is_empty() { LaneId::Live } else { LaneId::Backfill }));
-        let live_room = check(if live.is_empty() { Ok(()) } else { self.room_in(LaneId::Live) });
+        let letter = |part| Letter { received: present.receipt.at, payload: Payload::Unreadable(part) };
+        let letters = unreadable.into_iter().map(letter).collect();
         let Terms { retired_letters, also, sender, .. } = terms;
         let backfill = Submission { letters, retired_letters, also, ..Submission::of(backfill) };
-        let backfill_room = if backfill.is_empty() && held.is_empty() { Ok(()) } else { backfill_room };
         Ok(Admitted {
             parts: [live_room.map(|()| Submission::of(live)), backfill_room.map(|()| backfill)],
-            accepted: Accepted { held: held.len(), ..accepted },
-            held: (!held.is_empty()).then(|| held.into()),
+            held: needs.held_fixes.then(|| held.into()),
+            devices,
             sender,
             present,
+            accepted,
         })
     }
 
-    /// Strangers may use half of the dead letters' room, or none if they are refused. A bad fix among
-    /// good ones holds them up only when the limit has been passed twice over.
-    fn room_for_letters(
-        &self,
-        mut unreadable: Vec<Unreadable>,
-        lanes: &[Packed; 2],
-        receipt: Receipt,
-        sender: Sender,
-    ) -> (Vec<Unreadable>, Result<(), Refusal>) {
-        let (fullness, policy) = (self.queue.dead_letters.fullness(), self.fleet.settings.unknown);
-        let is_strangers = |part: &Unreadable| {
-            let is_approved = |id: &String| self.fleet.with(id, |device| !device.is_held()) == Some(true);
-            sender == Sender::Network && policy != Unknown::Accept && !part.device.as_ref().is_some_and(is_approved)
-        };
-        unreadable
-            .extract_if(.., |part| policy == Unknown::Refuse && is_strangers(part))
-            .for_each(|_| count_refusal("unknown_device"));
-        let has_fault = |fixes: &Packed| fixes.bundles().any(|bundle| bundle.fault(receipt).is_some());
-        let is_full = (fullness >= 0.5 && unreadable.iter().any(is_strangers))
-            || (fullness >= 1.0 && !unreadable.is_empty())
-            || (fullness >= 2.0 && lanes.iter().any(has_fault));
-        (unreadable, if is_full { Err(Refusal::DeadLettersFull) } else { Ok(()) })
+    fn is_stranger(&self, device: &Option<String>) -> bool {
+        let is_approved = |id: &String| self.fleet.register.is_approved(id);
+        self.fleet.settings.unknown != Unknown::Accept && !device.as_ref().is_some_and(is_approved)
     }
 
     /// Admits each device, corrects its times, moves its marker, and packs its fixes by age.
-    fn sort(&self, batch: Batch, terms: &Terms, present: Present, accepted: &mut Accepted) -> Sorted {
-        let (mut sorted, mut corrected) = (Sorted::default(), Batch::default());
+    fn split_by_lane(&self, batch: Batch, terms: &Terms, present: Present, accepted: &mut Accepted) -> Split {
+        let mut split = Split::default();
+        let mut corrected = Batch::default();
         let receipt = present.receipt;
         for span in batch.spans() {
-            let admission = match self.fleet.admit(span.device, terms.sender) {
-                Ok(admission) => admission,
+            let device = match self.fleet.register.admit(span.device, terms.sender) {
+                Ok(device) => device,
                 Err(denied) => {
                     count_refusal("unknown_device");
                     accepted.denied.push((span.device.to_owned(), denied, span.rows.len()));
@@ -274,11 +249,11 @@ impl Ingest {
             };
             let is_corrected = terms.raw_times
                 && span.source.is_tracker()
-                && corrections::apply(&batch, &span, admission.clock_offset_seconds, receipt, &mut corrected);
+                && corrections::apply(&batch, &span, device.profile.clock_offset_seconds, receipt, &mut corrected);
             let (from, span) =
                 if is_corrected { (&corrected, Span { rows: 0..corrected.len(), ..span }) } else { (&batch, span) };
             let may_be_local_time = protocol::of(span.source).is_some_and(|protocol| protocol.may_send_local_time);
-            let live_times = self.fleet.observe(&span, from.fixes(), present, terms.sender, may_be_local_time);
+            let live_times = self.fleet.observe(&device, &span, from.fixes(), present, terms.sender, may_be_local_time);
             let lane_of = |time: Millis| if live_times.include(time) { LaneId::Live } else { LaneId::Backfill };
             let mut start = span.rows.start;
             for same_lane in
@@ -287,14 +262,16 @@ impl Ingest {
                 let part = Span { rows: start..start + same_lane.len(), ..span };
                 let lane = lane_of(same_lane[0].time);
                 accepted.has_backfill |= lane == LaneId::Backfill;
-                match admission.held {
-                    true => sorted.held.push_span(from, &part),
-                    false => sorted.lanes[lane].push(&part, from.fixes()),
+                if device.is_held {
+                    split.held.push_span(from, &part);
+                } else {
+                    split.lanes[lane].push(&part, from.fixes());
                 }
                 start = part.rows.end;
             }
+            split.devices.push(device);
         }
-        sorted
+        split
     }
 
     fn stage_held(&self, held: &Batch, write: &mut Write) -> u64 {
@@ -324,7 +301,9 @@ impl Ingest {
             }
             match self.queue.submit(lane, submission).await {
                 Ok((tail, fixes)) => {
-                    held.iter().flat_map(|held| held.spans()).for_each(|span| self.fleet.note_held_fixes(span.device));
+                    held.iter()
+                        .flat_map(|held| held.spans())
+                        .for_each(|span| self.fleet.register.note_held_fixes(span.device));
                     self.note_committed(&fixes, lane, tail, admitted);
                 }
                 Err(error) => {
@@ -337,10 +316,13 @@ impl Ingest {
     }
 
     fn note_committed(&self, fixes: &Packed, lane: LaneId, tail: Offset, admitted: &mut Admitted) {
+        let mut devices = &admitted.devices[..];
         for bundle in fixes.bundles() {
+            let passed = devices.iter().position(|device| *device.id == *bundle.device);
+            devices = &devices[passed.expect("bundles are in the order of their spans")..];
             let source = bundle.source;
             let from_buffer = lane == LaneId::Backfill && admitted.sender == Sender::Network && source.is_tracker();
-            self.fleet.enqueued(&bundle, lane as usize, tail.fixes, from_buffer.then_some(admitted.present));
+            self.fleet.note_committed(&devices[0], &bundle, lane, tail.fixes, from_buffer.then_some(admitted.present));
             let counter =
                 || metrics::counter!("trackyard_fixes_received_total", "protocol" => protocol::name_of(source));
             self.received[usize::from(source.0)].get_or_init(counter).increment(bundle.rows as u64);

@@ -13,10 +13,9 @@ use tokio::time::{Instant, sleep_until};
 
 use super::large_messages::Place;
 use super::{Ingest, Terms, count_protocol_error, count_refusal};
-use crate::fix::Millis;
+use crate::fix::{LaneId, Millis};
 use crate::fleet::Sender;
 use crate::protocol::{Decoder, Protocol, Resending, Session, Step};
-use crate::queue::LaneId;
 
 /// More than the largest packet that most trackers send.
 const READ_BYTES: usize = 2048;
@@ -112,7 +111,9 @@ impl Conversation {
                 () = &mut timeout => return Err(End::Fault("it timed out")),
             };
             if read == 0 {
-                self.session.device.iter().for_each(|device| self.ingest.fleet.hung_up(device));
+                if let Some(device) = self.ingest.device_of(&self.session) {
+                    device.note_hang_up();
+                }
                 return Err(End::Closed);
             }
             let (consumed, heard, end) = self.decode();
@@ -185,16 +186,12 @@ impl Conversation {
     }
 
     fn admit(&self, device: &str) -> Result<(), End> {
-        let admission = self.ingest.fleet.admit(device, Sender::Network).map_err(|_| {
+        let device = self.ingest.fleet.register.admit(device, Sender::Network).map_err(|_| {
             count_refusal("unknown_device");
             End::NoRoom
         })?;
         // A device that never resends must be made to buffer, which it does until its login is acked.
-        let no_room = || {
-            LaneId::BOTH.iter().any(|lane| self.ingest.room_in(*lane).is_err())
-                || (admission.held && self.ingest.held.is_full())
-        };
-        if self.protocol.resending == Resending::Never && no_room() {
+        if self.protocol.resending == Resending::Never && !self.ingest.room().takes_anything_from(device.is_held) {
             count_refusal("login_withheld");
             return Err(End::NoRoom);
         }
@@ -211,8 +208,8 @@ impl Conversation {
             self.lane = accepted.lane();
             accepted.pace(self.protocol.resending).await;
             over_limit = accepted.over_limit;
-        } else if let Some(device) = self.session.device.as_ref().filter(|_| heard) {
-            self.ingest.fleet.contact(device, self.session.now);
+        } else if heard {
+            self.ingest.note_contact(&self.session);
         }
         if self.closed.is_none() {
             stream.write_all(&self.session.reply).await?;

@@ -8,10 +8,9 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use super::{Ingest, Terms, corrections, count_protocol_error, count_refusal};
-use crate::fix::{Millis, Source};
+use crate::fix::{LaneId, Millis, Source};
 use crate::fleet::{Fleet, Sender};
 use crate::protocol::{Datagrams, Protocol, Session};
-use crate::queue::LaneId;
 
 /// UDP has no socket per device to wait in. Past this, a datagram is dropped and its device resends it.
 const WAITING_KIB: usize = 16 << 10;
@@ -44,10 +43,11 @@ pub(crate) async fn serve_udp(
     }
 }
 
-fn is_live(fleet: &Fleet, source: Source, device: &str, sent: Millis) -> bool {
-    let offset_seconds = fleet.with(device, |device| device.profile().clock_offset_seconds).unwrap_or(0);
+fn is_live(fleet: &Fleet, source: Source, id: &str, sent: Millis) -> bool {
+    let device = fleet.register.get(id);
+    let offset_seconds = device.as_ref().map_or(0, |device| device.profile.clock_offset_seconds);
     let time = corrections::corrected(sent, offset_seconds, fleet.clock.present().receipt);
-    fleet.live_times(device, source).include(time)
+    fleet.live_times(device.as_deref(), source).include(time)
 }
 
 async fn answer(
@@ -64,7 +64,7 @@ async fn answer(
     }
     drop(datagram);
     // An unreadable packet is checked here, having no fix by which to be turned away later.
-    let admitted = |device: &String| ingest.fleet.admit(device, Sender::Network).is_ok();
+    let admitted = |device: &String| ingest.fleet.register.admit(device, Sender::Network).is_ok();
     if session.parcel.batch.is_empty() && !session.device.as_ref().is_some_and(admitted) {
         return count_refusal("unknown_device");
     }

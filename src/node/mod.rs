@@ -17,7 +17,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::config::{Config, Service};
 use crate::db::{self, Db, Write};
-use crate::fix::Receipt;
+use crate::fix::{LaneId, Receipt};
 use crate::fleet::Fleet;
 use crate::ingest::{Connections, Ingest};
 use crate::ops::backup::Backups;
@@ -27,7 +27,7 @@ use crate::ops::tokens::Tokens;
 use crate::ops::{self, Event, Reporter, Request, Services, lanes, register, repair};
 use crate::os::disk::Disk;
 use crate::query::Queries;
-use crate::queue::{Committer, Held, LaneId, Passenger, Queue};
+use crate::queue::{Committer, Held, Passenger, Queue};
 use crate::store::{self, Store, Survey};
 use crate::writer::Writers;
 use folder::Folder;
@@ -141,10 +141,14 @@ fn open_services(config: &Config, folder: &mut Folder, role: Role) -> Result<(Se
     let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
     let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
     queue.lanes[LaneId::Backfill].since_checkpoint(|batch, receipt| {
-        batch.spans().for_each(|span| fleet.recall(&span, batch.fixes(), receipt));
+        for span in batch.spans() {
+            if let Some(device) = fleet.register.get(span.device) {
+                fleet.markers.recall(&device, &span, batch.fixes(), receipt);
+            }
+        }
     })?;
     let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
-    held.devices()?.iter().for_each(|id| fleet.note_held_fixes(id));
+    held.devices()?.iter().for_each(|id| fleet.register.note_held_fixes(id));
     let services = Services {
         ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
         queries: Queries::new(config.query(), db.clone(), store.clone(), fleet.clone(), queue.clone()),

@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::{Node, Role, alarm_command};
-use crate::fix::Millis;
+use crate::fix::{LaneId, Millis};
 use crate::ops::{self, Reporter, Services, register, removal, retention};
 use crate::os::threads::{self, Priority};
-use crate::queue::LaneId;
 use crate::store::Pace;
 
 const TICK: Duration = Duration::from_secs(1);

@@ -7,14 +7,13 @@ use parking_lot::Mutex;
 
 use super::{Node, Role};
 use crate::db::{self, RESUME_PATIENCE};
-use crate::fix::{Millis, TimeRange, time};
-use crate::fleet::Census;
+use crate::fix::{LaneId, Millis, TimeRange, time};
+use crate::fleet::DeviceCounts;
 use crate::health::{self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status};
-use crate::queue::LaneId;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// Counting devices takes at most one part in this many of the time, however often status is read.
-const CENSUS_REST: u32 = 50;
+const COUNTING_REST: u32 = 50;
 /// No commit, and no turn of the live writer, takes this long in a server that is working.
 const STUCK_AFTER: Duration = Duration::from_secs(45);
 /// Long enough for `alarms.command` to be told first.
@@ -27,7 +26,7 @@ pub(super) struct Vitals {
     monitor: Mutex<Monitor>,
     disk_last_full: Mutex<Instant>,
     /// With the time until which it will do.
-    census: Mutex<(Census, Instant)>,
+    device_counts: Mutex<(DeviceCounts, Instant)>,
     pub upkeep_failure: Mutex<Option<String>>,
     /// Alarms raised and cleared, for `alarms.command`.
     pub changes: (crossbeam_channel::Sender<AlarmChange>, crossbeam_channel::Receiver<AlarmChange>),
@@ -41,7 +40,7 @@ impl Vitals {
             started,
             disk_last_full: started.into(),
             monitor: Monitor::new(alarms).into(),
-            census: (Census::default(), started).into(),
+            device_counts: (DeviceCounts::default(), started).into(),
             upkeep_failure: None.into(),
             changes,
         }
@@ -50,7 +49,7 @@ impl Vitals {
 
 impl Node {
     pub(crate) fn status(&self) -> Status {
-        self.status_of(&self.reading(self.census()))
+        self.status_of(&self.reading(self.device_counts()))
     }
 
     pub(crate) fn history(&self) -> History {
@@ -59,7 +58,7 @@ impl Node {
 
     /// Brings up to date the metrics that are not counted where they happen.
     pub(crate) fn export_metrics(&self) {
-        let reading = self.reading(self.census());
+        let reading = self.reading(self.device_counts());
         health::export_metrics(&reading, &self.status_of(&reading));
     }
 
@@ -100,7 +99,7 @@ impl Node {
         // The reading is taken under the lock, so that the monitor gets them in order.
         let mut monitor = self.vitals.monitor.lock();
         // No alarm needs the devices counted, which for a large fleet would keep an idle server busy.
-        for change in monitor.observe(&self.reading(Census::default())) {
+        for change in monitor.observe(&self.reading(DeviceCounts::default())) {
             tracing::warn!(alarm = change.alarm.name, "{}: {}", change.state, change.alarm.message);
             if !self.config.alarms.command.is_empty() && self.vitals.changes.0.try_send(change).is_err() {
                 tracing::error!("alarms.command is too far behind to be told of this");
@@ -108,15 +107,14 @@ impl Node {
         }
     }
 
-    fn census(&self) -> Census {
-        let (mut cached, started) = (self.vitals.census.lock(), Instant::now());
-        if started >= cached.1 {
-            *cached = (
-                self.services.fleet.census(),
-                started + (started.elapsed() * CENSUS_REST).min(Duration::from_millis(500)),
-            );
+    fn device_counts(&self) -> DeviceCounts {
+        let (counts, valid_until) = &mut *self.vitals.device_counts.lock();
+        let started = Instant::now();
+        if started >= *valid_until {
+            *counts = self.services.fleet.count_devices();
+            *valid_until = started + (started.elapsed() * COUNTING_REST).min(Duration::from_millis(500));
         }
-        cached.0
+        *counts
     }
 
     /// Over the past week, or as much of it as has fixes.
@@ -126,7 +124,7 @@ impl Node {
         (span >= DAY / 24).then(|| bytes as f64 / span.div_duration_f64(DAY))
     }
 
-    fn reading(&self, census: Census) -> Reading {
+    fn reading(&self, devices: DeviceCounts) -> Reading {
         let (now, totals, letters) =
             (Millis::now(), self.services.store.totals(), self.services.queue.dead_letters.tally());
         let (per_day, retention) = (self.bytes_per_day(now), &self.config.store);
@@ -141,16 +139,16 @@ impl Node {
             lanes: LaneId::BOTH.map(|lane| self.lane_reading(lane)),
             dropped: self.services.writers.dropped(),
             backfill_share: self.services.writers.backfill_share(),
-            devices: census.total,
-            devices_online: census.online,
-            devices_held: census.held,
-            devices_catching_up: census.catching_up,
-            still_to_send: census.still_to_send,
+            devices: devices.total,
+            devices_online: devices.online,
+            devices_held: devices.held,
+            devices_catching_up: devices.catching_up,
+            still_to_send: devices.still_to_send,
             dead_letters: letters.count,
             dead_letters_ever: letters.last_id,
             dead_letters_full: self.services.queue.dead_letters.fullness() >= 1.0,
             held_full: self.services.ingest.held.is_full(),
-            register_full: self.services.fleet.lack_of_room(),
+            register_full: self.services.fleet.register.lack_of_room(),
             store_fixes: totals.fixes,
             store_bytes: totals.bytes,
             segments: totals.segments,

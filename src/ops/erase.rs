@@ -29,7 +29,7 @@ impl Operation for Erase {
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Erased> {
         let Services { fleet, store, ingest, queue, .. } = services;
-        let device = match fleet.resolve(&self.device) {
+        let device = match fleet.register.resolve(&self.device) {
             // One that has left the register may still have a history.
             Err(RegisterError::Unknown(id)) => id,
             resolved => resolved?.to_string(),
@@ -43,7 +43,7 @@ impl Operation for Erase {
         let fixes = stored as usize + held::count(&ingest.held, &[&device], self.range)?;
         let dead_letters = letters::count(queue, |_, letter| letter.is_of(&device, self.range))?;
         let was_removed_before = !store.tombstones().current().of(Some(&device)).is_empty();
-        if fixes + dead_letters == 0 && !was_removed_before && fleet.resolve(&device).is_err() {
+        if fixes + dead_letters == 0 && !was_removed_before && fleet.register.resolve(&device).is_err() {
             return Err(RegisterError::Unknown(self.device).into());
         }
         if !self.dry_run {

@@ -2,9 +2,9 @@
 
 use super::Result;
 use super::removal::AdmissionLock;
-use crate::fix::{Batch, Parcel, Span, TimeRange};
+use crate::fix::{Batch, LaneId, Parcel, Span, TimeRange};
 use crate::ingest::{Ingest, Terms};
-use crate::queue::{Held, HeldBatch, LaneId, Queue, Submission};
+use crate::queue::{Held, HeldBatch, Queue, Submission};
 
 /// Live fixes share each commit, so none takes more than this.
 const DISCARD_BYTES: usize = 128 << 10;
@@ -32,7 +32,7 @@ fn each_page(held: &Held, device: &str, mut visit: impl FnMut(Vec<HeldBatch>) ->
 /// Moves into the backfill lane the held fixes of devices that are no longer held.
 pub(super) fn release(ingest: &Ingest, _: &AdmissionLock<'_>) -> Result<usize> {
     let mut fixes = 0;
-    for unreleased in ingest.fleet.unreleased() {
+    for unreleased in ingest.fleet.register.unreleased() {
         each_page(&ingest.held, &unreleased.device, |page| {
             let mut parcel = Parcel::default();
             let mut terms = Terms::operator();
@@ -45,7 +45,7 @@ pub(super) fn release(ingest: &Ingest, _: &AdmissionLock<'_>) -> Result<usize> {
             ingest.held.release(page.iter().map(|stored| stored.bytes).sum());
             Ok(())
         })?;
-        ingest.fleet.note_released(&unreleased);
+        ingest.fleet.register.note_released(&unreleased);
     }
     Ok(fixes)
 }

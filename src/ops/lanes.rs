@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Operation, Reporter, Result, Services};
-use crate::queue::{Lane, LaneId};
+use crate::fix::LaneId;
+use crate::queue::Lane;
 use crate::store;
 
 /// How long a writer that is failing may make no progress before that is the answer.

@@ -48,7 +48,7 @@ impl GroupBy {
             Self::Reason => Some(letter.reason().to_owned()),
             Self::Device => letter.device().map(str::to_owned),
             Self::Protocol => Some(protocol::name_of(letter.source()).to_owned()),
-            Self::Model => fleet.with(letter.device()?, |device| device.profile().model.clone())?,
+            Self::Model => fleet.register.get(letter.device()?)?.profile.model.clone(),
         }
     }
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Operation, Reporter, Result, Services};
-use crate::fix::Millis;
-use crate::queue::{LaneId, Letter, LetterId, Payload, Queue, Submission};
+use crate::fix::{LaneId, Millis};
+use crate::queue::{Letter, LetterId, Payload, Queue, Submission};
 use crate::{format, protocol};
 
 const PAGE_LETTERS: usize = 256;

@@ -43,27 +43,27 @@ impl Operation for PutDevices {
         let mut new = HashSet::new();
         for (id, change) in &mut devices {
             if mode == PutMode::Set {
-                *id = fleet.resolve(id)?.to_string();
+                *id = fleet.register.resolve(id)?.to_string();
             }
             change.check(id).map_err(RegisterError::Invalid)?;
-            if mode == PutMode::Add && fleet.is_approved(id) {
+            if mode == PutMode::Add && fleet.register.is_approved(id) {
                 let problem = format!("{id:?} is in the register already: `trackyard devices set` changes it");
                 return Err(Error::Invalid(problem));
             }
-            if !fleet.knows(id) {
+            if !fleet.register.knows(id) {
                 new.insert(id.clone());
             }
         }
-        fleet.check_room(new.len())?;
+        fleet.register.check_room(new.len())?;
 
         let mut outcome = DevicesPut::default();
         for (id, change) in devices {
-            if fleet.is_approved(&id) || mode == PutMode::Set {
+            if fleet.register.is_approved(&id) || mode == PutMode::Set {
                 outcome.updated += 1;
             } else {
                 outcome.added += 1;
             }
-            fleet.put(&id, change, mode != PutMode::Set);
+            fleet.register.put(&id, change, mode != PutMode::Set);
         }
         services.save_fleet()?;
         drop(admission);
@@ -92,12 +92,12 @@ impl Operation for ApproveDevices {
         let fleet = &services.fleet;
         let admission = removal::lock_admission(services)?;
         let mut ids = match &self.devices[..] {
-            [] => fleet.held_devices(),
-            named => named.iter().map(|name| Ok(fleet.resolve(name)?)).collect::<Result<_>>()?,
+            [] => fleet.register.held_devices(),
+            named => named.iter().map(|name| Ok(fleet.register.resolve(name)?)).collect::<Result<_>>()?,
         };
-        ids.retain(|id| fleet.is_held(id));
+        ids.retain(|id| fleet.register.is_held(id));
         for id in &ids {
-            fleet.put(id, ProfileChange::default(), true);
+            fleet.register.put(id, ProfileChange::default(), true);
         }
         services.save_fleet()?;
         let fixes = held::release(&services.ingest, &admission)?;
@@ -126,9 +126,9 @@ impl Operation for RemoveDevice {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DeviceRemoved> {
         let admission = removal::lock_admission(services)?;
-        let device = services.fleet.resolve(&self.device)?.to_string();
+        let device = services.fleet.register.resolve(&self.device)?.to_string();
         let held_fixes = held::count(&services.ingest.held, &[&device], TimeRange::ALL)?;
-        if !self.dry_run && services.fleet.is_held(&device) {
+        if !self.dry_run && services.fleet.register.is_held(&device) {
             remove_strangers(services, &[&device])?;
         } else if !self.dry_run {
             removal::begin(services, Removal::Registration { device: device.clone() }, admission)?;
@@ -153,7 +153,7 @@ impl Operation for RemoveHeldDevices {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<HeldDevicesRemoved> {
         let _admission = removal::lock_admission(services)?;
-        let strangers = services.fleet.held_devices();
+        let strangers = services.fleet.register.held_devices();
         let ids: Vec<&str> = strangers.iter().map(|id| &**id).collect();
         let held_fixes = held::count(&services.ingest.held, &ids, TimeRange::ALL)?;
         if !self.dry_run {
@@ -171,7 +171,7 @@ impl Operation for ListGroups {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<BTreeSet<String>> {
         let mut groups = BTreeSet::new();
-        services.fleet.walk(|device| groups.extend(device.profile().group.clone()));
+        services.fleet.register.walk(|device| groups.extend(device.profile.group.clone()));
         Ok(groups)
     }
 }
@@ -179,7 +179,7 @@ impl Operation for ListGroups {
 /// They need no tombstones, having stored nothing by which a repair could register them.
 fn remove_strangers(services: &Services, ids: &[&str]) -> Result<()> {
     held::discard(&services.ingest.held, &services.queue, ids, TimeRange::ALL, held::EVERYTHING_SO_FAR)?;
-    ids.iter().for_each(|id| services.fleet.remove(id));
+    ids.iter().for_each(|id| services.fleet.register.remove(id));
     services.save_fleet()
 }
 
@@ -190,5 +190,5 @@ pub(crate) fn release_approved(services: &Services) -> Result<usize> {
 
 /// So that a repair registers again a device that was removed and has since been added.
 pub(crate) fn note_returned_devices(Services { store, fleet, .. }: &Services) -> Result<()> {
-    Ok(store.tombstones().lift_for(|id| fleet.is_approved(id))?)
+    Ok(store.tombstones().lift_for(|id| fleet.register.is_approved(id))?)
 }

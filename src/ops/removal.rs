@@ -65,7 +65,9 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
     match &tombstone.removal {
         Removal::Days { .. } => {}
         Removal::History { device, range } => {
-            fleet.forget_position(device, *range);
+            if let Some(registered) = fleet.register.get(device) {
+                fleet.markers.erase(&registered, *range);
+            }
             held::discard(&ingest.held, queue, &[device], *range, tombstone.number)?;
             let is_covered =
                 |id: LetterId, letter: &Letter| id <= tombstone.queue.last_letter && letter.is_of(device, *range);
@@ -74,7 +76,7 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
         }
         Removal::Registration { device } => {
             held::discard(&ingest.held, queue, &[device], TimeRange::ALL, tombstone.number)?;
-            fleet.remove(device);
+            fleet.register.remove(device);
             services.save_fleet()?;
             // At once: if the device comes back meanwhile, the next start would remove it again.
             store.tombstones().mark_finished(tombstone.number)?;

@@ -76,7 +76,7 @@ fn repair(services: &Services, has_damage: bool, with_unlisted: bool, reporter: 
         let mut removals = tombstones.of(Some(device)).iter().map(|tombstone| &tombstone.removal);
         if has_loss && !removals.any(|removal| matches!(removal, Removal::Registration { .. })) {
             // Past `devices.limit`, the history is still there.
-            _ = fleet.admit(device, Sender::Operator);
+            _ = fleet.register.admit(device, Sender::Operator);
         }
         rebuild_marker(fleet, store, device)?;
     }
@@ -89,14 +89,14 @@ fn repair(services: &Services, has_damage: bool, with_unlisted: bool, reporter: 
 
 /// Moves a registered device's marker on to its newest stored fix.
 pub(super) fn rebuild_marker(fleet: &Fleet, store: &Store, device: &str) -> Result<()> {
-    let Some(shown) = fleet.with(device, |device| device.position().map(|fix| fix.point.time)) else {
+    let Some(registered) = fleet.register.get(device) else {
         return Ok(());
     };
     let receipt = fleet.clock.present().receipt;
-    let since = TimeRange { from: shown.unwrap_or(Millis::MIN), to: Millis::MAX };
+    let since = TimeRange { from: registered.position().map_or(Millis::MIN, |shown| shown.time), to: Millis::MAX };
     store.scan_through_removals(&Selection::device(device, since), |device, fixes| {
         let span = Span { device, source: Source::IMPORT, rows: 0..fixes.len() };
-        fleet.recall(&span, fixes, receipt);
+        fleet.markers.recall(&registered, &span, fixes, receipt);
         Ok(())
     })?;
     Ok(())

@@ -64,7 +64,7 @@ fn replay(ingest: &Ingest, letters: Vec<(LetterId, Letter)>, raw_times: bool, ou
 }
 
 fn admits_all(fleet: &Fleet, parcel: &Parcel) -> bool {
-    parcel.batch.spans().all(|span| fleet.admit(span.device, Sender::Operator).is_ok())
+    parcel.batch.spans().all(|span| fleet.register.admit(span.device, Sender::Operator).is_ok())
 }
 
 /// None if it is as bad as it was.
@@ -76,7 +76,7 @@ fn read_again(fleet: &Fleet, letter: Letter, receipt: Receipt) -> Option<Parcel>
         }
         Payload::Unreadable(row) if !row.source.is_tracker() => format::read_again(&row),
         Payload::Unreadable(packet) => {
-            let speed_unit = fleet.with(packet.device.as_ref()?, |device| device.profile().speed_unit).flatten();
+            let speed_unit = fleet.register.get(packet.device.as_ref()?).and_then(|device| device.profile.speed_unit);
             Some(protocol::decode_again(&packet, letter.received, speed_unit)).filter(|parcel| !parcel.is_empty())
         }
     };

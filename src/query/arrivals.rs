@@ -5,9 +5,9 @@
 use std::sync::atomic::Ordering;
 
 use super::Queries;
-use crate::fix::TimeRange;
+use crate::fix::{LaneId, TimeRange};
 use crate::fleet::{Device, Fleet, Moment};
-use crate::queue::{LaneId, LaneState};
+use crate::queue::LaneState;
 use crate::store::Selection;
 
 pub(super) struct Arrivals<'a> {
@@ -44,8 +44,8 @@ impl Queries {
     pub(crate) fn have_all_arrived(&self, selection: &Selection) -> bool {
         let arrivals = self.arrivals(selection.time);
         let mut are_in = true;
-        self.fleet.walk(|device| {
-            are_in &= device.is_held() || !selection.has_device(&device.id) || arrivals.are_in_for(device);
+        self.fleet.register.walk(|device| {
+            are_in &= device.is_held || !selection.has_device(&device.id) || arrivals.are_in_for(device);
         });
         are_in && arrivals.are_in_for_departed(|id| selection.has_device(id))
     }
@@ -57,16 +57,16 @@ impl Arrivals<'_> {
     }
 
     pub(super) fn are_in_for(&self, device: &Device) -> bool {
-        !self.anyone_may_lack_fixes && self.are_in_before(device.lane_tails) && !device.has_more_to_come(&self.moment)
+        !self.anyone_may_lack_fixes && self.are_in_before(device.lane_tails()) && !device.has_more_to_come(&self.moment)
     }
 
     pub(super) fn are_in_for_departed(&self, filter: impl Fn(&str) -> bool) -> bool {
-        let departed = self.fleet.departed_tails(filter);
+        let departed = self.fleet.register.departed_tails(filter);
         !self.anyone_may_lack_fixes && departed.into_iter().all(|tails| self.are_in_before(tails))
     }
 
     pub(super) fn are_in_for_id(&self, id: &str) -> bool {
-        let registered = self.fleet.with(id, |device| self.are_in_for(device));
+        let registered = self.fleet.register.get(id).map(|device| self.are_in_for(&device));
         registered.unwrap_or_else(|| self.are_in_for_departed(|departed| departed == id))
     }
 

@@ -55,7 +55,7 @@ impl Queries {
         let range = request.range(&self.settings.zone).widened(self.settings.rules.margin());
         let arrivals = self.arrivals(range);
         let inputs = Inputs {
-            fleet_edition: self.fleet.edition_up_to(range.to),
+            fleet_edition: self.fleet.register.edition_up_to(range.to),
             unsettled_tails: arrivals.unsettled_tails(),
             anyone_may_lack_fixes: arrivals.anyone_may_lack_fixes,
         };

@@ -61,9 +61,9 @@ impl FleetReport {
         let range = request.range(zone).widened(queries.settings.rules.margin());
         let arrivals = queries.arrivals(range);
         let mut rows = BTreeMap::new();
-        queries.fleet.walk(|device| {
-            let profile = device.profile();
-            if !device.is_held() && (request.group.is_none() || profile.group == request.group) {
+        queries.fleet.register.walk(|device| {
+            let profile = &device.profile;
+            if !device.is_held && (request.group.is_none() || profile.group == request.group) {
                 let (name, group, complete) =
                     (profile.name.clone(), profile.group.clone(), arrivals.are_in_for(device));
                 rows.insert(

@@ -140,9 +140,7 @@ impl Queries {
         let (generation, removal) = (self.store.generation(&device, read), self.store.removal_generation());
         let validity = |answer: &Answer| match answer {
             _ if answer.stamp < removal => Validity::Void,
-            Answer { content: Content::UnknownDevice, .. } if self.fleet.with(&device, |_| ()).is_some() => {
-                Validity::Void
-            }
+            Answer { content: Content::UnknownDevice, .. } if self.fleet.register.knows(&device) => Validity::Void,
             _ if answer.stamp < generation || answer.arrived != arrived => Validity::Outdated,
             _ => Validity::Current,
         };
@@ -228,8 +226,7 @@ impl Queries {
     /// A device that was removed from the register keeps its history.
     pub(crate) fn knows(&self, device: &str) -> store::Result<bool> {
         let history = Selection::device(device, TimeRange::ALL);
-        Ok(self.fleet.with(device, |_| ()).is_some()
-            || !self.store.read(|snapshot| snapshot.survey(&history))?.is_empty())
+        Ok(self.fleet.register.knows(device) || !self.store.read(|snapshot| snapshot.survey(&history))?.is_empty())
     }
 
     /// Drops what a removal has voided, so that it is not in memory either.

@@ -9,9 +9,9 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded, unbounded};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{DeadLetters, Lane, LaneId, LaneSettings, Letter, LetterId, Offset, Record};
+use super::{DeadLetters, Lane, LaneSettings, Letter, LetterId, Offset, Record};
 use crate::db::{self, Db, Family, Write};
-use crate::fix::{Packed, Receipt, time};
+use crate::fix::{LaneId, Packed, Receipt, time};
 
 /// What may wait in each lane's channel, in packed bytes. Nothing else bounds the channels.
 const WAITING_BYTES: usize = 16 << 20;

@@ -12,9 +12,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
-use super::LaneId;
 use crate::db::{self, Db, Family, Write, record};
-use crate::fix::{Batch, Day, Millis, Packed, Receipt};
+use crate::fix::{Batch, Day, LaneId, Millis, Packed, Receipt};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LaneSettings {
@@ -344,7 +343,10 @@ impl Lane {
 }
 
 fn family(lane: LaneId) -> Family {
-    [Family::Live, Family::Backfill][lane]
+    match lane {
+        LaneId::Live => Family::Live,
+        LaneId::Backfill => Family::Backfill,
+    }
 }
 
 fn meta_key(lane: LaneId, what: &str) -> String {

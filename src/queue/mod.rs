@@ -10,43 +10,7 @@ mod dead_letters;
 mod held;
 mod lane;
 
-use std::ops::{Index, IndexMut};
-
-use serde::{Deserialize, Serialize};
-
 pub(crate) use commit::{CommitError, Committer, LETTERS_PER_COMMIT, Passenger, Queue, Submission};
 pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload};
 pub(crate) use held::{Held, HeldBatch};
 pub(crate) use lane::{Lane, LaneSettings, LaneState, Offset, Overflow, Record};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum LaneId {
-    Live,
-    Backfill,
-}
-
-impl LaneId {
-    pub(crate) const BOTH: [Self; 2] = [Self::Live, Self::Backfill];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Live => "live",
-            Self::Backfill => "backfill",
-        }
-    }
-}
-
-impl<T> Index<LaneId> for [T; 2] {
-    type Output = T;
-
-    fn index(&self, lane: LaneId) -> &T {
-        &self[lane as usize]
-    }
-}
-
-impl<T> IndexMut<LaneId> for [T; 2] {
-    fn index_mut(&mut self, lane: LaneId) -> &mut T {
-        &mut self[lane as usize]
-    }
-}

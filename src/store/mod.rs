@@ -40,7 +40,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, RwLock};
 
 use crate::db;
-use crate::fix::{Fault, Malformed, Millis, Packed, Receipt, TimeRange};
+use crate::fix::{Fault, LaneId, Malformed, Millis, Packed, Receipt, TimeRange};
 pub(crate) use compaction::Pace;
 #[cfg(test)]
 pub(crate) use entry::Entry;
@@ -81,10 +81,6 @@ impl Error {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
-
-/// Which of the two heads. Each has one thread that appends to it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct HeadId(pub usize);
 
 /// Replaced whole at each change, so that a reader sees every fix through one pointer.
 #[derive(Clone, Default)]
@@ -158,7 +154,7 @@ impl Store {
     /// Adds the fixes, or none of them if any is at fault. Their record ends at `lane_end` fixes.
     pub(crate) fn append(
         &self,
-        head: HeadId,
+        lane: LaneId,
         lane_end: u64,
         fixes: &Packed,
         receipt: Receipt,
@@ -166,15 +162,15 @@ impl Store {
         if let Some(fault) = fixes.bundles().find_map(|bundle| bundle.fault(receipt)) {
             return Err(fault);
         }
-        let _appending = self.appending[head.0].lock();
-        let open = self.contents.read().open[head.0].clone();
-        open.append(fixes, Origin::Record(head, lane_end), &self.files.generations);
+        let _appending = self.appending[lane].lock();
+        let open = self.contents.read().open[lane].clone();
+        open.append(fixes, Origin::Record(lane, lane_end), &self.files.generations);
         Ok(())
     }
 
     /// The memory that an open head holds, or that sealing it may need.
-    pub(crate) fn head_bytes(&self, head: HeadId) -> usize {
-        self.contents.read().open[head.0].bytes()
+    pub(crate) fn head_bytes(&self, lane: LaneId) -> usize {
+        self.contents.read().open[lane].bytes()
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::Partition;
 use super::rewrite::Output;
-use super::{HeadId, Result, Snapshot, Store};
+use super::{Result, Snapshot, Store};
 use crate::db::Write;
-use crate::fix::Day;
+use crate::fix::{Day, LaneId};
 
 /// A head with more days than this gives files only to those that have enough fixes.
 const FEW_DAYS: usize = if cfg!(test) { 3 } else { 64 };
@@ -16,18 +16,18 @@ pub(super) const FIXES_WORTH_A_FILE: u64 = if cfg!(test) { 4 } else { 16 };
 impl Store {
     /// Starts a new head. The old one stays visible until [`Self::seal`] succeeds, and until then
     /// this must not be called again.
-    pub(crate) fn freeze(&self, head: HeadId) {
-        let _appending = self.appending[head.0].lock();
+    pub(crate) fn freeze(&self, lane: LaneId) {
+        let _appending = self.appending[lane].lock();
         self.change(|contents| {
-            let frozen = std::mem::take(&mut contents.open[head.0]);
-            assert!(contents.frozen[head.0].replace(frozen).is_none(), "a frozen head would be lost");
+            let frozen = std::mem::take(&mut contents.open[lane]);
+            assert!(contents.frozen[lane].replace(frozen).is_none(), "a frozen head would be lost");
         });
     }
 
     /// Lists the frozen head's segments in the same write as `trim`. After a failure, call it again.
-    pub(crate) fn seal(&self, head: HeadId, trim: Write) -> Result<()> {
+    pub(crate) fn seal(&self, lane: LaneId, trim: Write) -> Result<()> {
         self.files.db.probe()?;
-        let frozen = self.contents().frozen[head.0].clone().expect("`freeze` comes first");
+        let frozen = self.contents().frozen[lane].clone().expect("`freeze` comes first");
         let (days, census) = (frozen.fixes_by_day(), frozen.census()?);
         let own_files = days_worth_a_file(&days);
         let is_undated = |day: Day| !own_files.contains(&day);
@@ -41,7 +41,7 @@ impl Store {
                 Ok(())
             })?;
         }
-        self.commit_segments(added, &[], trim, |contents| contents.frozen[head.0] = None)?;
+        self.commit_segments(added, &[], trim, |contents| contents.frozen[lane] = None)?;
         metrics::counter!("trackyard_seals_total").increment(1);
         Ok(())
     }

@@ -6,8 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{HeadId, Selection};
-use crate::fix::{Day, Millis, TimeRange};
+use super::Selection;
+use crate::fix::{Day, LaneId, Millis, TimeRange};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -63,8 +63,8 @@ pub(crate) struct QueuePosition {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Origin {
     Segment(u64),
-    /// In the record of this head's lane that ends at this count of fixes.
-    Record(HeadId, u64),
+    /// In the record of this lane that ends at this count of fixes.
+    Record(LaneId, u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +81,7 @@ impl Tombstone {
     pub(crate) fn covers(&self, origin: Origin) -> bool {
         match origin {
             Origin::Segment(id) => id < self.first_spared_segment,
-            Origin::Record(head, end) => end <= self.queue.lane_tails[head.0],
+            Origin::Record(lane, end) => end <= self.queue.lane_tails[lane],
         }
     }
 }

@@ -16,11 +16,10 @@ use super::body::{self, MAX_BYTES, Received};
 use super::error::{ApiError, Reply};
 use super::loop_switch::LoopSwitch;
 use super::schemas::Fix;
-use crate::fix::{Millis, Parcel, Source};
+use crate::fix::{LaneId, Millis, Parcel, Source};
 use crate::format::{self, InputFormat, ReadError, ReadOptions};
 use crate::ingest::{Accepted, Terms};
 use crate::protocol::OVER_HTTP;
-use crate::queue::LaneId;
 
 /// A body up to this size, unzipped, is parsed on the event loop, which takes well under a millisecond.
 pub(super) const INLINE_BYTES: usize = 32 << 10;

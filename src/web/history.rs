@@ -56,7 +56,7 @@ impl Site {
 
     /// One that is not in the register may still have a history.
     pub(super) fn device_or_id(&self, id_or_name: &str) -> Result<Arc<str>, ApiError> {
-        match self.node.services.fleet.resolve(id_or_name) {
+        match self.node.services.fleet.register.resolve(id_or_name) {
             Err(RegisterError::Unknown(id)) if crate::fix::check_device_id(&id).is_ok() => Ok(id.into()),
             resolved => Ok(resolved?),
         }

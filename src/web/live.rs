@@ -1,6 +1,7 @@
 //! The present: positions, the register and status. None of it passes through the store or the cache.
 
 use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -14,40 +15,19 @@ use super::error::{ApiError, Reply};
 use super::history::{DeviceId, Params};
 use super::params::{AreaParams, GroupParams};
 use super::schemas::{Devices, Position, Positions};
-use crate::fix::{Attributes, Fix, Millis, Point};
+use crate::fix::{Fix, Millis};
 use crate::fleet::{Device, DeviceView, Fleet, Moment, RegisterError, State};
 use crate::format::json;
 use crate::health::{History, Status};
 
-const DEVICES_PER_CHUNK: usize = 128;
+const CHUNK_BYTES: usize = 32 << 10;
 
-/// A copy of a marker, made under the fleet's lock and encoded outside it.
-struct Marker {
-    view: DeviceView,
-    point: Point,
-    attributes: Vec<u8>,
-}
-
-impl Marker {
-    fn of(device: &Device, moment: &Moment) -> Option<Self> {
-        device.position().map(|fix| Self {
-            view: device.view(moment),
-            point: fix.point,
-            attributes: fix.attributes.0.to_vec(),
-        })
-    }
-
-    fn write(&self, out: &mut Vec<u8>) {
-        let fix = Fix { point: self.point, attributes: Attributes(&self.attributes) };
-        write_position(
-            &self.view.device,
-            fix,
-            self.view.last_seen,
-            self.view.state,
-            self.view.profile.name.as_deref(),
-            out,
-        );
-    }
+/// Writes nothing if the device has no position, and says whether it has.
+fn write_marker(device: &Device, moment: &Moment, out: &mut Vec<u8>) -> bool {
+    let Some(marker) = device.marker() else { return false };
+    let name = device.profile.name.as_deref();
+    write_position(&device.id, marker.fix(), device.last_seen(), device.state(moment), name, out);
+    true
 }
 
 pub(super) fn write_position(
@@ -73,32 +53,38 @@ pub(super) fn write_position(
 
 /// `{"<name>": [...]}`, made a chunk at a time as the reader takes it, so that a large fleet costs
 /// each reader little memory.
-fn listing<T: 'static>(
+/// `write` says whether it has written the device.
+fn listing(
     fleet: Arc<Fleet>,
     name: &'static str,
-    pick: impl Fn(&Device, &Moment) -> Option<T> + Send + 'static,
-    write: fn(&T, &mut Vec<u8>),
+    write: impl Fn(&Device, &Moment, &mut Vec<u8>) -> bool + Send + 'static,
 ) -> Response {
-    let (mut next, mut any) = (Some(None), false);
+    let mut last_listed: Option<Arc<str>> = None;
+    let mut is_finished = false;
     let chunks = std::iter::from_fn(move || {
-        let after: Option<Arc<str>> = next.take()?;
-        let mut out = if after.is_none() { format!("{{\"{name}\":[").into_bytes() } else { Vec::new() };
-        let (moment, mut picked) = (fleet.moment(), Vec::new());
-        fleet.walk_after(after, |device| {
-            picked.extend(pick(device, &moment));
-            next = (picked.len() == DEVICES_PER_CHUNK).then(|| Some(device.id.clone()));
-            next.is_none()
-        });
-        for item in &picked {
-            if std::mem::replace(&mut any, true) {
-                out.push(b',');
+        if is_finished {
+            return None;
+        }
+        let mut chunk = if last_listed.is_none() { format!("{{\"{name}\":[").into_bytes() } else { Vec::new() };
+        let moment = fleet.moment();
+        let mut item = Vec::new();
+        is_finished = true;
+        fleet.register.walk_after(last_listed.clone(), |device| {
+            item.clear();
+            if write(device, &moment, &mut item) {
+                if last_listed.is_some() {
+                    chunk.push(b',');
+                }
+                chunk.extend_from_slice(&item);
+                last_listed = Some(device.id.clone());
             }
-            write(item, &mut out);
+            is_finished = chunk.len() < CHUNK_BYTES;
+            if is_finished { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        if is_finished {
+            chunk.extend_from_slice(b"]}");
         }
-        if next.is_none() {
-            out.extend_from_slice(b"]}");
-        }
-        Some(Ok::<_, Infallible>(out))
+        Some(Ok::<_, Infallible>(chunk))
     });
     ([(header::CONTENT_TYPE, "application/json")], Body::from_stream(futures_util::stream::iter(chunks)))
         .into_response()
@@ -114,12 +100,12 @@ fn listing<T: 'static>(
 pub(super) async fn positions(site: Shared, area: Params<AreaParams>, group: Params<GroupParams>) -> Reply {
     let area = area?.resolve()?;
     let group = group?.resolve();
-    let pick = move |device: &Device, moment: &Moment| {
-        let is_in_group = group.is_none() || device.profile().group == group;
-        let is_in_area = device.position().is_some_and(|fix| area.is_none_or(|area| area.contains(&fix.point)));
-        if is_in_group && is_in_area { Marker::of(device, moment) } else { None }
+    let write = move |device: &Device, moment: &Moment, out: &mut Vec<u8>| {
+        let is_in_group = group.is_none() || device.profile.group == group;
+        let is_in_area = device.position().is_some_and(|point| area.is_none_or(|area| area.contains(&point)));
+        is_in_group && is_in_area && write_marker(device, moment, out)
     };
-    Ok(listing(site.node.services.fleet.clone(), "positions", pick, Marker::write))
+    Ok(listing(site.node.services.fleet.clone(), "positions", write))
 }
 
 /// The register, with each device's state.
@@ -129,13 +115,15 @@ pub(super) async fn positions(site: Shared, area: Params<AreaParams>, group: Par
     responses((status = 200, description = "In order of id", body = Devices)),
 )]
 pub(super) async fn devices(site: Shared) -> Response {
-    let write = |view: &DeviceView, out: &mut Vec<u8>| serde_json::to_writer(out, view).expect("a Vec takes any write");
-    listing(site.node.services.fleet.clone(), "devices", |device, moment| Some(device.view(moment)), write)
+    listing(site.node.services.fleet.clone(), "devices", |device, moment, out| {
+        serde_json::to_writer(out, &device.view(moment)).expect("a Vec takes any write");
+        true
+    })
 }
 
-fn look_up<T>(fleet: &Fleet, id_or_name: &str, read: impl FnOnce(&Device, &Moment) -> T) -> Result<T, ApiError> {
-    let (id, moment) = (fleet.resolve(id_or_name)?, fleet.moment());
-    Ok(fleet.with(&id, |device| read(device, &moment)).ok_or_else(|| RegisterError::Unknown(id.to_string()))?)
+fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError> {
+    let id = fleet.register.resolve(id_or_name)?;
+    fleet.register.get(&id).ok_or_else(|| RegisterError::Unknown(id.to_string()))
 }
 
 /// One device, by id or name.
@@ -146,7 +134,8 @@ fn look_up<T>(fleet: &Fleet, id_or_name: &str, read: impl FnOnce(&Device, &Momen
     responses((status = 200, description = "The device", body = DeviceView)),
 )]
 pub(super) async fn device(site: Shared, id: DeviceId) -> Reply {
-    Ok(Json(look_up(&site.node.services.fleet, &id?, Device::view)?).into_response())
+    let fleet = &site.node.services.fleet;
+    Ok(Json(look_up(fleet, &id?)?.view(&fleet.moment())).into_response())
 }
 
 /// One device's newest valid fix.
@@ -158,9 +147,11 @@ pub(super) async fn device(site: Shared, id: DeviceId) -> Reply {
 )]
 pub(super) async fn position(site: Shared, id: DeviceId) -> Reply {
     let mut body = Vec::new();
-    look_up(&site.node.services.fleet, &id?, Marker::of)?
-        .ok_or_else(|| ApiError::not_found("the device has sent no valid fix"))?
-        .write(&mut body);
+    let fleet = &site.node.services.fleet;
+    let device = look_up(fleet, &id?)?;
+    if !write_marker(&device, &fleet.moment(), &mut body) {
+        return Err(ApiError::not_found("the device has sent no valid fix"));
+    }
     Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())
 }
 

@@ -1,5 +1,6 @@
 //! Moves an HTTP connection to the uploads' event loop while it sends old fixes or large bodies.
 
+use crate::fix::LaneId;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -7,8 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 
 use tokio::runtime::Handle;
-
-use crate::queue::LaneId;
 
 /// Each request of a connection carries it.
 #[derive(Clone, Default)]

@@ -4,6 +4,7 @@
 //! gets a 200. A 4xx is only for a device that is missing or not let in.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use axum::Extension;
 use axum::body::Body;
@@ -15,19 +16,18 @@ use super::error::{ApiError, Reply};
 use super::fixes::INLINE_BYTES;
 use super::loop_switch::LoopSwitch;
 use super::{Shared, Site, body};
-use crate::fix::{Millis, check_device_id};
-use crate::fleet::{Admission, Sender};
+use crate::fix::{LaneId, Millis, check_device_id};
+use crate::fleet::{Device, Sender};
 use crate::ingest::{Terms, count_refusal};
 use crate::protocol::osmand::Report;
 use crate::protocol::{OVER_HTTP, Session, owntracks};
-use crate::queue::LaneId;
 
 const MAX_BYTES: usize = 256 << 10;
 
-fn admit(site: &Site, device: Option<String>, session: &mut Session) -> Result<Admission, ApiError> {
+fn admit(site: &Site, device: Option<String>, session: &mut Session) -> Result<Arc<Device>, ApiError> {
     let device = device.ok_or_else(|| ApiError::bad_parameter("id", "the request names no device"))?;
     check_device_id(&device).map_err(|problem| ApiError::bad_parameter("id", problem))?;
-    site.node.services.fleet.admit(session.device.insert(device), Sender::Network).map_err(|denied| {
+    site.node.services.fleet.register.admit(session.device.insert(device), Sender::Network).map_err(|denied| {
         count_refusal("unknown_device");
         ApiError::new(StatusCode::FORBIDDEN, "unknown_device", denied)
     })
@@ -75,13 +75,13 @@ pub(super) async fn report(
             true
         }
         _ => {
-            let admission = admit(&site, report.device().or(in_query), &mut session)?;
-            report.decode(admission.speed_unit, &mut session);
+            let device = admit(&site, report.device().or(in_query), &mut session)?;
+            report.decode(device.profile.speed_unit, &mut session);
             false
         }
     };
-    if let Some(device) = session.device.as_ref().filter(|_| session.parcel.batch.is_empty()) {
-        ingest.fleet.contact(device, session.now);
+    if session.parcel.batch.is_empty() {
+        ingest.note_contact(&session);
     }
     let accepted = ingest.submit(session.parcel, Terms::network(session.now)).await?;
     switch.move_to(accepted.lane()).await;

@@ -51,11 +51,9 @@ struct Board {
 impl Board {
     fn next(&self, fleet: &Fleet) -> Self {
         let (edition, moment, mut current) = (self.edition + 1, fleet.moment(), Vec::with_capacity(self.entries.len()));
-        fleet.walk(|device| {
+        fleet.register.walk(|device| {
             current.extend(
-                device
-                    .position()
-                    .map(|fix| (device.id.clone(), (fix.point, device.last_seen(), device.state(&moment)))),
+                device.position().map(|point| (device.id.clone(), (point, device.last_seen(), device.state(&moment)))),
             )
         });
         let (mut old, mut entries, mut json) =

@@ -15,8 +15,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::fix::LaneId;
 use crate::os::threads::{self, Priority};
-use crate::queue::{CommitError, LaneId, LaneState, Queue};
+use crate::queue::{CommitError, LaneState, Queue};
 use crate::store::{self, Store};
 use pipe::Pipe;
 use throttle::Throttle;

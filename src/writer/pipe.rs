@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use super::split_retry::split_retry;
 use super::{Error, Settings};
 use crate::db::Write;
-use crate::fix::Packed;
-use crate::queue::{LETTERS_PER_COMMIT, Lane, LaneId, Letter, Offset, Overflow, Queue, Record, Submission};
-use crate::store::{self, HeadId, Origin, Removal, Store};
+use crate::fix::{LaneId, Packed};
+use crate::queue::{LETTERS_PER_COMMIT, Lane, Letter, Offset, Overflow, Queue, Record, Submission};
+use crate::store::{self, Origin, Removal, Store};
 
 /// A batch ends once its fixes would take this much unpacked, however few they are.
 const BATCH_BYTES: usize = 2 << 20;
@@ -62,23 +62,19 @@ impl Pipe {
         &self.queue.lanes[self.lane]
     }
 
-    fn head(&self) -> HeadId {
-        HeadId(self.lane as usize)
-    }
-
     pub(super) fn dropped(&self) -> u64 {
         self.dropped.load(Ordering::Relaxed)
     }
 
     pub(super) fn head_is_full(&self) -> bool {
-        self.store.head_bytes(self.head()) >= self.settings.head_bytes[self.lane]
+        self.store.head_bytes(self.lane) >= self.settings.head_bytes[self.lane]
     }
 
     /// A head seals a little before it is full, so that appends need not wait; on age; and before
     /// the records that it keeps from being trimmed can fill the lane.
     pub(super) fn seal_is_due(&self) -> bool {
         let state = self.lane().state();
-        self.store.head_bytes(self.head()) >= self.settings.head_bytes[self.lane] / 8 * 7
+        self.store.head_bytes(self.lane) >= self.settings.head_bytes[self.lane] / 8 * 7
             || state.written.bytes - state.cursor.bytes > self.lane().settings.limit_bytes / 4
             || self.unsealed_since.lock().is_some_and(|since| since.elapsed() >= self.settings.seal_after)
             || self.frozen.try_lock().is_some_and(|failed| failed.is_some())
@@ -139,7 +135,7 @@ impl Pipe {
     fn is_erased(&self, Refused { through, letter }: &Refused) -> bool {
         let tombstones = self.store.tombstones().current();
         tombstones.of(letter.device()).iter().any(|tombstone| {
-            tombstone.covers(Origin::Record(self.head(), through.fixes))
+            tombstone.covers(Origin::Record(self.lane, through.fixes))
                 && matches!(tombstone.removal, Removal::History { range, .. } if letter.is_in(range))
         })
     }
@@ -156,7 +152,7 @@ impl Pipe {
         end: Offset,
         Record { receipt, fixes }: &Record,
     ) -> Result<Vec<(usize, Letter)>, store::Error> {
-        let append = |fixes: &Packed| self.store.append(self.head(), end.fixes, fixes, *receipt);
+        let append = |fixes: &Packed| self.store.append(self.lane, end.fixes, fixes, *receipt);
         let mut letters = Vec::new();
         if append(fixes).is_ok() {
             return Ok(letters);
@@ -201,21 +197,21 @@ impl Pipe {
     pub(super) fn seal(&self) -> Result<(), Error> {
         let mut frozen = self.frozen.lock();
         let target = self.lane().state().written;
-        let mut head_has_fixes = self.store.head_bytes(self.head()) > 0;
+        let mut head_has_fixes = self.store.head_bytes(self.lane) > 0;
         while frozen.is_some() || head_has_fixes || self.lane().state().cursor < target {
             let cursor = *frozen.get_or_insert_with(|| {
                 head_has_fixes = false;
                 self.unsealed_since.lock().take();
                 // Read before freezing: the head may hold more than the cursor says, never less.
                 let written = self.lane().state().written;
-                self.store.freeze(self.head());
+                self.store.freeze(self.lane);
                 written
             });
             // What was kept back, to be worked out from these records, must be saved before they go.
             self.queue.checkpoint(Write::default())?;
             let mut trim = Write::default();
             self.lane().stage_trim(&mut trim, cursor);
-            self.store.seal(self.head(), trim)?;
+            self.store.seal(self.lane, trim)?;
             self.lane().mark_trimmed(cursor);
             *frozen = None;
         }

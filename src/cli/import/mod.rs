@@ -21,13 +21,12 @@ use super::terminal::Progress;
 use super::{Context, Explained};
 use crate::client::{self, Refused};
 use crate::db::record;
-use crate::fix::{Millis, Parcel, Receipt, Source, SpeedUnit, check_device_id};
+use crate::fix::{LaneId, Millis, Parcel, Receipt, Source, SpeedUnit, check_device_id};
 use crate::format::csv::Field;
 use crate::format::{self, DateOrder, InputFormat, Notes, ReadOptions};
 use crate::ops::import::{BeginImport, ParcelOutcome};
 use crate::ops::lanes::Drain;
 use crate::os::threads;
-use crate::queue::LaneId;
 use summary::Summary;
 
 const PARCELS_AHEAD: usize = 4;

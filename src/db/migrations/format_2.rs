@@ -26,6 +26,14 @@ pub(super) fn tag_letters(db: &Db) -> Result<()> {
     tag::<Letter>(db, Family::DeadLetters, b"i")
 }
 
+/// The registration can then grow, and a live fix no longer rewrites it.
+pub(super) fn split_devices(db: &Db) -> Result<()> {
+    convert_records(db, Family::Devices, b"", |id, (registration, sighting): (Registration, Sighting), write| {
+        write.put(Family::Devices, id, &registration);
+        write.put_positional(Family::Markers, id, &sighting);
+    })
+}
+
 #[derive(Serialize, Deserialize)]
 struct Token {
     id: String,
@@ -84,4 +92,44 @@ struct Unreadable {
     line: Option<u64>,
     raw: ByteBuf,
     context: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Registration {
+    name: Option<String>,
+    group: Option<String>,
+    model: Option<String>,
+    speed_unit: Option<SpeedUnit>,
+    clock_offset_seconds: i64,
+    held: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum SpeedUnit {
+    Kmh,
+    Knots,
+    Mps,
+    Mph,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sighting {
+    last_seen: Option<i64>,
+    marker: Option<Marker>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    time: i64,
+    lat: i32,
+    lon: i32,
+    speed_kmh: Option<i32>,
+    heading: Option<i32>,
+    altitude_m: Option<i32>,
+    satellites: Option<u8>,
+    valid: bool,
+    attributes: ByteBuf,
+    rank: i64,
+    moving: bool,
 }

@@ -9,13 +9,12 @@ use super::checks::read_all;
 use super::model::{Fixes, Standing};
 use super::sending::{DAY_MS, HOUR_MS};
 use super::{DEVICES, Simulation};
-use crate::fix::{Day, Millis, TimeRange};
+use crate::fix::{Day, LaneId, Millis, TimeRange};
 use crate::node::{Node, upkeep};
 use crate::ops::erase::Erase;
 use crate::ops::prune::Prune;
 use crate::ops::register::{ApproveDevices, RemoveDevice};
 use crate::ops::{Reporter, lanes, removal};
-use crate::queue::LaneId;
 use crate::store::{self, Entry, Pace, Removal, Snapshot};
 
 /// More than a merged file takes when it is empty, and than each fix adds to that.

@@ -50,11 +50,11 @@ struct Found {
 
 impl Simulation {
     pub(super) fn marker(&self, id: &str) -> Option<Point> {
-        self.node().services.fleet.with(id, |device| device.position().map(|fix| fix.point)).flatten()
+        self.node().services.fleet.register.get(id)?.position()
     }
 
     pub(super) fn standing(&self, id: &str) -> Standing {
-        match self.node().services.fleet.with(id, |device| device.is_held()) {
+        match self.node().services.fleet.register.get(id).map(|device| device.is_held) {
             None => Standing::Unknown,
             Some(true) => Standing::Held,
             Some(false) => Standing::Approved,
@@ -160,7 +160,7 @@ impl Simulation {
     fn check_complete(&self, id: &str, found: &Found, range: TimeRange, says_complete: bool) {
         let device = &self.model.devices[id];
         let is_quiet = device.last_upload.is_none_or(|at| self.true_time().since(at) > QUIET);
-        let has_nothing_to_release = self.node().services.fleet.unreleased().is_empty();
+        let has_nothing_to_release = self.node().services.fleet.register.unreleased().is_empty();
         if says_complete {
             self.check_nothing_is_missing(id, found, range);
         } else {

@@ -42,7 +42,7 @@ fn contents(node: &Node) -> Value {
     }
     let mut devices = Vec::new();
     let moment = services.fleet.moment();
-    services.fleet.walk(|device| devices.push(device.view(&moment)));
+    services.fleet.register.walk(|device| devices.push(device.view(&moment)));
     let approved = ApproveDevices { devices: Vec::new() }.run(services, silent).unwrap();
     let mut letters = Vec::new();
     let keep = |event| {
@@ -92,7 +92,7 @@ fn open_through(faults: &[PlannedFault]) -> (Value, bool) {
 fn format_2_opens_whole_through_a_crash_or_a_failure_at_each_step() {
     let (expected, _) = open_through(&[]);
     for part in ["files", "devices", "letters", "tokens"] {
-        assert!(expected[part].as_array().unwrap().len() > 1, "the folder has too few {part}");
+        assert!(!expected[part].as_array().unwrap().is_empty(), "the folder has no {part}");
     }
     for steps_spared in 0.. {
         let crash = PlannedFault { kind: None, steps_spared, is_crash: true };

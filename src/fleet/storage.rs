@@ -1,0 +1,80 @@
+//! The fleet on disk: for each device, its registration and its marker.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::activity::{Activity, Sighting};
+use super::register::Entries;
+use super::{Clock, Device, Fleet, Markers, Profile, Register, Settings};
+use crate::db::{self, Db, Family, Write};
+use crate::fix::SpeedUnit;
+
+#[derive(Serialize, Deserialize)]
+struct Registration {
+    name: Option<String>,
+    group: Option<String>,
+    model: Option<String>,
+    speed_unit: Option<SpeedUnit>,
+    clock_offset_seconds: i64,
+    held: bool,
+}
+
+impl Registration {
+    fn of(device: &Device) -> Self {
+        let Profile { name, group, model, speed_unit, clock_offset_seconds } = device.profile.clone();
+        Self { name, group, model, speed_unit, clock_offset_seconds, held: device.is_held }
+    }
+
+    fn into_device(self, id: &str, sighting: Sighting) -> Device {
+        let Self { name, group, model, speed_unit, clock_offset_seconds, held } = self;
+        let profile = Profile { name, group, model, speed_unit, clock_offset_seconds };
+        Device::new(id, profile, held, Activity { sighting, ..Activity::default() })
+    }
+}
+
+impl Fleet {
+    pub(crate) fn open(db: &Db, settings: Settings) -> db::Result<Self> {
+        let mut sightings = HashMap::new();
+        db.each(Family::Markers, &[], |id, sighting: Sighting| _ = sightings.insert(id.to_vec(), sighting))?;
+        let mut entries = Entries::default();
+        db.each(Family::Devices, &[], |id, registration: Registration| {
+            let sighting = sightings.remove(id).unwrap_or_default();
+            entries.insert(Arc::new(registration.into_device(&String::from_utf8_lossy(id), sighting)));
+        })?;
+        let register = Register { settings, entries: entries.into(), editions: Default::default() };
+        Ok(Self { settings, register, markers: Markers::default(), clock: Clock::open(db)? })
+    }
+
+    /// Only the commit thread calls this, and then [`Self::finish_saving`].
+    pub(crate) fn stage_unsaved(&self, write: &mut Write, is_checkpoint: bool) {
+        // Markers first, so that none is saved without its registration, or after its removal.
+        self.markers.stage_unsaved(write, is_checkpoint);
+        let changed = std::mem::take(&mut self.register.entries.lock().unsaved);
+        if changed.is_empty() {
+            return;
+        }
+        for id in &changed {
+            let key = id.as_bytes();
+            if let Some(device) = self.register.get(id) {
+                write.put(Family::Devices, key, &Registration::of(&device));
+                // It may be back after a removal, in which case the old marker must go.
+                write.put_positional(Family::Markers, key, &device.activity.lock().sighting);
+            } else {
+                write.delete(Family::Devices, key);
+                write.delete(Family::Markers, key);
+            }
+        }
+        self.register.entries.lock().saving = changed;
+    }
+
+    pub(crate) fn finish_saving(&self, committed: bool) {
+        self.markers.finish_saving(committed);
+        let mut entries = self.register.entries.lock();
+        let mut staged = std::mem::take(&mut entries.saving);
+        if !committed {
+            entries.unsaved.append(&mut staged);
+        }
+    }
+}
