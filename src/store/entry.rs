@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Selection;
 use super::checked_file::Checksums;
 use super::index::Index;
+use super::{Selection, Stamp};
 use crate::fix::{Day, Millis};
 
 pub(super) const ROUTES: &str = "routes";
@@ -53,6 +53,14 @@ pub(crate) struct Entry {
     pub last_device: String,
     pub first_time: Millis,
     pub last_time: Millis,
+    /// The latest of its runs' stamps.
+    #[serde(default = "before_every_follower")]
+    pub last_stamp: Stamp,
+}
+
+/// Format 2 had no followers, so any stamp above a new one's watermark serves for its segments.
+fn before_every_follower() -> Stamp {
+    Stamp(1)
 }
 
 impl Entry {
@@ -69,6 +77,7 @@ impl Entry {
             last_device: index.last_device().unwrap_or_default().to_owned(),
             first_time: runs().map(|run| run.first).min().unwrap_or_default(),
             last_time: runs().map(|run| run.last).max().unwrap_or_default(),
+            last_stamp: runs().map(|run| run.stamp).max().unwrap_or_default(),
         }
     }
 

@@ -40,15 +40,37 @@ pub(super) struct Generations {
     changes: Mutex<Changes>,
     /// Everything changed at this stamp; and how many segments had been found damaged by then.
     floor: Mutex<(Stamp, u64)>,
+    /// The latest stamp when the repair that is under way began.
+    before_repair: Mutex<Option<Stamp>>,
 }
 
 impl Generations {
     pub(super) fn new(starts: u64) -> Self {
-        Self { latest: AtomicU64::new(starts << 40), changes: Mutex::default(), floor: Mutex::default() }
+        Self {
+            latest: AtomicU64::new(starts << 40),
+            changes: Mutex::default(),
+            floor: Mutex::default(),
+            before_repair: Mutex::default(),
+        }
     }
 
     pub(super) fn latest(&self) -> Stamp {
         Stamp(self.latest.load(Ordering::SeqCst))
+    }
+
+    /// The same, but short of those that a repair has given to files which it has yet to list.
+    pub(super) fn latest_visible(&self) -> Stamp {
+        let before_repair = self.before_repair.lock();
+        before_repair.unwrap_or_else(|| self.latest())
+    }
+
+    pub(super) fn during_repair<T>(&self, repair: impl FnOnce() -> T) -> T {
+        let mut before_repair = self.before_repair.lock();
+        *before_repair = Some(self.latest());
+        drop(before_repair);
+        let outcome = repair();
+        *self.before_repair.lock() = None;
+        outcome
     }
 
     pub(super) fn next(&self) -> Stamp {

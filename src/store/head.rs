@@ -14,14 +14,14 @@ use parking_lot::RwLock;
 use super::columns::Census;
 use super::generations::Generations;
 use super::index::Run;
-use super::{Origin, Result, Selection, Tombstones};
+use super::{Origin, Result, Selection, Stamp, Tombstones};
 use crate::fix::{Bundle, Day, Packed, TimeRange, Track};
 
 /// A device's key, its entries in both maps, and its list of runs.
 const DEVICE_BYTES: usize = 320;
 /// A place, and the room that its list keeps spare.
 const BUNDLE_BYTES: usize = size_of::<Place>() * 3 / 2;
-const RECORD_BYTES: usize = 2 * size_of::<(Packed, Origin)>();
+const RECORD_BYTES: usize = 2 * size_of::<Record>();
 /// To sort a device's fixes, a scan may have to unpack them all at once, and copy them. So a head
 /// counts as this many times what its heaviest device takes unpacked, if that is more.
 const HEAVIEST_DEVICE_TIMES: usize = 4;
@@ -40,9 +40,16 @@ struct Device {
     weight: usize,
 }
 
+struct Record {
+    fixes: Packed,
+    origin: Origin,
+    stamp: Stamp,
+}
+
 #[derive(Default)]
 struct Rows {
-    records: Vec<(Packed, Origin)>,
+    /// In order of their stamps.
+    records: Vec<Record>,
     devices: HashMap<Arc<str>, Device>,
     in_order: BTreeSet<Arc<str>>,
     days: BTreeMap<Day, u64>,
@@ -50,7 +57,7 @@ struct Rows {
 
 impl Rows {
     fn bundle(&self, place: &Place) -> Bundle<'_> {
-        self.records[place.record as usize].0.bundle_at(place.offset as usize)
+        self.records[place.record as usize].fixes.bundle_at(place.offset as usize)
     }
 }
 
@@ -96,7 +103,7 @@ impl Head {
             *days.entry(first.day()).or_default() += rows as u64;
             generations.record(&bundle, stamp);
         }
-        records.push((fixes.clone(), origin));
+        records.push(Record { fixes: fixes.clone(), origin, stamp });
         self.bytes.fetch_add(grown, Ordering::Relaxed);
         self.heaviest_device.fetch_max(heaviest, Ordering::Relaxed);
         self.fixes.fetch_add(fixes.len() as u64, Ordering::Relaxed);
@@ -130,7 +137,7 @@ impl Head {
                 continue;
             }
             if may_be_removed {
-                let (mut fixes, origin) = (Track::default(), rows.records[place.record as usize].1);
+                let (mut fixes, origin) = (Track::default(), rows.records[place.record as usize].origin);
                 bundle.unpack(&mut fixes)?;
                 let removed = tombstones.removed_times(device, origin, bundle.earliest, bundle.latest);
                 out.extend_except(&fixes, 0..fixes.len(), &removed);
@@ -139,6 +146,23 @@ impl Head {
             }
         }
         Ok(())
+    }
+
+    /// The stamps of its first records after `stamp`.
+    pub(super) fn stamps_after(&self, stamp: Stamp, limit: usize) -> Vec<Stamp> {
+        let records = &self.rows.read().records;
+        let first = records.partition_point(|record| record.stamp <= stamp);
+        records[first..].iter().take(limit).map(|record| record.stamp).collect()
+    }
+
+    /// Visits the bundles of the record that has this stamp.
+    pub(super) fn bundles_at(&self, stamp: Stamp, visit: impl FnMut(Bundle<'_>)) {
+        let rows = self.rows.read();
+        let number = rows.records.partition_point(|record| record.stamp < stamp);
+        // A copy, so that the writer does not wait for a follower of low priority.
+        let fixes = rows.records[number].fixes.clone();
+        drop(rows);
+        fixes.bundles().for_each(visit);
     }
 
     pub(super) fn fixes_by_day(&self) -> BTreeMap<Day, u64> {

@@ -12,6 +12,7 @@ mod checked_file;
 pub(crate) mod columns;
 mod compaction;
 mod entry;
+mod feed;
 mod files;
 mod generations;
 mod head;
@@ -45,6 +46,7 @@ pub(crate) use compaction::Pace;
 #[cfg(test)]
 pub(crate) use entry::Entry;
 use entry::Partition;
+pub(crate) use feed::Cursor;
 use files::Files;
 pub(crate) use generations::Stamp;
 use head::Head;

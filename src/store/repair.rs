@@ -134,6 +134,10 @@ impl Store {
     /// The files in `unlisted` may hold what format 2 removed, with no tombstone, so they must be asked for.
     pub(crate) fn repair(&self, with_unlisted: bool, repaired: &mut Repaired) -> Result<()> {
         let _rewriting = self.rewriting.lock();
+        self.files.generations.during_repair(|| self.relist_and_salvage(with_unlisted, repaired))
+    }
+
+    fn relist_and_salvage(&self, with_unlisted: bool, repaired: &mut Repaired) -> Result<()> {
         for folder in [files::DAMAGED].into_iter().chain(with_unlisted.then_some(files::UNLISTED)) {
             files::set_aside_in(&self.files.root, folder).iter().try_for_each(|path| self.relist(path, repaired))?;
         }

@@ -62,9 +62,9 @@ pub(crate) struct Snapshot {
     /// Every append up to this one is in it.
     pub stamp: Stamp,
     pub tombstones: Arc<Tombstones>,
-    files: Arc<Files>,
-    heads: Vec<Arc<Head>>,
-    partitions: BTreeMap<Partition, Arc<Vec<Arc<Segment>>>>,
+    pub(super) files: Arc<Files>,
+    pub(super) heads: Vec<Arc<Head>>,
+    pub(super) partitions: BTreeMap<Partition, Arc<Vec<Arc<Segment>>>>,
     slice_bytes: usize,
 }
 

@@ -28,7 +28,7 @@ impl Removal {
         }
     }
 
-    fn times(&self) -> Option<TimeRange> {
+    pub(crate) fn times(&self) -> Option<TimeRange> {
         match self {
             Self::Days { before } => Some(TimeRange { from: Millis::MIN, to: before.range().from }),
             Self::History { range, .. } => Some(*range),
