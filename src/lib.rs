@@ -7,6 +7,7 @@ mod cli;
 mod client;
 mod config;
 mod db;
+mod derive;
 mod drill;
 mod fix;
 mod fleet;

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::tz::TimeZone;
 
+use crate::derive;
 use crate::ops::retention::Retention;
 use crate::queue::{LaneSettings, Overflow};
 use crate::{cache, fleet, health, ingest, protocol, query, report, writer};
@@ -103,6 +104,11 @@ impl Config {
             message_timeout: self.connections.message_timeout.value,
             decoders: protocol::Options { ignore_wialon_checksums: !self.wialon.check_checksums },
         }
+    }
+
+    pub(crate) fn views(&self) -> derive::Settings {
+        let query::Settings { rules, zone, .. } = self.query();
+        derive::Settings { rules, zone }
     }
 
     pub(crate) fn query(&self) -> query::Settings {

@@ -81,7 +81,7 @@ pub(crate) enum Family {
     Indexes,
     Devices,
     Markers,
-    Summaries,
+    Views,
 }
 
 impl Family {
@@ -95,12 +95,12 @@ impl Family {
         Self::Indexes,
         Self::Devices,
         Self::Markers,
-        Self::Summaries,
+        Self::Views,
     ];
 
     /// Whether all of it can be worked out again from the segments.
     fn is_derived(self) -> bool {
-        matches!(self, Self::Indexes | Self::Summaries)
+        matches!(self, Self::Indexes | Self::Views)
     }
 
     fn name(self) -> &'static str {
@@ -114,7 +114,8 @@ impl Family {
             Self::Indexes => "indexes",
             Self::Devices => "devices",
             Self::Markers => "markers",
-            Self::Summaries => "summaries",
+            // Its name since format 2, in which it held only day totals.
+            Self::Views => "summaries",
         }
     }
 }
@@ -150,6 +151,11 @@ impl Write {
     /// Excludes `end`.
     pub(crate) fn delete_range(&mut self, family: Family, start: impl Into<Vec<u8>>, end: impl Into<Vec<u8>>) {
         self.0.push((family, start.into(), Change::DeleteUpTo(end.into())));
+    }
+
+    /// For a family in which no key begins with 0xff.
+    pub(crate) fn clear(&mut self, family: Family) {
+        self.delete_range(family, [], [0xff]);
     }
 
     pub(crate) fn append(&mut self, other: &mut Self) {

@@ -5,7 +5,7 @@ use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gau
 use super::{Reading, Status, alarms};
 use crate::fix::LaneId;
 
-const COUNTED_ELSEWHERE: [(&str, &str); 12] = [
+const COUNTED_ELSEWHERE: &[(&str, &str)] = &[
     ("trackyard_fixes_received_total", "Fixes acknowledged, by protocol."),
     ("trackyard_refusals_total", "Packets and requests that were not acknowledged, by reason."),
     (
@@ -18,13 +18,14 @@ const COUNTED_ELSEWHERE: [(&str, &str); 12] = [
     ("trackyard_seals_total", "Heads sealed."),
     ("trackyard_compactions_total", "Merges finished."),
     ("trackyard_segment_bytes_written_total", "Bytes of Parquet written by seals and merges."),
+    ("trackyard_device_days_derived_total", "Views of a device's day that were worked out from its fixes."),
     ("trackyard_store_errors_total", "Failed attempts to write or seal, each of which is retried."),
     ("trackyard_queries_shed_total", "Queries turned away because their pool was full."),
     ("trackyard_answers_broken_off_total", "Large answers taken from readers who had stalled, to make room."),
 ];
 
 pub(crate) fn describe_metrics() {
-    for (name, meaning) in COUNTED_ELSEWHERE {
+    for &(name, meaning) in COUNTED_ELSEWHERE {
         describe_counter!(name, meaning);
         // Those with labels appear with their first event.
         if !meaning.contains(", by ") {

@@ -17,6 +17,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::config::{Config, Service};
 use crate::db::{self, Db, Write};
+use crate::derive::Views;
 use crate::fix::{LaneId, Receipt};
 use crate::fleet::Fleet;
 use crate::ingest::{Connections, Ingest};
@@ -149,15 +150,17 @@ fn open_services(config: &Config, folder: &mut Folder, role: Role) -> Result<(Se
     })?;
     let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
     held.devices()?.iter().for_each(|id| fleet.register.note_held_fixes(id));
+    let views = Arc::new(Views::new(db.clone(), store.clone(), config.views()));
     let services = Services {
         ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
-        queries: Queries::new(config.query(), db.clone(), store.clone(), fleet.clone(), queue.clone()),
+        queries: Queries::new(config.query(), views.clone(), store.clone(), fleet.clone(), queue.clone()),
         tokens: Tokens::open(db.clone())?,
         writers: Writers::open(&queue, &store, config.writer())?,
         backups: Backups::open(&db, &folder.path, folder.id.clone(), config.text.clone())?,
         repaired: repaired.into(),
         removals: Removals::default(),
         retention: config.retention(),
+        views,
         losses,
         fleet,
         queue,

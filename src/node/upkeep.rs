@@ -1,14 +1,17 @@
-//! The threads that look after a node: one that watches it every second, and one for slow chores.
+//! The threads that look after a node: one watches it every second, one does slow chores, and one keeps
+//! its views up to date.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, bounded};
 
 use super::{Node, Role, alarm_command};
+use crate::derive::Worker;
 use crate::fix::{LaneId, Millis};
+use crate::fleet::State;
 use crate::ops::{self, Reporter, Services, register, removal, retention};
 use crate::os::threads::{self, Priority};
 use crate::store::Pace;
@@ -16,7 +19,7 @@ use crate::store::Pace;
 const TICK: Duration = Duration::from_secs(1);
 const CHORES_EVERY: Duration = Duration::from_secs(5);
 const SAVE_EVERY: Duration = Duration::from_secs(600);
-/// Backfill at this rate is a storm, during which compaction waits if it can.
+/// Backfill at this rate is a storm, during which views wait, and compaction does if it can.
 const STORM_FIXES_PER_SECOND: f64 = 50_000.0;
 
 /// Dropping it stops the threads and waits for them.
@@ -34,7 +37,11 @@ impl Upkeep {
         };
         let mut threads = vec![spawn("monitor", watch)];
         if node.role == Role::Server {
-            threads.extend([spawn("chores", do_chores), spawn("alarm-command", tell_of_alarms)]);
+            threads.extend([
+                spawn("chores", do_chores),
+                spawn("views", update_views),
+                spawn("alarm-command", tell_of_alarms),
+            ]);
         }
         Self { stop: Some(stop), threads }
     }
@@ -80,19 +87,84 @@ fn tell_of_alarms(node: &Node, stopped: &Receiver<()>) {
     }
 }
 
+/// Tells a storm by the rate at which backfill is written.
+struct StormGauge<'a> {
+    services: &'a Services,
+    written: u64,
+    read_at: Instant,
+    is_storm: bool,
+}
+
+impl<'a> StormGauge<'a> {
+    fn new(services: &'a Services) -> Self {
+        let written = services.queue.lanes[LaneId::Backfill].state().written.fixes;
+        Self { services, written, read_at: Instant::now(), is_storm: false }
+    }
+
+    fn is_storm(&mut self) -> bool {
+        let elapsed = self.read_at.elapsed();
+        if elapsed >= TICK {
+            let now = Self::new(self.services);
+            let fixes_per_second = (now.written - self.written) as f64 / elapsed.as_secs_f64();
+            *self = Self { is_storm: fixes_per_second > STORM_FIXES_PER_SECOND, ..now };
+        }
+        self.is_storm
+    }
+}
+
+fn has_room_to_spare(services: &Services) -> bool {
+    services.ingest.free_bytes.load(Ordering::Relaxed) > services.ingest.settings.reserve_bytes
+}
+
+fn update_views(node: &Node, stopped: &Receiver<()>) {
+    threads::lower(Priority::Background);
+    let services = &node.services;
+    let mut worker = Worker::new();
+    let mut gauge = StormGauge::new(services);
+    let mut may_go_on = || {
+        let is_running = stopped.try_recv() == Err(TryRecvError::Empty);
+        is_running && has_room_to_spare(services) && !gauge.is_storm()
+    };
+    while sleep(stopped, CHORES_EVERY) {
+        while may_go_on() {
+            match update_views_once(services, &mut worker, &mut may_go_on) {
+                Ok(true) => {}
+                Ok(false) => break,
+                // No alarm: queries work out what the worker cannot, and the cause has its own.
+                Err(error) => {
+                    tracing::debug!("views stay outdated for now: {error}");
+                    break;
+                }
+            }
+        }
+    }
+}
+
+/// Says whether there may be more to do at once.
+pub(super) fn update_views_once(
+    services: &Services,
+    worker: &mut Worker,
+    may_go_on: impl FnMut() -> bool,
+) -> ops::Result<bool> {
+    let moment = services.fleet.moment();
+    let is_uploading = |id: &str| {
+        let device = services.fleet.register.get(id);
+        device.is_some_and(|device| device.state(&moment) == State::CatchingUp)
+    };
+    Ok(worker.take_turn(&services.views, is_uploading, may_go_on)?)
+}
+
 fn do_chores(node: &Node, stopped: &Receiver<()>) {
     threads::lower(Priority::Background);
-    let backfilled = || (node.services.queue.lanes[LaneId::Backfill].state().written.fixes, Instant::now());
-    let (mut before, mut saved, mut rest) = (backfilled(), None::<Instant>, None);
-    while rest.is_none_or(|rest| sleep(stopped, rest)) {
-        let now = backfilled();
-        let is_storm = (now.0 - before.0) as f64 > STORM_FIXES_PER_SECOND * (now.1 - before.1).as_secs_f64();
-        before = now;
+    let mut gauge = StormGauge::new(&node.services);
+    let mut saved: Option<Instant> = None;
+    let mut rest = Duration::ZERO;
+    while sleep(stopped, rest) {
         if saved.is_none_or(|at| at.elapsed() > SAVE_EVERY) && node.services.save_fleet().is_ok() {
             saved = Some(Instant::now());
         }
-        let outcome = chore(&node.services, if is_storm { Pace::OnlyIfUrgent } else { Pace::Normal });
-        rest = Some(if matches!(outcome, Ok(true)) { Duration::ZERO } else { CHORES_EVERY });
+        let outcome = chore(&node.services, if gauge.is_storm() { Pace::OnlyIfUrgent } else { Pace::Normal });
+        rest = if matches!(outcome, Ok(true)) { Duration::ZERO } else { CHORES_EVERY };
         let failure = outcome.err().filter(|error| !error.is_stopping());
         *node.vitals.upkeep_failure.lock() =
             failure.map(|error| format!("compaction or retention is failing: {error}"));
@@ -110,7 +182,7 @@ pub(super) fn chore(services: &Services, pace: Pace) -> ops::Result<bool> {
     }
     finished?;
     // A merge needs room for its output, and the reserve is for sealing.
-    if services.ingest.free_bytes.load(Ordering::Relaxed) <= services.ingest.settings.reserve_bytes {
+    if !has_room_to_spare(services) {
         return Ok(false);
     }
     if let Err(error) = register::release_approved(services) {

@@ -109,17 +109,17 @@ pub(crate) fn finish_all(services: &Services, reporter: &mut Reporter<'_>) -> Re
 }
 
 fn finish(services: &Services, tombstone: &Tombstone, reporter: &mut Reporter<'_>) -> Result<()> {
-    let Services { store, queries, .. } = services;
+    let Services { store, queries, views, .. } = services;
     match &tombstone.removal {
-        Removal::Days { before } => {
+        Removal::Days { .. } => {
             store.purge(tombstone)?;
-            queries.summaries.forget_before(before.range().from)?;
+            views.forget(&tombstone.removal)?;
         }
         Removal::History { device, .. } => {
             lanes::drain_even_if_paused(services, reporter)?;
             services.writers.seal()?;
             store.purge(tombstone)?;
-            queries.summaries.forget_device(device)?;
+            views.forget(&tombstone.removal)?;
             repair::rebuild_marker(&services.fleet, store, device)?;
             services.save_fleet()?;
             services.db.purge_deleted()?;

@@ -58,11 +58,11 @@ impl Operation for Verify {
 
 /// Each step may be repeated, and the loss is forgotten last, so a repair can be run again.
 fn repair(services: &Services, has_damage: bool, with_unlisted: bool, reporter: &mut Reporter<'_>) -> Result<Repaired> {
-    let Services { store, fleet, queue, queries, losses, .. } = services;
+    let Services { store, fleet, queue, queries, views, losses, .. } = services;
     let mut repaired = services.repaired.lock();
     if has_damage {
         // They count fixes that are about to be given up.
-        queries.summaries.forget_before(Millis::MAX)?;
+        views.forget_all()?;
     }
     store.repair(with_unlisted, &mut repaired)?;
     removal::finish_all(services, reporter)?;
@@ -112,7 +112,7 @@ pub(crate) fn open_database(root: &Path, losses: &Losses) -> Result<Db> {
         return Ok(db);
     }
     Db::rewrite_current(root)?;
-    // This opening also drops the indexes or the summaries, if the first found them damaged.
+    // This opening also drops the indexes or the views, if the first found them damaged.
     if let Some(db) = if_sound(Db::open(root))? {
         return Ok(db);
     }

@@ -11,6 +11,7 @@ use super::removal::Removals;
 use super::retention::Retention;
 use super::tokens::Tokens;
 use crate::db::{Db, Write};
+use crate::derive::Views;
 use crate::fleet::Fleet;
 use crate::ingest::Ingest;
 use crate::os::disk::Disk;
@@ -23,6 +24,7 @@ pub(crate) struct Services {
     pub fleet: Arc<Fleet>,
     pub ingest: Arc<Ingest>,
     pub queries: Arc<Queries>,
+    pub views: Arc<Views>,
     pub tokens: Tokens,
     pub queue: Arc<Queue>,
     pub store: Arc<Store>,

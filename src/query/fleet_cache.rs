@@ -9,7 +9,7 @@ use crate::fix::time;
 use crate::format::ReportFormat;
 use crate::store::{self, Stamp};
 
-/// Even from stored summaries alone, a longer fleet report is no quick job.
+/// Even from stored day totals alone, a longer fleet report is no quick job.
 const SIMPLIFIED_DAYS: i32 = 31;
 /// A report that took this long is not worked out again for each new fix. Until it expires, it says
 /// instead that it is incomplete.
@@ -62,7 +62,7 @@ impl Queries {
         (inputs, self.store.generation_of_all(range))
     }
 
-    /// While the breaker is open and nothing is cached, the stored summaries stand in.
+    /// While the breaker is open and nothing is cached, the stored day totals stand in.
     pub(crate) async fn about_fleet(
         self: &Arc<Self>,
         request: FleetRequest,
@@ -99,7 +99,7 @@ impl Queries {
         Ok(Served { value, ..served })
     }
 
-    /// Works a report out, past the cache. Summaries that are not up to date by `deadline` are used as they are.
+    /// Works a report out, past the cache. Day totals that are not up to date by `deadline` are used as they are.
     pub(crate) fn load_report(
         &self,
         request: &FleetRequest,

@@ -10,7 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Queries;
-use super::summaries::Totals;
+use crate::derive::{self, DayTotals};
 use crate::fix::{Millis, TimeRange};
 use crate::format::ReportFormat;
 use crate::format::csv::{Cell, Sheet};
@@ -37,7 +37,7 @@ pub(crate) struct FleetReport {
     from: String,
     to: String,
     time_zone: String,
-    /// Made from stored summaries, not all of which could be brought up to date.
+    /// Made from stored day totals, not all of which could be brought up to date.
     simplified: bool,
     pub(super) devices: Vec<FleetRow>,
     /// Every row is complete, and none can be missing.
@@ -50,9 +50,21 @@ pub(crate) struct FleetRow {
     device: String,
     name: Option<String>,
     group: Option<String>,
-    #[serde(flatten)]
-    totals: Totals,
+    fixes: u64,
+    distance_m: u64,
+    /// Those that began in the period.
+    trips: u64,
+    driving_seconds: u64,
     complete: bool,
+}
+
+impl FleetRow {
+    fn add(&mut self, day: derive::Totals) {
+        self.fixes += day.fixes;
+        self.distance_m += day.distance_m;
+        self.trips += day.trips;
+        self.driving_seconds += day.driving_seconds;
+    }
 }
 
 impl FleetReport {
@@ -68,16 +80,16 @@ impl FleetReport {
                     (profile.name.clone(), profile.group.clone(), arrivals.are_in_for(device));
                 rows.insert(
                     device.id.to_string(),
-                    FleetRow { device: device.id.to_string(), name, group, totals: Totals::default(), complete },
+                    FleetRow { device: device.id.to_string(), name, group, complete, ..FleetRow::default() },
                 );
             }
         });
+        let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
         for date in request.first.series(1.day()).take_while(|date| *date <= request.last) {
-            let day =
-                queries.summaries.day(date, |device| request.group.is_none() || rows.contains_key(device), deadline)?;
-            for (device, (totals, is_current)) in day {
+            let is_wanted = |device: &str| request.group.is_none() || rows.contains_key(device);
+            for (device, day) in queries.views.on_date::<DayTotals>(date, is_wanted, is_in_time)? {
                 // A device that was removed from the register keeps its history.
-                if request.group.is_none() && totals.fixes > 0 {
+                if request.group.is_none() && day.value.fixes > 0 {
                     let unregistered = || {
                         let complete = arrivals.are_in_for_id(&device);
                         FleetRow { device: device.clone(), complete, ..FleetRow::default() }
@@ -85,12 +97,12 @@ impl FleetReport {
                     rows.entry(device.clone()).or_insert_with(unregistered);
                 }
                 if let Some(row) = rows.get_mut(&device) {
-                    row.totals.add(totals);
-                    row.complete &= is_current;
+                    row.add(day.value);
+                    row.complete &= day.is_complete();
                 }
             }
         }
-        let simplified = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let simplified = !is_in_time();
         let snapshot = queries.store.snapshot();
         let is_whole = snapshot.is_whole(&Selection::all(range));
         for row in rows.values_mut() {
@@ -124,10 +136,10 @@ impl FleetReport {
                 Cell::Text(Some(&row.device)),
                 Cell::Text(row.name.as_deref()),
                 Cell::Text(row.group.as_deref()),
-                Cell::Figure(&row.totals.fixes),
-                Cell::Figure(&row.totals.distance_m),
-                Cell::Figure(&row.totals.trips),
-                Cell::Figure(&row.totals.driving_seconds),
+                Cell::Figure(&row.fixes),
+                Cell::Figure(&row.distance_m),
+                Cell::Figure(&row.trips),
+                Cell::Figure(&row.driving_seconds),
                 Cell::Figure(&row.complete),
             ]);
         }

@@ -7,7 +7,6 @@ mod fleet_cache;
 mod fleet_report;
 mod pool;
 mod route;
-mod summaries;
 mod trips;
 
 use std::sync::Arc;
@@ -17,7 +16,7 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 
 use crate::cache::{self, Cache, Failure, Loaded, Lookup, Served, Validity};
-use crate::db::Db;
+use crate::derive::Views;
 use crate::fix::TimeRange;
 use crate::fleet::Fleet;
 use crate::format::{OutputFormat, ReportFormat};
@@ -30,7 +29,6 @@ use body::BodyBuilder;
 pub(crate) use fleet_report::{FleetReport, FleetRequest};
 pub(crate) use pool::Pool;
 pub(crate) use route::Export;
-use summaries::Summaries;
 pub(crate) use trips::TripsAnswer;
 
 /// A load that reads more fixes than this is a long scan.
@@ -82,7 +80,6 @@ pub(crate) struct Queries {
     pub cache: Arc<Cache<Answer>>,
     /// A stream's thread waits for its reader, so streams do not share the long scans' threads.
     pub streams: Pool,
-    pub summaries: Summaries,
     pub settings: Settings,
     /// Set from when the database is found to have lost writes until a repair has reported that.
     pub has_lost_data: AtomicBool,
@@ -90,6 +87,7 @@ pub(crate) struct Queries {
     fallbacks: Arc<Cache<Answer>>,
     long_scans: Pool,
     interactive: Pool,
+    views: Arc<Views>,
     store: Arc<Store>,
     fleet: Arc<Fleet>,
     queue: Arc<Queue>,
@@ -104,7 +102,7 @@ impl From<store::Error> for Failure {
 impl Queries {
     pub(crate) fn new(
         settings: Settings,
-        db: Arc<Db>,
+        views: Arc<Views>,
         store: Arc<Store>,
         fleet: Arc<Fleet>,
         queue: Arc<Queue>,
@@ -116,7 +114,7 @@ impl Queries {
             long_scans: Pool::start("long-scan", 2, 32, Priority::Background),
             streams: Pool::start("stream", 4, 32, Priority::Background),
             fallbacks: Cache::new(cache::Settings { bytes: settings.cache.bytes / 8, ..settings.cache }),
-            summaries: Summaries::new(db, store.clone(), &settings),
+            views,
             has_lost_data: false.into(),
             settings,
             store,

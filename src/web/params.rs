@@ -98,7 +98,7 @@ impl DaysParams {
     pub(super) fn resolve(&self, zone: &TimeZone) -> Result<(Date, Date), ApiError> {
         let today = Millis::now().date_in(zone);
         let day = |name: &str, text: &str, side| {
-            // Summaries are by day, so a time that is not a midnight cannot be honoured.
+            // Totals are by day, so a time that is not a midnight cannot be honoured.
             let time =
                 bound(text, side, zone, zone).ok().filter(|time| Millis::start_of(time.date_in(zone), zone) == *time);
             let day = time.map(|time| time.plus(-i64::from(side == Side::To)).date_in(zone));

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use crate::support::Depot;
+use crate::support::{Depot, wait_until};
 use crate::*;
 
 #[test]
@@ -188,4 +188,22 @@ fn trips_come_as_csv_and_positions_by_group() {
         assert!(warning.contains("the nearest is \"Deliveries\""), "{warning}");
         assert_eq!(depot.fails(&format!("{command} --group School"), 0), "");
     }
+}
+
+#[test]
+fn past_days_are_totalled_before_anyone_asks_and_again_after_a_late_fix() {
+    let depot = Depot::new("");
+    depot.write("fixes.jsonl", lines(&drive("van", MARCH_MS + 4 * HOUR_MS, 60)));
+    depot.run("import fixes.jsonl");
+    let server = depot.serve();
+    let derived = || server.metric("trackyard_device_days_derived_total");
+    let fixes =
+        || server.get("/api/v1/reports/fleet?from=2026-03-01&to=2026-03-31").json()["devices"][0]["fixes"].take();
+    wait_until("the day is totalled", || derived() == 1.0);
+    assert_eq!((fixes(), derived()), (60.into(), 1.0));
+
+    depot.write("late.jsonl", lines(&drive("van", MARCH_MS + 3 * HOUR_MS, 5)));
+    depot.run("import late.jsonl");
+    wait_until("the day is totalled again", || derived() == 2.0);
+    assert_eq!((fixes(), derived()), (65.into(), 2.0));
 }

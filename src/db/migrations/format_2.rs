@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::convert_records;
-use crate::db::{Db, Family, Result};
+use crate::db::{Db, Family, Result, Write};
 
 fn tag<Record: Serialize + DeserializeOwned>(db: &Db, family: Family, prefix: &[u8]) -> Result<()> {
     convert_records(db, family, prefix, |key, record: Record, write| write.put(family, key, &record))
@@ -32,6 +32,13 @@ pub(super) fn split_devices(db: &Db) -> Result<()> {
         write.put(Family::Devices, id, &registration);
         write.put_positional(Family::Markers, id, &sighting);
     })
+}
+
+/// They are worked out again, as a view.
+pub(super) fn drop_day_totals(db: &Db) -> Result<()> {
+    let mut write = Write::default();
+    write.clear(Family::Views);
+    db.commit_unsynced(write)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -17,7 +17,13 @@ const BATCH_BYTES: usize = if cfg!(test) { 100 } else { 1 << 20 };
 type Step = fn(&Db) -> Result<()>;
 
 /// A step's number is its place here, so a new one goes last.
-const STEPS: &[Step] = &[format_2::tag_tokens, format_2::tag_manifest, format_2::tag_letters, format_2::split_devices];
+const STEPS: &[Step] = &[
+    format_2::tag_tokens,
+    format_2::tag_manifest,
+    format_2::tag_letters,
+    format_2::split_devices,
+    format_2::drop_day_totals,
+];
 
 impl Db {
     /// Nothing here is synced: the log keeps its order, so a power cut only leaves more to do again.

@@ -24,7 +24,7 @@ const MOST_BYTES_PER_FIX: u64 = 30;
 type Action = fn(&mut Simulation);
 
 /// Each with how often it is chosen.
-const ACTIONS: [(u32, Action); 21] = [
+const ACTIONS: [(u32, Action); 23] = [
     (18, Simulation::send_history),
     (6, Simulation::send_live),
     (3, Simulation::send_a_wild_date),
@@ -41,6 +41,8 @@ const ACTIONS: [(u32, Action); 21] = [
     (2, Simulation::prune),
     (4, Simulation::read_slowly),
     (2, Simulation::report),
+    (7, Simulation::follow),
+    (3, Simulation::update_views),
     (2, Simulation::stop_or_kill),
     (7, Simulation::back_up),
     (3, Simulation::restore),

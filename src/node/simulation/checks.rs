@@ -101,6 +101,7 @@ impl Simulation {
         register::release_approved(&node.services).unwrap();
         lanes::drain_unless_paused(&node.services, &mut Reporter::silent()).unwrap();
         self.model.devices.values_mut().for_each(|device| device.release());
+        self.check_followers();
         self.check();
     }
 
@@ -201,7 +202,7 @@ impl Simulation {
         self.check_complete(id, found, TimeRange::ALL, route["complete"] == true);
     }
 
-    /// The same days each time, so that the cache and the summaries have a chance to be wrong.
+    /// The same days each time, so that the cache and the views have a chance to be wrong.
     pub(super) fn report_request(&self) -> FleetRequest {
         let last = START.date_in(&self.config.zone());
         FleetRequest { first: last - 4.days(), last, group: None }

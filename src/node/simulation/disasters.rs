@@ -14,6 +14,7 @@ use crate::node::{Node, Role, folder};
 use crate::ops::backup::{BeginBackup, EndBackup};
 use crate::ops::repair::Verify;
 use crate::ops::{Operation, Reporter, lanes};
+use crate::store::Entry;
 
 #[derive(Default)]
 pub(super) struct Backups {
@@ -114,7 +115,7 @@ impl Simulation {
             segments.into_iter().filter(|one| one.is_damaged()).map(|one| one.entry.clone()).collect();
         let has_a_copy = self.chance(50);
         self.tell("repair", has_a_copy);
-        for entry in entries {
+        for entry in &entries {
             if has_a_copy {
                 fs::create_dir_all(path.with_file_name("")).unwrap();
                 fs::write(&path, &sound).unwrap();
@@ -128,6 +129,13 @@ impl Simulation {
             }
         }
         self.repair(Role::Server);
+        self.trim_the_copy_to_the_store(|device, fix| {
+            let held_it = |entry: &Entry| {
+                (&*entry.first_device..=&*entry.last_device).contains(&device)
+                    && (entry.first_time..=entry.last_time).contains(&fix.time)
+            };
+            !has_a_copy && entries.iter().any(held_it)
+        });
         self.readers.clear();
         self.damaged = None;
     }
@@ -162,6 +170,7 @@ impl Simulation {
         _ = fs::remove_dir_all(self.backup_folder());
         self.backup.written = None;
         self.model.has_lost_its_database = true;
+        self.model.copy.clear();
         for id in DEVICES {
             let device = self.model.device(id);
             device.held.surely.clear();

@@ -7,6 +7,7 @@
 mod actions;
 mod checks;
 mod disasters;
+mod following;
 mod migration;
 mod model;
 mod sending;
@@ -24,6 +25,7 @@ use tempfile::TempDir;
 use super::folder::{Claim, Folder};
 use super::{Node, Role, Running};
 use crate::config::Config;
+use crate::derive::Worker;
 use crate::fix::Millis;
 use crate::ops::{Operation, Reporter};
 use crate::os::faults::Step;
@@ -49,6 +51,7 @@ struct Simulation {
     world: Arc<Mutex<World>>,
     config: Config,
     model: Model,
+    views_worker: Worker,
     backup: disasters::Backups,
     /// A segment's path and what it held, from when it is damaged until it is repaired.
     damaged: Option<(PathBuf, Vec<u8>)>,
@@ -82,6 +85,7 @@ impl Simulation {
             world,
             config,
             model: Model::default(),
+            views_worker: Worker::new(),
             backup: disasters::Backups::default(),
             damaged: None,
             runtime: tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap(),
@@ -165,6 +169,7 @@ impl Simulation {
     fn stop(&mut self) {
         self.readers.clear();
         self.backup.under_way = None;
+        self.views_worker = Worker::new();
         self.running = None;
         self.world.lock().crashed = false;
     }
@@ -219,7 +224,14 @@ fn the_node_agrees_with_the_model() {
         return println!("{:#?}", simulate(first.parse().unwrap()..end.parse().unwrap()));
     }
     let tally = simulate(0..QUICK_SEEDS);
-    for rare in ["expired by age", "expired by size", "restore", "recovery cut short", "crash at DatabaseReply"] {
+    for rare in [
+        "expired by age",
+        "expired by size",
+        "restore",
+        "follow, behind",
+        "recovery cut short",
+        "crash at DatabaseReply",
+    ] {
         assert!(tally.contains_key(rare), "no seed came to {rare:?}: {tally:#?}");
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::following::StoreCopy;
 use crate::fix::{Millis, Point, TimeRange};
 
 pub(super) type Fixes = BTreeSet<Point>;
@@ -101,6 +102,8 @@ impl Device {
 #[derive(Clone, Default)]
 pub(super) struct Model {
     pub devices: BTreeMap<&'static str, Device>,
+    /// What a follower of the change feed has made of it.
+    pub copy: StoreCopy,
     /// The number of the last tombstone of old days that has been accounted for.
     pub last_pruning: u64,
     /// How far ahead a wrong clock has been that the node had no way to see through.

@@ -1,0 +1,213 @@
+//! Reads a view of every device on one date, and works out and stores those that are outdated.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::{View, Views, keys};
+use crate::db::{self, Family, Write};
+use crate::fix::TimeRange;
+use crate::store::{Result, Selection, Snapshot, Stamp};
+
+/// Neighbours share the pages that they are read from, so they are worked out together.
+const FIXES_PER_SCAN: u64 = 500_000;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<Value> {
+    value: Value,
+    stamp: Stamp,
+    /// A checksum of the view's version, its settings and the day's bounds.
+    basis: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Freshness {
+    Stored,
+    /// Up to date, but the disk is full or a removal is under way.
+    NotStored,
+    /// A damaged segment holds some of its fixes.
+    Damaged,
+    Outdated,
+}
+
+/// A view of one device's day.
+#[derive(Debug)]
+pub(crate) struct DeviceDay<Value> {
+    pub value: Value,
+    pub(super) freshness: Freshness,
+}
+
+impl<Value> DeviceDay<Value> {
+    /// Whether it has every stored fix.
+    pub(crate) fn is_complete(&self) -> bool {
+        matches!(self.freshness, Freshness::Stored | Freshness::NotStored)
+    }
+}
+
+type ByDevice<V> = BTreeMap<String, DeviceDay<<V as View>::Value>>;
+
+/// One date of one view.
+struct Scope {
+    date: Date,
+    day: TimeRange,
+    /// With the margin.
+    seen: TimeRange,
+    basis: u32,
+}
+
+impl Scope {
+    /// Finishing a removal drops the views that it touches. Until then they are not used or kept.
+    fn is_being_removed(&self, snapshot: &Snapshot, device: &str) -> bool {
+        let mut touching = snapshot.tombstones.touching(device, self.seen.from, self.seen.to);
+        touching.any(|(tombstone, _)| !tombstone.finished)
+    }
+}
+
+impl Views {
+    /// Brings the `wanted` devices up to date for as long as `may_go_on`, and gives the others as they are.
+    pub(crate) fn on_date<V: View>(
+        &self,
+        date: Date,
+        wanted: impl Fn(&str) -> bool,
+        mut may_go_on: impl FnMut() -> bool,
+    ) -> Result<ByDevice<V>> {
+        let scope = self.scope::<V>(date);
+        let snapshot = self.store.snapshot();
+        let mut stored = self.stored::<V>(date)?;
+        stored.retain(|device, view| view.basis == scope.basis && !scope.is_being_removed(&snapshot, device));
+        let outdated = |value| DeviceDay { value, freshness: Freshness::Outdated };
+        if !may_go_on() {
+            return Ok(stored.into_iter().map(|(device, view)| (device, outdated(view.value))).collect());
+        }
+        // Each scan takes a snapshot of its own, so that a long job does not keep sealed heads in memory.
+        drop(snapshot);
+        let survey = self.store.read(|snapshot| snapshot.survey(&Selection::all(scope.seen)))?;
+
+        // A device that has a view and no run has no fixes: a run of other days once spanned this one.
+        let mut by_device = ByDevice::<V>::new();
+        let mut scans = Scans::default();
+        for (device, (fixes, changed)) in survey {
+            let view = stored.remove(&device);
+            let stamp = view.as_ref().map(|view| view.stamp);
+            let mut day = outdated(view.map(|view| view.value).unwrap_or_default());
+            if stamp >= Some(changed) {
+                day.freshness = Freshness::Stored;
+            }
+            if day.freshness == Freshness::Outdated && wanted(&device) {
+                scans.add(&device, fixes, stamp);
+            } else {
+                scans.end_the_last();
+            }
+            by_device.insert(device, day);
+        }
+        for scan in scans.longest_outdated_first().take_while(|_| may_go_on()) {
+            by_device.extend(self.store.read(|snapshot| self.refresh::<V>(snapshot, &scope, &scan.devices))?);
+        }
+        Ok(by_device)
+    }
+
+    fn scope<V: View>(&self, date: Date) -> Scope {
+        let day = self.settings.bounds_of(date);
+        let seen = day.widened(self.settings.rules.margin());
+        let basis = format!("{} {} {day:?} {seen:?}", V::VERSION, V::depends_on(&self.settings));
+        Scope { date, day, seen, basis: crc32fast::hash(basis.as_bytes()) }
+    }
+
+    /// Those that are damaged, or that another version wrote in another shape, count as missing.
+    fn stored<V: View>(&self, date: Date) -> db::Result<BTreeMap<String, Stored<V::Value>>> {
+        let mut stored = BTreeMap::new();
+        let read = self.db.each(Family::Views, &keys::view(date, V::NAME, ""), |device, view| {
+            stored.insert(String::from_utf8_lossy(device).into_owned(), view);
+        });
+        match read {
+            Err(error) if !error.is_damage() => Err(error),
+            _ => Ok(stored),
+        }
+    }
+
+    /// `devices` are neighbours, in order.
+    fn refresh<V: View>(&self, snapshot: &Snapshot, scope: &Scope, devices: &[String]) -> Result<ByDevice<V>> {
+        let values = self.fold::<V>(snapshot, scope, devices)?;
+        metrics::counter!("trackyard_device_days_derived_total").increment(devices.len() as u64);
+        let mut by_device = ByDevice::<V>::new();
+        let mut write = Write::default();
+        for (device, value) in devices.iter().zip(values) {
+            let freshness = if !snapshot.is_whole(&Selection::device(device, scope.seen)) {
+                Freshness::Damaged
+            } else if scope.is_being_removed(snapshot, device) {
+                Freshness::NotStored
+            } else {
+                let view = Stored { value: &value, stamp: snapshot.stamp, basis: scope.basis };
+                write.put(Family::Views, keys::view(scope.date, V::NAME, device), &view);
+                Freshness::Stored
+            };
+            by_device.insert(device.clone(), DeviceDay { value, freshness });
+        }
+        // A full disk must not cost the reader an answer.
+        if !self.keep(write, snapshot.stamp).unwrap_or(false) {
+            for day in by_device.values_mut().filter(|day| day.freshness == Freshness::Stored) {
+                day.freshness = Freshness::NotStored;
+            }
+        }
+        Ok(by_device)
+    }
+
+    fn fold<V: View>(&self, snapshot: &Snapshot, scope: &Scope, devices: &[String]) -> Result<Vec<V::Value>> {
+        let selection = Selection::devices(&devices[0], &devices[devices.len() - 1], scope.seen);
+        let mut values = vec![V::Value::default(); devices.len()];
+        let mut folding: Option<(usize, V)> = None;
+        snapshot.scan(&selection, |chunk| {
+            if let Ok(number) = devices.binary_search_by(|device| device.as_str().cmp(chunk.device)) {
+                if let Some((previous, view)) = folding.take_if(|(previous, _)| *previous != number) {
+                    values[previous] = view.finish();
+                }
+                let (_, view) = folding.get_or_insert_with(|| (number, V::begin(&self.settings, scope.day)));
+                view.add(chunk.fixes);
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        if let Some((last, view)) = folding {
+            values[last] = view.finish();
+        }
+        Ok(values)
+    }
+}
+
+struct Scan {
+    devices: Vec<String>,
+    /// None if one of them has no view at all.
+    oldest_stamp: Option<Stamp>,
+}
+
+/// Gathers outdated neighbours into scans.
+#[derive(Default)]
+struct Scans {
+    all: Vec<Scan>,
+    /// How many more fixes the last one takes.
+    room: u64,
+}
+
+impl Scans {
+    fn add(&mut self, device: &str, fixes: u64, stamp: Option<Stamp>) {
+        if self.room == 0 {
+            self.all.push(Scan { devices: Vec::new(), oldest_stamp: stamp });
+            self.room = FIXES_PER_SCAN;
+        }
+        let scan = self.all.last_mut().expect("only a scan has room");
+        scan.devices.push(device.to_owned());
+        scan.oldest_stamp = scan.oldest_stamp.min(stamp);
+        self.room = self.room.saturating_sub(fixes);
+    }
+
+    fn end_the_last(&mut self) {
+        self.room = 0;
+    }
+
+    /// So that work which runs out of time starves nobody.
+    fn longest_outdated_first(mut self) -> impl Iterator<Item = Scan> {
+        self.all.sort_by_key(|scan| scan.oldest_stamp);
+        self.all.into_iter()
+    }
+}
