@@ -6,7 +6,7 @@ mod migrations;
 mod open;
 mod options;
 pub(crate) mod record;
-mod watermark;
+mod synced_sequence;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::os::faults::{self, Step};
-use watermark::Watermark;
+use synced_sequence::SyncedSequence;
 
 /// On a full disk the first write fails, the ballast goes, and RocksDB takes a few seconds to resume.
 pub(crate) const RESUME_PATIENCE: Duration = Duration::from_secs(30);
@@ -122,9 +122,9 @@ impl Family {
 
 /// Changes that happen together or not at all.
 #[derive(Default)]
-pub(crate) struct Write(Vec<(Family, Vec<u8>, Change)>);
+pub(crate) struct Write(Vec<(Family, Vec<u8>, Mutation)>);
 
-enum Change {
+enum Mutation {
     Put(Vec<u8>),
     Delete,
     DeleteUpTo(Vec<u8>),
@@ -141,16 +141,16 @@ impl Write {
     }
 
     pub(crate) fn put_encoded(&mut self, family: Family, key: impl Into<Vec<u8>>, record: Vec<u8>) {
-        self.0.push((family, key.into(), Change::Put(record)));
+        self.0.push((family, key.into(), Mutation::Put(record)));
     }
 
     pub(crate) fn delete(&mut self, family: Family, key: impl Into<Vec<u8>>) {
-        self.0.push((family, key.into(), Change::Delete));
+        self.0.push((family, key.into(), Mutation::Delete));
     }
 
     /// Excludes `end`.
     pub(crate) fn delete_range(&mut self, family: Family, start: impl Into<Vec<u8>>, end: impl Into<Vec<u8>>) {
-        self.0.push((family, start.into(), Change::DeleteUpTo(end.into())));
+        self.0.push((family, start.into(), Mutation::DeleteUpTo(end.into())));
     }
 
     /// For a family in which no key begins with 0xff.
@@ -178,7 +178,7 @@ pub(crate) struct Db {
     /// It opened without writes that it had synced. The first commit wipes out the evidence.
     pub has_lost_writes: bool,
     engine: rocksdb::DB,
-    watermark: Watermark,
+    synced_sequence: SyncedSequence,
     suspect_mark: PathBuf,
     /// Whether there is a `failure`, for ingest to ask without a lock.
     failing: AtomicBool,
@@ -205,16 +205,16 @@ impl Db {
         for (family, key, change) in write.0 {
             let family = self.handle(family);
             match change {
-                Change::Put(value) => batch.put_cf(family, key, value),
-                Change::Delete => batch.delete_cf(family, key),
-                Change::DeleteUpTo(end) => batch.delete_range_cf(family, key, end),
+                Mutation::Put(value) => batch.put_cf(family, key, value),
+                Mutation::Delete => batch.delete_cf(family, key),
+                Mutation::DeleteUpTo(end) => batch.delete_range_cf(family, key, end),
             }
         }
         // At least this much of the log is on disk once the write is.
         let sequence = self.engine.latest_sequence_number() + batch.len() as u64;
         let result = self.write_batch(batch, sync);
         if sync && result.is_ok() {
-            self.watermark.raise(sequence);
+            self.synced_sequence.raise(sequence);
         }
         if result.is_err() || self.is_failing() {
             let mut failure = self.failure.lock();

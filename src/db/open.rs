@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rocksdb::{DB, DBRecoveryMode, Options, ReadOptions};
 
-use super::watermark::Watermark;
+use super::synced_sequence::SyncedSequence;
 use super::{Db, Error, Family, Result, options};
 use crate::os::durable;
 
@@ -68,9 +68,9 @@ impl Db {
             if is_missing { Error::FileMissing(error.into_string()) } else { error.into() }
         })?;
         Ok(Self {
-            has_lost_writes: engine.latest_sequence_number() < Watermark::read(root)?,
+            has_lost_writes: engine.latest_sequence_number() < SyncedSequence::read(root)?,
             engine,
-            watermark: Watermark::open(root),
+            synced_sequence: SyncedSequence::open(root),
             suspect_mark: root.join(SUSPECT),
             failing: false.into(),
             failure: None.into(),

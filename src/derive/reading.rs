@@ -49,7 +49,7 @@ impl<Value> DeviceDay<Value> {
 type ByDevice<V> = BTreeMap<String, DeviceDay<<V as View>::Value>>;
 
 /// One date of one view.
-struct Scope {
+struct ViewDate {
     date: Date,
     day: TimeRange,
     /// With the margin.
@@ -57,7 +57,7 @@ struct Scope {
     basis: u32,
 }
 
-impl Scope {
+impl ViewDate {
     /// Finishing a removal drops the views that it touches. Until then they are not used or kept.
     fn is_being_removed(&self, snapshot: &Snapshot, device: &str) -> bool {
         let mut touching = snapshot.tombstones.touching(device, self.seen.from, self.seen.to);
@@ -73,22 +73,22 @@ impl Views {
         wanted: impl Fn(&str) -> bool,
         mut may_go_on: impl FnMut() -> bool,
     ) -> Result<ByDevice<V>> {
-        let scope = self.scope::<V>(date);
+        let view_date = self.view_date::<V>(date);
         let snapshot = self.store.snapshot();
         let mut stored = self.stored::<V>(date)?;
-        stored.retain(|device, view| view.basis == scope.basis && !scope.is_being_removed(&snapshot, device));
+        stored.retain(|device, view| view.basis == view_date.basis && !view_date.is_being_removed(&snapshot, device));
         let outdated = |value| DeviceDay { value, freshness: Freshness::Outdated };
         if !may_go_on() {
             return Ok(stored.into_iter().map(|(device, view)| (device, outdated(view.value))).collect());
         }
         // Each scan takes a snapshot of its own, so that a long job does not keep sealed heads in memory.
         drop(snapshot);
-        let survey = self.store.read(|snapshot| snapshot.survey(&Selection::all(scope.seen)))?;
+        let with_runs = self.store.read(|snapshot| snapshot.devices_in(&Selection::all(view_date.seen)))?;
 
         // A device that has a view and no run has no fixes: a run of other days once spanned this one.
         let mut by_device = ByDevice::<V>::new();
         let mut scans = Scans::default();
-        for (device, (fixes, changed)) in survey {
+        for (device, (fixes, changed)) in with_runs {
             let view = stored.remove(&device);
             let stamp = view.as_ref().map(|view| view.stamp);
             let mut day = outdated(view.map(|view| view.value).unwrap_or_default());
@@ -103,16 +103,16 @@ impl Views {
             by_device.insert(device, day);
         }
         for scan in scans.longest_outdated_first().take_while(|_| may_go_on()) {
-            by_device.extend(self.store.read(|snapshot| self.refresh::<V>(snapshot, &scope, &scan.devices))?);
+            by_device.extend(self.store.read(|snapshot| self.refresh::<V>(snapshot, &view_date, &scan.devices))?);
         }
         Ok(by_device)
     }
 
-    fn scope<V: View>(&self, date: Date) -> Scope {
+    fn view_date<V: View>(&self, date: Date) -> ViewDate {
         let day = self.settings.bounds_of(date);
         let seen = day.widened(self.settings.rules.margin());
         let basis = format!("{} {} {day:?} {seen:?}", V::VERSION, V::depends_on(&self.settings));
-        Scope { date, day, seen, basis: crc32fast::hash(basis.as_bytes()) }
+        ViewDate { date, day, seen, basis: crc32fast::hash(basis.as_bytes()) }
     }
 
     /// Those that are damaged, or that another version wrote in another shape, count as missing.
@@ -128,19 +128,19 @@ impl Views {
     }
 
     /// `devices` are neighbours, in order.
-    fn refresh<V: View>(&self, snapshot: &Snapshot, scope: &Scope, devices: &[String]) -> Result<ByDevice<V>> {
-        let values = self.fold::<V>(snapshot, scope, devices)?;
+    fn refresh<V: View>(&self, snapshot: &Snapshot, view_date: &ViewDate, devices: &[String]) -> Result<ByDevice<V>> {
+        let values = self.fold::<V>(snapshot, view_date, devices)?;
         metrics::counter!("trackyard_device_days_derived_total").increment(devices.len() as u64);
         let mut by_device = ByDevice::<V>::new();
         let mut write = Write::default();
         for (device, value) in devices.iter().zip(values) {
-            let freshness = if !snapshot.is_whole(&Selection::device(device, scope.seen)) {
+            let freshness = if !snapshot.is_whole(&Selection::device(device, view_date.seen)) {
                 Freshness::Damaged
-            } else if scope.is_being_removed(snapshot, device) {
+            } else if view_date.is_being_removed(snapshot, device) {
                 Freshness::NotStored
             } else {
-                let view = Stored { value: &value, stamp: snapshot.stamp, basis: scope.basis };
-                write.put(Family::Views, keys::view(scope.date, V::NAME, device), &view);
+                let view = Stored { value: &value, stamp: snapshot.stamp, basis: view_date.basis };
+                write.put(Family::Views, keys::view(view_date.date, V::NAME, device), &view);
                 Freshness::Stored
             };
             by_device.insert(device.clone(), DeviceDay { value, freshness });
@@ -154,8 +154,8 @@ impl Views {
         Ok(by_device)
     }
 
-    fn fold<V: View>(&self, snapshot: &Snapshot, scope: &Scope, devices: &[String]) -> Result<Vec<V::Value>> {
-        let selection = Selection::devices(&devices[0], &devices[devices.len() - 1], scope.seen);
+    fn fold<V: View>(&self, snapshot: &Snapshot, view_date: &ViewDate, devices: &[String]) -> Result<Vec<V::Value>> {
+        let selection = Selection::devices(&devices[0], &devices[devices.len() - 1], view_date.seen);
         let mut values = vec![V::Value::default(); devices.len()];
         let mut folding: Option<(usize, V)> = None;
         snapshot.scan(&selection, |chunk| {
@@ -163,7 +163,7 @@ impl Views {
                 if let Some((previous, view)) = folding.take_if(|(previous, _)| *previous != number) {
                     values[previous] = view.finish();
                 }
-                let (_, view) = folding.get_or_insert_with(|| (number, V::begin(&self.settings, scope.day)));
+                let (_, view) = folding.get_or_insert_with(|| (number, V::begin(&self.settings, view_date.day)));
                 view.add(chunk.fixes);
             }
             Ok(ControlFlow::Continue(()))

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::fix::{Attributes, Batch, Degrees, Fix, LaneId, Packed, Point, Receipt, Source};
 use crate::os::simulated::{self, World};
-use crate::store::{QueuePosition, Removal, Survey};
+use crate::store::{QueuePosition, Recovery, Removal};
 
 const DATE: Date = date(2026, 3, 1);
 
@@ -57,7 +57,7 @@ impl Depot {
         simulated::enter(Some(world.clone()));
         let folder = TempDir::new().unwrap();
         let db = Arc::new(Db::open(folder.path()).unwrap());
-        let (store, _) = Survey::of(db.clone(), folder.path()).unwrap().recover().unwrap();
+        let (store, _) = Recovery::inspect(db.clone(), folder.path()).unwrap().finish().unwrap();
         let depot = Self { views: Views::new(db, store.into(), settings), world, _folder: folder };
         depot.append("van", &[1, 2, 3]);
         depot.append("bus", &[1, 2]);

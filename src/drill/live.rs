@@ -22,14 +22,14 @@ use super::vehicle::Vehicle;
 use super::{Target, rounded};
 use crate::fix::Millis;
 
-struct Shared {
+struct LiveState {
     /// In microseconds.
     acks: Mutex<Histogram<u64>>,
     stopping: AtomicBool,
 }
 
 pub(super) struct LiveFleet {
-    shared: Arc<Shared>,
+    state: Arc<LiveState>,
     accounts: oneshot::Receiver<Result<Vec<(String, Account)>>>,
 }
 
@@ -51,20 +51,20 @@ impl LiveFleet {
         let [teltonika, gt06, wialon, http] =
             ["teltonika", "gt06", "wialon", "ingest"].map(|listener| target.address(listener));
         let (teltonika, gt06, wialon, http) = (teltonika?, gt06.ok(), wialon.ok(), http.ok());
-        let shared = Arc::new(Shared { acks: Histogram::new(3)?.into(), stopping: false.into() });
+        let state = Arc::new(LiveState { acks: Histogram::new(3)?.into(), stopping: false.into() });
         let vehicles: Vec<_> = numbers.map(|number| Vehicle::new(prefix, number)).collect();
-        let (fleet, (done, accounts)) = (shared.clone(), oneshot::channel());
+        let (fleet, (done, accounts)) = (state.clone(), oneshot::channel());
         let run = async move {
             let (mut trackers, mut relays, count) = (JoinSet::new(), Vec::new(), vehicles.len());
             for (index, vehicle) in vehicles.into_iter().enumerate() {
                 let link = match (index.checked_sub(sockets), index % 20, gt06, wialon, http) {
-                    (Some(shared), ..) => {
-                        if shared % DEVICES_PER_RELAY == 0 {
+                    (Some(state), ..) => {
+                        if state % DEVICES_PER_RELAY == 0 {
                             relays.push(Relay::open(teltonika).await?);
                         }
                         Link::TeltonikaUdp {
                             relay: relays[relays.len() - 1].clone(),
-                            channel: (shared % DEVICES_PER_RELAY) as u8,
+                            channel: (state % DEVICES_PER_RELAY) as u8,
                             packet: 0,
                         }
                     }
@@ -81,12 +81,12 @@ impl LiveFleet {
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         crate::os::threads::spawn("live-fleet", move || done.send(runtime.block_on(run)).is_ok());
-        Ok(Self { shared, accounts })
+        Ok(Self { state, accounts })
     }
 
     /// The acks since this was last called.
     pub(super) fn take_acks(&self) -> Value {
-        let mut acks = self.shared.acks.lock();
+        let mut acks = self.state.acks.lock();
         let ms = |quantile: f64| rounded(acks.value_at_quantile(quantile) as f64 / 1e3);
         let figures = json!({"count": acks.len(), "p50_ms": ms(0.5), "p99_ms": ms(0.99), "max_ms": ms(1.0)});
         acks.reset();
@@ -94,7 +94,7 @@ impl LiveFleet {
     }
 
     pub(super) async fn stop(self) -> Result<Vec<(String, Account)>> {
-        self.shared.stopping.store(true, Ordering::Relaxed);
+        self.state.stopping.store(true, Ordering::Relaxed);
         self.accounts.await?
     }
 }
@@ -103,17 +103,17 @@ async fn drive(
     mut tracker: Tracker,
     mut due: Instant,
     interval: Duration,
-    shared: Arc<Shared>,
+    state: Arc<LiveState>,
 ) -> Result<(String, Account)> {
     let mut time = Millis::now() + due.saturating_duration_since(Instant::now());
     loop {
         sleep_until(due).await;
-        if shared.stopping.load(Ordering::Relaxed) {
+        if state.stopping.load(Ordering::Relaxed) {
             return Ok((tracker.vehicle.id, tracker.account));
         }
         tracker.report([time].into_iter()).await?;
         // From when the fix was made, so that a stall counts against every fix that it holds up.
-        shared.acks.lock().record(due.elapsed().as_micros() as u64)?;
+        state.acks.lock().record(due.elapsed().as_micros() as u64)?;
         (due, time) = (due + interval, time + interval);
     }
 }

@@ -28,7 +28,7 @@ const LEAST_LIVE_DEVICES: u32 = 100;
 const MISBEHAVING: u32 = 100;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(crate) enum Fault {
+pub(crate) enum Disruption {
     /// Pause the live writer during the storm
     PauseLive,
     /// Count one fix as acknowledged without sending it
@@ -62,7 +62,7 @@ pub(crate) struct StormPlan {
     limits: Limits,
     /// Break something on purpose, to see the drill fail
     #[arg(long)]
-    fault: Option<Fault>,
+    fault: Option<Disruption>,
 }
 
 /// What the server's status showed while it was watched.
@@ -167,7 +167,7 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
     let (calm_acks, letters_before) = (live.take_acks(), seen.last.dead_letters.count);
 
     let pause_live = |paused: bool| Pause { lane: LaneId::Live, paused };
-    if plan.fault == Some(Fault::PauseLive) {
+    if plan.fault == Some(Disruption::PauseLive) {
         admin.perform(pause_live(true)).await?;
     }
     let (started, uploaded, total) =
@@ -190,9 +190,9 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
         .map(|(at, forecast)| (*forecast, (started + took - *at).as_secs_f64()));
     accounts.extend(live.stop().await?);
     seen.poll(&mut admin).await?;
-    if plan.fault == Some(Fault::PauseLive) {
+    if plan.fault == Some(Disruption::PauseLive) {
         admin.perform(pause_live(false)).await?;
-    } else if plan.fault == Some(Fault::WithholdFix) {
+    } else if plan.fault == Some(Disruption::WithholdFix) {
         accounts[0].1 = Account { fixes: accounts[0].1.fixes + 1, ..accounts[0].1 };
     }
 

@@ -128,7 +128,7 @@ impl Clock {
     }
 
     /// Takes the newest time in a packet that carried its own.
-    pub(super) fn hear(&self, time: Millis, is_witness: bool, Present { receipt, uptime, .. }: Present) {
+    pub(super) fn note_time(&self, time: Millis, is_witness: bool, Present { receipt, uptime, .. }: Present) {
         let mut belief = self.belief.lock();
         if is_witness && time.distance_to(receipt.at) <= AGREES_WITHIN {
             belief.agree(receipt.at, uptime);

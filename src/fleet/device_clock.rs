@@ -78,8 +78,8 @@ impl DeviceClock {
         self.believed = None;
     }
 
-    /// Takes the newest time in a packet, and says whether it bears out the clock that is believed.
-    pub(super) fn hear(&mut self, time: Millis, uptime: Duration) -> bool {
+    /// Takes the newest time in a packet, and says whether it confirms the clock that is believed.
+    pub(super) fn note_time(&mut self, time: Millis, uptime: Duration) -> bool {
         let epoch = Epoch::of(time, uptime);
         // A clock is never overtaken by its own fixes, but an upload that pauses and goes on is.
         let is_overtaken =
@@ -114,7 +114,9 @@ mod tests {
     fn believed<const N: usize>(times: impl Fn(i64) -> [i64; N]) -> Option<Millis> {
         let mut clock = DeviceClock::default();
         for ms in (0..60_000).step_by(5000) {
-            times(ms).into_iter().for_each(|time| _ = clock.hear(START.plus(time), Duration::from_millis(ms as u64)));
+            times(ms)
+                .into_iter()
+                .for_each(|time| _ = clock.note_time(START.plus(time), Duration::from_millis(ms as u64)));
         }
         clock.epoch().map(|epoch| epoch.time_at(Duration::ZERO))
     }
@@ -132,7 +134,7 @@ mod tests {
         let mut clock = DeviceClock::default();
         for number in 0..1000 {
             let uptime = Duration::from_millis(number * 10 + number / 40 * 32_000);
-            clock.hear(START.plus(number as i64 * 3000), uptime);
+            clock.note_time(START.plus(number as i64 * 3000), uptime);
             assert_eq!(clock.epoch(), None, "{number}");
         }
     }

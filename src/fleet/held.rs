@@ -46,7 +46,11 @@ impl Register {
 
     pub(crate) fn held_devices(&self) -> Vec<Arc<str>> {
         let mut held = Vec::new();
-        self.walk(|device| held.extend(device.is_held.then(|| device.id.clone())));
+        self.walk(|device| {
+            if device.is_held {
+                held.push(device.id.clone());
+            }
+        });
         held
     }
 }

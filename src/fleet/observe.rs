@@ -93,7 +93,7 @@ impl Fleet {
         let mut live = LiveTimes::NONE;
         let mut steady_clock = None;
         if sender == Sender::Network {
-            if !device.is_held && newest.by_own_clock.is_some_and(|time| activity.hear_clock(time, &moment)) {
+            if !device.is_held && newest.by_own_clock.is_some_and(|time| activity.confirms_clock(time, &moment)) {
                 steady_clock = activity.clock.epoch();
             }
             activity.sighting.last_seen = Some(receipt.at);
@@ -122,7 +122,7 @@ impl Fleet {
 
         if let Some(time) = newest.by_satellite.filter(|_| !device.is_held) {
             let is_witness = sender == Sender::Network && span.source.is_tracker();
-            self.clock.hear(time, is_witness, present);
+            self.clock.note_time(time, is_witness, present);
             if let Some(epoch) = steady_clock.filter(|_| is_witness && newest.by_own_clock == Some(time)) {
                 self.clock.vote(&device.id, Vote { epoch, uptime: present.uptime, may_be_local_time });
             }
@@ -157,8 +157,8 @@ impl Fleet {
 }
 
 impl Activity {
-    /// Says whether `time` bears out the clock that the device is believed to have.
-    fn hear_clock(&mut self, time: Millis, moment: &Moment) -> bool {
+    /// Says whether `time` confirms the clock that the device is believed to have.
+    fn confirms_clock(&mut self, time: Millis, moment: &Moment) -> bool {
         let Present { receipt, agreed, uptime } = moment.present;
         let window = moment.settings.live_window;
         let before = self.time(moment).now;
@@ -167,7 +167,7 @@ impl Activity {
         if is_right && marker::is_future(time, before) {
             self.clock.forget();
         }
-        let bears_it_out = self.clock.hear(time, uptime);
+        let bears_it_out = self.clock.note_time(time, uptime);
         if self.time(moment).now.distance_to(before) > window {
             // What looked like a backlog was the clock.
             self.backlog.end();

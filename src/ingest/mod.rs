@@ -42,7 +42,7 @@ pub(crate) fn count_refusal(reason: &'static str) {
 }
 
 /// How a parcel is to be taken in.
-pub(crate) struct Terms {
+pub(crate) struct SubmitOptions {
     pub sender: Sender,
     /// The time that its decoder gave to fixes that had none.
     pub now: Millis,
@@ -54,7 +54,7 @@ pub(crate) struct Terms {
     pub also: Write,
 }
 
-impl Terms {
+impl SubmitOptions {
     pub(crate) fn network(now: Millis) -> Self {
         Self {
             sender: Sender::Network,
@@ -78,7 +78,7 @@ pub(crate) struct Accepted {
     pub denied: Vec<(String, Denied, usize)>,
     /// From 0 to 1: how much of its longest delay the reply should wait.
     pub pressure: f64,
-    /// A limit was passed, as the terms allowed.
+    /// A limit was passed, as the options allowed.
     pub over_limit: bool,
     has_backfill: bool,
 }
@@ -170,8 +170,12 @@ impl Ingest {
     /// Succeeds once all of the parcel is on disk. On a refusal, the part that had room may be too.
     ///
     /// The parcel is packed at once, so that thousands of these futures hold little while they wait.
-    pub(crate) fn submit(&self, parcel: Parcel, terms: Terms) -> impl Future<Output = Result<Accepted, Refusal>> {
-        let mut admitted = self.admit(parcel, terms);
+    pub(crate) fn submit(
+        &self,
+        parcel: Parcel,
+        options: SubmitOptions,
+    ) -> impl Future<Output = Result<Accepted, Refusal>> {
+        let mut admitted = self.admit(parcel, options);
         async move {
             let outcome = match admitted {
                 Ok(ref mut admitted) => self.commit(admitted).await,
@@ -182,18 +186,18 @@ impl Ingest {
     }
 
     /// For threads outside the event loops.
-    pub(crate) fn submit_blocking(&self, parcel: Parcel, terms: Terms) -> Result<Accepted, Refusal> {
+    pub(crate) fn submit_blocking(&self, parcel: Parcel, options: SubmitOptions) -> Result<Accepted, Refusal> {
         let runtime = tokio::runtime::Builder::new_current_thread().build();
-        runtime.expect("it opens no file and starts no thread").block_on(self.submit(parcel, terms))
+        runtime.expect("it opens no file and starts no thread").block_on(self.submit(parcel, options))
     }
 
-    fn admit(&self, parcel: Parcel, terms: Terms) -> Result<Admitted, Refusal> {
+    fn admit(&self, parcel: Parcel, options: SubmitOptions) -> Result<Admitted, Refusal> {
         let Parcel { batch, mut unreadable } = parcel;
-        let present = self.fleet.clock.present_at(terms.now);
+        let present = self.fleet.clock.present_at(options.now);
         let mut accepted = Accepted { has_backfill: !unreadable.is_empty(), ..Accepted::default() };
-        let Split { devices, lanes, held } = self.split_by_lane(batch, &terms, present, &mut accepted);
+        let Split { devices, lanes, held } = self.split_by_lane(batch, &options, present, &mut accepted);
         accepted.held = held.len();
-        let is_from_stranger = |part: &Unreadable| terms.sender == Sender::Network && self.is_stranger(&part.device);
+        let is_from_stranger = |part: &Unreadable| options.sender == Sender::Network && self.is_stranger(&part.device);
         if self.fleet.settings.unknown == Unknown::Refuse {
             unreadable.extract_if(.., |part| is_from_stranger(part)).for_each(|_| count_refusal("unknown_device"));
         }
@@ -203,10 +207,10 @@ impl Ingest {
             unreadable: !unreadable.is_empty(),
             unreadable_from_stranger: unreadable.iter().any(is_from_stranger),
             faulty_fix: lanes.iter().flat_map(Packed::bundles).any(|bundle| bundle.fault(present.receipt).is_some()),
-            other_writes: !terms.retired_letters.is_empty() || !terms.also.is_empty(),
+            other_writes: !options.retired_letters.is_empty() || !options.also.is_empty(),
         };
         let [live_room, backfill_room] = match self.room().decide(&needs) {
-            Ok([Err(_), _] | [_, Err(_)]) | Err(_) if terms.past_limits => {
+            Ok([Err(_), _] | [_, Err(_)]) | Err(_) if options.past_limits => {
                 accepted.over_limit = true;
                 [Ok(()), Ok(())]
             }
@@ -216,7 +220,7 @@ impl Ingest {
         let [live, backfill] = lanes;
         let letter = |part| Letter { received: present.receipt.at, payload: Payload::Unreadable(part) };
         let letters = unreadable.into_iter().map(letter).collect();
-        let Terms { retired_letters, also, sender, .. } = terms;
+        let SubmitOptions { retired_letters, also, sender, .. } = options;
         let backfill = Submission { letters, retired_letters, also, ..Submission::of(backfill) };
         Ok(Admitted {
             parts: [live_room.map(|()| Submission::of(live)), backfill_room.map(|()| backfill)],
@@ -234,12 +238,12 @@ impl Ingest {
     }
 
     /// Admits each device, corrects its times, moves its marker, and packs its fixes by age.
-    fn split_by_lane(&self, batch: Batch, terms: &Terms, present: Present, accepted: &mut Accepted) -> Split {
+    fn split_by_lane(&self, batch: Batch, options: &SubmitOptions, present: Present, accepted: &mut Accepted) -> Split {
         let mut split = Split::default();
         let mut corrected = Batch::default();
         let receipt = present.receipt;
         for span in batch.spans() {
-            let device = match self.fleet.register.admit(span.device, terms.sender) {
+            let device = match self.fleet.register.admit(span.device, options.sender) {
                 Ok(device) => device,
                 Err(denied) => {
                     count_refusal("unknown_device");
@@ -247,13 +251,14 @@ impl Ingest {
                     continue;
                 }
             };
-            let is_corrected = terms.raw_times
+            let is_corrected = options.raw_times
                 && span.source.is_tracker()
                 && corrections::apply(&batch, &span, device.profile.clock_offset_seconds, receipt, &mut corrected);
             let (from, span) =
                 if is_corrected { (&corrected, Span { rows: 0..corrected.len(), ..span }) } else { (&batch, span) };
             let may_be_local_time = protocol::of(span.source).is_some_and(|protocol| protocol.may_send_local_time);
-            let live_times = self.fleet.observe(&device, &span, from.fixes(), present, terms.sender, may_be_local_time);
+            let live_times =
+                self.fleet.observe(&device, &span, from.fixes(), present, options.sender, may_be_local_time);
             let lane_of = |time: Millis| if live_times.include(time) { LaneId::Live } else { LaneId::Backfill };
             let mut start = span.rows.start;
             for same_lane in

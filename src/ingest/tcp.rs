@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
 
 use super::large_messages::Place;
-use super::{Ingest, Terms, count_protocol_error, count_refusal};
+use super::{Ingest, SubmitOptions, count_protocol_error, count_refusal};
 use crate::fix::{LaneId, Millis};
 use crate::fleet::Sender;
 use crate::protocol::{Decoder, Protocol, Resending, Session, Step};
@@ -201,9 +201,11 @@ impl Conversation {
     async fn finish_messages(&mut self, stream: &mut TcpStream, heard: bool) -> Result<(), End> {
         let mut over_limit = false;
         if !self.session.parcel.is_empty() {
-            let terms =
-                Terms { past_limits: self.protocol.resending == Resending::Never, ..Terms::network(self.session.now) };
-            let accepted = self.ingest.submit(std::mem::take(&mut self.session.parcel), terms).await;
+            let options = SubmitOptions {
+                past_limits: self.protocol.resending == Resending::Never,
+                ..SubmitOptions::network(self.session.now)
+            };
+            let accepted = self.ingest.submit(std::mem::take(&mut self.session.parcel), options).await;
             let accepted = accepted.ok().filter(|accepted| accepted.denied.is_empty()).ok_or(End::NoRoom)?;
             self.lane = accepted.lane();
             accepted.pace(self.protocol.resending).await;

@@ -7,7 +7,7 @@ use tokio::net::UdpSocket;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use super::{Ingest, Terms, corrections, count_protocol_error, count_refusal};
+use super::{Ingest, SubmitOptions, corrections, count_protocol_error, count_refusal};
 use crate::fix::{LaneId, Millis, Source};
 use crate::fleet::{Fleet, Sender};
 use crate::protocol::{Datagrams, Protocol, Session};
@@ -68,7 +68,7 @@ async fn answer(
     if session.parcel.batch.is_empty() && !session.device.as_ref().is_some_and(admitted) {
         return count_refusal("unknown_device");
     }
-    if let Ok(accepted) = ingest.submit(session.parcel, Terms::network(session.now)).await
+    if let Ok(accepted) = ingest.submit(session.parcel, SubmitOptions::network(session.now)).await
         && accepted.denied.is_empty()
     {
         accepted.pace(protocol.resending).await;

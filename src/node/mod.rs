@@ -28,8 +28,8 @@ use crate::ops::tokens::Tokens;
 use crate::ops::{self, Event, Reporter, Request, Services, lanes, register, repair};
 use crate::os::disk::Disk;
 use crate::query::Queries;
-use crate::queue::{Committer, Held, Passenger, Queue};
-use crate::store::{self, Store, Survey};
+use crate::queue::{CommitHook, Committer, Held, Queue};
+use crate::store::{self, Recovery, Store};
 use crate::writer::Writers;
 use folder::Folder;
 
@@ -64,13 +64,13 @@ pub(crate) struct Running {
     _committer: Committer,
 }
 
-impl Passenger for Arc<Fleet> {
-    fn board(&self, write: &mut Write, is_checkpoint: bool) -> Receipt {
+impl CommitHook for Arc<Fleet> {
+    fn before_commit(&self, write: &mut Write, is_checkpoint: bool) -> Receipt {
         self.stage_unsaved(write, is_checkpoint);
         self.clock.present().receipt
     }
 
-    fn finished(&self, committed: bool) {
+    fn after_commit(&self, committed: bool) {
         self.finish_saving(committed);
     }
 }
@@ -192,8 +192,8 @@ fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc
         losses.record(loss)?;
     }
     db.migrate().map_err(explain)?;
-    let survey = Survey::of(db.clone(), &folder.path).with_context(cannot_open)?;
-    if survey.unknown_segments > 0 {
+    let recovery = Recovery::inspect(db.clone(), &folder.path).with_context(cannot_open)?;
+    if recovery.unknown_segments > 0 {
         losses.record(loss)?;
     }
     if losses.worst() == Some(Loss::Database) && !has_manifest {
@@ -201,7 +201,7 @@ fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc
         // So that the next backup cannot replace the last one that had the database.
         folder.renew_id()?;
     }
-    let (store, repaired) = survey.recover().with_context(cannot_open)?;
+    let (store, repaired) = recovery.finish().with_context(cannot_open)?;
     Ok((db, store, repaired))
 }
 

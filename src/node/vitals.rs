@@ -126,7 +126,7 @@ impl Node {
 
     fn reading(&self, devices: DeviceCounts) -> Reading {
         let (now, totals, letters) =
-            (Millis::now(), self.services.store.totals(), self.services.queue.dead_letters.tally());
+            (Millis::now(), self.services.store.size(), self.services.queue.dead_letters.tally());
         let (per_day, retention) = (self.bytes_per_day(now), &self.config.store);
         let by_age =
             retention.keep.value.zip(per_day).map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);

@@ -51,6 +51,6 @@ impl Operation for Erase {
             removal::begin(services, history, admission)?;
             removal::finish_all(services, reporter)?;
         }
-        Ok(Erased { device, fixes, dead_letters, damaged_segments: store.totals().damaged_segments })
+        Ok(Erased { device, fixes, dead_letters, damaged_segments: store.size().damaged_segments })
     }
 }

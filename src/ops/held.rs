@@ -3,7 +3,7 @@
 use super::Result;
 use super::removal::AdmissionLock;
 use crate::fix::{Batch, LaneId, Parcel, Span, TimeRange};
-use crate::ingest::{Ingest, Terms};
+use crate::ingest::{Ingest, SubmitOptions};
 use crate::queue::{Held, HeldBatch, Queue, Submission};
 
 /// Live fixes share each commit, so none takes more than this.
@@ -35,13 +35,13 @@ pub(super) fn release(ingest: &Ingest, _: &AdmissionLock<'_>) -> Result<usize> {
     for unreleased in ingest.fleet.register.unreleased() {
         each_page(&ingest.held, &unreleased.device, |page| {
             let mut parcel = Parcel::default();
-            let mut terms = Terms::operator();
+            let mut options = SubmitOptions::operator();
             for stored in &page {
                 parcel.batch.append(&stored.batch);
-                stored.stage_delete(&mut terms.also);
+                stored.stage_delete(&mut options.also);
             }
             fixes += parcel.batch.len();
-            ingest.submit_blocking(parcel, terms)?;
+            ingest.submit_blocking(parcel, options)?;
             ingest.held.release(page.iter().map(|stored| stored.bytes).sum());
             Ok(())
         })?;

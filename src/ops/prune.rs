@@ -50,7 +50,7 @@ fn remove_waiting_for_room(services: &Services, before: Day, reporter: &mut Repo
 
 fn purge_heads(Services { store, writers, .. }: &Services, before: Day) -> Result<()> {
     let old = Selection::all(TimeRange { from: Millis::MIN, to: before.range().from });
-    if store.read(|snapshot| snapshot.survey(&old))?.is_empty() {
+    if store.read(|snapshot| snapshot.devices_in(&old))?.is_empty() {
         return Ok(());
     }
     writers.seal()?;

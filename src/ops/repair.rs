@@ -70,7 +70,7 @@ fn repair(services: &Services, has_damage: bool, with_unlisted: bool, reporter: 
     let tombstones = store.tombstones().current();
     tombstones.iter().try_for_each(|tombstone| store.purge(tombstone))?;
     // Rebuilds any index that is lost.
-    let stored = store.read(|snapshot| snapshot.survey(&Selection::all(TimeRange::ALL)))?;
+    let stored = store.read(|snapshot| snapshot.devices_in(&Selection::all(TimeRange::ALL)))?;
     let has_loss = losses.describe(queue).is_some();
     for device in stored.keys().filter(|_| has_loss || repaired.segments_relisted > 0) {
         let mut removals = tombstones.of(Some(device)).iter().map(|tombstone| &tombstone.removal);

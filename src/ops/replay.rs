@@ -6,7 +6,7 @@ use super::letters::{LetterFilter, each_page};
 use super::{Operation, Reporter, Result, Services, lanes, removal};
 use crate::fix::{Fault, Parcel, Receipt};
 use crate::fleet::{Fleet, Sender};
-use crate::ingest::{Ingest, Terms};
+use crate::ingest::{Ingest, SubmitOptions};
 use crate::queue::{Letter, LetterId, Payload};
 use crate::{format, protocol};
 
@@ -47,19 +47,19 @@ impl Operation for ReplayLetters {
 fn replay(ingest: &Ingest, letters: Vec<(LetterId, Letter)>, raw_times: bool, outcome: &mut Replayed) -> Result<()> {
     let fleet = &ingest.fleet;
     let mut parcel = Parcel::default();
-    let mut terms = Terms { raw_times, ..Terms::operator() };
-    let receipt = fleet.clock.present_at(terms.now).receipt;
+    let mut options = SubmitOptions { raw_times, ..SubmitOptions::operator() };
+    let receipt = fleet.clock.present_at(options.now).receipt;
     for (id, letter) in letters {
         match read_again(fleet, letter, receipt).filter(|read| admits_all(fleet, read)) {
             Some(read) => {
                 parcel.batch.append(&read.batch);
-                terms.retired_letters.push(id);
+                options.retired_letters.push(id);
                 outcome.replayed += 1;
             }
             None => outcome.still_refused += 1,
         }
     }
-    ingest.submit_blocking(parcel, terms)?;
+    ingest.submit_blocking(parcel, options)?;
     Ok(())
 }
 

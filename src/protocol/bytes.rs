@@ -1,9 +1,9 @@
 //! What the binary protocols share.
 
 /// Big-endian fields from the front of a slice.
-pub(super) struct Cursor<'a>(pub &'a [u8]);
+pub(super) struct ByteReader<'a>(pub &'a [u8]);
 
-impl<'a> Cursor<'a> {
+impl<'a> ByteReader<'a> {
     #[inline(always)]
     pub(super) fn bytes(&mut self, len: usize) -> Option<&'a [u8]> {
         self.0.split_off(..len)

@@ -4,7 +4,7 @@ use crc::{CRC_16_IBM_SDLC, Crc};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::bytes::Cursor;
+use super::bytes::ByteReader;
 use super::{Decoder, Listener, Protocol, Resending, Session, Step};
 use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value};
 
@@ -99,7 +99,7 @@ fn read_position(kind: u8, content: &[u8], session: &mut Session) -> Option<Poin
         (LOCATION_WITH_TAIL, 55) if is_imei(1) => 15,
         _ => 0,
     };
-    let mut input = Cursor(&content[start..]);
+    let mut input = ByteReader(&content[start..]);
     let ([year, month, day, hour, minute, second], [satellites]) =
         (input.array()?.map(|byte: u8| byte as i8), input.array::<1>()?);
     let (lat, lon) = (input.unsigned(4)? as f64 / UNITS_PER_DEGREE, input.unsigned(4)? as f64 / UNITS_PER_DEGREE);
@@ -123,7 +123,7 @@ fn read_position(kind: u8, content: &[u8], session: &mut Session) -> Option<Poin
 }
 
 /// Any other layout is a dialect, of which only the GPS block is understood.
-fn read_tail(kind: u8, mut input: Cursor<'_>, attributes: &mut AttributeWriter) -> Option<()> {
+fn read_tail(kind: u8, mut input: ByteReader<'_>, attributes: &mut AttributeWriter) -> Option<()> {
     let (area_width, cell_width) = if kind == LOCATION_4G { (4, 8) } else { (2, 3) };
     let mcc = input.unsigned(2)?;
     let cell = [
@@ -155,7 +155,7 @@ fn read_alarm(rest: &[u8], attributes: &mut AttributeWriter) {
     if let Some(name) = usize::from(code).checked_sub(1).and_then(|index| names.get(index)) {
         attributes.add(Key::ALARM, Value::Text(name));
     }
-    if let Some(metres) = Cursor(&rest[14..]).unsigned(4) {
+    if let Some(metres) = ByteReader(&rest[14..]).unsigned(4) {
         attributes.add(Key::ODOMETER_M, Value::Int(metres as i64));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::bytes::{CRC_ARC, Cursor};
+use super::bytes::{ByteReader, CRC_ARC};
 use super::{Datagrams, Decoder, Listener, Protocol, Resending, Session, Step};
 use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Track, Value, check_device_id};
 
@@ -88,13 +88,13 @@ fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<()> {
 
 fn peek_datagram(datagram: &[u8]) -> Option<(String, Millis)> {
     let (_, device, data) = split_datagram(datagram)?;
-    let time = Cursor(data.get(2..)?).array().map(i64::from_be_bytes)?;
+    let time = ByteReader(data.get(2..)?).array().map(i64::from_be_bytes)?;
     Some((device, Millis::new(time)))
 }
 
 /// The bytes that name the packet, the device, and the records.
 fn split_datagram(datagram: &[u8]) -> Option<([u8; 4], String, &[u8])> {
-    let mut header = Cursor(datagram);
+    let mut header = ByteReader(datagram);
     let (len, packet) = (header.unsigned(2)?, header.array()?);
     let id_len = header.unsigned(2).filter(|_| len as usize == datagram.len() - 2)?;
     let device = device_id(header.bytes(id_len as usize)?)?;
@@ -133,7 +133,7 @@ fn read_array<const CODEC: u8, const HAS_16_BYTE_GROUP: bool>(
     attributes: &mut AttributeWriter,
     fixes: &mut Track,
 ) -> Option<()> {
-    let mut input = Cursor(data);
+    let mut input = ByteReader(data);
     let [_, count] = input.array()?;
     let (id_width, count_width) = (if CODEC == CODEC_8 { 1 } else { 2 }, if CODEC == CODEC_8E { 2 } else { 1 });
     fixes.reserve(count.into(), data.len() / 2);
@@ -167,7 +167,7 @@ fn read_array<const CODEC: u8, const HAS_16_BYTE_GROUP: bool>(
 /// The IO values of one width.
 #[inline(always)]
 fn read_group<const WIDTH: usize>(
-    input: &mut Cursor<'_>,
+    input: &mut ByteReader<'_>,
     id_width: usize,
     count_width: usize,
     attributes: &mut AttributeWriter,
@@ -183,7 +183,7 @@ fn read_group<const WIDTH: usize>(
 }
 
 #[inline(always)]
-fn read_point(input: &mut Cursor<'_>, attributes: &mut AttributeWriter) -> Option<Point> {
+fn read_point(input: &mut ByteReader<'_>, attributes: &mut AttributeWriter) -> Option<Point> {
     let (time, [priority]) = (Millis::new(i64::from_be_bytes(input.array()?)), input.array()?);
     let (lon, lat) = (Degrees(i32::from_be_bytes(input.array()?)), Degrees(i32::from_be_bytes(input.array()?)));
     let (altitude, heading) = (i16::from_be_bytes(input.array()?), u16::from_be_bytes(input.array()?));

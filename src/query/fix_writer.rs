@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::fix::Track;
 use crate::format::{OutputFormat, TextWriter};
-use crate::store::columns::{self, Census, Effort};
+use crate::store::columns::{self, AttributeCounts, Effort};
 
 pub(super) enum FixWriter<W: Write + Send> {
     Text(TextWriter<W>),
@@ -12,11 +12,16 @@ pub(super) enum FixWriter<W: Write + Send> {
 }
 
 impl<W: Write + Send> FixWriter<W> {
-    /// Only Parquet uses the census.
-    pub(super) fn new(format: OutputFormat, sink: W, only_device: Option<&str>, census: &Census) -> io::Result<Self> {
+    /// Only Parquet uses the counts of attributes.
+    pub(super) fn new(
+        format: OutputFormat,
+        sink: W,
+        only_device: Option<&str>,
+        attribute_counts: &AttributeCounts,
+    ) -> io::Result<Self> {
         match TextWriter::new(format, sink, only_device) {
             Ok(text) => Ok(Self::Text(text)),
-            Err(sink) => Ok(Self::Parquet(columns::Writer::new(sink, census, Effort::Tight)?.into())),
+            Err(sink) => Ok(Self::Parquet(columns::Writer::new(sink, attribute_counts, Effort::Tight)?.into())),
         }
     }
 

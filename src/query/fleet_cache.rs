@@ -63,7 +63,7 @@ impl Queries {
     }
 
     /// While the breaker is open and nothing is cached, the stored day totals stand in.
-    pub(crate) async fn about_fleet(
+    pub(crate) async fn fleet_report(
         self: &Arc<Self>,
         request: FleetRequest,
         format: ReportFormat,

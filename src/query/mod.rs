@@ -125,7 +125,7 @@ impl Queries {
 
     /// The key holds `from` and `to` as they were asked for, so that "the last day" is one key
     /// and not a new one each millisecond.
-    pub(crate) async fn about_device(
+    pub(crate) async fn device_answer(
         self: &Arc<Self>,
         device: Arc<str>,
         question: Question,
@@ -164,7 +164,7 @@ impl Queries {
             let (started, arrived) = (Instant::now(), queries.has_arrived(&id, read));
             let answer = queries.store.read(|snapshot| {
                 let fixes =
-                    snapshot.survey(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();
+                    snapshot.devices_in(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();
                 let answer = |content, complete| Answer { content, complete, arrived, stamp: snapshot.stamp };
                 Ok(match question {
                     _ if fixes == 0 && !queries.knows(&id)? => Some(answer(Content::UnknownDevice, true)),
@@ -224,7 +224,7 @@ impl Queries {
     /// A device that was removed from the register keeps its history.
     pub(crate) fn knows(&self, device: &str) -> store::Result<bool> {
         let history = Selection::device(device, TimeRange::ALL);
-        Ok(self.fleet.register.knows(device) || !self.store.read(|snapshot| snapshot.survey(&history))?.is_empty())
+        Ok(self.fleet.register.knows(device) || !self.store.read(|snapshot| snapshot.devices_in(&history))?.is_empty())
     }
 
     /// Drops what a removal has voided, so that it is not in memory either.
@@ -244,7 +244,7 @@ impl Queries {
     }
 
     /// Any other answer that takes a long scan. It may lag by the cache's TTL.
-    pub(crate) async fn about_anything<J>(self: &Arc<Self>, key: &str, job: J) -> Result<Served<Answer>, Failure>
+    pub(crate) async fn cached_scan<J>(self: &Arc<Self>, key: &str, job: J) -> Result<Served<Answer>, Failure>
     where
         J: FnOnce() -> Result<Vec<u8>, Failure> + Clone + Send + 'static,
     {

@@ -6,7 +6,7 @@ use super::fix_writer::FixWriter;
 use crate::fix::{TimeRange, Track};
 use crate::format::OutputFormat;
 use crate::report::Simplifier;
-use crate::store::columns::Census;
+use crate::store::columns::AttributeCounts;
 use crate::store::{Result, Selection, Store};
 
 const KEPT_AT_A_TIME: usize = 256;
@@ -33,11 +33,11 @@ impl Export {
 
     /// Says whether no damaged segment kept a fix from it. It is complete if all has `arrived` too.
     pub(super) fn write(&self, store: &Store, arrived: bool, sink: impl Write + Send) -> Result<bool> {
-        let census = match self.format {
-            OutputFormat::Parquet => store.read(|snapshot| snapshot.census(&self.selection))?,
-            _ => Census::default(),
+        let attribute_counts = match self.format {
+            OutputFormat::Parquet => store.read(|snapshot| snapshot.attribute_counts(&self.selection))?,
+            _ => AttributeCounts::default(),
         };
-        let mut writer = FixWriter::new(self.format, sink, self.route_of(), &census)?;
+        let mut writer = FixWriter::new(self.format, sink, self.route_of(), &attribute_counts)?;
         let (mut simplifier, mut kept) = (self.route.flatten().map(Simplifier::new), Track::default());
         let is_whole = store.scan_through_removals(&self.selection, |device, fixes| {
             if self.route.is_none() {

@@ -61,17 +61,17 @@ impl Submission {
 }
 
 /// Takes part in every commit, so that what it keeps is never behind an acknowledged fix.
-pub(crate) trait Passenger: Send + 'static {
+pub(crate) trait CommitHook: Send + 'static {
     /// May add to the write, and says what time it is. What it can work out again from the backfill
     /// lane it may keep back, except at a checkpoint.
-    fn board(&self, write: &mut Write, is_checkpoint: bool) -> Receipt;
-    fn finished(&self, committed: bool);
+    fn before_commit(&self, write: &mut Write, is_checkpoint: bool) -> Receipt;
+    fn after_commit(&self, committed: bool);
 }
 
 /// The lane's new tail. The fixes go back, to be freed by the thread that packed them.
 type Committed = Result<(Offset, Packed), CommitError>;
 
-struct Request {
+struct QueuedSubmission {
     submission: Submission,
     /// What it took of the lane's room, which stays taken even if its sender gives up.
     room: usize,
@@ -90,9 +90,9 @@ pub(crate) struct Queue {
     pub lanes: [Lane; 2],
     pub dead_letters: DeadLetters,
     db: Arc<Db>,
-    channels: [Sender<Request>; 2],
+    channels: [Sender<QueuedSubmission>; 2],
     /// For the backfill writer, which must not wait behind the very uploads that it is to drain.
-    ahead_of_uploads: Sender<Request>,
+    ahead_of_uploads: Sender<QueuedSubmission>,
     room: [Semaphore; 2],
     latency_micros: AtomicU64,
     last_checkpoint: Mutex<Instant>,
@@ -117,7 +117,7 @@ impl Queue {
         db: Arc<Db>,
         lanes: [LaneSettings; 2],
         dead_letter_limit_bytes: u64,
-        passenger: impl Passenger,
+        hook: impl CommitHook,
     ) -> db::Result<(Arc<Self>, Committer)> {
         let [(live, live_requests), (backfill, backfill_requests)] = LaneId::BOTH.map(|_| unbounded());
         let (ahead_of_uploads, writer_requests) = unbounded();
@@ -137,7 +137,7 @@ impl Queue {
         let thread = crate::os::threads::spawn_vital("commit", {
             let queue = queue.clone();
             move || {
-                queue.run(&live_requests, [&writer_requests, &backfill_requests], &stopped, &passenger);
+                queue.run(&live_requests, [&writer_requests, &backfill_requests], &stopped, &hook);
                 queue.room.iter().for_each(Semaphore::close);
             }
         });
@@ -166,7 +166,7 @@ impl Queue {
         send(channel, submission, 0).blocking_recv().unwrap_or(Err(CommitError::Stopped))
     }
 
-    /// Returns once the passenger has saved all that it knows.
+    /// Returns once the hook has saved all that it knows.
     pub(crate) fn checkpoint(&self, also: Write) -> Result<(), CommitError> {
         self.submit_blocking(LaneId::Live, Submission { also, checkpoint: true, ..Submission::default() }).map(drop)
     }
@@ -183,10 +183,10 @@ impl Queue {
 
     fn run(
         &self,
-        live_requests: &Receiver<Request>,
-        backfill_requests: [&Receiver<Request>; 2],
+        live_requests: &Receiver<QueuedSubmission>,
+        backfill_requests: [&Receiver<QueuedSubmission>; 2],
         stopped: &Receiver<()>,
-        passenger: &impl Passenger,
+        hook: &impl CommitHook,
     ) {
         let mut live = Select::new();
         live.recv(live_requests);
@@ -202,7 +202,7 @@ impl Queue {
             }
             if taken.iter().any(|requests| !requests.is_empty()) {
                 let is_gathering = taken[LaneId::Backfill].len() >= CROWD && backfill_waiting() < CROWD;
-                self.commit(taken, passenger);
+                self.commit(taken, hook);
                 if is_gathering {
                     _ = live.ready_timeout(GATHER_FOR);
                 }
@@ -220,11 +220,11 @@ impl Queue {
         [Family::Backfill, Family::DeadLetters, Family::Held].into_iter().any(|family| self.db.flush_is_behind(family))
     }
 
-    fn commit(&self, mut taken: [Vec<Request>; 2], passenger: &impl Passenger) {
+    fn commit(&self, mut taken: [Vec<QueuedSubmission>; 2], hook: &impl CommitHook) {
         let started = Instant::now();
         *self.busy_since.lock() = Some(started);
-        let result = self.write(&mut taken, passenger);
-        passenger.finished(result.is_ok());
+        let result = self.write(&mut taken, hook);
+        hook.after_commit(result.is_ok());
         *self.busy_since.lock() = None;
         let took = started.elapsed();
         self.latency_micros.store((self.latency() * 7 + took).as_micros() as u64 / 8, Ordering::Relaxed);
@@ -232,28 +232,26 @@ impl Queue {
         for (lane, requests) in LaneId::BOTH.into_iter().zip(taken) {
             let tail = self.lanes[lane].state().tail;
             self.room[lane].add_permits(requests.iter().map(|request| request.room).sum());
-            for Request { submission, reply, .. } in requests {
+            for QueuedSubmission { submission, reply, .. } in requests {
                 _ = reply.send(result.clone().map(|()| (tail, submission.fixes)).map_err(CommitError::from));
             }
         }
     }
 
-    fn write(&self, taken: &mut [Vec<Request>; 2], passenger: &impl Passenger) -> db::Result<()> {
+    fn write(&self, taken: &mut [Vec<QueuedSubmission>; 2], hook: &impl CommitHook) -> db::Result<()> {
         let mut write = Write::default();
-        let is_checkpoint = {
-            let mut last = self.last_checkpoint.lock();
-            let is_due = time::monotonic() - *last >= CHECKPOINT_EVERY
-                || taken.iter().flatten().any(|request| request.submission.checkpoint);
-            is_due.then(|| *last = time::monotonic()).is_some()
-        };
+        let mut last_checkpoint = self.last_checkpoint.lock();
+        let is_asked_for = taken.iter().flatten().any(|request| request.submission.checkpoint);
+        let is_checkpoint = is_asked_for || time::monotonic() - *last_checkpoint >= CHECKPOINT_EVERY;
         if is_checkpoint {
+            *last_checkpoint = time::monotonic();
             self.lanes[LaneId::Backfill].stage_checkpoint(&mut write);
         }
-        let receipt = passenger.board(&mut write, is_checkpoint);
+        let receipt = hook.before_commit(&mut write, is_checkpoint);
         let mut letters = self.dead_letters.edit();
         let mut tails = [None; 2];
         for lane in LaneId::BOTH {
-            for Request { submission, .. } in &mut taken[lane] {
+            for QueuedSubmission { submission, .. } in &mut taken[lane] {
                 write.append(&mut submission.also);
                 submission.retired_letters.iter().try_for_each(|id| letters.remove(&mut write, *id))?;
                 submission.letters.iter().try_for_each(|letter| letters.add(&mut write, letter))?;
@@ -274,14 +272,14 @@ impl Queue {
 }
 
 /// Once the commit thread has stopped, the request is dropped, and with it the reply.
-fn send(channel: &Sender<Request>, submission: Submission, room: usize) -> oneshot::Receiver<Committed> {
+fn send(channel: &Sender<QueuedSubmission>, submission: Submission, room: usize) -> oneshot::Receiver<Committed> {
     let (reply, answer) = oneshot::channel();
-    _ = channel.send(Request { submission, room, reply });
+    _ = channel.send(QueuedSubmission { submission, room, reply });
     answer
 }
 
 /// Takes a lane's share of one commit, from the first channel first.
-fn take(channels: &[&Receiver<Request>], lane: LaneId) -> Vec<Request> {
+fn take(channels: &[&Receiver<QueuedSubmission>], lane: LaneId) -> Vec<QueuedSubmission> {
     let (mut taken, mut bytes) = (Vec::new(), 0);
     for channel in channels {
         while bytes < COMMIT_BYTES[lane]

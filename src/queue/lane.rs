@@ -80,7 +80,7 @@ pub(crate) struct Unpaused<'a>(&'a Lane);
 
 impl Drop for Unpaused<'_> {
     fn drop(&mut self) {
-        self.0.shared.lock().state.unpausing -= 1;
+        self.0.progress.lock().state.unpausing -= 1;
     }
 }
 
@@ -111,7 +111,7 @@ struct Gaps {
     lost_fixes: u64,
 }
 
-struct Shared {
+struct LaneProgress {
     state: LaneState,
     /// When the fixes up to each count were committed, oldest first, for those not yet written.
     arrivals: VecDeque<(u64, Instant)>,
@@ -121,7 +121,7 @@ pub(crate) struct Lane {
     pub id: LaneId,
     pub settings: LaneSettings,
     db: Arc<Db>,
-    shared: Mutex<Shared>,
+    progress: Mutex<LaneProgress>,
     gaps: Mutex<Gaps>,
     changed: Condvar,
 }
@@ -147,8 +147,8 @@ impl Lane {
             unpausing: 0,
         };
         let arrivals = (tail > cursor).then(|| (tail.fixes, Instant::now())).into_iter().collect();
-        let shared = Mutex::new(Shared { state, arrivals });
-        let lane = Self { id, settings, db, shared, gaps: gaps.into(), changed: Condvar::new() };
+        let progress = Mutex::new(LaneProgress { state, arrivals });
+        let lane = Self { id, settings, db, progress, gaps: gaps.into(), changed: Condvar::new() };
         if known_gaps.is_none() {
             lane.change_gaps(Write::default(), |_| ())?;
         }
@@ -156,12 +156,12 @@ impl Lane {
     }
 
     pub(crate) fn state(&self) -> LaneState {
-        self.shared.lock().state
+        self.progress.lock().state
     }
 
     /// How long the oldest fix that queries cannot see has waited.
     pub(crate) fn age(&self) -> Duration {
-        self.shared.lock().arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed())
+        self.progress.lock().arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed())
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -174,12 +174,12 @@ impl Lane {
     }
 
     pub(crate) fn set_paused(&self, paused: bool) {
-        self.shared.lock().state.paused = paused;
+        self.progress.lock().state.paused = paused;
         self.wake();
     }
 
     pub(crate) fn unpause_for_now(&self) -> Unpaused<'_> {
-        self.shared.lock().state.unpausing += 1;
+        self.progress.lock().state.unpausing += 1;
         self.wake();
         Unpaused(self)
     }
@@ -190,11 +190,11 @@ impl Lane {
 
     /// Waits for `ready`, for [`Self::wake`] or for `timeout`, whichever comes first.
     pub(crate) fn wait(&self, timeout: Duration, ready: impl Fn(&LaneState) -> bool) -> LaneState {
-        let mut shared = self.shared.lock();
-        if !ready(&shared.state) {
-            self.changed.wait_for(&mut shared, timeout);
+        let mut progress = self.progress.lock();
+        if !ready(&progress.state) {
+            self.changed.wait_for(&mut progress, timeout);
         }
-        shared.state
+        progress.state
     }
 
     /// Stages a record at the tail, and returns the tail to publish once the write has succeeded.
@@ -206,17 +206,17 @@ impl Lane {
     }
 
     pub(super) fn publish(&self, tail: Offset, earliest: Millis) {
-        let mut shared = self.shared.lock();
-        shared.state.tail = tail;
-        shared.state.earliest_unwritten = shared.state.earliest_unwritten.min(earliest);
-        shared.state.assert_ordered();
+        let mut progress = self.progress.lock();
+        progress.state.tail = tail;
+        progress.state.earliest_unwritten = progress.state.earliest_unwritten.min(earliest);
+        progress.state.assert_ordered();
         // The longer the lane has waited, the coarser the entries, so there are never many.
-        let grain = shared.arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed() / 100);
-        match shared.arrivals.back_mut() {
+        let grain = progress.arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed() / 100);
+        match progress.arrivals.back_mut() {
             Some((fixes, at)) if at.elapsed() < grain => *fixes = tail.fixes,
-            _ => shared.arrivals.push_back((tail.fixes, Instant::now())),
+            _ => progress.arrivals.push_back((tail.fixes, Instant::now())),
         }
-        drop(shared);
+        drop(progress);
         self.wake();
     }
 
@@ -249,15 +249,15 @@ impl Lane {
     }
 
     pub(crate) fn mark_written(&self, written: Offset) {
-        let mut shared = self.shared.lock();
-        assert!(written >= shared.state.written, "the written offset went back");
-        shared.state.written = written;
-        if written == shared.state.tail {
-            shared.state.earliest_unwritten = Millis::MAX;
+        let mut progress = self.progress.lock();
+        assert!(written >= progress.state.written, "the written offset went back");
+        progress.state.written = written;
+        if written == progress.state.tail {
+            progress.state.earliest_unwritten = Millis::MAX;
         }
-        shared.state.assert_ordered();
-        while shared.arrivals.front().is_some_and(|(fixes, _)| *fixes <= written.fixes) {
-            shared.arrivals.pop_front();
+        progress.state.assert_ordered();
+        while progress.arrivals.front().is_some_and(|(fixes, _)| *fixes <= written.fixes) {
+            progress.arrivals.pop_front();
         }
     }
 
@@ -305,7 +305,7 @@ impl Lane {
 
     pub(crate) fn mark_trimmed(&self, cursor: Offset) {
         {
-            let state = &mut self.shared.lock().state;
+            let state = &mut self.progress.lock().state;
             assert!(cursor >= state.cursor, "the cursor went back");
             state.cursor = cursor;
             state.assert_ordered();

@@ -67,7 +67,7 @@ impl Store {
     /// Merges until the files hold each of their fixes once.
     pub(crate) fn compact_fully(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
         let _rewriting = self.rewriting.lock();
-        self.rehome_strays(FIXES_WORTH_A_FILE)?;
+        self.move_undated_into_days(FIXES_WORTH_A_FILE)?;
         let partitions = self.partitions();
         for (done, &partition) in (0..).zip(&partitions) {
             progress(done, partitions.len() as u64);
@@ -94,26 +94,26 @@ impl Store {
         })
     }
 
-    /// Moves stray fixes into their day's folder, where it has one or they are enough for one. So
+    /// Moves undated fixes into their day's folder, where it has one or they are enough for one. So
     /// no fix is left in two partitions.
-    pub(super) fn rehome_strays(&self, worth_a_folder: u64) -> Result<()> {
-        let strays = self.sound_segments(Partition::Undated);
-        let mut days = self.fixes_by_day(&strays)?;
+    pub(super) fn move_undated_into_days(&self, worth_a_folder: u64) -> Result<()> {
+        let undated = self.sound_segments(Partition::Undated);
+        let mut days = self.fixes_by_day(&undated)?;
         let partitions = self.partitions();
         days.retain(|day, fixes| *fixes >= worth_a_folder || partitions.binary_search(&Partition::Day(*day)).is_ok());
         if days.is_empty() {
             return Ok(());
         }
-        let sources = Snapshot::of(&self.files, None, &strays);
-        let census = sources.census(&Selection::all(TimeRange::ALL))?;
+        let sources = Snapshot::of(&self.files, None, &undated);
+        let attribute_counts = sources.attribute_counts(&Selection::all(TimeRange::ALL))?;
         for day in days.keys() {
             let output = Output { partition: Partition::Day(*day), level: 1, keep: None };
-            self.write_pieces(&sources, &census, &output, |piece, _| {
+            self.write_pieces(&sources, &attribute_counts, &output, |piece, _| {
                 self.commit_segments(piece.into_iter().collect(), &[], Write::default(), |_| ())
             })?;
         }
-        let still_stray = |day: Day| !days.contains_key(&day);
-        self.replace(strays, &Output { partition: Partition::Undated, level: 1, keep: Some(&still_stray) })
+        let stays_undated = |day: Day| !days.contains_key(&day);
+        self.replace(undated, &Output { partition: Partition::Undated, level: 1, keep: Some(&stays_undated) })
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) struct Stamp(pub u64);
 
 /// The days from `first` to `last` last changed at `stamp`.
 #[derive(Clone, Copy)]
-struct Change {
+struct ChangedDays {
     first: Day,
     last: Day,
     stamp: Stamp,
@@ -25,8 +25,8 @@ struct Change {
 const CHANGES_PER_DEVICE: usize = 4;
 
 #[derive(Default)]
-struct Changes {
-    by_device: HashMap<Box<str>, Vec<Change>>,
+struct ChangeIndex {
+    by_device: HashMap<Box<str>, Vec<ChangedDays>>,
     /// Of any device. A day would be too coarse: a report of yesterday reads the first hours of today.
     by_hour: BTreeMap<Day, [Stamp; 24]>,
 }
@@ -37,7 +37,7 @@ fn hour_of(time: Millis) -> usize {
 
 pub(super) struct Generations {
     latest: AtomicU64,
-    changes: Mutex<Changes>,
+    changes: Mutex<ChangeIndex>,
     /// Everything changed at this stamp; and how many segments had been found damaged by then.
     floor: Mutex<(Stamp, u64)>,
     /// The latest stamp when the repair that is under way began.
@@ -78,7 +78,7 @@ impl Generations {
     }
 
     pub(super) fn record(&self, bundle: &Bundle<'_>, stamp: Stamp) {
-        let Changes { by_device, by_hour } = &mut *self.changes.lock();
+        let ChangeIndex { by_device, by_hour } = &mut *self.changes.lock();
         let day = bundle.earliest.day();
         for hour in &mut by_hour.entry(day).or_default()[hour_of(bundle.earliest)..=hour_of(bundle.latest)] {
             *hour = stamp.max(*hour);
@@ -97,7 +97,7 @@ impl Generations {
             changes[0].first = changes[0].first.min(oldest.first);
             changes[0].last = changes[0].last.max(oldest.last);
         }
-        changes.push(Change { first: day, last: day, stamp });
+        changes.push(ChangedDays { first: day, last: day, stamp });
     }
 
     pub(super) fn of(&self, device: &str, range: TimeRange) -> Stamp {

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use super::columns::Census;
+use super::columns::AttributeCounts;
 use super::generations::Generations;
 use super::index::Run;
 use super::{Origin, Result, Selection, Stamp, Tombstones};
@@ -20,27 +20,27 @@ use crate::fix::{Bundle, Day, Packed, TimeRange, Track};
 /// A device's key, its entries in both maps, and its list of runs.
 const DEVICE_BYTES: usize = 320;
 /// A place, and the room that its list keeps spare.
-const BUNDLE_BYTES: usize = size_of::<Place>() * 3 / 2;
-const RECORD_BYTES: usize = 2 * size_of::<Record>();
+const BUNDLE_BYTES: usize = size_of::<BundlePlace>() * 3 / 2;
+const RECORD_BYTES: usize = 2 * size_of::<StampedRecord>();
 /// To sort a device's fixes, a scan may have to unpack them all at once, and copy them. So a head
 /// counts as this many times what its heaviest device takes unpacked, if that is more.
 const HEAVIEST_DEVICE_TIMES: usize = 4;
-const CENSUS_SAMPLE_BYTES: usize = 1 << 20;
+const ATTRIBUTE_SAMPLE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy)]
-struct Place {
+struct BundlePlace {
     record: u32,
     offset: u32,
 }
 
-struct Device {
+struct DeviceRuns {
     /// In order of arrival.
-    bundles: Vec<Place>,
+    bundles: Vec<BundlePlace>,
     runs: Vec<Run>,
     weight: usize,
 }
 
-struct Record {
+struct StampedRecord {
     fixes: Packed,
     origin: Origin,
     stamp: Stamp,
@@ -49,14 +49,14 @@ struct Record {
 #[derive(Default)]
 struct Rows {
     /// In order of their stamps.
-    records: Vec<Record>,
-    devices: HashMap<Arc<str>, Device>,
+    records: Vec<StampedRecord>,
+    devices: HashMap<Arc<str>, DeviceRuns>,
     in_order: BTreeSet<Arc<str>>,
     days: BTreeMap<Day, u64>,
 }
 
 impl Rows {
-    fn bundle(&self, place: &Place) -> Bundle<'_> {
+    fn bundle(&self, place: &BundlePlace) -> Bundle<'_> {
         self.records[place.record as usize].fixes.bundle_at(place.offset as usize)
     }
 }
@@ -91,19 +91,23 @@ impl Head {
                     let id = Arc::<str>::from(bundle.device);
                     grown += DEVICE_BYTES;
                     in_order.insert(id.clone());
-                    devices.entry(id).or_insert(Device { bundles: Vec::new(), runs: Vec::with_capacity(1), weight: 0 })
+                    devices.entry(id).or_insert(DeviceRuns {
+                        bundles: Vec::new(),
+                        runs: Vec::with_capacity(1),
+                        weight: 0,
+                    })
                 }
             };
             let Bundle { rows, weight, earliest: first, latest: last, .. } = bundle;
             let start = device.bundles.len() as u32;
             Run { start, rows: rows as u32, bytes: weight as u32, first, last, stamp }.add_to(&mut device.runs, 0);
-            device.bundles.push(Place { record: records.len() as u32, offset: offset as u32 });
+            device.bundles.push(BundlePlace { record: records.len() as u32, offset: offset as u32 });
             device.weight += weight;
             (grown, heaviest) = (grown + BUNDLE_BYTES, heaviest.max(device.weight));
             *days.entry(first.day()).or_default() += rows as u64;
             generations.record(&bundle, stamp);
         }
-        records.push(Record { fixes: fixes.clone(), origin, stamp });
+        records.push(StampedRecord { fixes: fixes.clone(), origin, stamp });
         self.bytes.fetch_add(grown, Ordering::Relaxed);
         self.heaviest_device.fetch_max(heaviest, Ordering::Relaxed);
         self.fixes.fetch_add(fixes.len() as u64, Ordering::Relaxed);
@@ -169,15 +173,15 @@ impl Head {
         self.rows.read().days.clone()
     }
 
-    pub(super) fn census(&self) -> Result<Census> {
+    pub(super) fn attribute_counts(&self) -> Result<AttributeCounts> {
         let (rows, mut sample) = (self.rows.read(), Track::default());
         let runs = rows.devices.values().flat_map(|device| &device.runs);
-        let every = 1 + runs.map(|run| run.bytes as usize).sum::<usize>() / CENSUS_SAMPLE_BYTES;
+        let every = 1 + runs.map(|run| run.bytes as usize).sum::<usize>() / ATTRIBUTE_SAMPLE_BYTES;
         let places = rows.in_order.iter().flat_map(|id| &rows.devices[id].bundles);
         places.step_by(every).try_for_each(|place| rows.bundle(place).unpack(&mut sample))?;
         drop(rows);
-        let mut census = Census::of(&sample);
-        census.scale_to(self.fixes());
-        Ok(census)
+        let mut attribute_counts = AttributeCounts::of(&sample);
+        attribute_counts.scale_to(self.fixes());
+        Ok(attribute_counts)
     }
 }

@@ -8,7 +8,7 @@ use std::ops::{ControlFlow, Range};
 use serde::{Deserialize, Serialize};
 
 use super::Stamp;
-use super::columns::Census;
+use super::columns::AttributeCounts;
 use crate::db::{self, Db, Family, Write, record};
 use crate::fix::{Millis, Point, Track};
 
@@ -53,7 +53,7 @@ impl Run {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct Page {
+struct IndexPage {
     /// The devices' ids, in order and end to end.
     ids: String,
     /// For each device, where its id and its runs start.
@@ -61,7 +61,7 @@ struct Page {
     runs: Vec<Run>,
 }
 
-impl Page {
+impl IndexPage {
     fn devices(&self) -> impl DoubleEndedIterator<Item = (&str, &[Run])> {
         let end = (self.ids.len() as u32, self.runs.len() as u32);
         self.starts.iter().enumerate().map(move |(number, &(id, run))| {
@@ -79,14 +79,14 @@ impl Page {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Outline {
     pub block_checksums: Vec<u32>,
-    pub census: Census,
+    pub attribute_counts: AttributeCounts,
 }
 
 /// What the database knows about the inside of a segment. All of it can be rebuilt from the file.
 #[derive(Debug, Default)]
 pub(super) struct Index {
     pub outline: Outline,
-    pages: Vec<Page>,
+    pages: Vec<IndexPage>,
     rows: u32,
 }
 
@@ -96,12 +96,12 @@ impl Index {
     }
 
     pub(super) fn devices(&self) -> impl Iterator<Item = (&str, &[Run])> {
-        self.pages.iter().flat_map(Page::devices)
+        self.pages.iter().flat_map(IndexPage::devices)
     }
 
     /// The memory that it holds.
     pub(super) fn bytes(&self) -> usize {
-        let of_page = |page: &Page| page.ids.len() + size_of_val(&*page.starts) + size_of_val(&*page.runs);
+        let of_page = |page: &IndexPage| page.ids.len() + size_of_val(&*page.starts) + size_of_val(&*page.runs);
         size_of_val(&*self.outline.block_checksums) + self.pages.iter().map(of_page).sum::<usize>()
     }
 
@@ -113,7 +113,7 @@ impl Index {
     pub(super) fn push(&mut self, device: &str, fixes: &Track, stamp: Stamp) {
         let is_new = self.last_device() != Some(device);
         if is_new && self.pages.last().is_none_or(|page| page.runs.len() >= PAGE_RUNS) {
-            self.pages.push(Page::default());
+            self.pages.push(IndexPage::default());
         }
         let page = self.pages.last_mut().expect("the first device began one");
         if is_new {
@@ -161,7 +161,7 @@ pub(super) fn devices_from(
     let (start, mut found) = ([segment, from.as_str().max("\0").as_bytes()].concat(), false);
     db.scan(Family::Indexes, &start, Some(&end_of(segment)), |_, page| {
         found = true;
-        let page: Page = record::decode(page)?;
+        let page: IndexPage = record::decode(page)?;
         let mut wanted = page.devices().filter(|(device, _)| *device >= from.as_str());
         let flow = wanted.try_for_each(|(device, runs)| visit(device, runs));
         drop(wanted);

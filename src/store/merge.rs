@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::plan::{Planned, Source, unless_damaged};
+use super::plan::{Planned, RunSource, unless_damaged};
 use super::{Chunk, Origin, Result, Segment, Stamp, Tombstones};
 use crate::fix::{Millis, TimeRange, Track};
 
@@ -31,7 +31,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     }
 
     /// Reads `slice`, and hands over what comes before the `next` unread run.
-    pub(super) fn slice(&mut self, sources: &[Source], slice: &[Planned], next: Option<&Planned>) -> Flow {
+    pub(super) fn slice(&mut self, sources: &[RunSource], slice: &[Planned], next: Option<&Planned>) -> Flow {
         let mut places = self.load(sources, slice)?.into_iter();
         for runs in slice.chunk_by(|a, b| a.device == b.device) {
             for (planned, rows) in runs.iter().zip(&mut places) {
@@ -56,7 +56,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
 
     /// Time cannot order these runs, but a segment's fixes are in order beyond their time. So this
     /// always reads from the source that is furthest behind, and hands over what all have passed.
-    pub(super) fn crowd(&mut self, sources: &[Source], crowd: &[Planned], next: Option<&Planned>) -> Flow {
+    pub(super) fn crowd(&mut self, sources: &[RunSource], crowd: &[Planned], next: Option<&Planned>) -> Flow {
         // For each source, its unread runs, and the fix that all of them follow if that is known.
         let by_source = crowd.chunk_by(|a, b| a.source == b.source);
         let mut queues: Vec<(&[Planned], Track)> = by_source.map(|runs| (runs, Track::default())).collect();
@@ -72,7 +72,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
             let planned = runs.split_off_first().expect("empty queues are dropped");
             let (source, rows) =
                 (&sources[planned.source], self.load(sources, std::slice::from_ref(planned))?.remove(0));
-            if matches!(source, Source::Segment(_)) && !rows.is_empty() {
+            if matches!(source, RunSource::Segment(_)) && !rows.is_empty() {
                 *last_read = [self.loaded.get(rows.end - 1)].into_iter().collect();
             }
             self.add_pending(source, planned, rows);
@@ -83,7 +83,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     }
 
     /// Returns where in `loaded` each run of the slice is.
-    fn load(&mut self, sources: &[Source], slice: &[Planned]) -> Result<Vec<Range<usize>>> {
+    fn load(&mut self, sources: &[RunSource], slice: &[Planned]) -> Result<Vec<Range<usize>>> {
         self.loaded.clear();
         // Growing by doubling would hold up to three times the slice at once.
         let (rows, bytes) =
@@ -95,7 +95,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         for numbers in order.chunk_by(|&a, &b| slice[a].source == slice[b].source) {
             let mut row = self.loaded.len();
             match &sources[slice[numbers[0]].source] {
-                Source::Head(head) => {
+                RunSource::Head(head) => {
                     for &number in numbers {
                         let Planned { device, run, .. } = &slice[number];
                         head.read(device, run, self.time, self.tombstones, &mut self.loaded)?;
@@ -103,7 +103,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
                         row = places[number].end;
                     }
                 }
-                Source::Segment(segment)
+                RunSource::Segment(segment)
                     if self.read_runs(segment, numbers.iter().map(|&number| &slice[number]))? =>
                 {
                     for &number in numbers {
@@ -111,7 +111,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
                         row = places[number].end;
                     }
                 }
-                Source::Segment(_damaged) => {}
+                RunSource::Segment(_damaged) => {}
             }
         }
         Ok(places)
@@ -129,11 +129,11 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         unless_damaged(segment, segment.read(&ranges, &mut self.loaded))
     }
 
-    fn add_pending(&mut self, source: &Source, Planned { device, run, .. }: &Planned, rows: Range<usize>) {
+    fn add_pending(&mut self, source: &RunSource, Planned { device, run, .. }: &Planned, rows: Range<usize>) {
         let removed = match source {
             // A head has left them out, record by record.
-            Source::Head(_) => Vec::new(),
-            Source::Segment(segment) => {
+            RunSource::Head(_) => Vec::new(),
+            RunSource::Segment(segment) => {
                 self.tombstones.removed_times(device, Origin::Segment(segment.entry.id), run.first, run.last)
             }
         };

@@ -51,7 +51,7 @@ use files::Files;
 pub(crate) use generations::Stamp;
 use head::Head;
 use reading::until_current;
-pub(crate) use recovery::{Survey, has_manifest};
+pub(crate) use recovery::{Recovery, has_manifest};
 pub(crate) use removal::Removed;
 pub(crate) use repair::{Checked, Repaired};
 pub(crate) use scan::{Chunk, Selection, Snapshot};
@@ -104,7 +104,7 @@ impl Contents {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Totals {
+pub(crate) struct StoreSize {
     pub fixes: u64,
     pub bytes: u64,
     pub segments: u64,
@@ -200,19 +200,19 @@ impl Store {
         self.files.generations.floor(self.files.damage_count())
     }
 
-    pub(crate) fn totals(&self) -> Totals {
-        let (contents, mut totals) = (self.contents(), Totals::default());
+    pub(crate) fn size(&self) -> StoreSize {
+        let (contents, mut size) = (self.contents(), StoreSize::default());
         for segment in contents.segments() {
             if segment.is_damaged() {
-                totals.damaged_segments += 1;
+                size.damaged_segments += 1;
             } else {
-                totals.fixes += segment.entry.rows;
-                totals.bytes += segment.entry.bytes;
-                totals.segments += 1;
+                size.fixes += segment.entry.rows;
+                size.bytes += segment.entry.bytes;
+                size.segments += 1;
             }
         }
-        totals.fixes += contents.heads().map(|head| head.fixes()).sum::<u64>();
-        totals
+        size.fixes += contents.heads().map(|head| head.fixes()).sum::<u64>();
+        size
     }
 
     /// The size of the segments that begin in `range`, and their earliest fix.

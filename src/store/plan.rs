@@ -11,7 +11,7 @@ use super::{Error, Result, Segment, Selection};
 const PLAN_RUNS: usize = if cfg!(test) { 16 } else { 32_768 };
 
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum RunSource {
     Head(Arc<Head>),
     Segment(Arc<Segment>),
 }
@@ -42,7 +42,7 @@ pub(super) fn unless_damaged(segment: &Segment, result: Result<()>) -> Result<bo
     }
 }
 
-impl Source {
+impl RunSource {
     /// Visits the selected runs, in order of device.
     pub(super) fn runs(
         &self,
@@ -66,11 +66,11 @@ impl Source {
 }
 
 /// The runs to read, in order, and the device before which they stop.
-pub(super) fn plan(sources: &[Source], mut selection: Selection) -> Result<(Vec<Planned>, Option<String>)> {
+pub(super) fn plan(sources: &[RunSource], mut selection: Selection) -> Result<(Vec<Planned>, Option<String>)> {
     let mut plan: Vec<Planned> = Vec::new();
     let share = PLAN_RUNS.div_ceil(sources.len().max(1));
     for (number, source) in sources.iter().enumerate() {
-        if matches!(source, Source::Segment(segment) if !segment.entry.may_hold(&selection)) {
+        if matches!(source, RunSource::Segment(segment) if !segment.entry.may_hold(&selection)) {
             continue;
         }
         let (own, mut cut) = (plan.len(), None);

@@ -25,7 +25,7 @@ pub(crate) fn has_manifest(db: &Db) -> db::Result<bool> {
 }
 
 /// What is on disk, before anything is done about it.
-pub(crate) struct Survey {
+pub(crate) struct Recovery {
     /// Segments that the database has never heard of, which show that it is behind.
     pub unknown_segments: usize,
     starts: u64,
@@ -36,9 +36,9 @@ pub(crate) struct Survey {
     tidying: Write,
 }
 
-impl Survey {
+impl Recovery {
     /// Reads no segment, and marks as damaged those that are listed and missing.
-    pub(crate) fn of(db: Arc<Db>, root: &Path) -> Result<Self> {
+    pub(crate) fn inspect(db: Arc<Db>, root: &Path) -> Result<Self> {
         _ = fs::remove_dir_all(root.join(files::UNFINISHED));
         for folder in [ROUTES, files::UNFINISHED] {
             fs::create_dir_all(root.join(folder))?;
@@ -57,13 +57,13 @@ impl Survey {
         })?;
         files.next_id.store(first_unused_id(&files, &contents, &unlisted), Ordering::Relaxed);
         let store = Store::new(files, contents);
-        let mut survey =
+        let mut recovery =
             Self { unknown_segments: 0, starts, store, copies: vec![], to_list: vec![], tidying: Write::default() };
-        survey.sort_out(unlisted)?;
-        Ok(survey)
+        recovery.classify_unlisted(unlisted)?;
+        Ok(recovery)
     }
 
-    fn sort_out(&mut self, unlisted: BTreeSet<PathBuf>) -> Result<()> {
+    fn classify_unlisted(&mut self, unlisted: BTreeSet<PathBuf>) -> Result<()> {
         let db = &self.store.files.db;
         let listed: HashSet<_> = self.store.contents().segments().map(|segment| segment.entry.key().to_vec()).collect();
         let (mut retired, mut pending) = (HashSet::new(), HashSet::new());
@@ -80,7 +80,7 @@ impl Survey {
         })?;
         let every_copy_is_marked = db.get::<()>(Family::Meta, MARKS_PENDING)?.is_some() || self.starts == 0;
         // A pending file is a copy only of what is still there.
-        let is_whole = self.store.totals().damaged_segments == 0 && !db.has_lost_writes;
+        let is_whole = self.store.size().damaged_segments == 0 && !db.has_lost_writes;
         for path in unlisted {
             let Some((id, _)) = Entry::parse_file_name(&path) else {
                 tracing::warn!(file = %path.display(), "setting aside a file that is no segment");
@@ -98,7 +98,7 @@ impl Survey {
         Ok(())
     }
 
-    pub(crate) fn recover(mut self) -> Result<(Store, Repaired)> {
+    pub(crate) fn finish(mut self) -> Result<(Store, Repaired)> {
         let (store, mut repaired) = (self.store, Repaired::default());
         self.copies.iter().try_for_each(|copy| durable::delete(copy))?;
         store.files.tombstones.save()?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::checked_file::{Checksums, checksums};
-use super::columns::{self, Census, Footer};
+use super::columns::{self, AttributeCounts, Footer};
 use super::index::Index;
 use super::{Error, Result, Stamp};
 use crate::fix::Track;
@@ -40,7 +40,7 @@ fn read_runs(file: &Arc<File>, stamp: Stamp) -> ::parquet::errors::Result<Index>
                 stride_start = row;
                 stride.clear();
                 columns::read_rows(file, &footer, std::slice::from_ref(&(row..row + STRIDE_ROWS)), &mut stride)?;
-                index.outline.census.add(&Census::of(&stride));
+                index.outline.attribute_counts.add(&AttributeCounts::of(&stride));
             }
             fixes.clear();
             fixes.extend(&stride, row - stride_start..stride.len().min(end - stride_start));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::{self, Census, Footer};
+use super::columns::{self, AttributeCounts, Footer};
 use super::entry::{Entry, Partition};
 use super::index::{Index, Run};
 use super::manifest::{NewSegment, stage_listing};
@@ -67,7 +67,9 @@ impl Store {
             };
             checked.segments += 1;
             checked.bytes += segment.entry.bytes;
-            checked.damaged.extend(segment.is_damaged().then(|| segment.entry.path()));
+            if segment.is_damaged() {
+                checked.damaged.push(segment.entry.path());
+            }
             progress(checked.bytes, total);
         }
         let unlisted = files::set_aside_in(&self.files.root, files::UNLISTED);
@@ -104,7 +106,7 @@ impl Store {
                 Ok(columns::read_rows(&file, &footer, &[run.range()], out).map_err(io::Error::other)?)
             };
             let runs = index.devices().flat_map(|(device, runs)| runs.iter().map(|run| (device.to_owned(), *run)));
-            let (copy, _) = self.copy_runs(&entry, &index.outline.census, runs.collect(), read)?;
+            let (copy, _) = self.copy_runs(&entry, &index.outline.attribute_counts, runs.collect(), read)?;
             self.commit_segments(Vec::from_iter(copy), &[], Write::default(), |_| ())?;
             durable::delete(path)?;
         } else {
@@ -189,18 +191,18 @@ impl Store {
             self.files.set_aside(&segment.path(), files::DAMAGED)?;
         }
         let read = |run: &Run, out: &mut Track| segment.read_from(&segment.path_if_damaged(), &[run.range()], out);
-        self.copy_runs(&segment.entry, &opened.outline.census, runs, read)
+        self.copy_runs(&segment.entry, &opened.outline.attribute_counts, runs, read)
     }
 
     /// Writes a file that no scan can read into a new one, less what has been removed from it.
     fn copy_runs(
         &self,
         entry: &Entry,
-        census: &Census,
+        attribute_counts: &AttributeCounts,
         runs: Vec<(String, Run)>,
         read: impl Fn(&Run, &mut Track) -> Result<()>,
     ) -> Result<(Option<NewSegment>, u64)> {
-        let mut writer = SegmentWriter::create(&self.files, census, 1)?;
+        let mut writer = SegmentWriter::create(&self.files, attribute_counts, 1)?;
         // Read after the new file has its number, so that any later tombstone covers that.
         let tombstones = self.files.tombstones.current();
         let (mut fixes, mut unreadable_rows) = (Track::default(), 0);

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use tempfile::TempPath;
 
 use super::checked_file::SummingWriter;
-use super::columns::{Census, Effort, Writer};
+use super::columns::{AttributeCounts, Effort, Writer};
 use super::entry::{Entry, Partition};
 use super::files::{self, Files};
 use super::index::Index;
@@ -31,14 +31,14 @@ pub(super) struct SegmentWriter {
 }
 
 impl SegmentWriter {
-    pub(super) fn create(files: &Arc<Files>, census: &Census, level: u8) -> Result<Self> {
+    pub(super) fn create(files: &Arc<Files>, attribute_counts: &AttributeCounts, level: u8) -> Result<Self> {
         let id = files.next_id.fetch_add(1, Ordering::SeqCst);
         let unfinished = TempPath::try_from_path(files.root.join(files::UNFINISHED).join(id.to_string()))?;
         faults::before(Step::Create)?;
         let sink = SummingWriter::new(BufWriter::with_capacity(256 << 10, File::create(&unfinished)?));
-        let writer = Writer::new(sink, census, if level == 0 { Effort::Quick } else { Effort::Tight })?;
+        let writer = Writer::new(sink, attribute_counts, if level == 0 { Effort::Quick } else { Effort::Tight })?;
         let mut index = Index::default();
-        index.outline.census = census.clone();
+        index.outline.attribute_counts = attribute_counts.clone();
         Ok(Self { id, unfinished, writer, index, level })
     }
 
@@ -56,7 +56,7 @@ impl SegmentWriter {
         crate::os::durable::sync(&buffered.into_inner().map_err(|error| error.into_error())?)?;
         let entry = Entry::new(self.id, partition, self.level, &self.index, &checksums);
         self.index.outline.block_checksums = checksums.blocks;
-        self.index.outline.census.scale_to(entry.rows);
+        self.index.outline.attribute_counts.scale_to(entry.rows);
         metrics::counter!("trackyard_segment_bytes_written_total").increment(checksums.bytes);
         Ok(NewSegment { file: self.unfinished, entry, index: self.index })
     }
@@ -76,7 +76,7 @@ impl Store {
     pub(super) fn write_pieces(
         &self,
         sources: &Snapshot,
-        census: &Census,
+        attribute_counts: &AttributeCounts,
         output: &Output<'_>,
         mut done: impl FnMut(Option<NewSegment>, Option<&str>) -> Result<()>,
     ) -> Result<()> {
@@ -85,8 +85,9 @@ impl Store {
             Partition::Undated => TimeRange::ALL,
         });
         loop {
-            let (piece, next_device) =
-                until_current(|| self.write_piece(&sources.with_latest_tombstones(), census, output, &selection))?;
+            let (piece, next_device) = until_current(|| {
+                self.write_piece(&sources.with_latest_tombstones(), attribute_counts, output, &selection)
+            })?;
             done(piece, next_device.as_deref())?;
             match next_device {
                 Some(device) => selection.from_device = device,
@@ -98,7 +99,7 @@ impl Store {
     fn write_piece(
         &self,
         sources: &Snapshot,
-        census: &Census,
+        attribute_counts: &AttributeCounts,
         output: &Output<'_>,
         selection: &Selection,
     ) -> Result<(Option<NewSegment>, Option<String>)> {
@@ -120,7 +121,9 @@ impl Store {
             if !chunk.fixes.is_empty() {
                 match &mut writer {
                     Some(writer) => writer.push(&chunk)?,
-                    None => writer.insert(SegmentWriter::create(&self.files, census, output.level)?).push(&chunk)?,
+                    None => writer
+                        .insert(SegmentWriter::create(&self.files, attribute_counts, output.level)?)
+                        .push(&chunk)?,
                 }
             }
             Ok(ControlFlow::Continue(()))
@@ -140,11 +143,16 @@ impl Store {
         self.files.db.probe()?;
         let sources = Snapshot::of(&self.files, None, &inputs);
         let mut unfinished = inputs;
-        self.write_pieces(&sources, &sources.census(&Selection::all(TimeRange::ALL))?, output, |piece, next_device| {
-            let exhausted =
-                |input: &mut Arc<Segment>| next_device.is_none_or(|next| input.entry.last_device.as_str() < next);
-            let exhausted: Vec<_> = unfinished.extract_if(.., exhausted).collect();
-            self.commit_segments(piece.into_iter().collect(), &exhausted, Write::default(), |_| ())
-        })
+        self.write_pieces(
+            &sources,
+            &sources.attribute_counts(&Selection::all(TimeRange::ALL))?,
+            output,
+            |piece, next_device| {
+                let exhausted =
+                    |input: &mut Arc<Segment>| next_device.is_none_or(|next| input.entry.last_device.as_str() < next);
+                let exhausted: Vec<_> = unfinished.extract_if(.., exhausted).collect();
+                self.commit_segments(piece.into_iter().collect(), &exhausted, Write::default(), |_| ())
+            },
+        )
     }
 }

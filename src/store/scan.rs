@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::columns::Census;
+use super::columns::AttributeCounts;
 use super::entry::Partition;
 use super::files::Files;
 use super::head::Head;
 use super::merge::Merge;
-use super::plan::{Source, plan, slice_len, unless_damaged};
+use super::plan::{RunSource, plan, slice_len, unless_damaged};
 use super::segment::Segment;
 use super::{Contents, Error, Result, Stamp, Tombstones};
 use crate::fix::{TimeRange, Track};
@@ -135,14 +135,14 @@ impl Snapshot {
         })
     }
 
-    fn sources(&self, selection: &Selection) -> Vec<Source> {
+    fn sources(&self, selection: &Selection) -> Vec<RunSource> {
         let segments = self.segments(selection).filter(|segment| !segment.is_damaged());
-        segments.cloned().map(Source::Segment).chain(self.heads.iter().cloned().map(Source::Head)).collect()
+        segments.cloned().map(RunSource::Segment).chain(self.heads.iter().cloned().map(RunSource::Head)).collect()
     }
 
     /// For each selected device: at most how many fixes it has, and when they last changed.
     /// Reads indexes alone.
-    pub(crate) fn survey(&self, selection: &Selection) -> Result<BTreeMap<String, (u64, Stamp)>> {
+    pub(crate) fn devices_in(&self, selection: &Selection) -> Result<BTreeMap<String, (u64, Stamp)>> {
         let mut devices = BTreeMap::<String, (u64, Stamp)>::new();
         for source in self.sources(selection) {
             source.runs(selection, |device, run| {
@@ -166,17 +166,20 @@ impl Snapshot {
         Ok(fixes)
     }
 
-    pub(crate) fn census(&self, selection: &Selection) -> Result<Census> {
-        let mut census = Census::default();
+    pub(crate) fn attribute_counts(&self, selection: &Selection) -> Result<AttributeCounts> {
+        let mut attribute_counts = AttributeCounts::default();
         for source in self.sources(selection) {
             match source {
-                Source::Head(head) => census.add(&head.census()?),
-                Source::Segment(segment) => {
-                    unless_damaged(&segment, segment.open().map(|opened| census.add(&opened.outline.census)))?;
+                RunSource::Head(head) => attribute_counts.add(&head.attribute_counts()?),
+                RunSource::Segment(segment) => {
+                    unless_damaged(
+                        &segment,
+                        segment.open().map(|opened| attribute_counts.add(&opened.outline.attribute_counts)),
+                    )?;
                 }
             }
         }
-        Ok(census)
+        Ok(attribute_counts)
     }
 
     /// A segment that turns out to be damaged is set aside and left out: ask [`Self::is_whole`] after.

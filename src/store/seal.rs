@@ -28,7 +28,7 @@ impl Store {
     pub(crate) fn seal(&self, lane: LaneId, trim: Write) -> Result<()> {
         self.files.db.probe()?;
         let frozen = self.contents().frozen[lane].clone().expect("`freeze` comes first");
-        let (days, census) = (frozen.fixes_by_day(), frozen.census()?);
+        let (days, attribute_counts) = (frozen.fixes_by_day(), frozen.attribute_counts()?);
         let own_files = days_worth_a_file(&days);
         let is_undated = |day: Day| !own_files.contains(&day);
         let undated = Output { partition: Partition::Undated, level: 0, keep: Some(&is_undated) };
@@ -36,7 +36,7 @@ impl Store {
 
         let (sources, mut added) = (Snapshot::of(&self.files, Some(frozen), &[]), Vec::new());
         for output in outputs.chain((own_files.len() < days.len()).then_some(undated)) {
-            self.write_pieces(&sources, &census, &output, |piece, _| {
+            self.write_pieces(&sources, &attribute_counts, &output, |piece, _| {
                 added.extend(piece);
                 Ok(())
             })?;

@@ -33,7 +33,7 @@ struct Usage {
 
 impl Store {
     pub(crate) fn fit_within(&self, max_bytes: u64, today: Day) -> Result<Fit> {
-        if self.totals().bytes <= max_bytes {
+        if self.size().bytes <= max_bytes {
             return Ok(Fit::Fits);
         }
         let _rewriting = self.rewriting.lock();
@@ -50,7 +50,7 @@ impl Store {
         };
         if partition == Partition::Undated {
             // A folder for a few fixes would take more room than they do.
-            self.rehome_strays(u64::MAX)?;
+            self.move_undated_into_days(u64::MAX)?;
         }
         self.merge_fully(partition)?;
         Ok(Fit::Merged)
@@ -58,7 +58,7 @@ impl Store {
 
     fn usage(&self) -> Result<Usage> {
         let mut usage = Usage::default();
-        // The strays come last, when it is known which days have folders.
+        // Undated fixes come last, when it is known which days have folders.
         for partition in self.partitions().into_iter().rev() {
             let segments = self.sound_segments(partition);
             let mut unmerged: u64 = segments.iter().map(|segment| segment.entry.bytes).sum();
@@ -77,7 +77,7 @@ impl Store {
 }
 
 impl Usage {
-    /// Shares the strays' bytes between their days, apart from days with a folder, which may hold
+    /// Shares the undated segments' bytes between their days, apart from days with a folder, which may hold
     /// the same fixes. Returns how many it has placed.
     fn share_out(&mut self, bytes: u64, fixes_by_day: BTreeMap<Day, u64>) -> u64 {
         let (mut bytes_left, mut fixes_left) = (bytes, fixes_by_day.values().sum::<u64>());

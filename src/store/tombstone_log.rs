@@ -21,7 +21,7 @@ const KEY: &str = "store/tombstones";
 
 /// A flipped bit in a date must not remove more than was asked.
 #[derive(Serialize, Deserialize)]
-struct Checked {
+struct Checksummed {
     crc32: u32,
     tombstones: Box<RawValue>,
 }
@@ -29,11 +29,11 @@ struct Checked {
 fn encode(tombstones: &Tombstones) -> String {
     let tombstones = serde_json::value::to_raw_value(tombstones).expect("plain data");
     let crc32 = crc32fast::hash(tombstones.get().as_bytes());
-    serde_json::to_string(&Checked { crc32, tombstones }).expect("plain data")
+    serde_json::to_string(&Checksummed { crc32, tombstones }).expect("plain data")
 }
 
 fn decode(text: &[u8]) -> Option<Tombstones> {
-    let Checked { crc32, tombstones } = serde_json::from_slice(text).ok()?;
+    let Checksummed { crc32, tombstones } = serde_json::from_slice(text).ok()?;
     serde_json::from_str(tombstones.get()).ok().filter(|_| crc32fast::hash(tombstones.get().as_bytes()) == crc32)
 }
 

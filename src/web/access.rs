@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use base64::Engine;
 
-use super::Shared;
+use super::SharedContext;
 use super::error::{ApiError, Reply};
 use crate::node::Node;
 use crate::ops::tokens::Scope;
@@ -58,13 +58,13 @@ fn is_local(headers: &HeaderMap) -> bool {
     !is_proxied && headers.get(header::HOST).is_none_or(names_loopback)
 }
 
-pub(super) async fn guard_web(site: Shared, request: Request, next: Next) -> Reply {
+pub(super) async fn guard_web(context: SharedContext, request: Request, next: Next) -> Reply {
     let path = request.uri().path();
     // The app itself holds no data, and has to load before anyone can sign in.
     let is_public = matches!(path, "/" | "/healthz") || path.starts_with("/app/");
-    if site.requires_token && !is_public {
-        check(&site.node, &offered(request.headers(), None), Scope::Read)?;
-    } else if !site.requires_token && !is_local(request.headers()) {
+    if context.requires_token && !is_public {
+        check(&context.node, &offered(request.headers(), None), Scope::Read)?;
+    } else if !context.requires_token && !is_local(request.headers()) {
         let message = "the request came through a proxy, or its Host is not this machine's loopback; behind a proxy, set web.require_token";
         return Err(ApiError::new(StatusCode::FORBIDDEN, "bad_host", message));
     }
@@ -74,9 +74,9 @@ pub(super) async fn guard_web(site: Shared, request: Request, next: Next) -> Rep
     Ok(response)
 }
 
-pub(super) async fn guard_ingest(site: Shared, request: Request, next: Next) -> Reply {
-    if site.node.services.tokens.were_ever_issued(Scope::Ingest) {
-        check(&site.node, &offered(request.headers(), request.uri().query()), Scope::Ingest)
+pub(super) async fn guard_ingest(context: SharedContext, request: Request, next: Next) -> Reply {
+    if context.node.services.tokens.were_ever_issued(Scope::Ingest) {
+        check(&context.node, &offered(request.headers(), request.uri().query()), Scope::Ingest)
             .inspect_err(|_| crate::ingest::count_refusal("bad_token"))?;
     }
     Ok(next.run(request).await)

@@ -12,13 +12,13 @@ use serde_json::json;
 use super::error::{ApiError, Reply};
 use super::history::{Params, choice};
 use super::params::RangeParams;
-use super::{Shared, streamed};
+use super::{SharedContext, streamed};
 use crate::cache::Failure;
 use crate::db::record;
 use crate::fix::{Parcel, check_device_id};
 use crate::fleet::RegisterError;
 use crate::format::OutputFormat;
-use crate::ingest::Terms;
+use crate::ingest::SubmitOptions;
 use crate::ops::import::ParcelOutcome;
 use crate::ops::{Reporter, Request};
 use crate::protocol::OVER_HTTP;
@@ -28,23 +28,23 @@ use crate::store::Selection;
 pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
 /// Answers with a line of JSON for each event.
-pub(super) async fn perform(site: Shared, Json(request): Json<Request>) -> Response {
+pub(super) async fn perform(context: SharedContext, Json(request): Json<Request>) -> Response {
     let (mut writer, body) = streamed::channel(None);
     tokio::task::spawn_blocking(move || {
         let reporter = Reporter::new(|event| writer.write_all(format!("{}\n", json!(event)).as_bytes()));
-        site.node.perform(request, reporter);
+        context.node.perform(request, reporter);
         writer.finish();
     });
     body.into_response()
 }
 
 /// Takes one encoded parcel.
-pub(super) async fn import(site: Shared, body: Bytes) -> Reply {
+pub(super) async fn import(context: SharedContext, body: Bytes) -> Reply {
     let parcel: Parcel = record::decode(&body).map_err(ApiError::bad_body)?;
     if parcel.batch.spans().any(|span| check_device_id(span.device).is_err()) {
         return Err(ApiError::bad_body("the parcel is malformed"));
     }
-    let accepted = site.node.services.ingest.submit(parcel, Terms::operator()).await?;
+    let accepted = context.node.services.ingest.submit(parcel, SubmitOptions::operator()).await?;
     accepted.pace(OVER_HTTP).await;
     let denied = accepted.denied.iter().map(|(_, _, fixes)| *fixes as u64).sum();
     Ok(Json(ParcelOutcome { held: accepted.held as u64, denied }).into_response())
@@ -58,11 +58,11 @@ pub(super) struct ExportParams {
     prefix: Option<String>,
 }
 
-pub(super) async fn export(site: Shared, times: Params<RangeParams>, params: Params<ExportParams>) -> Reply {
-    let (range, params, queries) = (site.range(&*times?, None)?, params?, &site.node.services.queries);
+pub(super) async fn export(context: SharedContext, times: Params<RangeParams>, params: Params<ExportParams>) -> Reply {
+    let (range, params, queries) = (context.range(&*times?, None)?, params?, &context.node.services.queries);
     let selection = match (&params.device, &params.prefix) {
         (Some(name), _) => {
-            let device = site.device_or_id(name)?;
+            let device = context.device_or_id(name)?;
             if !queries.knows(&device).map_err(Failure::from)? {
                 return Err(RegisterError::Unknown(name.clone()).into());
             }
@@ -77,12 +77,12 @@ pub(super) async fn export(site: Shared, times: Params<RangeParams>, params: Par
     };
     let is_damaged = !queries.is_whole(&selection);
     let export = Export::everything_in(selection, choice("format", params.format.as_deref(), OutputFormat::Csv)?);
-    let response = site.stream(export, arrived && !is_damaged, is_damaged)?;
+    let response = context.stream(export, arrived && !is_damaged, is_damaged)?;
     Ok((is_damaged.then_some([("x-damaged", "true")]), response).into_response())
 }
 
-pub(super) async fn backup_file(site: Shared, Path((id, number)): Path<(u64, usize)>) -> Reply {
-    let file = site.node.services.backups.open_file(id, number).map_err(ApiError::not_found)?;
+pub(super) async fn backup_file(context: SharedContext, Path((id, number)): Path<(u64, usize)>) -> Reply {
+    let file = context.node.services.backups.open_file(id, number).map_err(ApiError::not_found)?;
     let (mut writer, body) = streamed::channel(None);
     tokio::task::spawn_blocking(move || {
         io::copy(&mut io::BufReader::with_capacity(64 << 10, file), &mut writer).map(|_| writer.finish())

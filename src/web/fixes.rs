@@ -11,14 +11,14 @@ use serde::Serialize;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::ToSchema;
 
-use super::Shared;
+use super::SharedContext;
 use super::body::{self, MAX_BYTES, Received};
 use super::error::{ApiError, Reply};
 use super::loop_switch::LoopSwitch;
 use super::schemas::Fix;
 use crate::fix::{LaneId, Millis, Parcel, Source};
 use crate::format::{self, InputFormat, ReadError, ReadOptions};
-use crate::ingest::{Accepted, Terms};
+use crate::ingest::{Accepted, SubmitOptions};
 use crate::protocol::OVER_HTTP;
 
 /// A body up to this size, unzipped, is parsed on the event loop, which takes well under a millisecond.
@@ -139,8 +139,13 @@ async fn parse_in_turn(
     )),
     responses((status = 200, description = "What is accepted is on disk", body = Outcome)),
 )]
-pub(super) async fn post(site: Shared, switch: Extension<LoopSwitch>, headers: HeaderMap, body: Body) -> Reply {
-    let (ingest, format) = (&site.node.services.ingest, format_of(&headers));
+pub(super) async fn post(
+    context: SharedContext,
+    switch: Extension<LoopSwitch>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
+    let (ingest, format) = (&context.node.services.ingest, format_of(&headers));
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
     let (parcels, turn) = parse_in_turn(body, format, &switch).await?;
     let (mut outcome, mut last) = (Outcome::default(), Ok(Accepted::default()));
@@ -148,7 +153,7 @@ pub(super) async fn post(site: Shared, switch: Extension<LoopSwitch>, headers: H
         parcel.unreadable.iter().for_each(|row| outcome.reject(1, row.line, || row.message.clone()));
         outcome.accepted += parcel.batch.len();
         // A refusal stands, but the live fixes of later parcels still reach the map.
-        last = last.and(ingest.submit(parcel, Terms::network(Millis::now())).await);
+        last = last.and(ingest.submit(parcel, SubmitOptions::network(Millis::now())).await);
         for (device, why, fixes) in last.iter().flat_map(|accepted| &accepted.denied) {
             outcome.accepted -= fixes;
             outcome.reject(*fixes, None, || format!("{device:?}: {why}"));

@@ -18,7 +18,7 @@ use super::error::{ApiError, Reply};
 use super::outbox::Outbox;
 use super::params::{DaysParams, GroupParams, RangeParams};
 use super::schemas::Route;
-use super::{Shared, Site, streamed};
+use super::{SharedContext, WebContext, streamed};
 use crate::cache::{Failure, Lookup, Served};
 use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
@@ -48,7 +48,7 @@ pub(super) fn choice<T: ValueEnum>(name: &str, text: Option<&str>, default: T) -
     })
 }
 
-impl Site {
+impl WebContext {
     pub(super) fn range(&self, params: &RangeParams, default_length: Option<Duration>) -> Result<TimeRange, ApiError> {
         let (zone, utc) = (&self.node.services.queries.settings.zone, TimeZone::UTC);
         Ok(params.resolve(zone, if self.for_operator { zone } else { &utc }, default_length)?)
@@ -62,7 +62,7 @@ impl Site {
         }
     }
 
-    async fn about_device(
+    async fn device_answer(
         &self,
         device: &Arc<str>,
         question: Question,
@@ -75,7 +75,7 @@ impl Site {
                 self.node
                     .services
                     .queries
-                    .about_device(device.clone(), question, range, params.from.as_deref(), params.to.as_deref())
+                    .device_answer(device.clone(), question, range, params.from.as_deref(), params.to.as_deref())
                     .await?
             }
         };
@@ -161,26 +161,26 @@ pub(super) struct RouteParams {
     responses((status = 200, description = "The route, as `format` says", body = Route)),
 )]
 pub(super) async fn route(
-    site: Shared,
+    context: SharedContext,
     id: DeviceId,
     times: Params<RangeParams>,
     params: Params<RouteParams>,
 ) -> Reply {
-    let (device, times, params) = (site.device_or_id(&id?)?, times?, params?);
+    let (device, times, params) = (context.device_or_id(&id?)?, times?, params?);
     let (range, format) =
-        (site.range(&times, Some(DEFAULT_RANGE))?, choice("format", params.format.as_deref(), OutputFormat::Json)?);
+        (context.range(&times, Some(DEFAULT_RANGE))?, choice("format", params.format.as_deref(), OutputFormat::Json)?);
     let metres = |text: &String| text.parse().ok().filter(|metres: &f64| metres.is_finite() && *metres >= 0.0);
     let simplify_m = params
         .simplify
         .as_ref()
         .map(|text| metres(text).ok_or_else(|| ApiError::bad_parameter("simplify", "it is not a number of metres")));
     let simplify_m = simplify_m.transpose()?.filter(|metres| *metres > 0.0);
-    let served = site.about_device(&device, Question::Route { format, simplify_m }, range, &times).await?;
+    let served = context.device_answer(&device, Question::Route { format, simplify_m }, range, &times).await?;
     let complete = served.value.complete;
     let stream = || match served.lookup {
         // No load may start.
         Lookup::Stale => Err(Failure::Busy.into()),
-        _ => site.stream(
+        _ => context.stream(
             Export::route(&device, range, format, simplify_m),
             complete,
             !complete || format.says_if_complete(),
@@ -188,9 +188,9 @@ pub(super) async fn route(
     };
     match &served.value.content {
         Content::Ready(body) if body.len() <= BULKY_BYTES => {
-            respond(&site.outbox, &served, format).or_else(|_| stream())
+            respond(&context.outbox, &served, format).or_else(|_| stream())
         }
-        Content::Ready(_) => respond(&site.long_routes, &served, format).or_else(|_| stream()),
+        Content::Ready(_) => respond(&context.long_routes, &served, format).or_else(|_| stream()),
         _ => stream(),
     }
 }
@@ -220,17 +220,17 @@ impl ReportParams {
     )),
 )]
 pub(super) async fn trips(
-    site: Shared,
+    context: SharedContext,
     id: DeviceId,
     times: Params<RangeParams>,
     params: Params<ReportParams>,
 ) -> Reply {
-    let device = site.device_or_id(&id?)?;
+    let device = context.device_or_id(&id?)?;
     let times = times?;
-    let range = site.range(&times, Some(DEFAULT_RANGE))?;
+    let range = context.range(&times, Some(DEFAULT_RANGE))?;
     let format = params?.resolve()?;
-    let served = site.about_device(&device, Question::Trips(format), range, &times).await?;
-    respond(&site.outbox, &served, format.into())
+    let served = context.device_answer(&device, Question::Trips(format), range, &times).await?;
+    respond(&context.outbox, &served, format.into())
 }
 
 /// Each device's distance over whole days in the depot's time zone; today by default.
@@ -245,22 +245,22 @@ pub(super) async fn trips(
     )),
 )]
 pub(super) async fn fleet_report(
-    site: Shared,
+    context: SharedContext,
     days: Params<DaysParams>,
     group: Params<GroupParams>,
     params: Params<ReportParams>,
 ) -> Reply {
-    let queries = site.node.services.queries.clone();
+    let queries = context.node.services.queries.clone();
     let (first, last) = days?.resolve(&queries.settings.zone)?;
     let format = params?.resolve()?;
     let request = FleetRequest { first, last, group: group?.resolve() };
-    let served = if site.for_operator {
+    let served = if context.for_operator {
         let loaded = tokio::task::spawn_blocking(move || queries.load_report(&request, None)).await?;
         fresh(loaded.map_err(Failure::from)?.value.encode_report(format, false))
     } else {
-        queries.about_fleet(request, format).await?
+        queries.fleet_report(request, format).await?
     };
-    respond(&site.outbox, &served, format.into())
+    respond(&context.outbox, &served, format.into())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -277,8 +277,8 @@ pub(super) struct SummaryParams {
     params(SummaryParams),
     responses((status = 200, description = "The counts", body = LetterSummary)),
 )]
-pub(super) async fn dead_letter_summary(site: Shared, params: Params<SummaryParams>) -> Reply {
-    let (node, by) = (site.node.clone(), choice("by", params?.by.as_deref(), GroupBy::Reason)?);
+pub(super) async fn dead_letter_summary(context: SharedContext, params: Params<SummaryParams>) -> Reply {
+    let (node, by) = (context.node.clone(), choice("by", params?.by.as_deref(), GroupBy::Reason)?);
     let key = format!("dead letters by {by:?} of {}", node.services.queue.dead_letters.tally().count.min(FEW_LETTERS));
     let summarise = move || match (SummariseLetters { filter: LetterFilter::default(), by })
         .run(&node.services, &mut Reporter::silent())
@@ -286,5 +286,5 @@ pub(super) async fn dead_letter_summary(site: Shared, params: Params<SummaryPara
         Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
         Err(error) => Err(Failure::Failed(error.to_string())),
     };
-    respond(&site.outbox, &site.node.services.queries.about_anything(&key, summarise).await?, OutputFormat::Json)
+    respond(&context.outbox, &context.node.services.queries.cached_scan(&key, summarise).await?, OutputFormat::Json)
 }

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use metrics_exporter_prometheus::PrometheusHandle;
 
-use super::Shared;
+use super::SharedContext;
 use super::error::{ApiError, Reply};
 use super::history::{DeviceId, Params};
 use super::params::{AreaParams, GroupParams};
@@ -97,7 +97,7 @@ fn listing(
     params(AreaParams, GroupParams),
     responses((status = 200, description = "In order of id", body = Positions)),
 )]
-pub(super) async fn positions(site: Shared, area: Params<AreaParams>, group: Params<GroupParams>) -> Reply {
+pub(super) async fn positions(context: SharedContext, area: Params<AreaParams>, group: Params<GroupParams>) -> Reply {
     let area = area?.resolve()?;
     let group = group?.resolve();
     let write = move |device: &Device, moment: &Moment, out: &mut Vec<u8>| {
@@ -105,7 +105,7 @@ pub(super) async fn positions(site: Shared, area: Params<AreaParams>, group: Par
         let is_in_area = device.position().is_some_and(|point| area.is_none_or(|area| area.contains(&point)));
         is_in_group && is_in_area && write_marker(device, moment, out)
     };
-    Ok(listing(site.node.services.fleet.clone(), "positions", write))
+    Ok(listing(context.node.services.fleet.clone(), "positions", write))
 }
 
 /// The register, with each device's state.
@@ -114,8 +114,8 @@ pub(super) async fn positions(site: Shared, area: Params<AreaParams>, group: Par
     path = "/api/v1/devices",
     responses((status = 200, description = "In order of id", body = Devices)),
 )]
-pub(super) async fn devices(site: Shared) -> Response {
-    listing(site.node.services.fleet.clone(), "devices", |device, moment, out| {
+pub(super) async fn devices(context: SharedContext) -> Response {
+    listing(context.node.services.fleet.clone(), "devices", |device, moment, out| {
         serde_json::to_writer(out, &device.view(moment)).expect("a Vec takes any write");
         true
     })
@@ -133,8 +133,8 @@ fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError
     params(("id" = String, Path, description = "An id or a name")),
     responses((status = 200, description = "The device", body = DeviceView)),
 )]
-pub(super) async fn device(site: Shared, id: DeviceId) -> Reply {
-    let fleet = &site.node.services.fleet;
+pub(super) async fn device(context: SharedContext, id: DeviceId) -> Reply {
+    let fleet = &context.node.services.fleet;
     Ok(Json(look_up(fleet, &id?)?.view(&fleet.moment())).into_response())
 }
 
@@ -145,9 +145,9 @@ pub(super) async fn device(site: Shared, id: DeviceId) -> Reply {
     params(("id" = String, Path, description = "An id or a name")),
     responses((status = 200, description = "Its position", body = Position)),
 )]
-pub(super) async fn position(site: Shared, id: DeviceId) -> Reply {
+pub(super) async fn position(context: SharedContext, id: DeviceId) -> Reply {
     let mut body = Vec::new();
-    let fleet = &site.node.services.fleet;
+    let fleet = &context.node.services.fleet;
     let device = look_up(fleet, &id?)?;
     if !write_marker(&device, &fleet.moment(), &mut body) {
         return Err(ApiError::not_found("the device has sent no valid fix"));
@@ -161,8 +161,8 @@ pub(super) async fn position(site: Shared, id: DeviceId) -> Reply {
     path = "/api/v1/status",
     responses((status = 200, description = "The status", body = Status)),
 )]
-pub(super) async fn status(site: Shared) -> Json<Status> {
-    Json(site.node.status())
+pub(super) async fn status(context: SharedContext) -> Json<Status> {
+    Json(context.node.status())
 }
 
 /// The lanes over the last hour.
@@ -171,8 +171,8 @@ pub(super) async fn status(site: Shared) -> Json<Status> {
     path = "/api/v1/status/history",
     responses((status = 200, description = "A sample every 5 s", body = History)),
 )]
-pub(super) async fn status_history(site: Shared) -> Json<History> {
-    Json(site.node.history())
+pub(super) async fn status_history(context: SharedContext) -> Json<History> {
+    Json(context.node.history())
 }
 
 /// Metrics for Prometheus.
@@ -181,8 +181,8 @@ pub(super) async fn status_history(site: Shared) -> Json<History> {
     path = "/metrics",
     responses((status = 200, description = "Text format 0.0.4", body = String)),
 )]
-pub(super) async fn metrics(site: Shared, Extension(recorder): Extension<PrometheusHandle>) -> Response {
-    site.node.export_metrics();
+pub(super) async fn metrics(context: SharedContext, Extension(recorder): Extension<PrometheusHandle>) -> Response {
+    context.node.export_metrics();
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], recorder.render()).into_response()
 }
 
@@ -196,7 +196,7 @@ pub(super) async fn metrics(site: Shared, Extension(recorder): Extension<Prometh
         (status = 503, description = "It is stuck", body = ApiError),
     ),
 )]
-pub(super) async fn healthz(site: Shared) -> Result<&'static str, ApiError> {
+pub(super) async fn healthz(context: SharedContext) -> Result<&'static str, ApiError> {
     let stuck = || {
         ApiError::new(
             StatusCode::SERVICE_UNAVAILABLE,
@@ -204,5 +204,5 @@ pub(super) async fn healthz(site: Shared) -> Result<&'static str, ApiError> {
             "the database takes no writes, or a commit or the live writer is stuck",
         )
     };
-    site.node.is_making_progress().then_some("ok\n").ok_or_else(stuck)
+    context.node.is_making_progress().then_some("ok\n").ok_or_else(stuck)
 }

@@ -36,7 +36,7 @@ use outbox::Outbox;
 const OUTBOX_BYTES: usize = 32 << 20;
 
 /// What the handlers of one listener share.
-struct Site {
+struct WebContext {
     node: Arc<Node>,
     /// On the admin socket: answers are fresh, and wait as long as their reader does.
     for_operator: bool,
@@ -45,7 +45,7 @@ struct Site {
     long_routes: Outbox,
 }
 
-impl Site {
+impl WebContext {
     fn new(node: &Arc<Node>) -> Self {
         Self {
             node: node.clone(),
@@ -57,10 +57,10 @@ impl Site {
     }
 }
 
-type Shared = axum::extract::State<Arc<Site>>;
+type SharedContext = axum::extract::State<Arc<WebContext>>;
 
 /// On the web listener and on the admin socket.
-fn reading_routes() -> OpenApiRouter<Arc<Site>> {
+fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
     OpenApiRouter::default()
         .routes(routes!(live::status))
         .routes(routes!(live::status_history))
@@ -74,7 +74,7 @@ fn reading_routes() -> OpenApiRouter<Arc<Site>> {
         .routes(routes!(history::dead_letter_summary))
 }
 
-fn web_routes() -> OpenApiRouter<Arc<Site>> {
+fn web_routes() -> OpenApiRouter<Arc<WebContext>> {
     reading_routes()
         .routes(routes!(stream::subscribe))
         .routes(routes!(map::describe))
@@ -84,12 +84,12 @@ fn web_routes() -> OpenApiRouter<Arc<Site>> {
         .routes(routes!(live::healthz))
 }
 
-fn ingest_routes() -> OpenApiRouter<Arc<Site>> {
+fn ingest_routes() -> OpenApiRouter<Arc<WebContext>> {
     OpenApiRouter::default().routes(routes!(fixes::post))
 }
 
 pub(crate) fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: PrometheusHandle) -> Router {
-    let site = Arc::new(Site { requires_token, ..Site::new(node) });
+    let context = Arc::new(WebContext { requires_token, ..WebContext::new(node) });
     let (router, web) = web_routes().split_for_parts();
     let description = openapi::Description {
         web,
@@ -101,22 +101,22 @@ pub(crate) fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, m
         .route("/app/{*path}", get(assets::file))
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .fallback(async || ApiError::not_found("there is no such route"))
-        .layer(Extension(stream::Feed::start(node.services.fleet.clone())))
+        .layer(Extension(stream::PositionBroadcast::start(node.services.fleet.clone())))
         .layer(Extension(Arc::new(map)))
         .layer(Extension(Arc::new(description)))
         .layer(Extension(metrics))
-        .layer(middleware::from_fn_with_state(site.clone(), access::guard_web))
-        .with_state(site)
+        .layer(middleware::from_fn_with_state(context.clone(), access::guard_web))
+        .with_state(context)
 }
 
 pub(crate) fn ingest_router(node: &Arc<Node>) -> Router {
-    let site = Arc::new(Site::new(node));
+    let context = Arc::new(WebContext::new(node));
     Router::from(ingest_routes())
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .route("/api/v1/{*mistyped}", any(async || ApiError::not_found("fixes go to /api/v1/fixes")))
         .fallback(any(phones::report))
-        .layer(middleware::from_fn_with_state(site.clone(), access::guard_ingest))
-        .with_state(site)
+        .layer(middleware::from_fn_with_state(context.clone(), access::guard_ingest))
+        .with_state(context)
 }
 
 /// The socket's file permissions are its access control.
@@ -127,10 +127,10 @@ pub(crate) fn admin_router(node: &Arc<Node>) -> Router {
         .route("/admin/export", get(admin::export))
         .route("/admin/backup/{id}/{number}", get(admin::backup_file))
         .layer(axum::extract::DefaultBodyLimit::max(admin::MAX_BODY_BYTES))
-        .with_state(Arc::new(Site {
+        .with_state(Arc::new(WebContext {
             for_operator: true,
             outbox: Outbox::new(usize::MAX),
             long_routes: Outbox::new(usize::MAX),
-            ..Site::new(node)
+            ..WebContext::new(node)
         }))
 }

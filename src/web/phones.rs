@@ -15,32 +15,32 @@ use axum::response::IntoResponse;
 use super::error::{ApiError, Reply};
 use super::fixes::INLINE_BYTES;
 use super::loop_switch::LoopSwitch;
-use super::{Shared, Site, body};
+use super::{SharedContext, WebContext, body};
 use crate::fix::{LaneId, Millis, check_device_id};
 use crate::fleet::{Device, Sender};
-use crate::ingest::{Terms, count_refusal};
+use crate::ingest::{SubmitOptions, count_refusal};
 use crate::protocol::osmand::Report;
 use crate::protocol::{OVER_HTTP, Session, owntracks};
 
 const MAX_BYTES: usize = 256 << 10;
 
-fn admit(site: &Site, device: Option<String>, session: &mut Session) -> Result<Arc<Device>, ApiError> {
+fn admit(context: &WebContext, device: Option<String>, session: &mut Session) -> Result<Arc<Device>, ApiError> {
     let device = device.ok_or_else(|| ApiError::bad_parameter("id", "the request names no device"))?;
     check_device_id(&device).map_err(|problem| ApiError::bad_parameter("id", problem))?;
-    site.node.services.fleet.register.admit(session.device.insert(device), Sender::Network).map_err(|denied| {
+    context.node.services.fleet.register.admit(session.device.insert(device), Sender::Network).map_err(|denied| {
         count_refusal("unknown_device");
         ApiError::new(StatusCode::FORBIDDEN, "unknown_device", denied)
     })
 }
 
 pub(super) async fn report(
-    site: Shared,
+    context: SharedContext,
     switch: Extension<LoopSwitch>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
-    let (ingest, query, mut content) = (&site.node.services.ingest, query.unwrap_or_default(), Vec::new());
+    let (ingest, query, mut content) = (&context.node.services.ingest, query.unwrap_or_default(), Vec::new());
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
     if body.claimed_len() > INLINE_BYTES {
         switch.move_to(LaneId::Backfill).await;
@@ -64,7 +64,7 @@ pub(super) async fn report(
         Report::Json(message) if owntracks::is_message(message) => {
             let device = owntracks::device(message, user.as_deref(), phone.as_deref());
             if owntracks::is_location(message) {
-                admit(&site, device, &mut session)?;
+                admit(&context, device, &mut session)?;
                 owntracks::decode(&content, &mut session);
             }
             true
@@ -75,7 +75,7 @@ pub(super) async fn report(
             true
         }
         _ => {
-            let device = admit(&site, report.device().or(in_query), &mut session)?;
+            let device = admit(&context, report.device().or(in_query), &mut session)?;
             report.decode(device.profile.speed_unit, &mut session);
             false
         }
@@ -83,7 +83,7 @@ pub(super) async fn report(
     if session.parcel.batch.is_empty() {
         ingest.note_contact(&session);
     }
-    let accepted = ingest.submit(session.parcel, Terms::network(session.now)).await?;
+    let accepted = ingest.submit(session.parcel, SubmitOptions::network(session.now)).await?;
     switch.move_to(accepted.lane()).await;
     accepted.pace(OVER_HTTP).await;
     Ok(if is_owntracks {

@@ -19,7 +19,7 @@ use tokio::time::Instant;
 use super::error::Reply;
 use super::history::Params;
 use super::params::{Area, AreaParams};
-use super::{Shared, Site, access, live};
+use super::{SharedContext, WebContext, access, live};
 use crate::cache::Failure;
 use crate::fix::{Attributes, Fix, Millis, Point};
 use crate::fleet::{Fleet, State};
@@ -32,7 +32,7 @@ const MAX_SUBSCRIBERS: usize = 512;
 /// Longer than a subscriber can stall before its connection is dropped.
 const REMOVALS_KEPT_EDITIONS: u64 = 1000;
 
-struct Entry {
+struct StreamedPosition {
     id: Arc<str>,
     /// The edition of the board in which it last changed.
     edition: u64,
@@ -45,7 +45,7 @@ struct Entry {
 struct Board {
     edition: u64,
     /// In order of id.
-    entries: Vec<Arc<Entry>>,
+    entries: Vec<Arc<StreamedPosition>>,
 }
 
 impl Board {
@@ -58,8 +58,10 @@ impl Board {
         });
         let (mut old, mut entries, mut json) =
             (self.entries.iter().peekable(), Vec::with_capacity(current.len()), Vec::new());
-        let removed = |entry: &Arc<Entry>| match entry.shown {
-            Some(_) => Some(Arc::new(Entry { id: entry.id.clone(), edition, shown: None, json: Box::default() })),
+        let removed = |entry: &Arc<StreamedPosition>| match entry.shown {
+            Some(_) => {
+                Some(Arc::new(StreamedPosition { id: entry.id.clone(), edition, shown: None, json: Box::default() }))
+            }
             None => (edition - entry.edition < REMOVALS_KEPT_EDITIONS).then(|| entry.clone()),
         };
         for (id, shown) in current {
@@ -75,7 +77,12 @@ impl Board {
                     None,
                     &mut json,
                 );
-                Arc::new(Entry { id, edition, shown: Some(shown), json: String::from_utf8_lossy(&json).into() })
+                Arc::new(StreamedPosition {
+                    id,
+                    edition,
+                    shown: Some(shown),
+                    json: String::from_utf8_lossy(&json).into(),
+                })
             }));
         }
         entries.extend(old.filter_map(removed));
@@ -83,21 +90,21 @@ impl Board {
     }
 }
 
-pub(super) struct Feed {
+pub(super) struct PositionBroadcast {
     board: watch::Sender<Arc<Board>>,
     places: Arc<Semaphore>,
     subscribed: Notify,
 }
 
-impl Feed {
+impl PositionBroadcast {
     pub(super) fn start(fleet: Arc<Fleet>) -> Arc<Self> {
-        let feed = Arc::new(Self {
+        let broadcast = Arc::new(Self {
             board: watch::Sender::default(),
             places: Arc::new(Semaphore::new(MAX_SUBSCRIBERS)),
             subscribed: Notify::new(),
         });
-        tokio::spawn(crate::os::threads::vital(feed.clone().refresh(fleet)));
-        feed
+        tokio::spawn(crate::os::threads::vital(broadcast.clone().refresh(fleet)));
+        broadcast
     }
 
     async fn refresh(self: Arc<Self>, fleet: Arc<Fleet>) {
@@ -113,7 +120,7 @@ impl Feed {
 }
 
 struct Subscriber {
-    site: Arc<Site>,
+    context: Arc<WebContext>,
     secrets: Vec<String>,
     board: watch::Receiver<Arc<Board>>,
     area: Option<Area>,
@@ -131,8 +138,8 @@ impl Subscriber {
     /// None once its token has been revoked.
     async fn next_event(&mut self) -> Option<Event> {
         loop {
-            if self.site.requires_token {
-                access::check(&self.site.node, &self.secrets, Scope::Read).ok()?;
+            if self.context.requires_token {
+                access::check(&self.context.node, &self.secrets, Scope::Read).ok()?;
             }
             if Instant::now() >= self.tick_due {
                 self.tick_due = Instant::now() + TICK_EVERY;
@@ -193,23 +200,23 @@ impl Subscriber {
     responses((status = 200, description = "Events", body = String, content_type = "text/event-stream")),
 )]
 pub(super) async fn subscribe(
-    site: Shared,
-    Extension(feed): Extension<Arc<Feed>>,
+    context: SharedContext,
+    Extension(broadcast): Extension<Arc<PositionBroadcast>>,
     headers: HeaderMap,
     params: Params<AreaParams>,
 ) -> Reply {
     let subscriber = Subscriber {
         area: params?.resolve()?,
-        _place: feed.places.clone().try_acquire_owned().map_err(|_| Failure::Busy)?,
-        site: site.0,
+        _place: broadcast.places.clone().try_acquire_owned().map_err(|_| Failure::Busy)?,
+        context: context.0,
         secrets: access::offered(&headers, None),
-        board: feed.board.subscribe(),
+        board: broadcast.board.subscribe(),
         inside: HashSet::default(),
         has_edition: 0,
         pass: None,
         tick_due: Instant::now(),
     };
-    feed.subscribed.notify_one();
+    broadcast.subscribed.notify_one();
     let events = futures_util::stream::unfold(subscriber, |mut subscriber| async {
         Some((Ok::<_, Infallible>(subscriber.next_event().await?), subscriber))
     });

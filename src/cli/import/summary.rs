@@ -116,7 +116,9 @@ impl Summary {
     fn describe(&self) -> String {
         let mut lines = Vec::new();
         if self.dry_run {
-            lines.extend((!self.columns.is_empty()).then(|| table(&self.columns, &["column", "read_as"]) + "\n"));
+            if !self.columns.is_empty() {
+                lines.push(table(&self.columns, &["column", "read_as"]) + "\n");
+            }
             lines.push(
                 table(
                     &self.first_fixes,
@@ -126,7 +128,9 @@ impl Summary {
         }
         let (stored, refused) = if self.dry_run { ("Would store", "Would refuse") } else { ("Stored", "Refused") };
         lines.push(format!("{stored} {} fixes.", self.stored));
-        lines.extend((self.held > 0).then(|| format!("Held {} of devices that await approval.", self.held)));
+        if self.held > 0 {
+            lines.push(format!("Held {} of devices that await approval.", self.held));
+        }
         lines.extend(self.skipped.iter().map(|(kind, count)| format!("Skipped {count}: {kind}")));
         lines.extend(self.refused.iter().map(|(reason, count)| format!("{refused} {count}: {reason}")));
         lines.extend(self.examples.iter().map(|example| format!("  {example}")));

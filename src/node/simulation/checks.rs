@@ -108,10 +108,10 @@ impl Simulation {
     pub(super) fn check(&mut self) {
         let node = self.node();
         assert_eq!(node.services.losses.describe(&node.services.queue), None);
-        assert!(node.services.store.totals().damaged_segments <= u64::from(self.damaged.is_some()));
+        assert!(node.services.store.size().damaged_segments <= u64::from(self.damaged.is_some()));
         let (mut stored, mut letters) = (read_all(&node.services.store.snapshot()).unwrap(), self.letters());
         let report =
-            self.runtime.block_on(node.services.queries.about_fleet(self.report_request(), ReportFormat::Json));
+            self.runtime.block_on(node.services.queries.fleet_report(self.report_request(), ReportFormat::Json));
         let report = json_of(report.unwrap()).unwrap();
         for id in DEVICES {
             let found = Found {
@@ -193,7 +193,7 @@ impl Simulation {
     fn check_route(&self, id: &str, found: &Found) {
         let question = Question::Route { format: OutputFormat::Json, simplify_m: None };
         let queries = self.node().services.queries.clone();
-        let served = self.runtime.block_on(queries.about_device(id.into(), question, TimeRange::ALL, None, None));
+        let served = self.runtime.block_on(queries.device_answer(id.into(), question, TimeRange::ALL, None, None));
         let Some(route) = json_of(served.unwrap()) else { return assert!(found.stored.is_empty()) };
         let times: Vec<_> =
             route["fixes"].as_array().unwrap().iter().map(|fix| fix["time"].as_str().unwrap()).collect();

@@ -6,7 +6,7 @@ use super::model::Standing;
 use super::{DEVICES, Simulation};
 use crate::fix::{Attributes, Degrees, Fix, Millis, Parcel, Point, Source};
 use crate::fleet::Unknown;
-use crate::ingest::Terms;
+use crate::ingest::SubmitOptions;
 
 pub(super) const MINUTE_MS: i64 = 60_000;
 pub(super) const HOUR_MS: i64 = 60 * MINUTE_MS;
@@ -57,8 +57,9 @@ impl Simulation {
         self.tell("send", (id, source, points.len(), Point::times_of(points)));
         let mut parcel = Parcel::default();
         points.iter().for_each(|&point| parcel.batch.push(id, source, Fix { point, attributes: Attributes(&[]) }));
-        let terms = if source == Source::IMPORT { Terms::operator() } else { Terms::network(Millis::now()) };
-        let succeeded = self.attempt(|node| Ok(node.services.ingest.submit_blocking(parcel, terms)?)).is_some();
+        let options =
+            if source == Source::IMPORT { SubmitOptions::operator() } else { SubmitOptions::network(Millis::now()) };
+        let succeeded = self.attempt(|node| Ok(node.services.ingest.submit_blocking(parcel, options)?)).is_some();
 
         let is_stranger = source != Source::IMPORT && self.config.devices.unknown == Unknown::Hold;
         let has_future_fix = points.iter().any(|point| self.is_future(point.time));

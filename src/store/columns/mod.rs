@@ -1,13 +1,13 @@
 //! Fixes as plain Parquet, for segments and for export. `docs/storage.md` gives the schema.
 
-mod census;
+mod attribute_counts;
 mod devices;
 mod encoding;
 mod read;
 mod schema;
 mod write;
 
-pub(crate) use census::Census;
+pub(crate) use attribute_counts::AttributeCounts;
 pub(crate) use encoding::Effort;
 pub(crate) use read::{Footer, read_devices, read_rows};
 pub(crate) use write::Writer;

@@ -12,7 +12,7 @@ use parquet::schema::types::TypePtr;
 
 use super::devices::Devices;
 use super::schema::{self, Kind};
-use super::{Census, Effort, encoding};
+use super::{AttributeCounts, Effort, encoding};
 use crate::fix::{Attributes, Key, Point, Track, Value, attributes};
 use crate::format::json;
 
@@ -116,8 +116,8 @@ pub(crate) struct Writer<W: Write + Send> {
 }
 
 impl<W: Write + Send> Writer<W> {
-    pub(crate) fn new(sink: W, census: &Census, effort: Effort) -> io::Result<Self> {
-        let attributes = census.columns();
+    pub(crate) fn new(sink: W, attribute_counts: &AttributeCounts, effort: Effort) -> io::Result<Self> {
+        let attributes = attribute_counts.columns();
         let fields = schema::fields(&attributes)?;
         let columns = fields.iter().map(|field| Column::new(Kind::of_field(field), field.is_optional())).collect();
         let attribute_names: Vec<_> = attributes.into_iter().map(|(name, _)| name).collect();

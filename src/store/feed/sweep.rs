@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Changes, Cursor};
 use crate::fix::TimeRange;
 use crate::store::entry::Partition;
-use crate::store::plan::{Source, plan};
+use crate::store::plan::{RunSource, plan};
 use crate::store::{Result, Segment, Selection, Snapshot, Stamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,7 +94,7 @@ impl Cursor {
         for segment in damaged {
             self.skipped.entry(segment.entry.id).or_insert(self.watermark);
         }
-        let sources: Vec<_> = sound.iter().cloned().map(Source::Segment).collect();
+        let sources: Vec<_> = sound.iter().cloned().map(RunSource::Segment).collect();
         let selection = Selection { from_device, ..Selection::all(TimeRange::ALL) };
         let (runs, next_device) = plan(&sources, selection.clone())?;
         if partition == Partition::Undated {

@@ -17,12 +17,12 @@ const RAREST: u64 = 200;
 /// About how many fixes have each attribute. It only guides the layout: a value without a fitting
 /// column goes into the JSON one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Census {
+pub(crate) struct AttributeCounts {
     fixes: u64,
     counts: BTreeMap<(String, Kind), u64>,
 }
 
-impl Census {
+impl AttributeCounts {
     pub(crate) fn of(track: &Track) -> Self {
         let (mut counts, fixes) = (HashMap::<(Key<'_>, Kind), u64>::default(), track.len() as u64);
         for (key, value) in track.iter().flat_map(|fix| fix.attributes) {

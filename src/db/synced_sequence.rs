@@ -13,15 +13,15 @@ use parking_lot::Mutex;
 
 use crate::os::durable;
 
-const FILE: &str = "db.watermark";
+const FILE: &str = "db.synced";
 
-pub(super) struct Watermark {
+pub(super) struct SyncedSequence {
     /// None if the disk had no room for it.
     file: Option<File>,
     written: Mutex<u64>,
 }
 
-impl Watermark {
+impl SyncedSequence {
     /// RocksDB's sequence number at the last write that is known to have been synced, or else 0.
     pub(super) fn read(root: &Path) -> io::Result<u64> {
         let content = durable::read(&root.join(FILE))?.unwrap_or_default();
