@@ -58,7 +58,8 @@ impl Client {
         if response.status().is_success() {
             return Ok(response);
         }
-        let (status, body) = (response.status().as_u16(), whole(response).await?);
+        let status = response.status().as_u16();
+        let body = whole(response).await?;
         let error = serde_json::from_slice::<Value>(&body).unwrap_or_default()["error"].take();
         let message = error["message"]
             .as_str()

@@ -82,9 +82,11 @@ pub(crate) fn storm() {
 }
 
 fn one_storm(fleet: &Fleet) -> [f64; 6] {
-    let (depot, from_ms) = (Depot::new(""), now_ms() - 3 * DAY_MS);
+    let depot = Depot::new("");
+    let from_ms = now_ms() - 3 * DAY_MS;
     import(&depot, (0..ROUTE_FIXES).map(|step| format!("long,{},41,29,x{step:0170}", from_ms + step * 1000)));
-    let (server, done) = (&depot.serve(), &AtomicBool::new(false));
+    let server = &depot.serve();
+    let done = &AtomicBool::new(false);
     let route_bytes = server.get(&format!("/api/v1/devices/long/route?from={from_ms}")).body.len();
     assert!((10_000_000..11_000_000).contains(&route_bytes), "{route_bytes}");
     let address = server.address("teltonika");
@@ -110,7 +112,8 @@ fn one_storm(fleet: &Fleet) -> [f64; 6] {
 
 /// Two readers of 100,000 wide fixes that all have one time.
 pub(crate) fn stuck_clock() {
-    let (depot, time_ms) = (Depot::new(""), now_ms() - DAY_MS / 2);
+    let depot = Depot::new("");
+    let time_ms = now_ms() - DAY_MS / 2;
     import(
         &depot,
         (0..100_000).map(|step| format!("stuck,{time_ms},41,29.{:06},x{step:02000}", step * 7919 % 100_000)),

@@ -30,7 +30,8 @@ pub(crate) fn imei(device: usize) -> String {
 /// A random walk with the noise of real sensors, so that it compresses no better than they do.
 fn drive(device: usize, start_ms: i64) -> impl Iterator<Item = Record> {
     let mut random = fastrand::Rng::with_seed(device as u64);
-    let (lat_e7, lon_e7) = (random.i32(400_000_000..420_000_000), random.i32(280_000_000..300_000_000));
+    let lat_e7 = random.i32(400_000_000..420_000_000);
+    let lon_e7 = random.i32(280_000_000..300_000_000);
     let first = Record {
         time_ms: start_ms,
         lat_e7,
@@ -40,11 +41,10 @@ fn drive(device: usize, start_ms: i64) -> impl Iterator<Item = Record> {
         ..Record::default()
     };
     std::iter::successors(Some(first), move |last| {
-        let (speed_kmh, heading) = (
-            last.speed_kmh.saturating_add_signed(random.i16(-6..=6)).min(110),
-            (last.heading + 350 + random.u16(..=20)) % 360,
-        );
-        let (metres, (east, north)) = (f64::from(speed_kmh) / 3.6 * 3.5, f64::from(heading).to_radians().sin_cos());
+        let speed_kmh = last.speed_kmh.saturating_add_signed(random.i16(-6..=6)).min(110);
+        let heading = (last.heading + 350 + random.u16(..=20)) % 360;
+        let metres = f64::from(speed_kmh) / 3.6 * 3.5;
+        let (east, north) = f64::from(heading).to_radians().sin_cos();
         Some(Record {
             time_ms: last.time_ms + INTERVAL_MS,
             lat_e7: last.lat_e7 + (north * metres * 90.0) as i32 + random.i32(-90..=90),
@@ -73,7 +73,8 @@ pub(crate) struct Fleet {
 impl Fleet {
     /// It begins at a midnight, `days_ago`.
     pub(crate) fn new(devices: usize, packets_each: usize, per_packet: usize, days_ago: i64) -> Self {
-        let (start_ms, fixes_each) = ((now_ms() / DAY_MS - days_ago) * DAY_MS, packets_each * per_packet);
+        let start_ms = (now_ms() / DAY_MS - days_ago) * DAY_MS;
+        let fixes_each = packets_each * per_packet;
         let packets = |device| {
             drive(device, start_ms)
                 .take(fixes_each)
@@ -140,7 +141,8 @@ impl Fleet {
     /// Sends every packet once for each of `shifts_ms`, its times moved on by that much. Returns
     /// when the first byte was sent.
     pub(crate) fn send<'a>(&'a self, address: &str, shifts_ms: &'a [i64]) -> Instant {
-        let (mut poll, mut events) = (Poll::new().unwrap(), Events::with_capacity(self.packets.len()));
+        let mut poll = Poll::new().unwrap();
+        let mut events = Events::with_capacity(self.packets.len());
         let started = Instant::now();
         let connect = |(device, packets): (usize, &'a Vec<u8>)| {
             let mut socket = TcpStream::connect(address).unwrap();
@@ -152,7 +154,9 @@ impl Fleet {
             (socket, unsent, false)
         };
         let mut devices: Vec<_> = self.packets.iter().enumerate().map(connect).collect();
-        let (mut unfinished, mut shifted, mut reply) = (devices.len(), Vec::new(), [0; 8]);
+        let mut unfinished = devices.len();
+        let mut shifted = Vec::new();
+        let mut reply = [0; 8];
         while unfinished > 0 {
             poll.poll(&mut events, Some(PATIENCE)).unwrap();
             assert!(!events.is_empty(), "no ack came");
@@ -188,7 +192,8 @@ fn shift<'a>(packet: &[u8], by_ms: i64, out: &'a mut Vec<u8>) -> &'a [u8] {
 pub(crate) fn with_live_devices<T>(address: &str, work: impl FnOnce() -> T) -> (T, Runs) {
     let done = Arc::new(AtomicBool::new(false));
     let live = |device: usize| {
-        let (mut wire, done) = (Wire::teltonika(address, &imei(90_000_000 + device)).unwrap(), done.clone());
+        let mut wire = Wire::teltonika(address, &imei(90_000_000 + device)).unwrap();
+        let done = done.clone();
         thread::spawn(move || {
             let ack = || {
                 thread::sleep(Duration::from_millis(40));

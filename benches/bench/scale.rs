@@ -13,7 +13,8 @@ fn send_rounds(server: &Server, fleet: &Fleet, rounds: std::ops::Range<i64>) {
 pub(crate) fn tenfold() {
     let fleet = Fleet::storm();
     let [once, tenfold] = [1, 10].map(|rounds| {
-        let (depot, fixes) = (Depot::new(""), fleet.fixes() * rounds as f64);
+        let depot = Depot::new("");
+        let fixes = fleet.fixes() * rounds as f64;
         let server = depot.serve();
         let storm = seconds(|| send_rounds(&server, &fleet, 0..rounds));
         let took = storm + seconds(|| assert_eq!(depot.json("compact")["fixes"].as_f64(), Some(fixes)));
@@ -37,10 +38,13 @@ pub(crate) fn tenfold() {
 /// Grows one store to each size in turn, and measures a restart and a cold day of one device.
 pub(crate) fn large(millions: &[u32]) {
     // Larger packets than the storm's, since only the result is measured.
-    let (fleet, depot, mut rounds) = (Fleet::new(3000, 8, 250, 30), Depot::new(""), 0);
+    let fleet = Fleet::new(3000, 8, 250, 30);
+    let depot = Depot::new("");
+    let mut rounds = 0;
     let date = jiff::Timestamp::from_millisecond(fleet.start_ms).unwrap().strftime("%F").to_string();
     for (step, millions) in millions.iter().enumerate() {
-        let (server, wanted) = (depot.serve(), (f64::from(*millions) * 1e6 / fleet.fixes()).ceil() as i64);
+        let server = depot.serve();
+        let wanted = (f64::from(*millions) * 1e6 / fleet.fixes()).ceil() as i64;
         let took = seconds(|| send_rounds(&server, &fleet, rounds..wanted));
         println!(
             "grown at {:.0} fixes/s, peak {:.0} MiB",
@@ -53,7 +57,9 @@ pub(crate) fn large(millions: &[u32]) {
             depot.run("compact");
         }
         server.stop();
-        let (mut restart, mut day, mut device) = (Runs::default(), Runs::default(), 0);
+        let mut restart = Runs::default();
+        let mut day = Runs::default();
+        let mut device = 0;
         for _ in 0..7 {
             let mut server = None;
             restart.0.push(1e3 * seconds(|| server = Some(depot.serve())));

@@ -20,12 +20,11 @@ pub(crate) fn idle() {
         .map(|device| Wire::teltonika(&server.address("teltonika"), &imei(device)).unwrap())
         .collect();
     let measure = |label: &str, during: &mut dyn FnMut()| {
-        let (cpu, written) = (server.cpu_seconds(), server.proc_number("io", "write_bytes:"));
+        let cpu = server.cpu_seconds();
+        let written = server.proc_number("io", "write_bytes:");
         let took = crate::seconds(during);
-        let (share, per_day) = (
-            (server.cpu_seconds() - cpu) / took,
-            (server.proc_number("io", "write_bytes:") - written) / took * 86_400.0,
-        );
+        let share = (server.cpu_seconds() - cpu) / took;
+        let per_day = (server.proc_number("io", "write_bytes:") - written) / took * 86_400.0;
         println!(
             "{label}: {:.0} MiB, {:.2}% of a core, {:.0} MiB written a day",
             server.resident_mib(),
@@ -45,8 +44,11 @@ pub(crate) fn idle() {
 /// Each storm is six hours after the last, so days come and, by size, go.
 pub(crate) fn soak() {
     let depot = Depot::new("store.max_size = '100MiB'\nwriter.seal_after = '10s'\ncache.size = '32MiB'");
-    let (server, fleet, started) = (depot.serve(), Fleet::new(300, 40, 25, 60), Instant::now());
-    let (address, mut storms) = (server.address("teltonika"), 0);
+    let server = depot.serve();
+    let fleet = Fleet::new(300, 40, 25, 60);
+    let started = Instant::now();
+    let address = server.address("teltonika");
+    let mut storms = 0;
     println!("minute  memory MiB  open files  files on disk  store MiB  compactions");
     for minute in 1..=SOAK_MINUTES {
         for _ in 0..SOAK_STORMS_A_MINUTE {
@@ -54,8 +56,8 @@ pub(crate) fn soak() {
             storms += 1;
             crate::load::with_live_devices(&address, || fleet.send(&address, &[shift_ms]));
             while started.elapsed() < Duration::from_secs(60) * storms / SOAK_STORMS_A_MINUTE {
-                let (device, from) =
-                    (imei(fastrand::usize(..300)), fleet.start_ms + shift_ms - fastrand::i64(0..DAY_MS));
+                let device = imei(fastrand::usize(..300));
+                let from = fleet.start_ms + shift_ms - fastrand::i64(0..DAY_MS);
                 let date = jiff::Timestamp::from_millisecond(from).unwrap().strftime("%F");
                 let target = match fastrand::u8(..100) {
                     0 => format!("/api/v1/reports/fleet?date={date}"),
@@ -66,8 +68,8 @@ pub(crate) fn soak() {
                 sleep(Duration::from_millis(200));
             }
         }
-        let (open, on_disk) =
-            (std::fs::read_dir(server.proc_file("fd")).unwrap().count(), files_under(&depot.data).len());
+        let open = std::fs::read_dir(server.proc_file("fd")).unwrap().count();
+        let on_disk = files_under(&depot.data).len();
         let store_mib = server.status()["store"]["bytes"].as_u64().unwrap() >> 20;
         let metrics = server.get("/metrics");
         let compactions =

@@ -78,16 +78,19 @@ pub(crate) fn peer(arguments: &[&str]) -> Value {
 
 pub(crate) fn with_peers() {
     against_the_ceiling("1 fix a packet", &Fleet::new(3000, 100, 1, 30));
-    let (fleet, scratch) = (Fleet::storm(), tempfile::tempdir().unwrap());
+    let fleet = Fleet::storm();
+    let scratch = tempfile::tempdir().unwrap();
     let rows_of = |name: &str, fleet: &Fleet| {
         let csv = scratch.path().join(name);
         fleet.write_csv(BufWriter::new(File::create(&csv).unwrap()));
         (csv, fleet.fixes())
     };
     // The row stores slow down as their table grows, so giving them only the start favours them.
-    let (all, start) = (rows_of("all.csv", &fleet), rows_of("start.csv", &Fleet::new(3000, 14, 25, 30)));
+    let all = rows_of("all.csv", &fleet);
+    let start = rows_of("start.csv", &Fleet::new(3000, 14, 25, 30));
     let peers = [("clickhouse", &all), ("clickhouse-native", &all), ("mariadb", &start), ("broker", &start)];
-    let (mut storms, mut results) = (Storms::default(), peers.map(|_| (Runs::default(), Value::Null)));
+    let mut storms = Storms::default();
+    let mut results = peers.map(|_| (Runs::default(), Value::Null));
     // They take turns, so that a slow spell of the machine does not fall on one alone.
     for _ in 0..RUNS {
         storms.run(&fleet);

@@ -106,7 +106,8 @@ impl<V: Clone> Entry<V> {
     /// XFetch: the nearer the end and the dearer the load, the likelier. Never in the first half of
     /// its life, or a very hot key would be reloaded without pause.
     fn wants_refresh(&self) -> bool {
-        let (age, cost) = (self.made.elapsed(), self.cost.as_secs_f64().max(self.life.as_secs_f64() * LEAST_COST));
+        let age = self.made.elapsed();
+        let cost = self.cost.as_secs_f64().max(self.life.as_secs_f64() * LEAST_COST);
         age >= self.life / 2 && age.as_secs_f64() - cost * (1.0 - fastrand::f64()).ln() >= self.life.as_secs_f64()
     }
 }
@@ -214,9 +215,12 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
         let permit = self.breaker.lock().admit(Instant::now())?;
         let (landing, flight) = watch::channel(None);
         flights.insert(key.to_owned(), flight.clone());
-        let (cache, key, load) = (self.clone(), key.to_owned(), load());
+        let cache = self.clone();
+        let key = key.to_owned();
+        let load = load();
         tokio::spawn(async move {
-            let (started, timeout) = (Instant::now(), cache.settings.load_timeout);
+            let started = Instant::now();
+            let timeout = cache.settings.load_timeout;
             let timed_out = |_| Err(Failure::Failed(format!("the answer took longer than {} s", timeout.as_secs())));
             let loaded = tokio::time::timeout(timeout, load).await.unwrap_or_else(timed_out);
             let outcome = match &loaded {

@@ -76,7 +76,8 @@ async fn a_change_during_a_load_is_not_hidden() {
 
 #[tokio::test(start_paused = true)]
 async fn a_hot_key_never_misses() {
-    let (cache, end) = (cache(), Instant::now() + 100 * TTL);
+    let cache = cache();
+    let end = Instant::now() + 100 * TTL;
     get(&cache, "key", QUICK).await.unwrap();
     while Instant::now() < end {
         assert_eq!(get(&cache, "key", QUICK).await, Ok(Lookup::Hit));

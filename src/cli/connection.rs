@@ -56,7 +56,8 @@ impl Context {
     }
 
     async fn open(&self, role: Role) -> Result<Connection> {
-        let (config, (opened, outcome)) = (self.config.clone(), tokio::sync::oneshot::channel());
+        let config = self.config.clone();
+        let (opened, outcome) = tokio::sync::oneshot::channel();
         // Only this thread gives up root, so the command can still read and write the caller's files.
         let node = threads::spawn("node", move || {
             let claim = folder::act_as_owner(&config.data_dir)

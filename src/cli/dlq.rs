@@ -108,7 +108,9 @@ async fn list(context: &Context, filter: LetterFilter, with_content: bool) -> Re
     let table = |rows: &[Value]| {
         terminal::say(terminal::table(rows, &["id", "received", "reason", "device", "protocol", "message"]))
     };
-    let (only, mut rows, mut count) = (filter.id.filter(|_| with_content), Vec::new(), 0);
+    let only = filter.id.filter(|_| with_content);
+    let mut rows = Vec::new();
+    let mut count = 0;
     let show = |letter: Value| {
         count += 1;
         if only.is_some() || (with_content && !context.json) {

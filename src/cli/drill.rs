@@ -63,7 +63,8 @@ pub(super) enum Drill {
 
 /// Dropping the work on a signal is what removes its temporary folder.
 async fn unless_stopped<T>(work: impl AsyncFnOnce(drill::Progress<'_>) -> Result<T>) -> Result<T> {
-    let (bar, last_phase) = (Progress::new(), std::cell::Cell::new(""));
+    let bar = Progress::new();
+    let last_phase = std::cell::Cell::new("");
     let progress = |phase, done, total| {
         if last_phase.replace(phase) != phase {
             bar.remark(format!("{phase}…"));
@@ -135,7 +136,8 @@ pub(super) struct Demo {
 
 impl Demo {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let (zone, map) = (crate::fix::time::zone_name(&context.config.zone()), &context.config.map);
+        let zone = crate::fix::time::zone_name(&context.config.zone());
+        let map = &context.config.map;
         let shared = toml::to_string(
             &json!({"time_zone": zone, "map": {"tiles": map.file().map_or(Ok(map.tiles.clone().into()), std::path::absolute)?, "attribution": map.attribution}}),
         )?;

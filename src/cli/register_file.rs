@@ -54,7 +54,9 @@ pub(super) fn read_register(path: &Path) -> Result<Vec<(String, ProfileChange)>>
     let (mut rows, mut cells) = Rows::below_header(&mut text, is_header)?
         .map_err(|seen| anyhow!("no header with a device column was found ({seen})"))?;
     let names: Vec<_> = cells.get().map_err(|problem| anyhow!(problem))?.collect();
-    let (columns, width, mut devices) = (find(&names), names.len(), Vec::new());
+    let columns = find(&names);
+    let width = names.len();
+    let mut devices = Vec::new();
     for (_, name) in
         names.iter().enumerate().filter(|(column, name)| !name.is_empty() && !columns.contains(&Some(*column)))
     {

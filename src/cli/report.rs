@@ -19,7 +19,8 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let (format, DaysParams { date, month, from, to }) = (Presentation::chosen(self.format, context), &self.days);
+        let format = Presentation::chosen(self.format, context);
+        let DaysParams { date, month, from, to } = &self.days;
         let csv = (format == Presentation::Csv).then(|| "csv".to_owned());
         let parameters =
             [("date", date), ("month", month), ("from", from), ("to", to), ("group", &self.group), ("format", &csv)];

@@ -63,7 +63,8 @@ impl Config {
     }
 
     pub(crate) fn lanes(&self) -> [LaneSettings; 2] {
-        let (live, backfill) = (&self.lanes.live, &self.lanes.backfill);
+        let live = &self.lanes.live;
+        let backfill = &self.lanes.backfill;
         [
             LaneSettings { limit_bytes: live.limit.value, overflow: Overflow::Refuse },
             LaneSettings { limit_bytes: backfill.limit.value, overflow: backfill.overflow },
@@ -112,7 +113,8 @@ impl Config {
     }
 
     pub(crate) fn query(&self) -> query::Settings {
-        let (breaker, trips) = (&self.breaker, &self.trips);
+        let breaker = &self.breaker;
+        let trips = &self.trips;
         let breaker = cache::BreakerSettings {
             latency: breaker.latency.value,
             failure_share: f64::from(breaker.failure_percent.0) / 100.0,

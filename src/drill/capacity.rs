@@ -37,7 +37,8 @@ pub(crate) async fn capacity(target: &Target, plan: &CapacityPlan, progress: Pro
         (Duration::from_millis(100)..=Duration::from_secs(24 * 3600)).contains(&plan.interval),
         "--interval is between 100ms and 24h"
     );
-    let (mut admin, hour_ago) = (target.admin().await?, Millis::now() - Duration::from_secs(3600));
+    let mut admin = target.admin().await?;
+    let hour_ago = Millis::now() - Duration::from_secs(3600);
     let sample = |fixes: u32| Buffer::of(plan.interval * fixes, hour_ago, plan.interval);
     let pause = |paused: bool| Pause { lane: LaneId::Backfill, paused };
 
@@ -58,8 +59,8 @@ pub(crate) async fn capacity(target: &Target, plan: &CapacityPlan, progress: Pro
 
     let lane_bytes = lane.bytes as f64 / lane.depth as f64;
     let store_bytes = store.bytes as f64 / store.fixes as f64;
-    let (each, live_rate) =
-        (plan.outage.div_duration_f64(plan.interval), f64::from(plan.devices) / plan.interval.as_secs_f64());
+    let each = plan.outage.div_duration_f64(plan.interval);
+    let live_rate = f64::from(plan.devices) / plan.interval.as_secs_f64();
     let fixes = each * f64::from(plan.devices);
     // The fleet goes on making fixes while it catches up.
     let by_server = (rate > live_rate).then(|| fixes / (rate - live_rate));

@@ -34,7 +34,8 @@ const STORM_LASTS: Duration = Duration::from_secs(30);
 
 /// Calls `ready` once there is something to see, and then runs until it is dropped.
 pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
-    let (start, server) = (Millis::now(), target.address("teltonika")?);
+    let start = Millis::now();
+    let server = target.address("teltonika")?;
     let silent_since = start - FIRST_OUTAGE.0;
     let profile = |number: u32| {
         let (kind, group, model) = KINDS[number as usize % KINDS.len()];

@@ -97,8 +97,9 @@ impl Link {
     pub(super) fn fit(&self, mut point: Point) -> Point {
         if let Self::Gt06(..) = self {
             let coarse = |degrees: Degrees| Degrees(degrees.0 / 100 * 100);
-            (point.time, point.lat, point.lon) =
-                (Millis::new(point.time.get() / 1000 * 1000), coarse(point.lat), coarse(point.lon));
+            point.time = Millis::new(point.time.get() / 1000 * 1000);
+            point.lat = coarse(point.lat);
+            point.lon = coarse(point.lon);
         }
         point
     }

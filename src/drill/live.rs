@@ -50,12 +50,18 @@ impl LiveFleet {
     ) -> Result<Self> {
         let [teltonika, gt06, wialon, http] =
             ["teltonika", "gt06", "wialon", "ingest"].map(|listener| target.address(listener));
-        let (teltonika, gt06, wialon, http) = (teltonika?, gt06.ok(), wialon.ok(), http.ok());
+        let teltonika = teltonika?;
+        let gt06 = gt06.ok();
+        let wialon = wialon.ok();
+        let http = http.ok();
         let state = Arc::new(LiveState { acks: Histogram::new(3)?.into(), stopping: false.into() });
         let vehicles: Vec<_> = numbers.map(|number| Vehicle::new(prefix, number)).collect();
-        let (fleet, (done, accounts)) = (state.clone(), oneshot::channel());
+        let fleet = state.clone();
+        let (done, accounts) = oneshot::channel();
         let run = async move {
-            let (mut trackers, mut relays, count) = (JoinSet::new(), Vec::new(), vehicles.len());
+            let mut trackers = JoinSet::new();
+            let mut relays = Vec::new();
+            let count = vehicles.len();
             for (index, vehicle) in vehicles.into_iter().enumerate() {
                 let link = match (index.checked_sub(sockets), index % 20, gt06, wialon, http) {
                     (Some(state), ..) => {
@@ -114,6 +120,7 @@ async fn drive(
         tracker.report([time].into_iter()).await?;
         // From when the fix was made, so that a stall counts against every fix that it holds up.
         state.acks.lock().record(due.elapsed().as_micros() as u64)?;
-        (due, time) = (due + interval, time + interval);
+        due += interval;
+        time = time + interval;
     }
 }

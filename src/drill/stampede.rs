@@ -62,7 +62,9 @@ async fn wave(
         readers.push(connect(web).await?);
     }
     seen.poll(admin).await?;
-    let (started, loads_before, mut wave) = (Instant::now(), seen.last.cache.loads, Wave::default());
+    let started = Instant::now();
+    let loads_before = seen.last.cache.loads;
+    let mut wave = Wave::default();
     let ask = |(mut reader, target): (Client, String)| {
         timeout(ANSWER_PATIENCE, async move { client::whole(reader.get(&target).await?).await.map(drop) })
     };
@@ -86,7 +88,8 @@ async fn wave(
 pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress: Progress<'_>) -> Result<Report> {
     let most = socket_budget() * 3 / 5;
     ensure!(plan.readers as usize <= most, "the limit on open files allows --readers {most} at most");
-    let (prefix, end) = (format!("98{:05}", fastrand::u32(..100_000)), Millis::now());
+    let prefix = format!("98{:05}", fastrand::u32(..100_000));
+    let end = Millis::now();
     progress("making history", 0, 0);
     fill(target, &prefix, plan.devices, Buffer::of(HISTORY, end, INTERVAL)).await?;
     target.admin().await?.perform(Drain { lane: None }).await?;
@@ -123,12 +126,15 @@ pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress:
     .await?;
 
     progress("recovering", 0, 0);
-    let (started, mut recovered) = (Instant::now(), false);
+    let started = Instant::now();
+    let mut recovered = false;
     while !recovered && started.elapsed() < ANSWER_PATIENCE {
         seen.poll(&mut admin).await?;
         recovered = connect(web).await?.json(&trips(plan.readers + 1)).await.is_ok();
     }
-    let (recovery, acks, peak_bytes) = (started.elapsed(), live.take_acks(), seen.last.process.peak_resident_bytes);
+    let recovery = started.elapsed();
+    let acks = live.take_acks();
+    let peak_bytes = seen.last.process.peak_resident_bytes;
     live.stop().await?;
     let checks = [
         (same.answered == plan.readers, format!("only {} of {readers} readers of one answer got it", same.answered)),

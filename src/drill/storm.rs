@@ -100,7 +100,8 @@ where
 {
     let sockets = Arc::new(Semaphore::new(sockets));
     let task = |(number, tracker)| {
-        let (sockets, work) = (sockets.clone(), work(number, tracker));
+        let sockets = sockets.clone();
+        let work = work(number, tracker);
         async move {
             let _socket = sockets.acquire().await?;
             let mut tracker = work.await?;
@@ -164,14 +165,16 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
             progress(phase, started.elapsed().as_secs(), length.as_secs());
         }
     }
-    let (calm_acks, letters_before) = (live.take_acks(), seen.last.dead_letters.count);
+    let calm_acks = live.take_acks();
+    let letters_before = seen.last.dead_letters.count;
 
     let pause_live = |paused: bool| Pause { lane: LaneId::Live, paused };
     if plan.fault == Some(Disruption::PauseLive) {
         admin.perform(pause_live(true)).await?;
     }
-    let (started, uploaded, total) =
-        (Instant::now(), Arc::new(AtomicU64::new(0)), u64::from(silent) * u64::from(buffer.fixes));
+    let started = Instant::now();
+    let uploaded = Arc::new(AtomicU64::new(0));
+    let total = u64::from(silent) * u64::from(buffer.fixes);
     let mut uploads =
         for_each(trackers, storm_sockets, |number, tracker| reconnect(number, tracker, buffer, uploaded.clone()));
     let mut accounts = Vec::new();
@@ -182,7 +185,8 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
         seen.poll(&mut admin).await?;
         progress("storm", uploaded.load(Ordering::Relaxed), total);
     }
-    let (took, storm_acks) = (started.elapsed(), live.take_acks());
+    let took = started.elapsed();
+    let storm_acks = live.take_acks();
     let halfway = seen
         .forecasts
         .iter()
@@ -198,11 +202,10 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
 
     let audit = settle_and_audit(target, &mut admin, &prefix, &accounts, progress).await?;
     seen.poll(&mut admin).await?;
-    let (letters, poison) = (
-        seen.last.dead_letters.count.saturating_sub(letters_before),
-        u64::from(silent.div_ceil(MISBEHAVING)) * POISON_LETTERS,
-    );
-    let (p99_ms, peak_bytes) = (storm_acks["p99_ms"].as_f64().unwrap_or(0.0), seen.last.process.peak_resident_bytes);
+    let letters = seen.last.dead_letters.count.saturating_sub(letters_before);
+    let poison = u64::from(silent.div_ceil(MISBEHAVING)) * POISON_LETTERS;
+    let p99_ms = storm_acks["p99_ms"].as_f64().unwrap_or(0.0);
+    let peak_bytes = seen.last.process.peak_resident_bytes;
     let figures = json!({
         "devices": {"live": live_devices, "silent": silent},
         "storm": {

@@ -64,10 +64,8 @@ impl Tracker {
     pub(super) async fn report(&mut self, times: impl Iterator<Item = Millis>) -> Result<()> {
         let fixes: Vec<_> =
             times.map(|time| self.vehicle.at(time)).map(|(point, sensors)| (self.link.fit(point), sensors)).collect();
-        let (started, patience) = (
-            Instant::now(),
-            if matches!(self.link, Link::TeltonikaUdp { .. }) { UDP_ACK_TIMEOUT } else { ACK_TIMEOUT },
-        );
+        let started = Instant::now();
+        let patience = if matches!(self.link, Link::TeltonikaUdp { .. }) { UDP_ACK_TIMEOUT } else { ACK_TIMEOUT };
         while let Err(error) =
             timeout(patience, self.link.send(&self.vehicle.id, &fixes)).await.context("no ack came").flatten()
         {

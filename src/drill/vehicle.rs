@@ -23,17 +23,19 @@ impl Vehicle {
     pub(super) fn new(prefix: &str, number: u32) -> Self {
         let mut random = fastrand::Rng::with_seed(number.into());
         let mut metres = |reach: f64| (random.f64() * 2.0 - 1.0) * reach;
-        let (home, tilt) = ((metres(2200.0), metres(3800.0)), metres(0.5));
+        let home = (metres(2200.0), metres(3800.0));
+        let tilt = metres(0.5);
         let junctions: [_; CORNERS / 2] = std::array::from_fn(|_| (metres(1300.0), metres(1800.0)));
         // It goes from junction to junction along a grid of streets that is a little askew.
         let corners = std::array::from_fn(|corner| {
-            let (north, east) =
-                (junctions[corner.div_ceil(2) % junctions.len()].0, junctions[corner / 2 % junctions.len()].1);
+            let north = junctions[corner.div_ceil(2) % junctions.len()].0;
+            let east = junctions[corner / 2 % junctions.len()].1;
             (home.0 + north * tilt.cos() + east * tilt.sin(), home.1 + east * tilt.cos() - north * tilt.sin())
         });
         let round_m =
             corners.windows(2).map(|leg: &[(f64, f64)]| (leg[1].0 - leg[0].0).hypot(leg[1].1 - leg[0].1)).sum();
-        let (driving_s, parked_s) = (round_m / (9.0 + metres(2.0)), 600.0 + metres(300.0));
+        let driving_s = round_m / (9.0 + metres(2.0));
+        let parked_s = 600.0 + metres(300.0);
         Self {
             id: format!("{prefix}{number:0width$}", width = 15 - prefix.len()),
             seed: random.u64(..),
@@ -46,16 +48,19 @@ impl Vehicle {
 
     pub(super) fn at(&self, time: Millis) -> (Point, Sensors) {
         let mut noise = fastrand::Rng::with_seed(self.seed ^ time.get() as u64);
-        let (clock, cycle) = (time.get() as f64 / 1e3 + (self.seed % 10_000) as f64, self.driving_s + self.parked_s);
+        let clock = time.get() as f64 / 1e3 + (self.seed % 10_000) as f64;
+        let cycle = self.driving_s + self.parked_s;
         let is_driving = clock % cycle < self.driving_s;
         // Traffic comes in waves, a whole number of them to a round.
-        let (share, waves) = ((clock % cycle / self.driving_s).min(1.0), 14.0 * std::f64::consts::TAU);
+        let share = (clock % cycle / self.driving_s).min(1.0);
+        let waves = 14.0 * std::f64::consts::TAU;
         let driven_m = self.round_m * (share - 0.8 * (share * waves).sin() / waves);
         let speed_kmh =
             if is_driving { 3.6 * self.round_m / self.driving_s * (1.0 - 0.8 * (share * waves).cos()) } else { 0.0 };
         let ((north, east), heading) = self.place(driven_m);
         let mut scattered = |metres: f64| (metres + noise.f64() * 4.0 - 2.0) / METRES_PER_DEGREE;
-        let (lat, lon) = (CENTRE.0 + scattered(north), CENTRE.1 + scattered(east) / CENTRE.0.to_radians().cos());
+        let lat = CENTRE.0 + scattered(north);
+        let lon = CENTRE.1 + scattered(east) / CENTRE.0.to_radians().cos();
         let point = Point {
             speed_kmh: Tenths::whole(speed_kmh as i32),
             heading: Tenths::whole(heading as i32),
@@ -79,7 +84,8 @@ impl Vehicle {
 
     fn place(&self, mut along_m: f64) -> ((f64, f64), f64) {
         for leg in self.corners.windows(2) {
-            let (north, east) = (leg[1].0 - leg[0].0, leg[1].1 - leg[0].1);
+            let north = leg[1].0 - leg[0].0;
+            let east = leg[1].1 - leg[0].1;
             let share = along_m / north.hypot(east);
             if share <= 1.0 {
                 return (

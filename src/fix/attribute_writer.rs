@@ -22,7 +22,8 @@ impl Plain {
             Value::Int(integer) => tagged(integer),
             _ => return None,
         };
-        let (code, value) = (key.code()?, u64::from(tag) | number << 8);
+        let code = key.code()?;
+        let value = u64::from(tag) | number << 8;
         let (bytes, len) = match code {
             ..0x80 => (u64::from(code) | value << 8, 2 + number_len),
             0x80..0x4000 => (u64::from(code & 0x7f | 0x80 | code >> 7 << 8) | value << 16, 3 + number_len),

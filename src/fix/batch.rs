@@ -101,7 +101,8 @@ impl Batch {
     /// Gives the rows added since the last span ended to `device`.
     #[inline]
     fn close_span(&mut self, device: &str, source: Source) {
-        let (start, row) = (self.spans.last().map_or(0, |last| last.row), self.len() as u32);
+        let start = self.spans.last().map_or(0, |last| last.row);
+        let row = self.len() as u32;
         // Exactly 0, 0 is what a receiver says when it has no idea, so it is never valid.
         for point in &mut self.fixes.points[start as usize..] {
             point.valid &= (point.lat.0, point.lon.0) != (0, 0);

@@ -99,7 +99,8 @@ impl Packed {
         self.bytes.reserve(HEADER_BYTES + fixes.weight(span.rows.clone()) / 2);
         let mut rest = &fixes.points()[span.rows.clone()];
         while let Some(first) = rest.first() {
-            let (day, start) = (first.time.day().range(), span.rows.end - rest.len());
+            let day = first.time.day().range();
+            let start = span.rows.end - rest.len();
             let rows = 1 + rest[1..].iter().take(BUNDLE_ROWS - 1).take_while(|point| day.contains(point.time)).count();
             self.push_bundle(&Span { rows: start..start + rows, ..*span }, fixes);
             rest = &rest[rows..];
@@ -107,8 +108,10 @@ impl Packed {
     }
 
     fn push_bundle(&mut self, span: &Span<'_>, fixes: &Track) {
-        let (out, points) = (&mut self.bytes, &fixes.points()[span.rows.clone()]);
-        let ((earliest, latest), weight) = (Point::times_of(points), fixes.weight(span.rows.clone()));
+        let out = &mut self.bytes;
+        let points = &fixes.points()[span.rows.clone()];
+        let (earliest, latest) = Point::times_of(points);
+        let weight = fixes.weight(span.rows.clone());
         varint::put(span.device.len() as u64, out);
         out.extend_from_slice(span.device.as_bytes());
         out.extend([span.source.0, points.iter().all(Point::on_earth).into(), points.len() as u8]);
@@ -142,7 +145,8 @@ impl Packed {
     pub(crate) fn split(&self) -> impl Iterator<Item = Self> {
         let mut rest = &self.bytes[..];
         std::iter::from_fn(move || {
-            let (from, Bundle { rows, weight, .. }) = (rest, Bundle::take(&mut rest)?);
+            let from = rest;
+            let Bundle { rows, weight, .. } = Bundle::take(&mut rest)?;
             Some(Self { bytes: from[..from.len() - rest.len()].to_vec(), fixes: rows, weight })
         })
     }
@@ -159,10 +163,13 @@ impl Packed {
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self, Malformed> {
-        let (mut rest, mut fixes, mut weight) = (bytes, 0, 0);
+        let mut rest = bytes;
+        let mut fixes = 0;
+        let mut weight = 0;
         while !rest.is_empty() {
             let bundle = Bundle::take(&mut rest).ok_or(Malformed)?;
-            (fixes, weight) = (fixes + bundle.rows, weight + bundle.weight);
+            fixes += bundle.rows;
+            weight += bundle.weight;
         }
         Ok(Self { bytes: bytes.to_vec(), fixes, weight })
     }
@@ -203,7 +210,8 @@ mod tests {
 
     /// One in `rarely` of its values is unlike the others.
     fn random_batch(random: &mut Rng, rarely: u32) -> Batch {
-        let (mut batch, width) = (Batch::default(), random.usize(..27));
+        let mut batch = Batch::default();
+        let width = random.usize(..27);
         for _ in 0..random.choice([1, 2, 25, 128, 129, 300]).unwrap() {
             let mut odd = random.fork();
             let mut or_rarely = |usual: i64, odd_ones: &[i64]| {

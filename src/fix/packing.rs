@@ -27,20 +27,24 @@ pub(super) fn pack(fixes: &Track, rows: Range<usize>, earliest: Millis, out: &mu
     put_field(points, out, |point| point.heading.0);
     put_field(points, out, |point| point.altitude_m.0);
     put_field(points, out, |point| point.satellites.map_or(-1, i32::from) << 1 | i32::from(point.valid));
-    let (mut start, mut ends) = (fixes.attribute_bytes(rows.clone()).start, &fixes.attribute_ends[rows]);
+    let mut start = fixes.attribute_bytes(rows.clone()).start;
+    let mut ends = &fixes.attribute_ends[rows];
     while let Some(first_end) = ends.first() {
         let width = *first_end as usize - start;
         let height = 1 + ends.windows(2).take_while(|pair| (pair[1] - pair[0]) as usize == width).count();
         varint::put(height as u64, out);
         varint::put(width as u64, out);
         put_table(&fixes.attributes[start..start + height * width], width, out);
-        (start, ends) = (start + height * width, &ends[height..]);
+        start += height * width;
+        ends = &ends[height..];
     }
 }
 
 /// Appends `rows` fixes. After a failure, `out` is fit only to be dropped.
 pub(super) fn unpack(mut body: &[u8], rows: usize, earliest: Millis, out: &mut Track) -> Option<()> {
-    let (input, bits, end) = (&mut body, &mut bits::Reader::new(), out.len() + rows);
+    let input = &mut body;
+    let bits = &mut bits::Reader::new();
+    let end = out.len() + rows;
     out.points.resize(end, Point::new(earliest, Degrees(0), Degrees(0)));
     let points = &mut out.points[end - rows..];
     take_field(input, bits, points, |point, ms| point.time = Millis::new(earliest.get() + i64::from(ms)))?;
@@ -50,7 +54,8 @@ pub(super) fn unpack(mut body: &[u8], rows: usize, earliest: Millis, out: &mut T
     take_field(input, bits, points, |point, heading| point.heading = Tenths(heading))?;
     take_field(input, bits, points, |point, altitude| point.altitude_m = Tenths(altitude))?;
     take_field(input, bits, points, |point, flags| {
-        (point.satellites, point.valid) = ((flags >= 0).then_some((flags >> 1) as u8), flags & 1 == 1);
+        point.satellites = (flags >= 0).then_some((flags >> 1) as u8);
+        point.valid = flags & 1 == 1;
     })?;
     while out.attribute_ends.len() < end {
         let height =
@@ -84,10 +89,12 @@ fn take_field(
     points: &mut [Point],
     set: impl Fn(&mut Point, i32),
 ) -> Option<()> {
-    let (mut value, (first, rest)) = (unzigzag(varint::take(input)?) as i32, points.split_first_mut()?);
+    let mut value = unzigzag(varint::take(input)?) as i32;
+    let (first, rest) = points.split_first_mut()?;
     set(first, value);
     if !rest.is_empty() {
-        let (usual, width) = (unzigzag(varint::take(input)?) as i32, *input.split_off_first()?);
+        let usual = unzigzag(varint::take(input)?) as i32;
+        let width = *input.split_off_first()?;
         for (surprise, point) in bits.take(input, rest.len(), width.into())?.zip(rest) {
             value = value.wrapping_add(usual).wrapping_add(unzigzag(surprise.into()) as i32);
             set(point, value);
@@ -122,7 +129,8 @@ fn take_table(input: &mut &[u8], height: usize, width: usize, out: &mut Vec<u8>)
         out.extend_from_slice(input.split_off(..height * width)?);
         return Some(());
     }
-    let (table, end) = (out.len(), out.len() + height * width);
+    let table = out.len();
+    let end = out.len() + height * width;
     out.extend_from_slice(input.split_off(..width)?);
     while out.len() < end {
         out.extend_from_within(table..out.len().min(table + end - out.len()));

@@ -128,7 +128,8 @@ impl From<Tenths> for Option<i32> {
 /// Writes `units / 10^places` exactly, without trailing zeros.
 fn write_decimal(units: i32, places: u32, out: &mut Vec<u8>) {
     let scale = 10u32.pow(places);
-    let (whole, fraction) = (units.unsigned_abs() / scale, units.unsigned_abs() % scale);
+    let whole = units.unsigned_abs() / scale;
+    let fraction = units.unsigned_abs() % scale;
     let mut digits = itoa::Buffer::new();
     if units < 0 {
         out.push(b'-');

@@ -133,7 +133,8 @@ impl Track {
 
 impl<'a> FromIterator<Fix<'a>> for Track {
     fn from_iter<I: IntoIterator<Item = Fix<'a>>>(fixes: I) -> Self {
-        let (mut track, fixes) = (Self::default(), fixes.into_iter());
+        let mut track = Self::default();
+        let fixes = fixes.into_iter();
         track.reserve(fixes.size_hint().0, 0);
         fixes.for_each(|fix| track.push(fix));
         track

@@ -11,7 +11,8 @@ pub(crate) fn put(mut number: u64, out: &mut Vec<u8>) {
 
 #[inline(always)]
 pub(super) fn take(input: &mut &[u8]) -> Option<u64> {
-    let (mut number, mut shift) = (0, 0);
+    let mut number = 0;
+    let mut shift = 0;
     while shift < 64 {
         let byte = *input.split_off_first()?;
         number |= u64::from(byte & 0x7f) << shift;

@@ -159,7 +159,8 @@ impl Clock {
 
     /// An operator's word stands until trackers contradict it anew.
     pub(crate) fn trust(&self) {
-        let (now, uptime) = (Millis::now(), self.uptime());
+        let now = Millis::now();
+        let uptime = self.uptime();
         let mut belief = self.belief.lock();
         belief.agree(now, uptime);
         belief.witnesses = Witnesses::default();
@@ -201,7 +202,8 @@ mod tests {
 
     #[test]
     fn one_fix_that_agrees_outweighs_two_trackers_but_no_quorum() {
-        let (mut belief, wrong) = (belief(), NOW.plus(20 * DAY_MS));
+        let mut belief = belief();
+        let wrong = NOW.plus(20 * DAY_MS);
         let vote = Vote { epoch: Epoch::of(NOW, UPTIME), uptime: UPTIME, may_be_local_time: false };
         ["a", "b"].into_iter().for_each(|id| belief.witnesses.vote(&id.into(), vote));
         assert!(belief.doubt(wrong, UPTIME).is_some());

@@ -57,15 +57,14 @@ impl<'a> Collector<'a> {
             None => (source != Source::IMPORT).then_some(TimeZone::UTC),
         };
         let dates = Dates { zone, order: options.date_order };
-        let (notes, attributes, parcel) = Default::default();
         Ok(Self {
             options,
             header: String::new(),
-            notes,
+            notes: Default::default(),
             dates,
-            attributes,
+            attributes: Default::default(),
             source,
-            parcel,
+            parcel: Default::default(),
             deliver,
             unreadable_bytes: 0,
         })
@@ -126,7 +125,9 @@ impl<'a> Collector<'a> {
         let context = serde_json::to_string(&context).expect("plain data");
         self.unreadable_bytes += raw.len() + context.len() + message.len();
         let device = device.filter(|device| check_device_id(device).is_ok()).map(str::to_owned);
-        let (reason, line, raw) = (reason.to_owned(), Some(line), raw.to_vec());
+        let reason = reason.to_owned();
+        let line = Some(line);
+        let raw = raw.to_vec();
         self.parcel.unreadable.push(Unreadable { source: self.source, device, reason, message, line, raw, context });
         self.deliver_if_full()
     }

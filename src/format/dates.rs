@@ -94,7 +94,8 @@ impl Dates {
         if first.len() == 4 && named(first).is_none() {
             return Ok(date(first, second, third));
         }
-        let (day_first, month_first) = (date(third, second, first), date(third, first, second));
+        let day_first = date(third, second, first);
+        let month_first = date(third, first, second);
         if named(first).or(named(second)).is_some() || day_first == month_first {
             return Ok(day_first.or(month_first));
         }

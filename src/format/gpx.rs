@@ -58,8 +58,10 @@ impl TrackPoint {
             true => format!("<extensions><{name}>{}</{name}></extensions>", escape(text)),
             false => format!("<{name}>{}</{name}>", escape(text)),
         });
-        let (device, lat, lon, values) =
-            (escape(device), escape(&self.lat), escape(&self.lon), values.collect::<String>());
+        let device = escape(device);
+        let lat = escape(&self.lat);
+        let lon = escape(&self.lon);
+        let values = values.collect::<String>();
         format!(
             "<gpx creator=\"{CREATOR}\"><trk><name>{device}</name><trkseg><trkpt lat=\"{lat}\" lon=\"{lon}\">{values}</trkpt></trkseg></trk></gpx>"
         )
@@ -109,7 +111,8 @@ impl Reader {
     }
 
     fn close(&mut self, collector: &mut Collector<'_>) -> Result<(), ReadError> {
-        let (name, text) = (self.path.pop().unwrap_or_default(), std::mem::take(&mut self.text));
+        let name = self.path.pop().unwrap_or_default();
+        let text = std::mem::take(&mut self.text);
         let parent = self.path.last().map_or("", String::as_str);
         if name == "trkpt"
             && let Some(point) = self.point.take()
@@ -136,7 +139,9 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
     let meter = Meter::new();
     let mut xml = quick_xml::Reader::from_reader(meter.watch(input));
     xml.config_mut().expand_empty_elements = true;
-    let (mut reader, mut buffer, mut seen_root) = (Reader::default(), Vec::new(), false);
+    let mut reader = Reader::default();
+    let mut buffer = Vec::new();
+    let mut seen_root = false;
     loop {
         buffer.clear();
         if reader.point.is_none() && reader.text.len() < MAX_BYTES {

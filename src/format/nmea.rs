@@ -123,7 +123,9 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
     if collector.options.device.is_none() {
         return Err(needs_device("an NMEA log names no device"));
     }
-    let (mut lines, mut line, mut log) = (Lines::new(input), Vec::new(), Log::default());
+    let mut lines = Lines::new(input);
+    let mut line = Vec::new();
+    let mut log = Log::default();
     while let Some(number) = lines.next(&mut line)? {
         let Some(start) = line.windows(7).position(starts_sentence).filter(|_| !line.starts_with(b"#")) else {
             continue;
@@ -135,7 +137,8 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
             collector.row(number, &line, None, Err(Problem::Row("bad_checksum", message)))?;
             continue;
         }
-        let (time, is_rmc) = (clock_digits(sentence.field(1)), sentence.field(0).ends_with("RMC"));
+        let time = clock_digits(sentence.field(1));
+        let is_rmc = sentence.field(0).ends_with("RMC");
         if time != log.current.time || if is_rmc { log.current.rmc.is_some() } else { log.current.gga.is_some() } {
             log.finish_instant(collector)?;
         }

@@ -96,7 +96,8 @@ impl Alarms {
         for (name, rule) in RULES {
             match (rule(self, reading, trend), self.raised.get_mut(name)) {
                 (Verdict::Raise(message), Some((alarm, troubled))) => {
-                    (alarm.message, *troubled) = (message, reading.uptime)
+                    alarm.message = message;
+                    *troubled = reading.uptime;
                 }
                 (Verdict::Raise(message), None) => {
                     let alarm = Alarm { name: name.to_owned(), since: reading.now, message };
@@ -114,7 +115,8 @@ impl Alarms {
 }
 
 fn live_lag(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let (age, limit) = (reading.lanes[LaneId::Live].age, alarms.settings.live_age);
+    let age = reading.lanes[LaneId::Live].age;
+    let limit = alarms.settings.live_age;
     Verdict::of_measurement(
         (age > limit).then(|| format!("the oldest live fix has waited {:.1} s", age.as_secs_f64())),
         age <= limit / 2,
@@ -154,7 +156,8 @@ fn lane_paused(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 }
 
 fn disk_low(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let (free, reserve) = (reading.free_bytes, reading.reserve_bytes);
+    let free = reading.free_bytes;
+    let reserve = reading.reserve_bytes;
     let refused = if free < reserve / 2 { "all fixes are" } else { "backfill is" };
     let message =
         || format!("{} of disk is free and the reserve is {}, so {refused} refused", ByteSize(free), ByteSize(reserve));

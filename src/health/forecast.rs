@@ -6,7 +6,8 @@ use crate::fix::LaneId;
 
 /// Uploads and the writer run side by side, so the slower of the two decides.
 pub(super) fn complete_in_seconds(reading: &Reading, trend: &Trend) -> Option<u64> {
-    let (lane, rates) = (&reading.lanes[LaneId::Backfill], trend.rates(reading, LaneId::Backfill, FORECAST_WINDOW));
+    let lane = &reading.lanes[LaneId::Backfill];
+    let rates = trend.rates(reading, LaneId::Backfill, FORECAST_WINDOW);
     let seconds = |fixes: u64, per_second: f64| match fixes {
         0 => Some(0.0),
         _ => (per_second > 0.0).then(|| fixes as f64 / per_second),

@@ -105,7 +105,8 @@ fn seconds(duration: Duration) -> f64 {
 
 impl LaneStatus {
     fn new(reading: &Reading, trend: &Trend, lane: LaneId) -> Self {
-        let (now, rates) = (&reading.lanes[lane], trend.rates(reading, lane, RATE_WINDOW));
+        let now = &reading.lanes[lane];
+        let rates = trend.rates(reading, lane, RATE_WINDOW);
         Self {
             depth: now.entered - now.left,
             bytes: now.waiting_bytes,

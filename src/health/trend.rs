@@ -38,7 +38,8 @@ impl Trend {
     pub(super) fn push(&mut self, reading: &Reading) {
         let kept = (self.window * (BASELINE_WINDOWS + 1)).max(super::FORECAST_WINDOW);
         self.samples.drain(..self.samples.partition_point(|sample| sample.at + kept < reading.uptime));
-        let (entered, left) = (reading.lanes.map(|lane| lane.entered), reading.lanes.map(|lane| lane.left));
+        let entered = reading.lanes.map(|lane| lane.entered);
+        let left = reading.lanes.map(|lane| lane.left);
         self.samples.push_back(Sample { at: reading.uptime, entered, left, dead_letters: reading.dead_letters_ever });
     }
 
@@ -64,7 +65,8 @@ impl Trend {
     /// The gap between what has entered and left a lane, at its narrowest in each part of the window.
     /// Taking the narrowest leaves out the fixes that are merely passing through.
     fn gaps(&self, now: Duration, lane: LaneId) -> Option<Vec<u64>> {
-        let (start, part) = (now.checked_sub(self.window)?, self.window / PARTS);
+        let start = now.checked_sub(self.window)?;
+        let part = self.window / PARTS;
         let narrowest = |number: u32| {
             let samples =
                 self.since(start + part * number).take_while(|sample| sample.at <= start + part * (number + 1));

@@ -339,7 +339,8 @@ impl Ingest {
 
     fn pressure(&self) -> f64 {
         let lane = &self.queue.lanes[LaneId::Backfill];
-        let (soft, limit) = (self.settings.soft_limit_bytes, lane.settings.limit_bytes);
+        let soft = self.settings.soft_limit_bytes;
+        let limit = lane.settings.limit_bytes;
         (lane.state().waiting_bytes().saturating_sub(soft) as f64 / limit.saturating_sub(soft).max(1) as f64).min(1.0)
     }
 }

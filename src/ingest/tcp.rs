@@ -153,7 +153,8 @@ impl Conversation {
     /// Decodes every whole message in the input. Returns their length, whether any was sound, and
     /// whether the conversation goes on once they are answered.
     fn decode(&mut self) -> (usize, bool, Result<(), End>) {
-        let (mut consumed, mut heard) = (0, false);
+        let mut consumed = 0;
+        let mut heard = false;
         self.session.now = Millis::now();
         loop {
             let replies_before = self.session.reply.len();
@@ -170,7 +171,8 @@ impl Conversation {
                         self.session.reply.extend(refusal);
                         return (consumed, heard, Err(end));
                     }
-                    (self.session.device, heard) = (Some(device), true);
+                    self.session.device = Some(device);
+                    heard = true;
                 }
                 Step::Close(cause) => return (consumed, heard, Err(End::Fault(cause))),
                 Step::NeedMore => {

@@ -23,7 +23,8 @@ pub(crate) async fn serve_udp(
     socket: UdpSocket,
     backfill_loop: Handle,
 ) {
-    let (socket, mut buffer) = (Arc::new(socket), vec![0; 1 << 16]);
+    let socket = Arc::new(socket);
+    let mut buffer = vec![0; 1 << 16];
     let waiting = LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB)));
     let event_loops = [Handle::current(), backfill_loop];
     loop {
@@ -35,7 +36,9 @@ pub(crate) async fn serve_udp(
             count_refusal("datagrams_waiting");
             continue;
         };
-        let (ingest, socket, datagram) = (ingest.clone(), socket.clone(), buffer[..len].to_vec());
+        let ingest = ingest.clone();
+        let socket = socket.clone();
+        let datagram = buffer[..len].to_vec();
         event_loops[lane].spawn(async move {
             answer(&ingest, protocol, datagrams, datagram, &socket, peer).await;
             drop(place);

@@ -32,7 +32,8 @@ impl Upkeep {
     pub(super) fn start(node: &Arc<Node>) -> Self {
         let (stop, stopped) = bounded(0);
         let spawn = |name, work: fn(&Node, &Receiver<()>)| {
-            let (node, stopped) = (node.clone(), stopped.clone());
+            let node = node.clone();
+            let stopped = stopped.clone();
             threads::spawn_vital(name, move || work(&node, &stopped))
         };
         let mut threads = vec![spawn("monitor", watch)];

@@ -79,8 +79,8 @@ impl Node {
     }
 
     fn status_of(&self, reading: &Reading) -> Status {
-        let (listen, zone) =
-            (self.listening.get().cloned().unwrap_or_default(), time::zone_name(&self.services.queries.settings.zone));
+        let listen = self.listening.get().cloned().unwrap_or_default();
+        let zone = time::zone_name(&self.services.queries.settings.zone);
         self.vitals.monitor.lock().status(reading, listen, zone)
     }
 
@@ -125,9 +125,11 @@ impl Node {
     }
 
     fn reading(&self, devices: DeviceCounts) -> Reading {
-        let (now, totals, letters) =
-            (Millis::now(), self.services.store.size(), self.services.queue.dead_letters.tally());
-        let (per_day, retention) = (self.bytes_per_day(now), &self.config.store);
+        let now = Millis::now();
+        let totals = self.services.store.size();
+        let letters = self.services.queue.dead_letters.tally();
+        let per_day = self.bytes_per_day(now);
+        let retention = &self.config.store;
         let by_age =
             retention.keep.value.zip(per_day).map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);
         let database_failure =
@@ -189,8 +191,8 @@ impl Node {
     }
 
     fn cache_status(&self) -> CacheStatus {
-        let (cache, read) =
-            (&self.services.queries.cache, |counter: &std::sync::atomic::AtomicU64| counter.load(Ordering::Relaxed));
+        let cache = &self.services.queries.cache;
+        let read = |counter: &std::sync::atomic::AtomicU64| counter.load(Ordering::Relaxed);
         CacheStatus {
             hits: read(&cache.counters.hits),
             loads: read(&cache.counters.loads),

@@ -22,7 +22,7 @@ impl Operation for Compact {
         lanes::drain_unless_paused(services, reporter)?;
         services.writers.seal()?;
         services.store.compact_fully(|done, total| _ = reporter.progress(done, total))?;
-        let totals = services.store.size();
-        Ok(Compacted { fixes: totals.fixes, bytes: totals.bytes, segments: totals.segments })
+        let size = services.store.size();
+        Ok(Compacted { fixes: size.fixes, bytes: size.bytes, segments: size.segments })
     }
 }

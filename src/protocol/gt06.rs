@@ -62,7 +62,8 @@ impl Decoder for Gt06 {
         } else if trailer[..2] != CRC_ITU.checksum(&checked[2..]).to_be_bytes() {
             return Step::Corrupt(frame.len());
         }
-        let (kind, (content, serial)) = (checked[header_len], checked[header_len + 1..].split_at(len - 5));
+        let kind = checked[header_len];
+        let (content, serial) = checked[header_len + 1..].split_at(len - 5);
         match kind {
             LOGIN => {
                 let Some(imei) = content.get(..8) else { return Step::Close("the login is too short") };
@@ -100,10 +101,12 @@ fn read_position(kind: u8, content: &[u8], session: &mut Session) -> Option<Poin
         _ => 0,
     };
     let mut input = ByteReader(&content[start..]);
-    let ([year, month, day, hour, minute, second], [satellites]) =
-        (input.array()?.map(|byte: u8| byte as i8), input.array::<1>()?);
-    let (lat, lon) = (input.unsigned(4)? as f64 / UNITS_PER_DEGREE, input.unsigned(4)? as f64 / UNITS_PER_DEGREE);
-    let ([speed], flags) = (input.array::<1>()?, input.unsigned(2)? as u16);
+    let [year, month, day, hour, minute, second] = input.array()?.map(|byte: u8| byte as i8);
+    let [satellites] = input.array::<1>()?;
+    let lat = input.unsigned(4)? as f64 / UNITS_PER_DEGREE;
+    let lon = input.unsigned(4)? as f64 / UNITS_PER_DEGREE;
+    let [speed] = input.array::<1>()?;
+    let flags = input.unsigned(2)? as u16;
     let time = DateTime::new(2000 + i16::from(year as u8), month, day, hour, minute, second, 0).ok();
     let time = time.and_then(|time| Millis::from_utc(time.date(), time.time()));
     if ALARMS.contains(&kind) {
@@ -188,7 +191,8 @@ pub(crate) fn encode_location(point: &Point) -> Vec<u8> {
         | HAS_FIX
         | if point.lat.0 >= 0 { NORTH } else { 0 }
         | if point.lon.0 < 0 { WEST } else { 0 };
-    let (satellites, speed) = ([0xc0 | point.satellites.unwrap_or(0).min(15)], [whole(point.speed_kmh) as u8]);
+    let satellites = [0xc0 | point.satellites.unwrap_or(0).min(15)];
+    let speed = [whole(point.speed_kmh) as u8];
     let block = [
         &encode_time(point.time)[..],
         &satellites,

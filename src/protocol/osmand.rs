@@ -117,7 +117,8 @@ pub(super) fn add_json(key: Key<'_>, json: &Json, attributes: &mut AttributeWrit
 fn read_form(pairs: &[(String, String)], speed_unit: Option<SpeedUnit>, session: &mut Session) -> Result<(), String> {
     let get = |wanted: &str| pairs.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str());
     let (lat, lon) = get("location").and_then(|both| both.split_once(',')).unzip();
-    let (lat, lon) = (get("lat").or(lat), get("lon").or(lon));
+    let lat = get("lat").or(lat);
+    let lon = get("lon").or(lon);
     if lat.is_none() && lon.is_none() {
         return Ok(());
     }
@@ -178,6 +179,8 @@ fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
 
 pub(crate) fn encode_query(device: &str, point: &Point) -> String {
     let [speed, heading] = [point.speed_kmh, point.heading].map(|value| value.get().unwrap_or(0.0));
-    let (time, lat, lon) = (point.time.get(), point.lat.get(), point.lon.get());
+    let time = point.time.get();
+    let lat = point.lat.get();
+    let lon = point.lon.get();
     format!("id={device}&timestamp={time}&lat={lat}&lon={lon}&speed={speed}&speed_unit=kmh&bearing={heading}")
 }

@@ -12,8 +12,8 @@ const ID: &str = "356307042441013";
 const NOW: Millis = Millis::new(1_800_000_000_000);
 
 fn point(random: &mut Rng) -> Point {
-    let (lat, lon) =
-        (Degrees(random.i32(-8_000_000..8_000_000) * 100), Degrees(random.i32(-17_000_000..17_000_000) * 100));
+    let lat = Degrees(random.i32(-8_000_000..8_000_000) * 100);
+    let lon = Degrees(random.i32(-17_000_000..17_000_000) * 100);
     Point {
         speed_kmh: Tenths::whole(random.u8(..)),
         satellites: Some(9),
@@ -30,7 +30,9 @@ fn records(point: Point) -> Vec<u8> {
 
 /// Feeds `input` in reads of random lengths, as the connection loop would.
 fn feed(listener: &Listener, input: &[u8], random: &mut Rng) -> Session {
-    let (mut session, mut consumed, mut arrived) = (Session::new(NOW, None), 0, 0);
+    let mut session = Session::new(NOW, None);
+    let mut consumed = 0;
+    let mut arrived = 0;
     let mut decoder = (listener.new_decoder)(Options::default());
     for _ in 0..=4 * input.len() {
         match decoder.decode(&input[consumed..arrived], &mut session) {
@@ -135,8 +137,8 @@ fn no_corruption_troubles_what_is_inside_a_frame() {
             );
             assert_sane(&Session { parcel, ..Session::default() }, &raw);
         }
-        let (datagram, mut session) =
-            (corrupt(teltonika::encode_datagram(1, 2, ID, &records(point)), &mut random), Session::new(NOW, None));
+        let datagram = corrupt(teltonika::encode_datagram(1, 2, ID, &records(point)), &mut random);
+        let mut session = Session::new(NOW, None);
         for datagrams in listeners().filter_map(|(_, listener)| listener.datagrams.as_ref()) {
             (datagrams.peek)(&datagram);
             (datagrams.decode)(&datagram, &mut session);

@@ -95,7 +95,8 @@ fn peek_datagram(datagram: &[u8]) -> Option<(String, Millis)> {
 /// The bytes that name the packet, the device, and the records.
 fn split_datagram(datagram: &[u8]) -> Option<([u8; 4], String, &[u8])> {
     let mut header = ByteReader(datagram);
-    let (len, packet) = (header.unsigned(2)?, header.array()?);
+    let len = header.unsigned(2)?;
+    let packet = header.array()?;
     let id_len = header.unsigned(2).filter(|_| len as usize == datagram.len() - 2)?;
     let device = device_id(header.bytes(id_len as usize)?)?;
     Some((packet, device, header.0))
@@ -103,7 +104,8 @@ fn split_datagram(datagram: &[u8]) -> Option<([u8; 4], String, &[u8])> {
 
 /// Records that do not parse would come back for ever, so they are kept aside and acknowledged.
 fn decode_records(data: &[u8], session: &mut Session) {
-    let (device, attributes) = (session.device.as_deref().unwrap_or_default(), &mut session.attributes);
+    let device = session.device.as_deref().unwrap_or_default();
+    let attributes = &mut session.attributes;
     let mut read_as = |read: ReadArray| {
         attributes.clear();
         session.parcel.batch.push_with(device, PROTOCOL.source, |fixes| read(data, attributes, fixes)).is_some()
@@ -135,7 +137,8 @@ fn read_array<const CODEC: u8, const HAS_16_BYTE_GROUP: bool>(
 ) -> Option<()> {
     let mut input = ByteReader(data);
     let [_, count] = input.array()?;
-    let (id_width, count_width) = (if CODEC == CODEC_8 { 1 } else { 2 }, if CODEC == CODEC_8E { 2 } else { 1 });
+    let id_width = if CODEC == CODEC_8 { 1 } else { 2 };
+    let count_width = if CODEC == CODEC_8E { 2 } else { 1 };
     fixes.reserve(count.into(), data.len() / 2);
     for _ in 0..count {
         let point = read_point(&mut input, attributes)?;
@@ -155,7 +158,8 @@ fn read_array<const CODEC: u8, const HAS_16_BYTE_GROUP: bool>(
             read_group::<16>(&mut input, id_width, count_width, attributes)?;
         }
         for _ in 0..if CODEC == CODEC_8E { input.unsigned(2)? } else { 0 } {
-            let (id, len) = (input.unsigned(2)? as u16, input.unsigned(2)? as usize);
+            let id = input.unsigned(2)? as u16;
+            let len = input.unsigned(2)? as usize;
             add_bytes(id, input.bytes(len)?, attributes);
         }
         fixes.push_with(point, |out| attributes.finish_into(out));
@@ -184,17 +188,23 @@ fn read_group<const WIDTH: usize>(
 
 #[inline(always)]
 fn read_point(input: &mut ByteReader<'_>, attributes: &mut AttributeWriter) -> Option<Point> {
-    let (time, [priority]) = (Millis::new(i64::from_be_bytes(input.array()?)), input.array()?);
-    let (lon, lat) = (Degrees(i32::from_be_bytes(input.array()?)), Degrees(i32::from_be_bytes(input.array()?)));
-    let (altitude, heading) = (i16::from_be_bytes(input.array()?), u16::from_be_bytes(input.array()?));
-    let ([satellites], speed) = (input.array()?, u16::from_be_bytes(input.array()?));
+    let time = Millis::new(i64::from_be_bytes(input.array()?));
+    let [priority] = input.array()?;
+    let lon = Degrees(i32::from_be_bytes(input.array()?));
+    let lat = Degrees(i32::from_be_bytes(input.array()?));
+    let altitude = i16::from_be_bytes(input.array()?);
+    let heading = u16::from_be_bytes(input.array()?);
+    let [satellites] = input.array()?;
+    let speed = u16::from_be_bytes(input.array()?);
     if priority != 0 {
         attributes.add(Key::PRIORITY, Value::Int(priority.into()));
     }
     if priority == PANIC_PRIORITY {
         attributes.add(Key::ALARM, Value::Text("sos"));
     }
-    let (speed_kmh, heading, altitude_m) = (Tenths::whole(speed), Tenths::whole(heading), Tenths::whole(altitude));
+    let speed_kmh = Tenths::whole(speed);
+    let heading = Tenths::whole(heading);
+    let altitude_m = Tenths::whole(altitude);
     Some(Point { time, lat, lon, speed_kmh, heading, altitude_m, satellites: Some(satellites), valid: satellites > 0 })
 }
 
@@ -259,8 +269,8 @@ pub(crate) fn encode_records(records: &[(Point, Sensors)]) -> Vec<u8> {
         out.extend([whole(point.altitude_m), whole(point.heading)].as_flattened());
         out.push(point.satellites.unwrap_or(0));
         out.extend(whole(point.speed_kmh));
-        let ([supply_high, supply_low], [battery_high, battery_low]) =
-            (sensors.supply_mv.to_be_bytes(), sensors.battery_mv.to_be_bytes());
+        let [supply_high, supply_low] = sensors.supply_mv.to_be_bytes();
+        let [battery_high, battery_low] = sensors.battery_mv.to_be_bytes();
         out.extend([0, 5, 2, IO_IGNITION as u8, sensors.ignition.into(), 21, sensors.signal]);
         out.extend([2, 66, supply_high, supply_low, 67, battery_high, battery_low, 1, 16]);
         out.extend(sensors.odometer_m.to_be_bytes());

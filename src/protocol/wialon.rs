@@ -142,7 +142,8 @@ fn decode_record(record: &[u8], session: &mut Session) {
 }
 
 fn read_record(record: &str, session: &mut Session) -> Result<Point, String> {
-    let (mut fields, mut count) = ([None; LONG_FIELDS], 0);
+    let mut fields = [None; LONG_FIELDS];
+    let mut count = 0;
     for field in record.splitn(LONG_FIELDS, ';') {
         fields[count] = Some(field).filter(|field| !matches!(*field, "" | "NA"));
         count += 1;
@@ -163,7 +164,8 @@ fn read_record(record: &str, session: &mut Session) -> Result<Point, String> {
         }
         None => Ok((Degrees(0), false)),
     };
-    let ((lat, lat_sound), (lon, lon_sound)) = (coordinate(lat, north)?, coordinate(lon, east)?);
+    let (lat, lat_sound) = coordinate(lat, north)?;
+    let (lon, lon_sound) = coordinate(lon, east)?;
     let tenths = |field: Option<&str>, convert: fn(f64) -> Tenths| {
         field.and_then(|field| field.parse().ok()).map_or(Tenths::UNKNOWN, convert)
     };
@@ -216,11 +218,14 @@ pub(crate) fn encode_login(device: &str) -> Vec<u8> {
 
 pub(crate) fn encode_short_data(point: &Point) -> Vec<u8> {
     let minutes = |degrees: Degrees| degrees.get().abs().trunc() * 100.0 + degrees.get().abs().fract() * 60.0;
-    let (north, east) = (if point.lat.0 < 0 { 'S' } else { 'N' }, if point.lon.0 < 0 { 'W' } else { 'E' });
+    let north = if point.lat.0 < 0 { 'S' } else { 'N' };
+    let east = if point.lon.0 < 0 { 'W' } else { 'E' };
     let time = TimeZone::UTC.to_datetime(point.time.timestamp()).strftime("%d%m%y;%H%M%S%.f");
     let [speed, heading, altitude] =
         [point.speed_kmh, point.heading, point.altitude_m].map(|value| value.get().unwrap_or(0.0));
-    let (lat, lon, satellites) = (minutes(point.lat), minutes(point.lon), point.satellites.unwrap_or(0));
+    let lat = minutes(point.lat);
+    let lon = minutes(point.lon);
+    let satellites = point.satellites.unwrap_or(0);
     encode_packet("SD", &format!("{time};{lat:.7};{north};{lon:.7};{east};{speed};{heading};{altitude};{satellites};"))
 }
 

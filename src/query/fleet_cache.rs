@@ -77,7 +77,8 @@ impl Queries {
             _ => Validity::Outdated,
         };
         let report = |pool: &Pool, time_allowed: Duration| {
-            let (queries, request) = (self.clone(), request.clone());
+            let queries = self.clone();
+            let request = request.clone();
             let deadline = Instant::now() + time_allowed;
             pool.run(move || Ok(queries.load_report(&request, Some(deadline))?))
         };

@@ -69,15 +69,17 @@ impl FleetRow {
 
 impl FleetReport {
     pub(super) fn new(queries: &Queries, request: &FleetRequest, deadline: Option<Instant>) -> Result<Self> {
-        let (as_of, zone) = (Millis::now(), &queries.settings.zone);
+        let as_of = Millis::now();
+        let zone = &queries.settings.zone;
         let range = request.range(zone).widened(queries.settings.rules.margin());
         let arrivals = queries.arrivals(range);
         let mut rows = BTreeMap::new();
         queries.fleet.register.walk(|device| {
             let profile = &device.profile;
             if !device.is_held && (request.group.is_none() || profile.group == request.group) {
-                let (name, group, complete) =
-                    (profile.name.clone(), profile.group.clone(), arrivals.are_in_for(device));
+                let name = profile.name.clone();
+                let group = profile.group.clone();
+                let complete = arrivals.are_in_for(device);
                 rows.insert(
                     device.id.to_string(),
                     FleetRow { device: device.id.to_string(), name, group, complete, ..FleetRow::default() },
@@ -108,8 +110,9 @@ impl FleetReport {
         for row in rows.values_mut() {
             row.complete &= !simplified && (is_whole || snapshot.is_whole(&Selection::device(&row.device, range)));
         }
-        let (from, to, time_zone) =
-            (request.first.to_string(), request.last.to_string(), crate::fix::time::zone_name(zone));
+        let from = request.first.to_string();
+        let to = request.last.to_string();
+        let time_zone = crate::fix::time::zone_name(zone);
         let has_every_row = !simplified && arrivals.are_in_for_departed(|_| request.group.is_none());
         let complete = has_every_row && rows.values().all(|row| row.complete);
         Ok(Self { as_of, from, to, time_zone, simplified, devices: rows.into_values().collect(), complete })

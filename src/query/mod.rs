@@ -135,7 +135,8 @@ impl Queries {
     ) -> Result<Served<Answer>, Failure> {
         let read = self.range_read(question, range);
         let arrived = self.has_arrived(&device, read);
-        let (generation, removal) = (self.store.generation(&device, read), self.store.removal_generation());
+        let generation = self.store.generation(&device, read);
+        let removal = self.store.removal_generation();
         let validity = |answer: &Answer| match answer {
             _ if answer.stamp < removal => Validity::Void,
             Answer { content: Content::UnknownDevice, .. } if self.fleet.register.knows(&device) => Validity::Void,
@@ -159,9 +160,12 @@ impl Queries {
         question: Question,
         range: TimeRange,
     ) -> Result<Loaded<Answer>, Failure> {
-        let (queries, id, read) = (self.clone(), device.clone(), self.range_read(question, range));
+        let queries = self.clone();
+        let id = device.clone();
+        let read = self.range_read(question, range);
         let quick = self.interactive.run(move || {
-            let (started, arrived) = (Instant::now(), queries.has_arrived(&id, read));
+            let started = Instant::now();
+            let arrived = queries.has_arrived(&id, read);
             let answer = queries.store.read(|snapshot| {
                 let fixes =
                     snapshot.devices_in(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();

@@ -38,7 +38,8 @@ impl Export {
             _ => AttributeCounts::default(),
         };
         let mut writer = FixWriter::new(self.format, sink, self.route_of(), &attribute_counts)?;
-        let (mut simplifier, mut kept) = (self.route.flatten().map(Simplifier::new), Track::default());
+        let mut simplifier = self.route.flatten().map(Simplifier::new);
+        let mut kept = Track::default();
         let is_whole = store.scan_through_removals(&self.selection, |device, fixes| {
             if self.route.is_none() {
                 return Ok(writer.push(device, fixes)?);

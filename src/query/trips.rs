@@ -27,8 +27,8 @@ pub(super) fn read(
     rules: Rules,
     arrived: bool,
 ) -> Result<TripsAnswer> {
-    let (selection, mut builder) =
-        (Selection::device(device, range.widened(rules.margin())), JourneyBuilder::new(rules, range));
+    let selection = Selection::device(device, range.widened(rules.margin()));
+    let mut builder = JourneyBuilder::new(rules, range);
     snapshot.scan(&selection, |chunk| {
         builder.push(chunk.fixes);
         Ok(ControlFlow::Continue(()))

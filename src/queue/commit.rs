@@ -280,7 +280,8 @@ fn send(channel: &Sender<QueuedSubmission>, submission: Submission, room: usize)
 
 /// Takes a lane's share of one commit, from the first channel first.
 fn take(channels: &[&Receiver<QueuedSubmission>], lane: LaneId) -> Vec<QueuedSubmission> {
-    let (mut taken, mut bytes) = (Vec::new(), 0);
+    let mut taken = Vec::new();
+    let mut bytes = 0;
     for channel in channels {
         while bytes < COMMIT_BYTES[lane]
             && let Ok(request) = channel.try_recv()

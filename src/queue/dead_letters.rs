@@ -36,7 +36,8 @@ impl Letter {
     pub(crate) fn refused(batch: &Batch, span: &Span<'_>, fault: Fault, received: Millis) -> Self {
         let mut fix = Batch::default();
         fix.push_span(batch, span);
-        let (reason, message) = (fault.reason().to_owned(), fault.to_string());
+        let reason = fault.reason().to_owned();
+        let message = fault.to_string();
         Self {
             received,
             payload: Payload::Refused { reason, message, device: span.device.to_owned(), source: span.source, fix },

@@ -67,8 +67,8 @@ impl Held {
     pub(crate) fn devices(&self) -> db::Result<Vec<String>> {
         let mut devices: Vec<String> = Vec::new();
         loop {
-            let (start, known) =
-                (devices.last().map_or(Vec::new(), |last| [last.as_bytes(), &[1]].concat()), devices.len());
+            let start = devices.last().map_or(Vec::new(), |last| [last.as_bytes(), &[1]].concat());
+            let known = devices.len();
             self.db.scan(Family::Held, &start, None, |key, _| {
                 devices.push(
                     String::from_utf8_lossy(key.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned(),
@@ -83,7 +83,8 @@ impl Held {
 
     /// Reads a few hundred of a device's batches, from the one after `after`.
     pub(crate) fn page(&self, device: &str, after: Option<&[u8]>) -> db::Result<Vec<HeldBatch>> {
-        let (mut page, mut weight) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut weight = 0;
         let start = [after.unwrap_or(device.as_bytes()), &[0]].concat();
         let end = [device.as_bytes(), &[1]].concat();
         self.db.scan(Family::Held, &start, Some(&end), |key, value| {

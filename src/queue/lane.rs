@@ -165,7 +165,8 @@ impl Lane {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        let (state, limit) = (self.state(), self.settings.limit_bytes);
+        let state = self.state();
+        let limit = self.settings.limit_bytes;
         match self.settings.overflow {
             Overflow::Refuse => state.tail.bytes - state.cursor.bytes >= limit,
             // The writer makes the room, so this is reached only when it cannot keep up.
@@ -199,7 +200,8 @@ impl Lane {
 
     /// Stages a record at the tail, and returns the tail to publish once the write has succeeded.
     pub(super) fn stage_append(&self, write: &mut Write, record: &Record) -> Offset {
-        let (tail, encoded) = (self.state().tail, record::positional_uncompressed(record));
+        let tail = self.state().tail;
+        let encoded = record::positional_uncompressed(record);
         let end = Offset { fixes: tail.fixes + record.fixes.len() as u64, bytes: tail.bytes + encoded.len() as u64 };
         write.put_encoded(family(self.id), end.key(), encoded);
         end
@@ -222,10 +224,12 @@ impl Lane {
 
     /// Reads the records after `from`, each with its end, until they hold `fixes`, or `bytes` unpacked.
     pub(crate) fn read(&self, from: Offset, fixes: u64, bytes: usize) -> db::Result<Vec<(Offset, Record)>> {
-        let (mut records, mut weight) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut weight = 0;
         let bound = self.state().tail.key_after();
         self.db.scan(family(self.id), &from.key_after(), Some(&bound), |key, value| {
-            let (end, record) = (Offset::from_key(key)?, record::decode::<Record>(value)?);
+            let end = Offset::from_key(key)?;
+            let record = record::decode::<Record>(value)?;
             weight += record.fixes.weight();
             records.push((end, record));
             let enough = end.fixes - from.fixes >= fixes || weight >= bytes;
@@ -236,7 +240,8 @@ impl Lane {
 
     /// Counts the fixes of days before `day` that queries cannot see yet.
     pub(crate) fn count_unwritten_before(&self, day: Day) -> db::Result<u64> {
-        let (state, mut count) = (self.state(), 0);
+        let state = self.state();
+        let mut count = 0;
         if state.earliest_unwritten.day() < day {
             self.db.scan(family(self.id), &state.written.key_after(), Some(&state.tail.key_after()), |_, value| {
                 let record: Record = record::decode(value)?;

@@ -73,8 +73,15 @@ pub(crate) struct JourneyBuilder {
 impl JourneyBuilder {
     /// Give it the fixes of `range` and of the rules' margin around that. A leg counts where it ends.
     pub(crate) fn new(rules: Rules, range: TimeRange) -> Self {
-        let (samples, journey) = Default::default();
-        Self { rules, range, samples, judge_at: JUDGE_EVERY_SAMPLES, judged_to: Millis::MIN, previous: None, journey }
+        Self {
+            rules,
+            range,
+            samples: Default::default(),
+            judge_at: JUDGE_EVERY_SAMPLES,
+            judged_to: Millis::MIN,
+            previous: None,
+            journey: Default::default(),
+        }
     }
 
     pub(crate) fn push(&mut self, fixes: &Track) {
@@ -113,11 +120,13 @@ impl JourneyBuilder {
     }
 
     fn add(&mut self, from: &Sample, to: &Sample, kind: Kind) {
-        let (start, end) = (from.point.time.max(self.range.from), to.point.time);
+        let start = from.point.time.max(self.range.from);
+        let end = to.point.time;
         let distance_m = from.place.distance_m(to.place);
         // A tracker that sleeps through the night was parked.
         let kind = if kind == Kind::Gap && distance_m <= self.rules.radius_m { Kind::Parked } else { kind };
-        let (previous, journey) = (self.previous.replace(kind), &mut self.journey);
+        let previous = self.previous.replace(kind);
+        let journey = &mut self.journey;
         if kind == Kind::Driving && self.range.contains(end) {
             journey.driving += end.since(from.point.time);
         }
@@ -125,7 +134,8 @@ impl JourneyBuilder {
             _ if !self.range.contains(end) => {}
             Kind::Driving => match journey.trips.last_mut().filter(|_| previous == Some(Kind::Driving)) {
                 Some(trip) => {
-                    (trip.end, trip.distance_m) = (end, trip.distance_m + distance_m);
+                    trip.end = end;
+                    trip.distance_m += distance_m;
                     trip.max_speed_kmh =
                         trip.max_speed_kmh.into_iter().chain(to.point.speed_kmh.get()).reduce(f64::max);
                 }

@@ -97,7 +97,8 @@ fn mark_still_windows(samples: &[Sample], kinds: &mut [Kind], rules: &Rules) {
 
 /// A still window also covers the last metres of arriving and the first of leaving, which were driven.
 fn give_back_approaches(samples: &[Sample], kinds: &mut [Kind], rules: &Rules) {
-    let (first, last) = (samples[0].point.time, samples[samples.len() - 1].point.time);
+    let first = samples[0].point.time;
+    let last = samples[samples.len() - 1].point.time;
     for_each_run(samples, kinds, Kind::Parked, |stop, kinds| {
         if stop[0].point.time > first {
             kinds[..approach_legs(stop.iter(), rules)].fill(Kind::Driving);

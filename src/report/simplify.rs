@@ -32,7 +32,8 @@ impl Simplifier {
     pub(crate) fn finish(&mut self, out: &mut Track) {
         let places: Vec<_> = self.block.points().iter().map(Place::of).collect();
         let Some(last) = places.len().checked_sub(1) else { return };
-        let (mut start, mut ends) = (0, vec![last]);
+        let mut start = 0;
+        let mut ends = vec![last];
         out.push(self.block.get(0));
         while let Some(&end) = ends.last().filter(|end| **end > start) {
             let offsets =

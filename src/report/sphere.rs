@@ -15,8 +15,8 @@ fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
 
 impl Place {
     pub(super) fn of(point: &Point) -> Self {
-        let ((sin_lat, cos_lat), (sin_lon, cos_lon)) =
-            (point.lat.get().to_radians().sin_cos(), point.lon.get().to_radians().sin_cos());
+        let (sin_lat, cos_lat) = point.lat.get().to_radians().sin_cos();
+        let (sin_lon, cos_lon) = point.lon.get().to_radians().sin_cos();
         Self([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat].map(|unit| unit * EARTH_M))
     }
 
@@ -36,7 +36,8 @@ impl Place {
 
     /// The squared distance to the straight line between two places.
     pub(super) fn off_line_squared(self, start: Self, end: Self) -> f64 {
-        let (line, own) = (start.towards(end), start.towards(self));
+        let line = start.towards(end);
+        let own = start.towards(self);
         let along = (dot(own, line) / dot(line, line).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
         self.chord_squared(Self([0, 1, 2].map(|axis| start.0[axis] + along * line[axis])))
     }

@@ -18,7 +18,8 @@ struct Drive {
 
 impl Drive {
     fn from(lon: f64) -> Self {
-        let (time, random) = (Day(20_000).range().from, fastrand::Rng::with_seed(7));
+        let time = Day(20_000).range().from;
+        let random = fastrand::Rng::with_seed(7);
         Self { fixes: Track::default(), time, east_m: lon * METRES_PER_DEGREE, ignition: None, random }
     }
 
@@ -49,7 +50,8 @@ impl Drive {
     }
 
     fn journey(&self, range: TimeRange) -> Journey {
-        let (mut builder, mut fixes) = (JourneyBuilder::new(RULES, range), self.fixes.clone());
+        let mut builder = JourneyBuilder::new(RULES, range);
+        let mut fixes = self.fixes.clone();
         fixes.retain(|point| range.widened(RULES.margin()).contains(point.time));
         builder.push(&fixes);
         builder.finish()
@@ -82,7 +84,8 @@ fn a_long_silence_is_a_gap_unless_the_vehicle_stayed() {
     for (moved_m, expected) in [(9000.0, (2000, 2, 0, 1)), (0.0, (2000, 2, 1, 0))] {
         let mut drive = Drive::from(30.0);
         drive.report(0.0).drive(1000);
-        (drive.time, drive.east_m) = (drive.time + 2 * RULES.gap, drive.east_m + moved_m);
+        drive.time = drive.time + 2 * RULES.gap;
+        drive.east_m += moved_m;
         assert_eq!(drive.report(0.0).drive(1000).outline(), expected);
     }
 }
@@ -104,18 +107,14 @@ fn the_antimeridian_is_no_obstacle() {
 fn days_add_up_to_the_whole() {
     let mut drive = Drive::from(30.0);
     while drive.time.day() < Day(20_004) {
-        let (metres, seconds, silence_ms) = (
-            drive.random.u32(..40_000),
-            drive.random.u32(..900),
-            drive.random.i64(0..2) * drive.random.i64(0..5_000_000),
-        );
+        let metres = drive.random.u32(..40_000);
+        let seconds = drive.random.u32(..900);
+        let silence_ms = drive.random.i64(0..2) * drive.random.i64(0..5_000_000);
         drive.drive(metres).park(seconds, 40.0);
         drive.time = drive.time.plus(silence_ms);
     }
-    let (whole, days) = (
-        drive.journey(TimeRange::ALL),
-        (20_000..20_006).map(|day| drive.journey(Day(day).range())).collect::<Vec<_>>(),
-    );
+    let whole = drive.journey(TimeRange::ALL);
+    let days = (20_000..20_006).map(|day| drive.journey(Day(day).range())).collect::<Vec<_>>();
     let metres = |journey: &Journey| journey.trips.iter().map(|trip| trip.distance_m).sum::<f64>();
     assert!(days.iter().any(|day| day.continues_a_trip), "no trip crossed midnight");
     assert!((days.iter().map(metres).sum::<f64>() - metres(&whole)).abs() < 1e-3);
@@ -129,7 +128,8 @@ fn days_add_up_to_the_whole() {
 fn simplifying_keeps_the_ends_and_the_turns() {
     let mut drive = Drive::from(30.0);
     drive.report(0.0).drive(2000).report(-900.0);
-    let (mut simplifier, mut kept) = (Simplifier::new(10.0), Track::default());
+    let mut simplifier = Simplifier::new(10.0);
+    let mut kept = Track::default();
     drive.fixes.iter().for_each(|fix| simplifier.push(fix, &mut kept));
     simplifier.finish(&mut kept);
     assert!(kept.iter().eq([0, 20, 21].map(|row| drive.fixes.get(row))));

@@ -154,7 +154,8 @@ fn is_ready_to_settle(segments: &[Arc<Segment>]) -> bool {
 fn overlapping_groups(mut segments: Segments) -> Vec<Segments> {
     segments.sort_by(|a, b| a.entry.first_device.cmp(&b.entry.first_device));
     let mut groups: Vec<Segments> = Vec::new();
-    let (mut reach, mut rows) = (String::new(), 0);
+    let mut reach = String::new();
+    let mut rows = 0;
     for segment in segments {
         let entry = &segment.entry;
         if groups.is_empty() || (entry.first_device > reach && rows + entry.rows > PIECE_ROWS) {

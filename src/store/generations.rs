@@ -101,7 +101,8 @@ impl Generations {
     }
 
     pub(super) fn of(&self, device: &str, range: TimeRange) -> Stamp {
-        let (first, last) = (range.from.day(), range.to.plus(-1).day());
+        let first = range.from.day();
+        let last = range.to.plus(-1).day();
         let devices = &self.changes.lock().by_device;
         let touched =
             devices.get(device).into_iter().flatten().filter(|change| change.first <= last && first <= change.last);

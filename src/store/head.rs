@@ -83,7 +83,8 @@ impl Head {
         let Rows { records, devices, in_order, days } = &mut *guard;
         // Taken under the lock, so that a reader who has seen this stamp also sees these rows.
         let stamp = generations.next();
-        let (mut grown, mut heaviest) = (RECORD_BYTES + fixes.bytes(), 0);
+        let mut grown = RECORD_BYTES + fixes.bytes();
+        let mut heaviest = 0;
         for (offset, bundle) in fixes.placed_bundles() {
             let device = match devices.get_mut(bundle.device) {
                 Some(device) => device,
@@ -103,7 +104,8 @@ impl Head {
             Run { start, rows: rows as u32, bytes: weight as u32, first, last, stamp }.add_to(&mut device.runs, 0);
             device.bundles.push(BundlePlace { record: records.len() as u32, offset: offset as u32 });
             device.weight += weight;
-            (grown, heaviest) = (grown + BUNDLE_BYTES, heaviest.max(device.weight));
+            grown += BUNDLE_BYTES;
+            heaviest = heaviest.max(device.weight);
             *days.entry(first.day()).or_default() += rows as u64;
             generations.record(&bundle, stamp);
         }
@@ -115,7 +117,8 @@ impl Head {
 
     /// Visits the devices from the selection's first on.
     pub(super) fn devices_from(&self, selection: &Selection, mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>) {
-        let (rows, from) = (self.rows.read(), (Bound::Included(selection.from_device.as_str()), Bound::Unbounded));
+        let rows = self.rows.read();
+        let from = (Bound::Included(selection.from_device.as_str()), Bound::Unbounded);
         _ = rows.in_order.range::<str, _>(from).try_for_each(|id| visit(id, &rows.devices[id].runs));
     }
 
@@ -141,7 +144,8 @@ impl Head {
                 continue;
             }
             if may_be_removed {
-                let (mut fixes, origin) = (Track::default(), rows.records[place.record as usize].origin);
+                let mut fixes = Track::default();
+                let origin = rows.records[place.record as usize].origin;
                 bundle.unpack(&mut fixes)?;
                 let removed = tombstones.removed_times(device, origin, bundle.earliest, bundle.latest);
                 out.extend_except(&fixes, 0..fixes.len(), &removed);
@@ -174,7 +178,8 @@ impl Head {
     }
 
     pub(super) fn attribute_counts(&self) -> Result<AttributeCounts> {
-        let (rows, mut sample) = (self.rows.read(), Track::default());
+        let rows = self.rows.read();
+        let mut sample = Track::default();
         let runs = rows.devices.values().flat_map(|device| &device.runs);
         let every = 1 + runs.map(|run| run.bytes as usize).sum::<usize>() / ATTRIBUTE_SAMPLE_BYTES;
         let places = rows.in_order.iter().flat_map(|id| &rows.devices[id].bundles);

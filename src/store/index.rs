@@ -44,7 +44,8 @@ impl Run {
             Some(run) if run.rows < RUN_ROWS && run.bytes < RUN_BYTES => {
                 run.rows += self.rows;
                 run.bytes += self.bytes;
-                (run.first, run.last) = (run.first.min(self.first), run.last.max(self.last));
+                run.first = run.first.min(self.first);
+                run.last = run.last.max(self.last);
                 run.stamp = run.stamp.max(self.stamp);
             }
             _ => runs.push(self),
@@ -122,7 +123,8 @@ impl Index {
         }
         let own = page.starts[page.starts.len() - 1].1 as usize;
         for (row, points) in (0..).step_by(STEP_ROWS).zip(fixes.points().chunks(STEP_ROWS)) {
-            let ((first, last), bytes) = (Point::times_of(points), fixes.weight(row..row + points.len()) as u32);
+            let (first, last) = Point::times_of(points);
+            let bytes = fixes.weight(row..row + points.len()) as u32;
             Run { start: self.rows, rows: points.len() as u32, bytes, first, last, stamp }.add_to(&mut page.runs, own);
             self.rows += points.len() as u32;
         }
@@ -158,7 +160,8 @@ pub(super) fn devices_from(
     mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>,
 ) -> db::Result<bool> {
     // No id is empty, and the outline is where that one would be.
-    let (start, mut found) = ([segment, from.as_str().max("\0").as_bytes()].concat(), false);
+    let start = [segment, from.as_str().max("\0").as_bytes()].concat();
+    let mut found = false;
     db.scan(Family::Indexes, &start, Some(&end_of(segment)), |_, page| {
         found = true;
         let page: IndexPage = record::decode(page)?;

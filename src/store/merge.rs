@@ -26,8 +26,15 @@ pub(super) struct Merge<'a, S> {
 
 impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     pub(super) fn new(time: TimeRange, tombstones: &'a Tombstones, sink: S) -> Self {
-        let (loaded, pending) = Default::default();
-        Self { time, tombstones, sink, loaded, pending, stamp: Stamp::default(), reached: Millis::MIN }
+        Self {
+            time,
+            tombstones,
+            sink,
+            loaded: Default::default(),
+            pending: Default::default(),
+            stamp: Stamp::default(),
+            reached: Millis::MIN,
+        }
     }
 
     /// Reads `slice`, and hands over what comes before the `next` unread run.
@@ -70,8 +77,8 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
                 }
             }
             let planned = runs.split_off_first().expect("empty queues are dropped");
-            let (source, rows) =
-                (&sources[planned.source], self.load(sources, std::slice::from_ref(planned))?.remove(0));
+            let source = &sources[planned.source];
+            let rows = self.load(sources, std::slice::from_ref(planned))?.remove(0);
             if matches!(source, RunSource::Segment(_)) && !rows.is_empty() {
                 *last_read = [self.loaded.get(rows.end - 1)].into_iter().collect();
             }

@@ -201,7 +201,8 @@ impl Store {
     }
 
     pub(crate) fn size(&self) -> StoreSize {
-        let (contents, mut size) = (self.contents(), StoreSize::default());
+        let contents = self.contents();
+        let mut size = StoreSize::default();
         for segment in contents.segments() {
             if segment.is_damaged() {
                 size.damaged_segments += 1;

@@ -73,7 +73,8 @@ pub(super) fn plan(sources: &[RunSource], mut selection: Selection) -> Result<(V
         if matches!(source, RunSource::Segment(segment) if !segment.entry.may_hold(&selection)) {
             continue;
         }
-        let (own, mut cut) = (plan.len(), None);
+        let own = plan.len();
+        let mut cut = None;
         source.runs(&selection, |device, run| {
             let device = match plan[own..].last() {
                 Some(last) if *last.device == *device => last.device.clone(),

@@ -28,7 +28,8 @@ impl Store {
         selection: &Selection,
         mut sink: impl FnMut(&str, &Track) -> Result<()>,
     ) -> Result<bool> {
-        let (mut last_device, mut last_fix) = (selection.from_device.clone(), Track::default());
+        let mut last_device = selection.from_device.clone();
+        let mut last_fix = Track::default();
         let mut is_whole = true;
         self.read(|snapshot| {
             let remaining = Selection { from_device: last_device.clone(), ..selection.clone() };

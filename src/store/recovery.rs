@@ -66,7 +66,8 @@ impl Recovery {
     fn classify_unlisted(&mut self, unlisted: BTreeSet<PathBuf>) -> Result<()> {
         let db = &self.store.files.db;
         let listed: HashSet<_> = self.store.contents().segments().map(|segment| segment.entry.key().to_vec()).collect();
-        let (mut retired, mut pending) = (HashSet::new(), HashSet::new());
+        let mut retired = HashSet::new();
+        let mut pending = HashSet::new();
         db.each(Family::Meta, RETIRED, |key, ()| {
             if !listed.contains(key) {
                 index::stage_delete(key, &mut self.tidying);
@@ -99,7 +100,8 @@ impl Recovery {
     }
 
     pub(crate) fn finish(mut self) -> Result<(Store, Repaired)> {
-        let (store, mut repaired) = (self.store, Repaired::default());
+        let store = self.store;
+        let mut repaired = Repaired::default();
         self.copies.iter().try_for_each(|copy| durable::delete(copy))?;
         store.files.tombstones.save()?;
         if let Some((oldest, _)) = self.to_list.iter().filter_map(|path| Entry::parse_file_name(path)).min() {

@@ -31,8 +31,11 @@ pub(super) fn reindex(path: &Path, expected: u32, stamp: Stamp) -> Result<(Index
 
 fn read_runs(file: &Arc<File>, stamp: Stamp) -> ::parquet::errors::Result<Index> {
     let footer = Footer::read(&**file)?;
-    let (mut index, mut stride, mut fixes) = (Index::default(), Track::default(), Track::default());
-    let (mut stride_start, mut row) = (0, 0);
+    let mut index = Index::default();
+    let mut stride = Track::default();
+    let mut fixes = Track::default();
+    let mut stride_start = 0;
+    let mut row = 0;
     for (device, rows) in columns::read_devices(file, &footer)? {
         let end = row + rows;
         while row < end {

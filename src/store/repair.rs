@@ -50,7 +50,8 @@ pub(crate) struct LostSegment {
 impl Store {
     /// The names of the files that have ever been found damaged, and are still kept.
     pub(crate) fn damaged_names(&self) -> Vec<String> {
-        let (contents, aside) = (self.contents(), files::set_aside_in(&self.files.root, files::DAMAGED));
+        let contents = self.contents();
+        let aside = files::set_aside_in(&self.files.root, files::DAMAGED);
         let listed =
             contents.segments().filter(|segment| segment.is_damaged()).map(|segment| segment.entry.file_name());
         listed.chain(aside.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))).collect()
@@ -58,7 +59,8 @@ impl Store {
 
     /// Reads every segment whole, and sets aside those that fail.
     pub(crate) fn verify(&self, mut progress: impl FnMut(u64, u64)) -> Result<Checked> {
-        let (contents, mut checked) = (self.contents(), Checked::default());
+        let contents = self.contents();
+        let mut checked = Checked::default();
         let total = contents.segments().map(|segment| segment.entry.bytes).sum();
         for segment in contents.segments() {
             match segment.unless_replaced(check_file(&segment.path(), segment.entry.checksum).map(drop)) {
@@ -155,7 +157,8 @@ impl Store {
             self.files.generations.change_everything();
             repaired.fixes_salvaged += saved_rows;
             if unreadable_rows > 0 {
-                let (from, to) = (Some(entry.first_time), Some(entry.last_time));
+                let from = Some(entry.first_time);
+                let to = Some(entry.last_time);
                 repaired.lost.push(LostSegment { segment: entry.path(), fixes: Some(unreadable_rows), from, to });
             }
         }
@@ -205,7 +208,8 @@ impl Store {
         let mut writer = SegmentWriter::create(&self.files, attribute_counts, 1)?;
         // Read after the new file has its number, so that any later tombstone covers that.
         let tombstones = self.files.tombstones.current();
-        let (mut fixes, mut unreadable_rows) = (Track::default(), 0);
+        let mut fixes = Track::default();
+        let mut unreadable_rows = 0;
         for (device, run) in runs {
             fixes.clear();
             match read(&run, &mut fixes) {

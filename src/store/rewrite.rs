@@ -103,7 +103,8 @@ impl Store {
         output: &Output<'_>,
         selection: &Selection,
     ) -> Result<(Option<NewSegment>, Option<String>)> {
-        let (mut writer, mut next_device) = (None::<SegmentWriter>, None);
+        let mut writer = None::<SegmentWriter>;
+        let mut next_device = None;
         sources.scan(selection, |chunk| {
             if output.level > 0 && self.is_stopping() {
                 return Err(Error::Stopping);

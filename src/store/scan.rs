@@ -112,7 +112,8 @@ impl Snapshot {
     }
 
     pub(super) fn segments<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Arc<Segment>> {
-        let (first, last) = (selection.time.from.day(), selection.time.to.day());
+        let first = selection.time.from.day();
+        let last = selection.time.to.day();
         let days = self
             .partitions
             .range(Partition::Day(first)..=Partition::Day(last.max(first)))
@@ -150,7 +151,8 @@ impl Snapshot {
                     Some(found) => found,
                     None => devices.entry(device.to_owned()).or_default(),
                 };
-                (*fixes, *stamp) = (*fixes + u64::from(run.rows), run.stamp.max(*stamp));
+                *fixes += u64::from(run.rows);
+                *stamp = run.stamp.max(*stamp);
                 ControlFlow::Continue(())
             })?;
         }

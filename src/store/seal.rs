@@ -28,13 +28,15 @@ impl Store {
     pub(crate) fn seal(&self, lane: LaneId, trim: Write) -> Result<()> {
         self.files.db.probe()?;
         let frozen = self.contents().frozen[lane].clone().expect("`freeze` comes first");
-        let (days, attribute_counts) = (frozen.fixes_by_day(), frozen.attribute_counts()?);
+        let days = frozen.fixes_by_day();
+        let attribute_counts = frozen.attribute_counts()?;
         let own_files = days_worth_a_file(&days);
         let is_undated = |day: Day| !own_files.contains(&day);
         let undated = Output { partition: Partition::Undated, level: 0, keep: Some(&is_undated) };
         let outputs = own_files.iter().map(|day| Output { partition: Partition::Day(*day), level: 0, keep: None });
 
-        let (sources, mut added) = (Snapshot::of(&self.files, Some(frozen), &[]), Vec::new());
+        let sources = Snapshot::of(&self.files, Some(frozen), &[]);
+        let mut added = Vec::new();
         for output in outputs.chain((own_files.len() < days.len()).then_some(undated)) {
             self.write_pieces(&sources, &attribute_counts, &output, |piece, _| {
                 added.extend(piece);

@@ -80,7 +80,8 @@ impl Usage {
     /// Shares the undated segments' bytes between their days, apart from days with a folder, which may hold
     /// the same fixes. Returns how many it has placed.
     fn share_out(&mut self, bytes: u64, fixes_by_day: BTreeMap<Day, u64>) -> u64 {
-        let (mut bytes_left, mut fixes_left) = (bytes, fixes_by_day.values().sum::<u64>());
+        let mut bytes_left = bytes;
+        let mut fixes_left = fixes_by_day.values().sum::<u64>();
         let mut in_doubt = 0;
         for (day, fixes) in fixes_by_day {
             let share = (u128::from(bytes_left) * u128::from(fixes) / u128::from(fixes_left)) as u64;

@@ -59,7 +59,9 @@ pub(super) struct ExportParams {
 }
 
 pub(super) async fn export(context: SharedContext, times: Params<RangeParams>, params: Params<ExportParams>) -> Reply {
-    let (range, params, queries) = (context.range(&*times?, None)?, params?, &context.node.services.queries);
+    let range = context.range(&*times?, None)?;
+    let params = params?;
+    let queries = &context.node.services.queries;
     let selection = match (&params.device, &params.prefix) {
         (Some(name), _) => {
             let device = context.device_or_id(name)?;

@@ -68,7 +68,8 @@ pub(super) async fn receive(
             }
         };
     let read = async {
-        let (mut bytes, mut share) = (Vec::new(), None);
+        let mut bytes = Vec::new();
+        let mut share = None;
         while bytes.len() as u64 + body.size_hint().lower() <= limit as u64 {
             let Some(frame) = body.frame().await else { return Ok(Received { bytes, gzipped, _share: share }) };
             let data = frame.map_err(ApiError::bad_body)?.into_data().unwrap_or_default();

@@ -72,7 +72,9 @@ fn format_of(headers: &HeaderMap) -> Option<InputFormat> {
 
 /// Reads all of the body before any of it is stored, so that a refusal stores nothing.
 fn parse(body: &Received, format: Option<InputFormat>, limit: usize) -> Result<Vec<Parcel>, ApiError> {
-    let (mut parcels, mut unreadable_rows, mut parsed_bytes) = (Vec::new(), 0, 0);
+    let mut parcels = Vec::new();
+    let mut unreadable_rows = 0;
+    let mut parsed_bytes = 0;
     let mut keep = |parcel: Parcel| {
         unreadable_rows += parcel.unreadable.len();
         parsed_bytes += parcel.batch.weight()
@@ -106,7 +108,8 @@ async fn parse_in_turn(
     format: Option<InputFormat>,
     switch: &LoopSwitch,
 ) -> Result<(Vec<Parcel>, Option<SemaphorePermit<'static>>), ApiError> {
-    let (claimed, body) = (body.claimed_len(), Arc::new(body));
+    let claimed = body.claimed_len();
+    let body = Arc::new(body);
     let fits = |parsed: &Result<_, ApiError>| !parsed.as_ref().is_err_and(ApiError::is_too_large);
     if claimed <= INLINE_BYTES
         && let Some(parsed) = Some(parse(&body, format, INLINE_BYTES)).filter(fits)
@@ -145,10 +148,12 @@ pub(super) async fn post(
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
-    let (ingest, format) = (&context.node.services.ingest, format_of(&headers));
+    let ingest = &context.node.services.ingest;
+    let format = format_of(&headers);
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
     let (parcels, turn) = parse_in_turn(body, format, &switch).await?;
-    let (mut outcome, mut last) = (Outcome::default(), Ok(Accepted::default()));
+    let mut outcome = Outcome::default();
+    let mut last = Ok(Accepted::default());
     for parcel in parcels {
         parcel.unreadable.iter().for_each(|row| outcome.reject(1, row.line, || row.message.clone()));
         outcome.accepted += parcel.batch.len();

@@ -50,7 +50,8 @@ pub(super) fn choice<T: ValueEnum>(name: &str, text: Option<&str>, default: T) -
 
 impl WebContext {
     pub(super) fn range(&self, params: &RangeParams, default_length: Option<Duration>) -> Result<TimeRange, ApiError> {
-        let (zone, utc) = (&self.node.services.queries.settings.zone, TimeZone::UTC);
+        let zone = &self.node.services.queries.settings.zone;
+        let utc = TimeZone::UTC;
         Ok(params.resolve(zone, if self.for_operator { zone } else { &utc }, default_length)?)
     }
 
@@ -87,7 +88,8 @@ impl WebContext {
 
     /// If it meets damage that the reader would not otherwise learn of, the answer is broken off.
     pub(super) fn stream(&self, export: Export, complete: bool, would_learn_of_damage: bool) -> Reply {
-        let (queries, content_type) = (self.node.services.queries.clone(), export.format.content_type());
+        let queries = self.node.services.queries.clone();
+        let content_type = export.format.content_type();
         let (mut writer, body) = streamed::channel((!self.for_operator).then_some(READER_PATIENCE));
         let write = move || match queries.stream(&export, complete, &mut writer) {
             Ok(is_whole) if is_whole || would_learn_of_damage => writer.finish(),
@@ -166,9 +168,11 @@ pub(super) async fn route(
     times: Params<RangeParams>,
     params: Params<RouteParams>,
 ) -> Reply {
-    let (device, times, params) = (context.device_or_id(&id?)?, times?, params?);
-    let (range, format) =
-        (context.range(&times, Some(DEFAULT_RANGE))?, choice("format", params.format.as_deref(), OutputFormat::Json)?);
+    let device = context.device_or_id(&id?)?;
+    let times = times?;
+    let params = params?;
+    let range = context.range(&times, Some(DEFAULT_RANGE))?;
+    let format = choice("format", params.format.as_deref(), OutputFormat::Json)?;
     let metres = |text: &String| text.parse().ok().filter(|metres: &f64| metres.is_finite() && *metres >= 0.0);
     let simplify_m = params
         .simplify
@@ -278,7 +282,8 @@ pub(super) struct SummaryParams {
     responses((status = 200, description = "The counts", body = LetterSummary)),
 )]
 pub(super) async fn dead_letter_summary(context: SharedContext, params: Params<SummaryParams>) -> Reply {
-    let (node, by) = (context.node.clone(), choice("by", params?.by.as_deref(), GroupBy::Reason)?);
+    let node = context.node.clone();
+    let by = choice("by", params?.by.as_deref(), GroupBy::Reason)?;
     let key = format!("dead letters by {by:?} of {}", node.services.queue.dead_letters.tally().count.min(FEW_LETTERS));
     let summarise = move || match (SummariseLetters { filter: LetterFilter::default(), by })
         .run(&node.services, &mut Reporter::silent())

@@ -92,8 +92,8 @@ impl BaseMap {
 
     async fn local(file: &std::path::Path) -> Result<Self> {
         let reader = AsyncPmTilesReader::try_from_source(TileFile(File::open(file)?.into())).await?;
-        let (header, metadata) =
-            (reader.get_header(), serde_json::from_str::<serde_json::Value>(&reader.get_metadata().await?)?);
+        let header = reader.get_header();
+        let metadata = serde_json::from_str::<serde_json::Value>(&reader.get_metadata().await?)?;
         let kind = match header.tile_type {
             TileType::Mvt => "vector",
             TileType::Png | TileType::Jpeg | TileType::Webp | TileType::Avif => "raster",
@@ -142,8 +142,8 @@ pub(super) async fn describe(map: Extension<Arc<BaseMap>>) -> Json<MapDescriptio
     responses((status = 200, description = "The tile"), (status = 204, description = "No tile")),
 )]
 pub(super) async fn tile(map: Extension<Arc<BaseMap>>, place: Result<Path<(u8, u32, u32)>, PathRejection>) -> Reply {
-    let (Path((z, x, y)), reader) =
-        (place?, map.reader.as_ref().ok_or_else(|| ApiError::not_found("map.tiles names no file"))?);
+    let Path((z, x, y)) = place?;
+    let reader = map.reader.as_ref().ok_or_else(|| ApiError::not_found("map.tiles names no file"))?;
     let coordinate = TileCoord::new(z, x, y).map_err(|error| ApiError::bad_parameter("path", error))?;
     let tile = reader
         .get_tile(coordinate)

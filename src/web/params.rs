@@ -60,7 +60,8 @@ impl RangeParams {
             let given = text.as_deref().filter(|text| !text.is_empty());
             given.map(|text| bound(text, side, zone, bare_times).map_err(|problem| (name, problem))).transpose()
         };
-        let (from, to) = (read("from", &self.from, Side::From)?, read("to", &self.to, Side::To)?);
+        let from = read("from", &self.from, Side::From)?;
+        let to = read("to", &self.to, Side::To)?;
         let from = from.or_else(|| default_length.map(|length| to.unwrap_or_else(Millis::now) - length));
         let range = TimeRange { from: from.unwrap_or(Millis::MIN), to: to.unwrap_or(Millis::MAX) };
         if range.from >= range.to {

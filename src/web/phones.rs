@@ -40,7 +40,9 @@ pub(super) async fn report(
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
-    let (ingest, query, mut content) = (&context.node.services.ingest, query.unwrap_or_default(), Vec::new());
+    let ingest = &context.node.services.ingest;
+    let query = query.unwrap_or_default();
+    let mut content = Vec::new();
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
     if body.claimed_len() > INLINE_BYTES {
         switch.move_to(LaneId::Backfill).await;
@@ -51,8 +53,8 @@ pub(super) async fn report(
     let parameter = |wanted: &str| {
         form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted).map(|(_, value)| value)
     };
-    let (user, phone) =
-        (header("x-limit-u").or_else(|| parameter("u")), header("x-limit-d").or_else(|| parameter("d")));
+    let user = header("x-limit-u").or_else(|| parameter("u"));
+    let phone = header("x-limit-d").or_else(|| parameter("d"));
     let in_query = Report::from_form(&query, &[]).device();
     let is_json = content.starts_with(b"{")
         || header(header::CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("application/json"));

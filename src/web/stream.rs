@@ -50,14 +50,17 @@ struct Board {
 
 impl Board {
     fn next(&self, fleet: &Fleet) -> Self {
-        let (edition, moment, mut current) = (self.edition + 1, fleet.moment(), Vec::with_capacity(self.entries.len()));
+        let edition = self.edition + 1;
+        let moment = fleet.moment();
+        let mut current = Vec::with_capacity(self.entries.len());
         fleet.register.walk(|device| {
             current.extend(
                 device.position().map(|point| (device.id.clone(), (point, device.last_seen(), device.state(&moment)))),
             )
         });
-        let (mut old, mut entries, mut json) =
-            (self.entries.iter().peekable(), Vec::with_capacity(current.len()), Vec::new());
+        let mut old = self.entries.iter().peekable();
+        let mut entries = Vec::with_capacity(current.len());
+        let mut json = Vec::new();
         let removed = |entry: &Arc<StreamedPosition>| match entry.shown {
             Some(_) => {
                 Some(Arc::new(StreamedPosition { id: entry.id.clone(), edition, shown: None, json: Box::default() }))
@@ -161,7 +164,8 @@ impl Subscriber {
         let (began_at, start) = self.pass.take().map_or((board.edition, 0), |(edition, last)| {
             (edition, board.entries.partition_point(|entry| entry.id <= last))
         });
-        let (mut positions, mut removed) = (Vec::new(), Vec::new());
+        let mut positions = Vec::new();
+        let mut removed = Vec::new();
         for entry in board.entries[start..].iter().filter(|entry| entry.edition > self.has_edition) {
             let is_inside = entry.shown.is_some_and(|(point, ..)| self.area.is_none_or(|area| area.contains(&point)));
             let is_news = match self.area {

@@ -72,7 +72,8 @@ impl Writers {
 
     pub(crate) fn start_threads(self: &Arc<Self>) {
         for lane in LaneId::BOTH {
-            let (sealer, appender) = (self.clone(), self.clone());
+            let sealer = self.clone();
+            let appender = self.clone();
             let sealer = threads::spawn_vital(&format!("seal-{}", lane.name()), move || sealer.run_sealer(lane));
             let wake_sealer = sealer.thread().clone();
             let appender = threads::spawn_vital(&format!("write-{}", lane.name()), move || {
@@ -143,7 +144,8 @@ impl Writers {
         if id == LaneId::Backfill {
             threads::lower(Priority::BelowLive);
         }
-        let (pipe, lane) = (&self.pipes[id], &self.queue.lanes[id]);
+        let pipe = &self.pipes[id];
+        let lane = &self.queue.lanes[id];
         self.keep_trying(&format!("writing the {} lane", id.name()), || {
             if id == LaneId::Live {
                 *self.live_turn_began.lock() = Instant::now();

@@ -101,7 +101,8 @@ impl Pipe {
             self.lane().note_gap(state.written.fixes, state.tail, 0)?;
             return Ok(state.tail);
         }
-        let (mut start, mut refused) = (state.written, Vec::new());
+        let mut start = state.written;
+        let mut refused = Vec::new();
         for (end, record) in &records {
             let first_fix = end.fixes - record.fixes.len() as u64;
             if first_fix > start.fixes {
@@ -158,7 +159,8 @@ impl Pipe {
             return Ok(letters);
         }
         let bundles: Vec<_> = fixes.split().collect();
-        let (mut counted_bundles, mut first_row) = (0, 0);
+        let mut counted_bundles = 0;
+        let mut first_row = 0;
         for (refused, _) in split_retry(0..bundles.len(), |some| append(&Packed::joined(bundles[some].iter()))) {
             first_row += bundles[counted_bundles..refused].iter().map(Packed::len).sum::<usize>();
             counted_bundles = refused;
@@ -178,7 +180,8 @@ impl Pipe {
 
     /// Under `drop-oldest`, gives up unwritten records until the lane is within its limit.
     pub(super) fn drop_overflow(&self) -> Result<(), Error> {
-        let (lane, appending) = (self.lane(), self.appending.lock());
+        let lane = self.lane();
+        let appending = self.appending.lock();
         while lane.settings.overflow == Overflow::DropOldest
             && lane.state().waiting_bytes() > lane.settings.limit_bytes
             && appending.unfinished.is_none()

@@ -8,7 +8,8 @@ pub(super) fn split_retry<E>(
     rows: Range<usize>,
     mut append: impl FnMut(Range<usize>) -> Result<(), E>,
 ) -> Vec<(usize, E)> {
-    let (mut refused, mut untried) = (Vec::new(), vec![rows]);
+    let mut refused = Vec::new();
+    let mut untried = vec![rows];
     while let Some(rows) = untried.pop() {
         match append(rows.clone()) {
             Ok(()) => {}
@@ -33,7 +34,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for (n, k) in [(500, 0), (500, 3), (500, 30), (8_000, 3), (128_000, 1), (128_000, 3), (128_000, 48)] {
             let bad: BTreeSet<usize> = random.choose_multiple(0..n, k).into_iter().collect();
-            let (mut tries, mut taken) = (0, Vec::new());
+            let mut tries = 0;
+            let mut taken = Vec::new();
             let refused = split_retry(0..n, |rows| {
                 tries += 1;
                 if bad.range(rows.clone()).next().is_some() {

@@ -14,7 +14,8 @@ fn token(depot: &Depot, scope: &str) -> (String, String) {
 #[test]
 fn a_missing_revoked_or_wrongly_scoped_token_reads_and_writes_nothing() {
     let depot = Depot::new("web.require_token = true");
-    let ((read_id, read), (ingest_id, ingest)) = (token(&depot, "read"), token(&depot, "ingest"));
+    let (read_id, read) = token(&depot, "read");
+    let (ingest_id, ingest) = token(&depot, "ingest");
     let server = depot.serve();
     let bearer = |secret: &str| format!("Authorization: Bearer {secret}");
     let routes = [

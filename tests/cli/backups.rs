@@ -16,7 +16,8 @@ fn restored_from(depot: &Depot) -> Depot {
 #[test]
 fn a_backup_under_load_holds_every_fix_acknowledged_before_it_began() {
     let depot = Depot::new("writer.backfill_head = '64KiB'");
-    let (server, acknowledged) = (depot.serve(), AtomicI64::new(0));
+    let server = depot.serve();
+    let acknowledged = AtomicI64::new(0);
     let mut tracker = server.tracker(IMEI);
     let before = std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -65,7 +66,8 @@ fn a_later_backup_copies_only_what_is_new() {
 
 #[test]
 fn what_could_lose_data_is_refused() {
-    let (depot, other) = (Depot::new(""), Depot::new(""));
+    let depot = Depot::new("");
+    let other = Depot::new("");
     depot.write("day.jsonl", lines(&drive("van", MARCH_MS, 10)));
     depot.run("import day.jsonl");
     depot.run("backup copy");
@@ -75,7 +77,8 @@ fn what_could_lose_data_is_refused() {
     other.run("devices add bus");
     assert!(other.fails(&format!("backup {}", copy.display()), 1).contains("another data folder"));
 
-    let (empty, restore) = (Depot::new(""), format!("restore {}", copy.display()));
+    let empty = Depot::new("");
+    let restore = format!("restore {}", copy.display());
     fs::write(&support::files_under(&copy.join("routes"))[0], "not the same").unwrap();
     assert!(empty.fails(&restore, 1).contains("fails its checksum"));
     assert!(empty.fails("serve", 1).contains("did not finish"));

@@ -211,7 +211,8 @@ fn clocks_that_keep_pace_are_believed() {
 fn until_a_fast_clock_is_believed_its_marker_yields_only_to_a_later_fix_or_one_that_is_not_in_the_future() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let (mut tracker, now) = (server.tracker(IMEI), now_ms());
+    let mut tracker = server.tracker(IMEI);
+    let now = now_ms();
     let mut marker_after = |ahead_ms: i64| {
         assert!(tracker.send(&[Record::at(now + ahead_ms)]));
         marker_ms(&server, IMEI) - now
@@ -237,7 +238,8 @@ fn a_kill_does_not_take_a_marker_back_to_an_old_fix() {
 fn a_parked_tracker_that_repeats_an_old_fix_is_not_catching_up() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let (mut tracker, old) = (server.tracker(IMEI), Record::at(now_ms() - 20 * 60_000));
+    let mut tracker = server.tracker(IMEI);
+    let old = Record::at(now_ms() - 20 * 60_000);
     [1, 2, 1].into_iter().for_each(|copies| assert!(tracker.send(&vec![old; copies])));
     server.settle();
     assert_eq!(server.position(IMEI)["state"], "stopped");

@@ -45,7 +45,8 @@ pub(crate) fn trackers() -> Vec<Tracker> {
 }
 
 pub(crate) fn assert_nothing_is_lost_or_doubled(depot: &Depot, trackers: &[Tracker]) {
-    let (in_files, export) = (depot.json("compact")["fixes"].clone(), depot.export(""));
+    let in_files = depot.json("compact")["fixes"].clone();
+    let export = depot.export("");
     let stored: HashSet<_> = export
         .iter()
         .map(|fix| {
@@ -78,7 +79,9 @@ fn a_marker_that_backfill_moved_survives_a_kill_sealed_or_not() {
 
 #[test]
 fn twenty_kills_lose_nothing_and_double_nothing() {
-    let (depot, mut trackers, mut random) = (Depot::new(SETTINGS), trackers(), fastrand::Rng::with_seed(20));
+    let depot = Depot::new(SETTINGS);
+    let mut trackers = trackers();
+    let mut random = fastrand::Rng::with_seed(20);
     for _ in 0..20 {
         let server = depot.serve();
         let address = server.address("teltonika");

@@ -16,7 +16,8 @@ pub(crate) fn flip_a_bit(file: &Path, at: impl Fn(usize) -> usize) {
 
 /// Two days, the first with many pages of each column.
 pub(crate) fn two_days() -> Depot {
-    let (depot, mut random) = (Depot::new(""), fastrand::Rng::with_seed(8));
+    let depot = Depot::new("");
+    let mut random = fastrand::Rng::with_seed(8);
     let busy = (0..40_000).map(|step| fix("van", MARCH_MS + step * 1000, 41.0 + random.f64(), 29.0 + random.f64()));
     depot.write("fixes.jsonl", lines(&busy.chain(drive("van", MARCH_MS + DAY_MS, 10)).collect::<Vec<_>>()));
     depot.run("import fixes.jsonl");
@@ -47,7 +48,8 @@ fn a_flipped_bit_costs_only_the_page_that_it_is_in() {
 #[test]
 fn an_export_that_meets_damage_fails_and_a_good_copy_mends_it() {
     let depot = two_days();
-    let (segment, good) = (depot.segments().remove(0), fs::read(&depot.segments()[0]).unwrap());
+    let segment = depot.segments().remove(0);
+    let good = fs::read(&depot.segments()[0]).unwrap();
     flip_a_bit(&segment, |len| len - 20);
     assert!(depot.fails("export", 1).contains("incomplete"));
     fs::write(segment, good).unwrap();
@@ -57,7 +59,8 @@ fn an_export_that_meets_damage_fails_and_a_good_copy_mends_it() {
 #[test]
 #[ignore = "needs root"]
 fn a_disk_that_is_filled_to_the_last_byte_loses_nothing_and_recovers_by_itself() {
-    let (disk, mut depot) = (Disk::new(200), Depot::new(""));
+    let disk = Disk::new(200);
+    let mut depot = Depot::new("");
     depot.data = disk.path().join("data");
     let server = depot.serve();
     server.store(&drive("van", MARCH_MS, 3 * 1440));

@@ -74,7 +74,8 @@ fn a_day_that_is_sent_again_after_a_restart_is_there_once() {
 
 #[test]
 fn a_future_date_does_not_freeze_the_marker() {
-    let (depot, now) = (Depot::new(""), now_ms());
+    let depot = Depot::new("");
+    let now = now_ms();
     let server = depot.serve();
     server.store(&[fix("van", now + 2 * HOUR_MS, 1.0, 1.0)]);
     assert_eq!(server.position("van")["lat"], 1);
@@ -86,9 +87,11 @@ fn a_future_date_does_not_freeze_the_marker() {
 
 #[test]
 fn a_week_rollover_is_corrected_for_a_tracker_and_never_for_a_file() {
-    let (depot, now) = (Depot::new(""), now_ms() / 1000 * 1000);
+    let depot = Depot::new("");
+    let now = now_ms() / 1000 * 1000;
     let server = depot.serve();
-    let (wrapped, text) = (now - 7168 * DAY_MS, |ms| jiff::Timestamp::from_millisecond(ms).unwrap().to_string());
+    let wrapped = now - 7168 * DAY_MS;
+    let text = |ms| jiff::Timestamp::from_millisecond(ms).unwrap().to_string();
     assert!(server.tracker(IMEI).send(&[Record::at(wrapped)]));
     let position = server.position(IMEI);
     let attributes = &position["attributes"];

@@ -90,7 +90,8 @@ fn a_bad_row_costs_only_itself_and_a_second_import_changes_nothing() {
 
 #[test]
 fn fixes_that_pack_to_almost_nothing_still_fill_a_head() {
-    let (depot, mut fixes) = (Depot::new("writer.backfill_head = '1MiB'"), drive("van", MARCH_MS, 900));
+    let depot = Depot::new("writer.backfill_head = '1MiB'");
+    let mut fixes = drive("van", MARCH_MS, 900);
     fixes.iter_mut().for_each(|fix| fix["attributes"] = json!({"note": "x".repeat(1000)}));
     let server = depot.serve();
     server.store(&fixes);
@@ -122,7 +123,9 @@ fn export_then_import_gives_the_same_fixes() {
         .collect();
     fixes[0]["attributes"] =
         json!({"text": "007", "number": 7, "formula": "=A1\n", "nested": {"b": [1, null], "a": 0.1}});
-    (fixes[1]["valid"], fixes[2]["altitude_m"], fixes[3]["speed_kmh"]) = (json!(false), json!(-0.1), json!(0));
+    fixes[1]["valid"] = json!(false);
+    fixes[2]["altitude_m"] = json!(-0.1);
+    fixes[3]["speed_kmh"] = json!(0);
     depot.write("fixes.jsonl", lines(&fixes));
     depot.run("import fixes.jsonl");
     let places = |fixes: Vec<Value>| {

@@ -64,7 +64,8 @@ fn a_gzipped_body_that_is_larger_than_it_claims_is_still_read() {
 fn a_phone_and_a_udp_tracker_go_from_a_backlog_to_live_fixes_and_back() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let (mut phone, udp) = (server.connect("ingest"), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let mut phone = server.connect("ingest");
+    let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
     udp.connect(server.address("teltonika")).unwrap();
     udp.set_read_timeout(Some(PATIENCE)).unwrap();
     for time in [MARCH_MS, MARCH_MS + 1000, now_ms(), MARCH_MS + 2000, now_ms() + 1000] {

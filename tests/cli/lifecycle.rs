@@ -31,7 +31,8 @@ fn what_stops_a_start_gets_one_clear_line() {
 
 #[test]
 fn the_packaged_settings_show_every_default() {
-    let (depot, packaged) = (Depot::new(""), include_str!("../../packaging/trackyard.toml"));
+    let depot = Depot::new("");
+    let packaged = include_str!("../../packaging/trackyard.toml");
     depot.write("trackyard.toml", packaged);
     let as_packaged = depot.run("config show");
     for key in as_packaged.lines().filter_map(|line| line.split_once(" = ")) {

@@ -39,7 +39,8 @@ fn alarm_until_repaired(depot: &Depot) -> String {
 #[test]
 fn a_deleted_database_is_rebuilt_from_the_segments() {
     let depot = two_days();
-    let (fixes, position) = (depot.export(""), depot.json("positions"));
+    let fixes = depot.export("");
+    let position = depot.json("positions");
     fs::remove_dir_all(depot.data.join("db")).unwrap();
     for _ in 0..2 {
         assert!(depot.fails("serve", 1).contains("trackyard verify --repair"));
@@ -164,7 +165,8 @@ fn a_repair_gets_past_a_missing_manifest_and_an_empty_format_file() {
 #[test]
 #[ignore = "needs root"]
 fn a_write_error_ends_the_server_so_that_it_is_started_again() {
-    let (disk, mut depot) = (Disk::new(200), Depot::new(""));
+    let disk = Disk::new(200);
+    let mut depot = Depot::new("");
     depot.data = disk.path().join("data");
     let mut server = depot.serve();
     server.store(&drive("van", MARCH_MS, 10));
@@ -214,7 +216,8 @@ fn a_damaged_index_is_rebuilt_and_condemns_no_segment() {
 
 #[test]
 fn a_segment_whose_number_is_taken_is_listed_under_another() {
-    let (depot, other) = (two_days(), Depot::new(""));
+    let depot = two_days();
+    let other = Depot::new("");
     other.write("fixes.jsonl", lines(&drive("bus", MARCH_MS, 300)));
     other.run("import fixes.jsonl");
     let file = other.segments().remove(0);

@@ -56,7 +56,8 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let (disk, mut depot) = (Disk::new(512), Depot::new(SETTINGS));
+        let disk = Disk::new(512);
+        let mut depot = Depot::new(SETTINGS);
         depot.data = disk.path().join("data");
         Self { disk, depot, trackers: trackers(), left: BTreeMap::new(), backed_up: None }
     }
@@ -141,7 +142,8 @@ impl Rig {
                 self.count_left(device, &[HISTORY_FIXES / 2, HISTORY_FIXES / 2 - 24]) < HISTORY_FIXES
             }
             During::Backup => {
-                let (copy, before) = (self.disk.path().join("copy"), self.trackers.clone());
+                let copy = self.disk.path().join("copy");
+                let before = self.trackers.clone();
                 let had_ended =
                     self.cut_under_load(self.depot.serve(), Some(&format!("backup {}", copy.display())), after);
                 self.backed_up = had_ended.then_some(before).or(self.backed_up.take());
@@ -186,7 +188,8 @@ fn power_cuts_lose_nothing_double_nothing_and_bring_nothing_back() {
     for first in (0..cuts).step_by(CUTS_PER_DISK) {
         let mut rig = Rig::new();
         for cut in first..cuts.min(first + CUTS_PER_DISK) {
-            let (during, aim) = (kinds[cut % kinds.len()], &mut aims[cut % kinds.len()]);
+            let during = kinds[cut % kinds.len()];
+            let aim = &mut aims[cut % kinds.len()];
             let longest_ms = if during == During::Ingest { 500.0 } else { aim.within_ms };
             let after = Duration::from_secs_f64(random.f64() * longest_ms / 1e3);
             aim.learn(rig.cut(during, &format!("{during:?}-{cut}"), after));

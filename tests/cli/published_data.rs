@@ -38,7 +38,9 @@ fn rows(csv: &str, numbers: usize) -> Vec<(String, String, Vec<i64>)> {
 }
 
 fn check_fleet(name: &str, fixes: u64, numbers: usize, days: &str, most_bytes_a_fix: f64) {
-    let (depot, file, mut source) = (Depot::new(""), shared(&format!("data/{name}.csv.gz")), String::new());
+    let depot = Depot::new("");
+    let file = shared(&format!("data/{name}.csv.gz"));
+    let mut source = String::new();
     flate2::read::GzDecoder::new(std::fs::File::open(&file).unwrap()).read_to_string(&mut source).unwrap();
     assert_eq!(depot.json(&format!("import {file}"))["stored"], fixes);
     let export = depot.run("export");
@@ -55,7 +57,8 @@ fn check_fleet(name: &str, fixes: u64, numbers: usize, days: &str, most_bytes_a_
     let report = depot.json(&format!("report {days}"));
     assert_eq!(list(&report["devices"]).len(), expected.len());
     for row in list(&report["devices"]) {
-        let (ours, theirs) = (row["distance_m"].as_f64().unwrap(), expected[row["device"].as_str().unwrap()]);
+        let ours = row["distance_m"].as_f64().unwrap();
+        let theirs = expected[row["device"].as_str().unwrap()];
         assert!((ours - theirs).abs() <= theirs / 100.0, "{row}: DuckDB has {theirs}");
     }
     let total = list(&report["devices"]).iter().filter_map(|row| row["distance_m"].as_f64()).sum::<f64>();
@@ -90,7 +93,8 @@ fn the_documented_query_runs() {
 fn every_sample_file_gives_its_expected_fixes() {
     let samples = std::fs::read_to_string(shared("data/formats/expected.jsonl")).unwrap();
     for sample in samples.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
-        let (depot, file) = (Depot::new(""), sample["file"].as_str().unwrap());
+        let depot = Depot::new("");
+        let file = sample["file"].as_str().unwrap();
         let options = if file.starts_with("csv") { "--time-zone UTC" } else { "--device logger" };
         let summary = depot.json(&format!("import {} {options}", shared(&format!("data/formats/{file}"))));
         if sample["first"]["time"].as_str().is_some_and(|time| time < "1995") {

@@ -25,7 +25,8 @@ fn over_tcp(server: &Server, line: &Value, cuts: impl Fn(usize) -> bool) -> Vec<
     if line["device"].is_null() {
         wire.exchange(&login, reply_len).unwrap();
     }
-    let (message, mut start) = (bytes(line, line.get("hex").unwrap_or(&line["text"])), 0);
+    let message = bytes(line, line.get("hex").unwrap_or(&line["text"]));
+    let mut start = 0;
     for end in (1..=message.len()).filter(|end| cuts(*end) || *end == message.len()) {
         wire.0.write_all(&message[std::mem::replace(&mut start, end)..end]).unwrap();
         // Long enough for most parts to be read apart.
@@ -110,12 +111,14 @@ fn matches(stored: &Value, expected: &Value) -> bool {
 #[ignore = "reads ../shared"]
 fn every_line_gives_its_fixes_and_its_reply() {
     let depot = Depot::new("");
-    let (server, frames) = (depot.serve(), std::fs::read_to_string(shared("protocols/frames.jsonl")).unwrap());
+    let server = depot.serve();
+    let frames = std::fs::read_to_string(shared("protocols/frames.jsonl")).unwrap();
     for line in frames.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
         send(&server, &line);
         server.settle();
         let refused: Vec<_> = list(&depot.json("dlq show")).iter().map(|letter| letter["fix"].clone()).collect();
-        let (stored, expected) = ([depot.export(""), refused].concat(), list(&line["fixes"]));
+        let stored = [depot.export(""), refused].concat();
+        let expected = list(&line["fixes"]);
         let device = line["device"].as_str().unwrap_or(GT06_IMEI);
         assert!(
             expected.iter().all(|expected| stored.iter().any(|stored| matches(stored, expected))),

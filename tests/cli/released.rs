@@ -37,7 +37,8 @@ fn a_folder_in_format_2_opens_whole() {
 /// `backup` is what that version's `backup` wrote, and `export.jsonl` what it then exported.
 #[test]
 fn a_backup_in_format_2_is_restored_whole() {
-    let (depot, stored) = (Depot::new(""), fs::canonicalize("tests/released/format-2-backup").unwrap());
+    let depot = Depot::new("");
+    let stored = fs::canonicalize("tests/released/format-2-backup").unwrap();
     depot.run(&format!("restore {}/backup", stored.display()));
     assert_eq!(depot.run("export --format jsonl"), fs::read_to_string(stored.join("export.jsonl")).unwrap());
     assert_eq!(depot.json("devices list")["devices"][1]["name"], "Blue");
@@ -88,7 +89,8 @@ fn fields(prefix: &str, value: &Value, names: &mut BTreeSet<String>) {
 
 #[test]
 fn every_released_name_is_still_there() {
-    let (depot, mut names) = (Depot::new(""), BTreeSet::new());
+    let depot = Depot::new("");
+    let mut names = BTreeSet::new();
     let server = depot.serve();
     commands(&depot, "", &mut names);
     fields("setting", &depot.json("config show"), &mut names);

@@ -10,7 +10,9 @@ fn trips_and_distance_are_the_same_in_every_order_and_repetition() {
     let depot = Depot::new("");
     let server = depot.serve();
     let mut random = fastrand::Rng::with_seed(4);
-    let (mut time_ms, mut lon, mut track) = (MARCH_MS + 13 * HOUR_MS, 179.5, Vec::new());
+    let mut time_ms = MARCH_MS + 13 * HOUR_MS;
+    let mut lon = 179.5;
+    let mut track = Vec::new();
     for stretch in 0..30 {
         for _ in 0..random.usize(5..30) {
             time_ms += random.choice([0, 20_000, 60_000, 60_000]).unwrap()
@@ -42,8 +44,9 @@ fn trips_and_distance_are_the_same_in_every_order_and_repetition() {
             .map(|row| row["distance_m"].as_i64().unwrap())
             .collect::<Vec<_>>()
     };
-    let (first, second, month) =
-        (distances("--date 2026-03-01")[0], distances("--date 2026-03-02")[0], distances("--month 2026-03"));
+    let first = distances("--date 2026-03-01")[0];
+    let second = distances("--date 2026-03-02")[0];
+    let month = distances("--month 2026-03");
     assert!(first > 0 && second > 0 && month == [first + second; 12]);
     // A trip that crosses midnight is rounded to the metre on each side.
     assert!((month[0] - answers[0]["distance_m"].as_i64().unwrap()).abs() <= 1);

@@ -32,7 +32,8 @@ fn json_and_gpx_spell_what_would_act_on_a_terminal() {
 
 #[test]
 fn csv_is_exact_in_a_file_and_harmless_on_a_terminal() {
-    let (depot, copy) = (depot_with_harmful_text(), Depot::new(""));
+    let depot = depot_with_harmful_text();
+    let copy = Depot::new("");
     let csv = depot.run("export");
     assert!(!csv.contains('\u{9b}'));
     copy.write("fixes.csv", csv);

@@ -37,7 +37,8 @@ fn teltonika_values_get_their_common_names() {
         odometer_m: 2_656_224,
         ..Record::at(MARCH_MS)
     };
-    let (mut corrupt, good) = (packet(&[Record::at(MARCH_MS + 1)]), packet(&[record]));
+    let mut corrupt = packet(&[Record::at(MARCH_MS + 1)]);
+    let good = packet(&[record]);
     corrupt[20] ^= 1;
     let conversation = [&[0xff], &login(IMEI)[..], &corrupt, &good].concat();
     assert_eq!(server.connect("teltonika").exchange(&conversation, 5).unwrap(), [1, 0, 0, 0, 1]);
@@ -62,7 +63,8 @@ fn a_datagram_is_acknowledged_to_its_sender() {
 }
 
 pub(crate) fn datagram_exchange(server: &Server, datagram: &[u8]) -> [u8; 7] {
-    let (socket, mut ack) = (UdpSocket::bind("127.0.0.1:0").unwrap(), [0; 7]);
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let mut ack = [0; 7];
     socket.set_read_timeout(Some(support::PATIENCE)).unwrap();
     socket.send_to(datagram, server.address("teltonika")).unwrap();
     socket.recv(&mut ack).unwrap();
@@ -74,7 +76,8 @@ fn what_is_no_message_closes_its_connection_at_once() {
     let depot = Depot::new("connections.message_timeout = '1h'");
     let server = depot.serve();
     let huge_frame = [&login(IMEI)[..], &[0, 0, 0, 0, 0x7f, 0xff, 0xff, 0xff]].concat();
-    let (early, long_login) = (packet(&[Record::at(MARCH_MS)]), vec![b'#'; 600]);
+    let early = packet(&[Record::at(MARCH_MS)]);
+    let long_login = vec![b'#'; 600];
     for (listener, input) in [
         ("teltonika", huge_frame),
         ("teltonika", early),
@@ -120,7 +123,8 @@ fn a_black_box_with_one_bad_record_is_acknowledged_whole() {
 fn a_tracker_that_is_uploading_its_buffer_is_catching_up_until_it_is_done() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let (mut tracker, start_ms) = (server.tracker(IMEI), now_ms() - 2 * HOUR_MS);
+    let mut tracker = server.tracker(IMEI);
+    let start_ms = now_ms() - 2 * HOUR_MS;
     let upload = |minutes: std::ops::Range<i64>| {
         minutes.map(|minute| Record::at(start_ms + minute * 60_000)).collect::<Vec<_>>()
     };

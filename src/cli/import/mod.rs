@@ -105,9 +105,11 @@ impl Import {
                 path.metadata().map(|file| file.len()).with_context(|| format!("cannot read {}", path.display()))
             }
         };
-        let (total_bytes, bytes_read) = (files.iter().map(size).sum::<Result<u64>>()?, Arc::new(AtomicU64::new(0)));
+        let total_bytes = files.iter().map(size).sum::<Result<u64>>()?;
+        let bytes_read = Arc::new(AtomicU64::new(0));
         let mut connection = if dry_run { None } else { Some(context.connect_creating().await?) };
-        let (mut summary, mut clock_trusted) = (Summary::new(dry_run), true);
+        let mut summary = Summary::new(dry_run);
+        let mut clock_trusted = true;
         if let Some(connection) = &mut connection {
             let outlook = connection.client.perform(BeginImport).await?;
             summary.expiring_before = outlook.expiring_before;
@@ -116,7 +118,9 @@ impl Import {
         let bar = Progress::new();
         for path in files {
             let (sender, mut parcels) = mpsc::channel(PARCELS_AHEAD);
-            let (file, options, counter) = (path.clone(), options.clone(), bytes_read.clone());
+            let file = path.clone();
+            let options = options.clone();
+            let counter = bytes_read.clone();
             let reader = threads::spawn("read", move || read_file(&file, &options, counter, &sender));
             while let Some(parcel) = parcels.recv().await {
                 bar.show("importing", bytes_read.load(Ordering::Relaxed), total_bytes);
@@ -145,7 +149,8 @@ impl Import {
 
 /// Waits and tries again while the server has no room.
 async fn send(connection: &mut Connection, parcel: &Parcel, bar: &Progress) -> Result<ParcelOutcome> {
-    let (body, mut waiting_since) = (Bytes::from(record::positional_uncompressed(parcel)), None);
+    let body = Bytes::from(record::positional_uncompressed(parcel));
+    let mut waiting_since = None;
     loop {
         let error = match connection.client.send(Method::POST, "/admin/import", body.clone()).await {
             Ok(response) => return Ok(serde_json::from_slice(&client::whole(response).await?)?),

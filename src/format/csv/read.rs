@@ -49,7 +49,8 @@ pub(in crate::format) fn read(input: &mut dyn Read, collector: &mut Collector<'_
 
 impl Table {
     fn new(mut header: Header, collector: &mut Collector<'_>) -> Result<Self, ReadError> {
-        let (options, is_import) = (&collector.options, collector.is_import());
+        let options = &collector.options;
+        let is_import = collector.is_import();
         if let Some((_, name)) =
             options.columns.iter().find(|(field, _)| header.column(*field).is_none() && *field != Field::Date)
         {
@@ -124,11 +125,15 @@ impl Table {
             return Err(format!("the row has more cells than the header's {}", self.header.names.len()).into());
         }
         let cell = |field| self.header.column(field).and_then(|column| cells.clone().nth(column)).unwrap_or_default();
-        let (lat, lon, date, time) = (cell(Field::Lat), cell(Field::Lon), cell(Field::Date), cell(Field::Time));
+        let lat = cell(Field::Lat);
+        let lon = cell(Field::Lon);
+        let date = cell(Field::Date);
+        let time = cell(Field::Time);
         if let Some(separator) = lat.chars().chain(lon.chars()).find(|c| matches!(c, '.' | ',')) {
             self.decimal_comma = separator == ',';
         }
-        let (lat, lon) = (self.number("lat", lat)?, self.number("lon", lon)?);
+        let lat = self.number("lat", lat)?;
+        let lon = self.number("lon", lon)?;
         let is_time_of_day = !date.is_empty() && time.find(':').is_some_and(|colon| colon <= 2);
         let time = match is_time_of_day {
             true => collector.dates.read(&format!("{date} {time}"))?,

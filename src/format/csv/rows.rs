@@ -68,7 +68,9 @@ impl<'a> Rows<'a> {
         input: &'a mut dyn Read,
         is_header: impl Fn(&[&str]) -> bool,
     ) -> Result<Result<(Self, Cells), String>, ReadError> {
-        let (mut lines, mut cells, mut first_line) = (Lines::new(input), Cells::default(), None);
+        let mut lines = Lines::new(input);
+        let mut cells = Cells::default();
+        let mut first_line = None;
         for _ in 0..MAX_TITLE_LINES {
             let Some(line) = lines.next(&mut cells.raw)? else { break };
             cells.line = line;

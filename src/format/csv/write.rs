@@ -48,7 +48,8 @@ impl TextFormat for Table {
     }
 
     fn fixes(&mut self, device: &str, fixes: &Track, out: &mut Vec<u8>) {
-        let (mut device_cell, mut attributes) = (Vec::new(), Vec::new());
+        let mut device_cell = Vec::new();
+        let mut attributes = Vec::new();
         write_text(device, &mut device_cell);
         for fix in fixes.iter() {
             let point = fix.point;

@@ -114,7 +114,8 @@ fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Po
             "this object holds a list of fixes: give the list alone, or JSON Lines".to_owned(),
         ));
     }
-    let (lat, lon) = (finite("lat", &required("lat")?)?, finite("lon", &required("lon")?)?);
+    let lat = finite("lat", &required("lat")?)?;
+    let lon = finite("lon", &required("lon")?)?;
     let time = collector.dates.read(&required("time")?)?;
     let mut point = collector.point(time, lat, lon);
     for (Text(name), value) in members.0.iter().filter(|(_, value)| value.get() != "null") {
@@ -156,7 +157,8 @@ fn read_fix(line: u64, raw: &[u8], collector: &mut Collector<'_>) -> Result<(), 
 }
 
 pub(in crate::format) fn read_lines(input: &mut dyn Read, collector: &mut Collector<'_>) -> Result<(), ReadError> {
-    let (mut lines, mut line) = (Lines::new(input), Vec::new());
+    let mut lines = Lines::new(input);
+    let mut line = Vec::new();
     while let Some(number) = lines.next(&mut line)? {
         if !line.trim_ascii().is_empty() {
             read_fix(number, &line, collector)?;

@@ -109,7 +109,8 @@ impl Simulation {
         let node = self.node();
         assert_eq!(node.services.losses.describe(&node.services.queue), None);
         assert!(node.services.store.size().damaged_segments <= u64::from(self.damaged.is_some()));
-        let (mut stored, mut letters) = (read_all(&node.services.store.snapshot()).unwrap(), self.letters());
+        let mut stored = read_all(&node.services.store.snapshot()).unwrap();
+        let mut letters = self.letters();
         let report =
             self.runtime.block_on(node.services.queries.fleet_report(self.report_request(), ReportFormat::Json));
         let report = json_of(report.unwrap()).unwrap();
@@ -209,7 +210,9 @@ impl Simulation {
     }
 
     fn check_report(&self, id: &str, found: &Found, row: Option<&Value>) {
-        let (request, zone, rules) = (self.report_request(), self.config.zone(), self.config.query().rules);
+        let request = self.report_request();
+        let zone = self.config.zone();
+        let rules = self.config.query().rules;
         let start_of = |day: i32| Millis::start_of(request.first + day.days(), &zone);
         let range = TimeRange { from: start_of(0), to: start_of(5) };
         let fixes = found.stored.iter().filter(|fix| fix.valid && range.contains(fix.time)).count();
@@ -251,7 +254,8 @@ impl Simulation {
             let footer = Footer::read(&*file).unwrap();
             let mut first_row = 0;
             for (device, rows) in columns::read_devices(&file, &footer).unwrap() {
-                let (own_rows, mut fixes) = (first_row..first_row + rows, Track::default());
+                let own_rows = first_row..first_row + rows;
+                let mut fixes = Track::default();
                 columns::read_rows(&file, &footer, &[own_rows], &mut fixes).unwrap();
                 let left = fixes.points().iter().find(|fix| is_removed(&device, fix));
                 assert_eq!(left, None, "a removed fix of {device} is still in {}", path.display());

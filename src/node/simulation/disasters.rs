@@ -72,7 +72,8 @@ impl Simulation {
         let Some(model) = self.backup.written.clone() else { return };
         self.tell("restore", ());
         self.stop();
-        let (folder, data_dir) = (self.backup_folder(), self.config.data_dir.clone());
+        let folder = self.backup_folder();
+        let data_dir = self.config.data_dir.clone();
         fs::remove_dir_all(&data_dir).unwrap();
         loop {
             self.with_faults(|| {

@@ -136,7 +136,8 @@ impl Simulation {
         let outcome = work();
         let mut world = self.world.lock();
         world.planned_fault = None;
-        let (failed_at, crashed) = (world.failed_at.take(), world.crashed);
+        let failed_at = world.failed_at.take();
+        let crashed = world.crashed;
         drop(world);
         match failed_at {
             Some(step) => {

@@ -127,7 +127,8 @@ impl Simulation {
                 self.send(id, TRACKER, &[point]);
             }
         }
-        let (shown, now) = (self.marker("fast"), self.true_time());
+        let shown = self.marker("fast");
+        let now = self.true_time();
         let older = self.point_at(now);
         self.send("fast", TRACKER, &[older]);
         if self.interruptions() == interruptions_before && self.world.lock().clock_error_ms == 0 {

@@ -24,7 +24,8 @@ pub(crate) struct AttributeCounts {
 
 impl AttributeCounts {
     pub(crate) fn of(track: &Track) -> Self {
-        let (mut counts, fixes) = (HashMap::<(Key<'_>, Kind), u64>::default(), track.len() as u64);
+        let mut counts = HashMap::<(Key<'_>, Kind), u64>::default();
+        let fixes = track.len() as u64;
         for (key, value) in track.iter().flat_map(|fix| fix.attributes) {
             if let Some(kind) = Kind::of_value(value) {
                 *counts.entry((key, kind)).or_default() += 1;

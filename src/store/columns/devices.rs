@@ -35,7 +35,8 @@ impl Devices {
         let devices = std::mem::take(&mut self.0);
         let rows: usize = devices.iter().map(|(_, rows)| rows).sum();
         let index_bits = (devices.len() as u32).ilog2() as usize + 1;
-        let (mut ids, mut runs) = (Vec::new(), vec![index_bits as u8]);
+        let mut ids = Vec::new();
+        let mut runs = vec![index_bits as u8];
         for (index, (device, rows)) in (0u32..).zip(&devices) {
             ids.extend((device.len() as u32).to_le_bytes());
             ids.extend(device.as_bytes());

@@ -33,7 +33,8 @@ impl Footer {
     }
 
     fn open_column<R: ChunkReader + 'static>(&self, file: &Arc<R>, group: usize, column: usize) -> Result<Column> {
-        let (rows, chunk) = (self.0.row_group(group).num_rows() as usize, self.0.row_group(group).column(column));
+        let rows = self.0.row_group(group).num_rows() as usize;
+        let chunk = self.0.row_group(group).column(column);
         let all_null = chunk.statistics().and_then(|statistics| statistics.null_count_opt()) == Some(rows as u64);
         let locations = || self.0.page_index_for_row_group(group).page_locations(column).cloned();
         let pages =
@@ -151,7 +152,8 @@ fn assemble(columns: &mut [Column], keys: &[Key<'_>], rows: usize, out: &mut Tra
     let [time, lat, lon, speed, heading, altitude, satellites, valid, other, typed @ ..] = columns else {
         return Err(ParquetError::General("columns are missing".to_owned()));
     };
-    let (mut from_columns, mut merged) = (Vec::new(), AttributeWriter::default());
+    let mut from_columns = Vec::new();
+    let mut merged = AttributeWriter::default();
     for row in 0..rows {
         let point = Point {
             time: Millis::new(time.integers[row]),

@@ -85,7 +85,8 @@ impl Column {
             Kind::Bool => writer.typed::<BoolType>().write_batch(&self.flags, present, None)?,
             Kind::Float => writer.typed::<DoubleType>().write_batch(&self.floats, present, None)?,
             Kind::Text => {
-                let (text, mut start) = (Bytes::from(mem::take(&mut self.text)), 0);
+                let text = Bytes::from(mem::take(&mut self.text));
+                let mut start = 0;
                 let value = |end| ByteArray::from(text.slice(mem::replace(&mut start, end)..end));
                 let values: Vec<_> = self.text_ends.drain(..).map(value).collect();
                 writer.typed::<ByteArrayType>().write_batch(&values, present, None)?
@@ -137,7 +138,8 @@ impl<W: Write + Send> Writer<W> {
     }
 
     pub(crate) fn push(&mut self, device: &str, fixes: &Track) -> io::Result<()> {
-        let (points, columns) = (fixes.points(), &mut self.columns);
+        let points = fixes.points();
+        let columns = &mut self.columns;
         self.devices.push(device, points.len());
         columns[schema::TIME].integers.extend(points.iter().map(|point| point.time.get()));
         columns[schema::LAT].integers.extend(points.iter().map(|point| i64::from(point.lat.0)));
@@ -162,9 +164,11 @@ impl<W: Write + Send> Writer<W> {
         let columns = &mut self.columns[schema::OTHER_ATTRIBUTES..];
         columns.iter_mut().for_each(|column| column.present.resize(self.rows + fixes.len(), 0));
         let (other, typed) = columns.split_first_mut().expect("the JSON column is always there");
-        let (mut left_over, mut object) = (Vec::new(), Vec::new());
+        let mut left_over = Vec::new();
+        let mut object = Vec::new();
         for (row, fix) in (self.rows..).zip(fixes.iter()) {
-            let (mut rest, mut next) = (fix.attributes, 0);
+            let mut rest = fix.attributes;
+            let mut next = 0;
             // Most fixes have the columns' own attributes, all of them plain.
             for (code, column) in self.attribute_codes.iter().zip(typed.iter_mut()) {
                 let Some(value) = code.and_then(|code| rest.take_plain(code)) else { break };
@@ -212,7 +216,8 @@ impl<W: Write + Send> Writer<W> {
             writer.close()?;
         }
         group.close()?;
-        (self.rows, self.bytes) = (0, 0);
+        self.rows = 0;
+        self.bytes = 0;
         Ok(())
     }
 

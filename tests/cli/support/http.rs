@@ -29,7 +29,8 @@ impl Answer {
 impl Server {
     /// `request` is a method and a target.
     pub(crate) fn http(&self, listener: &str, request: &str, headers: &[&str], body: impl AsRef<[u8]>) -> Answer {
-        let (mut wire, body) = (self.connect(listener), body.as_ref());
+        let mut wire = self.connect(listener);
+        let body = body.as_ref();
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
         // The server may refuse a body before it has all been sent.
         _ = wire.0.write_all(
