@@ -29,7 +29,9 @@ pub(crate) struct Refused {
 }
 
 impl Client {
-    pub(crate) async fn over(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Result<Self> {
+    pub(crate) async fn over(
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    ) -> Result<Self> {
         let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         Ok(Self(sender))
@@ -52,19 +54,36 @@ impl Client {
             .uri(target)
             .header(header::HOST, "localhost")
             .header(header::CONTENT_TYPE, "application/json");
-        self.0.ready().await.context("the server has closed the connection")?;
-        let response =
-            self.0.send_request(request.body(Full::new(body.into()))?).await.context("the server did not answer")?;
+        self.0
+            .ready()
+            .await
+            .context("the server has closed the connection")?;
+        let response = self
+            .0
+            .send_request(request.body(Full::new(body.into()))?)
+            .await
+            .context("the server did not answer")?;
         if response.status().is_success() {
             return Ok(response);
         }
         let status = response.status().as_u16();
         let body = whole(response).await?;
         let error = serde_json::from_slice::<Value>(&body).unwrap_or_default()["error"].take();
-        let message = error["message"]
-            .as_str()
-            .map_or_else(|| format!("the server answered {status}: {}", String::from_utf8_lossy(&body)), str::to_owned);
-        Err(Refused { status, code: error["code"].as_str().unwrap_or_default().to_owned(), message }.into())
+        let message = error["message"].as_str().map_or_else(
+            || {
+                format!(
+                    "the server answered {status}: {}",
+                    String::from_utf8_lossy(&body)
+                )
+            },
+            str::to_owned,
+        );
+        Err(Refused {
+            status,
+            code: error["code"].as_str().unwrap_or_default().to_owned(),
+            message,
+        }
+        .into())
     }
 
     pub(crate) async fn get(&mut self, target: &str) -> Result<Response<Incoming>> {
@@ -72,11 +91,15 @@ impl Client {
     }
 
     pub(crate) async fn json(&mut self, target: &str) -> Result<Value> {
-        Ok(serde_json::from_slice(&whole(self.get(target).await?).await?)?)
+        Ok(serde_json::from_slice(
+            &whole(self.get(target).await?).await?,
+        )?)
     }
 
     pub(crate) async fn status(&mut self) -> Result<Status> {
-        Ok(serde_json::from_slice(&whole(self.get("/api/v1/status").await?).await?)?)
+        Ok(serde_json::from_slice(
+            &whole(self.get("/api/v1/status").await?).await?,
+        )?)
     }
 
     /// Returns an operation's answer, having passed its items and its progress to `on_event`.
@@ -86,7 +109,13 @@ impl Client {
         mut on_event: impl FnMut(Event) -> Result<()>,
     ) -> Result<O::Answer> {
         let request: ops::Request = operation.into();
-        let response = self.send(Method::POST, "/admin/perform", serde_json::to_vec(&request)?).await?;
+        let response = self
+            .send(
+                Method::POST,
+                "/admin/perform",
+                serde_json::to_vec(&request)?,
+            )
+            .await?;
         let mut outcome = None;
         each_line(response, |line| {
             match serde_json::from_slice(line)? {
@@ -106,7 +135,12 @@ impl Client {
 }
 
 pub(crate) async fn whole(response: Response<Incoming>) -> Result<Bytes> {
-    Ok(response.into_body().collect().await.context(CUT_SHORT)?.to_bytes())
+    Ok(response
+        .into_body()
+        .collect()
+        .await
+        .context(CUT_SHORT)?
+        .to_bytes())
 }
 
 pub(crate) async fn each_chunk(
@@ -119,7 +153,10 @@ pub(crate) async fn each_chunk(
     Ok(())
 }
 
-pub(crate) async fn each_line(response: Response<Incoming>, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+pub(crate) async fn each_line(
+    response: Response<Incoming>,
+    mut take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
     let mut unfinished = Vec::new();
     each_chunk(response, |chunk| {
         unfinished.extend_from_slice(chunk);
@@ -136,8 +173,15 @@ pub(crate) async fn each_line(response: Response<Incoming>, mut take: impl FnMut
 
 /// A path with a query of those parameters that have a value.
 pub(crate) fn target(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
-    let given = parameters.iter().filter_map(|(name, value)| Some((name, (*value)?)));
-    format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+    let given = parameters
+        .iter()
+        .filter_map(|(name, value)| Some((name, (*value)?)));
+    format!(
+        "{path}?{}",
+        form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(given)
+            .finish()
+    )
 }
 
 pub(crate) fn device_path(device: &str, rest: &str) -> String {

@@ -31,7 +31,9 @@ async fn ack(mut stream: TcpStream) -> std::io::Result<()> {
     stream.set_nodelay(true)?;
     while stream.read(&mut packet).await? > 0 {
         let count = [0, 0, 0, packet[9]];
-        stream.write_all(if packet[1] == 0 { &count } else { &[1] }).await?;
+        stream
+            .write_all(if packet[1] == 0 { &count } else { &[1] })
+            .await?;
     }
     Ok(())
 }
@@ -43,7 +45,11 @@ pub(crate) fn fixes_per_second(fleet: &Fleet) -> f64 {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let address = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let address = BufReader::new(server.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     let took = fleet.send(&address, &[0]).elapsed();
     server.wait().unwrap();
     fleet.fixes() / took.as_secs_f64()

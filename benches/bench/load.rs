@@ -41,7 +41,10 @@ fn drive(device: usize, start_ms: i64) -> impl Iterator<Item = Record> {
         ..Record::default()
     };
     std::iter::successors(Some(first), move |last| {
-        let speed_kmh = last.speed_kmh.saturating_add_signed(random.i16(-6..=6)).min(110);
+        let speed_kmh = last
+            .speed_kmh
+            .saturating_add_signed(random.i16(-6..=6))
+            .min(110);
         let heading = (last.heading + 350 + random.u16(..=20)) % 360;
         let metres = f64::from(speed_kmh) / 3.6 * 3.5;
         let (east, north) = f64::from(heading).to_radians().sin_cos();
@@ -72,7 +75,12 @@ pub(crate) struct Fleet {
 
 impl Fleet {
     /// It begins at a midnight, `days_ago`.
-    pub(crate) fn new(devices: usize, packets_each: usize, per_packet: usize, days_ago: i64) -> Self {
+    pub(crate) fn new(
+        devices: usize,
+        packets_each: usize,
+        per_packet: usize,
+        days_ago: i64,
+    ) -> Self {
         let start_ms = (now_ms() / DAY_MS - days_ago) * DAY_MS;
         let fixes_each = packets_each * per_packet;
         let packets = |device| {
@@ -84,7 +92,12 @@ impl Fleet {
                 .collect::<Vec<_>>()
                 .concat()
         };
-        Self { packets: (0..devices).map(packets).collect(), per_packet, fixes_each, start_ms }
+        Self {
+            packets: (0..devices).map(packets).collect(),
+            per_packet,
+            fixes_each,
+            start_ms,
+        }
     }
 
     /// 3,000 devices with two hours each: 6.2 million fixes.
@@ -96,14 +109,19 @@ impl Fleet {
     pub(crate) fn with_a_tenth_poisoned(mut self) -> Self {
         const BACK_TO_1980_MS: i64 = 46 * 365 * DAY_MS;
         for (device, packets) in self.packets.iter_mut().enumerate() {
-            let mut fixes = drive(device, self.start_ms).take(self.fixes_each).collect::<Vec<_>>();
+            let mut fixes = drive(device, self.start_ms)
+                .take(self.fixes_each)
+                .collect::<Vec<_>>();
             for fix in fixes.iter_mut().skip(9).step_by(10) {
                 match device % 2 {
                     0 => fix.lat_e7 += 900_000_000,
                     _ => fix.time_ms -= BACK_TO_1980_MS,
                 }
             }
-            *packets = fixes.chunks(self.per_packet).flat_map(teltonika::packet).collect();
+            *packets = fixes
+                .chunks(self.per_packet)
+                .flat_map(teltonika::packet)
+                .collect();
         }
         self
     }
@@ -118,8 +136,9 @@ impl Fleet {
 
     /// The same fixes for the peers, in the order in which they arrive.
     pub(crate) fn write_csv(&self, mut out: impl Write) {
-        let mut drives: Vec<_> =
-            (0..self.packets.len()).map(|device| (imei(device), drive(device, self.start_ms))).collect();
+        let mut drives: Vec<_> = (0..self.packets.len())
+            .map(|device| (imei(device), drive(device, self.start_ms)))
+            .collect();
         for _ in 0..self.fixes_each / self.per_packet {
             for (imei, drive) in &mut drives {
                 for r in drive.take(self.per_packet) {
@@ -148,9 +167,17 @@ impl Fleet {
             let mut socket = TcpStream::connect(address).unwrap();
             socket.set_nodelay(true).unwrap();
             socket.write_all(&teltonika::login(&imei(device))).unwrap();
-            poll.registry().register(&mut SourceFd(&socket.as_raw_fd()), Token(device), Interest::READABLE).unwrap();
+            poll.registry()
+                .register(
+                    &mut SourceFd(&socket.as_raw_fd()),
+                    Token(device),
+                    Interest::READABLE,
+                )
+                .unwrap();
             let packets = packets.chunks(15 + self.per_packet * RECORD_BYTES);
-            let unsent = shifts_ms.iter().flat_map(move |shift_ms| packets.clone().map(|packet| (packet, *shift_ms)));
+            let unsent = shifts_ms
+                .iter()
+                .flat_map(move |shift_ms| packets.clone().map(|packet| (packet, *shift_ms)));
             (socket, unsent, false)
         };
         let mut devices: Vec<_> = self.packets.iter().enumerate().map(connect).collect();
@@ -164,10 +191,19 @@ impl Fleet {
                 let (socket, unsent, logged_in) = &mut devices[event.token().0];
                 let len = socket.read(&mut reply).unwrap();
                 let ack = [0, 0, 0, self.per_packet as u8];
-                assert_eq!(&reply[..len], if std::mem::replace(logged_in, true) { &ack[..] } else { &[1] });
+                assert_eq!(
+                    &reply[..len],
+                    if std::mem::replace(logged_in, true) {
+                        &ack[..]
+                    } else {
+                        &[1]
+                    }
+                );
                 match unsent.next() {
                     Some((packet, 0)) => socket.write_all(packet).unwrap(),
-                    Some((packet, shift_ms)) => socket.write_all(shift(packet, shift_ms, &mut shifted)).unwrap(),
+                    Some((packet, shift_ms)) => socket
+                        .write_all(shift(packet, shift_ms, &mut shifted))
+                        .unwrap(),
                     None => unfinished -= 1,
                 }
             }
@@ -181,7 +217,10 @@ impl Fleet {
 
 fn shift<'a>(packet: &[u8], by_ms: i64, out: &'a mut Vec<u8>) -> &'a [u8] {
     packet.clone_into(out);
-    for time in out[10..].chunks_exact_mut(RECORD_BYTES).filter_map(<[u8]>::first_chunk_mut) {
+    for time in out[10..]
+        .chunks_exact_mut(RECORD_BYTES)
+        .filter_map(<[u8]>::first_chunk_mut)
+    {
         *time = (i64::from_be_bytes(*time) + by_ms).to_be_bytes();
     }
     teltonika::seal(out);
@@ -206,5 +245,13 @@ pub(crate) fn with_live_devices<T>(address: &str, work: impl FnOnce() -> T) -> (
     let threads: Vec<_> = (0..LIVE_SOCKETS).map(live).collect();
     let result = work();
     done.store(true, Ordering::Relaxed);
-    (result, Runs(threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()))
+    (
+        result,
+        Runs(
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().unwrap())
+                .collect(),
+        ),
+    )
 }

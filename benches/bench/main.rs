@@ -29,27 +29,35 @@ const PARTS: [(&str, bool, fn()); 11] = [
 ];
 
 fn main() {
-    let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let named: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with('-'))
+        .collect();
     if named == [ceiling::ARGUMENT] {
         return ceiling::serve();
     }
     assert!(
-        named.iter().all(|name| PARTS.iter().any(|part| part.0 == name)),
+        named
+            .iter()
+            .all(|name| PARTS.iter().any(|part| part.0 == name)),
         "the parts are {:?}",
         PARTS.map(|part| part.0)
     );
     rustix::process::setrlimit(
         rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: Some(8192), maximum: Some(8192) },
+        rustix::process::Rlimit {
+            current: Some(8192),
+            maximum: Some(8192),
+        },
     )
     .unwrap();
-    for (name, _, run) in
-        PARTS.iter().filter(
-            |(name, by_default, _)| {
-                if named.is_empty() { *by_default } else { named.iter().any(|named| named == name) }
-            },
-        )
-    {
+    for (name, _, run) in PARTS.iter().filter(|(name, by_default, _)| {
+        if named.is_empty() {
+            *by_default
+        } else {
+            named.iter().any(|named| named == name)
+        }
+    }) {
         println!("\n== {name}");
         run();
     }
@@ -78,7 +86,13 @@ impl Runs {
 impl fmt::Display for Runs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let places = f.precision().unwrap_or(0);
-        write!(f, "{:.places$} ({:.places$} to {:.places$})", self.median(), self.quantile(0.0), self.quantile(1.0))
+        write!(
+            f,
+            "{:.places$} ({:.places$} to {:.places$})",
+            self.median(),
+            self.quantile(0.0),
+            self.quantile(1.0)
+        )
     }
 }
 
@@ -96,7 +110,15 @@ impl support::Server {
     /// The number after `field` in one of the process's files.
     fn proc_number(&self, file: &str, field: &str) -> f64 {
         let text = std::fs::read_to_string(self.proc_file(file)).unwrap();
-        text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok()).unwrap()
+        text.lines()
+            .find_map(|line| {
+                line.strip_prefix(field)?
+                    .split_whitespace()
+                    .next()?
+                    .parse()
+                    .ok()
+            })
+            .unwrap()
     }
 
     fn resident_mib(&self) -> f64 {
@@ -110,6 +132,11 @@ impl support::Server {
     fn cpu_seconds(&self) -> f64 {
         const TICKS_PER_SECOND: f64 = 100.0;
         let stat = std::fs::read_to_string(self.proc_file("stat")).unwrap();
-        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
+        stat.split(' ')
+            .skip(13)
+            .take(2)
+            .map(|ticks| ticks.parse::<f64>().unwrap())
+            .sum::<f64>()
+            / TICKS_PER_SECOND
     }
 }

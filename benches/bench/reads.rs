@@ -19,7 +19,10 @@ async fn ask_until(address: &str, request: &str, end: Instant) -> u32 {
     while Instant::now() < end {
         stream.write_all(request.as_bytes()).await.unwrap();
         // A short answer is one write, and on loopback one read.
-        assert!(stream.read(&mut answer).await.unwrap() < answer.len() && answer.starts_with(b"HTTP/1.1 200"));
+        assert!(
+            stream.read(&mut answer).await.unwrap() < answer.len()
+                && answer.starts_with(b"HTTP/1.1 200")
+        );
         count += 1;
     }
     count
@@ -28,9 +31,13 @@ async fn ask_until(address: &str, request: &str, end: Instant) -> u32 {
 fn answers_per_second(address: &str, target: &str) -> f64 {
     let request = format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n");
     let end = Instant::now() + EACH_RUN;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
-    let counts =
-        runtime.block_on(futures_util::future::join_all((0..CONNECTIONS).map(|_| ask_until(address, &request, end))));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_io()
+        .build()
+        .unwrap();
+    let counts = runtime.block_on(futures_util::future::join_all(
+        (0..CONNECTIONS).map(|_| ask_until(address, &request, end)),
+    ));
     f64::from(counts.iter().sum::<u32>()) / EACH_RUN.as_secs_f64()
 }
 
@@ -45,7 +52,15 @@ pub(crate) fn run() {
     let server = depot.serve();
     let before = server.resident_mib();
     let mut bytes = 0;
-    let took = seconds(|| bytes = server.get(&format!("/api/v1/devices/{}/route?from=2000-01-01", imei(0))).body.len());
+    let took = seconds(|| {
+        bytes = server
+            .get(&format!(
+                "/api/v1/devices/{}/route?from=2000-01-01",
+                imei(0)
+            ))
+            .body
+            .len()
+    });
     println!(
         "a route of {} fixes: {} MiB in {took:.1} s, with {:.0} MiB of extra memory",
         fleet.fixes(),
@@ -53,7 +68,12 @@ pub(crate) fn run() {
         server.peak_mib() - before
     );
 
-    let trips = format!("/api/v1/devices/{}/trips?from={}&to={}", imei(0), fleet.start_ms, fleet.start_ms + 7_200_000);
+    let trips = format!(
+        "/api/v1/devices/{}/trips?from={}&to={}",
+        imei(0),
+        fleet.start_ms,
+        fleet.start_ms + 7_200_000
+    );
     let web = server.address("web");
     let mut bare = Runs::default();
     let mut warm = Runs::default();
@@ -61,5 +81,8 @@ pub(crate) fn run() {
         bare.0.push(answers_per_second(&web, "/healthz"));
         warm.0.push(answers_per_second(&web, &trips));
     }
-    println!("answers/s: /healthz {bare}, warm trips {warm}; ratio {:.2}", warm.median() / bare.median());
+    println!(
+        "answers/s: /healthz {bare}, warm trips {warm}; ratio {:.2}",
+        warm.median() / bare.median()
+    );
 }

@@ -6,7 +6,12 @@ use crate::{Runs, seconds, storm};
 
 /// Sends the storm again and again, each time for the hours that follow.
 fn send_rounds(server: &Server, fleet: &Fleet, rounds: std::ops::Range<i64>) {
-    fleet.send(&server.address("teltonika"), &rounds.map(|round| round * fleet.length_ms()).collect::<Vec<_>>());
+    fleet.send(
+        &server.address("teltonika"),
+        &rounds
+            .map(|round| round * fleet.length_ms())
+            .collect::<Vec<_>>(),
+    );
     server.settle();
 }
 
@@ -41,7 +46,10 @@ pub(crate) fn large(millions: &[u32]) {
     let fleet = Fleet::new(3000, 8, 250, 30);
     let depot = Depot::new("");
     let mut rounds = 0;
-    let date = jiff::Timestamp::from_millisecond(fleet.start_ms).unwrap().strftime("%F").to_string();
+    let date = jiff::Timestamp::from_millisecond(fleet.start_ms)
+        .unwrap()
+        .strftime("%F")
+        .to_string();
     for (step, millions) in millions.iter().enumerate() {
         let server = depot.serve();
         let wanted = (f64::from(*millions) * 1e6 / fleet.fixes()).ceil() as i64;
@@ -62,11 +70,20 @@ pub(crate) fn large(millions: &[u32]) {
         let mut device = 0;
         for _ in 0..7 {
             let mut server = None;
-            restart.0.push(1e3 * seconds(|| server = Some(depot.serve())));
+            restart
+                .0
+                .push(1e3 * seconds(|| server = Some(depot.serve())));
             let server = server.unwrap();
             device += 401;
-            let target = format!("/api/v1/devices/{}/route?from={date}&to={date}", imei(device));
-            day.0.push(1e3 * seconds(|| assert!(server.get(&target).body.len() as i64 > DAY_MS / 3500 * 200)));
+            let target = format!(
+                "/api/v1/devices/{}/route?from={date}&to={date}",
+                imei(device)
+            );
+            day.0.push(
+                1e3 * seconds(|| {
+                    assert!(server.get(&target).body.len() as i64 > DAY_MS / 3500 * 200)
+                }),
+            );
             server.stop();
         }
         let stored = depot.serve().status()["store"].take();

@@ -33,7 +33,10 @@ pub(crate) fn idle() {
         );
     };
     measure("200 devices, a fix each every 10 s", &mut || {
-        for device in (0..wires.len()).cycle().take((IDLE_ROUNDS * IDLE_DEVICES) as usize) {
+        for device in (0..wires.len())
+            .cycle()
+            .take((IDLE_ROUNDS * IDLE_DEVICES) as usize)
+        {
             assert!(wires[device].send(&[Record::at(now_ms())]));
             sleep(IDLE_INTERVAL / IDLE_DEVICES);
         }
@@ -43,7 +46,8 @@ pub(crate) fn idle() {
 
 /// Each storm is six hours after the last, so days come and, by size, go.
 pub(crate) fn soak() {
-    let depot = Depot::new("store.max_size = '100MiB'\nwriter.seal_after = '10s'\ncache.size = '32MiB'");
+    let depot =
+        Depot::new("store.max_size = '100MiB'\nwriter.seal_after = '10s'\ncache.size = '32MiB'");
     let server = depot.serve();
     let fleet = Fleet::new(300, 40, 25, 60);
     let started = Instant::now();
@@ -58,7 +62,9 @@ pub(crate) fn soak() {
             while started.elapsed() < Duration::from_secs(60) * storms / SOAK_STORMS_A_MINUTE {
                 let device = imei(fastrand::usize(..300));
                 let from = fleet.start_ms + shift_ms - fastrand::i64(0..DAY_MS);
-                let date = jiff::Timestamp::from_millisecond(from).unwrap().strftime("%F");
+                let date = jiff::Timestamp::from_millisecond(from)
+                    .unwrap()
+                    .strftime("%F");
                 let target = match fastrand::u8(..100) {
                     0 => format!("/api/v1/reports/fleet?date={date}"),
                     1..50 => format!("/api/v1/devices/{device}/route?from={from}"),
@@ -72,8 +78,11 @@ pub(crate) fn soak() {
         let on_disk = files_under(&depot.data).len();
         let store_mib = server.status()["store"]["bytes"].as_u64().unwrap() >> 20;
         let metrics = server.get("/metrics");
-        let compactions =
-            metrics.text().lines().find_map(|line| line.strip_prefix("trackyard_compactions_total ")).unwrap();
+        let compactions = metrics
+            .text()
+            .lines()
+            .find_map(|line| line.strip_prefix("trackyard_compactions_total "))
+            .unwrap();
         println!(
             "{minute:>6}  {:>10.0}  {open:>10}  {on_disk:>13}  {store_mib:>9}  {compactions:>11}",
             server.resident_mib()

@@ -33,11 +33,18 @@ impl Storms {
             server.settle();
             (started, started.elapsed().as_secs_f64())
         });
-        assert_eq!(server.status()["store"]["fixes"].as_f64().map(|stored| stored >= fleet.fixes()), Some(true));
+        assert_eq!(
+            server.status()["store"]["fixes"]
+                .as_f64()
+                .map(|stored| stored >= fleet.fixes()),
+            Some(true)
+        );
         self.rate.0.push(fleet.fixes() / queryable);
         self.live_p99.0.push(acks.quantile(0.99));
         self.peak_mib.0.push(server.peak_mib());
-        self.cpu_ns.0.push(1e9 * server.cpu_seconds() / fleet.fixes());
+        self.cpu_ns
+            .0
+            .push(1e9 * server.cpu_seconds() / fleet.fixes());
         // Stopping seals the heads.
         server.stop();
         self.until_sealed.0.push(started.elapsed().as_secs_f64());
@@ -52,7 +59,10 @@ impl Storms {
         println!("  peak memory, MiB         {}", self.peak_mib);
         println!("  server CPU, ns a fix     {}", self.cpu_ns);
         let share = self.rate.median() / self.ceiling.median();
-        println!("  a server that only acks  {}; Trackyard is {share:.2} of it", self.ceiling);
+        println!(
+            "  a server that only acks  {}; Trackyard is {share:.2} of it",
+            self.ceiling
+        );
     }
 }
 
@@ -88,7 +98,12 @@ pub(crate) fn with_peers() {
     // The row stores slow down as their table grows, so giving them only the start favours them.
     let all = rows_of("all.csv", &fleet);
     let start = rows_of("start.csv", &Fleet::new(3000, 14, 25, 30));
-    let peers = [("clickhouse", &all), ("clickhouse-native", &all), ("mariadb", &start), ("broker", &start)];
+    let peers = [
+        ("clickhouse", &all),
+        ("clickhouse-native", &all),
+        ("mariadb", &start),
+        ("broker", &start),
+    ];
     let mut storms = Storms::default();
     let mut results = peers.map(|_| (Runs::default(), Value::Null));
     // They take turns, so that a slow spell of the machine does not fall on one alone.

@@ -8,7 +8,8 @@ use anyhow::{Result, bail, ensure};
 use flate2::CrcWriter;
 
 use super::{
-    BackupFile, BackupPlan, DATABASE_FOLDER, LIST_FILE, MARK_FILE, SETTINGS_FILE, finish_copy, is_first_in_its_folder,
+    BackupFile, BackupPlan, DATABASE_FOLDER, LIST_FILE, MARK_FILE, SETTINGS_FILE, finish_copy,
+    is_first_in_its_folder,
 };
 use crate::os::durable;
 
@@ -22,7 +23,9 @@ pub(crate) struct Copies(HashMap<PathBuf, (u64, u32)>);
 
 impl Copies {
     pub(crate) fn check(folder: &Path, progress: impl Fn(u64, u64)) -> Self {
-        let paths = FILE_FOLDERS.map(|name| files_under(&folder.join(name))).concat();
+        let paths = FILE_FOLDERS
+            .map(|name| files_under(&folder.join(name)))
+            .concat();
         let mut copies = HashMap::new();
         for (done, path) in (0..).zip(&paths) {
             progress(done, paths.len() as u64);
@@ -41,7 +44,11 @@ pub(crate) struct Destination<'a> {
 }
 
 impl<'a> Destination<'a> {
-    pub(crate) fn claim(folder: &'a Path, copies: &'a mut Copies, plan: &'a BackupPlan) -> Result<Self> {
+    pub(crate) fn claim(
+        folder: &'a Path,
+        copies: &'a mut Copies,
+        plan: &'a BackupPlan,
+    ) -> Result<Self> {
         let mark = folder.join(MARK_FILE);
         let folder_id = plan.list.folder_id.as_bytes();
         match durable::read(&mark)? {
@@ -57,11 +64,16 @@ impl<'a> Destination<'a> {
                  loss with `trackyard verify --repair`"
             );
         }
-        Ok(Self { folder, copies, plan })
+        Ok(Self {
+            folder,
+            copies,
+            plan,
+        })
     }
 
     pub(crate) fn has_sound_copy(&self, file: &BackupFile) -> bool {
-        self.copies.0.get(&self.folder.join(file.path_in_backup())) == Some(&(file.bytes, file.crc32))
+        self.copies.0.get(&self.folder.join(file.path_in_backup()))
+            == Some(&(file.bytes, file.crc32))
     }
 
     pub(crate) fn begin_copy(&self) -> Result<CrcWriter<File>> {
@@ -79,12 +91,28 @@ impl<'a> Destination<'a> {
     pub(crate) fn commit(self) -> Result<()> {
         let list = &self.plan.list;
         if let Some(settings) = &self.plan.settings {
-            durable::write_with_mode(&self.folder.join(SETTINGS_FILE), settings.as_bytes(), OWNER_ONLY)?;
+            durable::write_with_mode(
+                &self.folder.join(SETTINGS_FILE),
+                settings.as_bytes(),
+                OWNER_ONLY,
+            )?;
         }
-        durable::write(&self.folder.join(LIST_FILE), &serde_json::to_vec_pretty(list)?)?;
-        let listed: HashSet<_> = list.files.iter().map(|file| self.folder.join(file.path_in_backup())).collect();
-        let is_kept = |path: &Path| listed.contains(path) || list.ever_damaged.iter().any(|name| path.ends_with(name));
-        for path in FILE_FOLDERS.map(|name| files_under(&self.folder.join(name))).concat() {
+        durable::write(
+            &self.folder.join(LIST_FILE),
+            &serde_json::to_vec_pretty(list)?,
+        )?;
+        let listed: HashSet<_> = list
+            .files
+            .iter()
+            .map(|file| self.folder.join(file.path_in_backup()))
+            .collect();
+        let is_kept = |path: &Path| {
+            listed.contains(path) || list.ever_damaged.iter().any(|name| path.ends_with(name))
+        };
+        for path in FILE_FOLDERS
+            .map(|name| files_under(&self.folder.join(name)))
+            .concat()
+        {
             if !is_kept(&path) {
                 fs::remove_file(&path)?;
                 // Its day's folder goes with its last file.
@@ -98,5 +126,13 @@ impl<'a> Destination<'a> {
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let is_folder = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|kind| kind.is_dir());
-    entries.flat_map(|entry| if is_folder(&entry) { files_under(&entry.path()) } else { vec![entry.path()] }).collect()
+    entries
+        .flat_map(|entry| {
+            if is_folder(&entry) {
+                files_under(&entry.path())
+            } else {
+                vec![entry.path()]
+            }
+        })
+        .collect()
 }

@@ -63,7 +63,11 @@ impl BackupFile {
     pub(crate) fn measure(path: PathBuf, source: &Path) -> io::Result<Self> {
         let mut reader = CrcReader::new(File::open(source)?);
         let bytes = io::copy(&mut reader, &mut io::sink())?;
-        Ok(Self { path, bytes, crc32: reader.crc().sum() })
+        Ok(Self {
+            path,
+            bytes,
+            crc32: reader.crc().sum(),
+        })
     }
 
     /// Where a backup keeps it. A segment's name has its checksum already.
@@ -79,7 +83,11 @@ impl BackupFile {
 
 /// Moves a written file into place once it is checked and on disk.
 fn finish_copy(copy: CrcWriter<File>, expected: &BackupFile, from: &Path, to: &Path) -> Result<()> {
-    ensure!(copy.crc().sum() == expected.crc32, "{} fails its checksum", expected.path.display());
+    ensure!(
+        copy.crc().sum() == expected.crc32,
+        "{} fails its checksum",
+        expected.path.display()
+    );
     durable::sync(copy.get_ref())?;
     durable::rename(from, to)?;
     Ok(durable::sync_folders_of(to)?)
@@ -89,5 +97,6 @@ fn finish_copy(copy: CrcWriter<File>, expected: &BackupFile, from: &Path, to: &P
 /// does one in which an earlier try to write `mark` was cut short.
 fn is_first_in_its_folder(mark: &Path) -> io::Result<bool> {
     let mut entries = fs::read_dir(mark.with_file_name(""))?.flatten();
-    Ok(entries.all(|entry| entry.file_name() == "lost+found" || entry.path() == durable::draft_of(mark)))
+    Ok(entries
+        .all(|entry| entry.file_name() == "lost+found" || entry.path() == durable::draft_of(mark)))
 }

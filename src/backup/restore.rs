@@ -17,18 +17,35 @@ pub(crate) const RESTORING: &str = "restoring";
 pub(crate) fn read_list(backup: &Path) -> Result<BackupList> {
     let path = backup.join(LIST_FILE);
     let Some(text) = durable::read(&path)? else {
-        ensure!(backup.join(MARK_FILE).exists(), "{} is not a backup, or is an unfinished one", backup.display());
+        ensure!(
+            backup.join(MARK_FILE).exists(),
+            "{} is not a backup, or is an unfinished one",
+            backup.display()
+        );
         bail!("{} holds an unfinished backup", backup.display());
     };
-    let list: BackupList =
-        serde_json::from_slice(&text).with_context(|| format!("{} is unreadable", path.display()))?;
-    let stays_inside = |file: &BackupFile| file.path.components().all(|part| matches!(part, Component::Normal(_)));
-    ensure!(list.files.iter().all(stays_inside), "{} names a file outside the data folder", path.display());
+    let list: BackupList = serde_json::from_slice(&text)
+        .with_context(|| format!("{} is unreadable", path.display()))?;
+    let stays_inside = |file: &BackupFile| {
+        file.path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+    };
+    ensure!(
+        list.files.iter().all(stays_inside),
+        "{} names a file outside the data folder",
+        path.display()
+    );
     Ok(list)
 }
 
 /// Tells `progress` how many bytes are done.
-pub(crate) fn restore(backup: &Path, list: &BackupList, data_dir: &Path, progress: impl Fn(u64)) -> Result<()> {
+pub(crate) fn restore(
+    backup: &Path,
+    list: &BackupList,
+    data_dir: &Path,
+    progress: impl Fn(u64),
+) -> Result<()> {
     let mark = data_dir.join(RESTORING);
     if mark.try_exists()? {
         for unfinished in ["db", "routes"] {
@@ -58,10 +75,13 @@ fn restore_file(backup: &Path, file: &BackupFile, data_dir: &Path) -> Result<()>
     File::open(&source)
         .and_then(|mut source| io::copy(&mut source, &mut copy))
         .with_context(|| format!("cannot copy {}", source.display()))?;
-    finish_copy(copy, file, &unfinished, &data_dir.join(&file.path)).context("the backup cannot be restored")?;
+    finish_copy(copy, file, &unfinished, &data_dir.join(&file.path))
+        .context("the backup cannot be restored")?;
     if rustix::process::geteuid().is_root() {
         let owner = data_dir.metadata()?;
-        file.path.ancestors().try_for_each(|made| lchown(data_dir.join(made), Some(owner.uid()), Some(owner.gid())))?;
+        file.path.ancestors().try_for_each(|made| {
+            lchown(data_dir.join(made), Some(owner.uid()), Some(owner.gid()))
+        })?;
     }
     Ok(())
 }

@@ -37,7 +37,11 @@ pub(super) enum Permit {
 
 enum State {
     Closed(VecDeque<(Instant, Outcome)>),
-    Open { until: Instant, probing: bool, passed: u32 },
+    Open {
+        until: Instant,
+        probing: bool,
+        passed: u32,
+    },
 }
 
 pub(super) struct Breaker {
@@ -47,11 +51,15 @@ pub(super) struct Breaker {
 
 impl Breaker {
     pub(super) fn new(settings: BreakerSettings) -> Self {
-        Self { settings, state: State::Closed(VecDeque::new()) }
+        Self {
+            settings,
+            state: State::Closed(VecDeque::new()),
+        }
     }
 
     fn close_if_unprobed(&mut self, now: Instant) {
-        if matches!(self.state, State::Open { until, probing: false, .. } if now >= until + CLOSES_UNPROBED_AFTER) {
+        if matches!(self.state, State::Open { until, probing: false, .. } if now >= until + CLOSES_UNPROBED_AFTER)
+        {
             self.state = State::Closed(VecDeque::new());
         }
     }
@@ -77,9 +85,12 @@ impl Breaker {
 
     pub(super) fn record(&mut self, now: Instant, permit: Permit, outcome: Outcome) {
         let settings = self.settings;
-        let is_slow =
-            |outcome: Outcome| matches!(outcome, Outcome::Succeeded(Some(latency)) if latency > settings.latency);
-        let opened = State::Open { until: now + settings.open_for, probing: false, passed: 0 };
+        let is_slow = |outcome: Outcome| matches!(outcome, Outcome::Succeeded(Some(latency)) if latency > settings.latency);
+        let opened = State::Open {
+            until: now + settings.open_for,
+            probing: false,
+            passed: 0,
+        };
         match &mut self.state {
             State::Closed(samples) if outcome != Outcome::NeverRan => {
                 samples.retain(|(at, _)| now - *at < WINDOW);
@@ -87,8 +98,12 @@ impl Breaker {
                     samples.pop_front();
                 }
                 samples.push_back((now, outcome));
-                let number =
-                    |matches: &dyn Fn(Outcome) -> bool| samples.iter().filter(|(_, outcome)| matches(*outcome)).count();
+                let number = |matches: &dyn Fn(Outcome) -> bool| {
+                    samples
+                        .iter()
+                        .filter(|(_, outcome)| matches(*outcome))
+                        .count()
+                };
                 let interactive = number(&|outcome| matches!(outcome, Outcome::Succeeded(Some(_))));
                 let failing = number(&|outcome| outcome == Outcome::Failed) as f64
                     > settings.failure_share * samples.len() as f64;
@@ -98,7 +113,9 @@ impl Breaker {
                     self.state = opened;
                 }
             }
-            State::Open { probing, passed, .. } if permit == Permit::Probe => {
+            State::Open {
+                probing, passed, ..
+            } if permit == Permit::Probe => {
                 *probing = false;
                 *passed += u32::from(outcome != Outcome::NeverRan);
                 if outcome == Outcome::Failed || is_slow(outcome) {

@@ -34,7 +34,10 @@ impl<V: Send + Sync + 'static> Entries<V> {
                 .build()
         };
         let bulky_bytes = bytes / BULKY_PART;
-        Self { ordinary: share_of(bytes - bulky_bytes), bulky: share_of(bulky_bytes) }
+        Self {
+            ordinary: share_of(bytes - bulky_bytes),
+            bulky: share_of(bulky_bytes),
+        }
     }
 
     pub(super) fn get(&self, key: &str) -> Option<Arc<Entry<V>>> {
@@ -42,7 +45,11 @@ impl<V: Send + Sync + 'static> Entries<V> {
     }
 
     pub(super) fn insert(&self, key: &str, entry: Arc<Entry<V>>, is_bulky: bool) {
-        let (share, other) = if is_bulky { (&self.bulky, &self.ordinary) } else { (&self.ordinary, &self.bulky) };
+        let (share, other) = if is_bulky {
+            (&self.bulky, &self.ordinary)
+        } else {
+            (&self.ordinary, &self.bulky)
+        };
         share.insert(key.to_owned(), entry);
         other.invalidate(key);
         // moka would evict only after dozens more inserts, each of which may be megabytes.

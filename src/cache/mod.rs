@@ -100,15 +100,23 @@ struct Entry<V> {
 
 impl<V: Clone> Entry<V> {
     fn serve(&self, lookup: Lookup) -> Served<V> {
-        Served { value: self.value.clone(), lookup, age: self.made.elapsed() }
+        Served {
+            value: self.value.clone(),
+            lookup,
+            age: self.made.elapsed(),
+        }
     }
 
     /// XFetch: the nearer the end and the dearer the load, the likelier. Never in the first half of
     /// its life, or a very hot key would be reloaded without pause.
     fn wants_refresh(&self) -> bool {
         let age = self.made.elapsed();
-        let cost = self.cost.as_secs_f64().max(self.life.as_secs_f64() * LEAST_COST);
-        age >= self.life / 2 && age.as_secs_f64() - cost * (1.0 - fastrand::f64()).ln() >= self.life.as_secs_f64()
+        let cost = self
+            .cost
+            .as_secs_f64()
+            .max(self.life.as_secs_f64() * LEAST_COST);
+        age >= self.life / 2
+            && age.as_secs_f64() - cost * (1.0 - fastrand::f64()).ln() >= self.life.as_secs_f64()
     }
 }
 
@@ -152,9 +160,9 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
         F: Future<Output = Result<Loaded<V>, Failure>> + Send + 'static,
     {
         let fresh = || {
-            self.entries
-                .get(key)
-                .filter(|entry| entry.made.elapsed() < entry.life && validity(&entry.value) == Validity::Current)
+            self.entries.get(key).filter(|entry| {
+                entry.made.elapsed() < entry.life && validity(&entry.value) == Validity::Current
+            })
         };
         if let Some(entry) = fresh() {
             if entry.wants_refresh() {
@@ -182,7 +190,9 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
                     self.launch(&mut flights, key, &load)
                 }
             };
-            let Some(mut flight) = flight else { break Failure::Busy };
+            let Some(mut flight) = flight else {
+                break Failure::Busy;
+            };
             match flight
                 .wait_for(Option::is_some)
                 .await
@@ -197,7 +207,11 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
                 Err(failure) => break failure,
             }
         };
-        let stale = self.entries.get(key).filter(|entry| validity(&entry.value) != Validity::Void).ok_or(failure)?;
+        let stale = self
+            .entries
+            .get(key)
+            .filter(|entry| validity(&entry.value) != Validity::Void)
+            .ok_or(failure)?;
         count(&self.counters.stale_served);
         Ok(stale.serve(Lookup::Stale))
     }
@@ -221,8 +235,15 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
         tokio::spawn(async move {
             let started = Instant::now();
             let timeout = cache.settings.load_timeout;
-            let timed_out = |_| Err(Failure::Failed(format!("the answer took longer than {} s", timeout.as_secs())));
-            let loaded = tokio::time::timeout(timeout, load).await.unwrap_or_else(timed_out);
+            let timed_out = |_| {
+                Err(Failure::Failed(format!(
+                    "the answer took longer than {} s",
+                    timeout.as_secs()
+                )))
+            };
+            let loaded = tokio::time::timeout(timeout, load)
+                .await
+                .unwrap_or_else(timed_out);
             let outcome = match &loaded {
                 Ok(loaded) => Outcome::Succeeded(loaded.interactive),
                 Err(Failure::Busy) => Outcome::NeverRan,
@@ -239,9 +260,28 @@ impl<V: Clone + Send + Sync + 'static> Cache<V> {
         Some(flight)
     }
 
-    fn insert(&self, key: &str, Loaded { value, bytes, is_bulky, .. }: Loaded<V>, started: Instant) -> Arc<Entry<V>> {
-        let life = self.settings.ttl.mul_f64(1.0 + JITTER * (2.0 * fastrand::f64() - 1.0));
-        let entry = Arc::new(Entry { value, bytes, made: Instant::now(), life, cost: started.elapsed() });
+    fn insert(
+        &self,
+        key: &str,
+        Loaded {
+            value,
+            bytes,
+            is_bulky,
+            ..
+        }: Loaded<V>,
+        started: Instant,
+    ) -> Arc<Entry<V>> {
+        let life = self
+            .settings
+            .ttl
+            .mul_f64(1.0 + JITTER * (2.0 * fastrand::f64() - 1.0));
+        let entry = Arc::new(Entry {
+            value,
+            bytes,
+            made: Instant::now(),
+            life,
+            cost: started.elapsed(),
+        });
         self.entries.insert(key, entry.clone(), is_bulky);
         entry
     }

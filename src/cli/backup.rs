@@ -41,11 +41,18 @@ impl Backup {
             !std::path::absolute(&self.folder)?.starts_with(&context.config.data_dir),
             "a backup cannot be inside the data folder"
         );
-        fs::DirBuilder::new().recursive(true).mode(0o750).create(&self.folder).with_context(cannot)?;
-        let _locked =
-            folder::lock(&self.folder)?.context("another backup is being written there").with_context(cannot)?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o750)
+            .create(&self.folder)
+            .with_context(cannot)?;
+        let _locked = folder::lock(&self.folder)?
+            .context("another backup is being written there")
+            .with_context(cannot)?;
         let bar = Progress::new();
-        let mut copies = Copies::check(&self.folder, |done, total| bar.show("checking", done, total));
+        let mut copies = Copies::check(&self.folder, |done, total| {
+            bar.show("checking", done, total)
+        });
         drop(bar);
         let mut connection = context.connect().await?;
         let mut outcome = self.try_once(&mut connection, &mut copies).await;
@@ -67,7 +74,10 @@ impl Backup {
         let plan = connection.perform("preparing", BeginBackup).await?;
         let list = &plan.list;
         let copied = self.write(connection, copies, &plan).await;
-        let end = EndBackup { id: list.id, written: copied.is_ok().then_some(list.taken) };
+        let end = EndBackup {
+            id: list.id,
+            written: copied.is_ok().then_some(list.taken),
+        };
         // The backup is whole even if the server cannot note it.
         _ = connection.client.perform(end).await;
         let copied = copied?;
@@ -87,7 +97,12 @@ impl Backup {
     }
 
     /// Returns the sizes of the files that it copied.
-    async fn write(&self, connection: &mut Connection, copies: &mut Copies, plan: &BackupPlan) -> Result<Vec<u64>> {
+    async fn write(
+        &self,
+        connection: &mut Connection,
+        copies: &mut Copies,
+        plan: &BackupPlan,
+    ) -> Result<Vec<u64>> {
         let mut destination = Destination::claim(&self.folder, copies, plan)?;
         let bar = Progress::new();
         let total = plan.list.bytes();
@@ -96,9 +111,14 @@ impl Backup {
         for (number, file) in plan.list.files.iter().enumerate() {
             if !destination.has_sound_copy(file) {
                 let mut copy = destination.begin_copy()?;
-                let content = connection.client.get(&format!("/admin/backup/{}/{number}", plan.list.id)).await?;
+                let content = connection
+                    .client
+                    .get(&format!("/admin/backup/{}/{number}", plan.list.id))
+                    .await?;
                 client::each_chunk(content, |chunk| Ok(copy.write_all(chunk)?)).await?;
-                destination.finish_copy(copy, file).context("`trackyard verify` finds damage")?;
+                destination
+                    .finish_copy(copy, file)
+                    .context("`trackyard verify` finds damage")?;
                 copied.push(file.bytes);
             }
             done += file.bytes;

@@ -17,7 +17,9 @@ impl Settings {
         match self {
             Self::Check => {
                 BaseMap::open(&context.config).await?;
-                context.report(&json!({"ok": true}), |_| "The settings are valid.".to_owned())
+                context.report(&json!({"ok": true}), |_| {
+                    "The settings are valid.".to_owned()
+                })
             }
             Self::Show => {
                 let text = toml::to_string(&context.config)?;

@@ -34,7 +34,8 @@ impl Context {
     pub(super) async fn connect_to_server(&self) -> Result<Connection> {
         let path = &self.config.data_dir;
         Connection::new(
-            folder::connect(path)?.with_context(|| format!("no server is running on {}", path.display()))?,
+            folder::connect(path)?
+                .with_context(|| format!("no server is running on {}", path.display()))?,
             None,
         )
         .await
@@ -51,7 +52,11 @@ impl Context {
 
     pub(super) async fn connect_as(&self, role: Role) -> Result<Connection> {
         let path = &self.config.data_dir;
-        ensure!(!matches!(path.try_exists(), Ok(false)), "there is no data folder at {}", path.display());
+        ensure!(
+            !matches!(path.try_exists(), Ok(false)),
+            "there is no data folder at {}",
+            path.display()
+        );
         self.open(role).await
     }
 
@@ -83,11 +88,19 @@ impl Context {
 
 impl Connection {
     async fn new(socket: UnixStream, node: Option<JoinHandle<()>>) -> Result<Self> {
-        Ok(Self { client: Client::over_socket(socket.try_clone()?).await?, socket, node })
+        Ok(Self {
+            client: Client::over_socket(socket.try_clone()?).await?,
+            socket,
+            node,
+        })
     }
 
     /// Shows the operation's progress under `label`.
-    pub(super) async fn perform<O: Operation>(&mut self, label: &'static str, operation: O) -> Result<O::Answer> {
+    pub(super) async fn perform<O: Operation>(
+        &mut self,
+        label: &'static str,
+        operation: O,
+    ) -> Result<O::Answer> {
         self.perform_listing(label, operation, |_| Ok(())).await
     }
 

@@ -38,18 +38,37 @@ impl Consent {
             let planned = connection.perform("counting", operation(true)).await?;
             ask(&describe(&planned))?;
         }
-        let answer = connection.perform("removing", operation(self.dry_run)).await?;
-        let outcome = Outcome { answer, dry_run: self.dry_run };
-        let verb = if self.dry_run { "Would remove" } else { "Removed" };
-        context.report(&outcome, |outcome| format!("{verb} {}.", describe(&outcome.answer)))?;
+        let answer = connection
+            .perform("removing", operation(self.dry_run))
+            .await?;
+        let outcome = Outcome {
+            answer,
+            dry_run: self.dry_run,
+        };
+        let verb = if self.dry_run {
+            "Would remove"
+        } else {
+            "Removed"
+        };
+        context.report(&outcome, |outcome| {
+            format!("{verb} {}.", describe(&outcome.answer))
+        })?;
         Ok(outcome.answer)
     }
 }
 
 fn ask(planned: &str) -> Result<()> {
-    ensure!(io::stdin().is_terminal(), Usage(format!("this would remove {planned}: give --yes to go ahead")));
+    ensure!(
+        io::stdin().is_terminal(),
+        Usage(format!(
+            "this would remove {planned}: give --yes to go ahead"
+        ))
+    );
     eprint!("Remove {}? [y/N] ", terminal::harmless(planned));
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was removed");
+    ensure!(
+        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
+        "nothing was removed"
+    );
     Ok(())
 }

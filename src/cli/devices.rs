@@ -9,7 +9,8 @@ use super::terminal::{self, items};
 use crate::fix::SpeedUnit;
 use crate::fleet::ProfileChange;
 use crate::ops::register::{
-    ApproveDevices, DeviceRemoved, HeldDevicesRemoved, PutDevices, PutMode, RemoveDevice, RemoveHeldDevices,
+    ApproveDevices, DeviceRemoved, HeldDevicesRemoved, PutDevices, PutMode, RemoveDevice,
+    RemoveHeldDevices,
 };
 
 #[derive(clap::Args)]
@@ -72,33 +73,82 @@ pub(super) enum Devices {
 
 impl Devices {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let one = |id, Profile { name, group, model, speed_unit, clock_offset }| {
-            vec![(id, ProfileChange { name, group, model, speed_unit, clock_offset_seconds: clock_offset })]
+        let one = |id,
+                   Profile {
+                       name,
+                       group,
+                       model,
+                       speed_unit,
+                       clock_offset,
+                   }| {
+            vec![(
+                id,
+                ProfileChange {
+                    name,
+                    group,
+                    model,
+                    speed_unit,
+                    clock_offset_seconds: clock_offset,
+                },
+            )]
         };
         let (devices, mode) = match self {
             Self::Add { id, profile } => (one(id, profile), PutMode::Add),
             Self::Set { device, profile } => (one(device, profile), PutMode::Set),
-            Self::Import { file } => {
-                (read_register(&file).with_context(|| file.display().to_string())?, PutMode::AddOrSet)
-            }
+            Self::Import { file } => (
+                read_register(&file).with_context(|| file.display().to_string())?,
+                PutMode::AddOrSet,
+            ),
             Self::List => {
-                let register = context.connect().await?.client.json("/api/v1/devices").await?;
-                let columns = ["device", "name", "group", "model", "state", "last_seen", "last_fix"];
-                return context.report(&register, |register| terminal::table(items(&register["devices"]), &columns));
+                let register = context
+                    .connect()
+                    .await?
+                    .client
+                    .json("/api/v1/devices")
+                    .await?;
+                let columns = [
+                    "device",
+                    "name",
+                    "group",
+                    "model",
+                    "state",
+                    "last_seen",
+                    "last_fix",
+                ];
+                return context.report(&register, |register| {
+                    terminal::table(items(&register["devices"]), &columns)
+                });
             }
             Self::Approve { devices, .. } => {
                 let outcome = context.perform(ApproveDevices { devices }).await?;
                 return context.report(&outcome, |outcome| {
-                    format!("Approved {} devices, with {} fixes.", outcome.approved, outcome.fixes)
+                    format!(
+                        "Approved {} devices, with {} fixes.",
+                        outcome.approved, outcome.fixes
+                    )
                 });
             }
-            Self::Remove { device: None, consent, .. } => {
+            Self::Remove {
+                device: None,
+                consent,
+                ..
+            } => {
                 let describe = |found: &HeldDevicesRemoved| {
-                    format!("{} devices that await approval, with {} held fixes", found.devices, found.held_fixes)
+                    format!(
+                        "{} devices that await approval, with {} held fixes",
+                        found.devices, found.held_fixes
+                    )
                 };
-                return consent.remove(context, |dry_run| RemoveHeldDevices { dry_run }, describe).await.map(drop);
+                return consent
+                    .remove(context, |dry_run| RemoveHeldDevices { dry_run }, describe)
+                    .await
+                    .map(drop);
             }
-            Self::Remove { device: Some(device), consent, .. } => {
+            Self::Remove {
+                device: Some(device),
+                consent,
+                ..
+            } => {
                 let describe = |found: &DeviceRemoved| {
                     format!(
                         "{} from the register, with {} held fixes; its history stays",
@@ -106,14 +156,28 @@ impl Devices {
                     )
                 };
                 return consent
-                    .remove(context, |dry_run| RemoveDevice { device: device.clone(), dry_run }, describe)
+                    .remove(
+                        context,
+                        |dry_run| RemoveDevice {
+                            device: device.clone(),
+                            dry_run,
+                        },
+                        describe,
+                    )
                     .await
                     .map(drop);
             }
         };
-        let mut connection =
-            if mode == PutMode::Set { context.connect().await? } else { context.connect_creating().await? };
-        let outcome = connection.perform("saving", PutDevices { devices, mode }).await?;
-        context.report(&outcome, |outcome| format!("Added {} and updated {}.", outcome.added, outcome.updated))
+        let mut connection = if mode == PutMode::Set {
+            context.connect().await?
+        } else {
+            context.connect_creating().await?
+        };
+        let outcome = connection
+            .perform("saving", PutDevices { devices, mode })
+            .await?;
+        context.report(&outcome, |outcome| {
+            format!("Added {} and updated {}.", outcome.added, outcome.updated)
+        })
     }
 }

@@ -65,7 +65,12 @@ impl Filter {
             .map(|text| bound(&text, Side::From, &zone, &zone))
             .transpose()
             .map_err(|problem| Usage(format!("--since: {problem}")))?;
-        Ok(LetterFilter { id: self.id, reason: self.reason, device: self.device, since })
+        Ok(LetterFilter {
+            id: self.id,
+            reason: self.reason,
+            device: self.device,
+            since,
+        })
     }
 }
 
@@ -73,32 +78,69 @@ impl Dlq {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Summary { by, filter } => {
-                let summary = context.perform(SummariseLetters { filter: filter.resolve(context)?, by }).await?;
+                let summary = context
+                    .perform(SummariseLetters {
+                        filter: filter.resolve(context)?,
+                        by,
+                    })
+                    .await?;
                 context.report(&summary, |summary| {
                     terminal::table(
                         &summary.groups,
-                        &["key", "count", "this_week", "week_before", "first_seen", "last_seen"],
+                        &[
+                            "key",
+                            "count",
+                            "this_week",
+                            "week_before",
+                            "first_seen",
+                            "last_seen",
+                        ],
                     )
                 })
             }
             Self::List(filter) => list(context, filter.resolve(context)?, false).await,
             Self::Show { letter, filter } => {
-                list(context, Filter { id: letter.or(filter.id), ..filter }.resolve(context)?, true).await
+                list(
+                    context,
+                    Filter {
+                        id: letter.or(filter.id),
+                        ..filter
+                    }
+                    .resolve(context)?,
+                    true,
+                )
+                .await
             }
             Self::Replay(filter) => {
                 let outcome = context
                     .connect()
                     .await?
-                    .perform("replaying", ReplayLetters { filter: filter.resolve(context)? })
+                    .perform(
+                        "replaying",
+                        ReplayLetters {
+                            filter: filter.resolve(context)?,
+                        },
+                    )
                     .await?;
                 context.report(&outcome, |outcome| {
-                    format!("Replayed {}; {} are still refused, and stay.", outcome.replayed, outcome.still_refused)
+                    format!(
+                        "Replayed {}; {} are still refused, and stay.",
+                        outcome.replayed, outcome.still_refused
+                    )
                 })
             }
             Self::Purge { filter, consent } => {
                 let filter = filter.resolve(context)?;
-                let purge = |dry_run| PurgeLetters { filter: filter.clone(), dry_run };
-                consent.remove(context, purge, |found| format!("{} dead letters", found.dead_letters)).await.map(drop)
+                let purge = |dry_run| PurgeLetters {
+                    filter: filter.clone(),
+                    dry_run,
+                };
+                consent
+                    .remove(context, purge, |found| {
+                        format!("{} dead letters", found.dead_letters)
+                    })
+                    .await
+                    .map(drop)
             }
         }
     }
@@ -106,7 +148,10 @@ impl Dlq {
 
 async fn list(context: &Context, filter: LetterFilter, with_content: bool) -> Result<()> {
     let table = |rows: &[Value]| {
-        terminal::say(terminal::table(rows, &["id", "received", "reason", "device", "protocol", "message"]))
+        terminal::say(terminal::table(
+            rows,
+            &["id", "received", "reason", "device", "protocol", "message"],
+        ))
     };
     let only = filter.id.filter(|_| with_content);
     let mut rows = Vec::new();
@@ -119,10 +164,25 @@ async fn list(context: &Context, filter: LetterFilter, with_content: bool) -> Re
             terminal::write_json(format!("{}\n{letter}", if count == 1 { '[' } else { ',' }))
         } else {
             rows.push(letter);
-            if rows.len() == ROWS_PER_TABLE { table(&std::mem::take(&mut rows)) } else { Ok(()) }
+            if rows.len() == ROWS_PER_TABLE {
+                table(&std::mem::take(&mut rows))
+            } else {
+                Ok(())
+            }
         }
     };
-    context.connect().await?.perform_listing("reading", ListLetters { filter, with_content }, show).await?;
+    context
+        .connect()
+        .await?
+        .perform_listing(
+            "reading",
+            ListLetters {
+                filter,
+                with_content,
+            },
+            show,
+        )
+        .await?;
     if let Some(id) = only {
         ensure!(count == 1, "there is no dead letter {id}");
     } else if context.json {

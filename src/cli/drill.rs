@@ -81,13 +81,22 @@ async fn unless_stopped<T>(work: impl AsyncFnOnce(drill::Progress<'_>) -> Result
 impl Drill {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let report = unless_stopped(async |progress| match &self {
-            Self::Storm { plan, place } => drill::storm(&place.target(context).await?, plan, progress).await,
-            Self::Stampede { plan, place } => drill::stampede(&mut place.target(context).await?, plan, progress).await,
+            Self::Storm { plan, place } => {
+                drill::storm(&place.target(context).await?, plan, progress).await
+            }
+            Self::Stampede { plan, place } => {
+                drill::stampede(&mut place.target(context).await?, plan, progress).await
+            }
         })
         .await?;
-        let verdict =
-            if report.passed { "PASSED".to_owned() } else { format!("FAILED: {}", report.failures.join("; ")) };
-        context.report(&json!(report), |_| format!("{}\n\n{verdict}", terminal::figures(&report.figures)))?;
+        let verdict = if report.passed {
+            "PASSED".to_owned()
+        } else {
+            format!("FAILED: {}", report.failures.join("; "))
+        };
+        context.report(&json!(report), |_| {
+            format!("{}\n\n{verdict}", terminal::figures(&report.figures))
+        })?;
         ensure!(report.passed, Explained);
         Ok(())
     }
@@ -114,10 +123,14 @@ impl Capacity {
 fn describe_capacity(forecast: &Value) -> String {
     let catch_up = match forecast["catch_up_seconds"].as_u64() {
         None => "never: the fleet makes fixes faster than this machine takes them".to_owned(),
-        Some(seconds) => format!("about {}, limited by the {}", span(seconds), plain(&forecast["limited_by"])),
+        Some(seconds) => format!(
+            "about {}, limited by the {}",
+            span(seconds),
+            plain(&forecast["limited_by"])
+        ),
     };
-    let [store, lane, day] =
-        ["store_bytes", "lane_bytes_at_worst", "ordinary_day_bytes"].map(|key| size(&forecast[key]));
+    let [store, lane, day] = ["store_bytes", "lane_bytes_at_worst", "ordinary_day_bytes"]
+        .map(|key| size(&forecast[key]));
     format!(
         "Measured     {} fixes a second\nBacklog      {} fixes\nCatch-up     {catch_up}\n\
          Disk         {store} for good, and up to {lane} in the backfill lane meanwhile\nEach day     {day}",
@@ -142,7 +155,10 @@ impl Demo {
             &json!({"time_zone": zone, "map": {"tiles": map.file().map_or(Ok(map.tiles.clone().into()), std::path::absolute)?, "attribution": map.attribution}}),
         )?;
         let run = async {
-            let target = self.scratch.start(self.port, &format!("{shared}{}", drill::DEMO_SETTINGS)).await?;
+            let target = self
+                .scratch
+                .start(self.port, &format!("{shared}{}", drill::DEMO_SETTINGS))
+                .await?;
             let web = target.address("web")?;
             let greeting = format!(
                 "The map is at http://{web}\nThe trucks have been silent for two hours, and reconnect in 15 seconds. Ctrl-C stops the demo and removes its data."

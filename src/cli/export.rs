@@ -27,19 +27,29 @@ pub(super) struct Export {
 }
 
 pub(super) fn format_name(format: OutputFormat) -> String {
-    format.to_possible_value().expect("no format is hidden").get_name().to_owned()
+    format
+        .to_possible_value()
+        .expect("no format is hidden")
+        .get_name()
+        .to_owned()
 }
 
 pub(super) fn is_complete<B>(response: &Response<B>) -> bool {
-    response.headers().get("x-complete").is_none_or(|complete| complete == "true")
+    response
+        .headers()
+        .get("x-complete")
+        .is_none_or(|complete| complete == "true")
 }
 
 impl Export {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let output = self.output.filter(|path| path.as_os_str() != "-");
         let by_name = || OutputFormat::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
-        let format =
-            self.format.or_else(by_name).unwrap_or(if context.json { OutputFormat::Jsonl } else { OutputFormat::Csv });
+        let format = self.format.or_else(by_name).unwrap_or(if context.json {
+            OutputFormat::Jsonl
+        } else {
+            OutputFormat::Csv
+        });
         ensure!(
             format != OutputFormat::Parquet || output.is_some() || !io::stdout().is_terminal(),
             Usage("Parquet is not for a terminal: give --output".to_owned())
@@ -52,7 +62,10 @@ impl Export {
             ("format", Some(&*name)),
         ];
         let mut connection = context.connect().await?;
-        let response = connection.client.get(&client::target("/admin/export", &parameters)).await?;
+        let response = connection
+            .client
+            .get(&client::target("/admin/export", &parameters))
+            .await?;
         let complete = is_complete(&response);
         let is_damaged = response.headers().contains_key("x-damaged");
         let written = match &output {
@@ -60,7 +73,8 @@ impl Export {
             Some(path) => {
                 let cannot = || format!("cannot write {}", path.display());
                 let mut file = File::create(path).with_context(cannot)?;
-                client::each_chunk(response, |chunk| file.write_all(chunk).with_context(cannot)).await
+                client::each_chunk(response, |chunk| file.write_all(chunk).with_context(cannot))
+                    .await
             }
         };
         written.map_err(|error| {

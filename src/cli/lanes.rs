@@ -16,9 +16,18 @@ impl Lanes {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (Self::Pause { lane } | Self::Resume { lane }) = self;
         let paused = matches!(self, Self::Pause { .. });
-        let result = context.connect_to_server().await?.client.perform(Pause { lane, paused }).await?;
+        let result = context
+            .connect_to_server()
+            .await?
+            .client
+            .perform(Pause { lane, paused })
+            .await?;
         context.report(&result, |_| {
-            format!("The {} writer is {}.", lane.name(), if paused { "paused" } else { "running" })
+            format!(
+                "The {} writer is {}.",
+                lane.name(),
+                if paused { "paused" } else { "running" }
+            )
         })
     }
 }

@@ -40,10 +40,22 @@ use crate::config::Config;
 #[command(name = "trackyard", version)]
 struct Cli {
     /// The settings file [default: /etc/trackyard/trackyard.toml, if it exists]
-    #[arg(long, global = true, env = "TRACKYARD_CONFIG", value_name = "FILE", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        env = "TRACKYARD_CONFIG",
+        value_name = "FILE",
+        help_heading = "Global options"
+    )]
     config: Option<PathBuf>,
     /// The data folder [default: as the settings say, or else ~/.local/share/trackyard]
-    #[arg(long, global = true, env = "TRACKYARD_DATA_DIR", value_name = "DIR", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        env = "TRACKYARD_DATA_DIR",
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
     data_dir: Option<PathBuf>,
     /// Report in JSON
     #[arg(long, global = true, help_heading = "Global options")]
@@ -131,7 +143,11 @@ struct Usage(String);
 
 pub(crate) fn run() -> ExitCode {
     let cli = Cli::parse();
-    let level = if matches!(cli.command, Command::Serve(_)) { "info" } else { "error" };
+    let level = if matches!(cli.command, Command::Serve(_)) {
+        "info"
+    } else {
+        "error"
+    };
     let filter = EnvFilter::try_from_env("TRACKYARD_LOG").unwrap_or_else(|_| level.into());
     // A log that cannot be written, on a full disk say, must not stop the server.
     tracing_subscriber::fmt()
@@ -150,7 +166,11 @@ pub(crate) fn run() -> ExitCode {
                 terminal::remark(format!("trackyard: {error:#}"));
             }
             let is_usage = error.is::<Usage>()
-                || error.downcast_ref().is_some_and(|refused: &crate::client::Refused| refused.code == "bad_parameter");
+                || error
+                    .downcast_ref()
+                    .is_some_and(|refused: &crate::client::Refused| {
+                        refused.code == "bad_parameter"
+                    });
             ExitCode::from(if is_usage { 2 } else { 1 })
         }
     }
@@ -168,7 +188,9 @@ fn dispatch(cli: Cli) -> Result<()> {
         Command::Manual { folder } => manual::pages(&folder),
         Command::Serve(serve) => serve.run(load()?.config),
         command => {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?;
             runtime.block_on(perform(command, &load()?))
         }
     }

@@ -16,8 +16,22 @@ impl Positions {
         let group = self.group.as_deref();
         let mut connection = context.connect().await?;
         groups::warn_if_unknown(&mut connection.client, group).await?;
-        let positions = connection.client.json(&client::target("/api/v1/positions", &[("group", group)])).await?;
-        let columns = ["device", "name", "state", "time", "lat", "lon", "speed_kmh", "last_seen"];
-        context.report(&positions, |positions| table(items(&positions["positions"]), &columns))
+        let positions = connection
+            .client
+            .json(&client::target("/api/v1/positions", &[("group", group)]))
+            .await?;
+        let columns = [
+            "device",
+            "name",
+            "state",
+            "time",
+            "lat",
+            "lon",
+            "speed_kmh",
+            "last_seen",
+        ];
+        context.report(&positions, |positions| {
+            table(items(&positions["positions"]), &columns)
+        })
     }
 }

@@ -20,9 +20,21 @@ impl Prune {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let before = self.before;
         let describe = |old: &prune::Removed| {
-            format!("{} fixes from before {before} ({} in {} segments)", old.fixes, ByteSize(old.bytes), old.segments)
+            format!(
+                "{} fixes from before {before} ({} in {} segments)",
+                old.fixes,
+                ByteSize(old.bytes),
+                old.segments
+            )
         };
-        self.consent.remove(context, |dry_run| prune::Prune { before, dry_run }, describe).await.map(drop)
+        self.consent
+            .remove(
+                context,
+                |dry_run| prune::Prune { before, dry_run },
+                describe,
+            )
+            .await
+            .map(drop)
     }
 }
 
@@ -40,25 +52,48 @@ pub(super) struct Erase {
 impl Erase {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let zone = context.config.zone();
-        let range =
-            self.range.resolve(&zone, &zone, None).map_err(|(name, problem)| Usage(format!("--{name}: {problem}")))?;
+        let range = self
+            .range
+            .resolve(&zone, &zone, None)
+            .map_err(|(name, problem)| Usage(format!("--{name}: {problem}")))?;
         let describe = |found: &erase::Erased| {
-            format!("{} fixes and {} dead letters of {}", found.fixes, found.dead_letters, found.device)
+            format!(
+                "{} fixes and {} dead letters of {}",
+                found.fixes, found.dead_letters, found.device
+            )
         };
         let erased = self
             .consent
-            .remove(context, |dry_run| erase::Erase { device: self.device.clone(), range, dry_run }, describe)
+            .remove(
+                context,
+                |dry_run| erase::Erase {
+                    device: self.device.clone(),
+                    range,
+                    dry_run,
+                },
+                describe,
+            )
             .await?;
         if !self.consent.dry_run {
             terminal::remark("Backups and exports made before now still hold them.");
         }
-        let has_files =
-            |folder| context.config.data_dir.join(folder).read_dir().is_ok_and(|mut all| all.next().is_some());
+        let has_files = |folder| {
+            context
+                .config
+                .data_dir
+                .join(folder)
+                .read_dir()
+                .is_ok_and(|mut all| all.next().is_some())
+        };
         if has_files("damaged") || erased.damaged_segments > 0 {
-            terminal::remark("So may the files in the data folder's `damaged` folder, which cannot be rewritten.");
+            terminal::remark(
+                "So may the files in the data folder's `damaged` folder, which cannot be rewritten.",
+            );
         }
         if has_files("unlisted") {
-            terminal::remark("So may those in its `unlisted` folder, which `trackyard verify` describes.");
+            terminal::remark(
+                "So may those in its `unlisted` folder, which `trackyard verify` describes.",
+            );
         }
         Ok(())
     }

@@ -20,22 +20,54 @@ pub(super) struct Report {
 impl Report {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let format = Presentation::chosen(self.format, context);
-        let DaysParams { date, month, from, to } = &self.days;
+        let DaysParams {
+            date,
+            month,
+            from,
+            to,
+        } = &self.days;
         let csv = (format == Presentation::Csv).then(|| "csv".to_owned());
-        let parameters =
-            [("date", date), ("month", month), ("from", from), ("to", to), ("group", &self.group), ("format", &csv)];
-        let target = client::target("/api/v1/reports/fleet", &parameters.map(|(name, value)| (name, value.as_deref())));
+        let parameters = [
+            ("date", date),
+            ("month", month),
+            ("from", from),
+            ("to", to),
+            ("group", &self.group),
+            ("format", &csv),
+        ];
+        let target = client::target(
+            "/api/v1/reports/fleet",
+            &parameters.map(|(name, value)| (name, value.as_deref())),
+        );
         let mut connection = context.connect().await?;
         groups::warn_if_unknown(&mut connection.client, self.group.as_deref()).await?;
         match format {
-            Presentation::Csv => terminal::write_answer(connection.client.get(&target).await?).await,
-            Presentation::Json => terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?)),
+            Presentation::Csv => {
+                terminal::write_answer(connection.client.get(&target).await?).await
+            }
+            Presentation::Json => {
+                terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?))
+            }
             Presentation::Table => {
                 let report = connection.client.json(&target).await?;
                 let rows = items(&report["devices"]);
-                let table =
-                    terminal::table(rows, &["device", "name", "group", "fixes", "trips", "distance_m", "complete"]);
-                let km = rows.iter().filter_map(|row| row["distance_m"].as_u64()).sum::<u64>() as f64 / 1e3;
+                let table = terminal::table(
+                    rows,
+                    &[
+                        "device",
+                        "name",
+                        "group",
+                        "fixes",
+                        "trips",
+                        "distance_m",
+                        "complete",
+                    ],
+                );
+                let km = rows
+                    .iter()
+                    .filter_map(|row| row["distance_m"].as_u64())
+                    .sum::<u64>() as f64
+                    / 1e3;
                 terminal::say(format!(
                     "{table}\n\n{km:.1} km from {} to {} ({})",
                     plain(&report["from"]),

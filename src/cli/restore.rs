@@ -24,13 +24,20 @@ impl Restore {
             .with_context(|| format!("{} is in use: stop the server first", data_dir.display()))?;
         let bar = Progress::new();
         let total = list.bytes();
-        backup::restore(&self.folder, &list, data_dir, |done| bar.show("restoring", done, total))?;
+        backup::restore(&self.folder, &list, data_dir, |done| {
+            bar.show("restoring", done, total)
+        })?;
         drop(bar);
         let settings = self.folder.join(backup::SETTINGS_FILE);
         if settings.exists() {
-            terminal::remark(format!("The settings of that time are in {}, if you need them.", settings.display()));
+            terminal::remark(format!(
+                "The settings of that time are in {}, if you need them.",
+                settings.display()
+            ));
         }
         let outcome = json!({"taken": list.taken, "files": list.files.len(), "bytes": total});
-        context.report(&outcome, |_| format!("Restored {}, as it was at {}.", ByteSize(total), list.taken))
+        context.report(&outcome, |_| {
+            format!("Restored {}, as it was at {}.", ByteSize(total), list.taken)
+        })
     }
 }

@@ -10,7 +10,8 @@ use crate::client;
 use crate::format::OutputFormat;
 use crate::web::params::RangeParams;
 
-pub(super) const INCOMPLETE: &str = "This is incomplete: more fixes may be on their way, or a segment is damaged.";
+pub(super) const INCOMPLETE: &str =
+    "This is incomplete: more fixes may be on their way, or a segment is damaged.";
 
 #[derive(clap::Args)]
 pub(super) struct Route {
@@ -26,9 +27,19 @@ pub(super) struct Route {
     simplify: Option<String>,
 }
 
-fn target(device: &str, rest: &str, range: &RangeParams, format: Option<&str>, simplify: Option<&str>) -> String {
-    let parameters =
-        [("from", range.from.as_deref()), ("to", range.to.as_deref()), ("format", format), ("simplify", simplify)];
+fn target(
+    device: &str,
+    rest: &str,
+    range: &RangeParams,
+    format: Option<&str>,
+    simplify: Option<&str>,
+) -> String {
+    let parameters = [
+        ("from", range.from.as_deref()),
+        ("to", range.to.as_deref()),
+        ("format", format),
+        ("simplify", simplify),
+    ];
     client::target(&client::device_path(device, rest), &parameters)
 }
 
@@ -39,12 +50,22 @@ impl Route {
         let mut connection = context.connect().await?;
         let response = connection
             .client
-            .get(&target(&self.device, "/route", &self.range, Some(&name), self.simplify.as_deref()))
+            .get(&target(
+                &self.device,
+                "/route",
+                &self.range,
+                Some(&name),
+                self.simplify.as_deref(),
+            ))
             .await?;
         if !is_complete(&response) {
             terminal::remark(INCOMPLETE);
         }
-        if format.is_some() { terminal::write_answer(response).await } else { print_rows(response).await }
+        if format.is_some() {
+            terminal::write_answer(response).await
+        } else {
+            print_rows(response).await
+        }
     }
 }
 
@@ -53,11 +74,15 @@ async fn print_rows(response: Response<Incoming>) -> Result<()> {
     let row = |[time, lat, lon, speed, heading, altitude]: [String; 6]| {
         format!("{time:<24}  {lat:>11}  {lon:>12}  {speed:>6}  {heading:>7}  {altitude:>8}")
     };
-    terminal::say(row(["TIME", "LAT", "LON", "KM/H", "HEADING", "ALTITUDE"].map(str::to_owned)))?;
+    terminal::say(row(
+        ["TIME", "LAT", "LON", "KM/H", "HEADING", "ALTITUDE"].map(str::to_owned)
+    ))?;
     client::each_line(response, |line| {
         let fix: Value = serde_json::from_slice(line)?;
         terminal::say(
-            row(["time", "lat", "lon", "speed_kmh", "heading", "altitude_m"].map(|key| plain(&fix[key]))).trim_end(),
+            row(["time", "lat", "lon", "speed_kmh", "heading", "altitude_m"]
+                .map(|key| plain(&fix[key])))
+            .trim_end(),
         )
     })
     .await
@@ -72,7 +97,11 @@ pub(super) enum Presentation {
 
 impl Presentation {
     pub(super) fn chosen(given: Option<Self>, context: &Context) -> Self {
-        given.unwrap_or(if context.json { Self::Json } else { Self::Table })
+        given.unwrap_or(if context.json {
+            Self::Json
+        } else {
+            Self::Table
+        })
     }
 }
 
@@ -91,7 +120,10 @@ impl Trips {
         let presentation = Presentation::chosen(self.format, context);
         let format = (presentation == Presentation::Csv).then_some("csv");
         let mut connection = context.connect().await?;
-        let response = connection.client.get(&target(&self.device, "/trips", &self.range, format, None)).await?;
+        let response = connection
+            .client
+            .get(&target(&self.device, "/trips", &self.range, format, None))
+            .await?;
         if !is_complete(&response) {
             terminal::remark(INCOMPLETE);
         }
@@ -102,9 +134,14 @@ impl Trips {
         if presentation == Presentation::Json {
             return terminal::write_json(format!("{journey:#}\n"));
         }
-        let trips = terminal::table(items(&journey["trips"]), &["start", "end", "distance_m", "max_speed_kmh"]);
+        let trips = terminal::table(
+            items(&journey["trips"]),
+            &["start", "end", "distance_m", "max_speed_kmh"],
+        );
         let stops = terminal::table(items(&journey["stops"]), &["start", "end", "lat", "lon"]);
         let km = journey["distance_m"].as_f64().unwrap_or(0.0) / 1e3;
-        terminal::say(format!("Trips\n{trips}\n\nStops\n{stops}\n\nDistance {km:.1} km"))
+        terminal::say(format!(
+            "Trips\n{trips}\n\nStops\n{stops}\n\nDistance {km:.1} km"
+        ))
     }
 }

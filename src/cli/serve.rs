@@ -32,7 +32,9 @@ impl Serve {
         let (input_ended, end_of_input) = tokio::sync::oneshot::channel();
         if self.until_input_ends {
             threads::spawn("input", || {
-                input_ended.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink())).is_ok()
+                input_ended
+                    .send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()))
+                    .is_ok()
             });
         }
         let stop = async {
@@ -42,7 +44,11 @@ impl Serve {
             }
         };
         let data_dir = config.data_dir.clone();
-        server::serve(config, |addresses| _ = terminal::say(greeting(&data_dir, addresses)), stop)
+        server::serve(
+            config,
+            |addresses| _ = terminal::say(greeting(&data_dir, addresses)),
+            stop,
+        )
     }
 }
 
@@ -50,8 +56,16 @@ fn greeting(data_dir: &std::path::Path, addresses: &BTreeMap<String, String>) ->
     let mut lines = vec![format!("data       {}", data_dir.display())];
     for service in Service::all() {
         let name = service.name();
-        let scheme = if matches!(service, Service::Trackers(..)) { "" } else { "http://" };
-        lines.extend(addresses.get(name).map(|address| format!("{name:<10} {scheme}{address}")));
+        let scheme = if matches!(service, Service::Trackers(..)) {
+            ""
+        } else {
+            "http://"
+        };
+        lines.extend(
+            addresses
+                .get(name)
+                .map(|address| format!("{name:<10} {scheme}{address}")),
+        );
     }
     lines.push(addresses.get("ingest").map_or_else(
         || "Ready.".to_owned(),

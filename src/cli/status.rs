@@ -27,7 +27,13 @@ impl Status {
         if self.watch {
             return watch(context, read).await;
         }
-        context.report(&status, |status| if self.check { alarms(status) } else { describe(status) })?;
+        context.report(&status, |status| {
+            if self.check {
+                alarms(status)
+            } else {
+                describe(status)
+            }
+        })?;
         ensure!(!self.check || status.alarms.is_empty(), Explained);
         Ok(())
     }
@@ -40,7 +46,11 @@ async fn watch(context: &Context, read: impl AsyncFn() -> Result<health::Status>
             Ok(status) if context.json => terminal::write_json(format!("{}\n", json!(status)))?,
             Err(error) if context.json => terminal::remark(error),
             status => {
-                terminal::write(if io::stdout().is_terminal() { b"\x1b[H\x1b[J" } else { b"\n" })?;
+                terminal::write(if io::stdout().is_terminal() {
+                    b"\x1b[H\x1b[J"
+                } else {
+                    b"\n"
+                })?;
                 terminal::say(status.as_ref().map_or_else(ToString::to_string, describe))?;
             }
         }
@@ -49,9 +59,17 @@ async fn watch(context: &Context, read: impl AsyncFn() -> Result<health::Status>
 }
 
 fn alarms(status: &health::Status) -> String {
-    let line = |Alarm { name, since, message }: &Alarm| format!("ALARM {name} since {since}: {message}");
+    let line = |Alarm {
+                    name,
+                    since,
+                    message,
+                }: &Alarm| format!("ALARM {name} since {since}: {message}");
     let lines: Vec<_> = status.alarms.iter().map(line).collect();
-    if lines.is_empty() { "No alarms.".to_owned() } else { lines.join("\n") }
+    if lines.is_empty() {
+        "No alarms.".to_owned()
+    } else {
+        lines.join("\n")
+    }
 }
 
 fn lane_row(name: &str, lane: &LaneStatus) -> Value {
@@ -67,25 +85,50 @@ fn lane_row(name: &str, lane: &LaneStatus) -> Value {
 }
 
 fn describe(status: &health::Status) -> String {
-    let health::Status { lanes, history, devices, store, cache, .. } = status;
-    let lanes = [lane_row("live", &lanes.live), lane_row("backfill", &lanes.backfill)];
+    let health::Status {
+        lanes,
+        history,
+        devices,
+        store,
+        cache,
+        ..
+    } = status;
+    let lanes = [
+        lane_row("live", &lanes.live),
+        lane_row("backfill", &lanes.backfill),
+    ];
     let catching_up = history.devices_catching_up;
     let history = match history.complete_in_seconds {
         Some(0) => "complete".to_owned(),
-        Some(seconds) => format!("complete in about {}; {catching_up} devices catching up", span(seconds)),
+        Some(seconds) => format!(
+            "complete in about {}; {catching_up} devices catching up",
+            span(seconds)
+        ),
         None => format!("arriving, with no forecast yet; {catching_up} devices catching up"),
     };
-    let full_in = store.days_until_full.map_or_else(String::new, |days| format!(", full in {days} days"));
+    let full_in = store
+        .days_until_full
+        .map_or_else(String::new, |days| format!(", full in {days} days"));
     let backup = match status.backup.age_seconds {
         Some(age) => format!("{} old", span(age)),
         None => "none yet".to_owned(),
     };
-    let listeners: Vec<_> = status.listen.iter().map(|(name, address)| format!("{name} {address}")).collect();
+    let listeners: Vec<_> = status
+        .listen
+        .iter()
+        .map(|(name, address)| format!("{name} {address}"))
+        .collect();
     [
-        terminal::table(&lanes, &["lane", "depth", "size", "age_s", "in/s", "out/s", "writer"]),
+        terminal::table(
+            &lanes,
+            &["lane", "depth", "size", "age_s", "in/s", "out/s", "writer"],
+        ),
         String::new(),
         format!("History       {history}"),
-        format!("Devices       {} online of {}; {} await approval", devices.online, devices.total, devices.held),
+        format!(
+            "Devices       {} online of {}; {} await approval",
+            devices.online, devices.total, devices.held
+        ),
         format!(
             "Store         {} fixes, {} in {} segments; {} free{full_in}",
             store.fixes,
@@ -107,5 +150,7 @@ fn describe(status: &health::Status) -> String {
 }
 
 pub(super) async fn trust_clock(context: &Context) -> Result<()> {
-    context.report(&context.perform(TrustClock).await?, |clock| format!("The clock, at {}, is trusted.", clock.now))
+    context.report(&context.perform(TrustClock).await?, |clock| {
+        format!("The clock, at {}, is trusted.", clock.now)
+    })
 }

@@ -38,7 +38,10 @@ pub(super) fn write_json(json: String) -> Result<()> {
 /// Passes on an answer in any format. CSV has no escapes, so a file or a program gets it exactly,
 /// and a terminal gets it as it does a table.
 pub(super) async fn write_answer(response: Response<Incoming>) -> Result<()> {
-    let is_csv = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == OutputFormat::Csv.content_type());
+    let is_csv = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind == OutputFormat::Csv.content_type());
     if is_csv && io::stdout().is_terminal() {
         client::each_line(response, |line| say(String::from_utf8_lossy(line))).await
     } else {
@@ -47,7 +50,13 @@ pub(super) async fn write_answer(response: Response<Incoming>) -> Result<()> {
 }
 
 pub(super) fn harmless(text: &str) -> String {
-    let shown = |c: char| if escape::acts_on_a_terminal(c) { c.escape_default().to_string() } else { c.to_string() };
+    let shown = |c: char| {
+        if escape::acts_on_a_terminal(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     text.chars().map(shown).collect()
 }
 
@@ -98,8 +107,15 @@ pub(super) fn table(rows: &[impl Serialize], keys: &[&str]) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
-        .set_header(keys.iter().map(|key| key.replace("distance_m", "km").replace('_', " ").to_uppercase()));
-    table.add_rows(rows.iter().map(|row| keys.iter().map(|key| cell(row, key)).collect::<Vec<_>>()));
+        .set_header(keys.iter().map(|key| {
+            key.replace("distance_m", "km")
+                .replace('_', " ")
+                .to_uppercase()
+        }));
+    table.add_rows(
+        rows.iter()
+            .map(|row| keys.iter().map(|key| cell(row, key)).collect::<Vec<_>>()),
+    );
     for (column, key) in table.column_iter_mut().zip(keys) {
         column.set_padding((0, 2));
         if rows.iter().any(|row| row[key].is_number()) {
@@ -113,13 +129,19 @@ pub(super) fn table(rows: &[impl Serialize], keys: &[&str]) -> String {
 pub(super) fn figures(object: &Value) -> String {
     fn lines(path: &str, value: &Value, out: &mut Vec<String>) {
         match value {
-            Value::Object(members) => {
-                members.iter().for_each(|(key, value)| lines(&format!("{path} {key}"), value, out))
-            }
-            Value::Number(_) if path.ends_with("_bytes") => {
-                lines(&path.replace("_bytes", ""), &size(value).to_string().into(), out)
-            }
-            _ => out.push(format!("{:<36}  {}", path.trim().replace('_', " "), plain(value))),
+            Value::Object(members) => members
+                .iter()
+                .for_each(|(key, value)| lines(&format!("{path} {key}"), value, out)),
+            Value::Number(_) if path.ends_with("_bytes") => lines(
+                &path.replace("_bytes", ""),
+                &size(value).to_string().into(),
+                out,
+            ),
+            _ => out.push(format!(
+                "{:<36}  {}",
+                path.trim().replace('_', " "),
+                plain(value)
+            )),
         }
     }
     let mut out = Vec::new();
@@ -129,8 +151,16 @@ pub(super) fn figures(object: &Value) -> String {
 
 impl Context {
     /// Prints `value` itself under `--json`, and otherwise what `for_people` makes of it.
-    pub(super) fn report<T: Serialize>(&self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
-        if self.json { write_json(format!("{:#}\n", json!(value))) } else { say(for_people(value)) }
+    pub(super) fn report<T: Serialize>(
+        &self,
+        value: &T,
+        for_people: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        if self.json {
+            write_json(format!("{:#}\n", json!(value)))
+        } else {
+            say(for_people(value))
+        }
     }
 }
 
@@ -141,7 +171,11 @@ impl Progress {
     pub(super) fn new() -> Self {
         let style = ProgressStyle::with_template("{msg:20!} {wide_bar} {percent:>3}% {elapsed}")
             .expect("the template is valid");
-        Self(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear))
+        Self(
+            ProgressBar::no_length()
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear),
+        )
     }
 
     pub(super) fn show(&self, label: &'static str, done: u64, total: u64) {

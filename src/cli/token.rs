@@ -26,16 +26,29 @@ impl Token {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Create { scope, name } => {
-                let token = context.connect_creating().await?.perform("saving", CreateToken { scope, name }).await?;
-                let warning = if scope == Scope::Ingest { " From now on, HTTP ingest needs a token." } else { "" };
-                terminal::remark(format!("Token {} is shown only this once.{warning}", token.view.id));
+                let token = context
+                    .connect_creating()
+                    .await?
+                    .perform("saving", CreateToken { scope, name })
+                    .await?;
+                let warning = if scope == Scope::Ingest {
+                    " From now on, HTTP ingest needs a token."
+                } else {
+                    ""
+                };
+                terminal::remark(format!(
+                    "Token {} is shown only this once.{warning}",
+                    token.view.id
+                ));
                 context.report(&token, |token| token.token.clone())
             }
             Self::List => context.report(&context.perform(ListTokens).await?, |tokens| {
                 terminal::table(tokens, &["id", "scope", "name", "created", "revoked"])
             }),
             Self::Revoke { id } => context
-                .report(&context.perform(RevokeToken { id }).await?, |token| format!("Token {} is revoked.", token.id)),
+                .report(&context.perform(RevokeToken { id }).await?, |token| {
+                    format!("Token {} is revoked.", token.id)
+                }),
         }
     }
 }

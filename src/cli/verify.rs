@@ -17,8 +17,17 @@ pub(super) struct Verify {
 
 impl Verify {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let mut connection = context.connect_as(if self.repair { Role::Repair } else { Role::Command }).await?;
-        let operation = repair::Verify { repair: self.repair, with_unlisted: self.with_unlisted };
+        let mut connection = context
+            .connect_as(if self.repair {
+                Role::Repair
+            } else {
+                Role::Command
+            })
+            .await?;
+        let operation = repair::Verify {
+            repair: self.repair,
+            with_unlisted: self.with_unlisted,
+        };
         let report = connection.perform("verifying", operation).await?;
         context.report(&report, describe)?;
         if report.checked.unlisted_segments > 0 && !self.with_unlisted {
@@ -33,19 +42,37 @@ impl Verify {
     }
 }
 
-fn describe(Verified { checked, database_error, loss, ok, repair }: &Verified) -> String {
-    let mut lines =
-        vec![format!("Checked {} segments ({}) and the database.", checked.segments, ByteSize(checked.bytes))];
+fn describe(
+    Verified {
+        checked,
+        database_error,
+        loss,
+        ok,
+        repair,
+    }: &Verified,
+) -> String {
+    let mut lines = vec![format!(
+        "Checked {} segments ({}) and the database.",
+        checked.segments,
+        ByteSize(checked.bytes)
+    )];
     for path in &checked.damaged {
-        lines.push(format!("Damaged or missing, and set aside: {}", path.display()));
+        lines.push(format!(
+            "Damaged or missing, and set aside: {}",
+            path.display()
+        ));
     }
     if let Some(error) = database_error {
-        lines.push(format!("{error}. Stop the server, and run `trackyard verify --repair`."));
+        lines.push(format!(
+            "{error}. Stop the server, and run `trackyard verify --repair`."
+        ));
     }
     if let Some(repair) = repair {
         describe_repair(repair, &mut lines);
     } else if let Some(loss) = loss {
-        lines.push(format!("Data was lost: {loss}. Restore a backup, or run `trackyard verify --repair`."));
+        lines.push(format!(
+            "Data was lost: {loss}. Restore a backup, or run `trackyard verify --repair`."
+        ));
     } else if !checked.damaged.is_empty() {
         lines.push("Copy them back from a backup if there is one. Either way, `trackyard verify --repair` then saves what it can.".to_owned());
     } else if *ok {
@@ -70,7 +97,10 @@ fn describe_repair(Repair { segments, database }: &Repair, lines: &mut Vec<Strin
     }
     if let Some(loss) = database {
         if !segments.lost.is_empty() {
-            lines.push("A file that is missing may have been merged into one that is listed now.".to_owned());
+            lines.push(
+                "A file that is missing may have been merged into one that is listed now."
+                    .to_owned(),
+            );
         }
         lines.push(format!("Could not save everything: {loss}."));
     }

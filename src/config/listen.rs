@@ -20,7 +20,8 @@ pub(crate) enum Service {
 
 impl Service {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
-        let trackers = protocol::listeners().map(|(protocol, listener)| Self::Trackers(protocol, listener));
+        let trackers =
+            protocol::listeners().map(|(protocol, listener)| Self::Trackers(protocol, listener));
         [Self::Web, Self::Ingest].into_iter().chain(trackers)
     }
 
@@ -51,9 +52,10 @@ impl<'de> Deserialize<'de> for ServiceName {
         let names: Vec<_> = Service::all().map(Service::name).collect();
         match names.iter().find(|name| **name == given) {
             Some(name) => Ok(Self(name)),
-            None => {
-                Err(de::Error::custom(format!("unknown field `{given}`, expected one of `{}`", names.join("`, `"))))
-            }
+            None => Err(de::Error::custom(format!(
+                "unknown field `{given}`, expected one of `{}`",
+                names.join("`, `")
+            ))),
         }
     }
 }
@@ -78,6 +80,7 @@ impl Listen {
 
 impl Serialize for Listen {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(Service::all().map(|service| (service.name(), self.address_of(service))))
+        serializer
+            .collect_map(Service::all().map(|service| (service.name(), self.address_of(service))))
     }
 }

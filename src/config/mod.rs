@@ -34,12 +34,19 @@ impl Config {
     }
 
     fn read(file: &Path) -> Result<Self> {
-        let text =
-            fs::read_to_string(file).with_context(|| format!("cannot read the settings in {}", file.display()))?;
+        let text = fs::read_to_string(file)
+            .with_context(|| format!("cannot read the settings in {}", file.display()))?;
         let mut config: Self = toml::from_str(&text).map_err(|error| {
-            let line =
-                1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count();
-            anyhow!("{}, line {line}: {}", file.display(), error.message().replace('\n', ": "))
+            let line = 1 + text
+                .bytes()
+                .take(error.span().map_or(0, |span| span.start))
+                .filter(|byte| *byte == b'\n')
+                .count();
+            anyhow!(
+                "{}, line {line}: {}",
+                file.display(),
+                error.message().replace('\n', ": ")
+            )
         })?;
         // A relative path means the same wherever the command is run from.
         let beside = |path: &Path| file.parent().unwrap_or(Path::new("")).join(path);
@@ -57,17 +64,24 @@ impl Config {
     }
 
     pub(crate) fn zone(&self) -> TimeZone {
-        self.time_zone
-            .as_ref()
-            .map_or_else(|| TimeZone::try_system().unwrap_or(TimeZone::UTC), |zone| zone.value.clone())
+        self.time_zone.as_ref().map_or_else(
+            || TimeZone::try_system().unwrap_or(TimeZone::UTC),
+            |zone| zone.value.clone(),
+        )
     }
 
     pub(crate) fn lanes(&self) -> [LaneSettings; 2] {
         let live = &self.lanes.live;
         let backfill = &self.lanes.backfill;
         [
-            LaneSettings { limit_bytes: live.limit.value, overflow: Overflow::Refuse },
-            LaneSettings { limit_bytes: backfill.limit.value, overflow: backfill.overflow },
+            LaneSettings {
+                limit_bytes: live.limit.value,
+                overflow: Overflow::Refuse,
+            },
+            LaneSettings {
+                limit_bytes: backfill.limit.value,
+                overflow: backfill.overflow,
+            },
         ]
     }
 
@@ -99,11 +113,16 @@ impl Config {
     pub(crate) fn ingest(&self) -> ingest::Settings {
         let backfill = &self.lanes.backfill;
         ingest::Settings {
-            soft_limit_bytes: backfill.soft_limit.as_ref().map_or(backfill.limit.value / 2, |size| size.value),
+            soft_limit_bytes: backfill
+                .soft_limit
+                .as_ref()
+                .map_or(backfill.limit.value / 2, |size| size.value),
             reserve_bytes: self.store.min_free_disk.value,
             idle_timeout: self.connections.idle_timeout.value,
             message_timeout: self.connections.message_timeout.value,
-            decoders: protocol::Options { ignore_wialon_checksums: !self.wialon.check_checksums },
+            decoders: protocol::Options {
+                ignore_wialon_checksums: !self.wialon.check_checksums,
+            },
         }
     }
 
@@ -139,7 +158,10 @@ impl Config {
     }
 
     pub(crate) fn retention(&self) -> Retention {
-        Retention { keep: self.store.keep.value, max_bytes: self.store.max_size.value }
+        Retention {
+            keep: self.store.keep.value,
+            max_bytes: self.store.max_size.value,
+        }
     }
 
     pub(crate) fn alarms(&self) -> health::AlarmSettings {
@@ -153,7 +175,11 @@ impl Config {
 }
 
 fn user_data_folder() -> Result<PathBuf> {
-    let share = std::env::var_os("XDG_DATA_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let share = std::env::var_os("XDG_DATA_HOME")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
     let share = share.or_else(|| std::env::home_dir().map(|home| home.join(".local/share")));
-    Ok(share.context("there is no home folder to keep data in: give --data-dir")?.join("trackyard"))
+    Ok(share
+        .context("there is no home folder to keep data in: give --data-dir")?
+        .join("trackyard"))
 }

@@ -136,7 +136,8 @@ sections! {
 impl Map {
     /// The address, if `tiles` is one.
     pub(crate) fn address(&self) -> Option<&str> {
-        Some(self.tiles.as_str()).filter(|tiles| tiles.starts_with("http://") || tiles.starts_with("https://"))
+        Some(self.tiles.as_str())
+            .filter(|tiles| tiles.starts_with("http://") || tiles.starts_with("https://"))
     }
 
     pub(crate) fn file(&self) -> Option<&Path> {

@@ -22,13 +22,19 @@ pub(crate) struct Spelled<T> {
 
 /// For defaults.
 pub(super) fn spelled<T: Parse>(text: &str) -> Spelled<T> {
-    Spelled { value: T::parse(text).expect("a default is valid"), text: text.to_owned() }
+    Spelled {
+        value: T::parse(text).expect("a default is valid"),
+        text: text.to_owned(),
+    }
 }
 
 impl<'de, T: Parse> Deserialize<'de> for Spelled<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        Ok(Self { value: T::parse(&text).map_err(de::Error::custom)?, text })
+        Ok(Self {
+            value: T::parse(&text).map_err(de::Error::custom)?,
+            text,
+        })
     }
 }
 
@@ -43,13 +49,17 @@ impl Parse for Duration {
         let duration = humantime::parse_duration(text)
             .ok()
             .filter(|duration| (Duration::from_millis(1)..=LONGEST).contains(duration));
-        duration.ok_or_else(|| format!("{text:?} is not a duration above zero, such as \"200ms\", \"5m\" or \"400d\""))
+        duration.ok_or_else(|| {
+            format!("{text:?} is not a duration above zero, such as \"200ms\", \"5m\" or \"400d\"")
+        })
     }
 }
 
 impl Parse for Option<Duration> {
     fn parse(text: &str) -> Result<Self, String> {
-        (text != "forever").then(|| Duration::parse(text)).transpose()
+        (text != "forever")
+            .then(|| Duration::parse(text))
+            .transpose()
     }
 }
 
@@ -71,8 +81,11 @@ impl Parse for Option<u64> {
 impl Parse for Option<SocketAddr> {
     fn parse(text: &str) -> Result<Self, String> {
         let found = || text.to_socket_addrs().ok().and_then(Iterator::min);
-        let invalid = || format!("{text:?} is not an address and a port, such as \"127.0.0.1:8082\"");
-        (!text.is_empty()).then(|| found().ok_or_else(invalid)).transpose()
+        let invalid =
+            || format!("{text:?} is not an address and a port, such as \"127.0.0.1:8082\"");
+        (!text.is_empty())
+            .then(|| found().ok_or_else(invalid))
+            .transpose()
     }
 }
 
@@ -91,7 +104,11 @@ impl<const MIN: u32, const MAX: u32> TryFrom<i64> for Within<MIN, MAX> {
     type Error = String;
 
     fn try_from(number: i64) -> Result<Self, String> {
-        let within = u32::try_from(number).ok().filter(|number| (MIN..=MAX).contains(number));
-        within.map(Self).ok_or_else(|| format!("{number} is not between {MIN} and {MAX}"))
+        let within = u32::try_from(number)
+            .ok()
+            .filter(|number| (MIN..=MAX).contains(number));
+        within
+            .map(Self)
+            .ok_or_else(|| format!("{number} is not between {MIN} and {MAX}"))
     }
 }

@@ -136,7 +136,12 @@ impl Write {
         self.put_encoded(family, key, record::tagged(value));
     }
 
-    pub(crate) fn put_positional(&mut self, family: Family, key: impl Into<Vec<u8>>, value: &impl Serialize) {
+    pub(crate) fn put_positional(
+        &mut self,
+        family: Family,
+        key: impl Into<Vec<u8>>,
+        value: &impl Serialize,
+    ) {
         self.put_encoded(family, key, record::positional(value));
     }
 
@@ -149,8 +154,14 @@ impl Write {
     }
 
     /// Excludes `end`.
-    pub(crate) fn delete_range(&mut self, family: Family, start: impl Into<Vec<u8>>, end: impl Into<Vec<u8>>) {
-        self.0.push((family, start.into(), Mutation::DeleteUpTo(end.into())));
+    pub(crate) fn delete_range(
+        &mut self,
+        family: Family,
+        start: impl Into<Vec<u8>>,
+        end: impl Into<Vec<u8>>,
+    ) {
+        self.0
+            .push((family, start.into(), Mutation::DeleteUpTo(end.into())));
     }
 
     /// For a family in which no key begins with 0xff.
@@ -187,7 +198,9 @@ pub(crate) struct Db {
 
 impl Db {
     fn handle(&self, family: Family) -> &ColumnFamily {
-        self.engine.cf_handle(family.name()).expect("every family is opened")
+        self.engine
+            .cf_handle(family.name())
+            .expect("every family is opened")
     }
 
     /// Returns once the write is on disk.
@@ -218,8 +231,13 @@ impl Db {
         }
         if result.is_err() || self.is_failing() {
             let mut failure = self.failure.lock();
-            let since = failure.as_ref().map_or_else(Instant::now, |failure| failure.since);
-            *failure = result.clone().err().map(|latest| WriteFailure { since, latest });
+            let since = failure
+                .as_ref()
+                .map_or_else(Instant::now, |failure| failure.since);
+            *failure = result
+                .clone()
+                .err()
+                .map(|latest| WriteFailure { since, latest });
             self.failing.store(result.is_err(), Ordering::Relaxed);
         }
         result
@@ -252,7 +270,11 @@ impl Db {
 
     /// Succeeds if writes do.
     pub(crate) fn probe(&self) -> Result<()> {
-        if self.is_failing() { self.sync() } else { Ok(()) }
+        if self.is_failing() {
+            self.sync()
+        } else {
+            Ok(())
+        }
     }
 
     /// A write that changes nothing. Once it succeeds, every earlier one is on disk or never will be.
@@ -262,7 +284,11 @@ impl Db {
         self.commit(write)
     }
 
-    pub(crate) fn get<T: DeserializeOwned>(&self, family: Family, key: impl AsRef<[u8]>) -> Result<Option<T>> {
+    pub(crate) fn get<T: DeserializeOwned>(
+        &self,
+        family: Family,
+        key: impl AsRef<[u8]>,
+    ) -> Result<Option<T>> {
         faults::before(Step::DatabaseRead)?;
         let found = self.note_corruption(self.engine.get_pinned_cf(self.handle(family), key))?;
         found.map(|bytes| record::decode(&bytes)).transpose()
@@ -284,7 +310,9 @@ impl Db {
         if let Some(end) = end {
             options.set_iterate_upper_bound(end);
         }
-        let mut records = self.engine.raw_iterator_cf_opt(self.handle(family), options);
+        let mut records = self
+            .engine
+            .raw_iterator_cf_opt(self.handle(family), options);
         records.seek(start);
         while let Some((key, value)) = records.item() {
             if visit(key, value)?.is_break() {
@@ -320,27 +348,37 @@ impl Db {
 
     /// Frees at once the files that hold only keys up to and **including** `last`.
     pub(crate) fn drop_files_through(&self, family: Family, last: &[u8]) -> Result<()> {
-        Ok(self.engine.delete_file_in_range_cf(self.handle(family), &[][..], last)?)
+        Ok(self
+            .engine
+            .delete_file_in_range_cf(self.handle(family), &[][..], last)?)
     }
 
     /// Whether more writes to `family` could soon stall every family.
     pub(crate) fn flush_is_behind(&self, family: Family) -> bool {
-        let waiting =
-            self.engine.property_int_value_cf(self.handle(family), rocksdb::properties::NUM_IMMUTABLE_MEM_TABLE);
-        waiting.ok().flatten().is_some_and(|memtables| memtables >= options::MEMTABLES_BEHIND)
+        let waiting = self.engine.property_int_value_cf(
+            self.handle(family),
+            rocksdb::properties::NUM_IMMUTABLE_MEM_TABLE,
+        );
+        waiting
+            .ok()
+            .flatten()
+            .is_some_and(|memtables| memtables >= options::MEMTABLES_BEHIND)
     }
 
     /// Leaves nothing that is only in the log.
     pub(crate) fn flush(&self) -> Result<()> {
         faults::before(Step::Sync)?;
-        Ok(Family::ALL.into_iter().try_for_each(|family| self.engine.flush_cf(self.handle(family)))?)
+        Ok(Family::ALL
+            .into_iter()
+            .try_for_each(|family| self.engine.flush_cf(self.handle(family)))?)
     }
 
     /// Rewrites the files so that what has been deleted is gone from them too.
     pub(crate) fn purge_deleted(&self) -> Result<()> {
         self.flush()?;
         for family in Family::ALL {
-            self.engine.compact_range_cf(self.handle(family), None::<&[u8]>, None::<&[u8]>);
+            self.engine
+                .compact_range_cf(self.handle(family), None::<&[u8]>, None::<&[u8]>);
         }
         Ok(())
     }

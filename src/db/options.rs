@@ -31,7 +31,9 @@ pub(super) fn database() -> Result<Options> {
     Ok(options)
 }
 
-pub(super) fn families(families: impl IntoIterator<Item = Family>) -> Result<Vec<ColumnFamilyDescriptor>> {
+pub(super) fn families(
+    families: impl IntoIterator<Item = Family>,
+) -> Result<Vec<ColumnFamilyDescriptor>> {
     let cache = Cache::new_lru_cache(8 * MIB);
     let describe = |family: Family| {
         let mut table = BlockBasedOptions::default();
@@ -40,11 +42,16 @@ pub(super) fn families(families: impl IntoIterator<Item = Family>) -> Result<Vec
             // The commit thread looks up each new letter's fingerprint, which is nearly never there.
             table.set_bloom_filter(BLOOM_BITS_PER_KEY, false);
         }
-        let mut options = Options::default().get_options_from_string("memtable_max_range_deletions=256")?;
+        let mut options =
+            Options::default().get_options_from_string("memtable_max_range_deletions=256")?;
         options.set_block_based_table_factory(&table);
         // Records are compressed before they reach the log.
         options.set_compression_type(DBCompressionType::None);
-        options.set_write_buffer_size(if family == Family::Backfill { 16 * MIB } else { 4 * MIB });
+        options.set_write_buffer_size(if family == Family::Backfill {
+            16 * MIB
+        } else {
+            4 * MIB
+        });
         options.set_max_write_buffer_number(MEMTABLES_AT_MOST);
         options.set_level_zero_slowdown_writes_trigger(1 << 20);
         options.set_level_zero_stop_writes_trigger(1 << 20);

@@ -41,7 +41,8 @@ pub(crate) fn positional(value: &impl Serialize) -> Vec<u8> {
 pub(crate) fn positional_uncompressed(value: &impl Serialize) -> Vec<u8> {
     let mut record = Vec::with_capacity(COMPRESS_FROM_BYTES);
     record.push(POSITIONAL);
-    bincode::serde::encode_into_std_write(value, &mut record, bincode_config()).expect("a Vec takes any write");
+    bincode::serde::encode_into_std_write(value, &mut record, bincode_config())
+        .expect("a Vec takes any write");
     record
 }
 
@@ -67,7 +68,8 @@ pub(crate) fn decode<T: DeserializeOwned>(record: &[u8]) -> Result<T> {
     if is_tagged(record) {
         return rmp_serde::from_slice(&content).map_err(unreadable);
     }
-    let (value, _) = bincode::serde::borrow_decode_from_slice(&content, bincode_config()).map_err(unreadable)?;
+    let (value, _) =
+        bincode::serde::borrow_decode_from_slice(&content, bincode_config()).map_err(unreadable)?;
     Ok(value)
 }
 
@@ -106,8 +108,18 @@ mod tests {
     #[test]
     fn a_tagged_record_of_any_size_can_gain_a_field() {
         for name in ["bus".to_owned(), "bus".repeat(1000)] {
-            let stored = tagged(&Before { name: name.clone(), seats: 52 });
-            assert_eq!(decode::<After>(&stored).unwrap(), After { plates: vec![], seats: 52, name });
+            let stored = tagged(&Before {
+                name: name.clone(),
+                seats: 52,
+            });
+            assert_eq!(
+                decode::<After>(&stored).unwrap(),
+                After {
+                    plates: vec![],
+                    seats: 52,
+                    name
+                }
+            );
             assert!(decode::<After>(&stored[..stored.len() - 1]).is_err());
         }
     }

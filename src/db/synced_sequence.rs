@@ -25,13 +25,23 @@ impl SyncedSequence {
     /// RocksDB's sequence number at the last write that is known to have been synced, or else 0.
     pub(super) fn read(root: &Path) -> io::Result<u64> {
         let content = durable::read(&root.join(FILE))?.unwrap_or_default();
-        let checked = content.split_first_chunk().filter(|(number, sum)| **sum == checksum(number));
+        let checked = content
+            .split_first_chunk()
+            .filter(|(number, sum)| **sum == checksum(number));
         Ok(checked.map_or(0, |(number, _)| u64::from_le_bytes(*number)))
     }
 
     pub(super) fn open(root: &Path) -> Self {
-        let file = File::options().write(true).create(true).truncate(false).open(root.join(FILE)).ok();
-        Self { file, written: Mutex::new(0) }
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(root.join(FILE))
+            .ok();
+        Self {
+            file,
+            written: Mutex::new(0),
+        }
     }
 
     /// A failure only makes a later loss harder to notice, so it is not the commit's.

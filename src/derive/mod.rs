@@ -58,14 +58,21 @@ pub(crate) struct Settings {
 impl Settings {
     fn bounds_of(&self, date: Date) -> TimeRange {
         let next = date.tomorrow().unwrap_or(date);
-        TimeRange { from: Millis::start_of(date, &self.zone), to: Millis::start_of(next, &self.zone) }
+        TimeRange {
+            from: Millis::start_of(date, &self.zone),
+            to: Millis::start_of(next, &self.zone),
+        }
     }
 
     /// The dates whose views can see any of these times.
     fn dates_that_see(&self, time: TimeRange) -> impl Iterator<Item = Date> + use<> {
         let seen_from = time.widened(self.rules.margin());
         let last = seen_from.to.date_in(&self.zone);
-        seen_from.from.date_in(&self.zone).series(1.day()).take_while(move |date| *date <= last)
+        seen_from
+            .from
+            .date_in(&self.zone)
+            .series(1.day())
+            .take_while(move |date| *date <= last)
     }
 }
 
@@ -79,7 +86,12 @@ pub(crate) struct Views {
 
 impl Views {
     pub(crate) fn new(db: Arc<Db>, store: Arc<Store>, settings: Settings) -> Self {
-        Self { db, store, settings, writing: Mutex::default() }
+        Self {
+            db,
+            store,
+            settings,
+            writing: Mutex::default(),
+        }
     }
 
     /// Commits what was worked out at `stamp`, unless a removal has begun since. Says whether it did.

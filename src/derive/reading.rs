@@ -60,7 +60,9 @@ struct ViewDate {
 impl ViewDate {
     /// Finishing a removal drops the views that it touches. Until then they are not used or kept.
     fn is_being_removed(&self, snapshot: &Snapshot, device: &str) -> bool {
-        let mut touching = snapshot.tombstones.touching(device, self.seen.from, self.seen.to);
+        let mut touching = snapshot
+            .tombstones
+            .touching(device, self.seen.from, self.seen.to);
         touching.any(|(tombstone, _)| !tombstone.finished)
     }
 }
@@ -76,14 +78,24 @@ impl Views {
         let view_date = self.view_date::<V>(date);
         let snapshot = self.store.snapshot();
         let mut stored = self.stored::<V>(date)?;
-        stored.retain(|device, view| view.basis == view_date.basis && !view_date.is_being_removed(&snapshot, device));
-        let outdated = |value| DeviceDay { value, freshness: Freshness::Outdated };
+        stored.retain(|device, view| {
+            view.basis == view_date.basis && !view_date.is_being_removed(&snapshot, device)
+        });
+        let outdated = |value| DeviceDay {
+            value,
+            freshness: Freshness::Outdated,
+        };
         if !may_go_on() {
-            return Ok(stored.into_iter().map(|(device, view)| (device, outdated(view.value))).collect());
+            return Ok(stored
+                .into_iter()
+                .map(|(device, view)| (device, outdated(view.value)))
+                .collect());
         }
         // Each scan takes a snapshot of its own, so that a long job does not keep sealed heads in memory.
         drop(snapshot);
-        let with_runs = self.store.read(|snapshot| snapshot.devices_in(&Selection::all(view_date.seen)))?;
+        let with_runs = self
+            .store
+            .read(|snapshot| snapshot.devices_in(&Selection::all(view_date.seen)))?;
 
         // A device that has a view and no run has no fixes: a run of other days once spanned this one.
         let mut by_device = ByDevice::<V>::new();
@@ -103,7 +115,10 @@ impl Views {
             by_device.insert(device, day);
         }
         for scan in scans.longest_outdated_first().take_while(|_| may_go_on()) {
-            by_device.extend(self.store.read(|snapshot| self.refresh::<V>(snapshot, &view_date, &scan.devices))?);
+            by_device.extend(
+                self.store
+                    .read(|snapshot| self.refresh::<V>(snapshot, &view_date, &scan.devices))?,
+            );
         }
         Ok(by_device)
     }
@@ -111,16 +126,29 @@ impl Views {
     fn view_date<V: View>(&self, date: Date) -> ViewDate {
         let day = self.settings.bounds_of(date);
         let seen = day.widened(self.settings.rules.margin());
-        let basis = format!("{} {} {day:?} {seen:?}", V::VERSION, V::depends_on(&self.settings));
-        ViewDate { date, day, seen, basis: crc32fast::hash(basis.as_bytes()) }
+        let basis = format!(
+            "{} {} {day:?} {seen:?}",
+            V::VERSION,
+            V::depends_on(&self.settings)
+        );
+        ViewDate {
+            date,
+            day,
+            seen,
+            basis: crc32fast::hash(basis.as_bytes()),
+        }
     }
 
     /// Those that are damaged, or that another version wrote in another shape, count as missing.
     fn stored<V: View>(&self, date: Date) -> db::Result<BTreeMap<String, Stored<V::Value>>> {
         let mut stored = BTreeMap::new();
-        let read = self.db.each(Family::Views, &keys::view(date, V::NAME, ""), |device, view| {
-            stored.insert(String::from_utf8_lossy(device).into_owned(), view);
-        });
+        let read = self.db.each(
+            Family::Views,
+            &keys::view(date, V::NAME, ""),
+            |device, view| {
+                stored.insert(String::from_utf8_lossy(device).into_owned(), view);
+            },
+        );
         match read {
             Err(error) if !error.is_damage() => Err(error),
             _ => Ok(stored),
@@ -128,7 +156,12 @@ impl Views {
     }
 
     /// `devices` are neighbours, in order.
-    fn refresh<V: View>(&self, snapshot: &Snapshot, view_date: &ViewDate, devices: &[String]) -> Result<ByDevice<V>> {
+    fn refresh<V: View>(
+        &self,
+        snapshot: &Snapshot,
+        view_date: &ViewDate,
+        devices: &[String],
+    ) -> Result<ByDevice<V>> {
         let values = self.fold::<V>(snapshot, view_date, devices)?;
         metrics::counter!("trackyard_device_days_derived_total").increment(devices.len() as u64);
         let mut by_device = ByDevice::<V>::new();
@@ -139,31 +172,51 @@ impl Views {
             } else if view_date.is_being_removed(snapshot, device) {
                 Freshness::NotStored
             } else {
-                let view = Stored { value: &value, stamp: snapshot.stamp, basis: view_date.basis };
-                write.put(Family::Views, keys::view(view_date.date, V::NAME, device), &view);
+                let view = Stored {
+                    value: &value,
+                    stamp: snapshot.stamp,
+                    basis: view_date.basis,
+                };
+                write.put(
+                    Family::Views,
+                    keys::view(view_date.date, V::NAME, device),
+                    &view,
+                );
                 Freshness::Stored
             };
             by_device.insert(device.clone(), DeviceDay { value, freshness });
         }
         // A full disk must not cost the reader an answer.
         if !self.keep(write, snapshot.stamp).unwrap_or(false) {
-            for day in by_device.values_mut().filter(|day| day.freshness == Freshness::Stored) {
+            for day in by_device
+                .values_mut()
+                .filter(|day| day.freshness == Freshness::Stored)
+            {
                 day.freshness = Freshness::NotStored;
             }
         }
         Ok(by_device)
     }
 
-    fn fold<V: View>(&self, snapshot: &Snapshot, view_date: &ViewDate, devices: &[String]) -> Result<Vec<V::Value>> {
-        let selection = Selection::devices(&devices[0], &devices[devices.len() - 1], view_date.seen);
+    fn fold<V: View>(
+        &self,
+        snapshot: &Snapshot,
+        view_date: &ViewDate,
+        devices: &[String],
+    ) -> Result<Vec<V::Value>> {
+        let selection =
+            Selection::devices(&devices[0], &devices[devices.len() - 1], view_date.seen);
         let mut values = vec![V::Value::default(); devices.len()];
         let mut folding: Option<(usize, V)> = None;
         snapshot.scan(&selection, |chunk| {
-            if let Ok(number) = devices.binary_search_by(|device| device.as_str().cmp(chunk.device)) {
-                if let Some((previous, view)) = folding.take_if(|(previous, _)| *previous != number) {
+            if let Ok(number) = devices.binary_search_by(|device| device.as_str().cmp(chunk.device))
+            {
+                if let Some((previous, view)) = folding.take_if(|(previous, _)| *previous != number)
+                {
                     values[previous] = view.finish();
                 }
-                let (_, view) = folding.get_or_insert_with(|| (number, V::begin(&self.settings, view_date.day)));
+                let (_, view) = folding
+                    .get_or_insert_with(|| (number, V::begin(&self.settings, view_date.day)));
                 view.add(chunk.fixes);
             }
             Ok(ControlFlow::Continue(()))
@@ -192,7 +245,10 @@ struct Scans {
 impl Scans {
     fn add(&mut self, device: &str, fixes: u64, stamp: Option<Stamp>) {
         if self.room == 0 {
-            self.all.push(Scan { devices: Vec::new(), oldest_stamp: stamp });
+            self.all.push(Scan {
+                devices: Vec::new(),
+                oldest_stamp: stamp,
+            });
             self.room = FIXES_PER_SCAN;
         }
         let scan = self.all.last_mut().expect("only a scan has room");

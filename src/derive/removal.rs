@@ -16,14 +16,21 @@ const ZONE_SLACK: Duration = Duration::from_secs(26 * 3600);
 impl Settings {
     /// The dates at either end of a removal, whose views are dropped though they keep some fixes.
     pub(super) fn dates_at_the_edges(&self, removed: TimeRange) -> impl Iterator<Item = Date> {
-        let edges = [removed.from, removed.to].map(|edge| TimeRange { from: edge, to: edge });
-        edges.into_iter().flat_map(|edge| self.dates_that_see(edge.widened(ZONE_SLACK)))
+        let edges = [removed.from, removed.to].map(|edge| TimeRange {
+            from: edge,
+            to: edge,
+        });
+        edges
+            .into_iter()
+            .flat_map(|edge| self.dates_that_see(edge.widened(ZONE_SLACK)))
     }
 }
 
 impl Views {
     pub(crate) fn forget(&self, removal: &Removal) -> Result<()> {
-        let Some(removed) = removal.times() else { return Ok(()) };
+        let Some(removed) = removal.times() else {
+            return Ok(());
+        };
         let reach = removed.widened(self.settings.rules.margin() + ZONE_SLACK);
         let start = keys::dated(keys::VIEW, reach.from.date_in(&self.settings.zone));
         let end = keys::after(keys::VIEW, reach.to.date_in(&self.settings.zone));

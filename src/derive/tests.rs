@@ -32,7 +32,12 @@ impl<const WEIGHT: u32> View for Count<WEIGHT> {
     }
 
     fn add(&mut self, fixes: &Track) {
-        self.sum += WEIGHT * fixes.points().iter().filter(|point| self.day.contains(point.time)).count() as u32;
+        self.sum += WEIGHT
+            * fixes
+                .points()
+                .iter()
+                .filter(|point| self.day.contains(point.time))
+                .count() as u32;
     }
 
     fn finish(self) -> u32 {
@@ -52,13 +57,25 @@ struct Depot {
 impl Depot {
     /// The van has three fixes on `DATE`, and the bus two.
     fn new() -> Self {
-        let settings = Settings { zone: TimeZone::UTC, ..toml::from_str::<crate::config::Config>("").unwrap().views() };
-        let world = Arc::new(Mutex::new(World::new(settings.bounds_of(DATE + 10.days()).from)));
+        let settings = Settings {
+            zone: TimeZone::UTC,
+            ..toml::from_str::<crate::config::Config>("").unwrap().views()
+        };
+        let world = Arc::new(Mutex::new(World::new(
+            settings.bounds_of(DATE + 10.days()).from,
+        )));
         simulated::enter(Some(world.clone()));
         let folder = TempDir::new().unwrap();
         let db = Arc::new(Db::open(folder.path()).unwrap());
-        let (store, _) = Recovery::inspect(db.clone(), folder.path()).unwrap().finish().unwrap();
-        let depot = Self { views: Views::new(db, store.into(), settings), world, _folder: folder };
+        let (store, _) = Recovery::inspect(db.clone(), folder.path())
+            .unwrap()
+            .finish()
+            .unwrap();
+        let depot = Self {
+            views: Views::new(db, store.into(), settings),
+            world,
+            _folder: folder,
+        };
         depot.append("van", &[1, 2, 3]);
         depot.append("bus", &[1, 2]);
         depot
@@ -68,17 +85,42 @@ impl Depot {
         let midnight = self.views.settings.bounds_of(DATE).from;
         let mut batch = Batch::default();
         for hour in hours {
-            let point = Point::new(midnight.plus(hour * 3_600_000), Degrees::new(52.0), Degrees::new(13.0));
-            batch.push(device, Source::IMPORT, Fix { point, attributes: Attributes(&[]) });
+            let point = Point::new(
+                midnight.plus(hour * 3_600_000),
+                Degrees::new(52.0),
+                Degrees::new(13.0),
+            );
+            batch.push(
+                device,
+                Source::IMPORT,
+                Fix {
+                    point,
+                    attributes: Attributes(&[]),
+                },
+            );
         }
-        let receipt = Receipt { at: Millis::now(), clock_trusted: true };
-        self.views.store.append(LaneId::Backfill, 0, &Packed::of(&batch, 0..batch.len()), receipt).unwrap();
+        let receipt = Receipt {
+            at: Millis::now(),
+            clock_trusted: true,
+        };
+        self.views
+            .store
+            .append(
+                LaneId::Backfill,
+                0,
+                &Packed::of(&batch, 0..batch.len()),
+                receipt,
+            )
+            .unwrap();
     }
 
     fn catch_up(&self, listed: &'static [ListedView], uploading: &str) {
         let mut worker = Worker::of(listed);
         for _ in 0..2 {
-            while worker.take_turn(&self.views, |device| device == uploading, || true).unwrap() {}
+            while worker
+                .take_turn(&self.views, |device| device == uploading, || true)
+                .unwrap()
+            {}
             self.world.lock().pass(Duration::from_secs(5));
         }
     }
@@ -117,10 +159,22 @@ fn an_erasure_reaches_a_view_that_it_has_never_heard_of() {
     let depot = Depot::new();
     depot.catch_up(FIRST_VERSION, "");
     let from = depot.views.settings.bounds_of(DATE).from;
-    let range = TimeRange { from, to: from.plus(3_600_001) };
-    let removal = Removal::History { device: "van".to_owned(), range };
+    let range = TimeRange {
+        from,
+        to: from.plus(3_600_001),
+    };
+    let removal = Removal::History {
+        device: "van".to_owned(),
+        range,
+    };
     let store = &depot.views.store;
-    store.add_tombstone(removal.clone(), QueuePosition { lane_tails: [u64::MAX; 2], last_letter: 0 });
+    store.add_tombstone(
+        removal.clone(),
+        QueuePosition {
+            lane_tails: [u64::MAX; 2],
+            last_letter: 0,
+        },
+    );
     depot.views.forget(&removal).unwrap();
     store.tombstones().mark_finished(1).unwrap();
     assert_eq!(depot.stored::<Count<1>>(), [Some(2), None]);

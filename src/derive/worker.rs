@@ -39,7 +39,8 @@ impl ListedView {
                     was_stopped |= !may_go_on();
                     !was_stopped
                 })?;
-                let is_done = |freshness| matches!(freshness, Freshness::Stored | Freshness::Damaged);
+                let is_done =
+                    |freshness| matches!(freshness, Freshness::Stored | Freshness::Damaged);
                 Ok(!was_stopped && by_device.values().all(|day| is_done(day.freshness)))
             },
         }
@@ -62,7 +63,10 @@ struct Waiting {
 impl Waiting {
     fn from_now() -> Self {
         let now = time::monotonic();
-        Self { since: now, last_change: now }
+        Self {
+            since: now,
+            last_change: now,
+        }
     }
 }
 
@@ -77,7 +81,10 @@ impl Worker {
     }
 
     pub(super) fn of(listed: &'static [ListedView]) -> Self {
-        Self { listed, waiting: BTreeMap::new() }
+        Self {
+            listed,
+            waiting: BTreeMap::new(),
+        }
     }
 
     /// Leaves alone the devices that are uploading. Says whether there may be more to do at once.
@@ -92,14 +99,24 @@ impl Worker {
         }
         let stamp = views.store.latest_stamp();
         // It is about to drop views, which must be worked out after that.
-        if views.store.tombstones().current().unfinished().next().is_some() {
+        if views
+            .store
+            .tombstones()
+            .current()
+            .unfinished()
+            .next()
+            .is_some()
+        {
             return Ok(false);
         }
-        let Some(date) = self.newest_due_date(views)? else { return Ok(false) };
+        let Some(date) = self.newest_due_date(views)? else {
+            return Ok(false);
+        };
         self.waiting.insert(date, Waiting::from_now());
         let mut is_done = true;
         for view in self.listed {
-            is_done &= (view.refresh)(views, date, &|device| !is_uploading(device), &mut may_go_on)?;
+            is_done &=
+                (view.refresh)(views, date, &|device| !is_uploading(device), &mut may_go_on)?;
         }
         if is_done {
             let mut write = Write::default();
@@ -115,48 +132,85 @@ impl Worker {
         let settings = &views.settings;
         let basis = self.basis(settings);
         let saved = views.db.get::<Progress>(Family::Views, keys::PROGRESS)?;
-        let cursor = saved.filter(|saved| saved.basis == basis).map(|saved| saved.cursor).unwrap_or_default();
+        let cursor = saved
+            .filter(|saved| saved.basis == basis)
+            .map(|saved| saved.cursor)
+            .unwrap_or_default();
         let page = views.store.changes_after(&cursor)?;
 
         // A run may span its whole UTC day, and its stamp outdates every view that can see any of that.
-        let days: BTreeSet<_> = page.changes.iter().map(|change| change.time.from.day()).collect();
-        let mut dates: BTreeSet<_> = days.into_iter().flat_map(|day| settings.dates_that_see(day.range())).collect();
+        let days: BTreeSet<_> = page
+            .changes
+            .iter()
+            .map(|change| change.time.from.day())
+            .collect();
+        let mut dates: BTreeSet<_> = days
+            .into_iter()
+            .flat_map(|day| settings.dates_that_see(day.range()))
+            .collect();
         for removed in page.removals.iter().filter_map(|removal| removal.times()) {
             dates.extend(settings.dates_at_the_edges(removed));
         }
         let mut write = Write::default();
         for date in dates {
             write.put(Family::Views, keys::dated(keys::OUTDATED, date), &());
-            self.waiting.entry(date).or_insert_with(Waiting::from_now).last_change = time::monotonic();
+            self.waiting
+                .entry(date)
+                .or_insert_with(Waiting::from_now)
+                .last_change = time::monotonic();
         }
         let has_more = page.has_more;
         let next = page.finish();
         if next != cursor {
-            write.put(Family::Views, keys::PROGRESS, &Progress { basis, cursor: next });
+            write.put(
+                Family::Views,
+                keys::PROGRESS,
+                &Progress {
+                    basis,
+                    cursor: next,
+                },
+            );
             views.db.commit_unsynced(write)?;
         }
         Ok(has_more)
     }
 
     fn basis(&self, settings: &Settings) -> String {
-        let of_views: Vec<_> = self.listed.iter().map(|view| (view.basis)(settings)).collect();
-        format!("{} {:?} {of_views:?}", time::zone_name(&settings.zone), settings.rules.margin())
+        let of_views: Vec<_> = self
+            .listed
+            .iter()
+            .map(|view| (view.basis)(settings))
+            .collect();
+        format!(
+            "{} {:?} {of_views:?}",
+            time::zone_name(&settings.zone),
+            settings.rules.margin()
+        )
     }
 
     fn newest_due_date(&mut self, views: &Views) -> Result<Option<Date>> {
         let mut outdated = BTreeSet::new();
-        views.db.each(Family::Views, keys::OUTDATED, |date, ()| outdated.extend(keys::parse_date(date)))?;
+        views.db.each(Family::Views, keys::OUTDATED, |date, ()| {
+            outdated.extend(keys::parse_date(date))
+        })?;
         self.waiting.retain(|date, _| outdated.contains(date));
         for date in outdated {
             self.waiting.entry(date).or_insert_with(Waiting::from_now);
         }
-        let first_open = views.settings.dates_that_see(Millis::now().day().range()).next();
+        let first_open = views
+            .settings
+            .dates_that_see(Millis::now().day().range())
+            .next();
         let now = time::monotonic();
         let is_due = |date: Date, waiting: &Waiting| {
             let is_past = first_open.is_some_and(|first_open| date < first_open);
             now - waiting.since >= LONGEST_WAIT || (is_past && now - waiting.last_change >= QUIET)
         };
-        let newest = self.waiting.iter().rev().find(|(date, waiting)| is_due(**date, waiting));
+        let newest = self
+            .waiting
+            .iter()
+            .rev()
+            .find(|(date, waiting)| is_due(**date, waiting));
         Ok(newest.map(|(date, _)| *date))
     }
 }

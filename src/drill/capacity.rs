@@ -32,7 +32,11 @@ pub(crate) struct CapacityPlan {
     round_trip: Duration,
 }
 
-pub(crate) async fn capacity(target: &Target, plan: &CapacityPlan, progress: Progress<'_>) -> Result<Value> {
+pub(crate) async fn capacity(
+    target: &Target,
+    plan: &CapacityPlan,
+    progress: Progress<'_>,
+) -> Result<Value> {
     ensure!(
         (Duration::from_millis(100)..=Duration::from_secs(24 * 3600)).contains(&plan.interval),
         "--interval is between 100ms and 24h"
@@ -40,7 +44,10 @@ pub(crate) async fn capacity(target: &Target, plan: &CapacityPlan, progress: Pro
     let mut admin = target.admin().await?;
     let hour_ago = Millis::now() - Duration::from_secs(3600);
     let sample = |fixes: u32| Buffer::of(plan.interval * fixes, hour_ago, plan.interval);
-    let pause = |paused: bool| Pause { lane: LaneId::Backfill, paused };
+    let pause = |paused: bool| Pause {
+        lane: LaneId::Backfill,
+        paused,
+    };
 
     progress("measuring the lane", 0, 0);
     admin.perform(pause(true)).await?;

@@ -21,8 +21,11 @@ pub(crate) const SETTINGS: &str =
 
 const PREFIX: &str = "35";
 const VEHICLES: u32 = 60;
-const KINDS: [(&str, &str, &str); 3] =
-    [("Van", "Deliveries", "FMB920"), ("Bus", "Buses", "FMB640"), ("Truck", "Refuse", "FMC130")];
+const KINDS: [(&str, &str, &str); 3] = [
+    ("Van", "Deliveries", "FMB920"),
+    ("Bus", "Buses", "FMB640"),
+    ("Truck", "Refuse", "FMC130"),
+];
 const INTERVAL: Duration = Duration::from_secs(2);
 const HISTORY: Duration = Duration::from_secs(3 * 24 * 3600);
 const HISTORY_INTERVAL: Duration = Duration::from_secs(15);
@@ -48,15 +51,33 @@ pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
         (Vehicle::new(PREFIX, number).id, change)
     };
     let devices = (0..VEHICLES).map(profile).collect();
-    target.admin().await?.perform(PutDevices { devices, mode: PutMode::Add }).await?;
-    fill(target, PREFIX, VEHICLES, Buffer::of(HISTORY, silent_since, HISTORY_INTERVAL)).await?;
+    target
+        .admin()
+        .await?
+        .perform(PutDevices {
+            devices,
+            mode: PutMode::Add,
+        })
+        .await?;
+    fill(
+        target,
+        PREFIX,
+        VEHICLES,
+        Buffer::of(HISTORY, silent_since, HISTORY_INTERVAL),
+    )
+    .await?;
     let mut fleet = JoinSet::new();
     for number in 0..VEHICLES {
         let mut tracker = Tracker::teltonika(Vehicle::new(PREFIX, number), server);
         if number % 3 == 2 {
             fleet.spawn(drive_with_outages(tracker, number, silent_since));
         } else {
-            tracker.upload(Buffer::of(FIRST_OUTAGE.0, start, HISTORY_INTERVAL), &AtomicU64::new(0)).await?;
+            tracker
+                .upload(
+                    Buffer::of(FIRST_OUTAGE.0, start, HISTORY_INTERVAL),
+                    &AtomicU64::new(0),
+                )
+                .await?;
             fleet.spawn(async move { drive(&mut tracker, Duration::MAX).await });
         }
     }
@@ -73,13 +94,21 @@ async fn drive(tracker: &mut Tracker, length: Duration) -> Result<()> {
     Ok(())
 }
 
-async fn drive_with_outages(mut tracker: Tracker, number: u32, mut silent_since: Millis) -> Result<()> {
+async fn drive_with_outages(
+    mut tracker: Tracker,
+    number: u32,
+    mut silent_since: Millis,
+) -> Result<()> {
     sleep(FIRST_OUTAGE.1).await;
     loop {
         let buffer = Buffer::of(Millis::now().since(silent_since), Millis::now(), INTERVAL);
         tracker
             .upload(
-                Buffer { newest_first: number % 2 == 1, pace: STORM_LASTS * 25 / buffer.fixes.max(250), ..buffer },
+                Buffer {
+                    newest_first: number % 2 == 1,
+                    pace: STORM_LASTS * 25 / buffer.fixes.max(250),
+                    ..buffer
+                },
                 &AtomicU64::new(0),
             )
             .await?;

@@ -22,7 +22,9 @@ pub(super) struct Account {
 impl Account {
     pub(super) fn add(&mut self, time: Millis, lat: Degrees, lon: Degrees) {
         self.fixes += 1;
-        self.digest = self.digest.wrapping_add(FixedState::with_seed(0).hash_one((time, lat, lon)));
+        self.digest = self
+            .digest
+            .wrapping_add(FixedState::with_seed(0).hash_one((time, lat, lon)));
     }
 }
 
@@ -44,14 +46,26 @@ pub(super) async fn audit(
     sent: &[(String, Account)],
     progress: Progress<'_>,
 ) -> Result<Audit> {
-    let mut audit = Audit { acknowledged: sent.iter().map(|(_, account)| account.fixes).sum(), ..Audit::default() };
-    let mut stored: HashMap<&[u8], Account> = sent.iter().map(|(id, _)| (id.as_bytes(), Account::default())).collect();
-    let export =
-        admin.get(&client::target("/admin/export", &[("prefix", Some(prefix)), ("format", Some("csv"))])).await?;
+    let mut audit = Audit {
+        acknowledged: sent.iter().map(|(_, account)| account.fixes).sum(),
+        ..Audit::default()
+    };
+    let mut stored: HashMap<&[u8], Account> = sent
+        .iter()
+        .map(|(id, _)| (id.as_bytes(), Account::default()))
+        .collect();
+    let export = admin
+        .get(&client::target(
+            "/admin/export",
+            &[("prefix", Some(prefix)), ("format", Some("csv"))],
+        ))
+        .await?;
     client::each_line(export, |line| {
         let mut cells = line.split(|byte| *byte == b',');
         if let Some(account) = cells.next().and_then(|id| stored.get_mut(id)) {
-            let mut cell = || str::from_utf8(cells.next().unwrap_or_default()).context("the export is not text");
+            let mut cell = || {
+                str::from_utf8(cells.next().unwrap_or_default()).context("the export is not text")
+            };
             account.add(
                 cell()?.parse::<jiff::Timestamp>()?.into(),
                 Degrees::new(cell()?.parse()?),
@@ -69,7 +83,8 @@ pub(super) async fn audit(
         let stored = stored[id.as_bytes()];
         audit.lost += sent.fixes.saturating_sub(stored.fixes);
         audit.doubled += stored.fixes.saturating_sub(sent.fixes);
-        audit.altered_devices += u64::from(stored.fixes == sent.fixes && stored.digest != sent.digest);
+        audit.altered_devices +=
+            u64::from(stored.fixes == sent.fixes && stored.digest != sent.digest);
         audit.resends += sent.resends;
     }
     Ok(audit)
@@ -78,9 +93,21 @@ pub(super) async fn audit(
 impl Audit {
     pub(super) fn checks(&self) -> [(bool, String); 3] {
         [
-            (self.lost == 0, format!("acknowledged fixes were lost: {}", self.lost)),
-            (self.doubled == 0, format!("fixes are stored twice: {}", self.doubled)),
-            (self.altered_devices == 0, format!("devices have fixes that they did not send: {}", self.altered_devices)),
+            (
+                self.lost == 0,
+                format!("acknowledged fixes were lost: {}", self.lost),
+            ),
+            (
+                self.doubled == 0,
+                format!("fixes are stored twice: {}", self.doubled),
+            ),
+            (
+                self.altered_devices == 0,
+                format!(
+                    "devices have fixes that they did not send: {}",
+                    self.altered_devices
+                ),
+            ),
         ]
     }
 }

@@ -29,7 +29,10 @@ impl Relay {
     pub(super) async fn open(server: SocketAddr) -> Result<Arc<Self>> {
         let socket = UdpSocket::bind((server.ip(), 0)).await?;
         socket.connect(server).await?;
-        let relay = Arc::new(Self { socket, waiting: Mutex::new((0..DEVICES_PER_RELAY).map(|_| None).collect()) });
+        let relay = Arc::new(Self {
+            socket,
+            waiting: Mutex::new((0..DEVICES_PER_RELAY).map(|_| None).collect()),
+        });
         tokio::spawn(relay.clone().receive());
         Ok(relay)
     }
@@ -38,8 +41,8 @@ impl Relay {
         let mut ack = [0; 7];
         loop {
             if self.socket.recv(&mut ack).await.is_ok()
-                && let Some((_, acked)) =
-                    self.waiting.lock()[usize::from(ack[3])].take_if(|(packet, _)| *packet == ack[5])
+                && let Some((_, acked)) = self.waiting.lock()[usize::from(ack[3])]
+                    .take_if(|(packet, _)| *packet == ack[5])
             {
                 _ = acked.send(());
             }
@@ -49,7 +52,11 @@ impl Relay {
 
 pub(super) enum Link {
     Teltonika(SocketAddr, Option<TcpStream>),
-    TeltonikaUdp { relay: Arc<Relay>, channel: u8, packet: u8 },
+    TeltonikaUdp {
+        relay: Arc<Relay>,
+        channel: u8,
+        packet: u8,
+    },
     Gt06(SocketAddr, Option<TcpStream>),
     Wialon(SocketAddr, Option<TcpStream>),
     OsmAnd(SocketAddr, Option<Client>),
@@ -62,11 +69,19 @@ async fn connect(server: SocketAddr) -> Result<TcpStream> {
 }
 
 /// `ack` is how the reply must begin, and `len` how long it is.
-async fn exchange(stream: &mut TcpStream, message: &[u8], (ack, len): (&[u8], usize)) -> Result<()> {
+async fn exchange(
+    stream: &mut TcpStream,
+    message: &[u8],
+    (ack, len): (&[u8], usize),
+) -> Result<()> {
     let mut reply = [0; 16];
     stream.write_all(message).await?;
     stream.read_exact(&mut reply[..len]).await?;
-    ensure!(reply.starts_with(ack), "the server answered {}", hex::encode(&reply[..len]));
+    ensure!(
+        reply.starts_with(ack),
+        "the server answered {}",
+        hex::encode(&reply[..len])
+    );
     Ok(())
 }
 
@@ -109,7 +124,8 @@ impl Link {
         let point = &fixes.first().context("there is nothing to send")?.0;
         match self {
             Self::Teltonika(..) | Self::TeltonikaUdp { .. } => {
-                self.send_records(id, &teltonika::encode_records(fixes)).await
+                self.send_records(id, &teltonika::encode_records(fixes))
+                    .await
             }
             Self::Gt06(server, kept) => {
                 over_tcp(
@@ -138,7 +154,12 @@ impl Link {
                     Some(phone) => phone,
                     None => Client::over(connect(*server).await?).await?,
                 };
-                client::whole(phone.get(&format!("/?{}", osmand::encode_query(id, point))).await?).await?;
+                client::whole(
+                    phone
+                        .get(&format!("/?{}", osmand::encode_query(id, point)))
+                        .await?,
+                )
+                .await?;
                 *kept = Some(phone);
                 Ok(())
             }
@@ -158,11 +179,23 @@ impl Link {
                 )
                 .await
             }
-            Self::TeltonikaUdp { relay, channel, packet } => {
+            Self::TeltonikaUdp {
+                relay,
+                channel,
+                packet,
+            } => {
                 let (acked, ack) = oneshot::channel();
                 *packet = packet.wrapping_add(1);
                 relay.waiting.lock()[usize::from(*channel)] = Some((*packet, acked));
-                relay.socket.send(&teltonika::encode_datagram((*channel).into(), *packet, id, records)).await?;
+                relay
+                    .socket
+                    .send(&teltonika::encode_datagram(
+                        (*channel).into(),
+                        *packet,
+                        id,
+                        records,
+                    ))
+                    .await?;
                 Ok(ack.await?)
             }
             _ => anyhow::bail!("only Teltonika has record arrays"),

@@ -35,7 +35,9 @@ pub(super) struct LiveFleet {
 
 /// Raises the limit on open files as far as it goes, and returns how many sockets that allows.
 pub(super) fn socket_budget() -> usize {
-    (crate::os::threads::raise_open_files().min(28_000) as usize).saturating_sub(1000).max(64)
+    (crate::os::threads::raise_open_files().min(28_000) as usize)
+        .saturating_sub(1000)
+        .max(64)
 }
 
 impl LiveFleet {
@@ -54,7 +56,10 @@ impl LiveFleet {
         let gt06 = gt06.ok();
         let wialon = wialon.ok();
         let http = http.ok();
-        let state = Arc::new(LiveState { acks: Histogram::new(3)?.into(), stopping: false.into() });
+        let state = Arc::new(LiveState {
+            acks: Histogram::new(3)?.into(),
+            stopping: false.into(),
+        });
         let vehicles: Vec<_> = numbers.map(|number| Vehicle::new(prefix, number)).collect();
         let fleet = state.clone();
         let (done, accounts) = oneshot::channel();
@@ -80,13 +85,23 @@ impl LiveFleet {
                     _ => Link::Teltonika(teltonika, None),
                 };
                 // A stride that shares no factor with the count spreads each transport over the interval.
-                let first = Instant::now() + interval.mul_f64((index * 1_000_003 % count) as f64 / count as f64);
-                trackers.spawn(drive(Tracker::new(vehicle, link), first, interval, fleet.clone()));
+                let first = Instant::now()
+                    + interval.mul_f64((index * 1_000_003 % count) as f64 / count as f64);
+                trackers.spawn(drive(
+                    Tracker::new(vehicle, link),
+                    first,
+                    interval,
+                    fleet.clone(),
+                ));
             }
             trackers.join_all().await.into_iter().collect()
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        crate::os::threads::spawn("live-fleet", move || done.send(runtime.block_on(run)).is_ok());
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        crate::os::threads::spawn("live-fleet", move || {
+            done.send(runtime.block_on(run)).is_ok()
+        });
         Ok(Self { state, accounts })
     }
 
@@ -94,7 +109,8 @@ impl LiveFleet {
     pub(super) fn take_acks(&self) -> Value {
         let mut acks = self.state.acks.lock();
         let ms = |quantile: f64| rounded(acks.value_at_quantile(quantile) as f64 / 1e3);
-        let figures = json!({"count": acks.len(), "p50_ms": ms(0.5), "p99_ms": ms(0.99), "max_ms": ms(1.0)});
+        let figures =
+            json!({"count": acks.len(), "p50_ms": ms(0.5), "p99_ms": ms(0.99), "max_ms": ms(1.0)});
         acks.reset();
         figures
     }

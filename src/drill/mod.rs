@@ -36,8 +36,16 @@ pub(crate) struct Report {
 impl Report {
     /// Each check is a condition that must hold, and what to say if it does not.
     fn new(figures: serde_json::Value, checks: impl IntoIterator<Item = (bool, String)>) -> Self {
-        let failures: Vec<_> = checks.into_iter().filter(|(holds, _)| !holds).map(|(_, failure)| failure).collect();
-        Self { passed: failures.is_empty(), failures, figures }
+        let failures: Vec<_> = checks
+            .into_iter()
+            .filter(|(holds, _)| !holds)
+            .map(|(_, failure)| failure)
+            .collect();
+        Self {
+            passed: failures.is_empty(),
+            failures,
+            figures,
+        }
     }
 }
 
@@ -59,8 +67,17 @@ pub(crate) struct Limits {
 impl Limits {
     fn checks(&self, live_age_seconds: f64, peak_bytes: u64) -> [(bool, String); 2] {
         [
-            (live_age_seconds < self.max_live_age.as_secs_f64(), format!("a live fix waited {live_age_seconds} s")),
-            (peak_bytes < self.max_memory.0, format!("the server's memory reached {}", bytesize::ByteSize(peak_bytes))),
+            (
+                live_age_seconds < self.max_live_age.as_secs_f64(),
+                format!("a live fix waited {live_age_seconds} s"),
+            ),
+            (
+                peak_bytes < self.max_memory.0,
+                format!(
+                    "the server's memory reached {}",
+                    bytesize::ByteSize(peak_bytes)
+                ),
+            ),
         ]
     }
 }

@@ -66,14 +66,20 @@ async fn wave(
     let loads_before = seen.last.cache.loads;
     let mut wave = Wave::default();
     let ask = |(mut reader, target): (Client, String)| {
-        timeout(ANSWER_PATIENCE, async move { client::whole(reader.get(&target).await?).await.map(drop) })
+        timeout(ANSWER_PATIENCE, async move {
+            client::whole(reader.get(&target).await?).await.map(drop)
+        })
     };
     let mut asking: JoinSet<_> = readers.into_iter().zip(targets).map(ask).collect();
     while !asking.is_empty() {
         while let Some(answer) = asking.try_join_next() {
             *match answer? {
                 Ok(Ok(())) => &mut wave.answered,
-                Ok(Err(error)) if error.downcast_ref().is_some_and(|refused: &Refused| refused.status == 503) => {
+                Ok(Err(error))
+                    if error
+                        .downcast_ref()
+                        .is_some_and(|refused: &Refused| refused.status == 503) =>
+                {
                     &mut wave.turned_away
                 }
                 _ => &mut wave.failed,
@@ -82,16 +88,33 @@ async fn wave(
         progress((wave.answered + wave.turned_away + wave.failed).into());
         seen.poll(admin).await?;
     }
-    Ok(Wave { loads: seen.last.cache.loads - loads_before, seconds: rounded(started.elapsed().as_secs_f64()), ..wave })
+    Ok(Wave {
+        loads: seen.last.cache.loads - loads_before,
+        seconds: rounded(started.elapsed().as_secs_f64()),
+        ..wave
+    })
 }
 
-pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress: Progress<'_>) -> Result<Report> {
+pub(crate) async fn stampede(
+    target: &mut Target,
+    plan: &StampedePlan,
+    progress: Progress<'_>,
+) -> Result<Report> {
     let most = socket_budget() * 3 / 5;
-    ensure!(plan.readers as usize <= most, "the limit on open files allows --readers {most} at most");
+    ensure!(
+        plan.readers as usize <= most,
+        "the limit on open files allows --readers {most} at most"
+    );
     let prefix = format!("98{:05}", fastrand::u32(..100_000));
     let end = Millis::now();
     progress("making history", 0, 0);
-    fill(target, &prefix, plan.devices, Buffer::of(HISTORY, end, INTERVAL)).await?;
+    fill(
+        target,
+        &prefix,
+        plan.devices,
+        Buffer::of(HISTORY, end, INTERVAL),
+    )
+    .await?;
     target.admin().await?.perform(Drain { lane: None }).await?;
     if target.is_temporary() {
         target.restart().await?;
@@ -106,7 +129,9 @@ pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress:
         LIVE_DEVICES as usize,
         Duration::from_secs(1),
     )?;
-    let ids: Vec<_> = (0..plan.devices).map(|number| Vehicle::new(&prefix, number).id).collect();
+    let ids: Vec<_> = (0..plan.devices)
+        .map(|number| Vehicle::new(&prefix, number).id)
+        .collect();
     let trips = |key: u32| {
         format!(
             "/api/v1/devices/{}/trips?from={}",
@@ -116,13 +141,21 @@ pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress:
     };
 
     let readers = u64::from(plan.readers);
-    let same = wave(web, vec![trips(0); plan.readers as usize], &mut admin, &mut seen, |done| {
-        progress("one answer", done, readers)
-    })
+    let same = wave(
+        web,
+        vec![trips(0); plan.readers as usize],
+        &mut admin,
+        &mut seen,
+        |done| progress("one answer", done, readers),
+    )
     .await?;
-    let distinct = wave(web, (1..=plan.readers).map(trips).collect(), &mut admin, &mut seen, |done| {
-        progress("all different", done, readers)
-    })
+    let distinct = wave(
+        web,
+        (1..=plan.readers).map(trips).collect(),
+        &mut admin,
+        &mut seen,
+        |done| progress("all different", done, readers),
+    )
     .await?;
 
     progress("recovering", 0, 0);
@@ -130,21 +163,48 @@ pub(crate) async fn stampede(target: &mut Target, plan: &StampedePlan, progress:
     let mut recovered = false;
     while !recovered && started.elapsed() < ANSWER_PATIENCE {
         seen.poll(&mut admin).await?;
-        recovered = connect(web).await?.json(&trips(plan.readers + 1)).await.is_ok();
+        recovered = connect(web)
+            .await?
+            .json(&trips(plan.readers + 1))
+            .await
+            .is_ok();
     }
     let recovery = started.elapsed();
     let acks = live.take_acks();
     let peak_bytes = seen.last.process.peak_resident_bytes;
     live.stop().await?;
     let checks = [
-        (same.answered == plan.readers, format!("only {} of {readers} readers of one answer got it", same.answered)),
-        (same.loads == 1, format!("one answer was loaded {} times", same.loads)),
-        (distinct.failed == 0, format!("{} readers got neither an answer nor a 503", distinct.failed)),
-        (recovered, "the server did not answer again afterwards".to_owned()),
+        (
+            same.answered == plan.readers,
+            format!(
+                "only {} of {readers} readers of one answer got it",
+                same.answered
+            ),
+        ),
+        (
+            same.loads == 1,
+            format!("one answer was loaded {} times", same.loads),
+        ),
+        (
+            distinct.failed == 0,
+            format!(
+                "{} readers got neither an answer nor a 503",
+                distinct.failed
+            ),
+        ),
+        (
+            recovered,
+            "the server did not answer again afterwards".to_owned(),
+        ),
     ];
     let figures = json!({
         "one_answer": same, "all_different": distinct, "recovery_seconds": rounded(recovery.as_secs_f64()),
         "live": {"max_age_seconds": seen.live_age_seconds, "acks": acks}, "server": {"peak_resident_bytes": peak_bytes},
     });
-    Ok(Report::new(figures, checks.into_iter().chain(plan.limits.checks(seen.live_age_seconds, peak_bytes))))
+    Ok(Report::new(
+        figures,
+        checks
+            .into_iter()
+            .chain(plan.limits.checks(seen.live_age_seconds, peak_bytes)),
+    ))
 }

@@ -76,7 +76,12 @@ pub(super) struct Observed {
 
 impl Observed {
     pub(super) async fn begin(admin: &mut Client) -> Result<Self> {
-        Ok(Self { live_age_seconds: 0.0, last: admin.status().await?, backfill_depth: 0, forecasts: Vec::new() })
+        Ok(Self {
+            live_age_seconds: 0.0,
+            last: admin.status().await?,
+            backfill_depth: 0,
+            forecasts: Vec::new(),
+        })
     }
 
     pub(super) async fn poll(&mut self, admin: &mut Client) -> Result<()> {
@@ -84,7 +89,8 @@ impl Observed {
         self.last = admin.status().await?;
         self.live_age_seconds = self.live_age_seconds.max(self.last.lanes.live.age_seconds);
         self.backfill_depth = self.backfill_depth.max(self.last.lanes.backfill.depth);
-        self.forecasts.push((Instant::now(), self.last.history.complete_in_seconds));
+        self.forecasts
+            .push((Instant::now(), self.last.history.complete_in_seconds));
         Ok(())
     }
 }
@@ -112,8 +118,21 @@ where
     (0..).zip(trackers).map(task).collect()
 }
 
-async fn reconnect(number: u32, mut tracker: Tracker, buffer: Buffer, uploaded: Arc<AtomicU64>) -> Result<Tracker> {
-    tracker.upload(Buffer { newest_first: number % 2 == 1, ..buffer }, &uploaded).await?;
+async fn reconnect(
+    number: u32,
+    mut tracker: Tracker,
+    buffer: Buffer,
+    uploaded: Arc<AtomicU64>,
+) -> Result<Tracker> {
+    tracker
+        .upload(
+            Buffer {
+                newest_first: number % 2 == 1,
+                ..buffer
+            },
+            &uploaded,
+        )
+        .await?;
     match number % MISBEHAVING {
         0 => tracker.send_poison(buffer.first).await?,
         1 => tracker.repeat(buffer.first).await?,
@@ -122,14 +141,21 @@ async fn reconnect(number: u32, mut tracker: Tracker, buffer: Buffer, uploaded: 
     Ok(tracker)
 }
 
-pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<'_>) -> Result<Report> {
+pub(crate) async fn storm(
+    target: &Target,
+    plan: &StormPlan,
+    progress: Progress<'_>,
+) -> Result<Report> {
     let silent = plan.silent.unwrap_or(plan.devices.div_ceil(10));
     ensure!(silent <= plan.devices, "--silent is more than --devices");
     ensure!(
         plan.interval >= Duration::from_secs(1) && plan.outage >= plan.interval,
         "--interval is at least 1s, and --outage at least --interval"
     );
-    ensure!(plan.outage.as_secs() <= 30 * 24 * 3600, "--outage is at most 30 days");
+    ensure!(
+        plan.outage.as_secs() <= 30 * 24 * 3600,
+        "--outage is at most 30 days"
+    );
     // A prefix of its own keeps each run's fixes apart from any others in the store.
     let prefix = format!("99{:05}", fastrand::u32(..100_000));
     let mut admin = target.admin().await?;
@@ -140,21 +166,40 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
     let storm_sockets = socket_budget() - live_sockets;
     let buffer = Buffer {
         pace: plan.round_trip,
-        ..Buffer::of(plan.outage, Millis::now() + plan.interval + plan.calm, plan.interval)
+        ..Buffer::of(
+            plan.outage,
+            Millis::now() + plan.interval + plan.calm,
+            plan.interval,
+        )
     };
 
     // Each silent device's last fix before the outage.
-    let trackers = (0..silent).map(|number| Tracker::teltonika(Vehicle::new(&prefix, number), server)).collect();
+    let trackers = (0..silent)
+        .map(|number| Tracker::teltonika(Vehicle::new(&prefix, number), server))
+        .collect();
     let before = async move |mut tracker: Tracker| {
-        tracker.report([buffer.first - buffer.interval].into_iter()).await.map(|()| tracker)
+        tracker
+            .report([buffer.first - buffer.interval].into_iter())
+            .await
+            .map(|()| tracker)
     };
-    let trackers = for_each(trackers, storm_sockets.min(512), move |_, tracker| async move { before(tracker).await })
-        .join_all()
-        .await
-        .into_iter()
-        .collect::<Result<Vec<_>>>()?;
+    let trackers = for_each(
+        trackers,
+        storm_sockets.min(512),
+        move |_, tracker| async move { before(tracker).await },
+    )
+    .join_all()
+    .await
+    .into_iter()
+    .collect::<Result<Vec<_>>>()?;
 
-    let live = LiveFleet::start(target, &prefix, silent..silent + live_devices, live_sockets, plan.interval)?;
+    let live = LiveFleet::start(
+        target,
+        &prefix,
+        silent..silent + live_devices,
+        live_sockets,
+        plan.interval,
+    )?;
     // The silent devices stand for other machines, so they must not take the processor from the live ones.
     crate::os::threads::lower(crate::os::threads::Priority::BelowLive);
     for (phase, length) in [("connecting", plan.interval), ("calm", plan.calm)] {
@@ -168,15 +213,19 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
     let calm_acks = live.take_acks();
     let letters_before = seen.last.dead_letters.count;
 
-    let pause_live = |paused: bool| Pause { lane: LaneId::Live, paused };
+    let pause_live = |paused: bool| Pause {
+        lane: LaneId::Live,
+        paused,
+    };
     if plan.fault == Some(Disruption::PauseLive) {
         admin.perform(pause_live(true)).await?;
     }
     let started = Instant::now();
     let uploaded = Arc::new(AtomicU64::new(0));
     let total = u64::from(silent) * u64::from(buffer.fixes);
-    let mut uploads =
-        for_each(trackers, storm_sockets, |number, tracker| reconnect(number, tracker, buffer, uploaded.clone()));
+    let mut uploads = for_each(trackers, storm_sockets, |number, tracker| {
+        reconnect(number, tracker, buffer, uploaded.clone())
+    });
     let mut accounts = Vec::new();
     while !uploads.is_empty() || seen.last.lanes.backfill.depth > 0 {
         while let Some(done) = uploads.try_join_next() {
@@ -197,7 +246,10 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
     if plan.fault == Some(Disruption::PauseLive) {
         admin.perform(pause_live(false)).await?;
     } else if plan.fault == Some(Disruption::WithholdFix) {
-        accounts[0].1 = Account { fixes: accounts[0].1.fixes + 1, ..accounts[0].1 };
+        accounts[0].1 = Account {
+            fixes: accounts[0].1.fixes + 1,
+            ..accounts[0].1
+        };
     }
 
     let audit = settle_and_audit(target, &mut admin, &prefix, &accounts, progress).await?;
@@ -223,11 +275,18 @@ pub(crate) async fn storm(target: &Target, plan: &StormPlan, progress: Progress<
             p99_ms < plan.max_ack.as_secs_f64() * 1e3,
             format!("the 99th percentile of live acks in the storm was {p99_ms} ms"),
         ),
-        (letters >= poison, format!("{poison} poisoned messages made only {letters} dead letters")),
+        (
+            letters >= poison,
+            format!("{poison} poisoned messages made only {letters} dead letters"),
+        ),
     ];
     Ok(Report::new(
         figures,
-        audit.checks().into_iter().chain(checks).chain(plan.limits.checks(seen.live_age_seconds, peak_bytes)),
+        audit
+            .checks()
+            .into_iter()
+            .chain(checks)
+            .chain(plan.limits.checks(seen.live_age_seconds, peak_bytes)),
     ))
 }
 
@@ -241,17 +300,36 @@ async fn settle_and_audit(
     admin.perform(Drain { lane: None }).await?;
     // Reads hide duplicates. Only a server that holds nothing else can show that its files have none.
     progress("compacting", 0, 0);
-    let in_files = if target.is_temporary() { Some(admin.perform(Compact).await?.fixes) } else { None };
+    let in_files = if target.is_temporary() {
+        Some(admin.perform(Compact).await?.fixes)
+    } else {
+        None
+    };
     let mut audit = ledger::audit(admin, prefix, accounts, progress).await?;
     audit.doubled += in_files.map_or(0, |fixes| fixes.saturating_sub(audit.read_back));
     Ok(audit)
 }
 
 /// Has `devices` trackers each upload `buffer`.
-pub(super) async fn fill(target: &Target, prefix: &str, devices: u32, buffer: Buffer) -> Result<()> {
+pub(super) async fn fill(
+    target: &Target,
+    prefix: &str,
+    devices: u32,
+    buffer: Buffer,
+) -> Result<()> {
     let server = target.address("teltonika")?;
-    let trackers = (0..devices).map(|number| Tracker::teltonika(Vehicle::new(prefix, number), server)).collect();
-    let upload =
-        |_, mut tracker: Tracker| async move { tracker.upload(buffer, &AtomicU64::new(0)).await.map(|()| tracker) };
-    for_each(trackers, socket_budget(), upload).join_all().await.into_iter().try_for_each(|done| done.map(drop))
+    let trackers = (0..devices)
+        .map(|number| Tracker::teltonika(Vehicle::new(prefix, number), server))
+        .collect();
+    let upload = |_, mut tracker: Tracker| async move {
+        tracker
+            .upload(buffer, &AtomicU64::new(0))
+            .await
+            .map(|()| tracker)
+    };
+    for_each(trackers, socket_budget(), upload)
+        .join_all()
+        .await
+        .into_iter()
+        .try_for_each(|done| done.map(drop))
 }

@@ -38,7 +38,11 @@ impl Drop for Server {
 impl Server {
     fn start(folder: &Path) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg("--config").arg(folder.join("trackyard.toml")).arg("--data-dir").arg(folder.join("data"));
+        command
+            .arg("--config")
+            .arg(folder.join("trackyard.toml"))
+            .arg("--data-dir")
+            .arg(folder.join("data"));
         // So that it cannot outlive this process, however that ends.
         command
             .args(["serve", "--until-input-ends"])
@@ -51,17 +55,30 @@ impl Server {
 
 impl Target {
     pub(crate) async fn running(data_dir: &Path, connect: Connect) -> Result<Self> {
-        let mut target = Self { data_dir: data_dir.to_owned(), connect, listen: BTreeMap::new(), temporary: None };
+        let mut target = Self {
+            data_dir: data_dir.to_owned(),
+            connect,
+            listen: BTreeMap::new(),
+            temporary: None,
+        };
         target.listen = target.admin().await?.status().await?.listen;
         Ok(target)
     }
 
     /// `settings` are added to its settings file.
-    pub(crate) async fn temporary(scratch: &Path, web_port: u16, settings: &str, connect: Connect) -> Result<Self> {
+    pub(crate) async fn temporary(
+        scratch: &Path,
+        web_port: u16,
+        settings: &str,
+        connect: Connect,
+    ) -> Result<Self> {
         let folder = TempDir::with_prefix_in("trackyard-", scratch)
             .with_context(|| format!("cannot make a folder in {}", scratch.display()))?;
         let trackers = protocol::listeners().map(|(protocol, _)| protocol.name);
-        let others: String = trackers.chain(["ingest"]).map(|name| format!("{name} = \"127.0.0.1:0\"\n")).collect();
+        let others: String = trackers
+            .chain(["ingest"])
+            .map(|name| format!("{name} = \"127.0.0.1:0\"\n"))
+            .collect();
         std::fs::write(
             folder.path().join("trackyard.toml"),
             format!("{settings}\n[listen]\nweb = \"127.0.0.1:{web_port}\"\n{others}"),
@@ -82,7 +99,10 @@ impl Target {
 
     /// Leaves a temporary server with a cold cache, on new ports.
     pub(super) async fn restart(&mut self) -> Result<()> {
-        let (server, folder) = self.temporary.as_mut().context("only a temporary server is restarted")?;
+        let (server, folder) = self
+            .temporary
+            .as_mut()
+            .context("only a temporary server is restarted")?;
         // Waiting closes its input, which stops it cleanly.
         server.0.wait()?;
         *server = Server::start(folder.path())?;
@@ -92,7 +112,10 @@ impl Target {
     async fn await_start(&mut self) -> Result<()> {
         let started = Instant::now();
         while (self.connect)(&self.data_dir)?.is_none() {
-            if self.temporary.as_mut().is_some_and(|(server, _)| !matches!(server.0.try_wait(), Ok(None)))
+            if self
+                .temporary
+                .as_mut()
+                .is_some_and(|(server, _)| !matches!(server.0.try_wait(), Ok(None)))
                 || started.elapsed() > START_PATIENCE
             {
                 bail!("the temporary server did not start");
@@ -112,8 +135,11 @@ impl Target {
     }
 
     pub(crate) fn address(&self, listener: &str) -> Result<SocketAddr> {
-        let mut address: SocketAddr =
-            self.listen.get(listener).with_context(|| format!("the server's {listener} listener is off"))?.parse()?;
+        let mut address: SocketAddr = self
+            .listen
+            .get(listener)
+            .with_context(|| format!("the server's {listener} listener is off"))?
+            .parse()?;
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }

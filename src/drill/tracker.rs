@@ -41,13 +41,23 @@ impl Buffer {
     /// For an outage that ends at `end`.
     pub(super) fn of(outage: Duration, end: Millis, interval: Duration) -> Self {
         let fixes = outage.div_duration_f64(interval) as u32;
-        Self { first: end - interval * fixes, interval, fixes, newest_first: false, pace: Duration::ZERO }
+        Self {
+            first: end - interval * fixes,
+            interval,
+            fixes,
+            newest_first: false,
+            pace: Duration::ZERO,
+        }
     }
 }
 
 impl Tracker {
     pub(super) fn new(vehicle: Vehicle, link: Link) -> Self {
-        Self { vehicle, link, account: Account::default() }
+        Self {
+            vehicle,
+            link,
+            account: Account::default(),
+        }
     }
 
     pub(super) fn teltonika(vehicle: Vehicle, server: SocketAddr) -> Self {
@@ -62,12 +72,20 @@ impl Tracker {
 
     /// Returns once the fixes for `times` are acknowledged.
     pub(super) async fn report(&mut self, times: impl Iterator<Item = Millis>) -> Result<()> {
-        let fixes: Vec<_> =
-            times.map(|time| self.vehicle.at(time)).map(|(point, sensors)| (self.link.fit(point), sensors)).collect();
+        let fixes: Vec<_> = times
+            .map(|time| self.vehicle.at(time))
+            .map(|(point, sensors)| (self.link.fit(point), sensors))
+            .collect();
         let started = Instant::now();
-        let patience = if matches!(self.link, Link::TeltonikaUdp { .. }) { UDP_ACK_TIMEOUT } else { ACK_TIMEOUT };
-        while let Err(error) =
-            timeout(patience, self.link.send(&self.vehicle.id, &fixes)).await.context("no ack came").flatten()
+        let patience = if matches!(self.link, Link::TeltonikaUdp { .. }) {
+            UDP_ACK_TIMEOUT
+        } else {
+            ACK_TIMEOUT
+        };
+        while let Err(error) = timeout(patience, self.link.send(&self.vehicle.id, &fixes))
+            .await
+            .context("no ack came")
+            .flatten()
         {
             if started.elapsed() > GIVE_UP_AFTER {
                 return Err(error.context(format!("tracker {} gave up", self.vehicle.id)));
@@ -75,13 +93,21 @@ impl Tracker {
             self.account.resends += 1;
             sleep(Duration::from_millis(fastrand::u64(200..1500))).await;
         }
-        fixes.iter().for_each(|(point, _)| self.account.add(point.time, point.lat, point.lon));
+        fixes
+            .iter()
+            .for_each(|(point, _)| self.account.add(point.time, point.lat, point.lon));
         Ok(())
     }
 
     pub(super) async fn upload(&mut self, buffer: Buffer, uploaded: &AtomicU64) -> Result<()> {
         let time = |sent: u32| {
-            buffer.first + buffer.interval * if buffer.newest_first { buffer.fixes - 1 - sent } else { sent }
+            buffer.first
+                + buffer.interval
+                    * if buffer.newest_first {
+                        buffer.fixes - 1 - sent
+                    } else {
+                        sent
+                    }
         };
         for first in (0..buffer.fixes).step_by(RECORDS_PER_PACKET) {
             let packet = first..buffer.fixes.min(first + RECORDS_PER_PACKET as u32);
@@ -100,7 +126,11 @@ impl Tracker {
         point.lat = Degrees::new(95.0);
         let records = teltonika::encode_records(&[(point, sensors)]);
         for packet in [&records[..], &records[..20]] {
-            timeout(ACK_TIMEOUT, self.link.send_records(&self.vehicle.id, packet)).await??;
+            timeout(
+                ACK_TIMEOUT,
+                self.link.send_records(&self.vehicle.id, packet),
+            )
+            .await??;
         }
         Ok(())
     }
@@ -109,7 +139,10 @@ impl Tracker {
     pub(super) async fn repeat(&mut self, time: Millis) -> Result<()> {
         let account = self.account;
         self.report([time].into_iter()).await?;
-        self.account = Account { resends: self.account.resends + 1, ..account };
+        self.account = Account {
+            resends: self.account.resends + 1,
+            ..account
+        };
         Ok(())
     }
 }

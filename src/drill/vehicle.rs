@@ -30,10 +30,15 @@ impl Vehicle {
         let corners = std::array::from_fn(|corner| {
             let north = junctions[corner.div_ceil(2) % junctions.len()].0;
             let east = junctions[corner / 2 % junctions.len()].1;
-            (home.0 + north * tilt.cos() + east * tilt.sin(), home.1 + east * tilt.cos() - north * tilt.sin())
+            (
+                home.0 + north * tilt.cos() + east * tilt.sin(),
+                home.1 + east * tilt.cos() - north * tilt.sin(),
+            )
         });
-        let round_m =
-            corners.windows(2).map(|leg: &[(f64, f64)]| (leg[1].0 - leg[0].0).hypot(leg[1].1 - leg[0].1)).sum();
+        let round_m = corners
+            .windows(2)
+            .map(|leg: &[(f64, f64)]| (leg[1].0 - leg[0].0).hypot(leg[1].1 - leg[0].1))
+            .sum();
         let driving_s = round_m / (9.0 + metres(2.0));
         let parked_s = 600.0 + metres(300.0);
         Self {
@@ -55,8 +60,11 @@ impl Vehicle {
         let share = (clock % cycle / self.driving_s).min(1.0);
         let waves = 14.0 * std::f64::consts::TAU;
         let driven_m = self.round_m * (share - 0.8 * (share * waves).sin() / waves);
-        let speed_kmh =
-            if is_driving { 3.6 * self.round_m / self.driving_s * (1.0 - 0.8 * (share * waves).cos()) } else { 0.0 };
+        let speed_kmh = if is_driving {
+            3.6 * self.round_m / self.driving_s * (1.0 - 0.8 * (share * waves).cos())
+        } else {
+            0.0
+        };
         let ((north, east), heading) = self.place(driven_m);
         let mut scattered = |metres: f64| (metres + noise.f64() * 4.0 - 2.0) / METRES_PER_DEGREE;
         let lat = CENTRE.0 + scattered(north);

@@ -26,10 +26,17 @@ impl Plain {
         let value = u64::from(tag) | number << 8;
         let (bytes, len) = match code {
             ..0x80 => (u64::from(code) | value << 8, 2 + number_len),
-            0x80..0x4000 => (u64::from(code & 0x7f | 0x80 | code >> 7 << 8) | value << 16, 3 + number_len),
+            0x80..0x4000 => (
+                u64::from(code & 0x7f | 0x80 | code >> 7 << 8) | value << 16,
+                3 + number_len,
+            ),
             _ => return None,
         };
-        (len <= 8).then_some(Self { code, len: len as u32, bytes })
+        (len <= 8).then_some(Self {
+            code,
+            len: len as u32,
+            bytes,
+        })
     }
 }
 
@@ -82,7 +89,8 @@ impl AttributeWriter {
     fn add_entry(&mut self, key: Key<'_>, value: Value<'_>) {
         let start = self.unsorted.len();
         encode(key, value, &mut self.unsorted);
-        self.entries.push((key.code().unwrap_or(u32::MAX), start..self.unsorted.len()));
+        self.entries
+            .push((key.code().unwrap_or(u32::MAX), start..self.unsorted.len()));
     }
 
     pub(crate) fn clear(&mut self) {
@@ -117,7 +125,11 @@ impl AttributeWriter {
     /// Says whether it renamed any, in which case a new name may be a repeat in its turn.
     fn sort_and_rename_repeats(&mut self) -> bool {
         let bytes = &self.unsorted;
-        let entry = |place: &Range<usize>| Attributes(&bytes[place.clone()]).next().expect("written by `add`");
+        let entry = |place: &Range<usize>| {
+            Attributes(&bytes[place.clone()])
+                .next()
+                .expect("written by `add`")
+        };
         let compare = |a: &(u32, Range<usize>), b: &(u32, Range<usize>)| match (a.0, b.0) {
             (u32::MAX, u32::MAX) => entry(&a.1).0.cmp(&entry(&b.1).0),
             (a, b) => a.cmp(&b),
@@ -174,9 +186,13 @@ mod tests {
 
     #[test]
     fn the_quick_way_writes_what_the_general_one_does() {
-        let numbers = (0..64).flat_map(|bit| [1 << bit, -1 << bit, !(-1 << bit), !(1 << bit)]).map(Value::Int);
+        let numbers = (0..64)
+            .flat_map(|bit| [1 << bit, -1 << bit, !(-1 << bit), !(1 << bit)])
+            .map(Value::Int);
         for value in numbers.chain([Value::Bool(false), Value::Bool(true)]) {
-            for name in ["ignition", "io111", "io112", "io16367", "io16368", "io65535"] {
+            for name in [
+                "ignition", "io111", "io112", "io16367", "io16368", "io65535",
+            ] {
                 let mut general = Vec::new();
                 encode(Key::named(name), value, &mut general);
                 assert_eq!(written(&[(name, value)]), general);
@@ -187,7 +203,11 @@ mod tests {
 
     #[test]
     fn a_repeated_key_keeps_every_value() {
-        let bytes = written(&[("io5", Value::Int(1)), ("io5", Value::Int(2)), ("io5_2", Value::Int(3))]);
+        let bytes = written(&[
+            ("io5", Value::Int(1)),
+            ("io5", Value::Int(2)),
+            ("io5_2", Value::Int(3)),
+        ]);
         let names: Vec<_> = Attributes(&bytes).map(|(key, _)| key.to_string()).collect();
         assert_eq!(names, ["io5", "io5_2", "io5_2_2"]);
     }

@@ -60,7 +60,11 @@ impl<'a> Key<'a> {
     }
 
     pub(crate) fn code(self) -> Option<u32> {
-        if let Self::Coded(code) = self { Some(code) } else { None }
+        if let Self::Coded(code) = self {
+            Some(code)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn named(name: &'a str) -> Self {
@@ -115,8 +119,10 @@ impl<'a> Value<'a> {
         }
         let digits = text.strip_prefix('-').unwrap_or(text);
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, "0"));
-        let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        if !is_digits(whole) || !is_digits(fraction) || (whole.len() > 1 && whole.starts_with('0')) {
+        let is_digits =
+            |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_digits(whole) || !is_digits(fraction) || (whole.len() > 1 && whole.starts_with('0'))
+        {
             return Self::Text(text);
         }
         match (text.parse(), text.parse()) {
@@ -188,13 +194,17 @@ impl<'a> Attributes<'a> {
     #[inline]
     pub(crate) fn within_limit(self) -> Result<Self, String> {
         if self.0.len() > MAX_BYTES {
-            return Err(format!("the attributes take more than the limit of {MAX_BYTES} bytes"));
+            return Err(format!(
+                "the attributes take more than the limit of {MAX_BYTES} bytes"
+            ));
         }
         Ok(self)
     }
 
     pub(crate) fn get(mut self, wanted: Key<'_>) -> Option<Value<'a>> {
-        Iterator::find(&mut self, |(key, _)| *key >= wanted).filter(|(key, _)| *key == wanted).map(|(_, value)| value)
+        Iterator::find(&mut self, |(key, _)| *key >= wanted)
+            .filter(|(key, _)| *key == wanted)
+            .map(|(_, value)| value)
     }
 
     /// Takes the next entry if it is a flag or an integer under the key `code`.
@@ -217,7 +227,9 @@ impl<'a> Attributes<'a> {
             [byte] => byte.into(),
             [low, high] => u16::from_le_bytes([low, high]).into(),
             [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-            ref bytes => bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte)),
+            ref bytes => bytes
+                .iter()
+                .rfold(0, |number, byte| number << 8 | u64::from(*byte)),
         };
         Some(Value::Int(unzigzag(number)))
     }

@@ -45,7 +45,9 @@ impl Batch {
     }
 
     fn span(&self, index: usize) -> Span<'_> {
-        let (id, row) = index.checked_sub(1).map_or((0, 0), |before| (self.spans[before].id, self.spans[before].row));
+        let (id, row) = index.checked_sub(1).map_or((0, 0), |before| {
+            (self.spans[before].id, self.spans[before].row)
+        });
         let end = self.spans[index];
         Span {
             device: &self.ids[id as usize..end.id as usize],
@@ -60,11 +62,16 @@ impl Batch {
 
     /// The spans that hold `rows`, cut to them.
     pub(crate) fn spans_in(&self, rows: Range<usize>) -> impl Iterator<Item = Span<'_>> {
-        let first = self.spans.partition_point(|end| end.row as usize <= rows.start);
+        let first = self
+            .spans
+            .partition_point(|end| end.row as usize <= rows.start);
         (first..self.spans.len())
             .map(|index| self.span(index))
             .take_while(move |span| span.rows.start < rows.end)
-            .map(move |span| Span { rows: span.rows.start.max(rows.start)..span.rows.end.min(rows.end), ..span })
+            .map(move |span| Span {
+                rows: span.rows.start.max(rows.start)..span.rows.end.min(rows.end),
+                ..span
+            })
     }
 
     pub(crate) fn push(&mut self, device: &str, source: Source, fix: Fix<'_>) {
@@ -114,7 +121,11 @@ impl Batch {
             self.spans[last].row = row;
         } else if row > start {
             self.ids.push_str(device);
-            self.spans.push(SpanEnd { id: self.ids.len() as u32, row, source });
+            self.spans.push(SpanEnd {
+                id: self.ids.len() as u32,
+                row,
+                source,
+            });
         }
     }
 

@@ -40,8 +40,15 @@ impl Reader {
     }
 
     #[inline(always)]
-    pub(super) fn take(&mut self, input: &mut &[u8], count: usize, width: usize) -> Option<impl Iterator<Item = u32>> {
-        let bytes = input.split_off(..(count * width).div_ceil(8)).filter(|_| count <= MAX_COUNT && width <= 32)?;
+    pub(super) fn take(
+        &mut self,
+        input: &mut &[u8],
+        count: usize,
+        width: usize,
+    ) -> Option<impl Iterator<Item = u32>> {
+        let bytes = input
+            .split_off(..(count * width).div_ceil(8))
+            .filter(|_| count <= MAX_COUNT && width <= 32)?;
         // In this copy, a whole word can be read even at the last number.
         self.0[..bytes.len()].copy_from_slice(bytes);
         let copy = &self.0;
@@ -49,7 +56,8 @@ impl Reader {
         Some((0..count).map(move |index| {
             let at = index * width / 8 % (MAX_COUNT * 4);
             let shift = index * width % 8;
-            let word = u64::from_le_bytes(*copy[at..].first_chunk().expect("eight bytes are spare"));
+            let word =
+                u64::from_le_bytes(*copy[at..].first_chunk().expect("eight bytes are spare"));
             (word >> shift & mask) as u32
         }))
     }

@@ -52,7 +52,16 @@ impl<'a> Bundle<'a> {
         let body_len = u32::from_le_bytes(*input.split_off(..4)?.first_chunk()?);
         let source = Source(source);
         let body = input.split_off(..body_len as usize)?;
-        Some(Self { device, source, rows: rows.into(), weight, earliest, latest, on_earth: on_earth == 1, body })
+        Some(Self {
+            device,
+            source,
+            rows: rows.into(),
+            weight,
+            earliest,
+            latest,
+            on_earth: on_earth == 1,
+            body,
+        })
     }
 
     /// What is wrong with one of its fixes, if anything is with any.
@@ -68,13 +77,23 @@ impl<'a> Bundle<'a> {
 impl Packed {
     pub(crate) fn of(batch: &Batch, rows: Range<usize>) -> Self {
         let mut packed = Self::default();
-        batch.spans_in(rows).for_each(|span| packed.push(&span, batch.fixes()));
+        batch
+            .spans_in(rows)
+            .for_each(|span| packed.push(&span, batch.fixes()));
         packed
     }
 
     pub(crate) fn joined<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let bytes = parts.clone().map(|part| &part.bytes[..]).collect::<Vec<_>>().concat();
-        Self { bytes, fixes: parts.clone().map(Self::len).sum(), weight: parts.map(Self::weight).sum() }
+        let bytes = parts
+            .clone()
+            .map(|part| &part.bytes[..])
+            .collect::<Vec<_>>()
+            .concat();
+        Self {
+            bytes,
+            fixes: parts.clone().map(Self::len).sum(),
+            weight: parts.map(Self::weight).sum(),
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -96,13 +115,24 @@ impl Packed {
 
     pub(crate) fn push(&mut self, span: &Span<'_>, fixes: &Track) {
         const HEADER_BYTES: usize = 96;
-        self.bytes.reserve(HEADER_BYTES + fixes.weight(span.rows.clone()) / 2);
+        self.bytes
+            .reserve(HEADER_BYTES + fixes.weight(span.rows.clone()) / 2);
         let mut rest = &fixes.points()[span.rows.clone()];
         while let Some(first) = rest.first() {
             let day = first.time.day().range();
             let start = span.rows.end - rest.len();
-            let rows = 1 + rest[1..].iter().take(BUNDLE_ROWS - 1).take_while(|point| day.contains(point.time)).count();
-            self.push_bundle(&Span { rows: start..start + rows, ..*span }, fixes);
+            let rows = 1 + rest[1..]
+                .iter()
+                .take(BUNDLE_ROWS - 1)
+                .take_while(|point| day.contains(point.time))
+                .count();
+            self.push_bundle(
+                &Span {
+                    rows: start..start + rows,
+                    ..*span
+                },
+                fixes,
+            );
             rest = &rest[rows..];
         }
     }
@@ -114,7 +144,11 @@ impl Packed {
         let weight = fixes.weight(span.rows.clone());
         varint::put(span.device.len() as u64, out);
         out.extend_from_slice(span.device.as_bytes());
-        out.extend([span.source.0, points.iter().all(Point::on_earth).into(), points.len() as u8]);
+        out.extend([
+            span.source.0,
+            points.iter().all(Point::on_earth).into(),
+            points.len() as u8,
+        ]);
         varint::put(weight as u64, out);
         varint::put(zigzag(earliest.get()), out);
         varint::put((latest.get() - earliest.get()) as u64, out);
@@ -147,14 +181,22 @@ impl Packed {
         std::iter::from_fn(move || {
             let from = rest;
             let Bundle { rows, weight, .. } = Bundle::take(&mut rest)?;
-            Some(Self { bytes: from[..from.len() - rest.len()].to_vec(), fixes: rows, weight })
+            Some(Self {
+                bytes: from[..from.len() - rest.len()].to_vec(),
+                fixes: rows,
+                weight,
+            })
         })
     }
 
     pub(crate) fn unpack(&self) -> Result<Batch, Malformed> {
         let mut batch = Batch::default();
         for bundle in self.bundles() {
-            batch.push_with(bundle.device, bundle.source, |fixes| bundle.unpack(fixes).ok()).ok_or(Malformed)?;
+            batch
+                .push_with(bundle.device, bundle.source, |fixes| {
+                    bundle.unpack(fixes).ok()
+                })
+                .ok_or(Malformed)?;
             if batch.weight() > MAX_BATCH_BYTES {
                 return Err(Malformed);
             }
@@ -171,7 +213,11 @@ impl Packed {
             fixes += bundle.rows;
             weight += bundle.weight;
         }
-        Ok(Self { bytes: bytes.to_vec(), fixes, weight })
+        Ok(Self {
+            bytes: bytes.to_vec(),
+            fixes,
+            weight,
+        })
     }
 }
 
@@ -195,7 +241,9 @@ impl Serialize for Batch {
 
 impl<'de> Deserialize<'de> for Batch {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Packed::deserialize(deserializer)?.unpack().map_err(de::Error::custom)
+        Packed::deserialize(deserializer)?
+            .unpack()
+            .map_err(de::Error::custom)
     }
 }
 
@@ -206,7 +254,10 @@ mod tests {
     use super::*;
     use crate::fix::{Attributes, Degrees, Fix, Tenths};
 
-    const NOW: Receipt = Receipt { at: Millis::new(1_800_000_000_000), clock_trusted: true };
+    const NOW: Receipt = Receipt {
+        at: Millis::new(1_800_000_000_000),
+        clock_trusted: true,
+    };
 
     /// One in `rarely` of its values is unlike the others.
     fn random_batch(random: &mut Rng, rarely: u32) -> Batch {
@@ -215,11 +266,22 @@ mod tests {
         for _ in 0..random.choice([1, 2, 25, 128, 129, 300]).unwrap() {
             let mut odd = random.fork();
             let mut or_rarely = |usual: i64, odd_ones: &[i64]| {
-                if odd.u32(..rarely) == 0 { *odd.choice(odd_ones).unwrap() } else { usual }
+                if odd.u32(..rarely) == 0 {
+                    *odd.choice(odd_ones).unwrap()
+                } else {
+                    usual
+                }
             };
-            let time = or_rarely(NOW.at.get() + random.i64(..9999).max(0), &[i64::MIN, -1, NOW.at.get() * 2, i64::MAX]);
-            let mut field =
-                |bits: u32| or_rarely(random.i64(0..1 << bits), &[-1, i32::MIN.into(), i32::MAX.into()]) as i32;
+            let time = or_rarely(
+                NOW.at.get() + random.i64(..9999).max(0),
+                &[i64::MIN, -1, NOW.at.get() * 2, i64::MAX],
+            );
+            let mut field = |bits: u32| {
+                or_rarely(
+                    random.i64(0..1 << bits),
+                    &[-1, i32::MIN.into(), i32::MAX.into()],
+                ) as i32
+            };
             let point = Point {
                 speed_kmh: Tenths(field(0)),
                 heading: Tenths(field(12)),
@@ -229,9 +291,19 @@ mod tests {
                 ..Point::new(Millis::new(time), Degrees(field(20)), Degrees(field(29)))
             };
             let len = or_rarely(width as i64, &[0, 8, 19]);
-            let attributes: Vec<_> = (0..len).map(|at| or_rarely(at % 3 * random.i64(0..9), &[255]) as u8).collect();
-            let (device, source) = [("bus", Source::HTTP), ("Şirin", Source(6))][or_rarely(0, &[1]) as usize];
-            batch.push(device, source, Fix { point, attributes: Attributes(&attributes) });
+            let attributes: Vec<_> = (0..len)
+                .map(|at| or_rarely(at % 3 * random.i64(0..9), &[255]) as u8)
+                .collect();
+            let (device, source) =
+                [("bus", Source::HTTP), ("Şirin", Source(6))][or_rarely(0, &[1]) as usize];
+            batch.push(
+                device,
+                source,
+                Fix {
+                    point,
+                    attributes: Attributes(&attributes),
+                },
+            );
         }
         batch
     }
@@ -243,14 +315,26 @@ mod tests {
             let batch = random_batch(&mut random, rarely);
             let packed = Packed::from_bytes(&Packed::of(&batch, 0..batch.len()).bytes).unwrap();
             let rejoined = Packed::joined(packed.split().collect::<Vec<_>>().iter());
-            assert_eq!((rejoined.len(), rejoined.weight()), (batch.len(), batch.fixes().weight(0..batch.len())));
+            assert_eq!(
+                (rejoined.len(), rejoined.weight()),
+                (batch.len(), batch.fixes().weight(0..batch.len()))
+            );
             assert_eq!(rejoined.unpack().unwrap(), batch);
             for bundle in packed.bundles() {
                 let mut fixes = Track::default();
                 bundle.unpack(&mut fixes).unwrap();
-                assert_eq!(Point::times_of(fixes.points()), (bundle.earliest, bundle.latest));
-                assert_eq!((bundle.earliest.day(), bundle.weight), (bundle.latest.day(), fixes.weight(0..bundle.rows)));
-                let has_fault = fixes.points().iter().any(|point| Fault::of(point, NOW).is_some());
+                assert_eq!(
+                    Point::times_of(fixes.points()),
+                    (bundle.earliest, bundle.latest)
+                );
+                assert_eq!(
+                    (bundle.earliest.day(), bundle.weight),
+                    (bundle.latest.day(), fixes.weight(0..bundle.rows))
+                );
+                let has_fault = fixes
+                    .points()
+                    .iter()
+                    .any(|point| Fault::of(point, NOW).is_some());
                 assert_eq!(bundle.fault(NOW).is_some(), has_fault);
             }
         }
@@ -266,7 +350,10 @@ mod tests {
             let at = random.usize(..bytes.len());
             bytes[at] = random.u8(..);
             if let Ok(damaged) = Packed::from_bytes(&bytes).and_then(|packed| packed.unpack()) {
-                assert_eq!(damaged.spans().map(|span| span.rows.len()).sum::<usize>(), damaged.fixes().iter().count());
+                assert_eq!(
+                    damaged.spans().map(|span| span.rows.len()).sum::<usize>(),
+                    damaged.fixes().iter().count()
+                );
             }
         }
     }

@@ -31,7 +31,12 @@ pub(crate) struct Unreadable {
 }
 
 impl Unreadable {
-    pub(crate) fn packet(source: Source, device: Option<String>, message: String, raw: &[u8]) -> Self {
+    pub(crate) fn packet(
+        source: Source,
+        device: Option<String>,
+        message: String,
+        raw: &[u8],
+    ) -> Self {
         Self {
             source,
             device,

@@ -34,7 +34,9 @@ impl Point {
     /// The earliest and the latest.
     pub(crate) fn times_of(points: &[Self]) -> (Millis, Millis) {
         let times = points.iter().map(|point| point.time);
-        times.fold((Millis::MAX, Millis::MIN), |(earliest, latest), time| (earliest.min(time), latest.max(time)))
+        times.fold((Millis::MAX, Millis::MIN), |(earliest, latest), time| {
+            (earliest.min(time), latest.max(time))
+        })
     }
 
     pub(crate) fn on_earth(&self) -> bool {
@@ -43,7 +45,9 @@ impl Point {
 }
 
 /// A coordinate in units of 1e-7 degree.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct Degrees(pub i32);
 
 impl Degrees {
@@ -54,14 +58,20 @@ impl Degrees {
 
     /// Reads NMEA's `dddmm.mmmm` and its hemisphere. The flag says whether the minutes are under 60.
     pub(crate) fn from_minutes(number: &str, hemisphere: &str) -> Option<(Self, bool)> {
-        let number = number.parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0)?;
+        let number = number
+            .parse::<f64>()
+            .ok()
+            .filter(|number| number.is_finite() && *number >= 0.0)?;
         let sign = match hemisphere {
             "N" | "E" => 1.0,
             "S" | "W" => -1.0,
             _ => return None,
         };
         let minutes = number % 100.0;
-        Some((Self::new(sign * ((number / 100.0).floor() + minutes / 60.0)), minutes < 60.0))
+        Some((
+            Self::new(sign * ((number / 100.0).floor() + minutes / 60.0)),
+            minutes < 60.0,
+        ))
     }
 
     pub(crate) fn get(self) -> f64 {
@@ -85,12 +95,20 @@ impl Tenths {
 
     pub(crate) fn new(value: f64) -> Self {
         let tenths = (value * 10.0).round();
-        if tenths.abs() <= Self::LARGEST { Self(tenths as i32) } else { Self::UNKNOWN }
+        if tenths.abs() <= Self::LARGEST {
+            Self(tenths as i32)
+        } else {
+            Self::UNKNOWN
+        }
     }
 
     /// For speed and heading, where senders write a negative number to mean unknown.
     pub(crate) fn unsigned(value: f64) -> Self {
-        if value < 0.0 { Self::UNKNOWN } else { Self::new(value) }
+        if value < 0.0 {
+            Self::UNKNOWN
+        } else {
+            Self::new(value)
+        }
     }
 
     pub(crate) fn whole(value: impl Into<i32>) -> Self {
@@ -138,11 +156,17 @@ fn write_decimal(units: i32, places: u32, out: &mut Vec<u8>) {
     if fraction != 0 {
         out.push(b'.');
         // Adding `scale` keeps the leading zeros, behind a 1 that is then cut.
-        out.extend_from_slice(digits.format(fraction + scale)[1..].trim_end_matches('0').as_bytes());
+        out.extend_from_slice(
+            digits.format(fraction + scale)[1..]
+                .trim_end_matches('0')
+                .as_bytes(),
+        );
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum SpeedUnit {
     #[value(alias = "km/h", alias = "kph")]

@@ -18,7 +18,9 @@ pub(crate) fn check_device_id(id: &str) -> Result<(), String> {
     if id.is_empty() {
         Err("the device id is empty".to_owned())
     } else if id.len() > MAX_DEVICE_ID_BYTES {
-        Err(format!("the device id is longer than {MAX_DEVICE_ID_BYTES} bytes"))
+        Err(format!(
+            "the device id is longer than {MAX_DEVICE_ID_BYTES} bytes"
+        ))
     } else if id.chars().any(char::is_control) {
         Err("the device id holds a control character".to_owned())
     } else {
@@ -51,8 +53,17 @@ impl Fault {
 
     /// The fault of some one of many fixes, from what they are at their worst.
     #[inline]
-    pub(super) fn among(on_earth: bool, earliest: Millis, latest: Millis, receipt: Receipt) -> Option<Self> {
-        let latest_allowed = if receipt.clock_trusted { receipt.at + FUTURE_ALLOWED } else { LATEST };
+    pub(super) fn among(
+        on_earth: bool,
+        earliest: Millis,
+        latest: Millis,
+        receipt: Receipt,
+    ) -> Option<Self> {
+        let latest_allowed = if receipt.clock_trusted {
+            receipt.at + FUTURE_ALLOWED
+        } else {
+            LATEST
+        };
         if !on_earth {
             Some(Self::BadCoordinates)
         } else if earliest < EARLIEST {

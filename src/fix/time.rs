@@ -70,17 +70,28 @@ impl Millis {
     }
 
     pub(crate) fn start_of(date: Date, zone: &TimeZone) -> Self {
-        let beyond = if date.year() < 0 { Self::MIN } else { Self::MAX };
+        let beyond = if date.year() < 0 {
+            Self::MIN
+        } else {
+            Self::MAX
+        };
         zone.to_timestamp(date.into()).map_or(beyond, Self::from)
     }
 
     pub(crate) fn from_utc(date: Date, time: Time) -> Option<Self> {
-        TimeZone::UTC.to_timestamp(date.to_datetime(time)).ok().map(Self::from)
+        TimeZone::UTC
+            .to_timestamp(date.to_datetime(time))
+            .ok()
+            .map(Self::from)
     }
 
     /// Unix seconds, or milliseconds from 10^11 up, which as seconds would be past the year 5000.
     fn from_unix(number: f64) -> Self {
-        let ms = if number.abs() < 1e11 { number * 1e3 } else { number };
+        let ms = if number.abs() < 1e11 {
+            number * 1e3
+        } else {
+            number
+        };
         Self::new(ms.round() as i64)
     }
 
@@ -126,7 +137,11 @@ impl fmt::Display for Millis {
 /// Text in JSON, an integer on disk.
 impl Serialize for Millis {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_i64(self.0) }
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            serializer.serialize_i64(self.0)
+        }
     }
 }
 
@@ -156,7 +171,10 @@ pub(crate) struct Day(pub i32);
 impl Day {
     pub(crate) fn range(self) -> TimeRange {
         let from = Millis::new(i64::from(self.0) * DAY_MS);
-        TimeRange { from, to: from.plus(DAY_MS) }
+        TimeRange {
+            from,
+            to: from.plus(DAY_MS),
+        }
     }
 }
 
@@ -174,7 +192,10 @@ pub(crate) struct TimeRange {
 }
 
 impl TimeRange {
-    pub(crate) const ALL: Self = Self { from: Millis::MIN, to: Millis::MAX };
+    pub(crate) const ALL: Self = Self {
+        from: Millis::MIN,
+        to: Millis::MAX,
+    };
 
     pub(crate) fn contains(self, time: Millis) -> bool {
         self.from <= time && time < self.to
@@ -186,7 +207,10 @@ impl TimeRange {
     }
 
     pub(crate) fn widened(self, margin: Duration) -> Self {
-        Self { from: self.from - margin, to: self.to + margin }
+        Self {
+            from: self.from - margin,
+            to: self.to + margin,
+        }
     }
 }
 
@@ -202,12 +226,15 @@ pub(crate) enum Written {
 pub(crate) fn parse(text: &str) -> Option<Written> {
     let text = text.trim();
     // As Unix times, 20260301 would be in 1970 and 20260301080000 in 2612.
-    let is_compact =
-        matches!(text.len(), 8 | 14) && text.starts_with("20") && text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_compact = matches!(text.len(), 8 | 14)
+        && text.starts_with("20")
+        && text.bytes().all(|byte| byte.is_ascii_digit());
     if is_compact && text.len() == 14 {
         return parse(&format!("{}T{}", &text[..8], &text[8..]));
     } else if !is_compact && let Ok(number) = text.parse::<f64>() {
-        return number.is_finite().then(|| Written::Instant(Millis::from_unix(number)));
+        return number
+            .is_finite()
+            .then(|| Written::Instant(Millis::from_unix(number)));
     }
     let pieces = Pieces::parse(text).ok()?;
     let Some(time) = pieces.time() else {
@@ -230,7 +257,12 @@ pub(crate) fn parse_utc(text: &str) -> Option<Millis> {
 }
 
 fn pairs(digits: &str) -> Option<[i8; 3]> {
-    let digits = digits.as_bytes().as_chunks::<2>().0.first_chunk::<3>().filter(|_| digits.len() == 6)?;
+    let digits = digits
+        .as_bytes()
+        .as_chunks::<2>()
+        .0
+        .first_chunk::<3>()
+        .filter(|_| digits.len() == 6)?;
     digits
         .as_flattened()
         .iter()
@@ -241,7 +273,12 @@ fn pairs(digits: &str) -> Option<[i8; 3]> {
 /// Reads a receiver's `ddmmyy`.
 pub(crate) fn date_digits(text: &str) -> Option<Date> {
     let [day, month, year] = pairs(text)?;
-    Date::new(i16::from(year) + if year >= 80 { 1900 } else { 2000 }, month, day).ok()
+    Date::new(
+        i16::from(year) + if year >= 80 { 1900 } else { 2000 },
+        month,
+        day,
+    )
+    .ok()
 }
 
 /// Reads a receiver's `hhmmss`, with any fraction. A leap second repeats the one before it.
@@ -249,22 +286,33 @@ pub(crate) fn clock_digits(text: &str) -> Option<Time> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let [hour, minute, second] = pairs(whole)?;
     let ms: u16 = format!("{fraction:0<3.3}").parse().ok()?;
-    Time::new(hour, minute, if second == 60 { 59 } else { second }, i32::from(ms) * 1_000_000).ok()
+    Time::new(
+        hour,
+        minute,
+        if second == 60 { 59 } else { second },
+        i32::from(ms) * 1_000_000,
+    )
+    .ok()
 }
 
 /// Finds a zone by its name or its offset.
 pub(crate) fn zone(name: &str) -> Result<TimeZone, String> {
     let offset = || {
-        jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name).ok().filter(|_| name.starts_with(['+', '-']))
+        jiff::fmt::temporal::DateTimeParser::new()
+            .parse_time_zone(name)
+            .ok()
+            .filter(|_| name.starts_with(['+', '-']))
     };
-    TimeZone::get(name)
-        .ok()
-        .or_else(offset)
-        .ok_or_else(|| format!("{name:?} is not a time zone: write one like Europe/Istanbul, UTC or +03:00"))
+    TimeZone::get(name).ok().or_else(offset).ok_or_else(|| {
+        format!("{name:?} is not a time zone: write one like Europe/Istanbul, UTC or +03:00")
+    })
 }
 
 pub(crate) fn zone_name(zone: &TimeZone) -> String {
-    zone.iana_name().map_or_else(|| zone.to_offset(Timestamp::now()).to_string(), str::to_owned)
+    zone.iana_name().map_or_else(
+        || zone.to_offset(Timestamp::now()).to_string(),
+        str::to_owned,
+    )
 }
 
 /// An unescaped `+` before an offset arrives from a query string as a space.
@@ -291,7 +339,14 @@ mod tests {
         ] {
             assert_eq!(parse_utc(text).unwrap().to_string(), expected, "{text}");
         }
-        for text in ["", "NaN", "inf", "yesterday", "2026-02-30T00:00:00Z", "2026-01-27"] {
+        for text in [
+            "",
+            "NaN",
+            "inf",
+            "yesterday",
+            "2026-02-30T00:00:00Z",
+            "2026-01-27",
+        ] {
             assert_eq!(parse_utc(text), None, "{text}");
         }
     }

@@ -47,13 +47,19 @@ impl Track {
 
     #[inline(always)]
     pub(super) fn attribute_bytes(&self, rows: Range<usize>) -> Range<usize> {
-        let start_of = |row: usize| row.checked_sub(1).map_or(0, |before| self.attribute_ends[before] as usize);
+        let start_of = |row: usize| {
+            row.checked_sub(1)
+                .map_or(0, |before| self.attribute_ends[before] as usize)
+        };
         start_of(rows.start)..start_of(rows.end)
     }
 
     #[inline(always)]
     pub(crate) fn get(&self, row: usize) -> Fix<'_> {
-        Fix { point: self.points[row], attributes: Attributes(&self.attributes[self.attribute_bytes(row..row + 1)]) }
+        Fix {
+            point: self.points[row],
+            attributes: Attributes(&self.attributes[self.attribute_bytes(row..row + 1)]),
+        }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Fix<'_>> {
@@ -83,7 +89,11 @@ impl Track {
         let bytes = from.attribute_bytes(rows.clone());
         let shift = (self.attributes.len() as u32).wrapping_sub(bytes.start as u32);
         self.points.extend_from_slice(&from.points[rows.clone()]);
-        self.attribute_ends.extend(from.attribute_ends[rows].iter().map(|end| end.wrapping_add(shift)));
+        self.attribute_ends.extend(
+            from.attribute_ends[rows]
+                .iter()
+                .map(|end| end.wrapping_add(shift)),
+        );
         self.attributes.extend_from_slice(&from.attributes[bytes]);
     }
 
@@ -93,7 +103,9 @@ impl Track {
             return self.extend(from, rows);
         }
         let is_kept = |fix: &Fix<'_>| !times.iter().any(|times| times.contains(fix.point.time));
-        rows.map(|row| from.get(row)).filter(is_kept).for_each(|fix| self.push(fix));
+        rows.map(|row| from.get(row))
+            .filter(is_kept)
+            .for_each(|fix| self.push(fix));
     }
 
     pub(crate) fn last(&self) -> Option<Fix<'_>> {
@@ -124,7 +136,10 @@ impl Track {
         let mut order: Vec<usize> = (0..self.len()).collect();
         // The stable sort is the one that finds and merges runs that are already in order.
         order.sort_by(|&a, &b| {
-            self.points[a].time.cmp(&self.points[b].time).then_with(|| self.get(a).cmp(&self.get(b)))
+            self.points[a]
+                .time
+                .cmp(&self.points[b].time)
+                .then_with(|| self.get(a).cmp(&self.get(b)))
         });
         order.dedup_by(|a, b| self.get(*a) == self.get(*b));
         *self = order.into_iter().map(|row| self.get(row)).collect();

@@ -32,11 +32,21 @@ pub(super) struct Activity {
 
 impl Activity {
     pub(super) fn time(&self, Moment { present, settings }: &Moment) -> DeviceTime {
-        let now = self.clock.epoch().map_or(present.agreed, |epoch| epoch.time_at(present.uptime));
-        DeviceTime { now, uptime: present.uptime, live_window: settings.live_window }
+        let now = self
+            .clock
+            .epoch()
+            .map_or(present.agreed, |epoch| epoch.time_at(present.uptime));
+        DeviceTime {
+            now,
+            uptime: present.uptime,
+            live_window: settings.live_window,
+        }
     }
 
     pub(super) fn marker_time(&self) -> Option<Millis> {
-        self.sighting.marker.as_ref().map(|marker| marker.point.time)
+        self.sighting
+            .marker
+            .as_ref()
+            .map(|marker| marker.point.time)
     }
 }

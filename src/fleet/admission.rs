@@ -41,16 +41,27 @@ impl Register {
         if let Some(device) = entries.by_id.get(id) {
             return Ok(device.clone());
         }
-        let unknown = if sender == Sender::Operator { Unknown::Accept } else { self.settings.unknown };
+        let unknown = if sender == Sender::Operator {
+            Unknown::Accept
+        } else {
+            self.settings.unknown
+        };
         if unknown == Unknown::Refuse {
             return Err(Denied::Unknown);
         }
         let is_held = unknown == Unknown::Hold;
-        if entries.by_id.len() >= self.settings.limit || (is_held && entries.held >= self.settings.held_limit()) {
+        if entries.by_id.len() >= self.settings.limit
+            || (is_held && entries.held >= self.settings.held_limit())
+        {
             entries.has_turned_away = true;
             return Err(Denied::TooMany);
         }
-        let device = Arc::new(Device::new(id, Profile::default(), is_held, Activity::default()));
+        let device = Arc::new(Device::new(
+            id,
+            Profile::default(),
+            is_held,
+            Activity::default(),
+        ));
         self.add(&mut entries, device.clone());
         Ok(device)
     }
@@ -77,7 +88,10 @@ impl Register {
                 entries.held
             ))
         } else if entries.has_turned_away && entries.by_id.len() >= self.settings.limit {
-            Some(format!("devices.limit is {}, and new devices have been turned away", self.settings.limit))
+            Some(format!(
+                "devices.limit is {}, and new devices have been turned away",
+                self.settings.limit
+            ))
         } else {
             None
         }

@@ -21,12 +21,20 @@ pub(super) struct Buffered {
 impl Buffered {
     /// None if it is too old to be from any buffer.
     pub(super) fn of(bundle: &Bundle<'_>, now: Millis) -> Option<Self> {
-        let buffered = Self { first: bundle.earliest, last: bundle.latest, count: bundle.rows as u64 };
+        let buffered = Self {
+            first: bundle.earliest,
+            last: bundle.latest,
+            count: bundle.rows as u64,
+        };
         (buffered.first >= now - LONGEST_BUFFER).then_some(buffered)
     }
 
     fn joined(self, other: Self) -> Self {
-        Self { first: self.first.min(other.first), last: self.last.max(other.last), count: self.count + other.count }
+        Self {
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+            count: self.count + other.count,
+        }
     }
 }
 
@@ -68,12 +76,20 @@ impl Backlog {
 
     /// One repeat may be for a lost ack. More are a parked tracker's last fix.
     pub(super) fn note_buffered(&mut self, buffered: Buffered, uptime: Duration) {
-        let repeated = self.last.filter(|(last, _)| last.first <= buffered.first && buffered.last <= last.last);
-        let (last, repeats) = repeated.map_or((buffered, 0), |(last, repeats)| (last, repeats.saturating_add(1)));
+        let repeated = self
+            .last
+            .filter(|(last, _)| last.first <= buffered.first && buffered.last <= last.last);
+        let (last, repeats) = repeated.map_or((buffered, 0), |(last, repeats)| {
+            (last, repeats.saturating_add(1))
+        });
         self.last = Some((last, repeats));
         match repeats {
             0 => {
-                self.uploaded = Some((self.uploaded.map_or(buffered, |(earlier, _)| earlier.joined(buffered)), uptime))
+                self.uploaded = Some((
+                    self.uploaded
+                        .map_or(buffered, |(earlier, _)| earlier.joined(buffered)),
+                    uptime,
+                ))
             }
             1 => {}
             _ => self.end(),
@@ -88,22 +104,32 @@ impl Backlog {
     /// Nothing that it still has to send is known to be dated before this.
     pub(super) fn start(&self) -> Option<Millis> {
         let (uploaded, _) = self.uploaded?;
-        Some(self.silence.map_or(uploaded.first, |(began, _)| began.min(uploaded.first)))
+        Some(
+            self.silence
+                .map_or(uploaded.first, |(began, _)| began.min(uploaded.first)),
+        )
     }
 
     fn under_way(&self, time: DeviceTime) -> Option<Buffered> {
-        self.uploaded.filter(|(_, at)| time.uptime.saturating_sub(*at) <= OVER_AFTER).map(|(uploaded, _)| uploaded)
+        self.uploaded
+            .filter(|(_, at)| time.uptime.saturating_sub(*at) <= OVER_AFTER)
+            .map(|(uploaded, _)| uploaded)
     }
 
     /// None unless it is catching up.
     pub(super) fn still_to_send(&self, time: DeviceTime) -> Option<u64> {
         let uploaded = self.under_way(time)?;
-        let interval = uploaded.last.since(uploaded.first).as_secs_f64() / (uploaded.count - 1).max(1) as f64;
+        let interval =
+            uploaded.last.since(uploaded.first).as_secs_f64() / (uploaded.count - 1).max(1) as f64;
         let (began, resumed) = self.silence.unwrap_or((uploaded.first, None));
         // The last minutes of the silence are young enough for the live lane.
         let ended = resumed.unwrap_or(time.now) - time.live_window;
         let uncovered = (uploaded.first.since(began) + ended.since(uploaded.last)).as_secs_f64();
-        let fixes = if interval > 0.0 { uncovered / interval } else { 1.0 };
+        let fixes = if interval > 0.0 {
+            uncovered / interval
+        } else {
+            1.0
+        };
         // Less than a minute is the slack between one packet and the next.
         (uncovered > 60.0_f64.max(2.0 * interval)).then_some(fixes as u64)
     }
@@ -117,16 +143,21 @@ mod tests {
 
     #[test]
     fn either_order_of_upload_gives_what_is_left() {
-        let time = DeviceTime { now: Millis::new(7_500_000), uptime: Duration::ZERO, live_window: WINDOW };
+        let time = DeviceTime {
+            now: Millis::new(7_500_000),
+            uptime: Duration::ZERO,
+            live_window: WINDOW,
+        };
         // A fix every 10 s; 720 of those in the silence are too old for the live lane.
         let fixes = |first: i64, last: i64| Buffered {
             first: Millis::new(first * 10_000),
             last: Millis::new(last * 10_000),
             count: (last - first + 1) as u64,
         };
-        for (newest, uploads) in
-            [(Millis::new(2_000_000), [fixes(1, 200), fixes(201, 720)]), (time.now, [fixes(521, 720), fixes(1, 520)])]
-        {
+        for (newest, uploads) in [
+            (Millis::new(2_000_000), [fixes(1, 200), fixes(201, 720)]),
+            (time.now, [fixes(521, 720), fixes(1, 520)]),
+        ] {
             let mut backlog = Backlog::default();
             backlog.note_newest(Some(Millis::new(0)), newest, time);
             backlog.note_buffered(uploads[0], time.uptime);

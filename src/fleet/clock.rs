@@ -55,19 +55,28 @@ impl Belief {
     }
 
     fn quorum_time(&mut self, now: Millis, uptime: Duration) -> Option<Millis> {
-        let quorum = self.majority(now, uptime).filter(|majority| majority.is_quorum)?;
+        let quorum = self
+            .majority(now, uptime)
+            .filter(|majority| majority.is_quorum)?;
         self.proven = quorum.epoch;
         Some(quorum.epoch.time_at(uptime))
     }
 
     fn is_contradicted(&mut self, now: Millis, uptime: Duration) -> bool {
-        let Some(majority) = self.majority(now, uptime) else { return false };
-        let is_agreed = self.last_agreement.is_some_and(|at| uptime.saturating_sub(at) <= AGREEMENT_HOLDS_FOR);
-        majority.epoch.time_at(uptime).distance_to(now) >= DISAGREES_FROM && (majority.is_quorum || !is_agreed)
+        let Some(majority) = self.majority(now, uptime) else {
+            return false;
+        };
+        let is_agreed = self
+            .last_agreement
+            .is_some_and(|at| uptime.saturating_sub(at) <= AGREEMENT_HOLDS_FOR);
+        majority.epoch.time_at(uptime).distance_to(now) >= DISAGREES_FROM
+            && (majority.is_quorum || !is_agreed)
     }
 
     fn doubt(&mut self, now: Millis, uptime: Duration) -> Option<&'static str> {
-        let expected = self.quorum_time(now, uptime).unwrap_or(self.trusted.time_at(uptime));
+        let expected = self
+            .quorum_time(now, uptime)
+            .unwrap_or(self.trusted.time_at(uptime));
         if now < EARLIEST_POSSIBLE {
             Some("it is set to before this program was written")
         } else if self.is_contradicted(now, uptime) {
@@ -95,15 +104,23 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(super) fn open(db: &Db) -> db::Result<Self> {
-        let trusted = db.get(Family::Meta, LAST_TRUSTED)?.unwrap_or_else(Millis::now);
+        let trusted = db
+            .get(Family::Meta, LAST_TRUSTED)?
+            .unwrap_or_else(Millis::now);
         let belief = Belief {
             trusted: Epoch::of(trusted, Duration::ZERO),
             last_agreement: None,
             witnesses: Witnesses::default(),
-            proven: Epoch::of(db.get(Family::Meta, PROVEN)?.unwrap_or(trusted), Duration::ZERO),
+            proven: Epoch::of(
+                db.get(Family::Meta, PROVEN)?.unwrap_or(trusted),
+                Duration::ZERO,
+            ),
             reached: db.get(Family::Meta, REACHED)?.unwrap_or(Millis::MIN),
         };
-        Ok(Self { opened: time::monotonic(), belief: belief.into() })
+        Ok(Self {
+            opened: time::monotonic(),
+            belief: belief.into(),
+        })
     }
 
     pub(super) fn uptime(&self) -> Duration {
@@ -123,12 +140,26 @@ impl Clock {
     pub(crate) fn present_at(&self, at: Millis) -> Present {
         let uptime = self.uptime();
         let mut belief = self.belief.lock();
-        let receipt = Receipt { at, clock_trusted: belief.doubt(at, uptime).is_none() };
-        Present { receipt, agreed: belief.quorum_time(at, uptime).unwrap_or(at), uptime }
+        let receipt = Receipt {
+            at,
+            clock_trusted: belief.doubt(at, uptime).is_none(),
+        };
+        Present {
+            receipt,
+            agreed: belief.quorum_time(at, uptime).unwrap_or(at),
+            uptime,
+        }
     }
 
     /// Takes the newest time in a packet that carried its own.
-    pub(super) fn note_time(&self, time: Millis, is_witness: bool, Present { receipt, uptime, .. }: Present) {
+    pub(super) fn note_time(
+        &self,
+        time: Millis,
+        is_witness: bool,
+        Present {
+            receipt, uptime, ..
+        }: Present,
+    ) {
         let mut belief = self.belief.lock();
         if is_witness && time.distance_to(receipt.at) <= AGREES_WITHIN {
             belief.agree(receipt.at, uptime);
@@ -144,8 +175,12 @@ impl Clock {
 
     /// The latest that the present can be, by the server and by the fixes. None while the clock is in doubt.
     pub(super) fn claimed(&self) -> Option<Millis> {
-        let Present { receipt, agreed, .. } = self.present();
-        receipt.clock_trusted.then(|| self.belief.lock().reached.min(receipt.at).min(agreed))
+        let Present {
+            receipt, agreed, ..
+        } = self.present();
+        receipt
+            .clock_trusted
+            .then(|| self.belief.lock().reached.min(receipt.at).min(agreed))
     }
 
     pub(super) fn proven(&self) -> Millis {
@@ -186,7 +221,13 @@ mod tests {
 
     fn belief() -> Belief {
         let epoch = Epoch::of(NOW, UPTIME);
-        Belief { trusted: epoch, last_agreement: None, witnesses: Witnesses::default(), proven: epoch, reached: NOW }
+        Belief {
+            trusted: epoch,
+            last_agreement: None,
+            witnesses: Witnesses::default(),
+            proven: epoch,
+            reached: NOW,
+        }
     }
 
     #[test]
@@ -204,8 +245,14 @@ mod tests {
     fn one_fix_that_agrees_outweighs_two_trackers_but_no_quorum() {
         let mut belief = belief();
         let wrong = NOW.plus(20 * DAY_MS);
-        let vote = Vote { epoch: Epoch::of(NOW, UPTIME), uptime: UPTIME, may_be_local_time: false };
-        ["a", "b"].into_iter().for_each(|id| belief.witnesses.vote(&id.into(), vote));
+        let vote = Vote {
+            epoch: Epoch::of(NOW, UPTIME),
+            uptime: UPTIME,
+            may_be_local_time: false,
+        };
+        ["a", "b"]
+            .into_iter()
+            .for_each(|id| belief.witnesses.vote(&id.into(), vote));
         assert!(belief.doubt(wrong, UPTIME).is_some());
         belief.agree(wrong, UPTIME);
         assert!(belief.doubt(wrong, UPTIME).is_none());

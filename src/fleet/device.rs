@@ -44,7 +44,12 @@ pub(crate) struct DeviceView {
 
 impl Device {
     pub(super) fn new(id: &str, profile: Profile, is_held: bool, activity: Activity) -> Self {
-        Self { id: id.into(), profile, is_held, activity: Arc::new(activity.into()) }
+        Self {
+            id: id.into(),
+            profile,
+            is_held,
+            activity: Arc::new(activity.into()),
+        }
     }
 
     pub(crate) fn last_seen(&self) -> Option<Millis> {
@@ -57,7 +62,12 @@ impl Device {
 
     /// Its marker, without the attributes.
     pub(crate) fn position(&self) -> Option<Point> {
-        self.activity.lock().sighting.marker.as_ref().map(|marker| marker.point)
+        self.activity
+            .lock()
+            .sighting
+            .marker
+            .as_ref()
+            .map(|marker| marker.point)
     }
 
     /// For each lane, a count before which all of its fixes lie.
@@ -68,11 +78,17 @@ impl Device {
     pub(crate) fn state(&self, moment: &Moment) -> State {
         let activity = self.activity.lock();
         let own_time = activity.time(moment);
-        let is_recent = |time: Millis, now: Millis| now.since(time) <= moment.settings.offline_after;
-        let is_moving = |marker: &Marker| marker.moving && is_recent(marker.point.time, own_time.now);
+        let is_recent =
+            |time: Millis, now: Millis| now.since(time) <= moment.settings.offline_after;
+        let is_moving =
+            |marker: &Marker| marker.moving && is_recent(marker.point.time, own_time.now);
         if self.is_held {
             State::Held
-        } else if !activity.sighting.last_seen.is_some_and(|seen| is_recent(seen, moment.present.receipt.at)) {
+        } else if !activity
+            .sighting
+            .last_seen
+            .is_some_and(|seen| is_recent(seen, moment.present.receipt.at))
+        {
             State::Offline
         } else if activity.backlog.still_to_send(own_time).is_some() {
             State::CatchingUp
@@ -86,7 +102,10 @@ impl Device {
     /// The fixes that it still seems to have buffered.
     pub(super) fn still_to_send(&self, moment: &Moment) -> u64 {
         let activity = self.activity.lock();
-        activity.backlog.still_to_send(activity.time(moment)).unwrap_or(0)
+        activity
+            .backlog
+            .still_to_send(activity.time(moment))
+            .unwrap_or(0)
     }
 
     /// Whether it is known to have fixes that are in no lane yet.

@@ -82,23 +82,49 @@ impl DeviceClock {
     pub(super) fn note_time(&mut self, time: Millis, uptime: Duration) -> bool {
         let epoch = Epoch::of(time, uptime);
         // A clock is never overtaken by its own fixes, but an upload that pauses and goes on is.
-        let is_overtaken =
-            |streak: &mut Streak| streak.epoch < epoch && streak.epoch.distance_to(epoch) > STEADY_WITHIN;
-        self.candidates.iter_mut().for_each(|candidate| _ = candidate.take_if(is_overtaken));
-        if self.believed.as_mut().is_some_and(|believed| believed.extend(time, uptime)) {
+        let is_overtaken = |streak: &mut Streak| {
+            streak.epoch < epoch && streak.epoch.distance_to(epoch) > STEADY_WITHIN
+        };
+        self.candidates
+            .iter_mut()
+            .for_each(|candidate| _ = candidate.take_if(is_overtaken));
+        if self
+            .believed
+            .as_mut()
+            .is_some_and(|believed| believed.extend(time, uptime))
+        {
             return true;
         }
         for candidate in &mut self.candidates {
-            if candidate.as_mut().is_some_and(|streak| streak.extend(time, uptime)) {
+            if candidate
+                .as_mut()
+                .is_some_and(|streak| streak.extend(time, uptime))
+            {
                 let convincing = candidate.take_if(|streak| streak.is_convincing());
                 self.believed = convincing.or(self.believed);
                 return convincing.is_some();
             }
         }
         // Of two that are as long, the one further ahead is likelier to be the live one.
-        let promise = |streak: Streak| (uptime < streak.last_heard + ABANDONED_AFTER, streak.fixes, streak.epoch);
-        let weakest = self.candidates.iter_mut().min_by_key(|candidate| candidate.map(promise)).expect("there are two");
-        *weakest = Some(Streak { epoch, fixes: 1, last_fix: time, began: uptime, last_heard: uptime });
+        let promise = |streak: Streak| {
+            (
+                uptime < streak.last_heard + ABANDONED_AFTER,
+                streak.fixes,
+                streak.epoch,
+            )
+        };
+        let weakest = self
+            .candidates
+            .iter_mut()
+            .min_by_key(|candidate| candidate.map(promise))
+            .expect("there are two");
+        *weakest = Some(Streak {
+            epoch,
+            fixes: 1,
+            last_fix: time,
+            began: uptime,
+            last_heard: uptime,
+        });
         false
     }
 }
@@ -114,9 +140,9 @@ mod tests {
     fn believed<const N: usize>(times: impl Fn(i64) -> [i64; N]) -> Option<Millis> {
         let mut clock = DeviceClock::default();
         for ms in (0..60_000).step_by(5000) {
-            times(ms)
-                .into_iter()
-                .for_each(|time| _ = clock.note_time(START.plus(time), Duration::from_millis(ms as u64)));
+            times(ms).into_iter().for_each(|time| {
+                _ = clock.note_time(START.plus(time), Duration::from_millis(ms as u64))
+            });
         }
         clock.epoch().map(|epoch| epoch.time_at(Duration::ZERO))
     }
@@ -126,7 +152,11 @@ mod tests {
         assert_eq!(believed(|ms| [ms + HOUR_MS]), Some(START.plus(HOUR_MS)));
         assert_eq!(believed(|ms| [50 * ms - HOUR_MS]), None, "an upload");
         assert_eq!(believed(|_| [HOUR_MS]), None, "a stuck clock");
-        assert_eq!(believed(|ms| [ms.min(25_000) + HOUR_MS * (ms / 26_000)]), None, "too short");
+        assert_eq!(
+            believed(|ms| [ms.min(25_000) + HOUR_MS * (ms / 26_000)]),
+            None,
+            "too short"
+        );
     }
 
     #[test]
@@ -141,6 +171,9 @@ mod tests {
 
     #[test]
     fn a_backlog_between_live_fixes_does_not_hide_the_clock() {
-        assert_eq!(believed(|ms| [50 * ms - HOUR_MS, ms, 50 * ms - 2 * HOUR_MS]), Some(START));
+        assert_eq!(
+            believed(|ms| [50 * ms - HOUR_MS, ms, 50 * ms - 2 * HOUR_MS]),
+            Some(START)
+        );
     }
 }

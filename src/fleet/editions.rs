@@ -16,7 +16,11 @@ pub(super) struct Editions {
 impl Editions {
     pub(super) fn change_from(&mut self, time: Millis) {
         let hour = time.get().div_euclid(HOUR_MS);
-        while let Some(superseded) = self.from_hour.last_entry().filter(|last| *last.key() > hour) {
+        while let Some(superseded) = self
+            .from_hour
+            .last_entry()
+            .filter(|last| *last.key() > hour)
+        {
             superseded.remove();
         }
         self.latest += 1;
@@ -28,6 +32,9 @@ impl Editions {
     }
 
     pub(super) fn up_to(&self, time: Millis) -> u64 {
-        self.from_hour.range(..=time.get().div_euclid(HOUR_MS)).next_back().map_or(0, |(_, edition)| *edition)
+        self.from_hour
+            .range(..=time.get().div_euclid(HOUR_MS))
+            .next_back()
+            .map_or(0, |(_, edition)| *edition)
     }
 }

@@ -14,7 +14,9 @@ impl Register {
     /// Call once the fixes are committed: the device may have been approved while they waited.
     pub(crate) fn note_held_fixes(&self, id: &str) {
         let mut entries = self.entries.lock();
-        let Some(device) = entries.by_id.get(id) else { return };
+        let Some(device) = entries.by_id.get(id) else {
+            return;
+        };
         device.activity.lock().unreleased += 1;
         if !device.is_held {
             entries.may_have_unreleased = true;
@@ -29,7 +31,10 @@ impl Register {
             self.walk(|device| {
                 let times_held = device.activity.lock().unreleased;
                 if !device.is_held && times_held > 0 {
-                    found.push(Unreleased { device: device.id.clone(), times_held });
+                    found.push(Unreleased {
+                        device: device.id.clone(),
+                        times_held,
+                    });
                 }
             });
             self.entries.lock().may_have_unreleased |= !found.is_empty();

@@ -40,11 +40,21 @@ impl Markers {
     }
 
     /// Moves a marker on by fixes that are read again from the backfill lane or the store.
-    pub(crate) fn recall(&self, device: &Arc<Device>, span: &Span<'_>, fixes: &Track, receipt: Receipt) {
+    pub(crate) fn recall(
+        &self,
+        device: &Arc<Device>,
+        span: &Span<'_>,
+        fixes: &Track,
+        receipt: Receipt,
+    ) {
         if device.is_held {
             return;
         }
-        let arrival = Arrival { fixes, rows: span.rows.clone(), receipt };
+        let arrival = Arrival {
+            fixes,
+            rows: span.rows.clone(),
+            receipt,
+        };
         let newest = arrival.newest().map(|fix| fix.point.time.min(receipt.at));
         let mut activity = device.activity.lock();
         marker::recall(&mut activity.sighting.marker, &arrival);
@@ -55,8 +65,14 @@ impl Markers {
     /// Removes the marker and the last contact, each if it is in `range`.
     pub(crate) fn erase(&self, device: &Arc<Device>, range: TimeRange) {
         let mut activity = device.activity.lock();
-        activity.sighting.last_seen.take_if(|seen| range.contains(*seen));
-        activity.sighting.marker.take_if(|marker| range.contains(marker.point.time));
+        activity
+            .sighting
+            .last_seen
+            .take_if(|seen| range.contains(*seen));
+        activity
+            .sighting
+            .marker
+            .take_if(|marker| range.contains(marker.point.time));
         self.save(device, &mut activity, SaveBy::NextCommit);
     }
 

@@ -77,7 +77,10 @@ pub(crate) struct Fleet {
 
 impl Fleet {
     pub(crate) fn moment(&self) -> Moment {
-        Moment { present: self.clock.present(), settings: self.settings }
+        Moment {
+            present: self.clock.present(),
+            settings: self.settings,
+        }
     }
 
     pub(crate) fn count_devices(&self) -> DeviceCounts {
@@ -103,7 +106,8 @@ impl Fleet {
         let proven = self.clock.proven();
         if proven.day() < claimed.day() || claimed.since(proven) > Duration::from_secs(3600) {
             let mut times = Vec::new();
-            self.register.walk(|device| times.extend(device.position().map(|point| point.time)));
+            self.register
+                .walk(|device| times.extend(device.position().map(|point| point.time)));
             times.retain(|time| *time >= proven - ACTIVE_FOR);
             times.sort_unstable_by(|a, b| b.cmp(a));
             if let Some(median) = times.get(times.len() / 2) {

@@ -21,14 +21,25 @@ pub(crate) struct LiveTimes {
 }
 
 impl LiveTimes {
-    const NONE: Self = Self { presents: None, window: Duration::ZERO, also: None };
+    const NONE: Self = Self {
+        presents: None,
+        window: Duration::ZERO,
+        also: None,
+    };
 
     fn of(activity: Option<&Activity>, source: Source, moment: &Moment) -> Self {
-        let Present { receipt, agreed, .. } = moment.present;
+        let Present {
+            receipt, agreed, ..
+        } = moment.present;
         // A program may well share the server's clock, and a fix that came without a time has that.
-        let fallback = if source.is_tracker() { agreed } else { receipt.at };
-        let own =
-            activity.and_then(|activity| activity.clock.epoch()).map(|epoch| epoch.time_at(moment.present.uptime));
+        let fallback = if source.is_tracker() {
+            agreed
+        } else {
+            receipt.at
+        };
+        let own = activity
+            .and_then(|activity| activity.clock.epoch())
+            .map(|epoch| epoch.time_at(moment.present.uptime));
         Self {
             presents: Some([own.unwrap_or(fallback), agreed]),
             window: moment.settings.live_window,
@@ -37,7 +48,12 @@ impl LiveTimes {
     }
 
     pub(crate) fn include(&self, time: Millis) -> bool {
-        self.also == Some(time) || self.presents.iter().flatten().any(|now| now.distance_to(time) <= self.window)
+        self.also == Some(time)
+            || self
+                .presents
+                .iter()
+                .flatten()
+                .any(|now| now.distance_to(time) <= self.window)
     }
 
     fn are_all_after(&self, time: Millis) -> bool {
@@ -58,7 +74,10 @@ struct Newest {
 impl Newest {
     fn of(points: &[Point], receipt: Receipt) -> Self {
         let mut newest = Self::default();
-        for point in points.iter().filter(|point| Fault::of(point, receipt).is_none()) {
+        for point in points
+            .iter()
+            .filter(|point| Fault::of(point, receipt).is_none())
+        {
             newest.any = newest.any.max(Some(point.time));
             if point.time != receipt.at {
                 newest.by_own_clock = newest.by_own_clock.max(Some(point.time));
@@ -87,19 +106,27 @@ impl Fleet {
         may_be_local_time: bool,
     ) -> LiveTimes {
         let receipt = present.receipt;
-        let moment = Moment { present, settings: self.settings };
+        let moment = Moment {
+            present,
+            settings: self.settings,
+        };
         let newest = Newest::of(&fixes.points()[span.rows.clone()], receipt);
         let mut activity = device.activity.lock();
         let mut live = LiveTimes::NONE;
         let mut steady_clock = None;
         if sender == Sender::Network {
-            if !device.is_held && newest.by_own_clock.is_some_and(|time| activity.confirms_clock(time, &moment)) {
+            if !device.is_held
+                && newest
+                    .by_own_clock
+                    .is_some_and(|time| activity.confirms_clock(time, &moment))
+            {
                 steady_clock = activity.clock.epoch();
             }
             activity.sighting.last_seen = Some(receipt.at);
             live = LiveTimes::of(Some(&activity), span.source, &moment);
             // No buffer comes a fix at a time and from the future, but a fast clock's live fixes do.
-            let is_lone_and_ahead = |time: &Millis| span.rows.len() == 1 && *time > activity.time(&moment).now;
+            let is_lone_and_ahead =
+                |time: &Millis| span.rows.len() == 1 && *time > activity.time(&moment).now;
             live.also = newest.any.filter(is_lone_and_ahead).or(live.also);
         } else {
             let recorded = newest.any.map(|newest| newest.min(receipt.at));
@@ -110,10 +137,22 @@ impl Fleet {
             let time = activity.time(&moment);
             let known = activity.marker_time();
             activity.backlog.note_newest(known, newest, time);
-            let arrival = Arrival { fixes, rows: span.rows.clone(), receipt };
-            let has_given_way = marker::advance(&mut activity.sighting.marker, &arrival, time.now, time.live_window);
+            let arrival = Arrival {
+                fixes,
+                rows: span.rows.clone(),
+                receipt,
+            };
+            let has_given_way = marker::advance(
+                &mut activity.sighting.marker,
+                &arrival,
+                time.now,
+                time.live_window,
+            );
             // Only what `recall` will do again.
-            if live.are_all_after(newest) && !has_given_way && !marker::is_future(newest, receipt.at) {
+            if live.are_all_after(newest)
+                && !has_given_way
+                && !marker::is_future(newest, receipt.at)
+            {
                 save_by = SaveBy::NextCheckpoint;
             }
         }
@@ -123,8 +162,17 @@ impl Fleet {
         if let Some(time) = newest.by_satellite.filter(|_| !device.is_held) {
             let is_witness = sender == Sender::Network && span.source.is_tracker();
             self.clock.note_time(time, is_witness, present);
-            if let Some(epoch) = steady_clock.filter(|_| is_witness && newest.by_own_clock == Some(time)) {
-                self.clock.vote(&device.id, Vote { epoch, uptime: present.uptime, may_be_local_time });
+            if let Some(epoch) =
+                steady_clock.filter(|_| is_witness && newest.by_own_clock == Some(time))
+            {
+                self.clock.vote(
+                    &device.id,
+                    Vote {
+                        epoch,
+                        uptime: present.uptime,
+                        may_be_local_time,
+                    },
+                );
             }
         }
         live
@@ -143,12 +191,21 @@ impl Fleet {
         let mut activity = device.activity.lock();
         if activity.has_left {
             drop(activity);
-            return self.register.raise_tail_of_departed(&device.id, lane, lane_tail);
+            return self
+                .register
+                .raise_tail_of_departed(&device.id, lane, lane_tail);
         }
         activity.lane_tails[lane] = activity.lane_tails[lane].max(lane_tail);
-        let time = uploaded.map(|present| activity.time(&Moment { present, settings: self.settings }));
+        let time = uploaded.map(|present| {
+            activity.time(&Moment {
+                present,
+                settings: self.settings,
+            })
+        });
         if let Some(buffered) = time.and_then(|time| Buffered::of(bundle, time.now)) {
-            activity.backlog.note_buffered(buffered, self.clock.uptime());
+            activity
+                .backlog
+                .note_buffered(buffered, self.clock.uptime());
             if let Some(start) = activity.backlog.start() {
                 self.register.editions.lock().change_from(start);
             }
@@ -159,7 +216,11 @@ impl Fleet {
 impl Activity {
     /// Says whether `time` confirms the clock that the device is believed to have.
     fn confirms_clock(&mut self, time: Millis, moment: &Moment) -> bool {
-        let Present { receipt, agreed, uptime } = moment.present;
+        let Present {
+            receipt,
+            agreed,
+            uptime,
+        } = moment.present;
         let window = moment.settings.live_window;
         let before = self.time(moment).now;
         let is_right = time.distance_to(agreed).min(time.distance_to(receipt.at)) <= window;

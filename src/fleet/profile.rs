@@ -32,30 +32,40 @@ pub(crate) struct ProfileChange {
 impl ProfileChange {
     pub(crate) fn check(&self, id: &str) -> Result<(), String> {
         check_device_id(id)?;
-        for (what, label) in [("name", &self.name), ("group", &self.group), ("model", &self.model)] {
-            if label.as_ref().is_some_and(|label| label.len() > MAX_LABEL_BYTES || label.chars().any(char::is_control))
-            {
-                return Err(format!("a {what} has at most {MAX_LABEL_BYTES} bytes and no control character"));
+        for (what, label) in [
+            ("name", &self.name),
+            ("group", &self.group),
+            ("model", &self.model),
+        ] {
+            if label.as_ref().is_some_and(|label| {
+                label.len() > MAX_LABEL_BYTES || label.chars().any(char::is_control)
+            }) {
+                return Err(format!(
+                    "a {what} has at most {MAX_LABEL_BYTES} bytes and no control character"
+                ));
             }
         }
-        if self
-            .clock_offset_seconds
-            .is_some_and(|offset| !(-MAX_CLOCK_OFFSET_SECONDS..=MAX_CLOCK_OFFSET_SECONDS).contains(&offset))
-        {
+        if self.clock_offset_seconds.is_some_and(|offset| {
+            !(-MAX_CLOCK_OFFSET_SECONDS..=MAX_CLOCK_OFFSET_SECONDS).contains(&offset)
+        }) {
             return Err("a clock offset is at most 24 hours either way".to_owned());
         }
         Ok(())
     }
 
     pub(super) fn apply(self, profile: &mut Profile) {
-        for (label, new) in
-            [(&mut profile.name, self.name), (&mut profile.group, self.group), (&mut profile.model, self.model)]
-        {
+        for (label, new) in [
+            (&mut profile.name, self.name),
+            (&mut profile.group, self.group),
+            (&mut profile.model, self.model),
+        ] {
             if let Some(new) = new {
                 *label = Some(new).filter(|new| !new.is_empty());
             }
         }
         profile.speed_unit = self.speed_unit.or(profile.speed_unit);
-        profile.clock_offset_seconds = self.clock_offset_seconds.unwrap_or(profile.clock_offset_seconds);
+        profile.clock_offset_seconds = self
+            .clock_offset_seconds
+            .unwrap_or(profile.clock_offset_seconds);
     }
 }

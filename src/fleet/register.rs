@@ -50,7 +50,10 @@ impl Entries {
         }
         self.held += usize::from(device.is_held);
         if let Some(name) = &device.profile.name {
-            self.by_name.entry(name.clone()).or_default().push(device.id.clone());
+            self.by_name
+                .entry(name.clone())
+                .or_default()
+                .push(device.id.clone());
         }
         self.in_order.insert(device.id.clone(), device.clone());
         self.by_id.insert(device.id.clone(), device);
@@ -92,7 +95,10 @@ impl Register {
         }
         match entries.by_name.get(id_or_name).map(Vec::as_slice) {
             Some([id]) => Ok(id.clone()),
-            Some(namesakes) => Err(RegisterError::Ambiguous(id_or_name.to_owned(), namesakes.len())),
+            Some(namesakes) => Err(RegisterError::Ambiguous(
+                id_or_name.to_owned(),
+                namesakes.len(),
+            )),
             None => Err(RegisterError::Unknown(id_or_name.to_owned())),
         }
     }
@@ -110,14 +116,23 @@ impl Register {
     }
 
     /// Visits the devices in order of id, from the one after `after`, with no lock held.
-    pub(crate) fn walk_after(&self, mut after: Option<Arc<str>>, mut visit: impl FnMut(&Device) -> ControlFlow<()>) {
+    pub(crate) fn walk_after(
+        &self,
+        mut after: Option<Arc<str>>,
+        mut visit: impl FnMut(&Device) -> ControlFlow<()>,
+    ) {
         loop {
             let from = after.map_or(Bound::Unbounded, Bound::Excluded);
             let entries = self.entries.lock();
             let following = entries.in_order.range((from, Bound::Unbounded));
-            let page: Vec<_> = following.take(DEVICES_PER_LOCK).map(|(_, device)| device.clone()).collect();
+            let page: Vec<_> = following
+                .take(DEVICES_PER_LOCK)
+                .map(|(_, device)| device.clone())
+                .collect();
             drop(entries);
-            if page.iter().try_for_each(|device| visit(device)).is_break() || page.len() < DEVICES_PER_LOCK {
+            if page.iter().try_for_each(|device| visit(device)).is_break()
+                || page.len() < DEVICES_PER_LOCK
+            {
                 return;
             }
             after = page.last().map(|device| device.id.clone());
@@ -139,7 +154,10 @@ impl Register {
             Some(known) => Device::clone(&known),
             None => Device::new(id, Profile::default(), false, Activity::default()),
         };
-        if change.clock_offset_seconds.is_some_and(|offset| offset != device.profile.clock_offset_seconds) {
+        if change
+            .clock_offset_seconds
+            .is_some_and(|offset| offset != device.profile.clock_offset_seconds)
+        {
             device.activity.lock().clock = DeviceClock::default();
         }
         change.apply(&mut device.profile);
@@ -162,7 +180,9 @@ impl Register {
             let mut activity = device.activity.lock();
             activity.has_left = true;
             if activity.lane_tails != [0; 2] {
-                entries.departed.insert(device.id.clone(), activity.lane_tails);
+                entries
+                    .departed
+                    .insert(device.id.clone(), activity.lane_tails);
             }
             entries.unsaved.push(device.id.clone());
         }
@@ -182,7 +202,13 @@ impl Register {
 
     /// The lane tails of the devices that have left and that pass `filter`.
     pub(crate) fn departed_tails(&self, filter: impl Fn(&str) -> bool) -> Vec<[u64; 2]> {
-        self.entries.lock().departed.iter().filter(|(id, _)| filter(id)).map(|(_, tails)| *tails).collect()
+        self.entries
+            .lock()
+            .departed
+            .iter()
+            .filter(|(id, _)| filter(id))
+            .map(|(_, tails)| *tails)
+            .collect()
     }
 
     pub(crate) fn edition_up_to(&self, time: Millis) -> u64 {

@@ -23,28 +23,75 @@ struct Registration {
 
 impl Registration {
     fn of(device: &Device) -> Self {
-        let Profile { name, group, model, speed_unit, clock_offset_seconds } = device.profile.clone();
-        Self { name, group, model, speed_unit, clock_offset_seconds, held: device.is_held }
+        let Profile {
+            name,
+            group,
+            model,
+            speed_unit,
+            clock_offset_seconds,
+        } = device.profile.clone();
+        Self {
+            name,
+            group,
+            model,
+            speed_unit,
+            clock_offset_seconds,
+            held: device.is_held,
+        }
     }
 
     fn into_device(self, id: &str, sighting: Sighting) -> Device {
-        let Self { name, group, model, speed_unit, clock_offset_seconds, held } = self;
-        let profile = Profile { name, group, model, speed_unit, clock_offset_seconds };
-        Device::new(id, profile, held, Activity { sighting, ..Activity::default() })
+        let Self {
+            name,
+            group,
+            model,
+            speed_unit,
+            clock_offset_seconds,
+            held,
+        } = self;
+        let profile = Profile {
+            name,
+            group,
+            model,
+            speed_unit,
+            clock_offset_seconds,
+        };
+        Device::new(
+            id,
+            profile,
+            held,
+            Activity {
+                sighting,
+                ..Activity::default()
+            },
+        )
     }
 }
 
 impl Fleet {
     pub(crate) fn open(db: &Db, settings: Settings) -> db::Result<Self> {
         let mut sightings = HashMap::new();
-        db.each(Family::Markers, &[], |id, sighting: Sighting| _ = sightings.insert(id.to_vec(), sighting))?;
+        db.each(Family::Markers, &[], |id, sighting: Sighting| {
+            _ = sightings.insert(id.to_vec(), sighting)
+        })?;
         let mut entries = Entries::default();
         db.each(Family::Devices, &[], |id, registration: Registration| {
             let sighting = sightings.remove(id).unwrap_or_default();
-            entries.insert(Arc::new(registration.into_device(&String::from_utf8_lossy(id), sighting)));
+            entries.insert(Arc::new(
+                registration.into_device(&String::from_utf8_lossy(id), sighting),
+            ));
         })?;
-        let register = Register { settings, entries: entries.into(), editions: Default::default() };
-        Ok(Self { settings, register, markers: Markers::default(), clock: Clock::open(db)? })
+        let register = Register {
+            settings,
+            entries: entries.into(),
+            editions: Default::default(),
+        };
+        Ok(Self {
+            settings,
+            register,
+            markers: Markers::default(),
+            clock: Clock::open(db)?,
+        })
     }
 
     /// Only the commit thread calls this, and then [`Self::finish_saving`].

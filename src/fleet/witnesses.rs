@@ -15,7 +15,8 @@ const AGREE_WITHIN: Duration = Duration::from_secs(60);
 const VOTE_LASTS: Duration = Duration::from_secs(3600);
 const COUNT_LASTS: Duration = Duration::from_secs(1);
 /// From a little under the nearest time zone to a little over the furthest.
-const ZONE_OFFSETS: RangeInclusive<Duration> = Duration::from_secs(50 * 60)..=Duration::from_secs(15 * 3600);
+const ZONE_OFFSETS: RangeInclusive<Duration> =
+    Duration::from_secs(50 * 60)..=Duration::from_secs(15 * 3600);
 
 #[derive(Clone, Copy)]
 pub(super) struct Vote {
@@ -43,14 +44,19 @@ impl Witnesses {
         if self.votes.len() >= MAX_WITNESSES && !self.votes.contains_key(device) {
             return;
         }
-        if self.votes.insert(device.clone(), vote).is_none_or(|earlier| earlier.epoch != vote.epoch) {
+        if self
+            .votes
+            .insert(device.clone(), vote)
+            .is_none_or(|earlier| earlier.epoch != vote.epoch)
+        {
             self.counted.1 = Duration::ZERO;
         }
     }
 
     pub(super) fn majority(&mut self, server: Epoch, uptime: Duration) -> Option<Majority> {
         if uptime >= self.counted.1 {
-            self.votes.retain(|_, vote| uptime.saturating_sub(vote.uptime) < VOTE_LASTS);
+            self.votes
+                .retain(|_, vote| uptime.saturating_sub(vote.uptime) < VOTE_LASTS);
             self.counted = (self.count(server), uptime + COUNT_LASTS);
         }
         self.counted.0
@@ -60,9 +66,12 @@ impl Witnesses {
     /// difference that a time zone could explain.
     fn count(&self, server: Epoch) -> Option<Majority> {
         let in_utc = majority_of(self.votes.values().filter(|vote| !vote.may_be_local_time));
-        let can_tell =
-            |vote: &&Vote| !vote.may_be_local_time || !ZONE_OFFSETS.contains(&vote.epoch.distance_to(server));
-        in_utc.filter(|majority| majority.is_quorum).or_else(|| majority_of(self.votes.values().filter(can_tell)))
+        let can_tell = |vote: &&Vote| {
+            !vote.may_be_local_time || !ZONE_OFFSETS.contains(&vote.epoch.distance_to(server))
+        };
+        in_utc
+            .filter(|majority| majority.is_quorum)
+            .or_else(|| majority_of(self.votes.values().filter(can_tell)))
     }
 }
 
@@ -70,8 +79,14 @@ fn majority_of<'a>(votes: impl Iterator<Item = &'a Vote>) -> Option<Majority> {
     let mut epochs: Vec<_> = votes.map(|vote| vote.epoch).collect();
     epochs.sort_unstable();
     let median = *epochs.get(epochs.len() / 2)?;
-    let agreeing = epochs.iter().filter(|epoch| epoch.distance_to(median) <= AGREE_WITHIN).count();
-    (agreeing > epochs.len() / 2).then_some(Majority { epoch: median, is_quorum: agreeing >= QUORUM })
+    let agreeing = epochs
+        .iter()
+        .filter(|epoch| epoch.distance_to(median) <= AGREE_WITHIN)
+        .count();
+    (agreeing > epochs.len() / 2).then_some(Majority {
+        epoch: median,
+        is_quorum: agreeing >= QUORUM,
+    })
 }
 
 #[cfg(test)]
@@ -84,17 +99,35 @@ mod tests {
 
     #[test]
     fn a_quorum_is_three_and_a_majority_and_a_time_zone_is_no_skew() {
-        let at = |minutes: i64| Epoch::of(Millis::new(1_800_000_000_000 + minutes * 60_000), Duration::ZERO);
+        let at = |minutes: i64| {
+            Epoch::of(
+                Millis::new(1_800_000_000_000 + minutes * 60_000),
+                Duration::ZERO,
+            )
+        };
         // Each group is a number of trackers, how many minutes they are ahead of the server, and their kind.
         let quorum = |groups: &[(usize, i64, bool)]| {
             let mut witnesses = Witnesses::default();
-            let votes = groups.iter().flat_map(|&(count, minutes, may_be_local_time)| {
-                vec![Vote { epoch: at(minutes), uptime: Duration::ZERO, may_be_local_time }; count]
-            });
-            votes.enumerate().for_each(|(number, vote)| witnesses.vote(&number.to_string().into(), vote));
+            let votes = groups
+                .iter()
+                .flat_map(|&(count, minutes, may_be_local_time)| {
+                    vec![
+                        Vote {
+                            epoch: at(minutes),
+                            uptime: Duration::ZERO,
+                            may_be_local_time
+                        };
+                        count
+                    ]
+                });
+            votes
+                .enumerate()
+                .for_each(|(number, vote)| witnesses.vote(&number.to_string().into(), vote));
             let majority = witnesses.majority(at(0), Duration::ZERO);
             assert!(witnesses.majority(at(0), VOTE_LASTS).is_none());
-            majority.filter(|majority| majority.is_quorum).map(|majority| majority.epoch)
+            majority
+                .filter(|majority| majority.is_quorum)
+                .map(|majority| majority.epoch)
         };
         assert_eq!(quorum(&[(3, -180, UTC), (2, 600, UTC)]), Some(at(-180)));
         assert_eq!(quorum(&[(2, -180, UTC)]), None);

@@ -10,7 +10,8 @@ use super::dates::Dates;
 use super::problem::{Problem, quoted};
 use super::{ReadError, ReadOptions};
 use crate::fix::{
-    AttributeWriter, Degrees, Fix, Key, Millis, Parcel, Point, Source, Unreadable, Value, check_device_id,
+    AttributeWriter, Degrees, Fix, Key, Millis, Parcel, Point, Source, Unreadable, Value,
+    check_device_id,
 };
 
 const PARCEL_BYTES: usize = 256 << 10;
@@ -56,7 +57,10 @@ impl<'a> Collector<'a> {
             Some(name) => Some(crate::fix::time::zone(name).map_err(ReadError::Refused)?),
             None => (source != Source::IMPORT).then_some(TimeZone::UTC),
         };
-        let dates = Dates { zone, order: options.date_order };
+        let dates = Dates {
+            zone,
+            order: options.date_order,
+        };
         Ok(Self {
             options,
             header: String::new(),
@@ -107,7 +111,13 @@ impl<'a> Collector<'a> {
         let checked = point.and_then(|point| {
             let device = device.ok_or_else(|| "the row names no device".to_owned())?;
             check_device_id(device)?;
-            Ok((device, Fix { point, attributes: self.attributes.finish().within_limit()? }))
+            Ok((
+                device,
+                Fix {
+                    point,
+                    attributes: self.attributes.finish().within_limit()?,
+                },
+            ))
         });
         let (reason, message) = match checked {
             Ok((device, fix)) => {
@@ -121,14 +131,27 @@ impl<'a> Collector<'a> {
             Err(Problem::Row(reason, message)) => (reason, message),
         };
         self.attributes.clear();
-        let context = Context { options: self.options.clone(), header: self.header.clone() };
+        let context = Context {
+            options: self.options.clone(),
+            header: self.header.clone(),
+        };
         let context = serde_json::to_string(&context).expect("plain data");
         self.unreadable_bytes += raw.len() + context.len() + message.len();
-        let device = device.filter(|device| check_device_id(device).is_ok()).map(str::to_owned);
+        let device = device
+            .filter(|device| check_device_id(device).is_ok())
+            .map(str::to_owned);
         let reason = reason.to_owned();
         let line = Some(line);
         let raw = raw.to_vec();
-        self.parcel.unreadable.push(Unreadable { source: self.source, device, reason, message, line, raw, context });
+        self.parcel.unreadable.push(Unreadable {
+            source: self.source,
+            device,
+            reason,
+            message,
+            line,
+            raw,
+            context,
+        });
         self.deliver_if_full()
     }
 
@@ -150,18 +173,26 @@ impl<'a> Collector<'a> {
 
 /// For a file that names no device anywhere.
 pub(super) fn needs_device(what: &str) -> ReadError {
-    ReadError::Refused(format!("{what}: say whose fixes these are with --device ID"))
+    ReadError::Refused(format!(
+        "{what}: say whose fixes these are with --device ID"
+    ))
 }
 
 pub(super) fn finite(name: &str, text: &str) -> Result<f64, String> {
-    let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
+    let number = text
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|number| number.is_finite());
     number.ok_or_else(|| format!("{name} is not a number: {}", quoted(text)))
 }
 
 /// Senders write a negative number to mean unknown.
 pub(super) fn satellites(number: f64) -> Result<Option<u8>, String> {
     if number.fract() != 0.0 || number > 255.0 {
-        return Err(format!("satellites is not a whole number up to 255: {number}"));
+        return Err(format!(
+            "satellites is not a whole number up to 255: {number}"
+        ));
     }
     Ok((number >= 0.0).then_some(number as u8))
 }

@@ -44,9 +44,13 @@ impl Dates {
         let unreadable = |why: &str| Problem::from(format!("the time {} {why}", quoted(text)));
         if let Ok(number) = text.parse::<f64>() {
             if text.contains("E+") {
-                return Err(unreadable("was rounded by a spreadsheet: format its column as text"));
+                return Err(unreadable(
+                    "was rounded by a spreadsheet: format its column as text",
+                ));
             } else if (30_000.0..60_000.0).contains(&number) {
-                return Err(unreadable("is a spreadsheet's day number: format its column as a date and time"));
+                return Err(unreadable(
+                    "is a spreadsheet's day number: format its column as a date and time",
+                ));
             }
         }
         let written = match time::parse(text) {
@@ -55,10 +59,14 @@ impl Dates {
         };
         match (written, &self.zone) {
             (Some(Written::Instant(time)), _) => Ok(time),
-            (Some(Written::Local(local)), Some(zone)) => match zone.to_ambiguous_timestamp(local).unambiguous() {
-                Ok(time) => Ok(time.into()),
-                Err(_) => Err(unreadable("happened twice or never, as the clocks changed: write its offset")),
-            },
+            (Some(Written::Local(local)), Some(zone)) => {
+                match zone.to_ambiguous_timestamp(local).unambiguous() {
+                    Ok(time) => Ok(time.into()),
+                    Err(_) => Err(unreadable(
+                        "happened twice or never, as the clocks changed: write its offset",
+                    )),
+                }
+            }
             (Some(Written::Local(_)), None) => Err(Problem::NeedsOption(format!(
                 "the time {} has no zone: give one with --time-zone, such as UTC or Europe/Istanbul",
                 quoted(text)
@@ -70,18 +78,36 @@ impl Dates {
 
     /// Rewrites the likes of `1/3/2026 8:05 PM` and `1 Mar 2026 20:05:00 UTC` as RFC 3339.
     fn standardise(&mut self, text: &str) -> Result<Option<String>, Problem> {
-        let Some(colon) = text.find(':') else { return Ok(None) };
+        let Some(colon) = text.find(':') else {
+            return Ok(None);
+        };
         let date = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
-        let Some((time, zone)) = time_of_day(&text[date.len()..]) else { return Ok(None) };
-        Ok(self.date(date.trim_end_matches('T').trim())?.map(|date| format!("{date}T{time}{zone}")))
+        let Some((time, zone)) = time_of_day(&text[date.len()..]) else {
+            return Ok(None);
+        };
+        Ok(self
+            .date(date.trim_end_matches('T').trim())?
+            .map(|date| format!("{date}T{time}{zone}")))
     }
 
     fn date(&mut self, text: &str) -> Result<Option<Date>, Problem> {
-        let parts: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect();
-        let [first, second, third] = parts[..] else { return Ok(None) };
-        let named =
-            |part: &str| MONTHS.iter().position(|month| part.len() >= 3 && month.starts_with(&part.to_lowercase()));
-        let month = |part: &str| named(part).map(|index| index as i8 + 1).or_else(|| part.parse().ok());
+        let parts: Vec<_> = text
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|part| !part.is_empty())
+            .collect();
+        let [first, second, third] = parts[..] else {
+            return Ok(None);
+        };
+        let named = |part: &str| {
+            MONTHS
+                .iter()
+                .position(|month| part.len() >= 3 && month.starts_with(&part.to_lowercase()))
+        };
+        let month = |part: &str| {
+            named(part)
+                .map(|index| index as i8 + 1)
+                .or_else(|| part.parse().ok())
+        };
         let date = |year: &str, month_part: &str, day: &str| {
             let year = match (year.len(), year.parse().ok()?) {
                 (4, year) => year,
@@ -112,20 +138,32 @@ impl Dates {
                 return Err(Problem::NeedsOption(message));
             }
         };
-        Ok(if *self.order.insert(order) == DateOrder::Dmy { day_first } else { month_first })
+        Ok(if *self.order.insert(order) == DateOrder::Dmy {
+            day_first
+        } else {
+            month_first
+        })
     }
 }
 
 /// Splits `8:05:00 PM UTC` into a time and a zone in RFC 3339's spelling.
 fn time_of_day(text: &str) -> Option<(Time, String)> {
-    let (clock, rest) =
-        text.split_at(text.find(|c: char| !matches!(c, '0'..='9' | ':' | '.' | ',')).unwrap_or(text.len()));
-    let time: Time = if clock.find(':')? == 1 { format!("0{clock}").parse() } else { clock.parse() }.ok()?;
+    let (clock, rest) = text.split_at(
+        text.find(|c: char| !matches!(c, '0'..='9' | ':' | '.' | ','))
+            .unwrap_or(text.len()),
+    );
+    let time: Time = if clock.find(':')? == 1 {
+        format!("0{clock}").parse()
+    } else {
+        clock.parse()
+    }
+    .ok()?;
     let rest = rest.trim().to_uppercase();
     let (hour, zone) = match rest.split_at_checked(2) {
-        Some((half @ ("AM" | "PM"), zone)) if time.hour() <= 12 => {
-            (time.hour() % 12 + if half == "PM" { 12 } else { 0 }, zone.trim())
-        }
+        Some((half @ ("AM" | "PM"), zone)) if time.hour() <= 12 => (
+            time.hour() % 12 + if half == "PM" { 12 } else { 0 },
+            zone.trim(),
+        ),
         _ => (time.hour(), &rest[..]),
     };
     let zone = match zone.strip_prefix("UTC").or(zone.strip_prefix("GMT")) {
@@ -134,7 +172,10 @@ fn time_of_day(text: &str) -> Option<(Time, String)> {
         None => zone,
     };
     let is_zone = zone.is_empty() || zone == "Z" || zone.starts_with(['+', '-']);
-    Some((time.with().hour(hour).build().ok().filter(|_| is_zone)?, zone.to_owned()))
+    Some((
+        time.with().hour(hour).build().ok().filter(|_| is_zone)?,
+        zone.to_owned(),
+    ))
 }
 
 #[cfg(test)]
@@ -142,7 +183,12 @@ mod tests {
     use super::*;
 
     fn read(text: &str, order: Option<DateOrder>) -> Result<String, Problem> {
-        Dates { zone: Some(time::zone("Europe/Berlin").unwrap()), order }.read(text).map(|time| time.to_string())
+        Dates {
+            zone: Some(time::zone("Europe/Berlin").unwrap()),
+            order,
+        }
+        .read(text)
+        .map(|time| time.to_string())
     }
 
     #[test]
@@ -156,16 +202,30 @@ mod tests {
         ] {
             assert_eq!(read(text, None).unwrap(), "2026-03-25T20:05:00Z", "{text}");
         }
-        assert_eq!(read("1/2/26 12:00 AM", Some(DateOrder::Dmy)).unwrap(), "2026-01-31T23:00:00Z");
+        assert_eq!(
+            read("1/2/26 12:00 AM", Some(DateOrder::Dmy)).unwrap(),
+            "2026-01-31T23:00:00Z"
+        );
     }
 
     #[test]
     fn nothing_is_guessed() {
-        assert!(matches!(read("01/02/2026 08:00", None), Err(Problem::NeedsOption(_))));
-        for text in
-            ["2026-10-25 02:30", "46082.33", "1.77E+09", "2026-03-01", "2026-03-01 08:00 EST", "25/03/2026 08:00"]
-        {
-            assert!(matches!(read(text, Some(DateOrder::Mdy)), Err(Problem::Row(..))), "{text}");
+        assert!(matches!(
+            read("01/02/2026 08:00", None),
+            Err(Problem::NeedsOption(_))
+        ));
+        for text in [
+            "2026-10-25 02:30",
+            "46082.33",
+            "1.77E+09",
+            "2026-03-01",
+            "2026-03-01 08:00 EST",
+            "25/03/2026 08:00",
+        ] {
+            assert!(
+                matches!(read(text, Some(DateOrder::Mdy)), Err(Problem::Row(..))),
+                "{text}"
+            );
         }
     }
 }

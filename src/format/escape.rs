@@ -30,7 +30,9 @@ pub(super) fn for_xml(text: &str) -> String {
     for character in quick_xml::escape::escape(text).chars() {
         match character {
             '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
-            _ if acts_on_a_terminal(character) => escaped += &format!("&#x{:x};", u32::from(character)),
+            _ if acts_on_a_terminal(character) => {
+                escaped += &format!("&#x{:x};", u32::from(character))
+            }
             _ => escaped.push(character),
         }
     }

@@ -47,7 +47,9 @@ impl Collection {
 }
 
 fn position(point: &Point, out: &mut Vec<u8>) {
-    array(&[point.lon, point.lat], out, |degrees, out| degrees.write(out));
+    array(&[point.lon, point.lat], out, |degrees, out| {
+        degrees.write(out)
+    });
 }
 
 fn array<T>(items: &[T], out: &mut Vec<u8>, write: impl Fn(&T, &mut Vec<u8>)) {
@@ -78,7 +80,10 @@ impl TextFormat for Collection {
             }
             // A line across the antimeridian would be drawn the long way round the world.
             if self.line.len() == LINE_POINTS
-                || self.line.last().is_some_and(|last| (last.lon.get() - point.lon.get()).abs() > 180.0)
+                || self
+                    .line
+                    .last()
+                    .is_some_and(|last| (last.lon.get() - point.lon.get()).abs() > 180.0)
             {
                 self.end_line(out);
             }

@@ -27,8 +27,12 @@ struct TrackPoint {
 
 impl TrackPoint {
     fn read(&self, collector: &mut Collector<'_>) -> Result<Point, Problem> {
-        let time = self.values.iter().find(|(name, _, extension)| name == "time" && !extension);
-        let (_, time, _) = time.ok_or_else(|| Problem::Row("no_time", "the track point has no time".to_owned()))?;
+        let time = self
+            .values
+            .iter()
+            .find(|(name, _, extension)| name == "time" && !extension);
+        let (_, time, _) =
+            time.ok_or_else(|| Problem::Row("no_time", "the track point has no time".to_owned()))?;
         let time = collector.dates.read(time)?;
         let mut point = collector.point(time, finite("lat", &self.lat)?, finite("lon", &self.lon)?);
         for (name, text, extension) in &self.values {
@@ -45,7 +49,9 @@ impl TrackPoint {
                     if name == "speed" {
                         collector.remark_on_speed(name);
                     }
-                    collector.attributes.add(Key::named(name), Value::from_text(text));
+                    collector
+                        .attributes
+                        .add(Key::named(name), Value::from_text(text));
                 }
             }
         }
@@ -54,10 +60,13 @@ impl TrackPoint {
 
     /// A whole document with this point alone, for its dead letter.
     fn document(&self, device: &str) -> String {
-        let values = self.values.iter().map(|(name, text, extension)| match extension {
-            true => format!("<extensions><{name}>{}</{name}></extensions>", escape(text)),
-            false => format!("<{name}>{}</{name}>", escape(text)),
-        });
+        let values = self
+            .values
+            .iter()
+            .map(|(name, text, extension)| match extension {
+                true => format!("<extensions><{name}>{}</{name}></extensions>", escape(text)),
+                false => format!("<{name}>{}</{name}>", escape(text)),
+            });
         let device = escape(device);
         let lat = escape(&self.lat);
         let lon = escape(&self.lon);
@@ -80,9 +89,18 @@ struct Reader {
 }
 
 impl Reader {
-    fn open(&mut self, element: &BytesStart<'_>, line: u64, collector: &mut Collector<'_>) -> Result<(), ReadError> {
+    fn open(
+        &mut self,
+        element: &BytesStart<'_>,
+        line: u64,
+        collector: &mut Collector<'_>,
+    ) -> Result<(), ReadError> {
         let attribute = |name: &str| {
-            element.try_get_attribute(name).ok().flatten().map_or_else(String::new, |found| found.value.into_owned())
+            element
+                .try_get_attribute(name)
+                .ok()
+                .flatten()
+                .map_or_else(String::new, |found| found.value.into_owned())
         };
         let name = element.local_name().into_inner().to_owned();
         match (self.path.len(), name.as_str()) {
@@ -99,7 +117,12 @@ impl Reader {
                 )));
             }
             (_, "trkpt") => {
-                self.point = Some(TrackPoint { line, lat: attribute("lat"), lon: attribute("lon"), values: Vec::new() })
+                self.point = Some(TrackPoint {
+                    line,
+                    lat: attribute("lat"),
+                    lon: attribute("lon"),
+                    values: Vec::new(),
+                })
             }
             (1, "wpt") => collector.skip("waypoint"),
             (2, "rtept") => collector.skip("route_point"),
@@ -117,14 +140,24 @@ impl Reader {
         if name == "trkpt"
             && let Some(point) = self.point.take()
         {
-            let device = collector.options.device.clone().or_else(|| self.track_name.clone());
+            let device = collector
+                .options
+                .device
+                .clone()
+                .or_else(|| self.track_name.clone());
             let device = device.ok_or_else(|| needs_device("a GPX file names no device"))?;
             let read = point.read(collector);
-            let raw = if read.is_err() { point.document(&device) } else { String::new() };
+            let raw = if read.is_err() {
+                point.document(&device)
+            } else {
+                String::new()
+            };
             collector.row(point.line, raw.as_bytes(), Some(&device), read)?;
         } else if let Some(point) = &mut self.point {
             if !text.trim().is_empty() {
-                point.values.push((name, text.trim().to_owned(), parent != "trkpt"));
+                point
+                    .values
+                    .push((name, text.trim().to_owned(), parent != "trkpt"));
             }
         } else if (parent, name.as_str()) == ("trk", "name") && self.is_ours {
             self.track_name = Some(text);
@@ -148,12 +181,16 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
             meter.start_item();
         }
         let invalid = |cause: &dyn std::fmt::Display| {
-            ReadError::Refused(format!("line {}: this is not valid GPX: {cause}", meter.line()))
+            ReadError::Refused(format!(
+                "line {}: this is not valid GPX: {cause}",
+                meter.line()
+            ))
         };
-        match xml
-            .read_event_into(&mut buffer)
-            .map_err(|error| meter.overrun("an element").unwrap_or_else(|| invalid(&error)))?
-        {
+        match xml.read_event_into(&mut buffer).map_err(|error| {
+            meter
+                .overrun("an element")
+                .unwrap_or_else(|| invalid(&error))
+        })? {
             Event::Start(element) => {
                 seen_root = true;
                 reader.open(&element, meter.line(), collector)?;
@@ -161,10 +198,14 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
             Event::End(_) => reader.close(collector)?,
             Event::Text(text) => reader.text.push_str(&text),
             Event::CData(text) => reader.text.push_str(&text),
-            Event::GeneralRef(entity) => match entity.resolve_char_ref().map_err(|error| invalid(&error))? {
-                Some(character) => reader.text.push(character),
-                None => reader.text.push_str(resolve_predefined_entity(&entity).unwrap_or_default()),
-            },
+            Event::GeneralRef(entity) => {
+                match entity.resolve_char_ref().map_err(|error| invalid(&error))? {
+                    Some(character) => reader.text.push(character),
+                    None => reader
+                        .text
+                        .push_str(resolve_predefined_entity(&entity).unwrap_or_default()),
+                }
+            }
             Event::Eof if reader.path.is_empty() && seen_root => return Ok(()),
             Event::Eof => return Err(invalid(&"it ends before </gpx>")),
             _ => {}
@@ -187,7 +228,9 @@ impl Document {
 
 impl TextFormat for Document {
     fn begin(&mut self, _: Option<&str>, out: &mut Vec<u8>) {
-        let root = format!("<gpx version=\"1.1\" creator=\"{CREATOR}\" xmlns=\"http://www.topografix.com/GPX/1/1\">\n");
+        let root = format!(
+            "<gpx version=\"1.1\" creator=\"{CREATOR}\" xmlns=\"http://www.topografix.com/GPX/1/1\">\n"
+        );
         out.extend_from_slice(b"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
         out.extend_from_slice(root.as_bytes());
     }
@@ -195,7 +238,13 @@ impl TextFormat for Document {
     fn fixes(&mut self, device: &str, fixes: &Track, out: &mut Vec<u8>) {
         if self.device.as_deref() != Some(device) {
             self.end_track(out);
-            out.extend_from_slice(format!("<trk><name>{}</name><trkseg>\n", super::escape::for_xml(device)).as_bytes());
+            out.extend_from_slice(
+                format!(
+                    "<trk><name>{}</name><trkseg>\n",
+                    super::escape::for_xml(device)
+                )
+                .as_bytes(),
+            );
             self.device = Some(device.to_owned());
         }
         for point in fixes.points() {
@@ -203,7 +252,12 @@ impl TextFormat for Document {
             point.lat.write(out);
             out.extend_from_slice(b"\" lon=\"");
             // The schema allows -180 and not 180.
-            if point.lon == Degrees::new(180.0) { Degrees::new(-180.0) } else { point.lon }.write(out);
+            if point.lon == Degrees::new(180.0) {
+                Degrees::new(-180.0)
+            } else {
+                point.lon
+            }
+            .write(out);
             out.extend_from_slice(b"\">");
             if point.altitude_m.raw().is_some() {
                 out.extend_from_slice(b"<ele>");
@@ -212,7 +266,11 @@ impl TextFormat for Document {
             }
             out.extend_from_slice(b"<time>");
             point.time.write(out);
-            out.extend_from_slice(if point.valid { b"</time>" } else { b"</time><fix>none</fix>" });
+            out.extend_from_slice(if point.valid {
+                b"</time>"
+            } else {
+                b"</time><fix>none</fix>"
+            });
             if let Some(satellites) = point.satellites {
                 out.extend_from_slice(format!("<sat>{satellites}</sat>").as_bytes());
             }

@@ -30,7 +30,11 @@ impl InputFormat {
         match start.first() {
             Some(b'<') => Self::Gpx,
             // An object that is spread over lines has no line that both opens and closes one.
-            Some(b'{') if lines.any(|line| line.starts_with(b"{") && line.trim_ascii_end().ends_with(b"}")) => {
+            Some(b'{')
+                if lines.any(|line| {
+                    line.starts_with(b"{") && line.trim_ascii_end().ends_with(b"}")
+                }) =>
+            {
                 Self::Jsonl
             }
             Some(b'{' | b'[') => Self::Json,
@@ -42,7 +46,10 @@ impl InputFormat {
 
 /// UTF-8, or whatever a byte-order mark says.
 pub(crate) fn text(input: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input)
 }
 
 /// Hands the input to `deliver` a parcel at a time. Rows that cannot be read travel in the parcels.
@@ -64,7 +71,14 @@ pub(crate) fn read(
         (named, found) => named.unwrap_or(found),
     };
     let mut text = Cursor::new(start).chain(text);
-    let mut collector = Collector::new(ReadOptions { format: Some(format), ..options.clone() }, source, deliver)?;
+    let mut collector = Collector::new(
+        ReadOptions {
+            format: Some(format),
+            ..options.clone()
+        },
+        source,
+        deliver,
+    )?;
     let read = match format {
         InputFormat::Csv => csv::read,
         InputFormat::Json => json::read_document,
@@ -86,6 +100,12 @@ pub(crate) fn read_again(row: &Unreadable) -> Option<Parcel> {
         parcel = Some(read);
         Ok(())
     };
-    read(header.as_bytes().chain(&row.raw[..]), &options, row.source, &mut keep).ok()?;
+    read(
+        header.as_bytes().chain(&row.raw[..]),
+        &options,
+        row.source,
+        &mut keep,
+    )
+    .ok()?;
     parcel
 }

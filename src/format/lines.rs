@@ -16,7 +16,11 @@ pub(super) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub(super) fn new(input: &'a mut dyn Read) -> Self {
-        Self { input: BufReader::new(input), number: 0, after_cr: false }
+        Self {
+            input: BufReader::new(input),
+            number: 0,
+            after_cr: false,
+        }
     }
 
     /// Puts the next line in `line`, without its ending, and returns its number.
@@ -34,7 +38,10 @@ impl<'a> Lines<'a> {
             let end = memchr::memchr2(b'\n', b'\r', buffered);
             line.extend_from_slice(&buffered[..end.unwrap_or(buffered.len())]);
             if line.len() > MAX_BYTES {
-                return Err(ReadError::TooLong { line: self.number, what: "the line" });
+                return Err(ReadError::TooLong {
+                    line: self.number,
+                    what: "the line",
+                });
             }
             self.after_cr = end.is_some_and(|end| buffered[end] == b'\r');
             let consumed = end.map_or(buffered.len(), |end| end + 1);
@@ -54,7 +61,10 @@ pub(super) struct Meter {
 
 impl Meter {
     pub(super) fn new() -> Self {
-        Self { line: 1.into(), item_bytes: 0.into() }
+        Self {
+            line: 1.into(),
+            item_bytes: 0.into(),
+        }
     }
 
     pub(super) fn line(&self) -> u64 {
@@ -67,12 +77,18 @@ impl Meter {
 
     /// The reason for a failed read, if it was the limit.
     pub(super) fn overrun(&self, what: &'static str) -> Option<ReadError> {
-        (self.item_bytes.get() > MAX_BYTES).then(|| ReadError::TooLong { line: self.line(), what })
+        (self.item_bytes.get() > MAX_BYTES).then(|| ReadError::TooLong {
+            line: self.line(),
+            what,
+        })
     }
 
     /// A reader that fails once an item has passed the limit.
     pub(super) fn watch<'a>(&'a self, input: &'a mut dyn Read) -> impl BufRead + 'a {
-        Metered { input: BufReader::new(input), meter: self }
+        Metered {
+            input: BufReader::new(input),
+            meter: self,
+        }
     }
 }
 
@@ -90,7 +106,10 @@ impl BufRead for Metered<'_> {
     }
 
     fn consume(&mut self, amount: usize) {
-        let newlines = self.input.buffer()[..amount].iter().filter(|byte| **byte == b'\n').count();
+        let newlines = self.input.buffer()[..amount]
+            .iter()
+            .filter(|byte| **byte == b'\n')
+            .count();
         self.meter.line.update(|line| line + newlines as u64);
         self.meter.item_bytes.update(|bytes| bytes + amount);
         self.input.consume(amount);

@@ -24,6 +24,8 @@ pub(crate) use problem::ReadError;
 
 /// The words for a choice, such as that of a format, for a message about one that is none of them.
 pub(crate) fn names_of<T: clap::ValueEnum>() -> String {
-    let names = T::value_variants().iter().filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()));
+    let names = T::value_variants()
+        .iter()
+        .filter_map(|value| Some(value.to_possible_value()?.get_name().to_owned()));
     names.collect::<Vec<_>>().join(", ")
 }

@@ -25,27 +25,49 @@ struct Sentence {
 
 impl Sentence {
     fn field(&self, index: usize) -> &str {
-        self.raw.split('*').next().and_then(|body| body.split(',').nth(index)).unwrap_or_default()
+        self.raw
+            .split('*')
+            .next()
+            .and_then(|body| body.split(',').nth(index))
+            .unwrap_or_default()
     }
 
     fn number(&self, index: usize) -> Option<f64> {
-        self.field(index).parse().ok().filter(|number: &f64| number.is_finite())
+        self.field(index)
+            .parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite())
     }
 
     fn checksum_holds(&self) -> bool {
-        let Some((body, checksum)) = self.raw[1..].split_once('*') else { return true };
-        checksum.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok())
+        let Some((body, checksum)) = self.raw[1..].split_once('*') else {
+            return true;
+        };
+        checksum
+            .get(..2)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
             == Some(body.bytes().fold(0, |sum, byte| sum ^ byte))
     }
 
     /// `first` is the index of the latitude.
     fn point(&self, date: Option<Date>, first: usize, valid: bool) -> Result<Point, Problem> {
-        let time = date.zip(clock_digits(self.field(1))).and_then(|(date, time)| Millis::from_utc(date, time));
-        let time = time.ok_or_else(|| format!("the date or the time {} is unreadable", quoted(self.field(1))))?;
+        let time = date
+            .zip(clock_digits(self.field(1)))
+            .and_then(|(date, time)| Millis::from_utc(date, time));
+        let time = time.ok_or_else(|| {
+            format!(
+                "the date or the time {} is unreadable",
+                quoted(self.field(1))
+            )
+        })?;
         let coordinate = |index| Degrees::from_minutes(self.field(index), self.field(index + 1));
-        let ((lat, lat_sound), (lon, lon_sound)) =
-            coordinate(first).zip(coordinate(first + 2)).ok_or_else(|| "the coordinates are unreadable".to_owned())?;
-        Ok(Point { valid: valid && lat_sound && lon_sound, ..Point::new(time, lat, lon) })
+        let ((lat, lat_sound), (lon, lon_sound)) = coordinate(first)
+            .zip(coordinate(first + 2))
+            .ok_or_else(|| "the coordinates are unreadable".to_owned())?;
+        Ok(Point {
+            valid: valid && lat_sound && lon_sound,
+            ..Point::new(time, lat, lon)
+        })
     }
 }
 
@@ -68,7 +90,9 @@ struct Log {
 impl Log {
     fn date_by_option(&mut self, start: Date, time: Time) -> Date {
         let date = match self.dated {
-            Some((date, last)) if last.duration_since(time).as_hours() >= 12 => date.tomorrow().unwrap_or(date),
+            Some((date, last)) if last.duration_since(time).as_hours() >= 12 => {
+                date.tomorrow().unwrap_or(date)
+            }
             Some((date, _)) => date,
             None => start,
         };
@@ -80,17 +104,28 @@ impl Log {
         let (sentence, valid, point) = match (&rmc, &gga, collector.options.date.zip(time)) {
             (Some(rmc), ..) => {
                 let valid = rmc.field(2) == "A" && !matches!(rmc.field(12), "N" | "E" | "M" | "S");
-                let speed_kmh = rmc.number(7).map_or(Tenths::UNKNOWN, |knots| SpeedUnit::Knots.to_kmh(knots));
+                let speed_kmh = rmc
+                    .number(7)
+                    .map_or(Tenths::UNKNOWN, |knots| SpeedUnit::Knots.to_kmh(knots));
                 let heading = rmc.number(8).map_or(Tenths::UNKNOWN, Tenths::unsigned);
                 (
                     rmc,
                     valid,
-                    rmc.point(date_digits(rmc.field(9)), 3, valid).map(|point| Point { speed_kmh, heading, ..point }),
+                    rmc.point(date_digits(rmc.field(9)), 3, valid)
+                        .map(|point| Point {
+                            speed_kmh,
+                            heading,
+                            ..point
+                        }),
                 )
             }
             (None, Some(gga), Some((start, time))) if !self.has_rmc => {
                 let valid = matches!(gga.field(6), "1" | "2" | "3" | "4" | "5");
-                (gga, valid, gga.point(Some(self.date_by_option(start, time)), 2, valid))
+                (
+                    gga,
+                    valid,
+                    gga.point(Some(self.date_by_option(start, time)), 2, valid),
+                )
             }
             (None, gga, _) => {
                 gga.iter().for_each(|_| collector.skip("gga_without_rmc"));
@@ -127,29 +162,50 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
     let mut line = Vec::new();
     let mut log = Log::default();
     while let Some(number) = lines.next(&mut line)? {
-        let Some(start) = line.windows(7).position(starts_sentence).filter(|_| !line.starts_with(b"#")) else {
+        let Some(start) = line
+            .windows(7)
+            .position(starts_sentence)
+            .filter(|_| !line.starts_with(b"#"))
+        else {
             continue;
         };
-        let sentence =
-            Sentence { line: number, raw: String::from_utf8_lossy(line[start..].trim_ascii_end()).into_owned() };
+        let sentence = Sentence {
+            line: number,
+            raw: String::from_utf8_lossy(line[start..].trim_ascii_end()).into_owned(),
+        };
         if sentence.raw.len() > MAX_SENTENCE_BYTES || !sentence.checksum_holds() {
-            let message = format!("the sentence fails its checksum or is over {MAX_SENTENCE_BYTES} bytes");
-            collector.row(number, &line, None, Err(Problem::Row("bad_checksum", message)))?;
+            let message =
+                format!("the sentence fails its checksum or is over {MAX_SENTENCE_BYTES} bytes");
+            collector.row(
+                number,
+                &line,
+                None,
+                Err(Problem::Row("bad_checksum", message)),
+            )?;
             continue;
         }
         let time = clock_digits(sentence.field(1));
         let is_rmc = sentence.field(0).ends_with("RMC");
-        if time != log.current.time || if is_rmc { log.current.rmc.is_some() } else { log.current.gga.is_some() } {
+        if time != log.current.time
+            || if is_rmc {
+                log.current.rmc.is_some()
+            } else {
+                log.current.gga.is_some()
+            }
+        {
             log.finish_instant(collector)?;
         }
         log.has_rmc |= is_rmc;
         log.current.time = time;
-        *if is_rmc { &mut log.current.rmc } else { &mut log.current.gga } = Some(sentence);
+        *if is_rmc {
+            &mut log.current.rmc
+        } else {
+            &mut log.current.gga
+        } = Some(sentence);
     }
     log.finish_instant(collector)?;
     if !log.has_rmc && log.dated.is_none() {
-        let message =
-            "the log has no RMC sentence; if it has GGA sentences, give the day on which it begins with --date";
+        let message = "the log has no RMC sentence; if it has GGA sentences, give the day on which it begins with --date";
         return Err(ReadError::Refused(message.to_owned()));
     }
     Ok(())

@@ -11,7 +11,18 @@ use crate::fix::Track;
 const FIXES_AT_A_TIME: usize = 256;
 const FLUSH_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum, utoipa::ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    utoipa::ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum OutputFormat {
     Csv,
@@ -75,7 +86,11 @@ impl<W: Write> TextWriter<W> {
         };
         let mut buffer = Vec::new();
         format.begin(only_device, &mut buffer);
-        Ok(Self { format, buffer, sink })
+        Ok(Self {
+            format,
+            buffer,
+            sink,
+        })
     }
 
     pub(crate) fn push(&mut self, device: &str, fixes: &Track) -> io::Result<()> {

@@ -65,9 +65,13 @@ pub(super) const RULES: [(&str, Rule); 12] = [
     ("backlog_growing", backlog_growing),
     ("lane_full", lane_full),
     ("lane_paused", lane_paused),
-    ("register_full", |_, reading, _| Verdict::of_fact(reading.register_full.clone())),
+    ("register_full", |_, reading, _| {
+        Verdict::of_fact(reading.register_full.clone())
+    }),
     ("disk_low", disk_low),
-    ("store_failing", |_, reading, _| Verdict::of_measurement(reading.store_failure.clone(), true)),
+    ("store_failing", |_, reading, _| {
+        Verdict::of_measurement(reading.store_failure.clone(), true)
+    }),
     ("dead_letter_spike", dead_letter_spike),
     ("breaker_open", breaker_open),
     ("clock_skew", clock_skew),
@@ -84,11 +88,18 @@ pub(super) struct Alarms {
 
 impl Alarms {
     pub(super) fn new(settings: AlarmSettings) -> Self {
-        Self { settings, raised: BTreeMap::new(), dropped_before: 0 }
+        Self {
+            settings,
+            raised: BTreeMap::new(),
+            dropped_before: 0,
+        }
     }
 
     pub(super) fn raised(&self) -> Vec<Alarm> {
-        self.raised.values().map(|(alarm, _)| alarm.clone()).collect()
+        self.raised
+            .values()
+            .map(|(alarm, _)| alarm.clone())
+            .collect()
     }
 
     pub(super) fn judge(&mut self, reading: &Reading, trend: &Trend) -> Vec<AlarmChange> {
@@ -100,13 +111,23 @@ impl Alarms {
                     *troubled = reading.uptime;
                 }
                 (Verdict::Raise(message), None) => {
-                    let alarm = Alarm { name: name.to_owned(), since: reading.now, message };
-                    changes.push(AlarmChange { alarm: alarm.clone(), state: "raised" });
+                    let alarm = Alarm {
+                        name: name.to_owned(),
+                        since: reading.now,
+                        message,
+                    };
+                    changes.push(AlarmChange {
+                        alarm: alarm.clone(),
+                        state: "raised",
+                    });
                     self.raised.insert(name, (alarm, reading.uptime));
                 }
                 (Verdict::Hold, Some((_, troubled))) => *troubled = reading.uptime,
                 (Verdict::Calm, Some((_, troubled))) if reading.uptime < *troubled + CALM_FOR => {}
-                _ => changes.extend(self.raised.remove(name).map(|(alarm, _)| AlarmChange { alarm, state: "cleared" })),
+                _ => changes.extend(self.raised.remove(name).map(|(alarm, _)| AlarmChange {
+                    alarm,
+                    state: "cleared",
+                })),
             }
         }
         self.dropped_before = reading.dropped;
@@ -126,67 +147,125 @@ fn live_lag(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 fn backlog_growing(_: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {
     let raise = LaneId::BOTH.into_iter().find_map(|lane| {
         let per_second = trend.widening(reading, lane)?;
-        Some(format!("the {} lane takes in {per_second:.1} more fixes a second than it writes", lane.name()))
+        Some(format!(
+            "the {} lane takes in {per_second:.1} more fixes a second than it writes",
+            lane.name()
+        ))
     });
-    Verdict::of_measurement(raise, LaneId::BOTH.iter().all(|lane| trend.has_stopped_widening(reading, *lane)))
+    Verdict::of_measurement(
+        raise,
+        LaneId::BOTH
+            .iter()
+            .all(|lane| trend.has_stopped_widening(reading, *lane)),
+    )
 }
 
 fn lane_full(alarms: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let full_lane = LaneId::BOTH.into_iter().find(|lane| reading.lanes[*lane].full);
+    let full_lane = LaneId::BOTH
+        .into_iter()
+        .find(|lane| reading.lanes[*lane].full);
     let causes = [
-        (reading.dropped > alarms.dropped_before)
-            .then(|| format!("the backfill lane is full, and has dropped {} fixes", reading.dropped)),
-        full_lane.map(|lane| format!("the {} lane is full, so its senders are refused", lane.name())),
-        reading.dead_letters_full.then(|| "dlq.limit is reached, so unreadable packets are refused".to_owned()),
+        (reading.dropped > alarms.dropped_before).then(|| {
+            format!(
+                "the backfill lane is full, and has dropped {} fixes",
+                reading.dropped
+            )
+        }),
+        full_lane.map(|lane| {
+            format!(
+                "the {} lane is full, so its senders are refused",
+                lane.name()
+            )
+        }),
         reading
-            .held_full
-            .then(|| "devices.hold_limit is reached, so devices that await approval are refused".to_owned()),
+            .dead_letters_full
+            .then(|| "dlq.limit is reached, so unreadable packets are refused".to_owned()),
+        reading.held_full.then(|| {
+            "devices.hold_limit is reached, so devices that await approval are refused".to_owned()
+        }),
     ];
     Verdict::of_measurement(
         causes.into_iter().flatten().next(),
-        reading.lanes.iter().all(|lane| lane.waiting_bytes < lane.limit_bytes / 10 * 9),
+        reading
+            .lanes
+            .iter()
+            .all(|lane| lane.waiting_bytes < lane.limit_bytes / 10 * 9),
     )
 }
 
 fn lane_paused(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let paused = LaneId::BOTH.into_iter().find(|lane| reading.lanes[*lane].paused).map(|lane| lane.name());
-    Verdict::of_fact(
-        paused.map(|lane| format!("the {lane} lane is paused: `trackyard lanes resume {lane}` restarts it")),
-    )
+    let paused = LaneId::BOTH
+        .into_iter()
+        .find(|lane| reading.lanes[*lane].paused)
+        .map(|lane| lane.name());
+    Verdict::of_fact(paused.map(|lane| {
+        format!("the {lane} lane is paused: `trackyard lanes resume {lane}` restarts it")
+    }))
 }
 
 fn disk_low(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     let free = reading.free_bytes;
     let reserve = reading.reserve_bytes;
-    let refused = if free < reserve / 2 { "all fixes are" } else { "backfill is" };
-    let message =
-        || format!("{} of disk is free and the reserve is {}, so {refused} refused", ByteSize(free), ByteSize(reserve));
-    Verdict::of_measurement((free < reserve || free == 0).then(message), free / 11 >= reserve / 10)
+    let refused = if free < reserve / 2 {
+        "all fixes are"
+    } else {
+        "backfill is"
+    };
+    let message = || {
+        format!(
+            "{} of disk is free and the reserve is {}, so {refused} refused",
+            ByteSize(free),
+            ByteSize(reserve)
+        )
+    };
+    Verdict::of_measurement(
+        (free < reserve || free == 0).then(message),
+        free / 11 >= reserve / 10,
+    )
 }
 
 fn dead_letter_spike(alarms: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {
     let (recent, usual) = trend.dead_letters(reading);
     let threshold = (usual * SPIKE_FACTOR).max(alarms.settings.dead_letter_spike as f64);
     let window = humantime::format_duration(alarms.settings.trend_window);
-    let message =
-        || format!("{recent} new dead letters in {window}, against a usual {usual:.0}: see `trackyard dlq summary`");
-    Verdict::of_measurement((recent as f64 >= threshold).then(message), (recent as f64) < threshold / 2.0)
+    let message = || {
+        format!(
+            "{recent} new dead letters in {window}, against a usual {usual:.0}: see `trackyard dlq summary`"
+        )
+    };
+    Verdict::of_measurement(
+        (recent as f64 >= threshold).then(message),
+        (recent as f64) < threshold / 2.0,
+    )
 }
 
 fn breaker_open(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let message = || "queries are slow or failing, so readers get stale answers or are asked to wait".to_owned();
-    Verdict::of_measurement((reading.cache.breaker == "open").then(message), reading.cache.breaker != "half_open")
+    let message = || {
+        "queries are slow or failing, so readers get stale answers or are asked to wait".to_owned()
+    };
+    Verdict::of_measurement(
+        (reading.cache.breaker == "open").then(message),
+        reading.cache.breaker != "half_open",
+    )
 }
 
 fn clock_skew(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     let now = reading.now;
     let skew = Duration::from_secs(reading.clock_skew_ms.unsigned_abs() / 1000);
     if let Some(why) = reading.clock_doubt {
-        Verdict::Raise(format!("the server's clock says {now}, but {why}; nothing expires meanwhile"))
+        Verdict::Raise(format!(
+            "the server's clock says {now}, but {why}; nothing expires meanwhile"
+        ))
     } else if skew >= LARGEST_SKEW {
-        let way = if reading.clock_skew_ms > 0 { "ahead of" } else { "behind" };
+        let way = if reading.clock_skew_ms > 0 {
+            "ahead of"
+        } else {
+            "behind"
+        };
         let skew = humantime::format_duration(skew);
-        Verdict::Raise(format!("the server's clock says {now}, which is {skew} {way} the trackers'"))
+        Verdict::Raise(format!(
+            "the server's clock says {now}, which is {skew} {way} the trackers'"
+        ))
     } else if skew >= LARGEST_SKEW / 2 {
         Verdict::Hold
     } else {
@@ -196,13 +275,16 @@ fn clock_skew(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 
 fn segment_damaged(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     let count = reading.damaged_segments;
-    Verdict::of_fact(
-        (count > 0)
-            .then(|| format!("damaged or missing segments: {count}; `trackyard verify --repair` saves what it can")),
-    )
+    Verdict::of_fact((count > 0).then(|| {
+        format!(
+            "damaged or missing segments: {count}; `trackyard verify --repair` saves what it can"
+        )
+    }))
 }
 
 fn data_lost(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
-    let advise = |loss| format!("{loss}. Restore a backup, or accept the loss with `trackyard verify --repair`");
+    let advise = |loss| {
+        format!("{loss}. Restore a backup, or accept the loss with `trackyard verify --repair`")
+    };
     Verdict::of_fact(reading.data_loss.as_ref().map(advise))
 }

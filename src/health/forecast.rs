@@ -16,13 +16,19 @@ pub(super) fn complete_in_seconds(reading: &Reading, trend: &Trend) -> Option<u6
     if lane.paused && unwritten > 0 {
         return None;
     }
-    Some(seconds(reading.still_to_send, rates.inflow)?.max(seconds(unwritten, rates.outflow)?).ceil() as u64)
+    Some(
+        seconds(reading.still_to_send, rates.inflow)?
+            .max(seconds(unwritten, rates.outflow)?)
+            .ceil() as u64,
+    )
 }
 
 /// None if nothing is being stored, or if retention will stop the store growing first.
 pub(super) fn days_until_full(reading: &Reading) -> Option<u64> {
     let room = reading.free_bytes.saturating_sub(reading.reserve_bytes);
-    let will_fill = reading.store_bound_bytes.is_none_or(|bound| bound > reading.store_bytes + room);
+    let will_fill = reading
+        .store_bound_bytes
+        .is_none_or(|bound| bound > reading.store_bytes + room);
     reading
         .store_bytes_per_day
         .filter(|per_day| *per_day > 0.0 && will_fill)

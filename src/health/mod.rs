@@ -99,20 +99,39 @@ impl Monitor {
         self.trend.push(reading);
         self.worst_live_age = self.worst_live_age.max(reading.lanes[LaneId::Live].age);
         if reading.uptime >= self.history_due {
-            self.history_due = HISTORY_STEP * (reading.uptime.div_duration_f64(HISTORY_STEP) as u32 + 1);
+            self.history_due =
+                HISTORY_STEP * (reading.uptime.div_duration_f64(HISTORY_STEP) as u32 + 1);
             if self.history.len() == HISTORY_SAMPLES {
                 self.history.pop_front();
             }
-            self.history.push_back(HistorySample::new(reading, &self.trend, std::mem::take(&mut self.worst_live_age)));
+            self.history.push_back(HistorySample::new(
+                reading,
+                &self.trend,
+                std::mem::take(&mut self.worst_live_age),
+            ));
         }
         self.alarms.judge(reading, &self.trend)
     }
 
-    pub(crate) fn status(&self, reading: &Reading, listen: BTreeMap<String, String>, time_zone: String) -> Status {
-        Status::new(reading, &self.trend, self.alarms.raised(), listen, time_zone)
+    pub(crate) fn status(
+        &self,
+        reading: &Reading,
+        listen: BTreeMap<String, String>,
+        time_zone: String,
+    ) -> Status {
+        Status::new(
+            reading,
+            &self.trend,
+            self.alarms.raised(),
+            listen,
+            time_zone,
+        )
     }
 
     pub(crate) fn history(&self) -> History {
-        History { step_seconds: HISTORY_STEP.as_secs(), samples: self.history.iter().cloned().collect() }
+        History {
+            step_seconds: HISTORY_STEP.as_secs(),
+            samples: self.history.iter().cloned().collect(),
+        }
     }
 }

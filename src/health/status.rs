@@ -145,7 +145,9 @@ impl Status {
                 online: reading.devices_online,
                 held: reading.devices_held,
             },
-            dead_letters: DeadLetterCount { count: reading.dead_letters },
+            dead_letters: DeadLetterCount {
+                count: reading.dead_letters,
+            },
             store: StoreStatus {
                 fixes: reading.store_fixes,
                 bytes: reading.store_bytes,
@@ -155,7 +157,9 @@ impl Status {
             },
             backup: BackupStatus {
                 last_taken: reading.last_backup,
-                age_seconds: reading.last_backup.map(|taken| reading.now.since(taken).as_secs()),
+                age_seconds: reading
+                    .last_backup
+                    .map(|taken| reading.now.since(taken).as_secs()),
             },
             cache: reading.cache.clone(),
             process: Process {

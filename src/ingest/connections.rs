@@ -30,8 +30,13 @@ impl Connections {
     pub(crate) fn new(at_most: usize) -> Self {
         let files = crate::os::threads::raise_open_files();
         let limit = at_most.min((files - STORAGE_FILES.min(files / 2)) as usize);
-        let shares = [limit - limit.div_ceil(50), limit * 3 / 5].map(|places| Arc::new(Semaphore::new(places)));
-        Self { limit, all: Arc::new(Semaphore::new(limit)), shares }
+        let shares = [limit - limit.div_ceil(50), limit * 3 / 5]
+            .map(|places| Arc::new(Semaphore::new(places)));
+        Self {
+            limit,
+            all: Arc::new(Semaphore::new(limit)),
+            shares,
+        }
     }
 
     pub(crate) fn open(&self) -> usize {
@@ -39,15 +44,21 @@ impl Connections {
     }
 
     /// Runs `serve` in a task of its own for each connection, until this future is dropped.
-    pub(crate) async fn accept<F>(&self, listener: TcpListener, share: Share, serve: impl Fn(TcpStream) -> F)
-    where
+    pub(crate) async fn accept<F>(
+        &self,
+        listener: TcpListener,
+        share: Share,
+        serve: impl Fn(TcpStream) -> F,
+    ) where
         F: Future<Output = ()> + Send + 'static,
     {
         loop {
             let accepted = listener.accept().await;
             // Each listener holds at most one connection that has no place yet.
-            let places =
-                (self.shares[share as usize].clone().acquire_owned().await, self.all.clone().acquire_owned().await);
+            let places = (
+                self.shares[share as usize].clone().acquire_owned().await,
+                self.all.clone().acquire_owned().await,
+            );
             match accepted {
                 Ok((stream, _)) => {
                     _ = stream.set_nodelay(true);

@@ -27,7 +27,10 @@ struct Places {
 
 impl Places {
     const fn new(count: usize) -> Self {
-        Self { free: Semaphore::const_new(count), waiting: AtomicUsize::new(0) }
+        Self {
+            free: Semaphore::const_new(count),
+            waiting: AtomicUsize::new(0),
+        }
     }
 }
 
@@ -62,14 +65,25 @@ impl Place {
             held.due = due_after(bytes);
         }
         let places = match bytes {
-            MEDIUM_BYTES.. if !self.0.as_ref().is_some_and(|held| std::ptr::eq(held.places, &HUGE)) => &HUGE,
+            MEDIUM_BYTES..
+                if !self
+                    .0
+                    .as_ref()
+                    .is_some_and(|held| std::ptr::eq(held.places, &HUGE)) =>
+            {
+                &HUGE
+            }
             SMALL_BYTES.. if !self.is_held() => &MEDIUM[lane],
             _ => return,
         };
         places.waiting.fetch_add(1, Ordering::Relaxed);
         let _waiting = Waiting(places);
         let _permit = places.free.acquire().await.expect("it is never closed");
-        self.0 = Some(Box::new(Held { places, _permit, due: due_after(bytes) }));
+        self.0 = Some(Box::new(Held {
+            places,
+            _permit,
+            due: due_after(bytes),
+        }));
     }
 
     pub(super) fn is_held(&self) -> bool {
@@ -78,7 +92,9 @@ impl Place {
 
     /// Race it against each read. It resolves once the message has stalled while another needs the place.
     pub(super) async fn until_forfeited(&self) {
-        let Some(held) = &self.0 else { return std::future::pending().await };
+        let Some(held) = &self.0 else {
+            return std::future::pending().await;
+        };
         sleep_until(held.due.1).await;
         while held.places.waiting.load(Ordering::Relaxed) == 0 {
             sleep(RECHECK).await;

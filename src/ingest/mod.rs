@@ -67,7 +67,11 @@ impl SubmitOptions {
     }
 
     pub(crate) fn operator() -> Self {
-        Self { sender: Sender::Operator, raw_times: false, ..Self::network(Millis::now()) }
+        Self {
+            sender: Sender::Operator,
+            raw_times: false,
+            ..Self::network(Millis::now())
+        }
     }
 }
 
@@ -86,7 +90,11 @@ pub(crate) struct Accepted {
 impl Accepted {
     /// Live if all of the parcel was.
     pub(crate) fn lane(&self) -> LaneId {
-        if self.has_backfill { LaneId::Backfill } else { LaneId::Live }
+        if self.has_backfill {
+            LaneId::Backfill
+        } else {
+            LaneId::Live
+        }
     }
 
     pub(crate) async fn pace(&self, resending: Resending) {
@@ -132,7 +140,13 @@ struct Admitted {
 }
 
 impl Ingest {
-    pub(crate) fn new(settings: Settings, db: Arc<Db>, queue: Arc<Queue>, fleet: Arc<Fleet>, held: Held) -> Self {
+    pub(crate) fn new(
+        settings: Settings,
+        db: Arc<Db>,
+        queue: Arc<Queue>,
+        fleet: Arc<Fleet>,
+        held: Held,
+    ) -> Self {
         Self {
             settings,
             fleet,
@@ -186,27 +200,49 @@ impl Ingest {
     }
 
     /// For threads outside the event loops.
-    pub(crate) fn submit_blocking(&self, parcel: Parcel, options: SubmitOptions) -> Result<Accepted, Refusal> {
+    pub(crate) fn submit_blocking(
+        &self,
+        parcel: Parcel,
+        options: SubmitOptions,
+    ) -> Result<Accepted, Refusal> {
         let runtime = tokio::runtime::Builder::new_current_thread().build();
-        runtime.expect("it opens no file and starts no thread").block_on(self.submit(parcel, options))
+        runtime
+            .expect("it opens no file and starts no thread")
+            .block_on(self.submit(parcel, options))
     }
 
     fn admit(&self, parcel: Parcel, options: SubmitOptions) -> Result<Admitted, Refusal> {
-        let Parcel { batch, mut unreadable } = parcel;
+        let Parcel {
+            batch,
+            mut unreadable,
+        } = parcel;
         let present = self.fleet.clock.present_at(options.now);
-        let mut accepted = Accepted { has_backfill: !unreadable.is_empty(), ..Accepted::default() };
-        let Split { devices, lanes, held } = self.split_by_lane(batch, &options, present, &mut accepted);
+        let mut accepted = Accepted {
+            has_backfill: !unreadable.is_empty(),
+            ..Accepted::default()
+        };
+        let Split {
+            devices,
+            lanes,
+            held,
+        } = self.split_by_lane(batch, &options, present, &mut accepted);
         accepted.held = held.len();
-        let is_from_stranger = |part: &Unreadable| options.sender == Sender::Network && self.is_stranger(&part.device);
+        let is_from_stranger =
+            |part: &Unreadable| options.sender == Sender::Network && self.is_stranger(&part.device);
         if self.fleet.settings.unknown == Unknown::Refuse {
-            unreadable.extract_if(.., |part| is_from_stranger(part)).for_each(|_| count_refusal("unknown_device"));
+            unreadable
+                .extract_if(.., |part| is_from_stranger(part))
+                .for_each(|_| count_refusal("unknown_device"));
         }
         let needs = Needs {
             fixes_in_lane: lanes.each_ref().map(|fixes| !fixes.is_empty()),
             held_fixes: !held.is_empty(),
             unreadable: !unreadable.is_empty(),
             unreadable_from_stranger: unreadable.iter().any(is_from_stranger),
-            faulty_fix: lanes.iter().flat_map(Packed::bundles).any(|bundle| bundle.fault(present.receipt).is_some()),
+            faulty_fix: lanes
+                .iter()
+                .flat_map(Packed::bundles)
+                .any(|bundle| bundle.fault(present.receipt).is_some()),
             other_writes: !options.retired_letters.is_empty() || !options.also.is_empty(),
         };
         let [live_room, backfill_room] = match self.room().decide(&needs) {
@@ -218,12 +254,28 @@ impl Ingest {
         };
 
         let [live, backfill] = lanes;
-        let letter = |part| Letter { received: present.receipt.at, payload: Payload::Unreadable(part) };
+        let letter = |part| Letter {
+            received: present.receipt.at,
+            payload: Payload::Unreadable(part),
+        };
         let letters = unreadable.into_iter().map(letter).collect();
-        let SubmitOptions { retired_letters, also, sender, .. } = options;
-        let backfill = Submission { letters, retired_letters, also, ..Submission::of(backfill) };
+        let SubmitOptions {
+            retired_letters,
+            also,
+            sender,
+            ..
+        } = options;
+        let backfill = Submission {
+            letters,
+            retired_letters,
+            also,
+            ..Submission::of(backfill)
+        };
         Ok(Admitted {
-            parts: [live_room.map(|()| Submission::of(live)), backfill_room.map(|()| backfill)],
+            parts: [
+                live_room.map(|()| Submission::of(live)),
+                backfill_room.map(|()| backfill),
+            ],
             held: needs.held_fixes.then(|| held.into()),
             devices,
             sender,
@@ -238,7 +290,13 @@ impl Ingest {
     }
 
     /// Admits each device, corrects its times, moves its marker, and packs its fixes by age.
-    fn split_by_lane(&self, batch: Batch, options: &SubmitOptions, present: Present, accepted: &mut Accepted) -> Split {
+    fn split_by_lane(
+        &self,
+        batch: Batch,
+        options: &SubmitOptions,
+        present: Present,
+        accepted: &mut Accepted,
+    ) -> Split {
         let mut split = Split::default();
         let mut corrected = Batch::default();
         let receipt = present.receipt;
@@ -247,24 +305,57 @@ impl Ingest {
                 Ok(device) => device,
                 Err(denied) => {
                     count_refusal("unknown_device");
-                    accepted.denied.push((span.device.to_owned(), denied, span.rows.len()));
+                    accepted
+                        .denied
+                        .push((span.device.to_owned(), denied, span.rows.len()));
                     continue;
                 }
             };
             let is_corrected = options.raw_times
                 && span.source.is_tracker()
-                && corrections::apply(&batch, &span, device.profile.clock_offset_seconds, receipt, &mut corrected);
-            let (from, span) =
-                if is_corrected { (&corrected, Span { rows: 0..corrected.len(), ..span }) } else { (&batch, span) };
-            let may_be_local_time = protocol::of(span.source).is_some_and(|protocol| protocol.may_send_local_time);
-            let live_times =
-                self.fleet.observe(&device, &span, from.fixes(), present, options.sender, may_be_local_time);
-            let lane_of = |time: Millis| if live_times.include(time) { LaneId::Live } else { LaneId::Backfill };
+                && corrections::apply(
+                    &batch,
+                    &span,
+                    device.profile.clock_offset_seconds,
+                    receipt,
+                    &mut corrected,
+                );
+            let (from, span) = if is_corrected {
+                (
+                    &corrected,
+                    Span {
+                        rows: 0..corrected.len(),
+                        ..span
+                    },
+                )
+            } else {
+                (&batch, span)
+            };
+            let may_be_local_time =
+                protocol::of(span.source).is_some_and(|protocol| protocol.may_send_local_time);
+            let live_times = self.fleet.observe(
+                &device,
+                &span,
+                from.fixes(),
+                present,
+                options.sender,
+                may_be_local_time,
+            );
+            let lane_of = |time: Millis| {
+                if live_times.include(time) {
+                    LaneId::Live
+                } else {
+                    LaneId::Backfill
+                }
+            };
             let mut start = span.rows.start;
-            for same_lane in
-                from.fixes().points()[span.rows.clone()].chunk_by(|a, b| lane_of(a.time) == lane_of(b.time))
+            for same_lane in from.fixes().points()[span.rows.clone()]
+                .chunk_by(|a, b| lane_of(a.time) == lane_of(b.time))
             {
-                let part = Span { rows: start..start + same_lane.len(), ..span };
+                let part = Span {
+                    rows: start..start + same_lane.len(),
+                    ..span
+                };
                 let lane = lane_of(same_lane[0].time);
                 accepted.has_backfill |= lane == LaneId::Backfill;
                 if device.is_held {
@@ -283,7 +374,12 @@ impl Ingest {
         let stage = |span: Span<'_>| {
             let mut own = Batch::default();
             own.push_span(held, &span);
-            self.held.stage(write, span.device, &own, self.last_tombstone.load(Ordering::SeqCst))
+            self.held.stage(
+                write,
+                span.device,
+                &own,
+                self.last_tombstone.load(Ordering::SeqCst),
+            )
         };
         held.spans().map(stage).sum()
     }
@@ -292,15 +388,18 @@ impl Ingest {
     async fn commit(&self, admitted: &mut Admitted) -> Result<Accepted, Refusal> {
         let mut refusal = None;
         for lane in LaneId::BOTH {
-            let mut submission = match std::mem::replace(&mut admitted.parts[lane], Ok(Submission::default())) {
-                Ok(submission) => submission,
-                Err(no_room) => {
-                    refusal = Some(no_room);
-                    continue;
-                }
-            };
+            let mut submission =
+                match std::mem::replace(&mut admitted.parts[lane], Ok(Submission::default())) {
+                    Ok(submission) => submission,
+                    Err(no_room) => {
+                        refusal = Some(no_room);
+                        continue;
+                    }
+                };
             let held = admitted.held.take_if(|_| lane == LaneId::Backfill);
-            let held_bytes = held.as_ref().map_or(0, |held| self.stage_held(held, &mut submission.also));
+            let held_bytes = held
+                .as_ref()
+                .map_or(0, |held| self.stage_held(held, &mut submission.also));
             if submission.is_empty() {
                 continue;
             }
@@ -323,14 +422,25 @@ impl Ingest {
     fn note_committed(&self, fixes: &Packed, lane: LaneId, tail: Offset, admitted: &mut Admitted) {
         let mut devices = &admitted.devices[..];
         for bundle in fixes.bundles() {
-            let passed = devices.iter().position(|device| *device.id == *bundle.device);
+            let passed = devices
+                .iter()
+                .position(|device| *device.id == *bundle.device);
             devices = &devices[passed.expect("bundles are in the order of their spans")..];
             let source = bundle.source;
-            let from_buffer = lane == LaneId::Backfill && admitted.sender == Sender::Network && source.is_tracker();
-            self.fleet.note_committed(&devices[0], &bundle, lane, tail.fixes, from_buffer.then_some(admitted.present));
-            let counter =
-                || metrics::counter!("trackyard_fixes_received_total", "protocol" => protocol::name_of(source));
-            self.received[usize::from(source.0)].get_or_init(counter).increment(bundle.rows as u64);
+            let from_buffer = lane == LaneId::Backfill
+                && admitted.sender == Sender::Network
+                && source.is_tracker();
+            self.fleet.note_committed(
+                &devices[0],
+                &bundle,
+                lane,
+                tail.fixes,
+                from_buffer.then_some(admitted.present),
+            );
+            let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => protocol::name_of(source));
+            self.received[usize::from(source.0)]
+                .get_or_init(counter)
+                .increment(bundle.rows as u64);
         }
         if lane == LaneId::Backfill && !fixes.is_empty() {
             admitted.accepted.pressure = self.pressure();
@@ -341,6 +451,8 @@ impl Ingest {
         let lane = &self.queue.lanes[LaneId::Backfill];
         let soft = self.settings.soft_limit_bytes;
         let limit = lane.settings.limit_bytes;
-        (lane.state().waiting_bytes().saturating_sub(soft) as f64 / limit.saturating_sub(soft).max(1) as f64).min(1.0)
+        (lane.state().waiting_bytes().saturating_sub(soft) as f64
+            / limit.saturating_sub(soft).max(1) as f64)
+            .min(1.0)
     }
 }

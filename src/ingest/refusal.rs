@@ -73,7 +73,11 @@ impl Room {
         if needs.held_fixes && self.held_is_full {
             return Err(Refusal::HeldFull);
         }
-        let live = if needs.fixes_in_lane[LaneId::Live] { self.in_lane(LaneId::Live) } else { Ok(()) };
+        let live = if needs.fixes_in_lane[LaneId::Live] {
+            self.in_lane(LaneId::Live)
+        } else {
+            Ok(())
+        };
         let backfill = if needs.fixes_in_lane[LaneId::Backfill] {
             self.in_lane(LaneId::Backfill)
         } else if needs.unreadable || needs.held_fixes || needs.other_writes {
@@ -86,8 +90,13 @@ impl Room {
     }
 
     pub(super) fn takes_anything_from(&self, is_held: bool) -> bool {
-        let needs = Needs { fixes_in_lane: [true; 2], held_fixes: is_held, ..Needs::default() };
-        self.decide(&needs).is_ok_and(|parts| parts.iter().all(Result::is_ok))
+        let needs = Needs {
+            fixes_in_lane: [true; 2],
+            held_fixes: is_held,
+            ..Needs::default()
+        };
+        self.decide(&needs)
+            .is_ok_and(|parts| parts.iter().all(Result::is_ok))
     }
 
     fn in_lane(&self, lane: LaneId) -> Result<(), Refusal> {
@@ -121,34 +130,124 @@ mod tests {
             letters_fullness: 0.0,
             held_is_full: false,
         };
-        let both = Needs { fixes_in_lane: [true; 2], ..Needs::default() };
-        let letter = Needs { unreadable: true, ..Needs::default() };
-        let strangers_letter = Needs { unreadable_from_stranger: true, ..letter };
-        let faulty = Needs { faulty_fix: true, ..both };
-        let held = Needs { held_fixes: true, ..Needs::default() };
-        let letters_at = |letters_fullness| Room { letters_fullness, ..plenty };
+        let both = Needs {
+            fixes_in_lane: [true; 2],
+            ..Needs::default()
+        };
+        let letter = Needs {
+            unreadable: true,
+            ..Needs::default()
+        };
+        let strangers_letter = Needs {
+            unreadable_from_stranger: true,
+            ..letter
+        };
+        let faulty = Needs {
+            faulty_fix: true,
+            ..both
+        };
+        let held = Needs {
+            held_fixes: true,
+            ..Needs::default()
+        };
+        let letters_at = |letters_fullness| Room {
+            letters_fullness,
+            ..plenty
+        };
         let cases = [
             (plenty, both, "ok ok"),
-            (Room { free_bytes: 100, ..plenty }, both, "ok disk_low"),
-            (Room { free_bytes: 100, ..plenty }, letter, "ok ok"),
-            (Room { free_bytes: 50, ..plenty }, both, "disk_low disk_low"),
-            (Room { free_bytes: 50, ..plenty }, held, "ok disk_low"),
-            (Room { database_is_failing: true, ..plenty }, both, "store_failing store_failing"),
-            (Room { lane_is_full: [false, true], ..plenty }, both, "ok lane_full"),
-            (Room { lane_is_full: [false, true], ..plenty }, held, "ok ok"),
-            (Room { lane_is_full: [true, false], ..plenty }, both, "lane_full ok"),
+            (
+                Room {
+                    free_bytes: 100,
+                    ..plenty
+                },
+                both,
+                "ok disk_low",
+            ),
+            (
+                Room {
+                    free_bytes: 100,
+                    ..plenty
+                },
+                letter,
+                "ok ok",
+            ),
+            (
+                Room {
+                    free_bytes: 50,
+                    ..plenty
+                },
+                both,
+                "disk_low disk_low",
+            ),
+            (
+                Room {
+                    free_bytes: 50,
+                    ..plenty
+                },
+                held,
+                "ok disk_low",
+            ),
+            (
+                Room {
+                    database_is_failing: true,
+                    ..plenty
+                },
+                both,
+                "store_failing store_failing",
+            ),
+            (
+                Room {
+                    lane_is_full: [false, true],
+                    ..plenty
+                },
+                both,
+                "ok lane_full",
+            ),
+            (
+                Room {
+                    lane_is_full: [false, true],
+                    ..plenty
+                },
+                held,
+                "ok ok",
+            ),
+            (
+                Room {
+                    lane_is_full: [true, false],
+                    ..plenty
+                },
+                both,
+                "lane_full ok",
+            ),
             (letters_at(0.5), strangers_letter, "dead_letters_full"),
             (letters_at(0.5), letter, "ok ok"),
             (letters_at(1.0), letter, "dead_letters_full"),
             (letters_at(1.9), faulty, "ok ok"),
             (letters_at(2.0), faulty, "dead_letters_full"),
             (letters_at(2.0), both, "ok ok"),
-            (Room { held_is_full: true, ..plenty }, held, "held_full"),
-            (Room { held_is_full: true, ..plenty }, both, "ok ok"),
+            (
+                Room {
+                    held_is_full: true,
+                    ..plenty
+                },
+                held,
+                "held_full",
+            ),
+            (
+                Room {
+                    held_is_full: true,
+                    ..plenty
+                },
+                both,
+                "ok ok",
+            ),
         ];
         for (number, (room, needs, expected)) in cases.into_iter().enumerate() {
             let outcome = match room.decide(&needs) {
-                Ok(parts) => parts.map(|part| part.map_or_else(|refusal| refusal.reason(), |()| "ok")).join(" "),
+                Ok(parts) => parts
+                    .map(|part| part.map_or_else(|refusal| refusal.reason(), |()| "ok"))
+                    .join(" "),
                 Err(refusal) => refusal.reason().to_owned(),
             };
             assert_eq!(outcome, expected, "case {number}");

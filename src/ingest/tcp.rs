@@ -41,12 +41,19 @@ pub(crate) async fn serve_tcp(
         closed: None,
         lane: LaneId::Live,
     };
-    let mut next = stream.into_std().ok().map(|stream| (Box::new(conversation), stream));
+    let mut next = stream
+        .into_std()
+        .ok()
+        .map(|stream| (Box::new(conversation), stream));
     while let Some((conversation, stream)) = next {
         next = match conversation.lane {
             // Boxed, so that this task does not hold the room for it while the other loop has it.
             LaneId::Live => Box::pin(conversation.continue_here(stream)).await,
-            LaneId::Backfill => backfill_loop.spawn(conversation.continue_here(stream)).await.ok().flatten(),
+            LaneId::Backfill => backfill_loop
+                .spawn(conversation.continue_here(stream))
+                .await
+                .ok()
+                .flatten(),
         };
     }
 }
@@ -122,7 +129,11 @@ impl Conversation {
             let settings = &self.ingest.settings;
             if self.session.device.is_some() && (consumed > 0 || between_messages) {
                 self.deadline = Instant::now()
-                    + if self.input.is_empty() { settings.idle_timeout } else { settings.message_timeout };
+                    + if self.input.is_empty() {
+                        settings.idle_timeout
+                    } else {
+                        settings.message_timeout
+                    };
             }
             // A tracker that sends without waiting for acks may never leave the input empty.
             if consumed > 0 && self.place.is_held() {
@@ -158,13 +169,20 @@ impl Conversation {
         self.session.now = Millis::now();
         loop {
             let replies_before = self.session.reply.len();
-            match self.decoder.decode(&self.input[consumed..], &mut self.session) {
+            match self
+                .decoder
+                .decode(&self.input[consumed..], &mut self.session)
+            {
                 Step::Consumed(len) => (consumed, heard) = (consumed + len, true),
                 Step::Corrupt(len) => {
                     consumed += len;
                     count_protocol_error(self.protocol);
                 }
-                Step::Login { len, device, refusal } => {
+                Step::Login {
+                    len,
+                    device,
+                    refusal,
+                } => {
                     consumed += len;
                     if let Err(end) = self.admit(&device) {
                         self.session.reply.truncate(replies_before);
@@ -188,12 +206,19 @@ impl Conversation {
     }
 
     fn admit(&self, device: &str) -> Result<(), End> {
-        let device = self.ingest.fleet.register.admit(device, Sender::Network).map_err(|_| {
-            count_refusal("unknown_device");
-            End::NoRoom
-        })?;
+        let device = self
+            .ingest
+            .fleet
+            .register
+            .admit(device, Sender::Network)
+            .map_err(|_| {
+                count_refusal("unknown_device");
+                End::NoRoom
+            })?;
         // A device that never resends must be made to buffer, which it does until its login is acked.
-        if self.protocol.resending == Resending::Never && !self.ingest.room().takes_anything_from(device.is_held) {
+        if self.protocol.resending == Resending::Never
+            && !self.ingest.room().takes_anything_from(device.is_held)
+        {
             count_refusal("login_withheld");
             return Err(End::NoRoom);
         }
@@ -207,8 +232,14 @@ impl Conversation {
                 past_limits: self.protocol.resending == Resending::Never,
                 ..SubmitOptions::network(self.session.now)
             };
-            let accepted = self.ingest.submit(std::mem::take(&mut self.session.parcel), options).await;
-            let accepted = accepted.ok().filter(|accepted| accepted.denied.is_empty()).ok_or(End::NoRoom)?;
+            let accepted = self
+                .ingest
+                .submit(std::mem::take(&mut self.session.parcel), options)
+                .await;
+            let accepted = accepted
+                .ok()
+                .filter(|accepted| accepted.denied.is_empty())
+                .ok_or(End::NoRoom)?;
             self.lane = accepted.lane();
             accepted.pace(self.protocol.resending).await;
             over_limit = accepted.over_limit;

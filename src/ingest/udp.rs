@@ -28,11 +28,21 @@ pub(crate) async fn serve_udp(
     let waiting = LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB)));
     let event_loops = [Handle::current(), backfill_loop];
     loop {
-        let Ok((len, peer)) = socket.recv_from(&mut buffer).await else { continue };
+        let Ok((len, peer)) = socket.recv_from(&mut buffer).await else {
+            continue;
+        };
         let first_fix = (datagrams.peek)(&buffer[..len]);
-        let is_live = first_fix.is_some_and(|(device, sent)| is_live(&ingest.fleet, protocol.source, &device, sent));
-        let lane = if is_live { LaneId::Live } else { LaneId::Backfill };
-        let Ok(place) = waiting[lane].clone().try_acquire_many_owned(2 + len as u32 / 512) else {
+        let is_live = first_fix
+            .is_some_and(|(device, sent)| is_live(&ingest.fleet, protocol.source, &device, sent));
+        let lane = if is_live {
+            LaneId::Live
+        } else {
+            LaneId::Backfill
+        };
+        let Ok(place) = waiting[lane]
+            .clone()
+            .try_acquire_many_owned(2 + len as u32 / 512)
+        else {
             count_refusal("datagrams_waiting");
             continue;
         };
@@ -48,7 +58,9 @@ pub(crate) async fn serve_udp(
 
 fn is_live(fleet: &Fleet, source: Source, id: &str, sent: Millis) -> bool {
     let device = fleet.register.get(id);
-    let offset_seconds = device.as_ref().map_or(0, |device| device.profile.clock_offset_seconds);
+    let offset_seconds = device
+        .as_ref()
+        .map_or(0, |device| device.profile.clock_offset_seconds);
     let time = corrections::corrected(sent, offset_seconds, fleet.clock.present().receipt);
     fleet.live_times(device.as_deref(), source).include(time)
 }
@@ -71,7 +83,9 @@ async fn answer(
     if session.parcel.batch.is_empty() && !session.device.as_ref().is_some_and(admitted) {
         return count_refusal("unknown_device");
     }
-    if let Ok(accepted) = ingest.submit(session.parcel, SubmitOptions::network(session.now)).await
+    if let Ok(accepted) = ingest
+        .submit(session.parcel, SubmitOptions::network(session.now))
+        .await
         && accepted.denied.is_empty()
     {
         accepted.pace(protocol.resending).await;

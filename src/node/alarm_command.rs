@@ -13,10 +13,20 @@ use crate::health::AlarmChange;
 pub(super) fn run(command: &[String], change: &AlarmChange, timeout: Duration) -> Result<()> {
     let (program, arguments) = command.split_first().context("it is empty")?;
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::null()).env_remove("NOTIFY_SOCKET").process_group(0);
-    let mut child = command.spawn().with_context(|| format!("cannot run {program}"))?;
+    command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .env_remove("NOTIFY_SOCKET")
+        .process_group(0);
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot run {program}"))?;
     // Far less than a pipe holds, so this cannot block; and a command need not read it.
-    _ = child.stdin.take().map(|mut input| input.write_all(format!("{}\n", serde_json::json!(change)).as_bytes()));
+    _ = child
+        .stdin
+        .take()
+        .map(|mut input| input.write_all(format!("{}\n", serde_json::json!(change)).as_bytes()));
     let started = Instant::now();
     while started.elapsed() < timeout {
         if let Some(status) = child.try_wait()? {
@@ -27,5 +37,8 @@ pub(super) fn run(command: &[String], change: &AlarmChange, timeout: Duration) -
     }
     kill_process_group(Pid::from_child(&child), Signal::KILL)?;
     child.wait()?;
-    bail!("{program} was stopped after {}", humantime::format_duration(timeout))
+    bail!(
+        "{program} was stopped after {}",
+        humantime::format_duration(timeout)
+    )
 }

@@ -63,18 +63,27 @@ pub(crate) fn connect(path: &Path) -> Result<Option<UnixStream>> {
             Ok(None)
         }
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            bail!("no permission to use {}: run this as root, or as a member of the group that owns it", path.display())
+            bail!(
+                "no permission to use {}: run this as root, or as a member of the group that owns it",
+                path.display()
+            )
         }
-        Err(error) => {
-            Err(error).with_context(|| format!("cannot reach the server through {}", path.join(SOCKET).display()))
-        }
+        Err(error) => Err(error).with_context(|| {
+            format!(
+                "cannot reach the server through {}",
+                path.join(SOCKET).display()
+            )
+        }),
     }
 }
 
 /// When run as root, makes this thread, and all that it starts, act as the folder's owner. So no
 /// file is left that the service's user cannot open.
 pub(crate) fn act_as_owner(path: &Path) -> Result<()> {
-    if let Some(owner) = fs::metadata(path).ok().filter(|folder| geteuid().is_root() && folder.uid() != 0) {
+    if let Some(owner) = fs::metadata(path)
+        .ok()
+        .filter(|folder| geteuid().is_root() && folder.uid() != 0)
+    {
         rustix::thread::set_thread_groups(&[])
             .and_then(|()| rustix::thread::set_thread_gid(Gid::from_raw(owner.gid())))
             .and_then(|()| rustix::thread::set_thread_uid(Uid::from_raw(owner.uid())))
@@ -86,8 +95,14 @@ pub(crate) fn act_as_owner(path: &Path) -> Result<()> {
 /// Makes the folder if need be, and takes its lock. None if another process has it.
 pub(crate) fn lock(path: &Path) -> Result<Option<File>> {
     let cannot = || format!("cannot use {} as the data folder", path.display());
-    fs::DirBuilder::new().recursive(true).mode(0o750).create(path).with_context(cannot)?;
-    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).map_err(io::Error::from).with_context(cannot)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o750)
+        .create(path)
+        .with_context(cannot)?;
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK)
+        .map_err(io::Error::from)
+        .with_context(cannot)?;
     let folder = File::open(path).with_context(cannot)?;
     match folder.try_lock() {
         Ok(()) => Ok(Some(folder)),
@@ -103,7 +118,11 @@ impl Folder {
             if let Some(server) = connect(path)? {
                 return Ok(Claim::Served(server));
             } else if let Some(locked) = lock(path)? {
-                return Ok(Claim::Ours(Self { path: path.to_owned(), id: check_format(path, role)?, locked }));
+                return Ok(Claim::Ours(Self {
+                    path: path.to_owned(),
+                    id: check_format(path, role)?,
+                    locked,
+                }));
             } else if started.elapsed() > LOCK_PATIENCE {
                 bail!("{} is in use by another trackyard process", path.display());
             }
@@ -120,8 +139,9 @@ impl Folder {
     pub(crate) fn listen(&self) -> Result<UnixListener> {
         let socket = socket_in(&self.locked);
         _ = fs::remove_file(&socket);
-        let listener = UnixListener::bind(&socket)
-            .and_then(|listener| fs::set_permissions(&socket, Permissions::from_mode(0o660)).map(|()| listener));
+        let listener = UnixListener::bind(&socket).and_then(|listener| {
+            fs::set_permissions(&socket, Permissions::from_mode(0o660)).map(|()| listener)
+        });
         listener.with_context(|| format!("cannot make {}", self.path.join(SOCKET).display()))
     }
 }
@@ -131,7 +151,10 @@ fn new_id() -> Result<String> {
 }
 
 fn write_format(path: &Path, id: String) -> Result<Format> {
-    let format = Format { version: FORMAT_VERSION, id };
+    let format = Format {
+        version: FORMAT_VERSION,
+        id,
+    };
     durable::write(&path.join(FORMAT_FILE), &serde_json::to_vec(&format)?)
         .with_context(|| format!("cannot write to the data folder {}", path.display()))?;
     Ok(format)
@@ -140,14 +163,20 @@ fn write_format(path: &Path, id: String) -> Result<Format> {
 /// Returns the folder's id. A folder in a format that this version cannot read is left untouched.
 fn check_format(path: &Path, role: Role) -> Result<String> {
     if path.join(RESTORING).exists() {
-        bail!("a restore into {} did not finish: run `trackyard restore` again", path.display());
+        bail!(
+            "a restore into {} did not finish: run `trackyard restore` again",
+            path.display()
+        );
     }
     let file = path.join(FORMAT_FILE);
     let text = durable::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
     let format = match text.map(|text| serde_json::from_slice(&text)) {
         Some(Ok(format)) => format,
         Some(Err(error)) if role != Role::Repair => {
-            bail!("{} is unreadable ({error}): `trackyard verify --repair` writes it anew", file.display())
+            bail!(
+                "{} is unreadable ({error}): `trackyard verify --repair` writes it anew",
+                file.display()
+            )
         }
         _ => write_format(path, new_id()?)?,
     };

@@ -35,7 +35,8 @@ use folder::Folder;
 
 /// How long a server's start waits for the lanes to be replayed, with trackers waiting.
 const REPLAY_PATIENCE: Duration = Duration::from_secs(2);
-const REPAIR_ADVICE: &str = "restore a backup, or run `trackyard verify --repair` to save what can be saved";
+const REPAIR_ADVICE: &str =
+    "restore a backup, or run `trackyard verify --repair` to save what can be saved";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Role {
@@ -111,13 +112,30 @@ impl Node {
             folder,
         });
         node.watch_disk();
-        let Services { queries, losses, store, queue, ingest, .. } = &node.services;
-        queries.has_lost_data.store(losses.worst().is_some(), Ordering::SeqCst);
-        store.tombstones().limit_to(removal::queue_position(queue))?;
-        ingest.last_tombstone.store(store.tombstones().current().last_number, Ordering::SeqCst);
+        let Services {
+            queries,
+            losses,
+            store,
+            queue,
+            ingest,
+            ..
+        } = &node.services;
+        queries
+            .has_lost_data
+            .store(losses.worst().is_some(), Ordering::SeqCst);
+        store
+            .tombstones()
+            .limit_to(removal::queue_position(queue))?;
+        ingest
+            .last_tombstone
+            .store(store.tombstones().current().last_number, Ordering::SeqCst);
         // Before anyone can see an erased marker or letter.
         drop(removal::lock_admission(&node.services)?);
-        Ok(Running { upkeep: None, node, _committer: committer })
+        Ok(Running {
+            upkeep: None,
+            node,
+            _committer: committer,
+        })
     }
 
     /// None if it is turned off, or nothing listens yet.
@@ -130,17 +148,27 @@ impl Node {
         let outcome = request.run(&self.services, &mut reporter);
         // So that the next status shows what the operation has changed.
         self.judge_alarms();
-        _ = reporter.send(outcome.map_or_else(|error| Event::Failed(error.to_string()), Event::Done));
+        _ = reporter
+            .send(outcome.map_or_else(|error| Event::Failed(error.to_string()), Event::Done));
     }
 }
 
-fn open_services(config: &Config, folder: &mut Folder, role: Role) -> Result<(Services, Committer)> {
+fn open_services(
+    config: &Config,
+    folder: &mut Folder,
+    role: Role,
+) -> Result<(Services, Committer)> {
     let disk = Disk::open(&folder.path);
     let losses = Losses::open(&folder.path)?;
     let (db, store, repaired) = open_storage(folder, &losses, role)?;
     let store = Arc::new(store);
     let fleet = Arc::new(Fleet::open(&db, config.fleet())?);
-    let (queue, committer) = Queue::start(db.clone(), config.lanes(), config.dlq.limit.value, fleet.clone())?;
+    let (queue, committer) = Queue::start(
+        db.clone(),
+        config.lanes(),
+        config.dlq.limit.value,
+        fleet.clone(),
+    )?;
     queue.lanes[LaneId::Backfill].since_checkpoint(|batch, receipt| {
         for span in batch.spans() {
             if let Some(device) = fleet.register.get(span.device) {
@@ -149,11 +177,25 @@ fn open_services(config: &Config, folder: &mut Folder, role: Role) -> Result<(Se
         }
     })?;
     let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
-    held.devices()?.iter().for_each(|id| fleet.register.note_held_fixes(id));
+    held.devices()?
+        .iter()
+        .for_each(|id| fleet.register.note_held_fixes(id));
     let views = Arc::new(Views::new(db.clone(), store.clone(), config.views()));
     let services = Services {
-        ingest: Arc::new(Ingest::new(config.ingest(), db.clone(), queue.clone(), fleet.clone(), held)),
-        queries: Queries::new(config.query(), views.clone(), store.clone(), fleet.clone(), queue.clone()),
+        ingest: Arc::new(Ingest::new(
+            config.ingest(),
+            db.clone(),
+            queue.clone(),
+            fleet.clone(),
+            held,
+        )),
+        queries: Queries::new(
+            config.query(),
+            views.clone(),
+            store.clone(),
+            fleet.clone(),
+            queue.clone(),
+        ),
         tokens: Tokens::open(db.clone())?,
         writers: Writers::open(&queue, &store, config.writer())?,
         backups: Backups::open(&db, &folder.path, folder.id.clone(), config.text.clone())?,
@@ -172,7 +214,11 @@ fn open_services(config: &Config, folder: &mut Folder, role: Role) -> Result<(Se
 }
 
 /// Any loss is recorded before the first write, which would hide it.
-fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc<Db>, Store, store::Repaired)> {
+fn open_storage(
+    folder: &mut Folder,
+    losses: &Losses,
+    role: Role,
+) -> Result<(Arc<Db>, Store, store::Repaired)> {
     let path = folder.path.display().to_string();
     let cannot_open = || format!("cannot open the data folder {path}");
     let explain = |error: db::Error| {
@@ -187,7 +233,11 @@ fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc
         Role::Server | Role::Command => Db::open(&folder.path).map_err(explain)?,
     });
     let has_manifest = store::has_manifest(&db).map_err(explain)?;
-    let loss = if has_manifest { Loss::RecentWrites } else { Loss::Database };
+    let loss = if has_manifest {
+        Loss::RecentWrites
+    } else {
+        Loss::Database
+    };
     if db.has_lost_writes {
         losses.record(loss)?;
     }
@@ -197,7 +247,10 @@ fn open_storage(folder: &mut Folder, losses: &Losses, role: Role) -> Result<(Arc
         losses.record(loss)?;
     }
     if losses.worst() == Some(Loss::Database) && !has_manifest {
-        ensure!(role == Role::Repair, "in {path}, the database is gone or empty: {REPAIR_ADVICE}");
+        ensure!(
+            role == Role::Repair,
+            "in {path}, the database is gone or empty: {REPAIR_ADVICE}"
+        );
         // So that the next backup cannot replace the last one that had the database.
         folder.renew_id()?;
     }

@@ -44,7 +44,10 @@ impl Upkeep {
                 spawn("alarm-command", tell_of_alarms),
             ]);
         }
-        Self { stop: Some(stop), threads }
+        Self {
+            stop: Some(stop),
+            threads,
+        }
     }
 }
 
@@ -82,8 +85,13 @@ fn tell_of_alarms(node: &Node, stopped: &Receiver<()>) {
         }) else {
             return;
         };
-        if let Err(error) = alarm_command::run(&settings.command, &change, settings.command_timeout.value) {
-            tracing::error!(alarm = change.alarm.name, "alarms.command failed: {error:#}");
+        if let Err(error) =
+            alarm_command::run(&settings.command, &change, settings.command_timeout.value)
+        {
+            tracing::error!(
+                alarm = change.alarm.name,
+                "alarms.command failed: {error:#}"
+            );
         }
     }
 }
@@ -99,7 +107,12 @@ struct StormGauge<'a> {
 impl<'a> StormGauge<'a> {
     fn new(services: &'a Services) -> Self {
         let written = services.queue.lanes[LaneId::Backfill].state().written.fixes;
-        Self { services, written, read_at: Instant::now(), is_storm: false }
+        Self {
+            services,
+            written,
+            read_at: Instant::now(),
+            is_storm: false,
+        }
     }
 
     fn is_storm(&mut self) -> bool {
@@ -107,7 +120,10 @@ impl<'a> StormGauge<'a> {
         if elapsed >= TICK {
             let now = Self::new(self.services);
             let fixes_per_second = (now.written - self.written) as f64 / elapsed.as_secs_f64();
-            *self = Self { is_storm: fixes_per_second > STORM_FIXES_PER_SECOND, ..now };
+            *self = Self {
+                is_storm: fixes_per_second > STORM_FIXES_PER_SECOND,
+                ..now
+            };
         }
         self.is_storm
     }
@@ -164,8 +180,19 @@ fn do_chores(node: &Node, stopped: &Receiver<()>) {
         if saved.is_none_or(|at| at.elapsed() > SAVE_EVERY) && node.services.save_fleet().is_ok() {
             saved = Some(Instant::now());
         }
-        let outcome = chore(&node.services, if gauge.is_storm() { Pace::OnlyIfUrgent } else { Pace::Normal });
-        rest = if matches!(outcome, Ok(true)) { Duration::ZERO } else { CHORES_EVERY };
+        let outcome = chore(
+            &node.services,
+            if gauge.is_storm() {
+                Pace::OnlyIfUrgent
+            } else {
+                Pace::Normal
+            },
+        );
+        rest = if matches!(outcome, Ok(true)) {
+            Duration::ZERO
+        } else {
+            CHORES_EVERY
+        };
         let failure = outcome.err().filter(|error| !error.is_stopping());
         *node.vitals.upkeep_failure.lock() =
             failure.map(|error| format!("compaction or retention is failing: {error}"));

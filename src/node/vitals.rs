@@ -9,7 +9,9 @@ use super::{Node, Role};
 use crate::db::{self, RESUME_PATIENCE};
 use crate::fix::{LaneId, Millis, TimeRange, time};
 use crate::fleet::DeviceCounts;
-use crate::health::{self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status};
+use crate::health::{
+    self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status,
+};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 /// Counting devices takes at most one part in this many of the time, however often status is read.
@@ -29,7 +31,10 @@ pub(super) struct Vitals {
     device_counts: Mutex<(DeviceCounts, Instant)>,
     pub upkeep_failure: Mutex<Option<String>>,
     /// Alarms raised and cleared, for `alarms.command`.
-    pub changes: (crossbeam_channel::Sender<AlarmChange>, crossbeam_channel::Receiver<AlarmChange>),
+    pub changes: (
+        crossbeam_channel::Sender<AlarmChange>,
+        crossbeam_channel::Receiver<AlarmChange>,
+    ),
 }
 
 impl Vitals {
@@ -64,15 +69,31 @@ impl Node {
 
     /// False if a restart is the best hope. A paused lane or a full disk is not that.
     pub(crate) fn is_making_progress(&self) -> bool {
-        let is_latched = self.services.db.failure().is_some_and(|failure| !failure.latest.is_lack_of_space());
-        !is_latched && self.services.queue.stuck_for().max(self.services.writers.live_stuck_for()) < STUCK_AFTER
+        let is_latched = self
+            .services
+            .db
+            .failure()
+            .is_some_and(|failure| !failure.latest.is_lack_of_space());
+        !is_latched
+            && self
+                .services
+                .queue
+                .stuck_for()
+                .max(self.services.writers.live_stuck_for())
+                < STUCK_AFTER
     }
 
     /// Why the database has to be opened again before it takes another write, if it does.
     pub(crate) fn needs_restart(&self) -> Option<db::Error> {
         let failure = self.services.db.failure()?;
         let is_latched = match failure.latest.is_lack_of_space() {
-            true => failure.since.max(*self.vitals.disk_last_full.lock()).elapsed() > RESUME_PATIENCE,
+            true => {
+                failure
+                    .since
+                    .max(*self.vitals.disk_last_full.lock())
+                    .elapsed()
+                    > RESUME_PATIENCE
+            }
             false => failure.since.elapsed() > LATCHED_AFTER,
         };
         is_latched.then_some(failure.latest)
@@ -86,7 +107,10 @@ impl Node {
 
     pub(super) fn watch_disk(&self) {
         let free_bytes = self.services.disk.free_bytes(self.services.db.is_failing());
-        self.services.ingest.free_bytes.store(free_bytes, Ordering::Relaxed);
+        self.services
+            .ingest
+            .free_bytes
+            .store(free_bytes, Ordering::Relaxed);
         if free_bytes < ROOM_TO_RESUME_BYTES {
             *self.vitals.disk_last_full.lock() = Instant::now();
         }
@@ -100,8 +124,15 @@ impl Node {
         let mut monitor = self.vitals.monitor.lock();
         // No alarm needs the devices counted, which for a large fleet would keep an idle server busy.
         for change in monitor.observe(&self.reading(DeviceCounts::default())) {
-            tracing::warn!(alarm = change.alarm.name, "{}: {}", change.state, change.alarm.message);
-            if !self.config.alarms.command.is_empty() && self.vitals.changes.0.try_send(change).is_err() {
+            tracing::warn!(
+                alarm = change.alarm.name,
+                "{}: {}",
+                change.state,
+                change.alarm.message
+            );
+            if !self.config.alarms.command.is_empty()
+                && self.vitals.changes.0.try_send(change).is_err()
+            {
                 tracing::error!("alarms.command is too far behind to be told of this");
             }
         }
@@ -112,14 +143,18 @@ impl Node {
         let started = Instant::now();
         if started >= *valid_until {
             *counts = self.services.fleet.count_devices();
-            *valid_until = started + (started.elapsed() * COUNTING_REST).min(Duration::from_millis(500));
+            *valid_until =
+                started + (started.elapsed() * COUNTING_REST).min(Duration::from_millis(500));
         }
         *counts
     }
 
     /// Over the past week, or as much of it as has fixes.
     fn bytes_per_day(&self, now: Millis) -> Option<f64> {
-        let (bytes, first) = self.services.store.written_in(TimeRange { from: now - 7 * DAY, to: now })?;
+        let (bytes, first) = self.services.store.written_in(TimeRange {
+            from: now - 7 * DAY,
+            to: now,
+        })?;
         let span = now.since(first);
         (span >= DAY / 24).then(|| bytes as f64 / span.div_duration_f64(DAY))
     }
@@ -130,10 +165,16 @@ impl Node {
         let letters = self.services.queue.dead_letters.tally();
         let per_day = self.bytes_per_day(now);
         let retention = &self.config.store;
-        let by_age =
-            retention.keep.value.zip(per_day).map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);
-        let database_failure =
-            self.services.db.failure().map(|failure| format!("nothing is acknowledged, because {}", failure.latest));
+        let by_age = retention
+            .keep
+            .value
+            .zip(per_day)
+            .map(|(keep, per_day)| (keep.div_duration_f64(DAY) * per_day) as u64);
+        let database_failure = self
+            .services
+            .db
+            .failure()
+            .map(|failure| format!("nothing is acknowledged, because {}", failure.latest));
         let (resident_bytes, peak_resident_bytes) = memory();
         Reading {
             uptime: self.vitals.started.elapsed(),
@@ -184,7 +225,11 @@ impl Node {
             left: state.written.fixes,
             waiting_bytes: state.waiting_bytes(),
             limit_bytes: lane.settings.limit_bytes,
-            age: if state.depth() == 0 { Duration::ZERO } else { lane.age() },
+            age: if state.depth() == 0 {
+                Duration::ZERO
+            } else {
+                lane.age()
+            },
             paused: state.paused,
             full: lane.is_full(),
         }
@@ -208,8 +253,13 @@ impl Node {
 fn memory() -> (u64, u64) {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let bytes = |field: &str| {
-        let kib =
-            status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<u64>().ok());
+        let kib = status.lines().find_map(|line| {
+            line.strip_prefix(field)?
+                .split_whitespace()
+                .next()?
+                .parse::<u64>()
+                .ok()
+        });
         kib.unwrap_or(0) << 10
     };
     (bytes("VmRSS:"), bytes("VmHWM:"))

@@ -44,9 +44,20 @@ impl Drop for PinnedState {
 }
 
 impl Backups {
-    pub(crate) fn open(db: &Db, root: &Path, folder_id: String, settings: Option<String>) -> db::Result<Self> {
+    pub(crate) fn open(
+        db: &Db,
+        root: &Path,
+        folder_id: String,
+        settings: Option<String>,
+    ) -> db::Result<Self> {
         let last_written = Mutex::new(db.get(Family::Meta, LAST_WRITTEN)?);
-        Ok(Self { root: root.to_owned(), folder_id, settings, under_way: Mutex::default(), last_written })
+        Ok(Self {
+            root: root.to_owned(),
+            folder_id,
+            settings,
+            under_way: Mutex::default(),
+            last_written,
+        })
     }
 
     /// When the state was taken that the last finished backup holds.
@@ -59,11 +70,17 @@ impl Backups {
         let not_found = |why: &str| Error::NotFound(why.to_owned());
         let mut under_way = self.under_way.lock();
         let Some(state) = under_way.as_mut().filter(|state| state.id == id) else {
-            return Err(not_found("an erasure or another backup has ended this one, or it took too long"));
+            return Err(not_found(
+                "an erasure or another backup has ended this one, or it took too long",
+            ));
         };
         state.used = Instant::now();
-        let source = state.sources.get(number).ok_or_else(|| not_found("the backup has no such file"))?;
-        let unreadable = |error| io::Error::other(format!("cannot read {}: {error}", source.display()));
+        let source = state
+            .sources
+            .get(number)
+            .ok_or_else(|| not_found("the backup has no such file"))?;
+        let unreadable =
+            |error| io::Error::other(format!("cannot read {}: {error}", source.display()));
         Ok(File::open(source).map_err(unreadable)?)
     }
 
@@ -91,7 +108,14 @@ impl Operation for BeginBackup {
     type Answer = BackupPlan;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<BackupPlan> {
-        let Services { backups, db, store, losses, queue, .. } = services;
+        let Services {
+            backups,
+            db,
+            store,
+            losses,
+            queue,
+            ..
+        } = services;
         let root = &backups.root;
         let mut under_way = backups.under_way.lock();
         under_way.take();
@@ -105,26 +129,60 @@ impl Operation for BeginBackup {
 
         let mut sources = Vec::new();
         let mut files = Vec::new();
-        for name in [FORMAT_FILE].into_iter().chain(losses.worst().map(|_| losses::FILE)) {
+        for name in [FORMAT_FILE]
+            .into_iter()
+            .chain(losses.worst().map(|_| losses::FILE))
+        {
             files.push(BackupFile::measure(name.into(), &root.join(name))?);
             sources.push(root.join(name));
         }
         for entry in fs::read_dir(&database_copy)? {
             let entry = entry?;
-            files.push(BackupFile::measure(Path::new("db").join(entry.file_name()), &entry.path())?);
+            files.push(BackupFile::measure(
+                Path::new("db").join(entry.file_name()),
+                &entry.path(),
+            )?);
             sources.push(entry.path());
         }
-        let damaged_segments = segments.iter().filter(|segment| segment.is_damaged()).count();
-        for entry in segments.iter().filter(|segment| !segment.is_damaged()).map(|segment| &segment.entry) {
-            files.push(BackupFile { path: entry.path(), bytes: entry.bytes, crc32: entry.checksum });
+        let damaged_segments = segments
+            .iter()
+            .filter(|segment| segment.is_damaged())
+            .count();
+        for entry in segments
+            .iter()
+            .filter(|segment| !segment.is_damaged())
+            .map(|segment| &segment.entry)
+        {
+            files.push(BackupFile {
+                path: entry.path(),
+                bytes: entry.bytes,
+                crc32: entry.checksum,
+            });
             sources.push(root.join(entry.path()));
         }
 
         let id = fastrand::u64(..1 << 53);
-        *under_way = Some(PinnedState { id, sources, database_copy, used: Instant::now(), _segments: segments });
+        *under_way = Some(PinnedState {
+            id,
+            sources,
+            database_copy,
+            used: Instant::now(),
+            _segments: segments,
+        });
         let folder_id = backups.folder_id.clone();
-        let list = BackupList { id, folder_id, taken, files, damaged_segments, ever_damaged: store.damaged_names() };
-        Ok(BackupPlan { list, settings: backups.settings.clone(), loss: losses.describe(queue) })
+        let list = BackupList {
+            id,
+            folder_id,
+            taken,
+            files,
+            damaged_segments,
+            ever_damaged: store.damaged_names(),
+        };
+        Ok(BackupPlan {
+            list,
+            settings: backups.settings.clone(),
+            loss: losses.describe(queue),
+        })
     }
 }
 
@@ -140,7 +198,10 @@ impl Operation for EndBackup {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<()> {
         let backups = &services.backups;
-        backups.under_way.lock().take_if(|state| state.id == self.id);
+        backups
+            .under_way
+            .lock()
+            .take_if(|state| state.id == self.id);
         if let Some(taken) = self.written {
             let mut write = Write::default();
             write.put(Family::Meta, LAST_WRITTEN, &taken);

@@ -21,8 +21,14 @@ impl Operation for Compact {
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Compacted> {
         lanes::drain_unless_paused(services, reporter)?;
         services.writers.seal()?;
-        services.store.compact_fully(|done, total| _ = reporter.progress(done, total))?;
+        services
+            .store
+            .compact_fully(|done, total| _ = reporter.progress(done, total))?;
         let size = services.store.size();
-        Ok(Compacted { fixes: size.fixes, bytes: size.bytes, segments: size.segments })
+        Ok(Compacted {
+            fixes: size.fixes,
+            bytes: size.bytes,
+            segments: size.segments,
+        })
     }
 }

@@ -28,7 +28,13 @@ impl Operation for Erase {
     type Answer = Erased;
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Erased> {
-        let Services { fleet, store, ingest, queue, .. } = services;
+        let Services {
+            fleet,
+            store,
+            ingest,
+            queue,
+            ..
+        } = services;
         let device = match fleet.register.resolve(&self.device) {
             // One that has left the register may still have a history.
             Err(RegisterError::Unknown(id)) => id,
@@ -39,18 +45,30 @@ impl Operation for Erase {
         if !self.dry_run {
             lanes::drain_even_if_paused(services, reporter)?;
         }
-        let stored = store.read(|snapshot| snapshot.count(&Selection::device(&device, self.range)))?;
+        let stored =
+            store.read(|snapshot| snapshot.count(&Selection::device(&device, self.range)))?;
         let fixes = stored as usize + held::count(&ingest.held, &[&device], self.range)?;
         let dead_letters = letters::count(queue, |_, letter| letter.is_of(&device, self.range))?;
         let was_removed_before = !store.tombstones().current().of(Some(&device)).is_empty();
-        if fixes + dead_letters == 0 && !was_removed_before && fleet.register.resolve(&device).is_err() {
+        if fixes + dead_letters == 0
+            && !was_removed_before
+            && fleet.register.resolve(&device).is_err()
+        {
             return Err(RegisterError::Unknown(self.device).into());
         }
         if !self.dry_run {
-            let history = Removal::History { device: device.clone(), range: self.range };
+            let history = Removal::History {
+                device: device.clone(),
+                range: self.range,
+            };
             removal::begin(services, history, admission)?;
             removal::finish_all(services, reporter)?;
         }
-        Ok(Erased { device, fixes, dead_letters, damaged_segments: store.size().damaged_segments })
+        Ok(Erased {
+            device,
+            fixes,
+            dead_letters,
+            damaged_segments: store.size().damaged_segments,
+        })
     }
 }

@@ -19,11 +19,17 @@ struct Cut<'a> {
     kept: Batch,
 }
 
-fn each_page(held: &Held, device: &str, mut visit: impl FnMut(Vec<HeldBatch>) -> Result<()>) -> Result<()> {
+fn each_page(
+    held: &Held,
+    device: &str,
+    mut visit: impl FnMut(Vec<HeldBatch>) -> Result<()>,
+) -> Result<()> {
     let mut after = None;
     loop {
         let page = held.page(device, after.as_deref())?;
-        let Some(last) = page.last() else { return Ok(()) };
+        let Some(last) = page.last() else {
+            return Ok(());
+        };
         after = Some(last.key.clone());
         visit(page)?;
     }
@@ -42,7 +48,9 @@ pub(super) fn release(ingest: &Ingest, _: &AdmissionLock<'_>) -> Result<usize> {
             }
             fixes += parcel.batch.len();
             ingest.submit_blocking(parcel, options)?;
-            ingest.held.release(page.iter().map(|stored| stored.bytes).sum());
+            ingest
+                .held
+                .release(page.iter().map(|stored| stored.bytes).sum());
             Ok(())
         })?;
         ingest.fleet.register.note_released(&unreleased);
@@ -64,17 +72,33 @@ pub(super) fn count(held: &Held, devices: &[&str], range: TimeRange) -> Result<u
 }
 
 /// Removes some devices' held fixes in `range` that came before a tombstone.
-pub(super) fn discard(held: &Held, queue: &Queue, devices: &[&str], range: TimeRange, tombstone: u64) -> Result<()> {
+pub(super) fn discard(
+    held: &Held,
+    queue: &Queue,
+    devices: &[&str],
+    range: TimeRange,
+    tombstone: u64,
+) -> Result<()> {
     let mut cuts = Vec::new();
     for device in devices {
         each_page(held, device, |page| {
-            for stored in page.into_iter().filter(|stored| stored.last_tombstone() < tombstone) {
+            for stored in page
+                .into_iter()
+                .filter(|stored| stored.last_tombstone() < tombstone)
+            {
                 let kept = outside(&stored.batch, range);
                 if kept.len() < stored.batch.len() {
-                    cuts.push(Cut { device, stored, kept });
+                    cuts.push(Cut {
+                        device,
+                        stored,
+                        kept,
+                    });
                 }
             }
-            let bytes: usize = cuts.iter().map(|cut| cut.stored.batch.weight().max(LEAST_BATCH_BYTES)).sum();
+            let bytes: usize = cuts
+                .iter()
+                .map(|cut| cut.stored.batch.weight().max(LEAST_BATCH_BYTES))
+                .sum();
             if bytes > DISCARD_BYTES {
                 commit(held, queue, &std::mem::take(&mut cuts))?;
             }
@@ -87,14 +111,21 @@ pub(super) fn discard(held: &Held, queue: &Queue, devices: &[&str], range: TimeR
 fn commit(held: &Held, queue: &Queue, cuts: &[Cut<'_>]) -> Result<()> {
     let mut submission = Submission::default();
     let mut taken = 0;
-    for Cut { device, stored, kept } in cuts {
+    for Cut {
+        device,
+        stored,
+        kept,
+    } in cuts
+    {
         stored.stage_delete(&mut submission.also);
         if !kept.is_empty() {
             taken += held.stage(&mut submission.also, device, kept, stored.last_tombstone());
         }
     }
     if !submission.is_empty() {
-        queue.submit_blocking(LaneId::Backfill, submission).inspect_err(|_| held.release(taken))?;
+        queue
+            .submit_blocking(LaneId::Backfill, submission)
+            .inspect_err(|_| held.release(taken))?;
     }
     held.release(cuts.iter().map(|cut| cut.stored.bytes).sum());
     Ok(())
@@ -103,8 +134,19 @@ fn commit(held: &Held, queue: &Queue, cuts: &[Cut<'_>]) -> Result<()> {
 fn outside(batch: &Batch, range: TimeRange) -> Batch {
     let mut kept = Batch::default();
     for span in batch.spans().filter(|_| range != TimeRange::ALL) {
-        let spared = span.rows.clone().filter(|row| !range.contains(batch.fixes().points()[*row].time));
-        spared.for_each(|row| kept.push_span(batch, &Span { rows: row..row + 1, ..span }));
+        let spared = span
+            .rows
+            .clone()
+            .filter(|row| !range.contains(batch.fixes().points()[*row].time));
+        spared.for_each(|row| {
+            kept.push_span(
+                batch,
+                &Span {
+                    rows: row..row + 1,
+                    ..span
+                },
+            )
+        });
     }
     kept
 }

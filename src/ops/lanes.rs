@@ -39,19 +39,31 @@ impl Operation for Drain {
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<()> {
         let is_meant = |lane: &Lane| self.lane.is_none_or(|meant| meant == lane.id);
-        drain(services, is_meant, |done, total| reporter.progress(done, total))
+        drain(services, is_meant, |done, total| {
+            reporter.progress(done, total)
+        })
     }
 }
 
 /// Waits until queries see all that some lanes hold now, or until `progress` fails.
 pub(crate) fn drain(
-    Services { queue, writers, store, .. }: &Services,
+    Services {
+        queue,
+        writers,
+        store,
+        ..
+    }: &Services,
     which: impl Fn(&Lane) -> bool,
     mut progress: impl FnMut(u64, u64) -> Result<()>,
 ) -> Result<()> {
     let chosen = queue.lanes.iter().filter(|lane| which(lane));
     let goals: Vec<_> = chosen.map(|lane| (lane, lane.state().tail.fixes)).collect();
-    let fixes_left = || goals.iter().map(|(lane, tail)| tail.saturating_sub(lane.state().written.fixes)).sum();
+    let fixes_left = || {
+        goals
+            .iter()
+            .map(|(lane, tail)| tail.saturating_sub(lane.state().written.fixes))
+            .sum()
+    };
     let total: u64 = fixes_left();
     let mut left = total;
     let mut last_moved = Instant::now();
@@ -75,10 +87,18 @@ pub(crate) fn drain(
 
 /// What waits in a paused lane stays there.
 pub(crate) fn drain_unless_paused(services: &Services, reporter: &mut Reporter<'_>) -> Result<()> {
-    drain(services, |lane| !lane.state().paused, |done, total| reporter.progress(done, total))
+    drain(
+        services,
+        |lane| !lane.state().paused,
+        |done, total| reporter.progress(done, total),
+    )
 }
 
 pub(super) fn drain_even_if_paused(services: &Services, reporter: &mut Reporter<'_>) -> Result<()> {
     let _unpaused = services.queue.lanes.each_ref().map(Lane::unpause_for_now);
-    drain(services, |_| true, |done, total| reporter.progress(done, total))
+    drain(
+        services,
+        |_| true,
+        |done, total| reporter.progress(done, total),
+    )
 }

@@ -55,7 +55,14 @@ impl GroupBy {
 
 impl LetterGroup {
     fn new(key: String, seen: Millis) -> Self {
-        Self { key, count: 0, this_week: 0, week_before: 0, first_seen: seen, last_seen: seen }
+        Self {
+            key,
+            count: 0,
+            this_week: 0,
+            week_before: 0,
+            first_seen: seen,
+            last_seen: seen,
+        }
     }
 
     fn add(&mut self, received: Millis, now: Millis) {
@@ -83,17 +90,25 @@ impl Operation for SummariseLetters {
         let matches = |id, letter: &Letter| self.filter.matches(id, letter);
         each_page(&services.queue, matches, |page| {
             for (_, letter) in page {
-                let mut key = self.by.key_of(&letter, &services.fleet).unwrap_or_else(|| "(unknown)".to_owned());
+                let mut key = self
+                    .by
+                    .key_of(&letter, &services.fleet)
+                    .unwrap_or_else(|| "(unknown)".to_owned());
                 if groups.len() >= MAX_GROUPS && !groups.contains_key(&key) {
                     key = "(others)".to_owned();
                 }
-                let group = groups.entry(key.clone()).or_insert_with(|| LetterGroup::new(key, letter.received));
+                let group = groups
+                    .entry(key.clone())
+                    .or_insert_with(|| LetterGroup::new(key, letter.received));
                 group.add(letter.received, now);
             }
             Ok(())
         })?;
         let mut groups: Vec<_> = groups.into_values().collect();
         groups.sort_by_key(|group| std::cmp::Reverse(group.count));
-        Ok(LetterSummary { by: self.by, groups })
+        Ok(LetterSummary {
+            by: self.by,
+            groups,
+        })
     }
 }

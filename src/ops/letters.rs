@@ -23,8 +23,14 @@ pub(crate) struct LetterFilter {
 impl LetterFilter {
     pub(super) fn matches(&self, id: LetterId, letter: &Letter) -> bool {
         self.id.is_none_or(|wanted| wanted == id)
-            && self.reason.as_ref().is_none_or(|reason| reason == letter.reason())
-            && self.device.as_deref().is_none_or(|device| letter.device() == Some(device))
+            && self
+                .reason
+                .as_ref()
+                .is_none_or(|reason| reason == letter.reason())
+            && self
+                .device
+                .as_deref()
+                .is_none_or(|device| letter.device() == Some(device))
             && self.since.is_none_or(|since| letter.received >= since)
     }
 }
@@ -44,8 +50,14 @@ struct LetterView<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Content<'a> {
-    Fix { fix: Box<RawValue> },
-    Bytes { line: Option<u64>, raw: Option<&'a str>, raw_hex: String },
+    Fix {
+        fix: Box<RawValue>,
+    },
+    Bytes {
+        line: Option<u64>,
+        raw: Option<&'a str>,
+        raw_hex: String,
+    },
 }
 
 impl<'a> Content<'a> {
@@ -53,13 +65,21 @@ impl<'a> Content<'a> {
         match &letter.payload {
             Payload::Refused { device, fix, .. } => {
                 let mut text = Vec::new();
-                fix.fixes().iter().for_each(|fix| format::json::write_fix(device, fix, &mut text));
-                Ok(Self::Fix { fix: serde_json::from_slice(&text)? })
+                fix.fixes()
+                    .iter()
+                    .for_each(|fix| format::json::write_fix(device, fix, &mut text));
+                Ok(Self::Fix {
+                    fix: serde_json::from_slice(&text)?,
+                })
             }
             Payload::Unreadable(part) => {
                 let is_text = protocol::of(part.source).is_none_or(|protocol| protocol.is_text);
                 let raw = str::from_utf8(&part.raw).ok().filter(|_| is_text);
-                Ok(Self::Bytes { line: part.line, raw, raw_hex: hex::encode(&part.raw) })
+                Ok(Self::Bytes {
+                    line: part.line,
+                    raw,
+                    raw_hex: hex::encode(&part.raw),
+                })
             }
         }
     }
@@ -112,7 +132,11 @@ impl Operation for PurgeLetters {
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<Purged> {
         let matches = |id, letter: &Letter| self.filter.matches(id, letter);
         let queue = &services.queue;
-        let dead_letters = if self.dry_run { count(queue, matches)? } else { purge(queue, matches)? };
+        let dead_letters = if self.dry_run {
+            count(queue, matches)?
+        } else {
+            purge(queue, matches)?
+        };
         Ok(Purged { dead_letters })
     }
 }
@@ -133,9 +157,15 @@ pub(super) fn each_page(
             if id <= last && matches(id, &letter) {
                 page.push((id, letter));
             }
-            if id >= last || page.len() == PAGE_LETTERS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if id >= last || page.len() == PAGE_LETTERS {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         })?;
-        let Some((id, _)) = page.last() else { return Ok(count) };
+        let Some((id, _)) = page.last() else {
+            return Ok(count);
+        };
         first = id + 1;
         count += page.len();
         visit(page)?;
@@ -149,7 +179,13 @@ pub(super) fn count(queue: &Queue, matches: impl Fn(LetterId, &Letter) -> bool) 
 pub(super) fn purge(queue: &Queue, matches: impl Fn(LetterId, &Letter) -> bool) -> Result<usize> {
     each_page(queue, matches, |page| {
         let retired_letters = page.iter().map(|(id, _)| *id).collect();
-        queue.submit_blocking(LaneId::Backfill, Submission { retired_letters, ..Submission::default() })?;
+        queue.submit_blocking(
+            LaneId::Backfill,
+            Submission {
+                retired_letters,
+                ..Submission::default()
+            },
+        )?;
         Ok(())
     })
 }

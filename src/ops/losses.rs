@@ -49,9 +49,14 @@ impl Losses {
     pub(crate) fn open(root: &Path) -> io::Result<Self> {
         let file = root.join(FILE);
         // Even a file that cannot be made out says that something was lost.
-        let parse = |text: Vec<u8>| serde_json::from_slice(&text).unwrap_or_else(|_| [Loss::RecentWrites].into());
+        let parse = |text: Vec<u8>| {
+            serde_json::from_slice(&text).unwrap_or_else(|_| [Loss::RecentWrites].into())
+        };
         let known = durable::read(&file)?.map(parse).unwrap_or_default();
-        Ok(Self { file, known: Mutex::new(known) })
+        Ok(Self {
+            file,
+            known: Mutex::new(known),
+        })
     }
 
     pub(crate) fn worst(&self) -> Option<Loss> {
@@ -69,7 +74,9 @@ impl Losses {
         let from_lanes: u64 = queue.lanes.iter().map(|lane| lane.lost_fixes()).sum();
         match self.worst() {
             Some(loss) => Some(loss.describe().to_owned()),
-            None if from_lanes > 0 => Some(format!("the database's log has a hole, which held {from_lanes} fixes")),
+            None if from_lanes > 0 => Some(format!(
+                "the database's log has a hole, which held {from_lanes} fixes"
+            )),
             None => None,
         }
     }

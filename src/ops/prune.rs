@@ -37,9 +37,18 @@ impl Operation for Prune {
     }
 }
 
-fn remove_waiting_for_room(services: &Services, before: Day, reporter: &mut Reporter<'_>) -> Result<()> {
+fn remove_waiting_for_room(
+    services: &Services,
+    before: Day,
+    reporter: &mut Reporter<'_>,
+) -> Result<()> {
     let started = Instant::now();
-    let lacks_room = || services.db.failure().is_some_and(|failure| failure.latest.is_lack_of_space());
+    let lacks_room = || {
+        services
+            .db
+            .failure()
+            .is_some_and(|failure| failure.latest.is_lack_of_space())
+    };
     let mut outcome = removal::remove_days(services, before, reporter);
     while outcome.is_err() && lacks_room() && started.elapsed() < RESUME_PATIENCE {
         std::thread::sleep(Duration::from_millis(500));
@@ -49,7 +58,10 @@ fn remove_waiting_for_room(services: &Services, before: Day, reporter: &mut Repo
 }
 
 fn purge_heads(Services { store, writers, .. }: &Services, before: Day) -> Result<()> {
-    let old = Selection::all(TimeRange { from: Millis::MIN, to: before.range().from });
+    let old = Selection::all(TimeRange {
+        from: Millis::MIN,
+        to: before.range().from,
+    });
     if store.read(|snapshot| snapshot.devices_in(&old))?.is_empty() {
         return Ok(());
     }

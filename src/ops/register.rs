@@ -47,7 +47,9 @@ impl Operation for PutDevices {
             }
             change.check(id).map_err(RegisterError::Invalid)?;
             if mode == PutMode::Add && fleet.register.is_approved(id) {
-                let problem = format!("{id:?} is in the register already: `trackyard devices set` changes it");
+                let problem = format!(
+                    "{id:?} is in the register already: `trackyard devices set` changes it"
+                );
                 return Err(Error::Invalid(problem));
             }
             if !fleet.register.knows(id) {
@@ -93,7 +95,10 @@ impl Operation for ApproveDevices {
         let admission = removal::lock_admission(services)?;
         let mut ids = match &self.devices[..] {
             [] => fleet.register.held_devices(),
-            named => named.iter().map(|name| Ok(fleet.register.resolve(name)?)).collect::<Result<_>>()?,
+            named => named
+                .iter()
+                .map(|name| Ok(fleet.register.resolve(name)?))
+                .collect::<Result<_>>()?,
         };
         ids.retain(|id| fleet.register.is_held(id));
         for id in &ids {
@@ -103,7 +108,10 @@ impl Operation for ApproveDevices {
         let fixes = held::release(&services.ingest, &admission)?;
         drop(admission);
         lanes::drain_unless_paused(services, reporter)?;
-        Ok(Approved { approved: ids.len(), fixes })
+        Ok(Approved {
+            approved: ids.len(),
+            fixes,
+        })
     }
 }
 
@@ -131,7 +139,13 @@ impl Operation for RemoveDevice {
         if !self.dry_run && services.fleet.register.is_held(&device) {
             remove_strangers(services, &[&device])?;
         } else if !self.dry_run {
-            removal::begin(services, Removal::Registration { device: device.clone() }, admission)?;
+            removal::begin(
+                services,
+                Removal::Registration {
+                    device: device.clone(),
+                },
+                admission,
+            )?;
         }
         Ok(DeviceRemoved { device, held_fixes })
     }
@@ -157,9 +171,13 @@ impl Operation for RemoveHeldDevices {
         let ids: Vec<&str> = strangers.iter().map(|id| &**id).collect();
         let held_fixes = held::count(&services.ingest.held, &ids, TimeRange::ALL)?;
         if !self.dry_run {
-            ids.chunks(STRANGERS_PER_COMMIT).try_for_each(|some| remove_strangers(services, some))?;
+            ids.chunks(STRANGERS_PER_COMMIT)
+                .try_for_each(|some| remove_strangers(services, some))?;
         }
-        Ok(HeldDevicesRemoved { devices: ids.len(), held_fixes })
+        Ok(HeldDevicesRemoved {
+            devices: ids.len(),
+            held_fixes,
+        })
     }
 }
 
@@ -171,14 +189,23 @@ impl Operation for ListGroups {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<BTreeSet<String>> {
         let mut groups = BTreeSet::new();
-        services.fleet.register.walk(|device| groups.extend(device.profile.group.clone()));
+        services
+            .fleet
+            .register
+            .walk(|device| groups.extend(device.profile.group.clone()));
         Ok(groups)
     }
 }
 
 /// They need no tombstones, having stored nothing by which a repair could register them.
 fn remove_strangers(services: &Services, ids: &[&str]) -> Result<()> {
-    held::discard(&services.ingest.held, &services.queue, ids, TimeRange::ALL, held::EVERYTHING_SO_FAR)?;
+    held::discard(
+        &services.ingest.held,
+        &services.queue,
+        ids,
+        TimeRange::ALL,
+        held::EVERYTHING_SO_FAR,
+    )?;
     ids.iter().for_each(|id| services.fleet.register.remove(id));
     services.save_fleet()
 }
@@ -190,5 +217,7 @@ pub(crate) fn release_approved(services: &Services) -> Result<usize> {
 
 /// So that a repair registers again a device that was removed and has since been added.
 pub(crate) fn note_returned_devices(Services { store, fleet, .. }: &Services) -> Result<()> {
-    Ok(store.tombstones().lift_for(|id| fleet.register.is_approved(id))?)
+    Ok(store
+        .tombstones()
+        .lift_for(|id| fleet.register.is_approved(id))?)
 }

@@ -49,7 +49,10 @@ pub(crate) fn lock_admission(services: &Services) -> Result<AdmissionLock<'_>> {
 fn obey_unfinished(services: &Services, obeyed: &mut AdmissionLock<'_>) -> Result<()> {
     services.store.tombstones().save()?;
     let tombstones = services.store.tombstones().current();
-    let unfinished: BTreeSet<_> = tombstones.unfinished().map(|tombstone| tombstone.number).collect();
+    let unfinished: BTreeSet<_> = tombstones
+        .unfinished()
+        .map(|tombstone| tombstone.number)
+        .collect();
     obeyed.retain(|number| unfinished.contains(number));
     for tombstone in tombstones.unfinished() {
         if !obeyed.contains(&tombstone.number) {
@@ -61,7 +64,13 @@ fn obey_unfinished(services: &Services, obeyed: &mut AdmissionLock<'_>) -> Resul
 }
 
 fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Result<()> {
-    let Services { fleet, ingest, queue, store, .. } = services;
+    let Services {
+        fleet,
+        ingest,
+        queue,
+        store,
+        ..
+    } = services;
     match &tombstone.removal {
         Removal::Days { .. } => {}
         Removal::History { device, range } => {
@@ -69,13 +78,20 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
                 fleet.markers.erase(&registered, *range);
             }
             held::discard(&ingest.held, queue, &[device], *range, tombstone.number)?;
-            let is_covered =
-                |id: LetterId, letter: &Letter| id <= tombstone.queue.last_letter && letter.is_of(device, *range);
+            let is_covered = |id: LetterId, letter: &Letter| {
+                id <= tombstone.queue.last_letter && letter.is_of(device, *range)
+            };
             letters::purge(queue, is_covered)?;
             services.save_fleet()?;
         }
         Removal::Registration { device } => {
-            held::discard(&ingest.held, queue, &[device], TimeRange::ALL, tombstone.number)?;
+            held::discard(
+                &ingest.held,
+                queue,
+                &[device],
+                TimeRange::ALL,
+                tombstone.number,
+            )?;
             fleet.register.remove(device);
             services.save_fleet()?;
             // At once: if the device comes back meanwhile, the next start would remove it again.
@@ -86,15 +102,31 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
 }
 
 /// Lets go of the lock once the tombstone is on disk and obeyed there.
-pub(super) fn begin(services: &Services, removal: Removal, mut admission: AdmissionLock<'_>) -> Result<()> {
-    let Services { store, disk, writers, queue, ingest, .. } = services;
+pub(super) fn begin(
+    services: &Services,
+    removal: Removal,
+    mut admission: AdmissionLock<'_>,
+) -> Result<()> {
+    let Services {
+        store,
+        disk,
+        writers,
+        queue,
+        ingest,
+        ..
+    } = services;
     if removal.device().is_some() && store.tombstones().current().iter().count() >= MAX_TOMBSTONES {
-        return Err(Error::LimitReached(MAX_TOMBSTONES, "erasures and removed devices"));
+        return Err(Error::LimitReached(
+            MAX_TOMBSTONES,
+            "erasures and removed devices",
+        ));
     }
     // A tombstone needs a little room, even when it is to make some.
     disk.free_bytes(true);
     writers.between_batches(|| store.add_tombstone(removal, queue_position(queue)));
-    ingest.last_tombstone.store(store.tombstones().current().last_number, Ordering::SeqCst);
+    ingest
+        .last_tombstone
+        .store(store.tombstones().current().last_number, Ordering::SeqCst);
     obey_unfinished(services, &mut admission).map_err(unfinished)
 }
 
@@ -104,12 +136,23 @@ pub(crate) fn finish_all(services: &Services, reporter: &mut Reporter<'_>) -> Re
     let admission = lock_admission(services).map_err(unfinished)?;
     let tombstones = services.store.tombstones().current();
     drop(admission);
-    let outcomes: Vec<_> = tombstones.unfinished().map(|tombstone| finish(services, tombstone, reporter)).collect();
-    outcomes.into_iter().collect::<Result<()>>().map_err(unfinished)
+    let outcomes: Vec<_> = tombstones
+        .unfinished()
+        .map(|tombstone| finish(services, tombstone, reporter))
+        .collect();
+    outcomes
+        .into_iter()
+        .collect::<Result<()>>()
+        .map_err(unfinished)
 }
 
 fn finish(services: &Services, tombstone: &Tombstone, reporter: &mut Reporter<'_>) -> Result<()> {
-    let Services { store, queries, views, .. } = services;
+    let Services {
+        store,
+        queries,
+        views,
+        ..
+    } = services;
     match &tombstone.removal {
         Removal::Days { .. } => {
             store.purge(tombstone)?;
@@ -132,8 +175,16 @@ fn finish(services: &Services, tombstone: &Tombstone, reporter: &mut Reporter<'_
     Ok(store.tombstones().mark_finished(tombstone.number)?)
 }
 
-pub(super) fn remove_days(services: &Services, before: Day, reporter: &mut Reporter<'_>) -> Result<()> {
+pub(super) fn remove_days(
+    services: &Services,
+    before: Day,
+    reporter: &mut Reporter<'_>,
+) -> Result<()> {
     // Without obeying earlier tombstones first, which may need room that only this one can make.
-    begin(services, Removal::Days { before }, services.removals.admission.lock())?;
+    begin(
+        services,
+        Removal::Days { before },
+        services.removals.admission.lock(),
+    )?;
     finish_all(services, reporter)
 }

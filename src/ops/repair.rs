@@ -42,23 +42,47 @@ impl Operation for Verify {
     type Answer = Verified;
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Verified> {
-        let checked = services.store.verify(|done, total| _ = reporter.progress(done, total))?;
+        let checked = services
+            .store
+            .verify(|done, total| _ = reporter.progress(done, total))?;
         let database_error = services.db.verify().err().map(|error| error.to_string());
         let loss = services.losses.describe(&services.queue);
         let has_damage = !checked.damaged.is_empty();
         let ok = database_error.is_none() && (self.repair || (!has_damage && loss.is_none()));
-        let mut verified = Verified { checked, database_error, loss, ok, repair: None };
+        let mut verified = Verified {
+            checked,
+            database_error,
+            loss,
+            ok,
+            repair: None,
+        };
         if self.repair {
             let segments = repair(services, has_damage, self.with_unlisted, reporter)?;
-            verified.repair = Some(Repair { segments, database: verified.loss.clone() });
+            verified.repair = Some(Repair {
+                segments,
+                database: verified.loss.clone(),
+            });
         }
         Ok(verified)
     }
 }
 
 /// Each step may be repeated, and the loss is forgotten last, so a repair can be run again.
-fn repair(services: &Services, has_damage: bool, with_unlisted: bool, reporter: &mut Reporter<'_>) -> Result<Repaired> {
-    let Services { store, fleet, queue, queries, views, losses, .. } = services;
+fn repair(
+    services: &Services,
+    has_damage: bool,
+    with_unlisted: bool,
+    reporter: &mut Reporter<'_>,
+) -> Result<Repaired> {
+    let Services {
+        store,
+        fleet,
+        queue,
+        queries,
+        views,
+        losses,
+        ..
+    } = services;
     let mut repaired = services.repaired.lock();
     if has_damage {
         // They count fixes that are about to be given up.
@@ -68,19 +92,30 @@ fn repair(services: &Services, has_damage: bool, with_unlisted: bool, reporter: 
     removal::finish_all(services, reporter)?;
     // What has been put back may hold fixes that were removed since.
     let tombstones = store.tombstones().current();
-    tombstones.iter().try_for_each(|tombstone| store.purge(tombstone))?;
+    tombstones
+        .iter()
+        .try_for_each(|tombstone| store.purge(tombstone))?;
     // Rebuilds any index that is lost.
     let stored = store.read(|snapshot| snapshot.devices_in(&Selection::all(TimeRange::ALL)))?;
     let has_loss = losses.describe(queue).is_some();
-    for device in stored.keys().filter(|_| has_loss || repaired.segments_relisted > 0) {
-        let mut removals = tombstones.of(Some(device)).iter().map(|tombstone| &tombstone.removal);
+    for device in stored
+        .keys()
+        .filter(|_| has_loss || repaired.segments_relisted > 0)
+    {
+        let mut removals = tombstones
+            .of(Some(device))
+            .iter()
+            .map(|tombstone| &tombstone.removal);
         if has_loss && !removals.any(|removal| matches!(removal, Removal::Registration { .. })) {
             // Past `devices.limit`, the history is still there.
             _ = fleet.register.admit(device, Sender::Operator);
         }
         rebuild_marker(fleet, store, device)?;
     }
-    queue.lanes.iter().try_for_each(|lane| lane.forget_lost_fixes())?;
+    queue
+        .lanes
+        .iter()
+        .try_for_each(|lane| lane.forget_lost_fixes())?;
     services.save_fleet()?;
     losses.clear()?;
     queries.has_lost_data.store(false, Ordering::SeqCst);
@@ -93,9 +128,18 @@ pub(super) fn rebuild_marker(fleet: &Fleet, store: &Store, device: &str) -> Resu
         return Ok(());
     };
     let receipt = fleet.clock.present().receipt;
-    let since = TimeRange { from: registered.position().map_or(Millis::MIN, |shown| shown.time), to: Millis::MAX };
+    let since = TimeRange {
+        from: registered
+            .position()
+            .map_or(Millis::MIN, |shown| shown.time),
+        to: Millis::MAX,
+    };
     store.scan_through_removals(&Selection::device(device, since), |device, fixes| {
-        let span = Span { device, source: Source::IMPORT, rows: 0..fixes.len() };
+        let span = Span {
+            device,
+            source: Source::IMPORT,
+            rows: 0..fixes.len(),
+        };
         fleet.markers.recall(&registered, &span, fixes, receipt);
         Ok(())
     })?;
@@ -121,6 +165,9 @@ pub(crate) fn open_database(root: &Path, losses: &Losses) -> Result<Db> {
         return Ok(db);
     }
     losses.record(Loss::Database)?;
-    durable::rename(&Db::folder(root), &root.join(format!("db-damaged-{}", Millis::now().get())))?;
+    durable::rename(
+        &Db::folder(root),
+        &root.join(format!("db-damaged-{}", Millis::now().get())),
+    )?;
     Ok(Db::open(root)?)
 }

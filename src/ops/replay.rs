@@ -31,7 +31,8 @@ impl Operation for ReplayLetters {
         let admission = removal::lock_admission(services)?;
         let matches = |id, letter: &Letter| self.filter.matches(id, letter);
         each_page(&services.queue, matches, |page| {
-            let is_unreadable = |(_, letter): &(LetterId, Letter)| matches!(letter.payload, Payload::Unreadable(_));
+            let is_unreadable =
+                |(_, letter): &(LetterId, Letter)| matches!(letter.payload, Payload::Unreadable(_));
             let (unreadable, refused) = page.into_iter().partition(is_unreadable);
             // Times in raw packets are still to be corrected; those in refused fixes have been.
             replay(&services.ingest, unreadable, true, &mut outcome)?;
@@ -44,10 +45,18 @@ impl Operation for ReplayLetters {
     }
 }
 
-fn replay(ingest: &Ingest, letters: Vec<(LetterId, Letter)>, raw_times: bool, outcome: &mut Replayed) -> Result<()> {
+fn replay(
+    ingest: &Ingest,
+    letters: Vec<(LetterId, Letter)>,
+    raw_times: bool,
+    outcome: &mut Replayed,
+) -> Result<()> {
     let fleet = &ingest.fleet;
     let mut parcel = Parcel::default();
-    let mut options = SubmitOptions { raw_times, ..SubmitOptions::operator() };
+    let mut options = SubmitOptions {
+        raw_times,
+        ..SubmitOptions::operator()
+    };
     let receipt = fleet.clock.present_at(options.now).receipt;
     for (id, letter) in letters {
         match read_again(fleet, letter, receipt).filter(|read| admits_all(fleet, read)) {
@@ -64,20 +73,34 @@ fn replay(ingest: &Ingest, letters: Vec<(LetterId, Letter)>, raw_times: bool, ou
 }
 
 fn admits_all(fleet: &Fleet, parcel: &Parcel) -> bool {
-    parcel.batch.spans().all(|span| fleet.register.admit(span.device, Sender::Operator).is_ok())
+    parcel
+        .batch
+        .spans()
+        .all(|span| fleet.register.admit(span.device, Sender::Operator).is_ok())
 }
 
 /// None if it is as bad as it was.
 fn read_again(fleet: &Fleet, letter: Letter, receipt: Receipt) -> Option<Parcel> {
     let read = match letter.payload {
         Payload::Refused { fix, .. } => {
-            let is_sound = fix.fixes().points().iter().all(|point| Fault::of(point, receipt).is_none());
-            is_sound.then(|| Parcel { batch: fix, unreadable: Vec::new() })
+            let is_sound = fix
+                .fixes()
+                .points()
+                .iter()
+                .all(|point| Fault::of(point, receipt).is_none());
+            is_sound.then(|| Parcel {
+                batch: fix,
+                unreadable: Vec::new(),
+            })
         }
         Payload::Unreadable(row) if !row.source.is_tracker() => format::read_again(&row),
         Payload::Unreadable(packet) => {
-            let speed_unit = fleet.register.get(packet.device.as_ref()?).and_then(|device| device.profile.speed_unit);
-            Some(protocol::decode_again(&packet, letter.received, speed_unit)).filter(|parcel| !parcel.is_empty())
+            let speed_unit = fleet
+                .register
+                .get(packet.device.as_ref()?)
+                .and_then(|device| device.profile.speed_unit);
+            Some(protocol::decode_again(&packet, letter.received, speed_unit))
+                .filter(|parcel| !parcel.is_empty())
         }
     };
     read.filter(|parcel| parcel.unreadable.is_empty())

@@ -32,7 +32,10 @@ pub(crate) struct Reporter<'a> {
 
 impl<'a> Reporter<'a> {
     pub(crate) fn new(send: impl FnMut(Event) -> io::Result<()> + 'a) -> Self {
-        Self { send: Box::new(send), progress_sent: Instant::now() }
+        Self {
+            send: Box::new(send),
+            progress_sent: Instant::now(),
+        }
     }
 
     /// For work that nobody asked for.

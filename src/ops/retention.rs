@@ -14,14 +14,21 @@ pub(crate) struct Retention {
 
 /// Says whether there may be more to do at once.
 pub(crate) fn apply(services: &Services) -> Result<bool> {
-    let Services { retention, fleet, store, .. } = services;
+    let Services {
+        retention,
+        fleet,
+        store,
+        ..
+    } = services;
     if let Some(keep) = retention.keep
         && let Some(present) = fleet.present_for_retention()
         && store.has_segments_before((present - keep).day())
     {
         expire(services, (present - keep).day(), "store.keep")?;
     }
-    let Some(max_bytes) = retention.max_bytes else { return Ok(false) };
+    let Some(max_bytes) = retention.max_bytes else {
+        return Ok(false);
+    };
     match store.fit_within(max_bytes, Millis::now().day())? {
         Fit::Fits => Ok(false),
         Fit::Merged => Ok(true),

@@ -110,9 +110,14 @@ pub(crate) struct Tokens {
 impl Tokens {
     pub(crate) fn open(db: Arc<Db>) -> db::Result<Self> {
         let mut all: Vec<Token> = Vec::new();
-        db.each(Family::Meta, KEY_PREFIX.as_bytes(), |_, token| all.push(token))?;
+        db.each(Family::Meta, KEY_PREFIX.as_bytes(), |_, token| {
+            all.push(token)
+        })?;
         all.sort_by_key(|token| token.created);
-        Ok(Self { db, all: all.into() })
+        Ok(Self {
+            db,
+            all: all.into(),
+        })
     }
 
     pub(crate) fn were_ever_issued(&self, scope: Scope) -> bool {
@@ -121,7 +126,11 @@ impl Tokens {
 
     pub(crate) fn scope_of(&self, secret: &str) -> Option<Scope> {
         let hash: [u8; 32] = Sha256::digest(secret).into();
-        self.all.read().iter().find(|token| token.hash == hash && token.revoked.is_none()).map(|token| token.scope)
+        self.all
+            .read()
+            .iter()
+            .find(|token| token.hash == hash && token.revoked.is_none())
+            .map(|token| token.scope)
     }
 
     fn save(&self, token: &Token) -> db::Result<()> {
@@ -136,16 +145,31 @@ impl Tokens {
         if self.all.read().len() >= MAX_TOKENS {
             return Err(Error::LimitReached(MAX_TOKENS, "tokens"));
         }
-        if name.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
-            return Err(Error::Invalid(format!("a name has at most {MAX_NAME_BYTES} bytes")));
+        if name
+            .as_ref()
+            .is_some_and(|name| name.len() > MAX_NAME_BYTES)
+        {
+            return Err(Error::Invalid(format!(
+                "a name has at most {MAX_NAME_BYTES} bytes"
+            )));
         }
         let mut random = [0; 24];
         getrandom::fill(&mut random).map_err(std::io::Error::other)?;
         let secret = format!("tky_{}", hex::encode(random));
         let hash: [u8; 32] = Sha256::digest(&secret).into();
-        let token = Token { id: hex::encode(&hash[..6]), name, scope, hash, created: Millis::now(), revoked: None };
+        let token = Token {
+            id: hex::encode(&hash[..6]),
+            name,
+            scope,
+            hash,
+            created: Millis::now(),
+            revoked: None,
+        };
         self.save(&token)?;
-        let shown = NewToken { view: token.view(), token: secret };
+        let shown = NewToken {
+            view: token.view(),
+            token: secret,
+        };
         self.all.write().push(token);
         Ok(shown)
     }
@@ -156,8 +180,11 @@ impl Tokens {
 
     fn revoke(&self, id: &str) -> Result<TokenView> {
         let position = self.all.read().iter().position(|token| token.id == id);
-        let position = position
-            .ok_or_else(|| Error::NotFound(format!("no token has the id {id:?}: `trackyard token list` shows them")))?;
+        let position = position.ok_or_else(|| {
+            Error::NotFound(format!(
+                "no token has the id {id:?}: `trackyard token list` shows them"
+            ))
+        })?;
         let token = {
             let token = &mut self.all.write()[position];
             token.revoked.get_or_insert_with(Millis::now);

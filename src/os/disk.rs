@@ -18,7 +18,10 @@ pub(crate) struct Disk {
 
 impl Disk {
     pub(crate) fn open(folder: &Path) -> Self {
-        let disk = Self { folder: folder.to_owned(), ballast_released: false.into() };
+        let disk = Self {
+            folder: folder.to_owned(),
+            ballast_released: false.into(),
+        };
         disk.free_bytes(true);
         disk
     }
@@ -30,9 +33,14 @@ impl Disk {
         if database_needs_room && free < BALLAST_BYTES && fs::remove_file(&ballast).is_ok() {
             self.ballast_released.store(true, Ordering::Relaxed);
         } else if free >= 2 * BALLAST_BYTES && !ballast.exists() {
-            _ = File::create(&ballast).map(|file| fallocate(file, FallocateFlags::empty(), 0, BALLAST_BYTES));
+            _ = File::create(&ballast)
+                .map(|file| fallocate(file, FallocateFlags::empty(), 0, BALLAST_BYTES));
             self.ballast_released.store(false, Ordering::Relaxed);
         }
-        if self.ballast_released.load(Ordering::Relaxed) { free.saturating_sub(BALLAST_BYTES) } else { free }
+        if self.ballast_released.load(Ordering::Relaxed) {
+            free.saturating_sub(BALLAST_BYTES)
+        } else {
+            free
+        }
     }
 }

@@ -50,7 +50,9 @@ pub(crate) fn read(file: &Path) -> io::Result<Option<Vec<u8>>> {
 
 pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         other => other.map(Some),
     }
 }
@@ -70,7 +72,11 @@ pub(crate) fn write_with_mode(file: &Path, content: &[u8], mode: u32) -> io::Res
     let draft = draft_of(file);
     // One that was left behind may have another mode.
     unless_missing(fs::remove_file(&draft))?;
-    let mut written = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
+    let mut written = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(&draft)?;
     written.write_all(content)?;
     sync(&written)?;
     rename(&draft, file)?;

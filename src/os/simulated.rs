@@ -39,7 +39,14 @@ pub(crate) struct PlannedFault {
 impl World {
     pub(crate) fn new(true_time: Millis) -> Self {
         let monotonic = Instant::now();
-        Self { true_time, clock_error_ms: 0, monotonic, planned_fault: None, failed_at: None, crashed: false }
+        Self {
+            true_time,
+            clock_error_ms: 0,
+            monotonic,
+            planned_fault: None,
+            failed_at: None,
+            crashed: false,
+        }
     }
 
     pub(crate) fn pass(&mut self, time: Duration) {
@@ -49,9 +56,12 @@ impl World {
 
     fn fails(&mut self, step: Step) -> bool {
         let counts = |fault: &&mut PlannedFault| {
-            fault.kind.is_none_or(|kind| kind == step) && (fault.is_crash || step != Step::DatabaseReply)
+            fault.kind.is_none_or(|kind| kind == step)
+                && (fault.is_crash || step != Step::DatabaseReply)
         };
-        let Some(fault) = self.planned_fault.as_mut().filter(counts) else { return self.crashed };
+        let Some(fault) = self.planned_fault.as_mut().filter(counts) else {
+            return self.crashed;
+        };
         if fault.steps_spared > 0 {
             fault.steps_spared -= 1;
             return false;

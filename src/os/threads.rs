@@ -16,7 +16,10 @@ pub(crate) enum Priority {
     Background = 15,
 }
 
-pub(crate) fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+pub(crate) fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
     #[cfg(test)]
     let work = {
         let world = crate::os::simulated::current();
@@ -25,17 +28,25 @@ pub(crate) fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Se
             work()
         }
     };
-    thread::Builder::new().name(name.to_owned()).spawn(work).expect("the system has a thread to spare")
+    thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(work)
+        .expect("the system has a thread to spare")
 }
 
 /// For a thread that the server cannot do without.
 pub(crate) fn spawn_vital(name: &str, work: impl FnOnce() + Send + 'static) -> JoinHandle<()> {
-    spawn(name, || catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| abort_for_restart()))
+    spawn(name, || {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| abort_for_restart())
+    })
 }
 
 /// The same for a task, such as a listener's.
 pub(crate) async fn vital(task: impl Future<Output = ()>) {
-    AssertUnwindSafe(task).catch_unwind().await.unwrap_or_else(|_| abort_for_restart());
+    AssertUnwindSafe(task)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|_| abort_for_restart());
 }
 
 /// Half a server would look healthy. A crash loses nothing acknowledged, and systemd starts a whole one.
@@ -52,7 +63,13 @@ pub(crate) fn lower(priority: Priority) {
 /// Raises the limit on open files as far as it may go, and returns it.
 pub(crate) fn raise_open_files() -> u64 {
     let hard = getrlimit(Resource::Nofile).maximum;
-    _ = setrlimit(Resource::Nofile, Rlimit { current: hard, maximum: hard });
+    _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: hard,
+            maximum: hard,
+        },
+    );
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
@@ -66,7 +83,14 @@ mod tests {
     /// Runs itself again in a process of its own, with the part that is to panic in `PANIC_IN`.
     #[test]
     fn a_vital_part_that_panics_takes_the_process_with_it() {
-        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) }).unwrap();
+        setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            },
+        )
+        .unwrap();
         match std::env::var("PANIC_IN").as_deref() {
             Ok("thread") => return drop(spawn_vital("doomed", || panic!()).join()),
             Ok(_) => return vital(async { panic!() }).now_or_never().unwrap_or_default(),
@@ -74,8 +98,17 @@ mod tests {
         }
         for part in ["thread", "task"] {
             let mut again = Command::new(std::env::current_exe().unwrap());
-            let status = again.arg("a_vital_part_that_panics").env("PANIC_IN", part).output().unwrap().status;
-            assert_eq!(status.signal(), Some(rustix::process::Signal::ABORT.as_raw()), "{part}");
+            let status = again
+                .arg("a_vital_part_that_panics")
+                .env("PANIC_IN", part)
+                .output()
+                .unwrap()
+                .status;
+            assert_eq!(
+                status.signal(),
+                Some(rustix::process::Signal::ABORT.as_raw()),
+                "{part}"
+            );
         }
     }
 }

@@ -20,9 +20,12 @@ impl<'a> ByteReader<'a> {
             [byte] => byte.into(),
             [high, low] => u16::from_be_bytes([high, low]).into(),
             [a, b, c, d] => u32::from_be_bytes([a, b, c, d]).into(),
-            ref longer => longer.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)),
+            ref longer => longer
+                .iter()
+                .fold(0, |number, byte| number << 8 | u64::from(*byte)),
         })
     }
 }
 
-pub(super) static CRC_ARC: crc::Crc<u16, crc::Table<16>> = crc::Crc::<u16, crc::Table<16>>::new(&crc::CRC_16_ARC);
+pub(super) static CRC_ARC: crc::Crc<u16, crc::Table<16>> =
+    crc::Crc::<u16, crc::Table<16>>::new(&crc::CRC_16_ARC);

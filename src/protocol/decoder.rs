@@ -45,18 +45,31 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn new(now: Millis, device: Option<String>) -> Self {
-        Self { now, device, ..Self::default() }
+        Self {
+            now,
+            device,
+            ..Self::default()
+        }
     }
 
     /// Adds a fix with the attributes gathered since the last.
     pub(super) fn push(&mut self, source: Source, point: Point) -> Result<(), String> {
         let attributes = self.attributes.finish().within_limit()?;
-        self.parcel.batch.push(self.device.as_deref().unwrap_or_default(), source, Fix { point, attributes });
+        self.parcel.batch.push(
+            self.device.as_deref().unwrap_or_default(),
+            source,
+            Fix { point, attributes },
+        );
         Ok(())
     }
 
     pub(super) fn keep_unreadable(&mut self, source: Source, message: String, raw: &[u8]) {
         self.attributes.clear();
-        self.parcel.unreadable.push(Unreadable::packet(source, self.device.clone(), message, raw));
+        self.parcel.unreadable.push(Unreadable::packet(
+            source,
+            self.device.clone(),
+            message,
+            raw,
+        ));
     }
 }

@@ -55,7 +55,9 @@ impl Decoder for Gt06 {
         if !(5..=MAX_FRAME_BYTES).contains(&len) {
             return skip_to_next_start(input);
         }
-        let Some(frame) = input.get(..header_len + len + 2) else { return Step::NeedMore };
+        let Some(frame) = input.get(..header_len + len + 2) else {
+            return Step::NeedMore;
+        };
         let (checked, trailer) = frame.split_at(frame.len() - 4);
         if trailer[2..] != STOP {
             return skip_to_next_start(input);
@@ -66,16 +68,30 @@ impl Decoder for Gt06 {
         let (content, serial) = checked[header_len + 1..].split_at(len - 5);
         match kind {
             LOGIN => {
-                let Some(imei) = content.get(..8) else { return Step::Close("the login is too short") };
+                let Some(imei) = content.get(..8) else {
+                    return Step::Close("the login is too short");
+                };
                 session.reply.extend(encode_frame(kind, &[], serial));
-                return Step::Login { len: frame.len(), device: hex::encode(imei).split_off(1), refusal: &[] };
+                return Step::Login {
+                    len: frame.len(),
+                    device: hex::encode(imei).split_off(1),
+                    refusal: &[],
+                };
             }
             _ if session.device.is_none() => return Step::Close("data came before the login"),
-            TIME_REQUEST => session.reply.extend(encode_frame(kind, &encode_time(session.now), serial)),
-            _ if HEARTBEATS.contains(&kind) => session.reply.extend(encode_frame(kind, &[], serial)),
-            _ if matches!(kind, LOCATION | LOCATION_WITH_TAIL | LOCATION_4G) || ALARMS.contains(&kind) => {
-                let point =
-                    read_position(kind, content, session).ok_or_else(|| "the GPS block is cut short".to_owned());
+            TIME_REQUEST => {
+                session
+                    .reply
+                    .extend(encode_frame(kind, &encode_time(session.now), serial))
+            }
+            _ if HEARTBEATS.contains(&kind) => {
+                session.reply.extend(encode_frame(kind, &[], serial))
+            }
+            _ if matches!(kind, LOCATION | LOCATION_WITH_TAIL | LOCATION_4G)
+                || ALARMS.contains(&kind) =>
+            {
+                let point = read_position(kind, content, session)
+                    .ok_or_else(|| "the GPS block is cut short".to_owned());
                 if let Err(message) = point.and_then(|point| session.push(PROTOCOL.source, point)) {
                     session.keep_unreadable(PROTOCOL.source, message, frame);
                 }
@@ -92,8 +108,12 @@ fn skip_to_next_start(input: &[u8]) -> Step {
 }
 
 fn read_position(kind: u8, content: &[u8], session: &mut Session) -> Option<Point> {
-    let is_imei =
-        |at: usize| content[at] < 0x10 && content[at..at + 8].iter().all(|byte| byte >> 4 < 10 && byte & 0xf < 10);
+    let is_imei = |at: usize| {
+        content[at] < 0x10
+            && content[at..at + 8]
+                .iter()
+                .all(|byte| byte >> 4 < 10 && byte & 0xf < 10)
+    };
     // Two dialects put the IMEI ahead of the GPS block.
     let start = match (kind, content.len()) {
         (LOCATION, 34) if is_imei(0) => 8,
@@ -107,7 +127,16 @@ fn read_position(kind: u8, content: &[u8], session: &mut Session) -> Option<Poin
     let lon = input.unsigned(4)? as f64 / UNITS_PER_DEGREE;
     let [speed] = input.array::<1>()?;
     let flags = input.unsigned(2)? as u16;
-    let time = DateTime::new(2000 + i16::from(year as u8), month, day, hour, minute, second, 0).ok();
+    let time = DateTime::new(
+        2000 + i16::from(year as u8),
+        month,
+        day,
+        hour,
+        minute,
+        second,
+        0,
+    )
+    .ok();
     let time = time.and_then(|time| Millis::from_utc(time.date(), time.time()));
     if ALARMS.contains(&kind) {
         read_alarm(input.0, &mut session.attributes);
@@ -147,15 +176,32 @@ fn read_tail(kind: u8, mut input: ByteReader<'_>, attributes: &mut AttributeWrit
 }
 
 fn read_alarm(rest: &[u8], attributes: &mut AttributeWriter) {
-    let (Some(&[status, battery, signal, code, _]), 14 | 18) = (rest.get(9..14), rest.len()) else { return };
+    let (Some(&[status, battery, signal, code, _]), 14 | 18) = (rest.get(9..14), rest.len()) else {
+        return;
+    };
     attributes.add(Key::IGNITION, Value::Bool(status & 0b10 != 0));
     attributes.add(Key::CHARGING, Value::Bool(status & 0b100 != 0));
-    for (name, number) in [("status", status), ("battery_level", battery), ("signal", signal), ("alarm_code", code)] {
+    for (name, number) in [
+        ("status", status),
+        ("battery_level", battery),
+        ("signal", signal),
+        ("alarm_code", code),
+    ] {
         attributes.add(Key::Text(name), Value::Int(number.into()));
     }
     // Above these, a code's meaning depends on the model.
-    let names = ["sos", "power_cut", "vibration", "fence_entered", "fence_left", "overspeed"];
-    if let Some(name) = usize::from(code).checked_sub(1).and_then(|index| names.get(index)) {
+    let names = [
+        "sos",
+        "power_cut",
+        "vibration",
+        "fence_entered",
+        "fence_left",
+        "overspeed",
+    ];
+    if let Some(name) = usize::from(code)
+        .checked_sub(1)
+        .and_then(|index| names.get(index))
+    {
         attributes.add(Key::ALARM, Value::Text(name));
     }
     if let Some(metres) = ByteReader(&rest[14..]).unsigned(4) {
@@ -165,12 +211,26 @@ fn read_alarm(rest: &[u8], attributes: &mut AttributeWriter) {
 
 fn encode_time(time: Millis) -> [u8; 6] {
     let utc = TimeZone::UTC.to_datetime(time.timestamp());
-    [(utc.year() - 2000) as i8, utc.month(), utc.day(), utc.hour(), utc.minute(), utc.second()].map(|part| part as u8)
+    [
+        (utc.year() - 2000) as i8,
+        utc.month(),
+        utc.day(),
+        utc.hour(),
+        utc.minute(),
+        utc.second(),
+    ]
+    .map(|part| part as u8)
 }
 
 pub(crate) fn encode_frame(kind: u8, content: &[u8], serial: &[u8]) -> Vec<u8> {
     let checked = [&[content.len() as u8 + 5, kind], content, serial].concat();
-    [&[0x78, 0x78], &checked[..], &CRC_ITU.checksum(&checked).to_be_bytes(), &STOP].concat()
+    [
+        &[0x78, 0x78],
+        &checked[..],
+        &CRC_ITU.checksum(&checked).to_be_bytes(),
+        &STOP,
+    ]
+    .concat()
 }
 
 /// `imei` is 15 digits.
@@ -181,11 +241,16 @@ fn encode_conversation(imei: &str, points: &[Point]) -> Vec<u8> {
 }
 
 pub(crate) fn encode_login(imei: &str) -> Vec<u8> {
-    encode_frame(LOGIN, &hex::decode(format!("0{imei}")).unwrap_or_default(), &[0, 1])
+    encode_frame(
+        LOGIN,
+        &hex::decode(format!("0{imei}")).unwrap_or_default(),
+        &[0, 1],
+    )
 }
 
 pub(crate) fn encode_location(point: &Point) -> Vec<u8> {
-    let magnitude = |degrees: Degrees| ((degrees.get().abs() * UNITS_PER_DEGREE).round() as u32).to_be_bytes();
+    let magnitude =
+        |degrees: Degrees| ((degrees.get().abs() * UNITS_PER_DEGREE).round() as u32).to_be_bytes();
     let whole = |value: Tenths| value.raw().unwrap_or(0) / 10;
     let flags = whole(point.heading) as u16
         | HAS_FIX
@@ -213,7 +278,13 @@ mod tests {
     fn a_time_request_is_answered_with_the_present() {
         let now = crate::fix::time::parse_utc("2015-12-29T00:00:21Z").unwrap();
         let mut session = Session::new(now, Some("1".to_owned()));
-        assert_eq!(Gt06.decode(&hex::decode("7878058A000688290D0A").unwrap(), &mut session), Step::Consumed(10));
-        assert_eq!(hex::encode_upper(session.reply), "78780B8A0F0C1D0000150006F0860D0A");
+        assert_eq!(
+            Gt06.decode(&hex::decode("7878058A000688290D0A").unwrap(), &mut session),
+            Step::Consumed(10)
+        );
+        assert_eq!(
+            hex::encode_upper(session.reply),
+            "78780B8A0F0C1D0000150006F0860D0A"
+        );
     }
 }

@@ -17,8 +17,13 @@ use std::time::Duration;
 use crate::fix::{Millis, Parcel, Point, Source, SpeedUnit, Unreadable};
 pub(crate) use decoder::{Decoder, Options, Session, Step};
 
-pub(crate) static PROTOCOLS: &[Protocol] =
-    &[teltonika::PROTOCOL, gt06::PROTOCOL, wialon::PROTOCOL, osmand::PROTOCOL, owntracks::PROTOCOL];
+pub(crate) static PROTOCOLS: &[Protocol] = &[
+    teltonika::PROTOCOL,
+    gt06::PROTOCOL,
+    wialon::PROTOCOL,
+    osmand::PROTOCOL,
+    owntracks::PROTOCOL,
+];
 
 pub(crate) struct Protocol {
     /// In settings, metrics and dead letters.
@@ -42,7 +47,10 @@ pub(crate) struct Listener {
     /// For a protocol that also comes over UDP, to the same port.
     pub datagrams: Option<Datagrams>,
     /// What a device would send for these fixes, from its login on.
-    #[cfg_attr(not(any(test, fuzzing)), expect(dead_code, reason = "for the property tests and the fuzzer"))]
+    #[cfg_attr(
+        not(any(test, fuzzing)),
+        expect(dead_code, reason = "for the property tests and the fuzzer")
+    )]
     pub encode_conversation: fn(&str, &[Point]) -> Vec<u8>,
 }
 
@@ -72,11 +80,15 @@ impl Resending {
 }
 
 /// Under the shortest timeout of the phone apps and of common HTTP clients.
-pub(crate) const OVER_HTTP: Resending = Resending::UntilAcked { longest_delay: Duration::from_secs(5) };
+pub(crate) const OVER_HTTP: Resending = Resending::UntilAcked {
+    longest_delay: Duration::from_secs(5),
+};
 
 /// The protocols that have a port of their own.
 pub(crate) fn listeners() -> impl Iterator<Item = (&'static Protocol, &'static Listener)> {
-    PROTOCOLS.iter().filter_map(|protocol| Some((protocol, protocol.listener.as_ref()?)))
+    PROTOCOLS
+        .iter()
+        .filter_map(|protocol| Some((protocol, protocol.listener.as_ref()?)))
 }
 
 /// None for a file or a program.
@@ -93,7 +105,11 @@ pub(crate) fn name_of(source: Source) -> &'static str {
 }
 
 /// Decodes a dead letter's packet again, by today's rules.
-pub(crate) fn decode_again(packet: &Unreadable, received: Millis, speed_unit: Option<SpeedUnit>) -> Parcel {
+pub(crate) fn decode_again(
+    packet: &Unreadable,
+    received: Millis,
+    speed_unit: Option<SpeedUnit>,
+) -> Parcel {
     let mut session = Session::new(received, packet.device.clone());
     if let Some(protocol) = of(packet.source) {
         (protocol.decode_letter)(&packet.raw, speed_unit, &mut session);

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use serde_json::Value as Json;
 
 use super::{OVER_HTTP, Protocol, Session};
-use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Value, time};
+use crate::fix::{
+    AttributeWriter, Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Value, time,
+};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "osmand",
@@ -30,9 +32,15 @@ pub(crate) enum Report {
 impl Report {
     /// Where both give a value, the query wins.
     pub(crate) fn from_form(query: &str, body: &[u8]) -> Self {
-        let mut pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+        let mut pairs: Vec<_> = form_urlencoded::parse(query.as_bytes())
+            .into_owned()
+            .collect();
         let in_query: foldhash::HashSet<_> = pairs.iter().map(|(name, _)| name.clone()).collect();
-        pairs.extend(form_urlencoded::parse(body).into_owned().filter(|(name, _)| !in_query.contains(name)));
+        pairs.extend(
+            form_urlencoded::parse(body)
+                .into_owned()
+                .filter(|(name, _)| !in_query.contains(name)),
+        );
         pairs.retain(|(name, value)| !NEVER_KEPT.contains(&name.as_str()) && !value.is_empty());
         Self::Form(pairs)
     }
@@ -42,14 +50,19 @@ impl Report {
     }
 
     fn from_raw(raw: &[u8]) -> Self {
-        if raw.trim_ascii_start().starts_with(b"{") { Self::from_json(raw) } else { Self::from_form("", raw) }
+        if raw.trim_ascii_start().starts_with(b"{") {
+            Self::from_json(raw)
+        } else {
+            Self::from_form("", raw)
+        }
     }
 
     pub(crate) fn device(&self) -> Option<String> {
         match self {
-            Self::Form(pairs) => {
-                pairs.iter().find(|(name, _)| name == "id" || name == "deviceid").map(|(_, id)| id.clone())
-            }
+            Self::Form(pairs) => pairs
+                .iter()
+                .find(|(name, _)| name == "id" || name == "deviceid")
+                .map(|(_, id)| id.clone()),
             Self::Json(json) => scalar(&json["device_id"]).map(Cow::into_owned),
             Self::Garbled(_) => None,
         }
@@ -60,46 +73,69 @@ impl Report {
         match self {
             Self::Form(pairs) => {
                 if let Err(message) = read_form(pairs, speed_unit, session) {
-                    let raw = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+                    let raw = form_urlencoded::Serializer::new(String::new())
+                        .extend_pairs(pairs)
+                        .finish();
                     session.keep_unreadable(PROTOCOL.source, message, raw.as_bytes());
                 }
             }
             Self::Json(json) => {
-                let locations =
-                    json["location"].as_array().map_or(std::slice::from_ref(&json["location"]), Vec::as_slice);
-                for location in locations.iter().filter(|location| location["coords"].is_object()) {
+                let locations = json["location"]
+                    .as_array()
+                    .map_or(std::slice::from_ref(&json["location"]), Vec::as_slice);
+                for location in locations
+                    .iter()
+                    .filter(|location| location["coords"].is_object())
+                {
                     if let Err(message) = read_location(location, session) {
                         session.keep_unreadable(
                             PROTOCOL.source,
                             message,
-                            serde_json::json!({"location": location}).to_string().as_bytes(),
+                            serde_json::json!({"location": location})
+                                .to_string()
+                                .as_bytes(),
                         );
                     }
                 }
             }
-            Self::Garbled(body) => {
-                session.keep_unreadable(PROTOCOL.source, "the body is not valid JSON".to_owned(), body)
-            }
+            Self::Garbled(body) => session.keep_unreadable(
+                PROTOCOL.source,
+                "the body is not valid JSON".to_owned(),
+                body,
+            ),
         }
     }
 }
 
 fn number(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
 }
 
 /// A string's content, or a number's digits.
 pub(super) fn scalar(json: &Json) -> Option<Cow<'_, str>> {
-    json.as_str().map(Cow::from).or_else(|| json.as_number().map(|number| number.to_string().into()))
+    json.as_str()
+        .map(Cow::from)
+        .or_else(|| json.as_number().map(|number| number.to_string().into()))
 }
 
 pub(super) fn json_number(json: &Json) -> Option<f64> {
     json.as_f64().or_else(|| number(json.as_str()?))
 }
 
-pub(super) fn place(time: Option<Millis>, lat: Option<f64>, lon: Option<f64>) -> Result<Point, String> {
+pub(super) fn place(
+    time: Option<Millis>,
+    lat: Option<f64>,
+    lon: Option<f64>,
+) -> Result<Point, String> {
     let (lat, lon) = lat.zip(lon).ok_or("the coordinates are unreadable")?;
-    Ok(Point::new(time.ok_or("the time is unreadable")?, Degrees::new(lat), Degrees::new(lon)))
+    Ok(Point::new(
+        time.ok_or("the time is unreadable")?,
+        Degrees::new(lat),
+        Degrees::new(lon),
+    ))
 }
 
 pub(super) fn add_json(key: Key<'_>, json: &Json, attributes: &mut AttributeWriter) {
@@ -107,16 +143,31 @@ pub(super) fn add_json(key: Key<'_>, json: &Json, attributes: &mut AttributeWrit
         Json::Null => {}
         Json::Bool(flag) => attributes.add(key, Value::Bool(*flag)),
         Json::String(text) => attributes.add(key, Value::Text(text)),
-        Json::Number(number) => attributes
-            .add(key, number.as_i64().map_or_else(|| Value::number(number.as_f64().unwrap_or(0.0)), Value::Int)),
+        Json::Number(number) => attributes.add(
+            key,
+            number
+                .as_i64()
+                .map_or_else(|| Value::number(number.as_f64().unwrap_or(0.0)), Value::Int),
+        ),
         // As text, so that no depth of nesting can trouble a later reader.
         nested => attributes.add(key, Value::Text(&nested.to_string())),
     }
 }
 
-fn read_form(pairs: &[(String, String)], speed_unit: Option<SpeedUnit>, session: &mut Session) -> Result<(), String> {
-    let get = |wanted: &str| pairs.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str());
-    let (lat, lon) = get("location").and_then(|both| both.split_once(',')).unzip();
+fn read_form(
+    pairs: &[(String, String)],
+    speed_unit: Option<SpeedUnit>,
+    session: &mut Session,
+) -> Result<(), String> {
+    let get = |wanted: &str| {
+        pairs
+            .iter()
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value.as_str())
+    };
+    let (lat, lon) = get("location")
+        .and_then(|both| both.split_once(','))
+        .unzip();
     let lat = get("lat").or(lat);
     let lon = get("lon").or(lon);
     if lat.is_none() && lon.is_none() {
@@ -136,11 +187,15 @@ fn read_form(pairs: &[(String, String)], speed_unit: Option<SpeedUnit>, session:
         match (name.as_str(), number(text), flag) {
             ("id" | "deviceid" | "lat" | "lon" | "location" | "timestamp" | "speed_unit", ..) => {}
             ("speed", Some(speed), _) => point.speed_kmh = speed_unit.to_kmh(speed),
-            ("bearing" | "heading" | "direction", Some(heading), _) => point.heading = Tenths::unsigned(heading),
+            ("bearing" | "heading" | "direction", Some(heading), _) => {
+                point.heading = Tenths::unsigned(heading)
+            }
             ("altitude", Some(metres), _) => point.altitude_m = Tenths::new(metres),
             ("valid", _, Some(valid)) => point.valid = valid,
             ("accuracy", Some(metres), _) => attributes.add(Key::ACCURACY_M, Value::number(metres)),
-            ("batt", Some(percent), _) => attributes.add(Key::BATTERY_PERCENT, Value::number(percent)),
+            ("batt", Some(percent), _) => {
+                attributes.add(Key::BATTERY_PERCENT, Value::number(percent))
+            }
             ("odometer", Some(metres), _) => attributes.add(Key::ODOMETER_M, Value::number(metres)),
             ("charge", _, Some(flag)) => attributes.add(Key::CHARGING, Value::Bool(flag)),
             ("ignition", _, Some(flag)) => attributes.add(Key::IGNITION, Value::Bool(flag)),
@@ -153,14 +208,25 @@ fn read_form(pairs: &[(String, String)], speed_unit: Option<SpeedUnit>, session:
 
 fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
     let coords = &location["coords"];
-    let time = scalar(&location["timestamp"]).map_or(Some(session.now), |text| time::parse_utc(&text));
-    let mut point = place(time, json_number(&coords["latitude"]), json_number(&coords["longitude"]))?;
-    point.speed_kmh = json_number(&coords["speed"]).map_or(Tenths::UNKNOWN, |speed| SpeedUnit::Mps.to_kmh(speed));
+    let time =
+        scalar(&location["timestamp"]).map_or(Some(session.now), |text| time::parse_utc(&text));
+    let mut point = place(
+        time,
+        json_number(&coords["latitude"]),
+        json_number(&coords["longitude"]),
+    )?;
+    point.speed_kmh =
+        json_number(&coords["speed"]).map_or(Tenths::UNKNOWN, |speed| SpeedUnit::Mps.to_kmh(speed));
     point.heading = json_number(&coords["heading"]).map_or(Tenths::UNKNOWN, Tenths::unsigned);
     point.altitude_m = json_number(&coords["altitude"]).map_or(Tenths::UNKNOWN, Tenths::new);
     let attributes = &mut session.attributes;
-    if let Some(level) = json_number(&location["battery"]["level"]).filter(|level| (0.0..=1.0).contains(level)) {
-        attributes.add(Key::BATTERY_PERCENT, Value::number((level * 1000.0).round() / 10.0));
+    if let Some(level) =
+        json_number(&location["battery"]["level"]).filter(|level| (0.0..=1.0).contains(level))
+    {
+        attributes.add(
+            Key::BATTERY_PERCENT,
+            Value::number((level * 1000.0).round() / 10.0),
+        );
     }
     let named = [
         (Key::ACCURACY_M, &coords["accuracy"]),
@@ -172,8 +238,15 @@ fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
         (Key::Text("activity"), &location["activity"]["type"]),
         (Key::Text("mock"), &location["mock"]),
     ];
-    let extras = location["extras"].as_object().into_iter().flatten().map(|(name, json)| (Key::named(name), json));
-    named.into_iter().chain(extras).for_each(|(key, json)| add_json(key, json, attributes));
+    let extras = location["extras"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, json)| (Key::named(name), json));
+    named
+        .into_iter()
+        .chain(extras)
+        .for_each(|(key, json)| add_json(key, json, attributes));
     session.push(PROTOCOL.source, point)
 }
 
@@ -182,5 +255,7 @@ pub(crate) fn encode_query(device: &str, point: &Point) -> String {
     let time = point.time.get();
     let lat = point.lat.get();
     let lon = point.lon.get();
-    format!("id={device}&timestamp={time}&lat={lat}&lon={lon}&speed={speed}&speed_unit=kmh&bearing={heading}")
+    format!(
+        "id={device}&timestamp={time}&lat={lat}&lon={lon}&speed={speed}&speed_unit=kmh&bearing={heading}"
+    )
 }

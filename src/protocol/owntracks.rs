@@ -29,7 +29,10 @@ pub(crate) fn is_location(json: &Json) -> bool {
 
 /// `user` and `device` come from the request's headers or query.
 pub(crate) fn device(message: &Json, user: Option<&str>, device: Option<&str>) -> Option<String> {
-    let from_request = || user.zip(device).map(|(user, device)| format!("owntracks/{user}/{device}"));
+    let from_request = || {
+        user.zip(device)
+            .map(|(user, device)| format!("owntracks/{user}/{device}"))
+    };
     message["topic"]
         .as_str()
         .map(str::to_owned)
@@ -46,18 +49,28 @@ pub(crate) fn decode(body: &[u8], session: &mut Session) {
 
 fn read_location(message: &Json, session: &mut Session) -> Result<(), String> {
     let time = scalar(&message["tst"]).and_then(|text| time::parse_utc(&text));
-    let mut point = place(time, json_number(&message["lat"]), json_number(&message["lon"]))?;
+    let mut point = place(
+        time,
+        json_number(&message["lat"]),
+        json_number(&message["lon"]),
+    )?;
     let attributes = &mut session.attributes;
     for (name, json) in message.as_object().into_iter().flatten() {
         match (name.as_str(), json_number(json)) {
             // The last three differ between two sendings of one fix.
-            ("_type" | "lat" | "lon" | "tst" | "topic" | "tid" | "created_at" | "_id" | "randomId", _) => {}
+            (
+                "_type" | "lat" | "lon" | "tst" | "topic" | "tid" | "created_at" | "_id"
+                | "randomId",
+                _,
+            ) => {}
             ("vel", Some(speed)) => point.speed_kmh = Tenths::unsigned(speed),
             ("cog", Some(heading)) => point.heading = Tenths::unsigned(heading),
             ("alt", Some(metres)) => point.altitude_m = Tenths::new(metres),
             ("acc", _) => add_json(Key::ACCURACY_M, json, attributes),
             ("batt", _) => add_json(Key::BATTERY_PERCENT, json, attributes),
-            ("bs", Some(state @ 1.0..=3.0)) => attributes.add(Key::CHARGING, Value::Bool(state > 1.0)),
+            ("bs", Some(state @ 1.0..=3.0)) => {
+                attributes.add(Key::CHARGING, Value::Bool(state > 1.0))
+            }
             _ => add_json(Key::named(name), json, attributes),
         }
     }

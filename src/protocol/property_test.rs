@@ -24,7 +24,13 @@ fn point(random: &mut Rng) -> Point {
 fn records(point: Point) -> Vec<u8> {
     teltonika::encode_records(&[(
         point,
-        Sensors { ignition: true, signal: 3, supply_mv: 12_000, battery_mv: 4000, odometer_m: 7 },
+        Sensors {
+            ignition: true,
+            signal: 3,
+            supply_mv: 12_000,
+            battery_mv: 4000,
+            odometer_m: 7,
+        },
     )])
 }
 
@@ -41,7 +47,9 @@ fn feed(listener: &Listener, input: &[u8], random: &mut Rng) -> Session {
             }
             Step::NeedMore | Step::Close(_) => return session,
             Step::Consumed(len) | Step::Corrupt(len) => consumed += len,
-            Step::Login { len, device, .. } => (consumed, session.device) = (consumed + len, Some(device)),
+            Step::Login { len, device, .. } => {
+                (consumed, session.device) = (consumed + len, Some(device))
+            }
         }
     }
     panic!("the decoder makes no progress on {}", hex::encode(input));
@@ -64,19 +72,50 @@ fn corrupt(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {
 
 /// Whatever a length field claims, what is kept is in proportion to what was sent.
 fn assert_sane(session: &Session, input: &[u8]) {
-    assert!(session.parcel.batch.spans().all(|span| !span.rows.is_empty()));
-    assert_eq!(session.parcel.batch.spans().map(|span| span.rows.len()).sum::<usize>(), session.parcel.batch.len());
+    assert!(
+        session
+            .parcel
+            .batch
+            .spans()
+            .all(|span| !span.rows.is_empty())
+    );
+    assert_eq!(
+        session
+            .parcel
+            .batch
+            .spans()
+            .map(|span| span.rows.len())
+            .sum::<usize>(),
+        session.parcel.batch.len()
+    );
     assert!(session.parcel.batch.fixes().capacity_bytes() <= 32_768 + 16 * input.len());
 }
 
 #[test]
 fn released_protocols_keep_their_numbers_and_no_two_share_anything() {
-    let released = ["import", "http", "teltonika", "gt06", "wialon", "osmand", "owntracks"];
-    assert_eq!((0..7).map(Source).map(name_of).collect::<Vec<_>>(), released);
-    assert!(PROTOCOLS.iter().all(|protocol| name_of(protocol.source) == protocol.name));
+    let released = [
+        "import",
+        "http",
+        "teltonika",
+        "gt06",
+        "wialon",
+        "osmand",
+        "owntracks",
+    ];
+    assert_eq!(
+        (0..7).map(Source).map(name_of).collect::<Vec<_>>(),
+        released
+    );
+    assert!(
+        PROTOCOLS
+            .iter()
+            .all(|protocol| name_of(protocol.source) == protocol.name)
+    );
     let names: HashSet<_> = PROTOCOLS.iter().map(|protocol| protocol.name).collect();
     assert_eq!(names.len(), PROTOCOLS.len());
-    let ports: HashSet<_> = listeners().map(|(_, listener)| listener.default_port).collect();
+    let ports: HashSet<_> = listeners()
+        .map(|(_, listener)| listener.default_port)
+        .collect();
     assert_eq!(ports.len(), listeners().count());
 }
 
@@ -84,11 +123,24 @@ fn released_protocols_keep_their_numbers_and_no_two_share_anything() {
 fn however_it_is_cut_a_conversation_gives_its_fixes() {
     let mut random = Rng::with_seed(11);
     for (protocol, listener) in (0..300).flat_map(|_| listeners()) {
-        let points: Vec<_> = (0..random.usize(1..6)).map(|_| point(&mut random)).collect();
-        let session = feed(listener, &(listener.encode_conversation)(ID, &points), &mut random);
+        let points: Vec<_> = (0..random.usize(1..6))
+            .map(|_| point(&mut random))
+            .collect();
+        let session = feed(
+            listener,
+            &(listener.encode_conversation)(ID, &points),
+            &mut random,
+        );
         let essentials = |point: &Point| (point.time, point.lat, point.lon, point.speed_kmh);
         assert!(
-            session.parcel.batch.fixes().points().iter().map(essentials).eq(points.iter().map(essentials)),
+            session
+                .parcel
+                .batch
+                .fixes()
+                .points()
+                .iter()
+                .map(essentials)
+                .eq(points.iter().map(essentials)),
             "{}",
             protocol.name
         );
@@ -99,7 +151,10 @@ fn however_it_is_cut_a_conversation_gives_its_fixes() {
 fn no_corruption_troubles_a_connection() {
     let mut random = Rng::with_seed(12);
     for (_, listener) in (0..10_000).flat_map(|_| listeners()) {
-        let input = corrupt((listener.encode_conversation)(ID, &[point(&mut random), point(&mut random)]), &mut random);
+        let input = corrupt(
+            (listener.encode_conversation)(ID, &[point(&mut random), point(&mut random)]),
+            &mut random,
+        );
         assert_sane(&feed(listener, &input, &mut random), &input);
     }
 }
@@ -137,7 +192,10 @@ fn no_corruption_troubles_what_is_inside_a_frame() {
             );
             assert_sane(&Session { parcel, ..Session::default() }, &raw);
         }
-        let datagram = corrupt(teltonika::encode_datagram(1, 2, ID, &records(point)), &mut random);
+        let datagram = corrupt(
+            teltonika::encode_datagram(1, 2, ID, &records(point)),
+            &mut random,
+        );
         let mut session = Session::new(NOW, None);
         for datagrams in listeners().filter_map(|(_, listener)| listener.datagrams.as_ref()) {
             (datagrams.peek)(&datagram);

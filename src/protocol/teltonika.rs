@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::bytes::{ByteReader, CRC_ARC};
 use super::{Datagrams, Decoder, Listener, Protocol, Resending, Session, Step};
-use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Track, Value, check_device_id};
+use crate::fix::{
+    AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Track, Value, check_device_id,
+};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "teltonika",
@@ -12,11 +14,16 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
     listener: Some(Listener {
         default_port: 5027,
         new_decoder: |_| Box::new(Teltonika),
-        datagrams: Some(Datagrams { peek: peek_datagram, decode: decode_datagram }),
+        datagrams: Some(Datagrams {
+            peek: peek_datagram,
+            decode: decode_datagram,
+        }),
         encode_conversation,
     }),
     // The shortest response timeout that a device can be given is 5 s.
-    resending: Resending::UntilAcked { longest_delay: Duration::from_secs(3) },
+    resending: Resending::UntilAcked {
+        longest_delay: Duration::from_secs(3),
+    },
     may_send_local_time: false,
     is_text: false,
     decode_letter: |records, _, session| decode_records(records, session),
@@ -38,13 +45,19 @@ impl Decoder for Teltonika {
     fn decode(&mut self, input: &[u8], session: &mut Session) -> Step {
         match *input {
             [KEEP_ALIVE, ..] => Step::Consumed(1),
-            [0, 0, 0, 0, a, b, c, d, ..] => decode_frame(input, u32::from_be_bytes([a, b, c, d]) as usize, session),
+            [0, 0, 0, 0, a, b, c, d, ..] => {
+                decode_frame(input, u32::from_be_bytes([a, b, c, d]) as usize, session)
+            }
             [0, len @ 1..=128, ref rest @ ..] => match rest.get(..len.into()).map(device_id) {
                 None => Step::NeedMore,
                 Some(None) => Step::Close("the login is not a device id"),
                 Some(Some(device)) => {
                     session.reply.push(1);
-                    Step::Login { len: 2 + usize::from(len), device, refusal: &[0] }
+                    Step::Login {
+                        len: 2 + usize::from(len),
+                        device,
+                        refusal: &[0],
+                    }
                 }
             },
             _ if input.len() < 8 && input.iter().take(4).all(|byte| *byte == 0) => Step::NeedMore,
@@ -54,7 +67,10 @@ impl Decoder for Teltonika {
 }
 
 fn device_id(bytes: &[u8]) -> Option<String> {
-    str::from_utf8(bytes).ok().filter(|id| check_device_id(id).is_ok()).map(str::to_owned)
+    str::from_utf8(bytes)
+        .ok()
+        .filter(|id| check_device_id(id).is_ok())
+        .map(str::to_owned)
 }
 
 fn decode_frame(input: &[u8], len: usize, session: &mut Session) -> Step {
@@ -82,7 +98,9 @@ fn decode_datagram(datagram: &[u8], session: &mut Session) -> Option<()> {
     session.device = Some(device);
     let count = *data.get(1)?;
     decode_records(data, session);
-    session.reply.extend_from_slice(&[0, 5, channel_high, channel_low, 1, packet, count]);
+    session
+        .reply
+        .extend_from_slice(&[0, 5, channel_high, channel_low, 1, packet, count]);
     Some(())
 }
 
@@ -97,7 +115,9 @@ fn split_datagram(datagram: &[u8]) -> Option<([u8; 4], String, &[u8])> {
     let mut header = ByteReader(datagram);
     let len = header.unsigned(2)?;
     let packet = header.array()?;
-    let id_len = header.unsigned(2).filter(|_| len as usize == datagram.len() - 2)?;
+    let id_len = header
+        .unsigned(2)
+        .filter(|_| len as usize == datagram.len() - 2)?;
     let device = device_id(header.bytes(id_len as usize)?)?;
     Some((packet, device, header.0))
 }
@@ -108,11 +128,19 @@ fn decode_records(data: &[u8], session: &mut Session) {
     let attributes = &mut session.attributes;
     let mut read_as = |read: ReadArray| {
         attributes.clear();
-        session.parcel.batch.push_with(device, PROTOCOL.source, |fixes| read(data, attributes, fixes)).is_some()
+        session
+            .parcel
+            .batch
+            .push_with(device, PROTOCOL.source, |fixes| {
+                read(data, attributes, fixes)
+            })
+            .is_some()
     };
     let is_read = match data.first() {
         // Some firmware adds a group of 16-byte values to Codec 8, and nothing flags it.
-        Some(&CODEC_8) => read_as(read_array::<CODEC_8, false>) || read_as(read_array::<CODEC_8, true>),
+        Some(&CODEC_8) => {
+            read_as(read_array::<CODEC_8, false>) || read_as(read_array::<CODEC_8, true>)
+        }
         Some(&CODEC_8E) => read_as(read_array::<CODEC_8E, false>),
         Some(&CODEC_16) => read_as(read_array::<CODEC_16, false>),
         _ => false,
@@ -121,7 +149,9 @@ fn decode_records(data: &[u8], session: &mut Session) {
         return;
     }
     let message = match data.first() {
-        Some(&(CODEC_8 | CODEC_8E | CODEC_16)) => "the records do not fill the packet as their counts say".to_owned(),
+        Some(&(CODEC_8 | CODEC_8E | CODEC_16)) => {
+            "the records do not fill the packet as their counts say".to_owned()
+        }
         codec => format!("codec {:#04x} is not supported", codec.unwrap_or(&0)),
     };
     session.keep_unreadable(PROTOCOL.source, message, data);
@@ -157,7 +187,11 @@ fn read_array<const CODEC: u8, const HAS_16_BYTE_GROUP: bool>(
         if HAS_16_BYTE_GROUP {
             read_group::<16>(&mut input, id_width, count_width, attributes)?;
         }
-        for _ in 0..if CODEC == CODEC_8E { input.unsigned(2)? } else { 0 } {
+        for _ in 0..if CODEC == CODEC_8E {
+            input.unsigned(2)?
+        } else {
+            0
+        } {
             let id = input.unsigned(2)? as u16;
             let len = input.unsigned(2)? as usize;
             add_bytes(id, input.bytes(len)?, attributes);
@@ -205,13 +239,24 @@ fn read_point(input: &mut ByteReader<'_>, attributes: &mut AttributeWriter) -> O
     let speed_kmh = Tenths::whole(speed);
     let heading = Tenths::whole(heading);
     let altitude_m = Tenths::whole(altitude);
-    Some(Point { time, lat, lon, speed_kmh, heading, altitude_m, satellites: Some(satellites), valid: satellites > 0 })
+    Some(Point {
+        time,
+        lat,
+        lon,
+        speed_kmh,
+        heading,
+        altitude_m,
+        satellites: Some(satellites),
+        valid: satellites > 0,
+    })
 }
 
 #[inline(always)]
 fn add_number(id: u16, number: i64, attributes: &mut AttributeWriter) {
     let key = match id {
-        IO_IGNITION if number <= 1 => return attributes.add(Key::IGNITION, Value::Bool(number == 1)),
+        IO_IGNITION if number <= 1 => {
+            return attributes.add(Key::IGNITION, Value::Bool(number == 1));
+        }
         IO_HDOP_TENTHS => return attributes.add(Key::HDOP, Value::number(number as f64 / 10.0)),
         16 => Key::ODOMETER_M,
         66 => Key::SUPPLY_MV,
@@ -228,7 +273,10 @@ fn add_bytes(id: u16, bytes: &[u8], attributes: &mut AttributeWriter) {
     match short.get_mut(..2 * bytes.len()) {
         Some(digits) => {
             hex::encode_to_slice(bytes, digits).expect("two digits a byte");
-            attributes.add(Key::io(id), Value::Text(str::from_utf8(digits).expect("hexadecimal is ASCII")));
+            attributes.add(
+                Key::io(id),
+                Value::Text(str::from_utf8(digits).expect("hexadecimal is ASCII")),
+            );
         }
         None => attributes.add(Key::io(id), Value::Text(&hex::encode(bytes))),
     }
@@ -246,7 +294,13 @@ pub(crate) struct Sensors {
 fn encode_conversation(device: &str, points: &[Point]) -> Vec<u8> {
     let mut bytes = encode_login(device);
     for point in points {
-        let sensors = Sensors { ignition: true, signal: 3, supply_mv: 12_000, battery_mv: 4000, odometer_m: 7 };
+        let sensors = Sensors {
+            ignition: true,
+            signal: 3,
+            supply_mv: 12_000,
+            battery_mv: 4000,
+            odometer_m: 7,
+        };
         bytes.extend(encode_frame(&encode_records(&[(*point, sensors)])));
     }
     bytes
@@ -271,8 +325,26 @@ pub(crate) fn encode_records(records: &[(Point, Sensors)]) -> Vec<u8> {
         out.extend(whole(point.speed_kmh));
         let [supply_high, supply_low] = sensors.supply_mv.to_be_bytes();
         let [battery_high, battery_low] = sensors.battery_mv.to_be_bytes();
-        out.extend([0, 5, 2, IO_IGNITION as u8, sensors.ignition.into(), 21, sensors.signal]);
-        out.extend([2, 66, supply_high, supply_low, 67, battery_high, battery_low, 1, 16]);
+        out.extend([
+            0,
+            5,
+            2,
+            IO_IGNITION as u8,
+            sensors.ignition.into(),
+            21,
+            sensors.signal,
+        ]);
+        out.extend([
+            2,
+            66,
+            supply_high,
+            supply_low,
+            67,
+            battery_high,
+            battery_low,
+            1,
+            16,
+        ]);
         out.extend(sensors.odometer_m.to_be_bytes());
         out.push(0);
     }
@@ -281,10 +353,21 @@ pub(crate) fn encode_records(records: &[(Point, Sensors)]) -> Vec<u8> {
 }
 
 pub(crate) fn encode_frame(records: &[u8]) -> Vec<u8> {
-    [&(records.len() as u64).to_be_bytes()[..], records, &u32::from(CRC_ARC.checksum(records)).to_be_bytes()].concat()
+    [
+        &(records.len() as u64).to_be_bytes()[..],
+        records,
+        &u32::from(CRC_ARC.checksum(records)).to_be_bytes(),
+    ]
+    .concat()
 }
 
 pub(crate) fn encode_datagram(channel: u16, packet: u8, device: &str, records: &[u8]) -> Vec<u8> {
-    let body = [&channel.to_be_bytes()[..], &[1, packet], &encode_login(device), records].concat();
+    let body = [
+        &channel.to_be_bytes()[..],
+        &[1, packet],
+        &encode_login(device),
+        records,
+    ]
+    .concat();
     [&(body.len() as u16).to_be_bytes()[..], &body].concat()
 }

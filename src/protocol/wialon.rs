@@ -9,18 +9,26 @@ use jiff::tz::TimeZone;
 use super::bytes::CRC_ARC;
 use super::{Decoder, Listener, Protocol, Resending, Session, Step};
 use crate::fix::time::{clock_digits, date_digits};
-use crate::fix::{AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id};
+use crate::fix::{
+    AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id,
+};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "wialon",
     source: Source(4),
     listener: Some(Listener {
         default_port: 5039,
-        new_decoder: |options| Box::new(Wialon { ignores_checksums: options.ignore_wialon_checksums }),
+        new_decoder: |options| {
+            Box::new(Wialon {
+                ignores_checksums: options.ignore_wialon_checksums,
+            })
+        },
         datagrams: None,
         encode_conversation,
     }),
-    resending: Resending::UntilAcked { longest_delay: Duration::from_secs(3) },
+    resending: Resending::UntilAcked {
+        longest_delay: Duration::from_secs(3),
+    },
     may_send_local_time: false,
     is_text: true,
     decode_letter: |record, _, session| decode_record(record, session),
@@ -39,19 +47,35 @@ struct Wialon {
 
 impl Decoder for Wialon {
     fn decode(&mut self, input: &[u8], session: &mut Session) -> Step {
-        let limit = if session.device.is_some() { MAX_LINE_BYTES } else { MAX_LOGIN_BYTES };
+        let limit = if session.device.is_some() {
+            MAX_LINE_BYTES
+        } else {
+            MAX_LOGIN_BYTES
+        };
         if input.first() == Some(&COMPRESSED) {
-            let packed =
-                input.get(1..3).and_then(|len| input.get(3..3 + usize::from(u16::from_le_bytes([len[0], len[1]]))));
-            let Some(packed) = packed else { return Step::NeedMore };
+            let packed = input.get(1..3).and_then(|len| {
+                input.get(3..3 + usize::from(u16::from_le_bytes([len[0], len[1]])))
+            });
+            let Some(packed) = packed else {
+                return Step::NeedMore;
+            };
             let mut line = Vec::new();
-            return match ZlibDecoder::new(packed).take(limit as u64 + 1).read_to_end(&mut line) {
-                Ok(len) if len <= limit => self.decode_line(line.trim_ascii_end(), 3 + packed.len(), session),
+            return match ZlibDecoder::new(packed)
+                .take(limit as u64 + 1)
+                .read_to_end(&mut line)
+            {
+                Ok(len) if len <= limit => {
+                    self.decode_line(line.trim_ascii_end(), 3 + packed.len(), session)
+                }
                 _ => Step::Close("a compressed packet is damaged or inflates past the limit"),
             };
         }
         match memchr::memchr(b'\n', &input[..input.len().min(limit)]) {
-            Some(end) => self.decode_line(input[..end].strip_suffix(b"\r").unwrap_or(&input[..end]), end + 1, session),
+            Some(end) => self.decode_line(
+                input[..end].strip_suffix(b"\r").unwrap_or(&input[..end]),
+                end + 1,
+                session,
+            ),
             None if input.len() >= limit => Step::Close("the line is longer than the limit"),
             None => Step::NeedMore,
         }
@@ -61,8 +85,13 @@ impl Decoder for Wialon {
 impl Wialon {
     fn decode_line(&self, line: &[u8], len: usize, session: &mut Session) -> Step {
         let mut parts = line.splitn(3, |byte| *byte == b'#');
-        let (Some(prefix), Some(kind), Some(body)) = (parts.next(), parts.next(), parts.next()) else {
-            return if line.is_empty() { Step::Consumed(len) } else { Step::Close("this is not a Wialon IPS packet") };
+        let (Some(prefix), Some(kind), Some(body)) = (parts.next(), parts.next(), parts.next())
+        else {
+            return if line.is_empty() {
+                Step::Consumed(len)
+            } else {
+                Step::Close("this is not a Wialon IPS packet")
+            };
         };
         if kind == b"L" {
             return self.decode_login(body, len, session);
@@ -70,24 +99,49 @@ impl Wialon {
         // In its UDP form each packet names its device. That is a login which consumes nothing.
         let named = device_id(prefix.strip_prefix(b"2.0;").unwrap_or(prefix));
         if let Some(device) = named.filter(|named| session.device.as_ref() != Some(named)) {
-            return Step::Login { len: 0, device, refusal: &[] };
+            return Step::Login {
+                len: 0,
+                device,
+                refusal: &[],
+            };
         } else if session.device.is_none() {
             return Step::Close("data came before the login");
         }
         let (answer, code) = match kind {
             b"P" => ("AP", Ok(String::new())),
             b"M" => ("AM", Ok("1".to_owned())),
-            b"SD" => ("ASD", self.decode_data(body, SHORT_FIELDS, session).ok_or("13")),
-            b"D" => ("AD", self.decode_data(body, LONG_FIELDS, session).ok_or("16")),
+            b"SD" => (
+                "ASD",
+                self.decode_data(body, SHORT_FIELDS, session).ok_or("13"),
+            ),
+            b"D" => (
+                "AD",
+                self.decode_data(body, LONG_FIELDS, session).ok_or("16"),
+            ),
             b"B" if memchr::memchr_iter(b'|', body).count() > MAX_BLACK_BOX_RECORDS => {
                 return Step::Close("the black box holds over 20,000 records");
             }
-            b"B" => ("AB", self.decode_black_box(body, session).map(|count| count.to_string()).ok_or("")),
+            b"B" => (
+                "AB",
+                self.decode_black_box(body, session)
+                    .map(|count| count.to_string())
+                    .ok_or(""),
+            ),
             b"I" | b"T" => return Step::Close("pictures and tachograph files are not supported"),
             _ => return Step::Consumed(len),
         };
-        session.reply.extend(format!("#{answer}#{}\r\n", code.as_deref().unwrap_or_else(|code| code)).bytes());
-        if code.is_ok() { Step::Consumed(len) } else { Step::Corrupt(len) }
+        session.reply.extend(
+            format!(
+                "#{answer}#{}\r\n",
+                code.as_deref().unwrap_or_else(|code| code)
+            )
+            .bytes(),
+        );
+        if code.is_ok() {
+            Step::Consumed(len)
+        } else {
+            Step::Corrupt(len)
+        }
     }
 
     /// Returns what precedes the last `separator`, if what follows it is the right checksum.
@@ -96,7 +150,8 @@ impl Wialon {
         let written = str::from_utf8(&body[end + 1..])
             .ok()
             .and_then(|hex| u16::from_str_radix(hex.trim_start_matches("0x"), 16).ok());
-        (self.ignores_checksums || written == Some(CRC_ARC.checksum(&body[..=end]))).then_some(&body[..end])
+        (self.ignores_checksums || written == Some(CRC_ARC.checksum(&body[..=end])))
+            .then_some(&body[..end])
     }
 
     fn decode_login(&self, body: &[u8], len: usize, session: &mut Session) -> Step {
@@ -111,20 +166,37 @@ impl Wialon {
             return Step::Corrupt(len);
         };
         session.reply.extend(b"#AL#1\r\n");
-        Step::Login { len, device, refusal: b"#AL#0\r\n" }
+        Step::Login {
+            len,
+            device,
+            refusal: b"#AL#0\r\n",
+        }
     }
 
     /// None if the checksum is wrong.
     fn decode_data(&self, body: &[u8], fields: usize, session: &mut Session) -> Option<String> {
         let has_checksum = memchr::memchr_iter(b';', body).count() == fields;
-        decode_record(if has_checksum { self.checked(body, b';')? } else { body }, session);
+        decode_record(
+            if has_checksum {
+                self.checked(body, b';')?
+            } else {
+                body
+            },
+            session,
+        );
         Some("1".to_owned())
     }
 
     fn decode_black_box(&self, body: &[u8], session: &mut Session) -> Option<usize> {
         let last = body.rsplit(|byte| *byte == b'|').next().unwrap_or_default();
-        let records = if last.is_empty() || last.contains(&b';') { body } else { self.checked(body, b'|')? };
-        let records = records.split(|byte| *byte == b'|').filter(|record| !record.is_empty());
+        let records = if last.is_empty() || last.contains(&b';') {
+            body
+        } else {
+            self.checked(body, b'|')?
+        };
+        let records = records
+            .split(|byte| *byte == b'|')
+            .filter(|record| !record.is_empty());
         Some(records.map(|record| decode_record(record, session)).count())
     }
 }
@@ -136,7 +208,9 @@ fn device_id(bytes: &[u8]) -> Option<String> {
 /// A record that cannot be read is kept aside and acknowledged, so that the device moves on.
 fn decode_record(record: &[u8], session: &mut Session) {
     let text = String::from_utf8_lossy(record);
-    if let Err(message) = read_record(&text, session).and_then(|point| session.push(PROTOCOL.source, point)) {
+    if let Err(message) =
+        read_record(&text, session).and_then(|point| session.push(PROTOCOL.source, point))
+    {
         session.keep_unreadable(PROTOCOL.source, message, record);
     }
 }
@@ -149,25 +223,40 @@ fn read_record(record: &str, session: &mut Session) -> Result<Point, String> {
         count += 1;
     }
     if count != SHORT_FIELDS && count != LONG_FIELDS {
-        return Err(format!("the record has {count} fields, not {SHORT_FIELDS} or {LONG_FIELDS}"));
+        return Err(format!(
+            "the record has {count} fields, not {SHORT_FIELDS} or {LONG_FIELDS}"
+        ));
     }
-    let [date, clock, lat, north, lon, east, speed, heading, altitude, satellites, sensors @ ..] = fields;
+    let [
+        date,
+        clock,
+        lat,
+        north,
+        lon,
+        east,
+        speed,
+        heading,
+        altitude,
+        satellites,
+        sensors @ ..,
+    ] = fields;
     let time = match date.zip(clock) {
-        Some((date, clock)) => {
-            date_digits(date).zip(clock_digits(clock)).and_then(|(date, clock)| Millis::from_utc(date, clock))
-        }
+        Some((date, clock)) => date_digits(date)
+            .zip(clock_digits(clock))
+            .and_then(|(date, clock)| Millis::from_utc(date, clock)),
         None => Some(session.now),
     };
     let coordinate = |number: Option<&str>, hemisphere: Option<&str>| match number {
-        Some(number) => {
-            Degrees::from_minutes(number, hemisphere.unwrap_or_default()).ok_or("the coordinates are unreadable")
-        }
+        Some(number) => Degrees::from_minutes(number, hemisphere.unwrap_or_default())
+            .ok_or("the coordinates are unreadable"),
         None => Ok((Degrees(0), false)),
     };
     let (lat, lat_sound) = coordinate(lat, north)?;
     let (lon, lon_sound) = coordinate(lon, east)?;
     let tenths = |field: Option<&str>, convert: fn(f64) -> Tenths| {
-        field.and_then(|field| field.parse().ok()).map_or(Tenths::UNKNOWN, convert)
+        field
+            .and_then(|field| field.parse().ok())
+            .map_or(Tenths::UNKNOWN, convert)
     };
     let satellites = satellites.and_then(|count| count.parse().ok());
     read_sensors(sensors, &mut session.attributes);
@@ -185,13 +274,20 @@ fn read_sensors(
     [hdop, inputs, outputs, analog, driver, parameters]: [Option<&str>; 6],
     attributes: &mut AttributeWriter,
 ) {
-    for (key, text) in [(Key::HDOP, hdop), (Key::INPUTS, inputs), (Key::OUTPUTS, outputs)] {
-        text.into_iter().for_each(|text| attributes.add(key, Value::from_text(text)));
+    for (key, text) in [
+        (Key::HDOP, hdop),
+        (Key::INPUTS, inputs),
+        (Key::OUTPUTS, outputs),
+    ] {
+        text.into_iter()
+            .for_each(|text| attributes.add(key, Value::from_text(text)));
     }
     for (number, text) in (1..).zip(analog.into_iter().flat_map(|list| list.split(','))) {
         attributes.add(Key::Text(&format!("adc{number}")), Value::from_text(text));
     }
-    driver.into_iter().for_each(|driver| attributes.add(Key::DRIVER, Value::Text(driver)));
+    driver
+        .into_iter()
+        .for_each(|driver| attributes.add(Key::DRIVER, Value::Text(driver)));
     for parameter in parameters.into_iter().flat_map(|list| list.split(',')) {
         let mut parts = parameter.splitn(3, ':');
         match (parts.next().unwrap_or_default(), parts.next(), parts.next()) {
@@ -217,18 +313,30 @@ pub(crate) fn encode_login(device: &str) -> Vec<u8> {
 }
 
 pub(crate) fn encode_short_data(point: &Point) -> Vec<u8> {
-    let minutes = |degrees: Degrees| degrees.get().abs().trunc() * 100.0 + degrees.get().abs().fract() * 60.0;
+    let minutes =
+        |degrees: Degrees| degrees.get().abs().trunc() * 100.0 + degrees.get().abs().fract() * 60.0;
     let north = if point.lat.0 < 0 { 'S' } else { 'N' };
     let east = if point.lon.0 < 0 { 'W' } else { 'E' };
-    let time = TimeZone::UTC.to_datetime(point.time.timestamp()).strftime("%d%m%y;%H%M%S%.f");
+    let time = TimeZone::UTC
+        .to_datetime(point.time.timestamp())
+        .strftime("%d%m%y;%H%M%S%.f");
     let [speed, heading, altitude] =
         [point.speed_kmh, point.heading, point.altitude_m].map(|value| value.get().unwrap_or(0.0));
     let lat = minutes(point.lat);
     let lon = minutes(point.lon);
     let satellites = point.satellites.unwrap_or(0);
-    encode_packet("SD", &format!("{time};{lat:.7};{north};{lon:.7};{east};{speed};{heading};{altitude};{satellites};"))
+    encode_packet(
+        "SD",
+        &format!(
+            "{time};{lat:.7};{north};{lon:.7};{east};{speed};{heading};{altitude};{satellites};"
+        ),
+    )
 }
 
 fn encode_packet(kind: &str, body: &str) -> Vec<u8> {
-    format!("#{kind}#{body}{:04X}\r\n", CRC_ARC.checksum(body.as_bytes())).into_bytes()
+    format!(
+        "#{kind}#{body}{:04X}\r\n",
+        CRC_ARC.checksum(body.as_bytes())
+    )
+    .into_bytes()
 }

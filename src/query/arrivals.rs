@@ -23,10 +23,16 @@ pub(super) struct Arrivals<'a> {
 impl Queries {
     pub(super) fn arrivals(&self, range: TimeRange) -> Arrivals<'_> {
         let lanes = LaneId::BOTH.map(|lane| self.queue.lanes[lane].state());
-        let settled = |lane: LaneState| if lane.earliest_unwritten < range.to { lane.written } else { lane.tail };
+        let settled = |lane: LaneState| {
+            if lane.earliest_unwritten < range.to {
+                lane.written
+            } else {
+                lane.tail
+            }
+        };
         let is_recovering = lanes.iter().any(|lane| lane.written < lane.recovered);
-        let has_lost_fixes =
-            self.has_lost_data.load(Ordering::SeqCst) || self.queue.lanes.iter().any(|lane| lane.lost_fixes() > 0);
+        let has_lost_fixes = self.has_lost_data.load(Ordering::SeqCst)
+            || self.queue.lanes.iter().any(|lane| lane.lost_fixes() > 0);
         Arrivals {
             settled: lanes.map(|lane| settled(lane).fixes),
             tails: lanes.map(|lane| lane.tail.fixes),
@@ -45,7 +51,8 @@ impl Queries {
         let arrivals = self.arrivals(selection.time);
         let mut are_in = true;
         self.fleet.register.walk(|device| {
-            are_in &= device.is_held || !selection.has_device(&device.id) || arrivals.are_in_for(device);
+            are_in &=
+                device.is_held || !selection.has_device(&device.id) || arrivals.are_in_for(device);
         });
         are_in && arrivals.are_in_for_departed(|id| selection.has_device(id))
     }
@@ -53,11 +60,15 @@ impl Queries {
 
 impl Arrivals<'_> {
     fn are_in_before(&self, tails: [u64; 2]) -> bool {
-        LaneId::BOTH.into_iter().all(|lane| tails[lane] <= self.settled[lane])
+        LaneId::BOTH
+            .into_iter()
+            .all(|lane| tails[lane] <= self.settled[lane])
     }
 
     pub(super) fn are_in_for(&self, device: &Device) -> bool {
-        !self.anyone_may_lack_fixes && self.are_in_before(device.lane_tails()) && !device.has_more_to_come(&self.moment)
+        !self.anyone_may_lack_fixes
+            && self.are_in_before(device.lane_tails())
+            && !device.has_more_to_come(&self.moment)
     }
 
     pub(super) fn are_in_for_departed(&self, filter: impl Fn(&str) -> bool) -> bool {
@@ -66,7 +77,11 @@ impl Arrivals<'_> {
     }
 
     pub(super) fn are_in_for_id(&self, id: &str) -> bool {
-        let registered = self.fleet.register.get(id).map(|device| self.are_in_for(&device));
+        let registered = self
+            .fleet
+            .register
+            .get(id)
+            .map(|device| self.are_in_for(&device));
         registered.unwrap_or_else(|| self.are_in_for_departed(|departed| departed == id))
     }
 

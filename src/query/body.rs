@@ -44,7 +44,12 @@ pub(super) struct BodyBuilder {
 
 impl BodyBuilder {
     pub(super) fn with_limit(bytes: usize) -> Self {
-        Self { full: Vec::new(), rest: Vec::new(), room: bytes, has_overflowed: false }
+        Self {
+            full: Vec::new(),
+            rest: Vec::new(),
+            room: bytes,
+            has_overflowed: false,
+        }
     }
 
     pub(super) fn finish(mut self) -> Body {

@@ -21,7 +21,9 @@ impl<W: Write + Send> FixWriter<W> {
     ) -> io::Result<Self> {
         match TextWriter::new(format, sink, only_device) {
             Ok(text) => Ok(Self::Text(text)),
-            Err(sink) => Ok(Self::Parquet(columns::Writer::new(sink, attribute_counts, Effort::Tight)?.into())),
+            Err(sink) => Ok(Self::Parquet(
+                columns::Writer::new(sink, attribute_counts, Effort::Tight)?.into(),
+            )),
         }
     }
 

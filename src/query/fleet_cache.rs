@@ -42,17 +42,32 @@ impl Answer {
     }
 
     pub(crate) fn encode_report(&self, format: ReportFormat, is_outdated: bool) -> Self {
-        let CachedReport { report, encoded, .. } = self.report();
-        let encode = || if is_outdated { report.as_incomplete().encode(format) } else { report.encode(format) };
-        let body = encoded[usize::from(is_outdated)][format as usize].get_or_init(|| Body::of(&encode()));
-        Self { content: Content::Ready(body.clone()), complete: self.complete && !is_outdated, ..*self }
+        let CachedReport {
+            report, encoded, ..
+        } = self.report();
+        let encode = || {
+            if is_outdated {
+                report.as_incomplete().encode(format)
+            } else {
+                report.encode(format)
+            }
+        };
+        let body =
+            encoded[usize::from(is_outdated)][format as usize].get_or_init(|| Body::of(&encode()));
+        Self {
+            content: Content::Ready(body.clone()),
+            complete: self.complete && !is_outdated,
+            ..*self
+        }
     }
 }
 
 impl Queries {
     /// Also returns the stamp from which a report has every stored fix.
     fn report_inputs(&self, request: &FleetRequest) -> (Inputs, Stamp) {
-        let range = request.range(&self.settings.zone).widened(self.settings.rules.margin());
+        let range = request
+            .range(&self.settings.zone)
+            .widened(self.settings.rules.margin());
         let arrivals = self.arrivals(range);
         let inputs = Inputs {
             fleet_edition: self.fleet.register.edition_up_to(range.to),
@@ -70,10 +85,13 @@ impl Queries {
     ) -> Result<Served<Answer>, Failure> {
         let (inputs, generation) = self.report_inputs(&request);
         let removal = self.store.removal_generation();
-        let is_outdated = |answer: &Answer| answer.stamp < generation || answer.report().inputs != inputs;
+        let is_outdated =
+            |answer: &Answer| answer.stamp < generation || answer.report().inputs != inputs;
         let validity = |answer: &Answer| match answer {
             _ if answer.stamp < removal => Validity::Void,
-            _ if answer.report().is_dear || (answer.arrived && !is_outdated(answer)) => Validity::Current,
+            _ if answer.report().is_dear || (answer.arrived && !is_outdated(answer)) => {
+                Validity::Current
+            }
             _ => Validity::Outdated,
         };
         let report = |pool: &Pool, time_allowed: Duration| {
@@ -87,16 +105,28 @@ impl Queries {
         let key = format!("{request:?}");
         let served = match self.cache.get(&key, validity, load).await {
             Err(_) if (request.last - request.first).get_days() <= SIMPLIFIED_DAYS => {
-                let validity =
-                    |answer: &Answer| if answer.stamp < removal { Validity::Void } else { Validity::Current };
-                let simplified = self.fallbacks.get(&key, validity, || report(&self.interactive, Duration::ZERO));
-                Served { lookup: Lookup::Stale, ..simplified.await? }
+                let validity = |answer: &Answer| {
+                    if answer.stamp < removal {
+                        Validity::Void
+                    } else {
+                        Validity::Current
+                    }
+                };
+                let simplified = self
+                    .fallbacks
+                    .get(&key, validity, || report(&self.interactive, Duration::ZERO));
+                Served {
+                    lookup: Lookup::Stale,
+                    ..simplified.await?
+                }
             }
             served => served?,
         };
         // One that began after this request lacks nothing that the reader could know of.
         let is_newer = served.lookup == Lookup::Miss && !served.value.report().is_dear;
-        let value = served.value.encode_report(format, !is_newer && is_outdated(&served.value));
+        let value = served
+            .value
+            .encode_report(format, !is_newer && is_outdated(&served.value));
         Ok(Served { value, ..served })
     }
 
@@ -118,7 +148,17 @@ impl Queries {
             is_dear: time::monotonic() - started >= DEAR_FROM,
             encoded: Default::default(),
         };
-        let value = Answer { content: Content::Report(Arc::new(cached)), complete, arrived: complete, stamp };
-        Ok(Loaded { value, bytes, is_bulky: false, interactive: None })
+        let value = Answer {
+            content: Content::Report(Arc::new(cached)),
+            complete,
+            arrived: complete,
+            stamp,
+        };
+        Ok(Loaded {
+            value,
+            bytes,
+            is_bulky: false,
+            interactive: None,
+        })
     }
 }

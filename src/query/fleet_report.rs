@@ -26,7 +26,10 @@ pub(crate) struct FleetRequest {
 impl FleetRequest {
     pub(super) fn range(&self, zone: &TimeZone) -> TimeRange {
         let day_after = self.last.tomorrow().unwrap_or(self.last);
-        TimeRange { from: Millis::start_of(self.first, zone), to: Millis::start_of(day_after, zone) }
+        TimeRange {
+            from: Millis::start_of(self.first, zone),
+            to: Millis::start_of(day_after, zone),
+        }
     }
 }
 
@@ -68,7 +71,11 @@ impl FleetRow {
 }
 
 impl FleetReport {
-    pub(super) fn new(queries: &Queries, request: &FleetRequest, deadline: Option<Instant>) -> Result<Self> {
+    pub(super) fn new(
+        queries: &Queries,
+        request: &FleetRequest,
+        deadline: Option<Instant>,
+    ) -> Result<Self> {
         let as_of = Millis::now();
         let zone = &queries.settings.zone;
         let range = request.range(zone).widened(queries.settings.rules.margin());
@@ -82,19 +89,36 @@ impl FleetReport {
                 let complete = arrivals.are_in_for(device);
                 rows.insert(
                     device.id.to_string(),
-                    FleetRow { device: device.id.to_string(), name, group, complete, ..FleetRow::default() },
+                    FleetRow {
+                        device: device.id.to_string(),
+                        name,
+                        group,
+                        complete,
+                        ..FleetRow::default()
+                    },
                 );
             }
         });
         let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        for date in request.first.series(1.day()).take_while(|date| *date <= request.last) {
+        for date in request
+            .first
+            .series(1.day())
+            .take_while(|date| *date <= request.last)
+        {
             let is_wanted = |device: &str| request.group.is_none() || rows.contains_key(device);
-            for (device, day) in queries.views.on_date::<DayTotals>(date, is_wanted, is_in_time)? {
+            for (device, day) in queries
+                .views
+                .on_date::<DayTotals>(date, is_wanted, is_in_time)?
+            {
                 // A device that was removed from the register keeps its history.
                 if request.group.is_none() && day.value.fixes > 0 {
                     let unregistered = || {
                         let complete = arrivals.are_in_for_id(&device);
-                        FleetRow { device: device.clone(), complete, ..FleetRow::default() }
+                        FleetRow {
+                            device: device.clone(),
+                            complete,
+                            ..FleetRow::default()
+                        }
                     };
                     rows.entry(device.clone()).or_insert_with(unregistered);
                 }
@@ -108,19 +132,35 @@ impl FleetReport {
         let snapshot = queries.store.snapshot();
         let is_whole = snapshot.is_whole(&Selection::all(range));
         for row in rows.values_mut() {
-            row.complete &= !simplified && (is_whole || snapshot.is_whole(&Selection::device(&row.device, range)));
+            row.complete &= !simplified
+                && (is_whole || snapshot.is_whole(&Selection::device(&row.device, range)));
         }
         let from = request.first.to_string();
         let to = request.last.to_string();
         let time_zone = crate::fix::time::zone_name(zone);
-        let has_every_row = !simplified && arrivals.are_in_for_departed(|_| request.group.is_none());
+        let has_every_row =
+            !simplified && arrivals.are_in_for_departed(|_| request.group.is_none());
         let complete = has_every_row && rows.values().all(|row| row.complete);
-        Ok(Self { as_of, from, to, time_zone, simplified, devices: rows.into_values().collect(), complete })
+        Ok(Self {
+            as_of,
+            from,
+            to,
+            time_zone,
+            simplified,
+            devices: rows.into_values().collect(),
+            complete,
+        })
     }
 
     pub(super) fn as_incomplete(&self) -> Self {
-        let mut report = Self { complete: false, ..self.clone() };
-        report.devices.iter_mut().for_each(|row| row.complete = false);
+        let mut report = Self {
+            complete: false,
+            ..self.clone()
+        };
+        report
+            .devices
+            .iter_mut()
+            .for_each(|row| row.complete = false);
         report
     }
 
@@ -132,8 +172,16 @@ impl FleetReport {
     }
 
     fn to_csv(&self) -> Vec<u8> {
-        let mut sheet =
-            Sheet::new(["device", "name", "group", "fixes", "distance_m", "trips", "driving_seconds", "complete"]);
+        let mut sheet = Sheet::new([
+            "device",
+            "name",
+            "group",
+            "fixes",
+            "distance_m",
+            "trips",
+            "driving_seconds",
+            "complete",
+        ]);
         for row in &self.devices {
             sheet.add_row([
                 Cell::Text(Some(&row.device)),

@@ -65,14 +65,23 @@ pub(crate) struct Answer {
 /// What is asked about one device.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Question {
-    Route { format: OutputFormat, simplify_m: Option<f64> },
+    Route {
+        format: OutputFormat,
+        simplify_m: Option<f64>,
+    },
     Trips(ReportFormat),
 }
 
 impl Question {
     fn key(self, device: &str, from: Option<&str>, to: Option<&str>) -> String {
         let question = format!("{self:?}");
-        [device, &question, from.unwrap_or_default(), to.unwrap_or_default()].join("\0")
+        [
+            device,
+            &question,
+            from.unwrap_or_default(),
+            to.unwrap_or_default(),
+        ]
+        .join("\0")
     }
 }
 
@@ -113,7 +122,10 @@ impl Queries {
             interactive: Pool::start("query", cores.clamp(2, 8), 256, Priority::BelowLive),
             long_scans: Pool::start("long-scan", 2, 32, Priority::Background),
             streams: Pool::start("stream", 4, 32, Priority::Background),
-            fallbacks: Cache::new(cache::Settings { bytes: settings.cache.bytes / 8, ..settings.cache }),
+            fallbacks: Cache::new(cache::Settings {
+                bytes: settings.cache.bytes / 8,
+                ..settings.cache
+            }),
             views,
             has_lost_data: false.into(),
             settings,
@@ -139,18 +151,29 @@ impl Queries {
         let removal = self.store.removal_generation();
         let validity = |answer: &Answer| match answer {
             _ if answer.stamp < removal => Validity::Void,
-            Answer { content: Content::UnknownDevice, .. } if self.fleet.register.knows(&device) => Validity::Void,
+            Answer {
+                content: Content::UnknownDevice,
+                ..
+            } if self.fleet.register.knows(&device) => Validity::Void,
             _ if answer.stamp < generation || answer.arrived != arrived => Validity::Outdated,
             _ => Validity::Current,
         };
         let load = || self.clone().load(device.clone(), question, range);
-        let mut served = self.cache.get(&question.key(&device, from, to), validity, load).await?;
-        served.value.complete &= served.lookup != Lookup::Stale || (arrived && served.value.stamp >= generation);
+        let mut served = self
+            .cache
+            .get(&question.key(&device, from, to), validity, load)
+            .await?;
+        served.value.complete &=
+            served.lookup != Lookup::Stale || (arrived && served.value.stamp >= generation);
         Ok(served)
     }
 
     fn range_read(&self, question: Question, range: TimeRange) -> TimeRange {
-        if matches!(question, Question::Trips(_)) { range.widened(self.settings.rules.margin()) } else { range }
+        if matches!(question, Question::Trips(_)) {
+            range.widened(self.settings.rules.margin())
+        } else {
+            range
+        }
     }
 
     /// Works an answer out, past the cache.
@@ -167,15 +190,28 @@ impl Queries {
             let started = Instant::now();
             let arrived = queries.has_arrived(&id, read);
             let answer = queries.store.read(|snapshot| {
-                let fixes =
-                    snapshot.devices_in(&Selection::device(&id, read))?.values().map(|(fixes, _)| fixes).sum::<u64>();
-                let answer = |content, complete| Answer { content, complete, arrived, stamp: snapshot.stamp };
+                let fixes = snapshot
+                    .devices_in(&Selection::device(&id, read))?
+                    .values()
+                    .map(|(fixes, _)| fixes)
+                    .sum::<u64>();
+                let answer = |content, complete| Answer {
+                    content,
+                    complete,
+                    arrived,
+                    stamp: snapshot.stamp,
+                };
                 Ok(match question {
-                    _ if fixes == 0 && !queries.knows(&id)? => Some(answer(Content::UnknownDevice, true)),
-                    _ if fixes <= INTERACTIVE_FIXES => Some(queries.answer(snapshot, &id, question, range, arrived)?),
-                    Question::Route { .. } => {
-                        Some(answer(Content::TooLarge, arrived && snapshot.is_whole(&Selection::device(&id, range))))
+                    _ if fixes == 0 && !queries.knows(&id)? => {
+                        Some(answer(Content::UnknownDevice, true))
                     }
+                    _ if fixes <= INTERACTIVE_FIXES => {
+                        Some(queries.answer(snapshot, &id, question, range, arrived)?)
+                    }
+                    Question::Route { .. } => Some(answer(
+                        Content::TooLarge,
+                        arrived && snapshot.is_whole(&Selection::device(&id, range)),
+                    )),
                     Question::Trips(_) => None,
                 })
             })?;
@@ -188,7 +224,9 @@ impl Queries {
         let long = self.long_scans.run(move || {
             let arrived = queries.has_arrived(&device, read);
             Ok(loaded(
-                queries.store.read(|snapshot| queries.answer(snapshot, &device, question, range, arrived))?,
+                queries
+                    .store
+                    .read(|snapshot| queries.answer(snapshot, &device, question, range, arrived))?,
                 None,
             ))
         });
@@ -207,17 +245,29 @@ impl Queries {
         let mut body = BodyBuilder::with_limit((self.settings.cache.bytes / 8) as usize);
         let (content, complete) = match question {
             Question::Route { format, simplify_m } => {
-                match Export::route(device, range, format, simplify_m).write(&self.store, arrived, &mut body) {
+                match Export::route(device, range, format, simplify_m).write(
+                    &self.store,
+                    arrived,
+                    &mut body,
+                ) {
                     _ if body.has_overflowed => (Content::TooLarge, arrived),
                     is_whole => (Content::Ready(body.finish()), is_whole? && arrived),
                 }
             }
             Question::Trips(format) => {
                 let trips = trips::read(snapshot, device, range, self.settings.rules, arrived)?;
-                (Content::Ready(Body::of(&trips.encode(format))), trips.complete)
+                (
+                    Content::Ready(Body::of(&trips.encode(format))),
+                    trips.complete,
+                )
             }
         };
-        Ok(Answer { content, complete, arrived, stamp: snapshot.stamp })
+        Ok(Answer {
+            content,
+            complete,
+            arrived,
+            stamp: snapshot.stamp,
+        })
     }
 
     /// False if part of it is known to be damaged.
@@ -228,7 +278,11 @@ impl Queries {
     /// A device that was removed from the register keeps its history.
     pub(crate) fn knows(&self, device: &str) -> store::Result<bool> {
         let history = Selection::device(device, TimeRange::ALL);
-        Ok(self.fleet.register.knows(device) || !self.store.read(|snapshot| snapshot.devices_in(&history))?.is_empty())
+        Ok(self.fleet.register.knows(device)
+            || !self
+                .store
+                .read(|snapshot| snapshot.devices_in(&history))?
+                .is_empty())
     }
 
     /// Drops what a removal has voided, so that it is not in memory either.
@@ -248,7 +302,11 @@ impl Queries {
     }
 
     /// Any other answer that takes a long scan. It may lag by the cache's TTL.
-    pub(crate) async fn cached_scan<J>(self: &Arc<Self>, key: &str, job: J) -> Result<Served<Answer>, Failure>
+    pub(crate) async fn cached_scan<J>(
+        self: &Arc<Self>,
+        key: &str,
+        job: J,
+    ) -> Result<Served<Answer>, Failure>
     where
         J: FnOnce() -> Result<Vec<u8>, Failure> + Clone + Send + 'static,
     {
@@ -260,13 +318,23 @@ impl Queries {
         };
         let load = || {
             let job = job.clone();
-            self.long_scans.run(move || Ok(loaded(answer(job()?), None)))
+            self.long_scans
+                .run(move || Ok(loaded(answer(job()?), None)))
         };
         self.cache.get(key, |_| Validity::Current, load).await
     }
 }
 
 fn loaded(answer: Answer, interactive: Option<Duration>) -> Loaded<Answer> {
-    let bytes = if let Content::Ready(body) = &answer.content { body.len() } else { 0 };
-    Loaded { value: answer, bytes, is_bulky: bytes > BULKY_BYTES, interactive }
+    let bytes = if let Content::Ready(body) = &answer.content {
+        body.len()
+    } else {
+        0
+    };
+    Loaded {
+        value: answer,
+        bytes,
+        is_bulky: bytes > BULKY_BYTES,
+        interactive,
+    }
 }

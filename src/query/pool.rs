@@ -18,7 +18,8 @@ impl Pool {
         for jobs in vec![jobs; threads] {
             threads::spawn(name, move || {
                 threads::lower(priority);
-                jobs.iter().for_each(|job| _ = catch_unwind(AssertUnwindSafe(job)));
+                jobs.iter()
+                    .for_each(|job| _ = catch_unwind(AssertUnwindSafe(job)));
             });
         }
         Self(sender)
@@ -44,7 +45,9 @@ impl Pool {
         });
         async move {
             queued?;
-            result.await.unwrap_or_else(|_| Err(Failure::Failed("the query stopped unexpectedly".to_owned())))
+            result.await.unwrap_or_else(|_| {
+                Err(Failure::Failed("the query stopped unexpectedly".to_owned()))
+            })
         }
     }
 }

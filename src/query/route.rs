@@ -20,11 +20,24 @@ pub(crate) struct Export {
 
 impl Export {
     pub(crate) fn everything_in(selection: Selection, format: OutputFormat) -> Self {
-        Self { selection, format, route: None }
+        Self {
+            selection,
+            format,
+            route: None,
+        }
     }
 
-    pub(crate) fn route(device: &str, range: TimeRange, format: OutputFormat, simplify_m: Option<f64>) -> Self {
-        Self { selection: Selection::device(device, range), format, route: Some(simplify_m) }
+    pub(crate) fn route(
+        device: &str,
+        range: TimeRange,
+        format: OutputFormat,
+        simplify_m: Option<f64>,
+    ) -> Self {
+        Self {
+            selection: Selection::device(device, range),
+            format,
+            route: Some(simplify_m),
+        }
     }
 
     fn route_of(&self) -> Option<&str> {
@@ -32,9 +45,16 @@ impl Export {
     }
 
     /// Says whether no damaged segment kept a fix from it. It is complete if all has `arrived` too.
-    pub(super) fn write(&self, store: &Store, arrived: bool, sink: impl Write + Send) -> Result<bool> {
+    pub(super) fn write(
+        &self,
+        store: &Store,
+        arrived: bool,
+        sink: impl Write + Send,
+    ) -> Result<bool> {
         let attribute_counts = match self.format {
-            OutputFormat::Parquet => store.read(|snapshot| snapshot.attribute_counts(&self.selection))?,
+            OutputFormat::Parquet => {
+                store.read(|snapshot| snapshot.attribute_counts(&self.selection))?
+            }
             _ => AttributeCounts::default(),
         };
         let mut writer = FixWriter::new(self.format, sink, self.route_of(), &attribute_counts)?;

@@ -44,17 +44,27 @@ pub(crate) struct Submission {
 
 impl Submission {
     pub(crate) fn of(fixes: Packed) -> Self {
-        Self { fixes, ..Self::default() }
+        Self {
+            fixes,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.fixes.is_empty() && self.letters.is_empty() && self.retired_letters.is_empty() && self.also.is_empty()
+        self.fixes.is_empty()
+            && self.letters.is_empty()
+            && self.retired_letters.is_empty()
+            && self.also.is_empty()
     }
 
     fn cost(&self) -> usize {
         // Fixes that pack unusually well must not make one record, and so a head, huge when unpacked.
         let fixes = self.fixes.bytes().max(self.fixes.weight() / 4);
-        let added: usize = self.letters.iter().map(|letter| letter.weight().max(LETTER_COST_BYTES)).sum();
+        let added: usize = self
+            .letters
+            .iter()
+            .map(|letter| letter.weight().max(LETTER_COST_BYTES))
+            .sum();
         let retired = self.retired_letters.len() * LETTER_COST_BYTES;
         (fixes + added + retired).clamp(LEAST_COST_BYTES, WAITING_BYTES / 2)
     }
@@ -119,7 +129,8 @@ impl Queue {
         dead_letter_limit_bytes: u64,
         hook: impl CommitHook,
     ) -> db::Result<(Arc<Self>, Committer)> {
-        let [(live, live_requests), (backfill, backfill_requests)] = LaneId::BOTH.map(|_| unbounded());
+        let [(live, live_requests), (backfill, backfill_requests)] =
+            LaneId::BOTH.map(|_| unbounded());
         let (ahead_of_uploads, writer_requests) = unbounded();
         let open = |id| Lane::open(db.clone(), id, lanes[id]);
         let queue = Arc::new(Self {
@@ -137,24 +148,43 @@ impl Queue {
         let thread = crate::os::threads::spawn_vital("commit", {
             let queue = queue.clone();
             move || {
-                queue.run(&live_requests, [&writer_requests, &backfill_requests], &stopped, &hook);
+                queue.run(
+                    &live_requests,
+                    [&writer_requests, &backfill_requests],
+                    &stopped,
+                    &hook,
+                );
                 queue.room.iter().for_each(Semaphore::close);
             }
         });
-        Ok((queue, Committer { stop: Some(stop), thread: Some(thread) }))
+        Ok((
+            queue,
+            Committer {
+                stop: Some(stop),
+                thread: Some(thread),
+            },
+        ))
     }
 
     /// Returns once the submission is on disk. Submissions are taken in the order in which they came,
     /// which shares a lane evenly between connections.
     pub(crate) async fn submit(&self, lane: LaneId, submission: Submission) -> Committed {
         let room = submission.cost();
-        self.room[lane].acquire_many(room as u32).await.map_err(|_| CommitError::Stopped)?.forget();
-        send(&self.channels[lane], submission, room).await.unwrap_or(Err(CommitError::Stopped))
+        self.room[lane]
+            .acquire_many(room as u32)
+            .await
+            .map_err(|_| CommitError::Stopped)?
+            .forget();
+        send(&self.channels[lane], submission, room)
+            .await
+            .unwrap_or(Err(CommitError::Stopped))
     }
 
     /// For threads outside the event loop, which are few and need no turn.
     pub(crate) fn submit_blocking(&self, lane: LaneId, submission: Submission) -> Committed {
-        send(&self.channels[lane], submission, 0).blocking_recv().unwrap_or(Err(CommitError::Stopped))
+        send(&self.channels[lane], submission, 0)
+            .blocking_recv()
+            .unwrap_or(Err(CommitError::Stopped))
     }
 
     /// For a lane's writer. The letters count against that lane's share of a commit.
@@ -163,12 +193,22 @@ impl Queue {
             LaneId::Live => &self.channels[lane],
             LaneId::Backfill => &self.ahead_of_uploads,
         };
-        send(channel, submission, 0).blocking_recv().unwrap_or(Err(CommitError::Stopped))
+        send(channel, submission, 0)
+            .blocking_recv()
+            .unwrap_or(Err(CommitError::Stopped))
     }
 
     /// Returns once the hook has saved all that it knows.
     pub(crate) fn checkpoint(&self, also: Write) -> Result<(), CommitError> {
-        self.submit_blocking(LaneId::Live, Submission { also, checkpoint: true, ..Submission::default() }).map(drop)
+        self.submit_blocking(
+            LaneId::Live,
+            Submission {
+                also,
+                checkpoint: true,
+                ..Submission::default()
+            },
+        )
+        .map(drop)
     }
 
     /// A moving average of how long recent commits took.
@@ -178,7 +218,9 @@ impl Queue {
 
     /// How long the commit in progress has taken so far.
     pub(crate) fn stuck_for(&self) -> Duration {
-        self.busy_since.lock().map_or(Duration::ZERO, |since| since.elapsed())
+        self.busy_since
+            .lock()
+            .map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     fn run(
@@ -191,9 +233,16 @@ impl Queue {
         let mut live = Select::new();
         live.recv(live_requests);
         let mut any = live.clone();
-        backfill_requests.iter().for_each(|requests| _ = any.recv(requests));
+        backfill_requests
+            .iter()
+            .for_each(|requests| _ = any.recv(requests));
         let stop = any.recv(stopped);
-        let backfill_waiting = || backfill_requests.iter().map(|requests| requests.len()).sum::<usize>();
+        let backfill_waiting = || {
+            backfill_requests
+                .iter()
+                .map(|requests| requests.len())
+                .sum::<usize>()
+        };
         loop {
             let mut taken = [take(&[live_requests], LaneId::Live), Vec::new()];
             let backfill_waits = backfill_waiting() > 0;
@@ -201,7 +250,8 @@ impl Queue {
                 taken[LaneId::Backfill] = take(&backfill_requests, LaneId::Backfill);
             }
             if taken.iter().any(|requests| !requests.is_empty()) {
-                let is_gathering = taken[LaneId::Backfill].len() >= CROWD && backfill_waiting() < CROWD;
+                let is_gathering =
+                    taken[LaneId::Backfill].len() >= CROWD && backfill_waiting() < CROWD;
                 self.commit(taken, hook);
                 if is_gathering {
                     _ = live.ready_timeout(GATHER_FOR);
@@ -209,7 +259,11 @@ impl Queue {
             } else if backfill_waits {
                 // Backfill must wait for a flush, but a live packet may not wait with it.
                 _ = live.ready_timeout(STALL_RECHECK);
-            } else if any.ready() == stop && stopped.try_recv().is_err_and(|error| error.is_disconnected()) {
+            } else if any.ready() == stop
+                && stopped
+                    .try_recv()
+                    .is_err_and(|error| error.is_disconnected())
+            {
                 return;
             }
         }
@@ -217,7 +271,9 @@ impl Queue {
 
     /// Of any family that backfill's share of a commit can fill.
     fn flush_is_behind(&self) -> bool {
-        [Family::Backfill, Family::DeadLetters, Family::Held].into_iter().any(|family| self.db.flush_is_behind(family))
+        [Family::Backfill, Family::DeadLetters, Family::Held]
+            .into_iter()
+            .any(|family| self.db.flush_is_behind(family))
     }
 
     fn commit(&self, mut taken: [Vec<QueuedSubmission>; 2], hook: &impl CommitHook) {
@@ -227,22 +283,41 @@ impl Queue {
         hook.after_commit(result.is_ok());
         *self.busy_since.lock() = None;
         let took = started.elapsed();
-        self.latency_micros.store((self.latency() * 7 + took).as_micros() as u64 / 8, Ordering::Relaxed);
+        self.latency_micros.store(
+            (self.latency() * 7 + took).as_micros() as u64 / 8,
+            Ordering::Relaxed,
+        );
         metrics::histogram!("trackyard_commit_seconds").record(took);
         for (lane, requests) in LaneId::BOTH.into_iter().zip(taken) {
             let tail = self.lanes[lane].state().tail;
             self.room[lane].add_permits(requests.iter().map(|request| request.room).sum());
-            for QueuedSubmission { submission, reply, .. } in requests {
-                _ = reply.send(result.clone().map(|()| (tail, submission.fixes)).map_err(CommitError::from));
+            for QueuedSubmission {
+                submission, reply, ..
+            } in requests
+            {
+                _ = reply.send(
+                    result
+                        .clone()
+                        .map(|()| (tail, submission.fixes))
+                        .map_err(CommitError::from),
+                );
             }
         }
     }
 
-    fn write(&self, taken: &mut [Vec<QueuedSubmission>; 2], hook: &impl CommitHook) -> db::Result<()> {
+    fn write(
+        &self,
+        taken: &mut [Vec<QueuedSubmission>; 2],
+        hook: &impl CommitHook,
+    ) -> db::Result<()> {
         let mut write = Write::default();
         let mut last_checkpoint = self.last_checkpoint.lock();
-        let is_asked_for = taken.iter().flatten().any(|request| request.submission.checkpoint);
-        let is_checkpoint = is_asked_for || time::monotonic() - *last_checkpoint >= CHECKPOINT_EVERY;
+        let is_asked_for = taken
+            .iter()
+            .flatten()
+            .any(|request| request.submission.checkpoint);
+        let is_checkpoint =
+            is_asked_for || time::monotonic() - *last_checkpoint >= CHECKPOINT_EVERY;
         if is_checkpoint {
             *last_checkpoint = time::monotonic();
             self.lanes[LaneId::Backfill].stage_checkpoint(&mut write);
@@ -253,28 +328,46 @@ impl Queue {
         for lane in LaneId::BOTH {
             for QueuedSubmission { submission, .. } in &mut taken[lane] {
                 write.append(&mut submission.also);
-                submission.retired_letters.iter().try_for_each(|id| letters.remove(&mut write, *id))?;
-                submission.letters.iter().try_for_each(|letter| letters.add(&mut write, letter))?;
+                submission
+                    .retired_letters
+                    .iter()
+                    .try_for_each(|id| letters.remove(&mut write, *id))?;
+                submission
+                    .letters
+                    .iter()
+                    .try_for_each(|letter| letters.add(&mut write, letter))?;
             }
             let fixes = Packed::joined(taken[lane].iter().map(|request| &request.submission.fixes));
             if let Some(earliest) = fixes.bundles().map(|bundle| bundle.earliest).min() {
-                tails[lane] = Some((self.lanes[lane].stage_append(&mut write, &Record { receipt, fixes }), earliest));
+                tails[lane] = Some((
+                    self.lanes[lane].stage_append(&mut write, &Record { receipt, fixes }),
+                    earliest,
+                ));
             }
         }
         letters.stage_tally(&mut write);
         self.db.commit(write)?;
         letters.publish();
         for (lane, tail) in self.lanes.iter().zip(tails) {
-            tail.into_iter().for_each(|(tail, earliest)| lane.publish(tail, earliest));
+            tail.into_iter()
+                .for_each(|(tail, earliest)| lane.publish(tail, earliest));
         }
         Ok(())
     }
 }
 
 /// Once the commit thread has stopped, the request is dropped, and with it the reply.
-fn send(channel: &Sender<QueuedSubmission>, submission: Submission, room: usize) -> oneshot::Receiver<Committed> {
+fn send(
+    channel: &Sender<QueuedSubmission>,
+    submission: Submission,
+    room: usize,
+) -> oneshot::Receiver<Committed> {
     let (reply, answer) = oneshot::channel();
-    _ = channel.send(QueuedSubmission { submission, room, reply });
+    _ = channel.send(QueuedSubmission {
+        submission,
+        room,
+        reply,
+    });
     answer
 }
 

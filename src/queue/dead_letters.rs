@@ -27,7 +27,13 @@ pub(crate) struct Letter {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Payload {
-    Refused { reason: String, message: String, device: String, source: Source, fix: Batch },
+    Refused {
+        reason: String,
+        message: String,
+        device: String,
+        source: Source,
+        fix: Batch,
+    },
     Unreadable(Unreadable),
 }
 
@@ -40,22 +46,31 @@ impl Letter {
         let message = fault.to_string();
         Self {
             received,
-            payload: Payload::Refused { reason, message, device: span.device.to_owned(), source: span.source, fix },
+            payload: Payload::Refused {
+                reason,
+                message,
+                device: span.device.to_owned(),
+                source: span.source,
+                fix,
+            },
         }
     }
 
     pub(crate) fn reason(&self) -> &str {
-        let (Payload::Refused { reason, .. } | Payload::Unreadable(Unreadable { reason, .. })) = &self.payload;
+        let (Payload::Refused { reason, .. } | Payload::Unreadable(Unreadable { reason, .. })) =
+            &self.payload;
         reason
     }
 
     pub(crate) fn message(&self) -> &str {
-        let (Payload::Refused { message, .. } | Payload::Unreadable(Unreadable { message, .. })) = &self.payload;
+        let (Payload::Refused { message, .. } | Payload::Unreadable(Unreadable { message, .. })) =
+            &self.payload;
         message
     }
 
     pub(crate) fn source(&self) -> Source {
-        let (Payload::Refused { source, .. } | Payload::Unreadable(Unreadable { source, .. })) = &self.payload;
+        let (Payload::Refused { source, .. } | Payload::Unreadable(Unreadable { source, .. })) =
+            &self.payload;
         *source
     }
 
@@ -75,7 +90,11 @@ impl Letter {
         match &self.payload {
             // A time beyond all bounds is stored as the very one that ends this range.
             _ if range == TimeRange::ALL => true,
-            Payload::Refused { fix, .. } => fix.fixes().points().iter().any(|point| range.contains(point.time)),
+            Payload::Refused { fix, .. } => fix
+                .fixes()
+                .points()
+                .iter()
+                .any(|point| range.contains(point.time)),
             Payload::Unreadable(_) => range.contains(self.received),
         }
     }
@@ -94,12 +113,31 @@ impl Letter {
     /// Fingerprints are stored, so the fields are listed here, and any new one stays out.
     fn fingerprint(&self) -> Option<Vec<u8>> {
         let content = match &self.payload {
-            Payload::Refused { reason, message, device, source, fix } => {
-                record::positional_uncompressed(&(0_u8, reason, message, device, source, fix))
-            }
-            Payload::Unreadable(Unreadable { source: Source::IMPORT, device, reason, message, line, raw, context }) => {
-                record::positional_uncompressed(&(1_u8, Source::IMPORT, device, reason, message, line, raw, context))
-            }
+            Payload::Refused {
+                reason,
+                message,
+                device,
+                source,
+                fix,
+            } => record::positional_uncompressed(&(0_u8, reason, message, device, source, fix)),
+            Payload::Unreadable(Unreadable {
+                source: Source::IMPORT,
+                device,
+                reason,
+                message,
+                line,
+                raw,
+                context,
+            }) => record::positional_uncompressed(&(
+                1_u8,
+                Source::IMPORT,
+                device,
+                reason,
+                message,
+                line,
+                raw,
+                context,
+            )),
             Payload::Unreadable(_) => return None,
         };
         Some([&[BY_FINGERPRINT], &Sha256::digest(content)[..16]].concat())
@@ -123,7 +161,11 @@ pub(crate) struct DeadLetters {
 impl DeadLetters {
     pub(super) fn open(db: Arc<Db>, limit_bytes: u64) -> db::Result<Self> {
         let tally = Mutex::new(db.get(Family::Meta, TALLY)?.unwrap_or_default());
-        Ok(Self { db, limit_bytes, tally })
+        Ok(Self {
+            db,
+            limit_bytes,
+            tally,
+        })
     }
 
     pub(crate) fn tally(&self) -> Tally {
@@ -141,14 +183,21 @@ impl DeadLetters {
         first: LetterId,
         mut visit: impl FnMut(LetterId, Letter) -> ControlFlow<()>,
     ) -> db::Result<()> {
-        self.db.scan(Family::DeadLetters, &id_key(first), None, |key, value| {
-            let id = key.last_chunk().map_or(0, |id| u64::from_be_bytes(*id));
-            Ok(visit(id, record::decode(value)?))
-        })
+        self.db
+            .scan(Family::DeadLetters, &id_key(first), None, |key, value| {
+                let id = key.last_chunk().map_or(0, |id| u64::from_be_bytes(*id));
+                Ok(visit(id, record::decode(value)?))
+            })
     }
 
     pub(super) fn edit(&self) -> Edit<'_> {
-        Edit { letters: self, tally: self.tally(), added: HashSet::new(), removed: HashSet::new(), reasons: Vec::new() }
+        Edit {
+            letters: self,
+            tally: self.tally(),
+            added: HashSet::new(),
+            removed: HashSet::new(),
+            reasons: Vec::new(),
+        }
     }
 }
 
@@ -164,8 +213,12 @@ pub(super) struct Edit<'a> {
 impl Edit<'_> {
     pub(super) fn add(&mut self, write: &mut Write, letter: &Letter) -> db::Result<()> {
         if let Some(key) = letter.fingerprint() {
-            let stored =
-                !self.removed.contains(&key) && self.letters.db.get::<()>(Family::DeadLetters, &key)?.is_some();
+            let stored = !self.removed.contains(&key)
+                && self
+                    .letters
+                    .db
+                    .get::<()>(Family::DeadLetters, &key)?
+                    .is_some();
             if stored || !self.added.insert(key.clone()) {
                 return Ok(());
             }
@@ -180,7 +233,11 @@ impl Edit<'_> {
     }
 
     pub(super) fn remove(&mut self, write: &mut Write, id: LetterId) -> db::Result<()> {
-        let Some(letter) = self.letters.db.get::<Letter>(Family::DeadLetters, id_key(id))? else {
+        let Some(letter) = self
+            .letters
+            .db
+            .get::<Letter>(Family::DeadLetters, id_key(id))?
+        else {
             return Ok(());
         };
         if self.removed.insert(id_key(id)) {

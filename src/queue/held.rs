@@ -25,8 +25,15 @@ pub(crate) struct HeldBatch {
 impl HeldBatch {
     /// The number of the last tombstone before it came. Format 2's keys are too short to have one.
     pub(crate) fn last_tombstone(&self) -> u64 {
-        let after_device = self.key.splitn(2, |byte| *byte == 0).nth(1).unwrap_or_default();
-        after_device.get(RANDOM_BYTES..).and_then(|number| number.try_into().ok()).map_or(0, u64::from_be_bytes)
+        let after_device = self
+            .key
+            .splitn(2, |byte| *byte == 0)
+            .nth(1)
+            .unwrap_or_default();
+        after_device
+            .get(RANDOM_BYTES..)
+            .and_then(|number| number.try_into().ok())
+            .map_or(0, u64::from_be_bytes)
     }
 
     pub(crate) fn stage_delete(&self, write: &mut Write) {
@@ -41,7 +48,11 @@ impl Held {
             bytes += (key.len() + value.len()) as u64;
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(Self { db, limit_bytes, bytes: bytes.into() })
+        Ok(Self {
+            db,
+            limit_bytes,
+            bytes: bytes.into(),
+        })
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -49,9 +60,21 @@ impl Held {
     }
 
     /// Returns the bytes that it takes from the budget, to [`Self::release`] if the write fails.
-    pub(crate) fn stage(&self, write: &mut Write, device: &str, batch: &Batch, last_tombstone: u64) -> u64 {
+    pub(crate) fn stage(
+        &self,
+        write: &mut Write,
+        device: &str,
+        batch: &Batch,
+        last_tombstone: u64,
+    ) -> u64 {
         // The order of a device's batches does not matter, so any unused key will do.
-        let key = [device.as_bytes(), &[0], &fastrand::u128(..).to_be_bytes(), &last_tombstone.to_be_bytes()].concat();
+        let key = [
+            device.as_bytes(),
+            &[0],
+            &fastrand::u128(..).to_be_bytes(),
+            &last_tombstone.to_be_bytes(),
+        ]
+        .concat();
         let encoded = record::positional(batch);
         let bytes = (key.len() + encoded.len()) as u64;
         self.bytes.fetch_add(bytes, Ordering::Relaxed);
@@ -67,11 +90,16 @@ impl Held {
     pub(crate) fn devices(&self) -> db::Result<Vec<String>> {
         let mut devices: Vec<String> = Vec::new();
         loop {
-            let start = devices.last().map_or(Vec::new(), |last| [last.as_bytes(), &[1]].concat());
+            let start = devices
+                .last()
+                .map_or(Vec::new(), |last| [last.as_bytes(), &[1]].concat());
             let known = devices.len();
             self.db.scan(Family::Held, &start, None, |key, _| {
                 devices.push(
-                    String::from_utf8_lossy(key.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned(),
+                    String::from_utf8_lossy(
+                        key.split(|byte| *byte == 0).next().unwrap_or_default(),
+                    )
+                    .into_owned(),
                 );
                 Ok(ControlFlow::Break(()))
             })?;
@@ -87,12 +115,21 @@ impl Held {
         let mut weight = 0;
         let start = [after.unwrap_or(device.as_bytes()), &[0]].concat();
         let end = [device.as_bytes(), &[1]].concat();
-        self.db.scan(Family::Held, &start, Some(&end), |key, value| {
-            let batch: Batch = record::decode(value)?;
-            weight += batch.weight().max(1024);
-            page.push(HeldBatch { key: key.to_vec(), bytes: (key.len() + value.len()) as u64, batch });
-            Ok(if weight >= 256 << 10 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
+        self.db
+            .scan(Family::Held, &start, Some(&end), |key, value| {
+                let batch: Batch = record::decode(value)?;
+                weight += batch.weight().max(1024);
+                page.push(HeldBatch {
+                    key: key.to_vec(),
+                    bytes: (key.len() + value.len()) as u64,
+                    batch,
+                });
+                Ok(if weight >= 256 << 10 {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                })
+            })?;
         Ok(page)
     }
 }

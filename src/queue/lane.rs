@@ -48,8 +48,13 @@ impl Offset {
 
     fn from_key(key: &[u8]) -> db::Result<Self> {
         match key.as_chunks() {
-            ([fixes, bytes], []) => Ok(Self { fixes: u64::from_be_bytes(*fixes), bytes: u64::from_be_bytes(*bytes) }),
-            _ => Err(db::Error::Record("a lane's key is not an offset".to_owned())),
+            ([fixes, bytes], []) => Ok(Self {
+                fixes: u64::from_be_bytes(*fixes),
+                bytes: u64::from_be_bytes(*bytes),
+            }),
+            _ => Err(db::Error::Record(
+                "a lane's key is not an offset".to_owned(),
+            )),
         }
     }
 }
@@ -90,7 +95,10 @@ impl LaneState {
     }
 
     fn assert_ordered(&self) {
-        assert!(self.cursor <= self.written && self.written <= self.tail, "a lane is out of order: {self:?}");
+        assert!(
+            self.cursor <= self.written && self.written <= self.tail,
+            "a lane is out of order: {self:?}"
+        );
     }
 
     pub(crate) fn depth(&self) -> u64 {
@@ -128,15 +136,33 @@ pub(crate) struct Lane {
 
 impl Lane {
     pub(super) fn open(db: Arc<Db>, id: LaneId, settings: LaneSettings) -> db::Result<Self> {
-        let cursor: Offset = db.get(Family::Meta, meta_key(id, "cursor"))?.unwrap_or_default();
-        let last = db.last_key(family(id))?.map(|key| Offset::from_key(&key)).transpose()?;
+        let cursor: Offset = db
+            .get(Family::Meta, meta_key(id, "cursor"))?
+            .unwrap_or_default();
+        let last = db
+            .last_key(family(id))?
+            .map(|key| Offset::from_key(&key))
+            .transpose()?;
         // `drop-oldest` may have removed the last records, and their offsets must not come again.
-        let judged = db.get(Family::Meta, meta_key(id, "judged"))?.unwrap_or_default();
+        let judged = db
+            .get(Family::Meta, meta_key(id, "judged"))?
+            .unwrap_or_default();
         let known_gaps: Option<Gaps> = db.get(Family::Meta, meta_key(id, "gaps"))?;
-        let tail = last.unwrap_or_default().max(cursor).max(judged).max(known_gaps.unwrap_or_default().up_to);
+        let tail = last
+            .unwrap_or_default()
+            .max(cursor)
+            .max(judged)
+            .max(known_gaps.unwrap_or_default().up_to);
         // Format 2 did not note what `drop-oldest` gave up, so any gap that it left may be that.
-        let gaps = known_gaps.unwrap_or(Gaps { up_to: tail, lost_fixes: 0 });
-        let earliest_unwritten = if tail > cursor { Millis::MIN } else { Millis::MAX };
+        let gaps = known_gaps.unwrap_or(Gaps {
+            up_to: tail,
+            lost_fixes: 0,
+        });
+        let earliest_unwritten = if tail > cursor {
+            Millis::MIN
+        } else {
+            Millis::MAX
+        };
         let state = LaneState {
             cursor,
             written: cursor,
@@ -146,9 +172,19 @@ impl Lane {
             paused: false,
             unpausing: 0,
         };
-        let arrivals = (tail > cursor).then(|| (tail.fixes, Instant::now())).into_iter().collect();
+        let arrivals = (tail > cursor)
+            .then(|| (tail.fixes, Instant::now()))
+            .into_iter()
+            .collect();
         let progress = Mutex::new(LaneProgress { state, arrivals });
-        let lane = Self { id, settings, db, progress, gaps: gaps.into(), changed: Condvar::new() };
+        let lane = Self {
+            id,
+            settings,
+            db,
+            progress,
+            gaps: gaps.into(),
+            changed: Condvar::new(),
+        };
         if known_gaps.is_none() {
             lane.change_gaps(Write::default(), |_| ())?;
         }
@@ -161,7 +197,11 @@ impl Lane {
 
     /// How long the oldest fix that queries cannot see has waited.
     pub(crate) fn age(&self) -> Duration {
-        self.progress.lock().arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed())
+        self.progress
+            .lock()
+            .arrivals
+            .front()
+            .map_or(Duration::ZERO, |(_, at)| at.elapsed())
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -202,7 +242,10 @@ impl Lane {
     pub(super) fn stage_append(&self, write: &mut Write, record: &Record) -> Offset {
         let tail = self.state().tail;
         let encoded = record::positional_uncompressed(record);
-        let end = Offset { fixes: tail.fixes + record.fixes.len() as u64, bytes: tail.bytes + encoded.len() as u64 };
+        let end = Offset {
+            fixes: tail.fixes + record.fixes.len() as u64,
+            bytes: tail.bytes + encoded.len() as u64,
+        };
         write.put_encoded(family(self.id), end.key(), encoded);
         end
     }
@@ -213,7 +256,10 @@ impl Lane {
         progress.state.earliest_unwritten = progress.state.earliest_unwritten.min(earliest);
         progress.state.assert_ordered();
         // The longer the lane has waited, the coarser the entries, so there are never many.
-        let grain = progress.arrivals.front().map_or(Duration::ZERO, |(_, at)| at.elapsed() / 100);
+        let grain = progress
+            .arrivals
+            .front()
+            .map_or(Duration::ZERO, |(_, at)| at.elapsed() / 100);
         match progress.arrivals.back_mut() {
             Some((fixes, at)) if at.elapsed() < grain => *fixes = tail.fixes,
             _ => progress.arrivals.push_back((tail.fixes, Instant::now())),
@@ -223,18 +269,32 @@ impl Lane {
     }
 
     /// Reads the records after `from`, each with its end, until they hold `fixes`, or `bytes` unpacked.
-    pub(crate) fn read(&self, from: Offset, fixes: u64, bytes: usize) -> db::Result<Vec<(Offset, Record)>> {
+    pub(crate) fn read(
+        &self,
+        from: Offset,
+        fixes: u64,
+        bytes: usize,
+    ) -> db::Result<Vec<(Offset, Record)>> {
         let mut records = Vec::new();
         let mut weight = 0;
         let bound = self.state().tail.key_after();
-        self.db.scan(family(self.id), &from.key_after(), Some(&bound), |key, value| {
-            let end = Offset::from_key(key)?;
-            let record = record::decode::<Record>(value)?;
-            weight += record.fixes.weight();
-            records.push((end, record));
-            let enough = end.fixes - from.fixes >= fixes || weight >= bytes;
-            Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
+        self.db.scan(
+            family(self.id),
+            &from.key_after(),
+            Some(&bound),
+            |key, value| {
+                let end = Offset::from_key(key)?;
+                let record = record::decode::<Record>(value)?;
+                weight += record.fixes.weight();
+                records.push((end, record));
+                let enough = end.fixes - from.fixes >= fixes || weight >= bytes;
+                Ok(if enough {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                })
+            },
+        )?;
         Ok(records)
     }
 
@@ -243,25 +303,40 @@ impl Lane {
         let state = self.state();
         let mut count = 0;
         if state.earliest_unwritten.day() < day {
-            self.db.scan(family(self.id), &state.written.key_after(), Some(&state.tail.key_after()), |_, value| {
-                let record: Record = record::decode(value)?;
-                let old = record.fixes.bundles().filter(|bundle| bundle.latest.day() < day);
-                count += old.map(|bundle| bundle.rows as u64).sum::<u64>();
-                Ok(ControlFlow::Continue(()))
-            })?;
+            self.db.scan(
+                family(self.id),
+                &state.written.key_after(),
+                Some(&state.tail.key_after()),
+                |_, value| {
+                    let record: Record = record::decode(value)?;
+                    let old = record
+                        .fixes
+                        .bundles()
+                        .filter(|bundle| bundle.latest.day() < day);
+                    count += old.map(|bundle| bundle.rows as u64).sum::<u64>();
+                    Ok(ControlFlow::Continue(()))
+                },
+            )?;
         }
         Ok(count)
     }
 
     pub(crate) fn mark_written(&self, written: Offset) {
         let mut progress = self.progress.lock();
-        assert!(written >= progress.state.written, "the written offset went back");
+        assert!(
+            written >= progress.state.written,
+            "the written offset went back"
+        );
         progress.state.written = written;
         if written == progress.state.tail {
             progress.state.earliest_unwritten = Millis::MAX;
         }
         progress.state.assert_ordered();
-        while progress.arrivals.front().is_some_and(|(fixes, _)| *fixes <= written.fixes) {
+        while progress
+            .arrivals
+            .front()
+            .is_some_and(|(fixes, _)| *fixes <= written.fixes)
+        {
             progress.arrivals.pop_front();
         }
     }
@@ -279,8 +354,17 @@ impl Lane {
         if lost == 0 {
             return Ok(());
         }
-        tracing::error!(lane = self.id.name(), fixes = lost, "acknowledged fixes are missing from a lane");
-        self.change_gaps(Write::default(), |gaps| *gaps = Gaps { up_to: to, lost_fixes: gaps.lost_fixes + lost })
+        tracing::error!(
+            lane = self.id.name(),
+            fixes = lost,
+            "acknowledged fixes are missing from a lane"
+        );
+        self.change_gaps(Write::default(), |gaps| {
+            *gaps = Gaps {
+                up_to: to,
+                lost_fixes: gaps.lost_fixes + lost,
+            }
+        })
     }
 
     /// Acknowledged fixes whose records the database has lost.
@@ -304,7 +388,11 @@ impl Lane {
     }
 
     pub(crate) fn stage_trim(&self, write: &mut Write, cursor: Offset) {
-        write.delete_range(family(self.id), self.state().cursor.key(), cursor.key_after());
+        write.delete_range(
+            family(self.id),
+            self.state().cursor.key(),
+            cursor.key_after(),
+        );
         write.put_positional(Family::Meta, meta_key(self.id, "cursor"), &cursor);
     }
 
@@ -323,7 +411,10 @@ impl Lane {
 
     /// Up to where refused fixes have already been made dead letters. It may be inside a record.
     pub(crate) fn judged(&self) -> db::Result<Offset> {
-        Ok(self.db.get(Family::Meta, meta_key(self.id, "judged"))?.unwrap_or_default())
+        Ok(self
+            .db
+            .get(Family::Meta, meta_key(self.id, "judged"))?
+            .unwrap_or_default())
     }
 
     pub(crate) fn stage_judged(&self, write: &mut Write, judged: Offset) {
@@ -331,19 +422,39 @@ impl Lane {
     }
 
     pub(super) fn stage_checkpoint(&self, write: &mut Write) {
-        write.put_positional(Family::Meta, meta_key(self.id, "checkpoint"), &self.state().tail);
+        write.put_positional(
+            Family::Meta,
+            meta_key(self.id, "checkpoint"),
+            &self.state().tail,
+        );
     }
 
     /// Visits the fixes that came after the last checkpoint.
-    pub(crate) fn since_checkpoint(&self, mut visit: impl FnMut(&Batch, Receipt)) -> db::Result<()> {
-        let checkpoint: Offset = self.db.get(Family::Meta, meta_key(self.id, "checkpoint"))?.unwrap_or_default();
-        self.db.scan(family(self.id), &checkpoint.key_after(), None, |_, value| {
-            let record: Record = record::decode(value)?;
-            for bundle in record.fixes.split() {
-                visit(&bundle.unpack().map_err(|error| db::Error::Record(error.to_string()))?, record.receipt);
-            }
-            Ok(ControlFlow::Continue(()))
-        })
+    pub(crate) fn since_checkpoint(
+        &self,
+        mut visit: impl FnMut(&Batch, Receipt),
+    ) -> db::Result<()> {
+        let checkpoint: Offset = self
+            .db
+            .get(Family::Meta, meta_key(self.id, "checkpoint"))?
+            .unwrap_or_default();
+        self.db.scan(
+            family(self.id),
+            &checkpoint.key_after(),
+            None,
+            |_, value| {
+                let record: Record = record::decode(value)?;
+                for bundle in record.fixes.split() {
+                    visit(
+                        &bundle
+                            .unpack()
+                            .map_err(|error| db::Error::Record(error.to_string()))?,
+                        record.receipt,
+                    );
+                }
+                Ok(ControlFlow::Continue(()))
+            },
+        )
     }
 }
 

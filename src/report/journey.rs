@@ -89,7 +89,11 @@ impl JourneyBuilder {
         for fix in fixes.iter().filter(|fix| fix.point.valid) {
             self.journey.fixes += u64::from(self.range.contains(fix.point.time));
             // One fix a second is plenty, and it bounds the work that a window can take.
-            if self.samples.last().is_none_or(|last| second(last.point.time) < second(fix.point.time)) {
+            if self
+                .samples
+                .last()
+                .is_none_or(|last| second(last.point.time) < second(fix.point.time))
+            {
                 self.samples.push(Sample::of(fix));
             }
             if self.samples.len() >= self.judge_at {
@@ -101,7 +105,12 @@ impl JourneyBuilder {
     pub(crate) fn finish(mut self) -> Journey {
         self.judge_up_to(Millis::MAX);
         self.journey.stops.retain(|stop| stop.parked);
-        self.journey.distance_m = self.journey.trips.iter().map(|trip| trip.distance_m.round() as u64).sum();
+        self.journey.distance_m = self
+            .journey
+            .trips
+            .iter()
+            .map(|trip| trip.distance_m.round() as u64)
+            .sum();
         self.journey
     }
 
@@ -114,7 +123,9 @@ impl JourneyBuilder {
         }
         self.judged_to = end;
         // One more is kept than the margin needs: it may be the far end of a gap.
-        let needed_from = self.samples.partition_point(|sample| sample.point.time < end - self.rules.margin());
+        let needed_from = self
+            .samples
+            .partition_point(|sample| sample.point.time < end - self.rules.margin());
         self.samples.drain(..needed_from.saturating_sub(1));
         self.judge_at = self.samples.len() + JUDGE_EVERY_SAMPLES;
     }
@@ -124,7 +135,11 @@ impl JourneyBuilder {
         let end = to.point.time;
         let distance_m = from.place.distance_m(to.place);
         // A tracker that sleeps through the night was parked.
-        let kind = if kind == Kind::Gap && distance_m <= self.rules.radius_m { Kind::Parked } else { kind };
+        let kind = if kind == Kind::Gap && distance_m <= self.rules.radius_m {
+            Kind::Parked
+        } else {
+            kind
+        };
         let previous = self.previous.replace(kind);
         let journey = &mut self.journey;
         if kind == Kind::Driving && self.range.contains(end) {
@@ -132,21 +147,39 @@ impl JourneyBuilder {
         }
         match kind {
             _ if !self.range.contains(end) => {}
-            Kind::Driving => match journey.trips.last_mut().filter(|_| previous == Some(Kind::Driving)) {
+            Kind::Driving => match journey
+                .trips
+                .last_mut()
+                .filter(|_| previous == Some(Kind::Driving))
+            {
                 Some(trip) => {
                     trip.end = end;
                     trip.distance_m += distance_m;
-                    trip.max_speed_kmh =
-                        trip.max_speed_kmh.into_iter().chain(to.point.speed_kmh.get()).reduce(f64::max);
+                    trip.max_speed_kmh = trip
+                        .max_speed_kmh
+                        .into_iter()
+                        .chain(to.point.speed_kmh.get())
+                        .reduce(f64::max);
                 }
                 None => {
                     journey.continues_a_trip |= previous == Some(Kind::Driving);
-                    journey.trips.push(Trip { start, end, distance_m, max_speed_kmh: to.point.speed_kmh.get() });
+                    journey.trips.push(Trip {
+                        start,
+                        end,
+                        distance_m,
+                        max_speed_kmh: to.point.speed_kmh.get(),
+                    });
                 }
             },
             Kind::Parked | Kind::Idle => {
-                match journey.stops.last_mut().filter(|_| matches!(previous, Some(Kind::Parked | Kind::Idle))) {
-                    Some(stop) => (stop.end, stop.parked) = (end, stop.parked || kind == Kind::Parked),
+                match journey
+                    .stops
+                    .last_mut()
+                    .filter(|_| matches!(previous, Some(Kind::Parked | Kind::Idle)))
+                {
+                    Some(stop) => {
+                        (stop.end, stop.parked) = (end, stop.parked || kind == Kind::Parked)
+                    }
                     None => journey.stops.push(Stop {
                         start,
                         end,

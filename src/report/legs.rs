@@ -16,9 +16,17 @@ pub(super) struct Sample {
 
 impl Sample {
     pub(super) fn of(fix: Fix<'_>) -> Self {
-        let slow = fix.point.speed_kmh.get().is_none_or(|speed| speed <= FASTEST_PARKED_KMH);
+        let slow = fix
+            .point
+            .speed_kmh
+            .get()
+            .is_none_or(|speed| speed <= FASTEST_PARKED_KMH);
         let switched_off = slow && fix.attributes.get(Key::IGNITION) == Some(Value::Bool(false));
-        Self { point: fix.point, place: Place::of(&fix.point), switched_off }
+        Self {
+            point: fix.point,
+            place: Place::of(&fix.point),
+            switched_off,
+        }
     }
 
     fn is_within(&self, radius_m: f64, other: &Self) -> bool {
@@ -38,11 +46,19 @@ pub(super) enum Kind {
 
 /// Returns the samples without their spikes, and the kind of the leg after each but the last.
 pub(super) fn judge(samples: &[Sample], rules: &Rules) -> (Vec<Sample>, Vec<Kind>) {
-    let by_speed =
-        |samples: &[Sample]| samples.windows(2).map(|leg| kind_by_speed(&leg[0], &leg[1], rules)).collect::<Vec<_>>();
+    let by_speed = |samples: &[Sample]| {
+        samples
+            .windows(2)
+            .map(|leg| kind_by_speed(&leg[0], &leg[1], rules))
+            .collect::<Vec<_>>()
+    };
     let first_look = by_speed(samples);
-    let is_spike = |index: usize| index > 0 && first_look.get(index - 1..=index) == Some(&[Kind::Jump; 2]);
-    let samples: Vec<_> = (0..samples.len()).filter(|index| !is_spike(*index)).map(|index| samples[index]).collect();
+    let is_spike =
+        |index: usize| index > 0 && first_look.get(index - 1..=index) == Some(&[Kind::Jump; 2]);
+    let samples: Vec<_> = (0..samples.len())
+        .filter(|index| !is_spike(*index))
+        .map(|index| samples[index])
+        .collect();
     let mut kinds = by_speed(&samples);
     for_each_run(&samples, &mut kinds, Kind::Driving, |stretch, kinds| {
         mark_still_windows(stretch, kinds, rules);
@@ -53,7 +69,10 @@ pub(super) fn judge(samples: &[Sample], rules: &Rules) -> (Vec<Sample>, Vec<Kind
             }
         }
         for_each_run(stretch, kinds, Kind::Driving, |trip, kinds| {
-            if trip.iter().all(|sample| sample.is_within(rules.radius_m, &trip[0])) {
+            if trip
+                .iter()
+                .all(|sample| sample.is_within(rules.radius_m, &trip[0]))
+            {
                 kinds.fill(Kind::Idle);
             }
         });
@@ -73,7 +92,12 @@ fn kind_by_speed(from: &Sample, to: &Sample, rules: &Rules) -> Kind {
 }
 
 /// Visits each longest run of legs of one kind, with the samples at their ends.
-fn for_each_run(samples: &[Sample], kinds: &mut [Kind], wanted: Kind, mut visit: impl FnMut(&[Sample], &mut [Kind])) {
+fn for_each_run(
+    samples: &[Sample],
+    kinds: &mut [Kind],
+    wanted: Kind,
+    mut visit: impl FnMut(&[Sample], &mut [Kind]),
+) {
     let mut start = 0;
     for run in kinds.chunk_by_mut(|a, b| a == b) {
         let end = start + run.len();
@@ -87,8 +111,12 @@ fn for_each_run(samples: &[Sample], kinds: &mut [Kind], wanted: Kind, mut visit:
 fn mark_still_windows(samples: &[Sample], kinds: &mut [Kind], rules: &Rules) {
     let mut marked_to = 0;
     for (start, anchor) in samples.iter().enumerate() {
-        let mut near = samples[start..].iter().take_while(|sample| sample.is_within(rules.radius_m, anchor));
-        if let Some(legs) = near.position(|sample| sample.point.time.since(anchor.point.time) >= rules.stop) {
+        let mut near = samples[start..]
+            .iter()
+            .take_while(|sample| sample.is_within(rules.radius_m, anchor));
+        if let Some(legs) =
+            near.position(|sample| sample.point.time.since(anchor.point.time) >= rules.stop)
+        {
             kinds[start.max(marked_to)..start + legs].fill(Kind::Parked);
             marked_to = start + legs;
         }
@@ -112,10 +140,28 @@ fn give_back_approaches(samples: &[Sample], kinds: &mut [Kind], rules: &Rules) {
 
 /// How many legs from the edge of a stop each bring the vehicle closer to where it comes to rest.
 fn approach_legs<'a>(inwards: impl Iterator<Item = &'a Sample> + Clone, rules: &Rules) -> usize {
-    let Some(edge) = inwards.clone().next().map(|sample| sample.point.time) else { return 0 };
-    let from_edge = |sample: &Sample| sample.point.time.since(edge).max(edge.since(sample.point.time));
-    let Some(rest) = inwards.clone().find(|sample| from_edge(sample) >= rules.stop) else { return 0 };
-    let closer =
-        |(from, to): &(&Sample, &Sample)| to.place.chord_squared(rest.place) < from.place.chord_squared(rest.place);
-    inwards.clone().zip(inwards.skip(1)).take_while(|leg| from_edge(leg.1) < rules.stop / 2 && closer(leg)).count()
+    let Some(edge) = inwards.clone().next().map(|sample| sample.point.time) else {
+        return 0;
+    };
+    let from_edge = |sample: &Sample| {
+        sample
+            .point
+            .time
+            .since(edge)
+            .max(edge.since(sample.point.time))
+    };
+    let Some(rest) = inwards
+        .clone()
+        .find(|sample| from_edge(sample) >= rules.stop)
+    else {
+        return 0;
+    };
+    let closer = |(from, to): &(&Sample, &Sample)| {
+        to.place.chord_squared(rest.place) < from.place.chord_squared(rest.place)
+    };
+    inwards
+        .clone()
+        .zip(inwards.skip(1))
+        .take_while(|leg| from_edge(leg.1) < rules.stop / 2 && closer(leg))
+        .count()
 }

@@ -15,12 +15,16 @@ pub(crate) struct Simplifier {
 
 impl Simplifier {
     pub(crate) fn new(tolerance_m: f64) -> Self {
-        Self { tolerance_m, block: Track::default() }
+        Self {
+            tolerance_m,
+            block: Track::default(),
+        }
     }
 
     pub(crate) fn push(&mut self, fix: Fix<'_>, out: &mut Track) {
         self.block.push(fix);
-        if self.block.len() == BLOCK_FIXES || self.block.weight(0..self.block.len()) >= BLOCK_BYTES {
+        if self.block.len() == BLOCK_FIXES || self.block.weight(0..self.block.len()) >= BLOCK_BYTES
+        {
             self.finish(out);
             // The block's last fix is also the next one's first.
             out.truncate(out.len() - 1);
@@ -31,14 +35,22 @@ impl Simplifier {
     /// Adds the fixes without which the line would stray further than the tolerance.
     pub(crate) fn finish(&mut self, out: &mut Track) {
         let places: Vec<_> = self.block.points().iter().map(Place::of).collect();
-        let Some(last) = places.len().checked_sub(1) else { return };
+        let Some(last) = places.len().checked_sub(1) else {
+            return;
+        };
         let mut start = 0;
         let mut ends = vec![last];
         out.push(self.block.get(0));
         while let Some(&end) = ends.last().filter(|end| **end > start) {
-            let offsets =
-                (start + 1..end).map(|index| (index, places[index].off_line_squared(places[start], places[end])));
-            match offsets.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, squared)| *squared > self.tolerance_m.powi(2))
+            let offsets = (start + 1..end).map(|index| {
+                (
+                    index,
+                    places[index].off_line_squared(places[start], places[end]),
+                )
+            });
+            match offsets
+                .max_by(|a, b| a.1.total_cmp(&b.1))
+                .filter(|(_, squared)| *squared > self.tolerance_m.powi(2))
             {
                 Some((furthest, _)) => ends.push(furthest),
                 None => {

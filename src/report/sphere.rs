@@ -31,7 +31,10 @@ impl Place {
 
     /// Along the great circle.
     pub(super) fn distance_m(self, other: Self) -> f64 {
-        2.0 * EARTH_M * (self.chord_squared(other).sqrt() / (2.0 * EARTH_M)).min(1.0).asin()
+        2.0 * EARTH_M
+            * (self.chord_squared(other).sqrt() / (2.0 * EARTH_M))
+                .min(1.0)
+                .asin()
     }
 
     /// The squared distance to the straight line between two places.
@@ -39,6 +42,8 @@ impl Place {
         let line = start.towards(end);
         let own = start.towards(self);
         let along = (dot(own, line) / dot(line, line).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
-        self.chord_squared(Self([0, 1, 2].map(|axis| start.0[axis] + along * line[axis])))
+        self.chord_squared(Self(
+            [0, 1, 2].map(|axis| start.0[axis] + along * line[axis]),
+        ))
     }
 }

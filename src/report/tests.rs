@@ -3,8 +3,12 @@ use std::time::Duration;
 use super::*;
 use crate::fix::{AttributeWriter, Day, Degrees, Fix, Key, Millis, Point, TimeRange, Track, Value};
 
-const RULES: Rules =
-    Rules { radius_m: 200.0, stop: Duration::from_secs(180), gap: Duration::from_secs(3600), max_speed_kmh: 300.0 };
+const RULES: Rules = Rules {
+    radius_m: 200.0,
+    stop: Duration::from_secs(180),
+    gap: Duration::from_secs(3600),
+    max_speed_kmh: 300.0,
+};
 const METRES_PER_DEGREE: f64 = 111_195.08;
 
 /// A vehicle on the equator that reports every ten seconds.
@@ -20,15 +24,25 @@ impl Drive {
     fn from(lon: f64) -> Self {
         let time = Day(20_000).range().from;
         let random = fastrand::Rng::with_seed(7);
-        Self { fixes: Track::default(), time, east_m: lon * METRES_PER_DEGREE, ignition: None, random }
+        Self {
+            fixes: Track::default(),
+            time,
+            east_m: lon * METRES_PER_DEGREE,
+            ignition: None,
+            random,
+        }
     }
 
     fn report(&mut self, off_m: f64) -> &mut Self {
         let lon = ((self.east_m + off_m) / METRES_PER_DEGREE + 180.0).rem_euclid(360.0) - 180.0;
         let mut attributes = AttributeWriter::default();
-        self.ignition.into_iter().for_each(|on| attributes.add(Key::IGNITION, Value::Bool(on)));
-        self.fixes
-            .push(Fix { point: Point::new(self.time, Degrees(0), Degrees::new(lon)), attributes: attributes.finish() });
+        self.ignition
+            .into_iter()
+            .for_each(|on| attributes.add(Key::IGNITION, Value::Bool(on)));
+        self.fixes.push(Fix {
+            point: Point::new(self.time, Degrees(0), Degrees::new(lon)),
+            attributes: attributes.finish(),
+        });
         self.time = self.time.plus(10_000);
         self
     }
@@ -59,24 +73,56 @@ impl Drive {
 
     fn outline(&self) -> (u64, usize, usize, usize) {
         let journey = self.journey(TimeRange::ALL);
-        (journey.distance_m, journey.trips.len(), journey.stops.len(), journey.gaps.len())
+        (
+            journey.distance_m,
+            journey.trips.len(),
+            journey.stops.len(),
+            journey.gaps.len(),
+        )
     }
 }
 
 #[test]
 fn a_stop_splits_trips_and_takes_none_of_their_distance() {
-    assert_eq!(Drive::from(30.0).report(0.0).drive(5000).park(600, 0.0).drive(5000).outline(), (10_000, 2, 1, 0));
-    assert_eq!(Drive::from(30.0).report(0.0).drive(5000).park(60, 0.0).drive(5000).outline(), (10_000, 1, 0, 0));
+    assert_eq!(
+        Drive::from(30.0)
+            .report(0.0)
+            .drive(5000)
+            .park(600, 0.0)
+            .drive(5000)
+            .outline(),
+        (10_000, 2, 1, 0)
+    );
+    assert_eq!(
+        Drive::from(30.0)
+            .report(0.0)
+            .drive(5000)
+            .park(60, 0.0)
+            .drive(5000)
+            .outline(),
+        (10_000, 1, 0, 0)
+    );
 }
 
 #[test]
 fn parked_drift_adds_nothing() {
-    assert_eq!(Drive::from(30.0).park(8 * 3600, 80.0).outline(), (0, 0, 1, 0));
+    assert_eq!(
+        Drive::from(30.0).park(8 * 3600, 80.0).outline(),
+        (0, 0, 1, 0)
+    );
 }
 
 #[test]
 fn a_spike_adds_nothing_and_splits_nothing() {
-    assert_eq!(Drive::from(30.0).report(0.0).drive(1000).report(90_000.0).drive(1000).outline(), (2000, 1, 0, 0));
+    assert_eq!(
+        Drive::from(30.0)
+            .report(0.0)
+            .drive(1000)
+            .report(90_000.0)
+            .drive(1000)
+            .outline(),
+        (2000, 1, 0, 0)
+    );
 }
 
 #[test]
@@ -100,7 +146,10 @@ fn switching_off_is_a_stop_however_short() {
 
 #[test]
 fn the_antimeridian_is_no_obstacle() {
-    assert_eq!(Drive::from(179.99).report(0.0).drive(3000).outline(), (3000, 1, 0, 0));
+    assert_eq!(
+        Drive::from(179.99).report(0.0).drive(3000).outline(),
+        (3000, 1, 0, 0)
+    );
 }
 
 #[test]
@@ -114,12 +163,25 @@ fn days_add_up_to_the_whole() {
         drive.time = drive.time.plus(silence_ms);
     }
     let whole = drive.journey(TimeRange::ALL);
-    let days = (20_000..20_006).map(|day| drive.journey(Day(day).range())).collect::<Vec<_>>();
-    let metres = |journey: &Journey| journey.trips.iter().map(|trip| trip.distance_m).sum::<f64>();
-    assert!(days.iter().any(|day| day.continues_a_trip), "no trip crossed midnight");
+    let days = (20_000..20_006)
+        .map(|day| drive.journey(Day(day).range()))
+        .collect::<Vec<_>>();
+    let metres = |journey: &Journey| {
+        journey
+            .trips
+            .iter()
+            .map(|trip| trip.distance_m)
+            .sum::<f64>()
+    };
+    assert!(
+        days.iter().any(|day| day.continues_a_trip),
+        "no trip crossed midnight"
+    );
     assert!((days.iter().map(metres).sum::<f64>() - metres(&whole)).abs() < 1e-3);
     assert_eq!(
-        days.iter().map(|day| day.trips.len() - usize::from(day.continues_a_trip)).sum::<usize>(),
+        days.iter()
+            .map(|day| day.trips.len() - usize::from(day.continues_a_trip))
+            .sum::<usize>(),
         whole.trips.len()
     );
 }
@@ -130,7 +192,10 @@ fn simplifying_keeps_the_ends_and_the_turns() {
     drive.report(0.0).drive(2000).report(-900.0);
     let mut simplifier = Simplifier::new(10.0);
     let mut kept = Track::default();
-    drive.fixes.iter().for_each(|fix| simplifier.push(fix, &mut kept));
+    drive
+        .fixes
+        .iter()
+        .for_each(|fix| simplifier.push(fix, &mut kept));
     simplifier.finish(&mut kept);
     assert!(kept.iter().eq([0, 20, 21].map(|row| drive.fixes.get(row))));
 }

@@ -57,14 +57,20 @@ pub(crate) fn serve_one_command(
         let runtime = event_loop("admin", None)?;
         let running = Node::open(config, folder, role)?;
         connection.set_nonblocking(true)?;
-        let connection = runtime.block_on(async { tokio::net::UnixStream::from_std(connection) })?;
+        let connection =
+            runtime.block_on(async { tokio::net::UnixStream::from_std(connection) })?;
         Ok((runtime, running, connection))
     };
     match start() {
         Err(error) => opened(Err(error)),
         Ok((runtime, running, connection)) => {
             opened(Ok(()));
-            runtime.block_on(serve_http(connection, web::admin_router(&running.node), None, None));
+            runtime.block_on(serve_http(
+                connection,
+                web::admin_router(&running.node),
+                None,
+                None,
+            ));
             drop(running);
             runtime.shutdown_background();
         }

@@ -32,7 +32,9 @@ impl EventLoops {
 }
 
 pub(super) fn event_loop(name: &str, priority: Option<Priority>) -> io::Result<Runtime> {
-    let threads = std::thread::available_parallelism().map_or(2, usize::from).min(8);
+    let threads = std::thread::available_parallelism()
+        .map_or(2, usize::from)
+        .min(8);
     Builder::new_multi_thread()
         .worker_threads(threads)
         .max_blocking_threads(64)

@@ -23,7 +23,9 @@ pub(super) async fn serve_http(
     switch: Option<LoopSwitch>,
 ) {
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(head_timeout);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(head_timeout);
     if head_timeout.is_some() {
         builder.max_buf_size(MAX_HEAD_BYTES);
         // A modem closes its half once it has sent the request, and still waits for the reply.
@@ -36,5 +38,7 @@ pub(super) async fn serve_http(
         }
         router.call(request)
     });
-    _ = builder.serve_connection(TokioIo::new(stream), service).await;
+    _ = builder
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
 }

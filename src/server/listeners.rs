@@ -32,7 +32,11 @@ pub(super) struct Bound {
 
 impl Bound {
     pub(super) fn to(service: Service, address: SocketAddr) -> Result<Self> {
-        let tries = if address.port() == 0 { TRIES_FOR_ANY_PORT } else { 1 };
+        let tries = if address.port() == 0 {
+            TRIES_FOR_ANY_PORT
+        } else {
+            1
+        };
         let mut bound = Self::try_once(service, address);
         for _ in 1..tries {
             bound = bound.or_else(|_| Self::try_once(service, address));
@@ -54,10 +58,20 @@ impl Bound {
             socket.set_nonblocking(true)?;
             udp = Some((socket, protocol, datagrams));
         }
-        Ok(Self { service, address, tcp, udp })
+        Ok(Self {
+            service,
+            address,
+            tcp,
+            udp,
+        })
     }
 
-    pub(super) fn start(self, node: &Arc<Node>, loops: &EventLoops, metrics: &PrometheusHandle) -> io::Result<()> {
+    pub(super) fn start(
+        self,
+        node: &Arc<Node>,
+        loops: &EventLoops,
+        metrics: &PrometheusHandle,
+    ) -> io::Result<()> {
         let timeout = Some(node.config.connections.message_timeout.value);
         let ingest = node.services.ingest.clone();
         let uploads = loops.uploads.handle().clone();
@@ -85,20 +99,26 @@ impl Bound {
                 let router = web::ingest_router(node);
                 accept(node, self.tcp, Share::Trackers, move |stream| {
                     let switch = LoopSwitch::default();
-                    let connection = serve_http(stream, router.clone(), timeout, Some(switch.clone()));
+                    let connection =
+                        serve_http(stream, router.clone(), timeout, Some(switch.clone()));
                     switch.drive(connection, uploads.clone())
                 })
             }
             Service::Web => {
-                let map = loops.readers.block_on(BaseMap::open(&node.config)).unwrap_or_else(|error| {
-                    tracing::error!("the map shows the built-in outline, because {error:#}");
-                    BaseMap::none()
-                });
+                let map = loops
+                    .readers
+                    .block_on(BaseMap::open(&node.config))
+                    .unwrap_or_else(|error| {
+                        tracing::error!("the map shows the built-in outline, because {error:#}");
+                        BaseMap::none()
+                    });
                 let _entered = loops.readers.enter();
                 let is_private = self.address.ip().to_canonical().is_loopback();
                 let requires_token = node.config.web.require_token || !is_private;
                 let router = web::web_router(node, requires_token, map, metrics.clone());
-                accept(node, self.tcp, Share::Readers, move |stream| serve_http(stream, router.clone(), timeout, None))
+                accept(node, self.tcp, Share::Readers, move |stream| {
+                    serve_http(stream, router.clone(), timeout, None)
+                })
             }
         }
     }
@@ -113,6 +133,8 @@ fn accept<F: Future<Output = ()> + Send + 'static>(
 ) -> io::Result<()> {
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let node = node.clone();
-    tokio::spawn(threads::vital(async move { node.connections.accept(listener, share, serve).await }));
+    tokio::spawn(threads::vital(async move {
+        node.connections.accept(listener, share, serve).await
+    }));
     Ok(())
 }

@@ -29,11 +29,19 @@ pub(crate) fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
     let Claim::Ours(folder) = Folder::claim(&config.data_dir, Role::Server)? else {
-        bail!("another server is already running on {}", config.data_dir.display());
+        bail!(
+            "another server is already running on {}",
+            config.data_dir.display()
+        );
     };
-    let listeners = config.listen.addresses().map(|(service, address)| Bound::to(service, address));
+    let listeners = config
+        .listen
+        .addresses()
+        .map(|(service, address)| Bound::to(service, address));
     let listeners = listeners.collect::<Result<Vec<_>>>()?;
-    let metrics = PrometheusBuilder::new().set_buckets(&COMMIT_BUCKETS)?.install_recorder()?;
+    let metrics = PrometheusBuilder::new()
+        .set_buckets(&COMMIT_BUCKETS)?
+        .install_recorder()?;
     crate::health::describe_metrics();
     let loops = EventLoops::start()?;
     let mut stop = std::pin::pin!(stop);
@@ -46,13 +54,17 @@ pub(crate) fn serve(
     recovering.abort();
 
     let node = &running.node;
-    let addresses = listeners.iter().map(|bound| (bound.service.name().to_owned(), bound.address.to_string()));
+    let addresses = listeners
+        .iter()
+        .map(|bound| (bound.service.name().to_owned(), bound.address.to_string()));
     let addresses = node.listening.get_or_init(|| addresses.collect());
     for listener in listeners {
         listener.start(node, &loops, &metrics)?;
     }
     admin_socket::start(node, &loops.readers)?;
-    loops.live.spawn(every(Duration::from_secs(5), move || metrics.run_upkeep()));
+    loops
+        .live
+        .spawn(every(Duration::from_secs(5), move || metrics.run_upkeep()));
     // On the live loop, so that it falls silent if that does.
     loops.live.spawn(systemd::feed_watchdog(node.clone()));
     systemd::say_ready();

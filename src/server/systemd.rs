@@ -14,11 +14,16 @@ fn notify(state: NotifyState<'_>) {
 
 /// Keeps a long recovery from being taken for a hang.
 pub(super) async fn keep_asking_for_time() {
-    every(Duration::from_secs(5), || notify(NotifyState::ExtendTimeoutUsec(15_000_000))).await;
+    every(Duration::from_secs(5), || {
+        notify(NotifyState::ExtendTimeoutUsec(15_000_000))
+    })
+    .await;
 }
 
 pub(super) async fn feed_watchdog(node: Arc<Node>) {
-    let Some(limit) = sd_notify::watchdog_enabled() else { return };
+    let Some(limit) = sd_notify::watchdog_enabled() else {
+        return;
+    };
     let feed = || {
         if node.is_making_progress() {
             notify(NotifyState::Watchdog);

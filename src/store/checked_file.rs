@@ -34,14 +34,27 @@ pub(super) struct SummingWriter<W> {
 
 impl<W> SummingWriter<W> {
     pub(super) fn new(sink: W) -> Self {
-        Self { sink, bytes: 0, whole: Hasher::new(), block: Hasher::new(), blocks: Vec::new() }
+        Self {
+            sink,
+            bytes: 0,
+            whole: Hasher::new(),
+            block: Hasher::new(),
+            blocks: Vec::new(),
+        }
     }
 
     pub(super) fn finish(mut self) -> (W, Checksums) {
         if !self.bytes.is_multiple_of(BLOCK_BYTES) {
             self.blocks.push(self.block.finalize());
         }
-        (self.sink, Checksums { bytes: self.bytes, whole: self.whole.finalize(), blocks: self.blocks })
+        (
+            self.sink,
+            Checksums {
+                bytes: self.bytes,
+                whole: self.whole.finalize(),
+                blocks: self.blocks,
+            },
+        )
     }
 }
 
@@ -51,7 +64,10 @@ impl<W: Write> Write for SummingWriter<W> {
         let mut rest = &data[..written];
         self.whole.update(rest);
         while !rest.is_empty() {
-            let (part, after) = rest.split_at(rest.len().min((BLOCK_BYTES - self.bytes % BLOCK_BYTES) as usize));
+            let (part, after) = rest.split_at(
+                rest.len()
+                    .min((BLOCK_BYTES - self.bytes % BLOCK_BYTES) as usize),
+            );
             self.block.update(part);
             self.bytes += part.len() as u64;
             if self.bytes.is_multiple_of(BLOCK_BYTES) {
@@ -93,23 +109,34 @@ impl ChunkReader for CheckedFile {
 
     /// With an offset index, Parquet asks for this only to read the end of the footer.
     fn get_read(&self, start: u64) -> Result<Self::T> {
-        Ok(self.get_bytes(start, self.bytes.saturating_sub(start) as usize)?.reader())
+        Ok(self
+            .get_bytes(start, self.bytes.saturating_sub(start) as usize)?
+            .reader())
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
-        let end = start.checked_add(length as u64).filter(|end| *end <= self.bytes);
+        let end = start
+            .checked_add(length as u64)
+            .filter(|end| *end <= self.bytes);
         let end = end.ok_or_else(|| ParquetError::EOF("a read goes past the end".to_owned()))?;
         let first_block = start / BLOCK_BYTES;
         let from = first_block * BLOCK_BYTES;
         let mut data = vec![0; (end.next_multiple_of(BLOCK_BYTES).min(self.bytes) - from) as usize];
         faults::before(Step::Read)?;
-        self.file.read_exact_at(&mut data, from).inspect_err(|error| {
-            self.is_damaged.fetch_or(error.kind() == io::ErrorKind::UnexpectedEof, Ordering::Relaxed);
-        })?;
+        self.file
+            .read_exact_at(&mut data, from)
+            .inspect_err(|error| {
+                self.is_damaged.fetch_or(
+                    error.kind() == io::ErrorKind::UnexpectedEof,
+                    Ordering::Relaxed,
+                );
+            })?;
         for (number, block) in (first_block as usize..).zip(data.chunks(BLOCK_BYTES as usize)) {
             if self.outline.block_checksums.get(number) != Some(&crc32fast::hash(block)) {
                 self.is_damaged.store(true, Ordering::Relaxed);
-                return Err(ParquetError::General(format!("block {number} fails its checksum")));
+                return Err(ParquetError::General(format!(
+                    "block {number} fails its checksum"
+                )));
             }
         }
         Ok(Bytes::from(data).slice((start - from) as usize..(end - from) as usize))

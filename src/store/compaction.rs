@@ -32,8 +32,15 @@ type Segments = Vec<Arc<Segment>>;
 impl Store {
     pub(super) fn sound_segments(&self, partition: Partition) -> Segments {
         let contents = self.contents();
-        let segments = contents.partitions.get(&partition).into_iter().flat_map(|segments| segments.iter());
-        segments.filter(|segment| !segment.is_damaged()).cloned().collect()
+        let segments = contents
+            .partitions
+            .get(&partition)
+            .into_iter()
+            .flat_map(|segments| segments.iter());
+        segments
+            .filter(|segment| !segment.is_damaged())
+            .cloned()
+            .collect()
     }
 
     pub(super) fn partitions(&self) -> Vec<Partition> {
@@ -41,8 +48,20 @@ impl Store {
     }
 
     fn merge(&self, partition: Partition, inputs: Segments) -> Result<()> {
-        let level = inputs.iter().map(|input| input.entry.level).max().unwrap_or(0).saturating_add(1);
-        self.replace(inputs, &Output { partition, level, keep: None })?;
+        let level = inputs
+            .iter()
+            .map(|input| input.entry.level)
+            .max()
+            .unwrap_or(0)
+            .saturating_add(1);
+        self.replace(
+            inputs,
+            &Output {
+                partition,
+                level,
+                keep: None,
+            },
+        )?;
         metrics::counter!("trackyard_compactions_total").increment(1);
         Ok(())
     }
@@ -54,7 +73,11 @@ impl Store {
             let segments = self.sound_segments(partition);
             let inputs = match pace {
                 Pace::OnlyIfUrgent => crowded(&segments, MAX_FAN_IN),
-                Pace::Normal if partition != Partition::Day(today) && is_ready_to_settle(&segments) => Some(segments),
+                Pace::Normal
+                    if partition != Partition::Day(today) && is_ready_to_settle(&segments) =>
+                {
+                    Some(segments)
+                }
                 Pace::Normal => crowded(&segments, FAN_IN),
             };
             if let Some(inputs) = inputs {
@@ -80,16 +103,25 @@ impl Store {
     pub(super) fn merge_fully(&self, partition: Partition) -> Result<()> {
         let mut groups = overlapping_groups(self.sound_segments(partition));
         groups.retain(|group| group.len() > 1 || group[0].entry.level == 0);
-        groups.into_iter().try_for_each(|group| self.merge(partition, group))
+        groups
+            .into_iter()
+            .try_for_each(|group| self.merge(partition, group))
     }
 
     pub(super) fn fixes_by_day(&self, segments: &[Arc<Segment>]) -> Result<BTreeMap<Day, u64>> {
         until_current(|| {
             let mut days = BTreeMap::new();
-            Snapshot::of(&self.files, None, segments).scan(&Selection::all(TimeRange::ALL), |chunk| {
-                chunk.fixes.points().iter().for_each(|point| *days.entry(point.time.day()).or_default() += 1);
-                Ok(ControlFlow::Continue(()))
-            })?;
+            Snapshot::of(&self.files, None, segments).scan(
+                &Selection::all(TimeRange::ALL),
+                |chunk| {
+                    chunk
+                        .fixes
+                        .points()
+                        .iter()
+                        .for_each(|point| *days.entry(point.time.day()).or_default() += 1);
+                    Ok(ControlFlow::Continue(()))
+                },
+            )?;
             Ok(days)
         })
     }
@@ -100,20 +132,33 @@ impl Store {
         let undated = self.sound_segments(Partition::Undated);
         let mut days = self.fixes_by_day(&undated)?;
         let partitions = self.partitions();
-        days.retain(|day, fixes| *fixes >= worth_a_folder || partitions.binary_search(&Partition::Day(*day)).is_ok());
+        days.retain(|day, fixes| {
+            *fixes >= worth_a_folder || partitions.binary_search(&Partition::Day(*day)).is_ok()
+        });
         if days.is_empty() {
             return Ok(());
         }
         let sources = Snapshot::of(&self.files, None, &undated);
         let attribute_counts = sources.attribute_counts(&Selection::all(TimeRange::ALL))?;
         for day in days.keys() {
-            let output = Output { partition: Partition::Day(*day), level: 1, keep: None };
+            let output = Output {
+                partition: Partition::Day(*day),
+                level: 1,
+                keep: None,
+            };
             self.write_pieces(&sources, &attribute_counts, &output, |piece, _| {
                 self.commit_segments(piece.into_iter().collect(), &[], Write::default(), |_| ())
             })?;
         }
         let stays_undated = |day: Day| !days.contains_key(&day);
-        self.replace(undated, &Output { partition: Partition::Undated, level: 1, keep: Some(&stays_undated) })
+        self.replace(
+            undated,
+            &Output {
+                partition: Partition::Undated,
+                level: 1,
+                keep: Some(&stays_undated),
+            },
+        )
     }
 }
 
@@ -124,7 +169,11 @@ fn crowded(segments: &[Arc<Segment>], fan_in: usize) -> Option<Segments> {
     }
     let levels: BTreeSet<u8> = segments.iter().map(|segment| segment.entry.level).collect();
     levels.into_iter().find_map(|level| {
-        let peers = || segments.iter().filter(move |segment| segment.entry.level == level);
+        let peers = || {
+            segments
+                .iter()
+                .filter(move |segment| segment.entry.level == level)
+        };
         // The most files overlap at the start of one of them.
         peers().find_map(|start| {
             let device = &start.entry.first_device;
@@ -142,12 +191,18 @@ fn crowded(segments: &[Arc<Segment>], fan_in: usize) -> Option<Segments> {
 /// Whether a finished day fits one file, and enough of it would change to pay for writing that.
 fn is_ready_to_settle(segments: &[Arc<Segment>]) -> bool {
     let rows = || segments.iter().map(|segment| segment.entry.rows);
-    let largest_merged =
-        segments.iter().filter(|segment| segment.entry.level > 0).map(|segment| segment.entry.rows).max().unwrap_or(0);
+    let largest_merged = segments
+        .iter()
+        .filter(|segment| segment.entry.level > 0)
+        .map(|segment| segment.entry.rows)
+        .max()
+        .unwrap_or(0);
     let total: u64 = rows().sum();
     (1..=PIECE_ROWS).contains(&total)
         && (total - largest_merged) * 8 >= total
-        && segments.iter().all(|segment| time::monotonic() - segment.made >= SETTLED_AFTER)
+        && segments
+            .iter()
+            .all(|segment| time::monotonic() - segment.made >= SETTLED_AFTER)
 }
 
 /// Splits files into groups between which no device is shared. Small neighbours go together too.

@@ -64,7 +64,13 @@ fn before_every_follower() -> Stamp {
 }
 
 impl Entry {
-    pub(super) fn new(id: u64, partition: Partition, level: u8, index: &Index, checksums: &Checksums) -> Self {
+    pub(super) fn new(
+        id: u64,
+        partition: Partition,
+        level: u8,
+        index: &Index,
+        checksums: &Checksums,
+    ) -> Self {
         let runs = || index.devices().flat_map(|(_, runs)| runs);
         Self {
             id,
@@ -73,7 +79,11 @@ impl Entry {
             rows: index.rows().into(),
             bytes: checksums.bytes,
             checksum: checksums.whole,
-            first_device: index.devices().next().map_or("", |(device, _)| device).to_owned(),
+            first_device: index
+                .devices()
+                .next()
+                .map_or("", |(device, _)| device)
+                .to_owned(),
             last_device: index.last_device().unwrap_or_default().to_owned(),
             first_time: runs().map(|run| run.first).min().unwrap_or_default(),
             last_time: runs().map(|run| run.last).max().unwrap_or_default(),
@@ -97,7 +107,9 @@ impl Entry {
 
     /// From the data folder.
     pub(crate) fn path(&self) -> PathBuf {
-        [ROUTES, &self.partition.folder(), &self.file_name()].iter().collect()
+        [ROUTES, &self.partition.folder(), &self.file_name()]
+            .iter()
+            .collect()
     }
 
     pub(super) fn may_hold(&self, selection: &Selection) -> bool {

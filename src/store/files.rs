@@ -58,8 +58,12 @@ pub(super) struct Files {
 }
 
 fn cache_of<T: Send + Sync + 'static>(bytes: fn(&T) -> usize) -> Cache<u64, Arc<T>> {
-    let builder = Cache::builder().max_capacity(CACHE_BYTES).eviction_policy(EvictionPolicy::lru());
-    builder.weigher(move |_, entry: &Arc<T>| bytes(entry) as u32).build()
+    let builder = Cache::builder()
+        .max_capacity(CACHE_BYTES)
+        .eviction_policy(EvictionPolicy::lru());
+    builder
+        .weigher(move |_, entry: &Arc<T>| bytes(entry) as u32)
+        .build()
 }
 
 impl Files {
@@ -92,7 +96,13 @@ impl Files {
 
     /// Moves a file out of `routes`, where other engines would read it.
     pub(super) fn set_aside(&self, path: &Path, folder: &str) -> io::Result<()> {
-        durable::rename(path, &self.root.join(folder).join(path.file_name().expect("a file has a name")))
+        durable::rename(
+            path,
+            &self
+                .root
+                .join(folder)
+                .join(path.file_name().expect("a file has a name")),
+        )
     }
 
     pub(super) fn note_undeleted(&self, entry: &Entry) {
@@ -100,7 +110,12 @@ impl Files {
     }
 
     pub(super) fn delete(&self, id: u64) -> io::Result<()> {
-        let Some(path) = self.undeleted.lock().get(&id).map(|entry| self.root.join(entry.path())) else {
+        let Some(path) = self
+            .undeleted
+            .lock()
+            .get(&id)
+            .map(|entry| self.root.join(entry.path()))
+        else {
             return Ok(());
         };
         durable::delete(&path)?;
@@ -110,7 +125,13 @@ impl Files {
 
     /// A removal does not wait for readers. They go on from a new snapshot.
     pub(super) fn delete_unlisted(&self, which: impl Fn(&Entry) -> bool) -> io::Result<()> {
-        let ids: Vec<_> = self.undeleted.lock().values().filter(|entry| which(entry)).map(|entry| entry.id).collect();
+        let ids: Vec<_> = self
+            .undeleted
+            .lock()
+            .values()
+            .filter(|entry| which(entry))
+            .map(|entry| entry.id)
+            .collect();
         ids.into_iter().try_for_each(|id| self.delete(id))
     }
 
@@ -125,11 +146,19 @@ impl Files {
                 }
             }
         }
-        found.retain(|path| path.extension().is_some_and(|extension| extension == "parquet"));
+        found.retain(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "parquet")
+        });
         Ok(found)
     }
 }
 
 pub(super) fn set_aside_in(root: &Path, folder: &str) -> Vec<PathBuf> {
-    fs::read_dir(root.join(folder)).into_iter().flatten().flatten().map(|file| file.path()).collect()
+    fs::read_dir(root.join(folder))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path())
+        .collect()
 }

@@ -80,14 +80,19 @@ impl Generations {
     pub(super) fn record(&self, bundle: &Bundle<'_>, stamp: Stamp) {
         let ChangeIndex { by_device, by_hour } = &mut *self.changes.lock();
         let day = bundle.earliest.day();
-        for hour in &mut by_hour.entry(day).or_default()[hour_of(bundle.earliest)..=hour_of(bundle.latest)] {
+        for hour in
+            &mut by_hour.entry(day).or_default()[hour_of(bundle.earliest)..=hour_of(bundle.latest)]
+        {
             *hour = stamp.max(*hour);
         }
         let changes = match by_device.get_mut(bundle.device) {
             Some(changes) => changes,
             None => by_device.entry(bundle.device.into()).or_default(),
         };
-        if let Some(same) = changes.iter_mut().find(|change| (change.first, change.last) == (day, day)) {
+        if let Some(same) = changes
+            .iter_mut()
+            .find(|change| (change.first, change.last) == (day, day))
+        {
             same.stamp = same.stamp.max(stamp);
             return;
         }
@@ -97,15 +102,22 @@ impl Generations {
             changes[0].first = changes[0].first.min(oldest.first);
             changes[0].last = changes[0].last.max(oldest.last);
         }
-        changes.push(ChangedDays { first: day, last: day, stamp });
+        changes.push(ChangedDays {
+            first: day,
+            last: day,
+            stamp,
+        });
     }
 
     pub(super) fn of(&self, device: &str, range: TimeRange) -> Stamp {
         let first = range.from.day();
         let last = range.to.plus(-1).day();
         let devices = &self.changes.lock().by_device;
-        let touched =
-            devices.get(device).into_iter().flatten().filter(|change| change.first <= last && first <= change.last);
+        let touched = devices
+            .get(device)
+            .into_iter()
+            .flatten()
+            .filter(|change| change.first <= last && first <= change.last);
         touched.map(|change| change.stamp).max().unwrap_or_default()
     }
 
@@ -113,7 +125,12 @@ impl Generations {
         let last_time = range.to.plus(-1).max(range.from);
         let hours = (range.from.day(), hour_of(range.from))..=(last_time.day(), hour_of(last_time));
         let mut latest = Stamp::default();
-        for (day, stamps) in self.changes.lock().by_hour.range(range.from.day()..=last_time.day()) {
+        for (day, stamps) in self
+            .changes
+            .lock()
+            .by_hour
+            .range(range.from.day()..=last_time.day())
+        {
             let touched = (0..24).filter(|hour| hours.contains(&(*day, *hour)));
             latest = touched.map(|hour| stamps[hour]).fold(latest, Stamp::max);
         }

@@ -57,7 +57,9 @@ struct Rows {
 
 impl Rows {
     fn bundle(&self, place: &BundlePlace) -> Bundle<'_> {
-        self.records[place.record as usize].fixes.bundle_at(place.offset as usize)
+        self.records[place.record as usize]
+            .fixes
+            .bundle_at(place.offset as usize)
     }
 }
 
@@ -71,7 +73,9 @@ pub(super) struct Head {
 
 impl Head {
     pub(super) fn bytes(&self) -> usize {
-        self.bytes.load(Ordering::Relaxed).max(HEAVIEST_DEVICE_TIMES * self.heaviest_device.load(Ordering::Relaxed))
+        self.bytes
+            .load(Ordering::Relaxed)
+            .max(HEAVIEST_DEVICE_TIMES * self.heaviest_device.load(Ordering::Relaxed))
     }
 
     pub(super) fn fixes(&self) -> u64 {
@@ -80,7 +84,12 @@ impl Head {
 
     pub(super) fn append(&self, fixes: &Packed, origin: Origin, generations: &Generations) {
         let mut guard = self.rows.write();
-        let Rows { records, devices, in_order, days } = &mut *guard;
+        let Rows {
+            records,
+            devices,
+            in_order,
+            days,
+        } = &mut *guard;
         // Taken under the lock, so that a reader who has seen this stamp also sees these rows.
         let stamp = generations.next();
         let mut grown = RECORD_BYTES + fixes.bytes();
@@ -99,27 +108,58 @@ impl Head {
                     })
                 }
             };
-            let Bundle { rows, weight, earliest: first, latest: last, .. } = bundle;
+            let Bundle {
+                rows,
+                weight,
+                earliest: first,
+                latest: last,
+                ..
+            } = bundle;
             let start = device.bundles.len() as u32;
-            Run { start, rows: rows as u32, bytes: weight as u32, first, last, stamp }.add_to(&mut device.runs, 0);
-            device.bundles.push(BundlePlace { record: records.len() as u32, offset: offset as u32 });
+            Run {
+                start,
+                rows: rows as u32,
+                bytes: weight as u32,
+                first,
+                last,
+                stamp,
+            }
+            .add_to(&mut device.runs, 0);
+            device.bundles.push(BundlePlace {
+                record: records.len() as u32,
+                offset: offset as u32,
+            });
             device.weight += weight;
             grown += BUNDLE_BYTES;
             heaviest = heaviest.max(device.weight);
             *days.entry(first.day()).or_default() += rows as u64;
             generations.record(&bundle, stamp);
         }
-        records.push(StampedRecord { fixes: fixes.clone(), origin, stamp });
+        records.push(StampedRecord {
+            fixes: fixes.clone(),
+            origin,
+            stamp,
+        });
         self.bytes.fetch_add(grown, Ordering::Relaxed);
         self.heaviest_device.fetch_max(heaviest, Ordering::Relaxed);
         self.fixes.fetch_add(fixes.len() as u64, Ordering::Relaxed);
     }
 
     /// Visits the devices from the selection's first on.
-    pub(super) fn devices_from(&self, selection: &Selection, mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>) {
+    pub(super) fn devices_from(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>,
+    ) {
         let rows = self.rows.read();
-        let from = (Bound::Included(selection.from_device.as_str()), Bound::Unbounded);
-        _ = rows.in_order.range::<str, _>(from).try_for_each(|id| visit(id, &rows.devices[id].runs));
+        let from = (
+            Bound::Included(selection.from_device.as_str()),
+            Bound::Unbounded,
+        );
+        _ = rows
+            .in_order
+            .range::<str, _>(from)
+            .try_for_each(|id| visit(id, &rows.devices[id].runs));
     }
 
     /// Appends a run's fixes, less those that are removed and most that are outside `time`.
@@ -132,7 +172,10 @@ impl Head {
         out: &mut Track,
     ) -> Result<()> {
         let rows = self.rows.read();
-        let may_be_removed = tombstones.touching(device, run.first, run.last).next().is_some();
+        let may_be_removed = tombstones
+            .touching(device, run.first, run.last)
+            .next()
+            .is_some();
         let mut unread = run.rows as usize;
         for place in &rows.devices[device].bundles[run.start as usize..] {
             if unread == 0 {
@@ -147,7 +190,8 @@ impl Head {
                 let mut fixes = Track::default();
                 let origin = rows.records[place.record as usize].origin;
                 bundle.unpack(&mut fixes)?;
-                let removed = tombstones.removed_times(device, origin, bundle.earliest, bundle.latest);
+                let removed =
+                    tombstones.removed_times(device, origin, bundle.earliest, bundle.latest);
                 out.extend_except(&fixes, 0..fixes.len(), &removed);
             } else {
                 bundle.unpack(out)?;
@@ -160,7 +204,11 @@ impl Head {
     pub(super) fn stamps_after(&self, stamp: Stamp, limit: usize) -> Vec<Stamp> {
         let records = &self.rows.read().records;
         let first = records.partition_point(|record| record.stamp <= stamp);
-        records[first..].iter().take(limit).map(|record| record.stamp).collect()
+        records[first..]
+            .iter()
+            .take(limit)
+            .map(|record| record.stamp)
+            .collect()
     }
 
     /// Visits the bundles of the record that has this stamp.
@@ -182,8 +230,13 @@ impl Head {
         let mut sample = Track::default();
         let runs = rows.devices.values().flat_map(|device| &device.runs);
         let every = 1 + runs.map(|run| run.bytes as usize).sum::<usize>() / ATTRIBUTE_SAMPLE_BYTES;
-        let places = rows.in_order.iter().flat_map(|id| &rows.devices[id].bundles);
-        places.step_by(every).try_for_each(|place| rows.bundle(place).unpack(&mut sample))?;
+        let places = rows
+            .in_order
+            .iter()
+            .flat_map(|id| &rows.devices[id].bundles);
+        places
+            .step_by(every)
+            .try_for_each(|place| rows.bundle(place).unpack(&mut sample))?;
         drop(rows);
         let mut attribute_counts = AttributeCounts::of(&sample);
         attribute_counts.scale_to(self.fixes());

@@ -65,10 +65,16 @@ struct IndexPage {
 impl IndexPage {
     fn devices(&self) -> impl DoubleEndedIterator<Item = (&str, &[Run])> {
         let end = (self.ids.len() as u32, self.runs.len() as u32);
-        self.starts.iter().enumerate().map(move |(number, &(id, run))| {
-            let (id_end, run_end) = self.starts.get(number + 1).copied().unwrap_or(end);
-            (&self.ids[id as usize..id_end as usize], &self.runs[run as usize..run_end as usize])
-        })
+        self.starts
+            .iter()
+            .enumerate()
+            .map(move |(number, &(id, run))| {
+                let (id_end, run_end) = self.starts.get(number + 1).copied().unwrap_or(end);
+                (
+                    &self.ids[id as usize..id_end as usize],
+                    &self.runs[run as usize..run_end as usize],
+                )
+            })
     }
 
     fn last_device(&self) -> Option<&str> {
@@ -102,7 +108,9 @@ impl Index {
 
     /// The memory that it holds.
     pub(super) fn bytes(&self) -> usize {
-        let of_page = |page: &IndexPage| page.ids.len() + size_of_val(&*page.starts) + size_of_val(&*page.runs);
+        let of_page = |page: &IndexPage| {
+            page.ids.len() + size_of_val(&*page.starts) + size_of_val(&*page.runs)
+        };
         size_of_val(&*self.outline.block_checksums) + self.pages.iter().map(of_page).sum::<usize>()
     }
 
@@ -113,19 +121,36 @@ impl Index {
     /// Records the next rows of the file.
     pub(super) fn push(&mut self, device: &str, fixes: &Track, stamp: Stamp) {
         let is_new = self.last_device() != Some(device);
-        if is_new && self.pages.last().is_none_or(|page| page.runs.len() >= PAGE_RUNS) {
+        if is_new
+            && self
+                .pages
+                .last()
+                .is_none_or(|page| page.runs.len() >= PAGE_RUNS)
+        {
             self.pages.push(IndexPage::default());
         }
         let page = self.pages.last_mut().expect("the first device began one");
         if is_new {
-            page.starts.push((page.ids.len() as u32, page.runs.len() as u32));
+            page.starts
+                .push((page.ids.len() as u32, page.runs.len() as u32));
             page.ids.push_str(device);
         }
         let own = page.starts[page.starts.len() - 1].1 as usize;
-        for (row, points) in (0..).step_by(STEP_ROWS).zip(fixes.points().chunks(STEP_ROWS)) {
+        for (row, points) in (0..)
+            .step_by(STEP_ROWS)
+            .zip(fixes.points().chunks(STEP_ROWS))
+        {
             let (first, last) = Point::times_of(points);
             let bytes = fixes.weight(row..row + points.len()) as u32;
-            Run { start: self.rows, rows: points.len() as u32, bytes, first, last, stamp }.add_to(&mut page.runs, own);
+            Run {
+                start: self.rows,
+                rows: points.len() as u32,
+                bytes,
+                first,
+                last,
+                stamp,
+            }
+            .add_to(&mut page.runs, own);
             self.rows += points.len() as u32;
         }
     }
@@ -162,14 +187,21 @@ pub(super) fn devices_from(
     // No id is empty, and the outline is where that one would be.
     let start = [segment, from.as_str().max("\0").as_bytes()].concat();
     let mut found = false;
-    db.scan(Family::Indexes, &start, Some(&end_of(segment)), |_, page| {
-        found = true;
-        let page: IndexPage = record::decode(page)?;
-        let mut wanted = page.devices().filter(|(device, _)| *device >= from.as_str());
-        let flow = wanted.try_for_each(|(device, runs)| visit(device, runs));
-        drop(wanted);
-        *from = format!("{}\0", page.last_device().unwrap_or_default());
-        Ok(flow)
-    })?;
+    db.scan(
+        Family::Indexes,
+        &start,
+        Some(&end_of(segment)),
+        |_, page| {
+            found = true;
+            let page: IndexPage = record::decode(page)?;
+            let mut wanted = page
+                .devices()
+                .filter(|(device, _)| *device >= from.as_str());
+            let flow = wanted.try_for_each(|(device, runs)| visit(device, runs));
+            drop(wanted);
+            *from = format!("{}\0", page.last_device().unwrap_or_default());
+            Ok(flow)
+        },
+    )?;
     Ok(found)
 }

@@ -37,7 +37,9 @@ impl Store {
     ) -> Result<()> {
         // The new files lack what the tombstones cover.
         self.files.tombstones.save()?;
-        added.iter().for_each(|new| stage_listing(&new.entry, &new.index, &mut write));
+        added
+            .iter()
+            .for_each(|new| stage_listing(&new.entry, &new.index, &mut write));
         for segment in removed {
             write.delete(Family::Manifest, segment.entry.key());
             write.put(Family::Meta, retired_key(&segment.entry.key()), &());
@@ -51,10 +53,14 @@ impl Store {
             in_doubt.extend(added);
             return Err(error.into());
         }
-        in_doubt.drain(..).for_each(|segment| segment.set_listed(false));
+        in_doubt
+            .drain(..)
+            .for_each(|segment| segment.set_listed(false));
         self.change(|contents| {
             removed.iter().for_each(|segment| contents.remove(segment));
-            added.into_iter().for_each(|segment| contents.insert(segment));
+            added
+                .into_iter()
+                .for_each(|segment| contents.insert(segment));
             also(contents);
         });
         removed.iter().for_each(|segment| segment.set_listed(false));
@@ -64,7 +70,13 @@ impl Store {
     /// Moves the files into `routes`, or after a failure leaves none of them there.
     fn publish(&self, added: Vec<NewSegment>) -> Result<Vec<Arc<Segment>>> {
         let mut marks = Write::default();
-        added.iter().for_each(|new| marks.put(Family::Meta, pending_key(new.entry.file_name().as_bytes()), &()));
+        added.iter().for_each(|new| {
+            marks.put(
+                Family::Meta,
+                pending_key(new.entry.file_name().as_bytes()),
+                &(),
+            )
+        });
         if !marks.is_empty() {
             self.files.db.commit(marks)?;
         }
@@ -73,7 +85,11 @@ impl Store {
             let segment = Segment::new(&self.files, entry);
             let moved = self.files.publish(&file, &segment.path());
             published.push(segment);
-            moved.inspect_err(|_| published.iter().for_each(|segment| segment.set_listed(false)))?;
+            moved.inspect_err(|_| {
+                published
+                    .iter()
+                    .for_each(|segment| segment.set_listed(false))
+            })?;
         }
         Ok(published)
     }
@@ -83,7 +99,9 @@ impl Store {
         let mut in_doubt = self.listing.lock();
         if !in_doubt.is_empty() {
             self.files.db.sync()?;
-            in_doubt.drain(..).for_each(|segment| segment.set_listed(false));
+            in_doubt
+                .drain(..)
+                .for_each(|segment| segment.set_listed(false));
         }
         drop(in_doubt);
         self.files.delete_unlisted(which)?;
@@ -94,13 +112,20 @@ impl Store {
     /// Runs `copy_database` while the manifest cannot change, and pins the segments that it lists.
     pub(crate) fn pin_with<T>(&self, copy_database: impl FnOnce() -> T) -> (T, Vec<Arc<Segment>>) {
         let _listing = self.listing.lock();
-        (copy_database(), self.contents().segments().cloned().collect())
+        (
+            copy_database(),
+            self.contents().segments().cloned().collect(),
+        )
     }
 
     /// Removes the folders of days that have no file left.
     pub(super) fn remove_empty_folders(&self) {
         let _publishing = self.files.publishing.lock();
-        for folder in fs::read_dir(self.files.root.join(ROUTES)).into_iter().flatten().flatten() {
+        for folder in fs::read_dir(self.files.root.join(ROUTES))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             _ = fs::remove_dir(folder.path());
         }
     }
@@ -113,7 +138,9 @@ impl Contents {
 
     fn remove(&mut self, segment: &Arc<Segment>) {
         let siblings = Arc::make_mut(self.partitions.entry(segment.entry.partition).or_default());
-        let place = siblings.iter().position(|sibling| Arc::ptr_eq(sibling, segment));
+        let place = siblings
+            .iter()
+            .position(|sibling| Arc::ptr_eq(sibling, segment));
         siblings.remove(place.expect("no segment is replaced twice"));
         if siblings.is_empty() {
             self.partitions.remove(&segment.entry.partition);

@@ -38,7 +38,12 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     }
 
     /// Reads `slice`, and hands over what comes before the `next` unread run.
-    pub(super) fn slice(&mut self, sources: &[RunSource], slice: &[Planned], next: Option<&Planned>) -> Flow {
+    pub(super) fn slice(
+        &mut self,
+        sources: &[RunSource],
+        slice: &[Planned],
+        next: Option<&Planned>,
+    ) -> Flow {
         let mut places = self.load(sources, slice)?.into_iter();
         for runs in slice.chunk_by(|a, b| a.device == b.device) {
             for (planned, rows) in runs.iter().zip(&mut places) {
@@ -54,24 +59,44 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     /// How many of the `unread` runs begin at an instant at which fixes are piling up.
     pub(super) fn crowd_len(&self, unread: &[Planned]) -> usize {
         let instant = unread[0].run.first;
-        let waiting = self.pending.points().partition_point(|point| point.time <= instant);
+        let waiting = self
+            .pending
+            .points()
+            .partition_point(|point| point.time <= instant);
         if self.pending.weight(0..waiting) < CROWD_BYTES {
             return 0;
         }
-        unread.iter().take_while(|planned| planned.device == unread[0].device && planned.run.first == instant).count()
+        unread
+            .iter()
+            .take_while(|planned| {
+                planned.device == unread[0].device && planned.run.first == instant
+            })
+            .count()
     }
 
     /// Time cannot order these runs, but a segment's fixes are in order beyond their time. So this
     /// always reads from the source that is furthest behind, and hands over what all have passed.
-    pub(super) fn crowd(&mut self, sources: &[RunSource], crowd: &[Planned], next: Option<&Planned>) -> Flow {
+    pub(super) fn crowd(
+        &mut self,
+        sources: &[RunSource],
+        crowd: &[Planned],
+        next: Option<&Planned>,
+    ) -> Flow {
         // For each source, its unread runs, and the fix that all of them follow if that is known.
         let by_source = crowd.chunk_by(|a, b| a.source == b.source);
-        let mut queues: Vec<(&[Planned], Track)> = by_source.map(|runs| (runs, Track::default())).collect();
+        let mut queues: Vec<(&[Planned], Track)> =
+            by_source.map(|runs| (runs, Track::default())).collect();
         let mut gathered_bytes = 0;
-        while let Some((runs, last_read)) = queues.iter_mut().min_by(|a, b| a.1.last().cmp(&b.1.last())) {
-            if let Some(passed) = last_read.last().filter(|_| gathered_bytes >= 2 * CROWD_BYTES) {
+        while let Some((runs, last_read)) =
+            queues.iter_mut().min_by(|a, b| a.1.last().cmp(&b.1.last()))
+        {
+            if let Some(passed) = last_read
+                .last()
+                .filter(|_| gathered_bytes >= 2 * CROWD_BYTES)
+            {
                 gathered_bytes = 0;
-                let ready = |pending: &Track| pending.iter().take_while(|fix| *fix < passed).count();
+                let ready =
+                    |pending: &Track| pending.iter().take_while(|fix| *fix < passed).count();
                 if self.hand_over(&crowd[0].device, ready)?.is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
@@ -93,9 +118,13 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     fn load(&mut self, sources: &[RunSource], slice: &[Planned]) -> Result<Vec<Range<usize>>> {
         self.loaded.clear();
         // Growing by doubling would hold up to three times the slice at once.
-        let (rows, bytes) =
-            slice.iter().fold((0, 0), |sum, planned| (sum.0 + planned.run.rows, sum.1 + planned.run.bytes));
-        self.loaded.reserve(rows as usize, (bytes as usize).saturating_sub(rows as usize * Track::FIXED_BYTES));
+        let (rows, bytes) = slice.iter().fold((0, 0), |sum, planned| {
+            (sum.0 + planned.run.rows, sum.1 + planned.run.bytes)
+        });
+        self.loaded.reserve(
+            rows as usize,
+            (bytes as usize).saturating_sub(rows as usize * Track::FIXED_BYTES),
+        );
         let mut places = vec![0..0; slice.len()];
         let mut order: Vec<usize> = (0..slice.len()).collect();
         order.sort_by_key(|&number| (slice[number].source, slice[number].run.start));
@@ -125,7 +154,11 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     }
 
     /// The runs are in the segment's own order. Says whether it could read them.
-    fn read_runs<'p>(&mut self, segment: &Segment, runs: impl Iterator<Item = &'p Planned>) -> Result<bool> {
+    fn read_runs<'p>(
+        &mut self,
+        segment: &Segment,
+        runs: impl Iterator<Item = &'p Planned>,
+    ) -> Result<bool> {
         let mut ranges: Vec<Range<usize>> = Vec::new();
         for rows in runs.map(|planned| planned.run.range()) {
             match ranges.last_mut() {
@@ -136,22 +169,36 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         unless_damaged(segment, segment.read(&ranges, &mut self.loaded))
     }
 
-    fn add_pending(&mut self, source: &RunSource, Planned { device, run, .. }: &Planned, rows: Range<usize>) {
+    fn add_pending(
+        &mut self,
+        source: &RunSource,
+        Planned { device, run, .. }: &Planned,
+        rows: Range<usize>,
+    ) {
         let removed = match source {
             // A head has left them out, record by record.
             RunSource::Head(_) => Vec::new(),
-            RunSource::Segment(segment) => {
-                self.tombstones.removed_times(device, Origin::Segment(segment.entry.id), run.first, run.last)
-            }
+            RunSource::Segment(segment) => self.tombstones.removed_times(
+                device,
+                Origin::Segment(segment.entry.id),
+                run.first,
+                run.last,
+            ),
         };
         self.pending.extend_except(&self.loaded, rows, &removed);
         self.stamp = self.stamp.max(run.stamp);
     }
 
     fn hand_over_before(&mut self, device: &str, next: Option<&Planned>) -> Flow {
-        let unread_from = next.filter(|next| *next.device == *device).map(|next| next.run.first);
+        let unread_from = next
+            .filter(|next| *next.device == *device)
+            .map(|next| next.run.first);
         let is_ready = |time: Millis| unread_from.is_none_or(|unread| time < unread);
-        let flow = self.hand_over(device, |pending| pending.points().partition_point(|point| is_ready(point.time)));
+        let flow = self.hand_over(device, |pending| {
+            pending
+                .points()
+                .partition_point(|point| is_ready(point.time))
+        });
         if unread_from.is_none() {
             self.stamp = Stamp::default();
             self.reached = Millis::MIN;
@@ -167,12 +214,19 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         if ready == 0 {
             return Ok(ControlFlow::Continue(()));
         }
-        assert!(self.pending.points()[0].time >= self.reached, "a scan went back in time");
+        assert!(
+            self.pending.points()[0].time >= self.reached,
+            "a scan went back in time"
+        );
         self.reached = self.pending.points()[ready - 1].time;
         let mut held_back = Track::default();
         held_back.extend(&self.pending, ready..self.pending.len());
         self.pending.truncate(ready);
-        let flow = (self.sink)(Chunk { device, fixes: &self.pending, stamp: self.stamp });
+        let flow = (self.sink)(Chunk {
+            device,
+            fixes: &self.pending,
+            stamp: self.stamp,
+        });
         self.pending.clear();
         self.pending.extend(&held_back, 0..held_back.len());
         flow

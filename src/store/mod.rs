@@ -95,7 +95,9 @@ struct Contents {
 
 impl Contents {
     fn segments(&self) -> impl Iterator<Item = &Arc<Segment>> {
-        self.partitions.values().flat_map(|segments| segments.iter())
+        self.partitions
+            .values()
+            .flat_map(|segments| segments.iter())
     }
 
     fn heads(&self) -> impl Iterator<Item = &Arc<Head>> {
@@ -166,7 +168,11 @@ impl Store {
         }
         let _appending = self.appending[lane].lock();
         let open = self.contents.read().open[lane].clone();
-        open.append(fixes, Origin::Record(lane, lane_end), &self.files.generations);
+        open.append(
+            fixes,
+            Origin::Record(lane, lane_end),
+            &self.files.generations,
+        );
         Ok(())
     }
 
@@ -219,9 +225,13 @@ impl Store {
     /// The size of the segments that begin in `range`, and their earliest fix.
     pub(crate) fn written_in(&self, range: TimeRange) -> Option<(u64, Millis)> {
         let contents = self.contents();
-        let entries =
-            contents.segments().map(|segment| &segment.entry).filter(|entry| range.contains(entry.first_time));
-        entries.map(|entry| (entry.bytes, entry.first_time)).reduce(|a, b| (a.0 + b.0, a.1.min(b.1)))
+        let entries = contents
+            .segments()
+            .map(|segment| &segment.entry)
+            .filter(|entry| range.contains(entry.first_time));
+        entries
+            .map(|entry| (entry.bytes, entry.first_time))
+            .reduce(|a, b| (a.0 + b.0, a.1.min(b.1)))
     }
 
     /// Makes compactions in progress give up. Seals still work.

@@ -53,12 +53,17 @@ impl RunSource {
             if !selection.reaches(device) {
                 return ControlFlow::Break(());
             }
-            runs.iter().filter(|run| selection.time.touches(run.first, run.last)).try_for_each(|run| visit(device, run))
+            runs.iter()
+                .filter(|run| selection.time.touches(run.first, run.last))
+                .try_for_each(|run| visit(device, run))
         };
         match self {
             Self::Head(head) => head.devices_from(selection, visit_device),
             Self::Segment(segment) => {
-                unless_damaged(segment, segment.devices_from(&selection.from_device, visit_device))?;
+                unless_damaged(
+                    segment,
+                    segment.devices_from(&selection.from_device, visit_device),
+                )?;
             }
         }
         Ok(())
@@ -66,7 +71,10 @@ impl RunSource {
 }
 
 /// The runs to read, in order, and the device before which they stop.
-pub(super) fn plan(sources: &[RunSource], mut selection: Selection) -> Result<(Vec<Planned>, Option<String>)> {
+pub(super) fn plan(
+    sources: &[RunSource],
+    mut selection: Selection,
+) -> Result<(Vec<Planned>, Option<String>)> {
     let mut plan: Vec<Planned> = Vec::new();
     let share = PLAN_RUNS.div_ceil(sources.len().max(1));
     for (number, source) in sources.iter().enumerate() {
@@ -84,7 +92,11 @@ pub(super) fn plan(sources: &[RunSource], mut selection: Selection) -> Result<(V
                     return ControlFlow::Break(());
                 }
             };
-            plan.push(Planned { device, source: number, run: *run });
+            plan.push(Planned {
+                device,
+                source: number,
+                run: *run,
+            });
             ControlFlow::Continue(())
         })?;
         selection.to_device = cut.or(selection.to_device);

@@ -32,18 +32,31 @@ impl Store {
         let mut last_fix = Track::default();
         let mut is_whole = true;
         self.read(|snapshot| {
-            let remaining = Selection { from_device: last_device.clone(), ..selection.clone() };
-            let scanned = snapshot.with_small_slices().scan(&remaining, |Chunk { device, fixes, .. }| {
-                match last_fix.last().filter(|sent| device == last_device && fixes.get(0) <= *sent) {
-                    Some(sent) if fixes.last() <= Some(sent) => return Ok(ControlFlow::Continue(())),
-                    Some(sent) => sink(device, &fixes.iter().filter(|fix| *fix > sent).collect())?,
-                    None => sink(device, fixes)?,
-                }
-                device.clone_into(&mut last_device);
-                last_fix.clear();
-                last_fix.extend(fixes, fixes.len() - 1..fixes.len());
-                Ok(ControlFlow::Continue(()))
-            });
+            let remaining = Selection {
+                from_device: last_device.clone(),
+                ..selection.clone()
+            };
+            let scanned =
+                snapshot
+                    .with_small_slices()
+                    .scan(&remaining, |Chunk { device, fixes, .. }| {
+                        match last_fix
+                            .last()
+                            .filter(|sent| device == last_device && fixes.get(0) <= *sent)
+                        {
+                            Some(sent) if fixes.last() <= Some(sent) => {
+                                return Ok(ControlFlow::Continue(()));
+                            }
+                            Some(sent) => {
+                                sink(device, &fixes.iter().filter(|fix| *fix > sent).collect())?
+                            }
+                            None => sink(device, fixes)?,
+                        }
+                        device.clone_into(&mut last_device);
+                        last_fix.clear();
+                        last_fix.extend(fixes, fixes.len() - 1..fixes.len());
+                        Ok(ControlFlow::Continue(()))
+                    });
             is_whole &= snapshot.is_whole(selection);
             scanned
         })?;

@@ -55,17 +55,31 @@ impl Recovery {
             }
             contents.insert(segment);
         })?;
-        files.next_id.store(first_unused_id(&files, &contents, &unlisted), Ordering::Relaxed);
+        files.next_id.store(
+            first_unused_id(&files, &contents, &unlisted),
+            Ordering::Relaxed,
+        );
         let store = Store::new(files, contents);
-        let mut recovery =
-            Self { unknown_segments: 0, starts, store, copies: vec![], to_list: vec![], tidying: Write::default() };
+        let mut recovery = Self {
+            unknown_segments: 0,
+            starts,
+            store,
+            copies: vec![],
+            to_list: vec![],
+            tidying: Write::default(),
+        };
         recovery.classify_unlisted(unlisted)?;
         Ok(recovery)
     }
 
     fn classify_unlisted(&mut self, unlisted: BTreeSet<PathBuf>) -> Result<()> {
         let db = &self.store.files.db;
-        let listed: HashSet<_> = self.store.contents().segments().map(|segment| segment.entry.key().to_vec()).collect();
+        let listed: HashSet<_> = self
+            .store
+            .contents()
+            .segments()
+            .map(|segment| segment.entry.key().to_vec())
+            .collect();
         let mut retired = HashSet::new();
         let mut pending = HashSet::new();
         db.each(Family::Meta, RETIRED, |key, ()| {
@@ -79,7 +93,8 @@ impl Recovery {
             pending.insert(name.to_vec());
             self.tidying.delete(Family::Meta, pending_key(name));
         })?;
-        let every_copy_is_marked = db.get::<()>(Family::Meta, MARKS_PENDING)?.is_some() || self.starts == 0;
+        let every_copy_is_marked =
+            db.get::<()>(Family::Meta, MARKS_PENDING)?.is_some() || self.starts == 0;
         // A pending file is a copy only of what is still there.
         let is_whole = self.store.size().damaged_segments == 0 && !db.has_lost_writes;
         for path in unlisted {
@@ -88,7 +103,8 @@ impl Recovery {
                 self.store.files.set_aside(&path, files::UNLISTED)?;
                 continue;
             };
-            let is_pending = pending.contains(path.file_name().unwrap_or_default().as_encoded_bytes());
+            let is_pending =
+                pending.contains(path.file_name().unwrap_or_default().as_encoded_bytes());
             if retired.contains(&id.to_be_bytes()[..]) || (is_pending && is_whole) {
                 self.copies.push(path);
             } else {
@@ -102,13 +118,25 @@ impl Recovery {
     pub(crate) fn finish(mut self) -> Result<(Store, Repaired)> {
         let store = self.store;
         let mut repaired = Repaired::default();
-        self.copies.iter().try_for_each(|copy| durable::delete(copy))?;
+        self.copies
+            .iter()
+            .try_for_each(|copy| durable::delete(copy))?;
         store.files.tombstones.save()?;
-        if let Some((oldest, _)) = self.to_list.iter().filter_map(|path| Entry::parse_file_name(path)).min() {
-            tracing::warn!(segments = self.to_list.len(), "listing segments that the manifest lacks");
+        if let Some((oldest, _)) = self
+            .to_list
+            .iter()
+            .filter_map(|path| Entry::parse_file_name(path))
+            .min()
+        {
+            tracing::warn!(
+                segments = self.to_list.len(),
+                "listing segments that the manifest lacks"
+            );
             store.files.tombstones.reopen_from(oldest)?;
         }
-        self.to_list.iter().try_for_each(|path| store.relist(path, &mut repaired))?;
+        self.to_list
+            .iter()
+            .try_for_each(|path| store.relist(path, &mut repaired))?;
         // Only now, so that until all are listed a store without a manifest still looks like one.
         self.tidying.put(Family::Meta, STARTS, &(self.starts + 1));
         self.tidying.put(Family::Meta, MARKS_PENDING, &());
@@ -119,9 +147,23 @@ impl Recovery {
 
 /// Above that of every file, and out of the reach of every tombstone.
 fn first_unused_id(files: &Files, contents: &Contents, unlisted: &BTreeSet<PathBuf>) -> u64 {
-    let set_aside = [files::UNLISTED, files::DAMAGED].map(|folder| files::set_aside_in(&files.root, folder)).concat();
-    let named = unlisted.iter().chain(&set_aside).filter_map(|path| Entry::parse_file_name(path)).map(|(id, _)| id);
-    let last_used = named.chain(contents.segments().map(|segment| segment.entry.id)).max().unwrap_or(0);
-    let first_spared = files.tombstones.current().iter().map(|tombstone| tombstone.first_spared_segment).max();
+    let set_aside = [files::UNLISTED, files::DAMAGED]
+        .map(|folder| files::set_aside_in(&files.root, folder))
+        .concat();
+    let named = unlisted
+        .iter()
+        .chain(&set_aside)
+        .filter_map(|path| Entry::parse_file_name(path))
+        .map(|(id, _)| id);
+    let last_used = named
+        .chain(contents.segments().map(|segment| segment.entry.id))
+        .max()
+        .unwrap_or(0);
+    let first_spared = files
+        .tombstones
+        .current()
+        .iter()
+        .map(|tombstone| tombstone.first_spared_segment)
+        .max();
     first_spared.unwrap_or(0).max(last_used + 1)
 }

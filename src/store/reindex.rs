@@ -15,10 +15,15 @@ const STRIDE_ROWS: usize = 16_384;
 
 /// Reads a whole file. Only its absence or a wrong checksum is damage: any other failure may pass.
 pub(super) fn check_file(path: &Path, expected: u32) -> Result<(File, Checksums)> {
-    let file = crate::os::durable::unless_missing(File::open(path))?.ok_or_else(Error::missing_file)?;
+    let file =
+        crate::os::durable::unless_missing(File::open(path))?.ok_or_else(Error::missing_file)?;
     let unreadable = |error| io::Error::other(format!("cannot read {}: {error}", path.display()));
     let found = checksums(&file).map_err(unreadable)?;
-    if found.whole == expected { Ok((file, found)) } else { Err(Error::Damaged("it fails its checksum".to_owned())) }
+    if found.whole == expected {
+        Ok((file, found))
+    } else {
+        Err(Error::Damaged("it fails its checksum".to_owned()))
+    }
 }
 
 /// Nothing tells when its fixes came, so all get `stamp`.
@@ -42,11 +47,22 @@ fn read_runs(file: &Arc<File>, stamp: Stamp) -> ::parquet::errors::Result<Index>
             if row == stride_start + stride.len() {
                 stride_start = row;
                 stride.clear();
-                columns::read_rows(file, &footer, std::slice::from_ref(&(row..row + STRIDE_ROWS)), &mut stride)?;
-                index.outline.attribute_counts.add(&AttributeCounts::of(&stride));
+                columns::read_rows(
+                    file,
+                    &footer,
+                    std::slice::from_ref(&(row..row + STRIDE_ROWS)),
+                    &mut stride,
+                )?;
+                index
+                    .outline
+                    .attribute_counts
+                    .add(&AttributeCounts::of(&stride));
             }
             fixes.clear();
-            fixes.extend(&stride, row - stride_start..stride.len().min(end - stride_start));
+            fixes.extend(
+                &stride,
+                row - stride_start..stride.len().min(end - stride_start),
+            );
             index.push(&device, &fixes, stamp);
             row += fixes.len();
         }

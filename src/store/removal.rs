@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::rewrite::Output;
 use super::{
-    Error, Origin, QueuePosition, Removal, Result, Segment, Selection, Snapshot, Store, Tombstone, until_current,
+    Error, Origin, QueuePosition, Removal, Result, Segment, Selection, Snapshot, Store, Tombstone,
+    until_current,
 };
 use crate::db::Write;
 use crate::fix::{Day, Millis, TimeRange};
@@ -28,43 +29,66 @@ fn ends_before(segment: &Segment, day: Day) -> bool {
 impl Store {
     /// Whether a purge of the days before `day` would change any segment.
     pub(crate) fn has_segments_before(&self, day: Day) -> bool {
-        let can_be_cut = |segment: &Segment| segment.entry.first_time.day() < day && !segment.is_damaged();
-        self.contents().segments().any(|segment| ends_before(segment, day) || can_be_cut(segment))
+        let can_be_cut =
+            |segment: &Segment| segment.entry.first_time.day() < day && !segment.is_damaged();
+        self.contents()
+            .segments()
+            .any(|segment| ends_before(segment, day) || can_be_cut(segment))
     }
 
     /// What there is before a day: whole files, and the fixes in heads and in files that go on past it.
     pub(crate) fn prunable(&self, before: Day) -> Result<Removed> {
-        let old = Selection::all(TimeRange { from: Millis::MIN, to: before.range().from });
+        let old = Selection::all(TimeRange {
+            from: Millis::MIN,
+            to: before.range().from,
+        });
         until_current(|| {
             let contents = self.contents();
-            let (whole, others): (Vec<_>, Vec<_>) =
-                contents.segments().cloned().partition(|segment| ends_before(segment, before));
+            let (whole, others): (Vec<_>, Vec<_>) = contents
+                .segments()
+                .cloned()
+                .partition(|segment| ends_before(segment, before));
             let in_whole_files: u64 = whole.iter().map(|segment| segment.entry.rows).sum();
-            let elsewhere = Snapshot::of(&self.files, contents.heads().cloned(), &others).count(&old)?;
+            let elsewhere =
+                Snapshot::of(&self.files, contents.heads().cloned(), &others).count(&old)?;
             let bytes = whole.iter().map(|segment| segment.entry.bytes).sum();
-            Ok(Removed { segments: whole.len() as u64, fixes: in_whole_files + elsewhere, bytes })
+            Ok(Removed {
+                segments: whole.len() as u64,
+                fixes: in_whole_files + elsewhere,
+                bytes,
+            })
         })
     }
 
     /// From now on no scan returns what it covers. It is durable once the tombstones are saved.
     pub(crate) fn add_tombstone(&self, removal: Removal, queue: QueuePosition) {
         // Under the tombstones' lock, so that a file with a later number is from a scan that obeyed it.
-        self.files.tombstones.change(|all| all.add(removal, self.files.next_id.load(Ordering::SeqCst), queue));
+        self.files
+            .tombstones
+            .change(|all| all.add(removal, self.files.next_id.load(Ordering::SeqCst), queue));
         self.files.generations.change_everything();
     }
 
     /// Takes what a tombstone covers out of the segments. Whole files go first, which needs no free
     /// space. Damaged ones cannot be rewritten, but a repair obeys the tombstone.
     pub(crate) fn purge(&self, tombstone: &Tombstone) -> Result<()> {
-        let Some(selection) = tombstone.removal.selection() else { return Ok(()) };
+        let Some(selection) = tombstone.removal.selection() else {
+            return Ok(());
+        };
         let _rewriting = self.rewriting.lock();
-        let is_covered = |entry: &Entry| tombstone.covers(Origin::Segment(entry.id)) && entry.may_hold(&selection);
+        let is_covered = |entry: &Entry| {
+            tombstone.covers(Origin::Segment(entry.id)) && entry.may_hold(&selection)
+        };
         let goes_whole = |segment: &Arc<Segment>| match tombstone.removal {
             Removal::Days { before } => ends_before(segment, before),
             _ => false,
         };
-        let (whole, in_part): (Vec<_>, Vec<_>) =
-            self.contents().segments().filter(|segment| is_covered(&segment.entry)).cloned().partition(goes_whole);
+        let (whole, in_part): (Vec<_>, Vec<_>) = self
+            .contents()
+            .segments()
+            .filter(|segment| is_covered(&segment.entry))
+            .cloned()
+            .partition(goes_whole);
         if !whole.is_empty() {
             self.commit_segments(Vec::new(), &whole, Write::default(), |_| ())?;
         }
@@ -79,9 +103,21 @@ impl Store {
     }
 
     fn rewrite_if_it_holds(&self, segment: Arc<Segment>, selection: &Selection) -> Result<()> {
-        let output = Output { partition: segment.entry.partition, level: segment.entry.level.max(1), keep: None };
+        let output = Output {
+            partition: segment.entry.partition,
+            level: segment.entry.level.max(1),
+            keep: None,
+        };
         let inputs = vec![segment];
-        let held = until_current(|| Snapshot::of(&self.files, None, &inputs).with_removed_fixes().count(selection))?;
-        if held > 0 { self.replace(inputs, &output) } else { Ok(()) }
+        let held = until_current(|| {
+            Snapshot::of(&self.files, None, &inputs)
+                .with_removed_fixes()
+                .count(selection)
+        })?;
+        if held > 0 {
+            self.replace(inputs, &output)
+        } else {
+            Ok(())
+        }
     }
 }

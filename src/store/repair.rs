@@ -52,9 +52,17 @@ impl Store {
     pub(crate) fn damaged_names(&self) -> Vec<String> {
         let contents = self.contents();
         let aside = files::set_aside_in(&self.files.root, files::DAMAGED);
-        let listed =
-            contents.segments().filter(|segment| segment.is_damaged()).map(|segment| segment.entry.file_name());
-        listed.chain(aside.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()))).collect()
+        let listed = contents
+            .segments()
+            .filter(|segment| segment.is_damaged())
+            .map(|segment| segment.entry.file_name());
+        listed
+            .chain(
+                aside
+                    .iter()
+                    .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())),
+            )
+            .collect()
     }
 
     /// Reads every segment whole, and sets aside those that fail.
@@ -63,7 +71,9 @@ impl Store {
         let mut checked = Checked::default();
         let total = contents.segments().map(|segment| segment.entry.bytes).sum();
         for segment in contents.segments() {
-            match segment.unless_replaced(check_file(&segment.path(), segment.entry.checksum).map(drop)) {
+            match segment
+                .unless_replaced(check_file(&segment.path(), segment.entry.checksum).map(drop))
+            {
                 Err(Error::Superseded) => continue,
                 outcome => unless_damaged(segment, outcome)?,
             };
@@ -75,40 +85,73 @@ impl Store {
             progress(checked.bytes, total);
         }
         let unlisted = files::set_aside_in(&self.files.root, files::UNLISTED);
-        checked.unlisted_segments = unlisted.iter().filter(|path| Entry::parse_file_name(path).is_some()).count();
+        checked.unlisted_segments = unlisted
+            .iter()
+            .filter(|path| Entry::parse_file_name(path).is_some())
+            .count();
         Ok(checked)
     }
 
     /// Lists a file that the manifest lacks. It keeps its number, and so the tombstones that cover it.
     pub(super) fn relist(&self, path: &Path, repaired: &mut Repaired) -> Result<()> {
-        let Some((id, checksum)) = Entry::parse_file_name(path) else { return Ok(()) };
-        let namesake = self.contents().segments().find(|segment| segment.entry.id == id).map(|one| one.entry.checksum);
+        let Some((id, checksum)) = Entry::parse_file_name(path) else {
+            return Ok(());
+        };
+        let namesake = self
+            .contents()
+            .segments()
+            .find(|segment| segment.entry.id == id)
+            .map(|one| one.entry.checksum);
         if namesake == Some(checksum) {
             return Ok(());
         }
         let (index, found) = match reindex(path, checksum, self.files.generations.next()) {
-            Err(Error::Damaged(_)) if path.starts_with(self.files.root.join(files::DAMAGED)) => return Ok(()),
+            Err(Error::Damaged(_)) if path.starts_with(self.files.root.join(files::DAMAGED)) => {
+                return Ok(());
+            }
             Err(Error::Damaged(_)) => {
                 self.files.set_aside(path, files::DAMAGED)?;
-                let segment = path.strip_prefix(&self.files.root).unwrap_or(path).to_owned();
-                repaired.lost.push(LostSegment { segment, fixes: None, from: None, to: None });
+                let segment = path
+                    .strip_prefix(&self.files.root)
+                    .unwrap_or(path)
+                    .to_owned();
+                repaired.lost.push(LostSegment {
+                    segment,
+                    fixes: None,
+                    from: None,
+                    to: None,
+                });
                 return Ok(());
             }
             other => other?,
         };
         let file = Arc::new(File::open(path)?);
         let footer = Footer::read(&*file).map_err(io::Error::other)?;
-        let mut entry = Entry::new(id, Partition::Undated, footer.is_compressed().into(), &index, &found);
+        let mut entry = Entry::new(
+            id,
+            Partition::Undated,
+            footer.is_compressed().into(),
+            &index,
+            &found,
+        );
         if entry.first_time.day() == entry.last_time.day() {
             entry.partition = Partition::Day(entry.first_time.day());
         }
         if namesake.is_some() {
             // It is from another history, such as the folder that a restore has replaced.
             let read = |run: &Run, out: &mut Track| {
-                Ok(columns::read_rows(&file, &footer, &[run.range()], out).map_err(io::Error::other)?)
+                Ok(columns::read_rows(&file, &footer, &[run.range()], out)
+                    .map_err(io::Error::other)?)
             };
-            let runs = index.devices().flat_map(|(device, runs)| runs.iter().map(|run| (device.to_owned(), *run)));
-            let (copy, _) = self.copy_runs(&entry, &index.outline.attribute_counts, runs.collect(), read)?;
+            let runs = index
+                .devices()
+                .flat_map(|(device, runs)| runs.iter().map(|run| (device.to_owned(), *run)));
+            let (copy, _) = self.copy_runs(
+                &entry,
+                &index.outline.attribute_counts,
+                runs.collect(),
+                read,
+            )?;
             self.commit_segments(Vec::from_iter(copy), &[], Write::default(), |_| ())?;
             durable::delete(path)?;
         } else {
@@ -138,14 +181,25 @@ impl Store {
     /// The files in `unlisted` may hold what format 2 removed, with no tombstone, so they must be asked for.
     pub(crate) fn repair(&self, with_unlisted: bool, repaired: &mut Repaired) -> Result<()> {
         let _rewriting = self.rewriting.lock();
-        self.files.generations.during_repair(|| self.relist_and_salvage(with_unlisted, repaired))
+        self.files
+            .generations
+            .during_repair(|| self.relist_and_salvage(with_unlisted, repaired))
     }
 
     fn relist_and_salvage(&self, with_unlisted: bool, repaired: &mut Repaired) -> Result<()> {
-        for folder in [files::DAMAGED].into_iter().chain(with_unlisted.then_some(files::UNLISTED)) {
-            files::set_aside_in(&self.files.root, folder).iter().try_for_each(|path| self.relist(path, repaired))?;
+        for folder in [files::DAMAGED]
+            .into_iter()
+            .chain(with_unlisted.then_some(files::UNLISTED))
+        {
+            files::set_aside_in(&self.files.root, folder)
+                .iter()
+                .try_for_each(|path| self.relist(path, repaired))?;
         }
-        for segment in self.contents().segments().filter(|segment| segment.is_damaged()) {
+        for segment in self
+            .contents()
+            .segments()
+            .filter(|segment| segment.is_damaged())
+        {
             if self.put_back(segment)? {
                 repaired.segments_relisted += 1;
                 continue;
@@ -153,13 +207,23 @@ impl Store {
             let (saved, unreadable_rows) = self.sound_runs(segment)?;
             let entry = &segment.entry;
             let saved_rows = saved.as_ref().map_or(0, |new| new.entry.rows);
-            self.commit_segments(Vec::from_iter(saved), std::slice::from_ref(segment), Write::default(), |_| ())?;
+            self.commit_segments(
+                Vec::from_iter(saved),
+                std::slice::from_ref(segment),
+                Write::default(),
+                |_| (),
+            )?;
             self.files.generations.change_everything();
             repaired.fixes_salvaged += saved_rows;
             if unreadable_rows > 0 {
                 let from = Some(entry.first_time);
                 let to = Some(entry.last_time);
-                repaired.lost.push(LostSegment { segment: entry.path(), fixes: Some(unreadable_rows), from, to });
+                repaired.lost.push(LostSegment {
+                    segment: entry.path(),
+                    fixes: Some(unreadable_rows),
+                    from,
+                    to,
+                });
             }
         }
         Ok(())
@@ -193,7 +257,9 @@ impl Store {
         if segment.path().exists() {
             self.files.set_aside(&segment.path(), files::DAMAGED)?;
         }
-        let read = |run: &Run, out: &mut Track| segment.read_from(&segment.path_if_damaged(), &[run.range()], out);
+        let read = |run: &Run, out: &mut Track| {
+            segment.read_from(&segment.path_if_damaged(), &[run.range()], out)
+        };
         self.copy_runs(&segment.entry, &opened.outline.attribute_counts, runs, read)
     }
 
@@ -219,13 +285,20 @@ impl Store {
                 }
                 read => read?,
             }
-            let removed = tombstones.removed_times(&device, Origin::Segment(entry.id), run.first, run.last);
+            let removed =
+                tombstones.removed_times(&device, Origin::Segment(entry.id), run.first, run.last);
             fixes.retain(|point| !removed.iter().any(|times| times.contains(point.time)));
             if !fixes.is_empty() {
-                writer.push(&Chunk { device: &device, fixes: &fixes, stamp: self.files.generations.next() })?;
+                writer.push(&Chunk {
+                    device: &device,
+                    fixes: &fixes,
+                    stamp: self.files.generations.next(),
+                })?;
             }
         }
-        let saved = (writer.rows() > 0).then(|| writer.finish(entry.partition)).transpose()?;
+        let saved = (writer.rows() > 0)
+            .then(|| writer.finish(entry.partition))
+            .transpose()?;
         Ok((saved, unreadable_rows))
     }
 }

@@ -31,15 +31,37 @@ pub(super) struct SegmentWriter {
 }
 
 impl SegmentWriter {
-    pub(super) fn create(files: &Arc<Files>, attribute_counts: &AttributeCounts, level: u8) -> Result<Self> {
+    pub(super) fn create(
+        files: &Arc<Files>,
+        attribute_counts: &AttributeCounts,
+        level: u8,
+    ) -> Result<Self> {
         let id = files.next_id.fetch_add(1, Ordering::SeqCst);
-        let unfinished = TempPath::try_from_path(files.root.join(files::UNFINISHED).join(id.to_string()))?;
+        let unfinished =
+            TempPath::try_from_path(files.root.join(files::UNFINISHED).join(id.to_string()))?;
         faults::before(Step::Create)?;
-        let sink = SummingWriter::new(BufWriter::with_capacity(256 << 10, File::create(&unfinished)?));
-        let writer = Writer::new(sink, attribute_counts, if level == 0 { Effort::Quick } else { Effort::Tight })?;
+        let sink = SummingWriter::new(BufWriter::with_capacity(
+            256 << 10,
+            File::create(&unfinished)?,
+        ));
+        let writer = Writer::new(
+            sink,
+            attribute_counts,
+            if level == 0 {
+                Effort::Quick
+            } else {
+                Effort::Tight
+            },
+        )?;
         let mut index = Index::default();
         index.outline.attribute_counts = attribute_counts.clone();
-        Ok(Self { id, unfinished, writer, index, level })
+        Ok(Self {
+            id,
+            unfinished,
+            writer,
+            index,
+            level,
+        })
     }
 
     pub(super) fn rows(&self) -> u64 {
@@ -58,7 +80,11 @@ impl SegmentWriter {
         self.index.outline.block_checksums = checksums.blocks;
         self.index.outline.attribute_counts.scale_to(entry.rows);
         metrics::counter!("trackyard_segment_bytes_written_total").increment(checksums.bytes);
-        Ok(NewSegment { file: self.unfinished, entry, index: self.index })
+        Ok(NewSegment {
+            file: self.unfinished,
+            entry,
+            index: self.index,
+        })
     }
 }
 
@@ -86,7 +112,12 @@ impl Store {
         });
         loop {
             let (piece, next_device) = until_current(|| {
-                self.write_piece(&sources.with_latest_tombstones(), attribute_counts, output, &selection)
+                self.write_piece(
+                    &sources.with_latest_tombstones(),
+                    attribute_counts,
+                    output,
+                    &selection,
+                )
             })?;
             done(piece, next_device.as_deref())?;
             match next_device {
@@ -109,21 +140,32 @@ impl Store {
             if output.level > 0 && self.is_stopping() {
                 return Err(Error::Stopping);
             }
-            if writer
-                .as_ref()
-                .is_some_and(|writer| writer.rows() >= PIECE_ROWS && writer.index.last_device() != Some(chunk.device))
-            {
+            if writer.as_ref().is_some_and(|writer| {
+                writer.rows() >= PIECE_ROWS && writer.index.last_device() != Some(chunk.device)
+            }) {
                 next_device = Some(chunk.device.to_owned());
                 return Ok(ControlFlow::Break(()));
             }
-            let filtered: Option<Track> =
-                output.keep.map(|keep| chunk.fixes.iter().filter(|fix| keep(fix.point.time.day())).collect());
-            let chunk = Chunk { fixes: filtered.as_ref().unwrap_or(chunk.fixes), ..chunk };
+            let filtered: Option<Track> = output.keep.map(|keep| {
+                chunk
+                    .fixes
+                    .iter()
+                    .filter(|fix| keep(fix.point.time.day()))
+                    .collect()
+            });
+            let chunk = Chunk {
+                fixes: filtered.as_ref().unwrap_or(chunk.fixes),
+                ..chunk
+            };
             if !chunk.fixes.is_empty() {
                 match &mut writer {
                     Some(writer) => writer.push(&chunk)?,
                     None => writer
-                        .insert(SegmentWriter::create(&self.files, attribute_counts, output.level)?)
+                        .insert(SegmentWriter::create(
+                            &self.files,
+                            attribute_counts,
+                            output.level,
+                        )?)
                         .push(&chunk)?,
                 }
             }
@@ -131,11 +173,18 @@ impl Store {
         })?;
         // What a damaged input held is not in the output, so the input must not be replaced.
         if !sources.is_whole(selection) {
-            return Err(Error::Damaged("it was found while being rewritten".to_owned()));
+            return Err(Error::Damaged(
+                "it was found while being rewritten".to_owned(),
+            ));
         }
         // The file has its number by now, so any tombstone later than this check covers it.
         sources.check_current()?;
-        Ok((writer.map(|writer| writer.finish(output.partition)).transpose()?, next_device))
+        Ok((
+            writer
+                .map(|writer| writer.finish(output.partition))
+                .transpose()?,
+            next_device,
+        ))
     }
 
     /// Replaces `inputs` with what `output` keeps of them. Each piece is listed as it is finished,
@@ -149,10 +198,16 @@ impl Store {
             &sources.attribute_counts(&Selection::all(TimeRange::ALL))?,
             output,
             |piece, next_device| {
-                let exhausted =
-                    |input: &mut Arc<Segment>| next_device.is_none_or(|next| input.entry.last_device.as_str() < next);
+                let exhausted = |input: &mut Arc<Segment>| {
+                    next_device.is_none_or(|next| input.entry.last_device.as_str() < next)
+                };
                 let exhausted: Vec<_> = unfinished.extract_if(.., exhausted).collect();
-                self.commit_segments(piece.into_iter().collect(), &exhausted, Write::default(), |_| ())
+                self.commit_segments(
+                    piece.into_iter().collect(),
+                    &exhausted,
+                    Write::default(),
+                    |_| (),
+                )
             },
         )
     }

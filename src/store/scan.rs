@@ -30,11 +30,19 @@ pub(crate) struct Selection {
 
 impl Selection {
     pub(crate) fn all(time: TimeRange) -> Self {
-        Self { from_device: String::new(), to_device: None, time }
+        Self {
+            from_device: String::new(),
+            to_device: None,
+            time,
+        }
     }
 
     pub(crate) fn devices(first: &str, last: &str, time: TimeRange) -> Self {
-        Self { from_device: first.to_owned(), to_device: Some(format!("{last}\0")), time }
+        Self {
+            from_device: first.to_owned(),
+            to_device: Some(format!("{last}\0")),
+            time,
+        }
     }
 
     pub(crate) fn device(device: &str, time: TimeRange) -> Self {
@@ -71,7 +79,12 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub(super) fn new(files: &Arc<Files>, stamp: Stamp, contents: &Contents) -> Self {
         let all_heads = Self::of(files, contents.heads().cloned(), &[]);
-        Self { stamp, partitions: contents.partitions.clone(), slice_bytes: QUERY_SLICE_BYTES, ..all_heads }
+        Self {
+            stamp,
+            partitions: contents.partitions.clone(),
+            slice_bytes: QUERY_SLICE_BYTES,
+            ..all_heads
+        }
     }
 
     /// Just these sources, for a seal or a rewrite.
@@ -87,63 +100,103 @@ impl Snapshot {
             heads: heads.into_iter().collect(),
             partitions: BTreeMap::from([(Partition::Undated, Arc::new(segments.to_vec()))]),
             // Each slice reads from every input, and should take a page or so from each.
-            slice_bytes: (segments.len() * QUERY_SLICE_BYTES / 8).clamp(QUERY_SLICE_BYTES / 4, 5 * QUERY_SLICE_BYTES),
+            slice_bytes: (segments.len() * QUERY_SLICE_BYTES / 8)
+                .clamp(QUERY_SLICE_BYTES / 4, 5 * QUERY_SLICE_BYTES),
         }
     }
 
     /// For a scan that waits for a reader, of which there may be several at once.
     pub(super) fn with_small_slices(&self) -> Self {
-        Self { slice_bytes: QUERY_SLICE_BYTES / 4, ..self.clone() }
+        Self {
+            slice_bytes: QUERY_SLICE_BYTES / 4,
+            ..self.clone()
+        }
     }
 
     pub(super) fn with_latest_tombstones(&self) -> Self {
-        Self { tombstones: self.files.tombstones.current(), ..self.clone() }
+        Self {
+            tombstones: self.files.tombstones.current(),
+            ..self.clone()
+        }
     }
 
     /// For finding what a purge has still to take out.
     pub(super) fn with_removed_fixes(mut self) -> Self {
-        self.tombstones = Arc::new(Tombstones { edition: 0, last_number: self.tombstones.last_number, all: vec![] });
+        self.tombstones = Arc::new(Tombstones {
+            edition: 0,
+            last_number: self.tombstones.last_number,
+            all: vec![],
+        });
         self
     }
 
     pub(super) fn check_current(&self) -> Result<()> {
         let is_current = self.files.tombstones.current().last_number == self.tombstones.last_number;
-        if is_current { Ok(()) } else { Err(Error::Superseded) }
+        if is_current {
+            Ok(())
+        } else {
+            Err(Error::Superseded)
+        }
     }
 
-    pub(super) fn segments<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = &'a Arc<Segment>> {
+    pub(super) fn segments<'a>(
+        &'a self,
+        selection: &'a Selection,
+    ) -> impl Iterator<Item = &'a Arc<Segment>> {
         let first = selection.time.from.day();
         let last = selection.time.to.day();
         let days = self
             .partitions
             .range(Partition::Day(first)..=Partition::Day(last.max(first)))
             .map(|(_, segments)| segments);
-        let segments =
-            self.partitions.get(&Partition::Undated).into_iter().chain(days).flat_map(|segments| segments.iter());
+        let segments = self
+            .partitions
+            .get(&Partition::Undated)
+            .into_iter()
+            .chain(days)
+            .flat_map(|segments| segments.iter());
         segments.filter(|segment| segment.entry.may_hold(selection))
     }
 
     /// False if a damaged segment may have held some of the selection.
     pub(crate) fn is_whole(&self, selection: &Selection) -> bool {
-        self.segments(selection).filter(|segment| segment.is_damaged()).all(|segment| {
-            let mut holds_none = true;
-            let visited = segment.devices_from(&selection.from_device, |device, runs| {
-                let is_reached = selection.reaches(device);
-                holds_none = !is_reached || !runs.iter().any(|run| selection.time.touches(run.first, run.last));
-                if is_reached && holds_none { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            });
-            visited.is_ok() && holds_none
-        })
+        self.segments(selection)
+            .filter(|segment| segment.is_damaged())
+            .all(|segment| {
+                let mut holds_none = true;
+                let visited = segment.devices_from(&selection.from_device, |device, runs| {
+                    let is_reached = selection.reaches(device);
+                    holds_none = !is_reached
+                        || !runs
+                            .iter()
+                            .any(|run| selection.time.touches(run.first, run.last));
+                    if is_reached && holds_none {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    }
+                });
+                visited.is_ok() && holds_none
+            })
     }
 
     fn sources(&self, selection: &Selection) -> Vec<RunSource> {
-        let segments = self.segments(selection).filter(|segment| !segment.is_damaged());
-        segments.cloned().map(RunSource::Segment).chain(self.heads.iter().cloned().map(RunSource::Head)).collect()
+        let segments = self
+            .segments(selection)
+            .filter(|segment| !segment.is_damaged());
+        segments
+            .cloned()
+            .map(RunSource::Segment)
+            .chain(self.heads.iter().cloned().map(RunSource::Head))
+            .collect()
     }
 
     /// For each selected device: at most how many fixes it has, and when they last changed.
     /// Reads indexes alone.
-    pub(crate) fn devices_in(&self, selection: &Selection) -> Result<BTreeMap<String, (u64, Stamp)>> {
+    pub(crate) fn devices_in(
+        &self,
+        selection: &Selection,
+    ) -> Result<BTreeMap<String, (u64, Stamp)>> {
         let mut devices = BTreeMap::<String, (u64, Stamp)>::new();
         for source in self.sources(selection) {
             source.runs(selection, |device, run| {
@@ -176,7 +229,9 @@ impl Snapshot {
                 RunSource::Segment(segment) => {
                     unless_damaged(
                         &segment,
-                        segment.open().map(|opened| attribute_counts.add(&opened.outline.attribute_counts)),
+                        segment
+                            .open()
+                            .map(|opened| attribute_counts.add(&opened.outline.attribute_counts)),
                     )?;
                 }
             }
@@ -200,7 +255,11 @@ impl Snapshot {
             while !unread.is_empty() {
                 self.check_current()?;
                 let crowd_len = merge.crowd_len(unread);
-                let len = if crowd_len > 0 { crowd_len } else { slice_len(unread, self.slice_bytes) };
+                let len = if crowd_len > 0 {
+                    crowd_len
+                } else {
+                    slice_len(unread, self.slice_bytes)
+                };
                 let (slice, rest) = unread.split_at(len);
                 let flow = match crowd_len {
                     0 => merge.slice(&sources, slice, rest.first())?,
@@ -212,7 +271,9 @@ impl Snapshot {
                 unread = rest;
             }
             match planned_up_to {
-                Some(device) if Some(&device) != selection.to_device.as_ref() => remaining.from_device = device,
+                Some(device) if Some(&device) != selection.to_device.as_ref() => {
+                    remaining.from_device = device
+                }
                 _ => return Ok(()),
             }
         }

@@ -20,20 +20,33 @@ impl Store {
         let _appending = self.appending[lane].lock();
         self.change(|contents| {
             let frozen = std::mem::take(&mut contents.open[lane]);
-            assert!(contents.frozen[lane].replace(frozen).is_none(), "a frozen head would be lost");
+            assert!(
+                contents.frozen[lane].replace(frozen).is_none(),
+                "a frozen head would be lost"
+            );
         });
     }
 
     /// Lists the frozen head's segments in the same write as `trim`. After a failure, call it again.
     pub(crate) fn seal(&self, lane: LaneId, trim: Write) -> Result<()> {
         self.files.db.probe()?;
-        let frozen = self.contents().frozen[lane].clone().expect("`freeze` comes first");
+        let frozen = self.contents().frozen[lane]
+            .clone()
+            .expect("`freeze` comes first");
         let days = frozen.fixes_by_day();
         let attribute_counts = frozen.attribute_counts()?;
         let own_files = days_worth_a_file(&days);
         let is_undated = |day: Day| !own_files.contains(&day);
-        let undated = Output { partition: Partition::Undated, level: 0, keep: Some(&is_undated) };
-        let outputs = own_files.iter().map(|day| Output { partition: Partition::Day(*day), level: 0, keep: None });
+        let undated = Output {
+            partition: Partition::Undated,
+            level: 0,
+            keep: Some(&is_undated),
+        };
+        let outputs = own_files.iter().map(|day| Output {
+            partition: Partition::Day(*day),
+            level: 0,
+            keep: None,
+        });
 
         let sources = Snapshot::of(&self.files, Some(frozen), &[]);
         let mut added = Vec::new();
@@ -50,6 +63,8 @@ impl Store {
 }
 
 fn days_worth_a_file(days: &BTreeMap<Day, u64>) -> BTreeSet<Day> {
-    let worth = days.iter().filter(|(_, fixes)| days.len() <= FEW_DAYS || **fixes >= FIXES_WORTH_A_FILE);
+    let worth = days
+        .iter()
+        .filter(|(_, fixes)| days.len() <= FEW_DAYS || **fixes >= FIXES_WORTH_A_FILE);
     worth.map(|(day, _)| *day).collect()
 }

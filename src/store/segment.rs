@@ -65,7 +65,10 @@ impl Segment {
 
     /// Where [`Self::set_aside`] puts it.
     pub(super) fn path_if_damaged(&self) -> PathBuf {
-        self.files.root.join(files::DAMAGED).join(self.entry.file_name())
+        self.files
+            .root
+            .join(files::DAMAGED)
+            .join(self.entry.file_name())
     }
 
     /// Its file is back in its place, and has passed its checksum.
@@ -78,11 +81,15 @@ impl Segment {
         if let Some(opened) = self.files.opened.get(&self.entry.id) {
             return Ok(opened);
         }
-        let outline = match unless_damaged(self.files.db.get(Family::Indexes, self.entry.key()))?.flatten() {
-            Some(outline) => outline,
-            None => self.rebuilt_index()?.outline.clone(),
-        };
-        let opened = Arc::new(Opened { outline: Arc::new(outline), footer: OnceLock::new() });
+        let outline =
+            match unless_damaged(self.files.db.get(Family::Indexes, self.entry.key()))?.flatten() {
+                Some(outline) => outline,
+                None => self.rebuilt_index()?.outline.clone(),
+            };
+        let opened = Arc::new(Opened {
+            outline: Arc::new(outline),
+            footer: OnceLock::new(),
+        });
         self.files.opened.insert(self.entry.id, opened.clone());
         Ok(opened)
     }
@@ -94,10 +101,17 @@ impl Segment {
         mut visit: impl FnMut(&str, &[Run]) -> ControlFlow<()>,
     ) -> Result<()> {
         let mut from = from.to_owned();
-        let found = unless_damaged(index::devices_from(&self.files.db, &self.entry.key(), &mut from, &mut visit))?;
+        let found = unless_damaged(index::devices_from(
+            &self.files.db,
+            &self.entry.key(),
+            &mut from,
+            &mut visit,
+        ))?;
         if found != Some(true) && from <= self.entry.last_device {
             let index = self.rebuilt_index()?;
-            let mut rest = index.devices().filter(|(device, _)| *device >= from.as_str());
+            let mut rest = index
+                .devices()
+                .filter(|(device, _)| *device >= from.as_str());
             _ = rest.try_for_each(|(device, runs)| visit(device, runs));
         }
         Ok(())
@@ -107,7 +121,11 @@ impl Segment {
         if let Some(index) = self.files.rebuilt.get(&self.entry.id) {
             return Ok(index);
         }
-        let read = reindex(&self.path(), self.entry.checksum, self.files.generations.latest());
+        let read = reindex(
+            &self.path(),
+            self.entry.checksum,
+            self.files.generations.latest(),
+        );
         let index = Arc::new(self.unless_replaced(read)?.0);
         let mut write = Write::default();
         index::stage_delete(&self.entry.key(), &mut write);
@@ -122,11 +140,21 @@ impl Segment {
         self.unless_replaced(self.read_from(&self.path(), ranges, out))
     }
 
-    pub(super) fn read_from(&self, path: &Path, ranges: &[Range<usize>], out: &mut Track) -> Result<()> {
+    pub(super) fn read_from(
+        &self,
+        path: &Path,
+        ranges: &[Range<usize>],
+        out: &mut Track,
+    ) -> Result<()> {
         let opened = self.open()?;
         let file = durable::unless_missing(File::open(path))?.ok_or_else(Error::missing_file)?;
         let outline = opened.outline.clone();
-        let file = Arc::new(CheckedFile { file, bytes: self.entry.bytes, outline, is_damaged: false.into() });
+        let file = Arc::new(CheckedFile {
+            file,
+            bytes: self.entry.bytes,
+            outline,
+            is_damaged: false.into(),
+        });
         let mut read = || {
             let footer = match opened.footer.get() {
                 Some(footer) => footer,

@@ -37,14 +37,21 @@ impl Store {
             return Ok(Fit::Fits);
         }
         let _rewriting = self.rewriting.lock();
-        let Usage { least_by_day, unmerged } = self.usage()?;
+        let Usage {
+            least_by_day,
+            unmerged,
+        } = self.usage()?;
         if let Some(last_removed) = newest_day_beyond(&least_by_day, max_bytes, today) {
             // No further: late fixes may be on their way to the empty days that follow it.
             return Ok(Fit::RemoveBefore(last_removed.range().to.day()));
         }
         let has_a_day_to_spare = least_by_day.range(..=today).nth(1).is_some();
-        let is_worth_merging = has_a_day_to_spare && unmerged.values().sum::<u64>() > max_bytes / TOLERATED_PART;
-        let Some((&partition, _)) = unmerged.iter().max_by_key(|(_, bytes)| **bytes).filter(|_| is_worth_merging)
+        let is_worth_merging =
+            has_a_day_to_spare && unmerged.values().sum::<u64>() > max_bytes / TOLERATED_PART;
+        let Some((&partition, _)) = unmerged
+            .iter()
+            .max_by_key(|(_, bytes)| **bytes)
+            .filter(|_| is_worth_merging)
         else {
             return Ok(Fit::Fits);
         };
@@ -68,7 +75,9 @@ impl Store {
                     usage.least_by_day.insert(day, least);
                     unmerged -= least;
                 }
-                Partition::Undated => unmerged -= usage.share_out(least, self.fixes_by_day(&segments)?),
+                Partition::Undated => {
+                    unmerged -= usage.share_out(least, self.fixes_by_day(&segments)?)
+                }
             }
             usage.unmerged.insert(partition, unmerged);
         }
@@ -84,7 +93,8 @@ impl Usage {
         let mut fixes_left = fixes_by_day.values().sum::<u64>();
         let mut in_doubt = 0;
         for (day, fixes) in fixes_by_day {
-            let share = (u128::from(bytes_left) * u128::from(fixes) / u128::from(fixes_left)) as u64;
+            let share =
+                (u128::from(bytes_left) * u128::from(fixes) / u128::from(fixes_left)) as u64;
             bytes_left -= share;
             fixes_left -= fixes;
             match self.least_by_day.entry(day) {
@@ -98,7 +108,11 @@ impl Usage {
 
 /// The size of the largest merged files of which no two can hold the same fix.
 fn least_bytes(segments: &[Arc<Segment>]) -> u64 {
-    let mut merged: Vec<_> = segments.iter().map(|segment| &segment.entry).filter(|entry| entry.level > 0).collect();
+    let mut merged: Vec<_> = segments
+        .iter()
+        .map(|segment| &segment.entry)
+        .filter(|entry| entry.level > 0)
+        .collect();
     merged.sort_by_key(|entry| Reverse(entry.bytes));
     let mut counted: Vec<&Entry> = Vec::new();
     for entry in merged {

@@ -30,7 +30,10 @@ impl Removal {
 
     pub(crate) fn times(&self) -> Option<TimeRange> {
         match self {
-            Self::Days { before } => Some(TimeRange { from: Millis::MIN, to: before.range().from }),
+            Self::Days { before } => Some(TimeRange {
+                from: Millis::MIN,
+                to: before.range().from,
+            }),
             Self::History { range, .. } => Some(*range),
             Self::Registration { .. } => None,
         }
@@ -38,7 +41,10 @@ impl Removal {
 
     pub(crate) fn selection(&self) -> Option<Selection> {
         let times = self.times()?;
-        Some(self.device().map_or_else(|| Selection::all(times), |device| Selection::device(device, times)))
+        Some(self.device().map_or_else(
+            || Selection::all(times),
+            |device| Selection::device(device, times),
+        ))
     }
 
     /// Whether it removes all that `other` does.
@@ -106,8 +112,11 @@ impl Tombstones {
 
     /// Those that name `device`, or that name none.
     pub(crate) fn of(&self, device: Option<&str>) -> &[Tombstone] {
-        let start = self.all.partition_point(|tombstone| tombstone.removal.device() < device);
-        let len = self.all[start..].partition_point(|tombstone| tombstone.removal.device() == device);
+        let start = self
+            .all
+            .partition_point(|tombstone| tombstone.removal.device() < device);
+        let len =
+            self.all[start..].partition_point(|tombstone| tombstone.removal.device() == device);
         &self.all[start..start + len]
     }
 
@@ -119,22 +128,44 @@ impl Tombstones {
         last: Millis,
     ) -> impl Iterator<Item = (&Tombstone, TimeRange)> {
         let candidates = self.of(None).iter().chain(self.of(Some(device)));
-        let with_times = candidates.filter_map(|tombstone| Some((tombstone, tombstone.removal.times()?)));
+        let with_times =
+            candidates.filter_map(|tombstone| Some((tombstone, tombstone.removal.times()?)));
         with_times.filter(move |(_, times)| times.touches(first, last))
     }
 
     /// Of a device's times from `first` to `last`, those that are removed from `origin`.
-    pub(super) fn removed_times(&self, device: &str, origin: Origin, first: Millis, last: Millis) -> Vec<TimeRange> {
-        let covering = self.touching(device, first, last).filter(|(tombstone, _)| tombstone.covers(origin));
+    pub(super) fn removed_times(
+        &self,
+        device: &str,
+        origin: Origin,
+        first: Millis,
+        last: Millis,
+    ) -> Vec<TimeRange> {
+        let covering = self
+            .touching(device, first, last)
+            .filter(|(tombstone, _)| tombstone.covers(origin));
         covering.map(|(_, times)| times).collect()
     }
 
     /// It takes the place of the older ones that it includes, so retention keeps only one.
-    pub(super) fn add(&mut self, removal: Removal, first_spared_segment: u64, queue: QueuePosition) {
+    pub(super) fn add(
+        &mut self,
+        removal: Removal,
+        first_spared_segment: u64,
+        queue: QueuePosition,
+    ) {
         self.all.retain(|older| !removal.includes(&older.removal));
         self.last_number += 1;
-        let place = self.all.partition_point(|older| older.removal.device() <= removal.device());
-        let tombstone = Tombstone { number: self.last_number, removal, first_spared_segment, queue, finished: false };
+        let place = self
+            .all
+            .partition_point(|older| older.removal.device() <= removal.device());
+        let tombstone = Tombstone {
+            number: self.last_number,
+            removal,
+            first_spared_segment,
+            queue,
+            finished: false,
+        };
         self.all.insert(place, tombstone);
     }
 }

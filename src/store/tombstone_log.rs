@@ -34,7 +34,9 @@ fn encode(tombstones: &Tombstones) -> String {
 
 fn decode(text: &[u8]) -> Option<Tombstones> {
     let Checksummed { crc32, tombstones } = serde_json::from_slice(text).ok()?;
-    serde_json::from_str(tombstones.get()).ok().filter(|_| crc32fast::hash(tombstones.get().as_bytes()) == crc32)
+    serde_json::from_str(tombstones.get())
+        .ok()
+        .filter(|_| crc32fast::hash(tombstones.get().as_bytes()) == crc32)
 }
 
 pub(crate) struct TombstoneLog {
@@ -48,12 +50,26 @@ pub(crate) struct TombstoneLog {
 impl TombstoneLog {
     pub(super) fn open(db: Arc<Db>, root: &Path) -> Result<Self> {
         let file = root.join(FILE);
-        let in_file = durable::read(&file)?.and_then(|text| decode(&text)).unwrap_or_default();
-        let in_db = db.get::<String>(Family::Meta, KEY)?.and_then(|text| decode(text.as_bytes())).unwrap_or_default();
+        let in_file = durable::read(&file)?
+            .and_then(|text| decode(&text))
+            .unwrap_or_default();
+        let in_db = db
+            .get::<String>(Family::Meta, KEY)?
+            .and_then(|text| decode(text.as_bytes()))
+            .unwrap_or_default();
         let saved = (in_file == in_db).then_some(in_db.edition);
         // The database is written first, so the file is ahead only if the database has lost writes.
-        let current = if in_file.edition > in_db.edition { as_far_as_done_in(&in_db, in_file) } else { in_db };
-        Ok(Self { db, file, current: Arc::new(current).into(), saved: saved.into() })
+        let current = if in_file.edition > in_db.edition {
+            as_far_as_done_in(&in_db, in_file)
+        } else {
+            in_db
+        };
+        Ok(Self {
+            db,
+            file,
+            current: Arc::new(current).into(),
+            saved: saved.into(),
+        })
     }
 
     pub(crate) fn current(&self) -> Arc<Tombstones> {
@@ -112,9 +128,18 @@ impl TombstoneLog {
             tombstone.finished
                 && matches!(&tombstone.removal, Removal::Registration { device } if is_registered(device))
         };
-        let outdated: Vec<_> = self.current().iter().filter(is_outdated).map(|tombstone| tombstone.number).collect();
+        let outdated: Vec<_> = self
+            .current()
+            .iter()
+            .filter(is_outdated)
+            .map(|tombstone| tombstone.number)
+            .collect();
         if !outdated.is_empty() {
-            self.change(|tombstones| tombstones.all.retain(|tombstone| !outdated.contains(&tombstone.number)));
+            self.change(|tombstones| {
+                tombstones
+                    .all
+                    .retain(|tombstone| !outdated.contains(&tombstone.number))
+            });
         }
         self.save()
     }
@@ -129,7 +154,9 @@ impl TombstoneLog {
 fn as_far_as_done_in(older: &Tombstones, mut newer: Tombstones) -> Tombstones {
     for tombstone in &mut newer.all {
         let namesakes = older.of(tombstone.removal.device());
-        tombstone.finished &= namesakes.iter().any(|known| known.number == tombstone.number && known.finished);
+        tombstone.finished &= namesakes
+            .iter()
+            .any(|known| known.number == tombstone.number && known.finished);
     }
     // So that a crash between its two writes leaves the database's copy the later one.
     newer.edition += 1;

@@ -15,13 +15,28 @@ use crate::ops::tokens::Scope;
 
 /// The secrets that a request offers: as Bearer, as either half of Basic, or in its query.
 pub(super) fn offered(headers: &HeaderMap, query: Option<&str>) -> Vec<String> {
-    let in_query = form_urlencoded::parse(query.unwrap_or_default().as_bytes()).find(|(name, _)| name == "token");
-    let mut secrets: Vec<_> = in_query.map(|(_, secret)| secret.into_owned()).into_iter().collect();
-    match headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
-        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => secrets.push(secret.trim().to_owned()),
+    let in_query = form_urlencoded::parse(query.unwrap_or_default().as_bytes())
+        .find(|(name, _)| name == "token");
+    let mut secrets: Vec<_> = in_query
+        .map(|(_, secret)| secret.into_owned())
+        .into_iter()
+        .collect();
+    match headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '))
+    {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => {
+            secrets.push(secret.trim().to_owned())
+        }
         Some((scheme, encoded)) if scheme.eq_ignore_ascii_case("basic") => {
-            let pair = base64::prelude::BASE64_STANDARD.decode(encoded.trim()).unwrap_or_default();
-            secrets.extend(String::from_utf8_lossy(&pair).splitn(2, ':').map(str::to_owned));
+            let pair = base64::prelude::BASE64_STANDARD
+                .decode(encoded.trim())
+                .unwrap_or_default();
+            secrets.extend(
+                String::from_utf8_lossy(&pair)
+                    .splitn(2, ':')
+                    .map(str::to_owned),
+            );
         }
         _ => {}
     }
@@ -29,8 +44,15 @@ pub(super) fn offered(headers: &HeaderMap, query: Option<&str>) -> Vec<String> {
 }
 
 pub(super) fn check(node: &Node, secrets: &[String], needed: Scope) -> Result<(), ApiError> {
-    let scopes: Vec<_> = secrets.iter().filter_map(|secret| node.services.tokens.scope_of(secret)).collect();
-    let name = if needed == Scope::Read { "read" } else { "ingest" };
+    let scopes: Vec<_> = secrets
+        .iter()
+        .filter_map(|secret| node.services.tokens.scope_of(secret))
+        .collect();
+    let name = if needed == Scope::Read {
+        "read"
+    } else {
+        "ingest"
+    };
     match scopes[..] {
         _ if scopes.contains(&needed) => Ok(()),
         [] => Err(ApiError::new(
@@ -38,9 +60,11 @@ pub(super) fn check(node: &Node, secrets: &[String], needed: Scope) -> Result<()
             "unauthorized",
             format!("this needs a valid token with the {name} scope"),
         )),
-        _ => {
-            Err(ApiError::new(StatusCode::FORBIDDEN, "forbidden", format!("the token does not have the {name} scope")))
-        }
+        _ => Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "forbidden",
+            format!("the token does not have the {name} scope"),
+        )),
     }
 }
 
@@ -49,12 +73,17 @@ fn names_loopback(host: &HeaderValue) -> bool {
     Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
         let host = authority.host();
         host.eq_ignore_ascii_case("localhost")
-            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+            || host
+                .trim_matches(['[', ']'])
+                .parse::<IpAddr>()
+                .is_ok_and(|ip| ip.is_loopback())
     })
 }
 
 fn is_local(headers: &HeaderMap) -> bool {
-    let is_proxied = headers.keys().any(|name| matches!(name.as_str(), "forwarded" | "x-forwarded-for" | "x-real-ip"));
+    let is_proxied = headers
+        .keys()
+        .any(|name| matches!(name.as_str(), "forwarded" | "x-forwarded-for" | "x-real-ip"));
     !is_proxied && headers.get(header::HOST).is_none_or(names_loopback)
 }
 
@@ -63,21 +92,35 @@ pub(super) async fn guard_web(context: SharedContext, request: Request, next: Ne
     // The app itself holds no data, and has to load before anyone can sign in.
     let is_public = matches!(path, "/" | "/healthz") || path.starts_with("/app/");
     if context.requires_token && !is_public {
-        check(&context.node, &offered(request.headers(), None), Scope::Read)?;
+        check(
+            &context.node,
+            &offered(request.headers(), None),
+            Scope::Read,
+        )?;
     } else if !context.requires_token && !is_local(request.headers()) {
         let message = "the request came through a proxy, or its Host is not this machine's loopback; behind a proxy, set web.require_token";
         return Err(ApiError::new(StatusCode::FORBIDDEN, "bad_host", message));
     }
     let mut response = next.run(request).await;
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
+    response
+        .headers_mut()
+        .entry(header::CACHE_CONTROL)
+        .or_insert(HeaderValue::from_static("no-store"));
     Ok(response)
 }
 
 pub(super) async fn guard_ingest(context: SharedContext, request: Request, next: Next) -> Reply {
     if context.node.services.tokens.were_ever_issued(Scope::Ingest) {
-        check(&context.node, &offered(request.headers(), request.uri().query()), Scope::Ingest)
-            .inspect_err(|_| crate::ingest::count_refusal("bad_token"))?;
+        check(
+            &context.node,
+            &offered(request.headers(), request.uri().query()),
+            Scope::Ingest,
+        )
+        .inspect_err(|_| crate::ingest::count_refusal("bad_token"))?;
     }
     Ok(next.run(request).await)
 }

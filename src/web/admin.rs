@@ -31,7 +31,8 @@ pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 pub(super) async fn perform(context: SharedContext, Json(request): Json<Request>) -> Response {
     let (mut writer, body) = streamed::channel(None);
     tokio::task::spawn_blocking(move || {
-        let reporter = Reporter::new(|event| writer.write_all(format!("{}\n", json!(event)).as_bytes()));
+        let reporter =
+            Reporter::new(|event| writer.write_all(format!("{}\n", json!(event)).as_bytes()));
         context.node.perform(request, reporter);
         writer.finish();
     });
@@ -41,13 +42,30 @@ pub(super) async fn perform(context: SharedContext, Json(request): Json<Request>
 /// Takes one encoded parcel.
 pub(super) async fn import(context: SharedContext, body: Bytes) -> Reply {
     let parcel: Parcel = record::decode(&body).map_err(ApiError::bad_body)?;
-    if parcel.batch.spans().any(|span| check_device_id(span.device).is_err()) {
+    if parcel
+        .batch
+        .spans()
+        .any(|span| check_device_id(span.device).is_err())
+    {
         return Err(ApiError::bad_body("the parcel is malformed"));
     }
-    let accepted = context.node.services.ingest.submit(parcel, SubmitOptions::operator()).await?;
+    let accepted = context
+        .node
+        .services
+        .ingest
+        .submit(parcel, SubmitOptions::operator())
+        .await?;
     accepted.pace(OVER_HTTP).await;
-    let denied = accepted.denied.iter().map(|(_, _, fixes)| *fixes as u64).sum();
-    Ok(Json(ParcelOutcome { held: accepted.held as u64, denied }).into_response())
+    let denied = accepted
+        .denied
+        .iter()
+        .map(|(_, _, fixes)| *fixes as u64)
+        .sum();
+    Ok(Json(ParcelOutcome {
+        held: accepted.held as u64,
+        denied,
+    })
+    .into_response())
 }
 
 #[derive(Deserialize)]
@@ -58,7 +76,11 @@ pub(super) struct ExportParams {
     prefix: Option<String>,
 }
 
-pub(super) async fn export(context: SharedContext, times: Params<RangeParams>, params: Params<ExportParams>) -> Reply {
+pub(super) async fn export(
+    context: SharedContext,
+    times: Params<RangeParams>,
+    params: Params<ExportParams>,
+) -> Reply {
     let range = context.range(&*times?, None)?;
     let params = params?;
     let queries = &context.node.services.queries;
@@ -70,7 +92,9 @@ pub(super) async fn export(context: SharedContext, times: Params<RangeParams>, p
             }
             Selection::device(&device, range)
         }
-        (None, Some(prefix)) => Selection::devices(prefix, &format!("{prefix}{}", char::MAX), range),
+        (None, Some(prefix)) => {
+            Selection::devices(prefix, &format!("{prefix}{}", char::MAX), range)
+        }
         (None, None) => Selection::all(range),
     };
     let arrived = match params.device {
@@ -78,16 +102,31 @@ pub(super) async fn export(context: SharedContext, times: Params<RangeParams>, p
         None => queries.have_all_arrived(&selection),
     };
     let is_damaged = !queries.is_whole(&selection);
-    let export = Export::everything_in(selection, choice("format", params.format.as_deref(), OutputFormat::Csv)?);
+    let export = Export::everything_in(
+        selection,
+        choice("format", params.format.as_deref(), OutputFormat::Csv)?,
+    );
     let response = context.stream(export, arrived && !is_damaged, is_damaged)?;
     Ok((is_damaged.then_some([("x-damaged", "true")]), response).into_response())
 }
 
-pub(super) async fn backup_file(context: SharedContext, Path((id, number)): Path<(u64, usize)>) -> Reply {
-    let file = context.node.services.backups.open_file(id, number).map_err(ApiError::not_found)?;
+pub(super) async fn backup_file(
+    context: SharedContext,
+    Path((id, number)): Path<(u64, usize)>,
+) -> Reply {
+    let file = context
+        .node
+        .services
+        .backups
+        .open_file(id, number)
+        .map_err(ApiError::not_found)?;
     let (mut writer, body) = streamed::channel(None);
     tokio::task::spawn_blocking(move || {
-        io::copy(&mut io::BufReader::with_capacity(64 << 10, file), &mut writer).map(|_| writer.finish())
+        io::copy(
+            &mut io::BufReader::with_capacity(64 << 10, file),
+            &mut writer,
+        )
+        .map(|_| writer.finish())
     });
     Ok(body.into_response())
 }

@@ -35,9 +35,18 @@ fn grow(
 ) -> Result<(), Failure> {
     for budget in budgets {
         let is_of_budget = |share: &SemaphorePermit<'_>| std::ptr::eq(share.semaphore(), *budget);
-        let covered = share.as_ref().filter(|share| is_of_budget(share)).map_or(0, SemaphorePermit::num_permits);
-        if let Ok(mut more) = budget.try_acquire_many(bytes.saturating_sub(FREE_BYTES + covered) as u32) {
-            share.take().filter(is_of_budget).into_iter().for_each(|kept| more.merge(kept));
+        let covered = share
+            .as_ref()
+            .filter(|share| is_of_budget(share))
+            .map_or(0, SemaphorePermit::num_permits);
+        if let Ok(mut more) =
+            budget.try_acquire_many(bytes.saturating_sub(FREE_BYTES + covered) as u32)
+        {
+            share
+                .take()
+                .filter(is_of_budget)
+                .into_iter()
+                .for_each(|kept| more.merge(kept));
             *share = Some(more);
             return Ok(());
         }
@@ -55,50 +64,81 @@ pub(super) async fn receive(
     limit: usize,
     timeout: Duration,
 ) -> Result<Received, ApiError> {
-    let gzipped =
-        match headers.get(header::CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
-            None | Some(b"identity") => false,
-            Some(b"gzip" | b"x-gzip") => true,
-            Some(_) => {
-                return Err(ApiError::new(
-                    StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                    "bad_encoding",
-                    "the only Content-Encoding is gzip",
-                ));
-            }
-        };
+    let gzipped = match headers
+        .get(header::CONTENT_ENCODING)
+        .map(|value| value.as_bytes().to_ascii_lowercase())
+        .as_deref()
+    {
+        None | Some(b"identity") => false,
+        Some(b"gzip" | b"x-gzip") => true,
+        Some(_) => {
+            return Err(ApiError::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "bad_encoding",
+                "the only Content-Encoding is gzip",
+            ));
+        }
+    };
     let read = async {
         let mut bytes = Vec::new();
         let mut share = None;
         while bytes.len() as u64 + body.size_hint().lower() <= limit as u64 {
-            let Some(frame) = body.frame().await else { return Ok(Received { bytes, gzipped, _share: share }) };
-            let data = frame.map_err(ApiError::bad_body)?.into_data().unwrap_or_default();
+            let Some(frame) = body.frame().await else {
+                return Ok(Received {
+                    bytes,
+                    gzipped,
+                    _share: share,
+                });
+            };
+            let data = frame
+                .map_err(ApiError::bad_body)?
+                .into_data()
+                .unwrap_or_default();
             let received = bytes.len() + data.len();
             if received > FREE_BYTES {
                 let is_large = received + body.size_hint().lower() as usize > SMALL_BYTES;
                 let budgets = [&SMALL_BUDGET, &BUDGET];
-                grow(&mut share, received, if is_large { &budgets[1..] } else { &budgets })?;
+                grow(
+                    &mut share,
+                    received,
+                    if is_large { &budgets[1..] } else { &budgets },
+                )?;
             }
             bytes.extend_from_slice(&data);
         }
         Err(ApiError::too_large(too_large(limit)))
     };
-    let timed_out = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body took too long to arrive");
-    tokio::time::timeout(timeout, read).await.map_err(timed_out)?
+    let timed_out = |_| {
+        ApiError::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "timeout",
+            "the body took too long to arrive",
+        )
+    };
+    tokio::time::timeout(timeout, read)
+        .await
+        .map_err(timed_out)?
 }
 
 impl Received {
     /// Its size once unzipped, as far as its sender says. Reading it may show that to be too little.
     pub(super) fn claimed_len(&self) -> usize {
-        let in_trailer =
-            self.bytes.last_chunk().filter(|_| self.gzipped).map(|size| u32::from_le_bytes(*size) as usize);
+        let in_trailer = self
+            .bytes
+            .last_chunk()
+            .filter(|_| self.gzipped)
+            .map(|size| u32::from_le_bytes(*size) as usize);
         in_trailer.unwrap_or(0).max(self.bytes.len())
     }
 
     /// Fails with `FileTooLarge` once it has given more than `limit` bytes.
     pub(super) fn reader(&self, limit: usize) -> Box<dyn Read + '_> {
         if self.gzipped {
-            Box::new(Limited { inner: MultiGzDecoder::new(&self.bytes[..]), given: 0, limit })
+            Box::new(Limited {
+                inner: MultiGzDecoder::new(&self.bytes[..]),
+                given: 0,
+                limit,
+            })
         } else {
             Box::new(&self.bytes[..])
         }
@@ -116,7 +156,10 @@ impl<R: Read> Read for Limited<R> {
         let amount = self.inner.read(out)?;
         self.given += amount;
         if self.given > self.limit {
-            Err(io::Error::new(io::ErrorKind::FileTooLarge, too_large(self.limit)))
+            Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                too_large(self.limit),
+            ))
         } else {
             Ok(amount)
         }

@@ -28,11 +28,21 @@ struct ErrorDetail {
 
 impl ApiError {
     pub(super) fn new(status: StatusCode, code: &'static str, message: impl ToString) -> Self {
-        Self { status, error: ErrorDetail { code, message: message.to_string() } }
+        Self {
+            status,
+            error: ErrorDetail {
+                code,
+                message: message.to_string(),
+            },
+        }
     }
 
     pub(super) fn bad_parameter(name: &str, problem: impl std::fmt::Display) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "bad_parameter", format!("{name}: {problem}"))
+        Self::new(
+            StatusCode::BAD_REQUEST,
+            "bad_parameter",
+            format!("{name}: {problem}"),
+        )
     }
 
     pub(super) fn bad_body(problem: impl ToString) -> Self {
@@ -52,7 +62,11 @@ impl ApiError {
     }
 
     pub(super) fn method_not_allowed() -> Self {
-        Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "this route does not take that method")
+        Self::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "method_not_allowed",
+            "this route does not take that method",
+        )
     }
 }
 
@@ -61,12 +75,12 @@ impl IntoResponse for ApiError {
         let mut response = (self.status, Json(&self)).into_response();
         match self.status {
             // Jittered, so that those who were turned away together do not come back together.
-            StatusCode::SERVICE_UNAVAILABLE => {
-                response.headers_mut().insert(header::RETRY_AFTER, fastrand::u16(2..=10).into())
-            }
-            StatusCode::UNAUTHORIZED => {
-                response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
-            }
+            StatusCode::SERVICE_UNAVAILABLE => response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, fastrand::u16(2..=10).into()),
+            StatusCode::UNAUTHORIZED => response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
             _ => None,
         };
         response
@@ -77,7 +91,11 @@ impl From<Failure> for ApiError {
     fn from(failure: Failure) -> Self {
         Self::new(
             StatusCode::SERVICE_UNAVAILABLE,
-            if failure == Failure::Busy { "busy" } else { "query_failed" },
+            if failure == Failure::Busy {
+                "busy"
+            } else {
+                "query_failed"
+            },
             failure,
         )
     }
@@ -92,7 +110,11 @@ impl From<Refusal> for ApiError {
 impl From<RegisterError> for ApiError {
     fn from(error: RegisterError) -> Self {
         match error {
-            RegisterError::Unknown(_) => Self::new(StatusCode::NOT_FOUND, "unknown_device", format!("id: {error}")),
+            RegisterError::Unknown(_) => Self::new(
+                StatusCode::NOT_FOUND,
+                "unknown_device",
+                format!("id: {error}"),
+            ),
             _ => Self::bad_parameter("id", error),
         }
     }

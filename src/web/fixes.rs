@@ -55,14 +55,26 @@ impl Outcome {
     fn reject(&mut self, count: usize, line: Option<u64>, message: impl FnOnce() -> String) {
         self.rejected += count;
         if self.errors.len() < ERRORS_SHOWN {
-            self.errors.push(RowError { line, message: message() });
+            self.errors.push(RowError {
+                line,
+                message: message(),
+            });
         }
     }
 }
 
 /// Anything but these is told by its content, since `curl -d` calls everything a form.
 fn format_of(headers: &HeaderMap) -> Option<InputFormat> {
-    match headers.get(header::CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim().to_ascii_lowercase().as_str() {
+    match headers
+        .get(header::CONTENT_TYPE)?
+        .to_str()
+        .ok()?
+        .split(';')
+        .next()?
+        .trim()
+        .to_ascii_lowercase()
+        .as_str()
+    {
         "application/json" => Some(InputFormat::Json),
         "application/x-ndjson" | "application/jsonl" => Some(InputFormat::Jsonl),
         "text/csv" => Some(InputFormat::Csv),
@@ -71,20 +83,34 @@ fn format_of(headers: &HeaderMap) -> Option<InputFormat> {
 }
 
 /// Reads all of the body before any of it is stored, so that a refusal stores nothing.
-fn parse(body: &Received, format: Option<InputFormat>, limit: usize) -> Result<Vec<Parcel>, ApiError> {
+fn parse(
+    body: &Received,
+    format: Option<InputFormat>,
+    limit: usize,
+) -> Result<Vec<Parcel>, ApiError> {
     let mut parcels = Vec::new();
     let mut unreadable_rows = 0;
     let mut parsed_bytes = 0;
     let mut keep = |parcel: Parcel| {
         unreadable_rows += parcel.unreadable.len();
         parsed_bytes += parcel.batch.weight()
-            + parcel.unreadable.iter().map(|row| row.raw.len() + row.context.len()).sum::<usize>();
+            + parcel
+                .unreadable
+                .iter()
+                .map(|row| row.raw.len() + row.context.len())
+                .sum::<usize>();
         if parsed_bytes > MAX_PARSED_BYTES.min(limit * MOST_GROWTH) {
-            let message =
-                format!("the body's fixes take more than the limit of {} MiB once read", MAX_PARSED_BYTES >> 20);
+            let message = format!(
+                "the body's fixes take more than the limit of {} MiB once read",
+                MAX_PARSED_BYTES >> 20
+            );
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
-        if let Some(row) = parcel.unreadable.last().filter(|_| unreadable_rows > MAX_UNREADABLE_ROWS) {
+        if let Some(row) = parcel
+            .unreadable
+            .last()
+            .filter(|_| unreadable_rows > MAX_UNREADABLE_ROWS)
+        {
             return Err(io::Error::other(format!(
                 "too many of its rows are (the limit is {MAX_UNREADABLE_ROWS}); in one, {}",
                 row.message
@@ -93,7 +119,15 @@ fn parse(body: &Received, format: Option<InputFormat>, limit: usize) -> Result<V
         parcels.push(parcel);
         Ok(())
     };
-    match format::read(body.reader(limit), &ReadOptions { format, ..ReadOptions::default() }, Source::HTTP, &mut keep) {
+    match format::read(
+        body.reader(limit),
+        &ReadOptions {
+            format,
+            ..ReadOptions::default()
+        },
+        Source::HTTP,
+        &mut keep,
+    ) {
         Ok(_) => Ok(parcels),
         Err(ReadError::Io(error)) => Err(error.into()),
         Err(error @ ReadError::TooLong { .. }) => Err(ApiError::too_large(error)),
@@ -155,10 +189,17 @@ pub(super) async fn post(
     let mut outcome = Outcome::default();
     let mut last = Ok(Accepted::default());
     for parcel in parcels {
-        parcel.unreadable.iter().for_each(|row| outcome.reject(1, row.line, || row.message.clone()));
+        parcel
+            .unreadable
+            .iter()
+            .for_each(|row| outcome.reject(1, row.line, || row.message.clone()));
         outcome.accepted += parcel.batch.len();
         // A refusal stands, but the live fixes of later parcels still reach the map.
-        last = last.and(ingest.submit(parcel, SubmitOptions::network(Millis::now())).await);
+        last = last.and(
+            ingest
+                .submit(parcel, SubmitOptions::network(Millis::now()))
+                .await,
+        );
         for (device, why, fixes) in last.iter().flat_map(|accepted| &accepted.denied) {
             outcome.accepted -= fixes;
             outcome.reject(*fixes, None, || format!("{device:?}: {why}"));
@@ -169,9 +210,11 @@ pub(super) async fn post(
     switch.move_to(last.lane()).await;
     last.pace(OVER_HTTP).await;
     match outcome.errors.iter().find(|error| error.line.is_none()) {
-        Some(error) if outcome.accepted == 0 => {
-            Err(ApiError::new(StatusCode::FORBIDDEN, "unknown_device", &error.message))
-        }
+        Some(error) if outcome.accepted == 0 => Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "unknown_device",
+            &error.message,
+        )),
         _ => Ok(Json(outcome).into_response()),
     }
 }

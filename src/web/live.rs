@@ -24,9 +24,18 @@ const CHUNK_BYTES: usize = 32 << 10;
 
 /// Writes nothing if the device has no position, and says whether it has.
 fn write_marker(device: &Device, moment: &Moment, out: &mut Vec<u8>) -> bool {
-    let Some(marker) = device.marker() else { return false };
+    let Some(marker) = device.marker() else {
+        return false;
+    };
     let name = device.profile.name.as_deref();
-    write_position(&device.id, marker.fix(), device.last_seen(), device.state(moment), name, out);
+    write_position(
+        &device.id,
+        marker.fix(),
+        device.last_seen(),
+        device.state(moment),
+        name,
+        out,
+    );
     true
 }
 
@@ -65,7 +74,11 @@ fn listing(
         if is_finished {
             return None;
         }
-        let mut chunk = if last_listed.is_none() { format!("{{\"{name}\":[").into_bytes() } else { Vec::new() };
+        let mut chunk = if last_listed.is_none() {
+            format!("{{\"{name}\":[").into_bytes()
+        } else {
+            Vec::new()
+        };
         let moment = fleet.moment();
         let mut item = Vec::new();
         is_finished = true;
@@ -79,14 +92,21 @@ fn listing(
                 last_listed = Some(device.id.clone());
             }
             is_finished = chunk.len() < CHUNK_BYTES;
-            if is_finished { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if is_finished {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         });
         if is_finished {
             chunk.extend_from_slice(b"]}");
         }
         Some(Ok::<_, Infallible>(chunk))
     });
-    ([(header::CONTENT_TYPE, "application/json")], Body::from_stream(futures_util::stream::iter(chunks)))
+    (
+        [(header::CONTENT_TYPE, "application/json")],
+        Body::from_stream(futures_util::stream::iter(chunks)),
+    )
         .into_response()
 }
 
@@ -97,15 +117,25 @@ fn listing(
     params(AreaParams, GroupParams),
     responses((status = 200, description = "In order of id", body = Positions)),
 )]
-pub(super) async fn positions(context: SharedContext, area: Params<AreaParams>, group: Params<GroupParams>) -> Reply {
+pub(super) async fn positions(
+    context: SharedContext,
+    area: Params<AreaParams>,
+    group: Params<GroupParams>,
+) -> Reply {
     let area = area?.resolve()?;
     let group = group?.resolve();
     let write = move |device: &Device, moment: &Moment, out: &mut Vec<u8>| {
         let is_in_group = group.is_none() || device.profile.group == group;
-        let is_in_area = device.position().is_some_and(|point| area.is_none_or(|area| area.contains(&point)));
+        let is_in_area = device
+            .position()
+            .is_some_and(|point| area.is_none_or(|area| area.contains(&point)));
         is_in_group && is_in_area && write_marker(device, moment, out)
     };
-    Ok(listing(context.node.services.fleet.clone(), "positions", write))
+    Ok(listing(
+        context.node.services.fleet.clone(),
+        "positions",
+        write,
+    ))
 }
 
 /// The register, with each device's state.
@@ -115,15 +145,22 @@ pub(super) async fn positions(context: SharedContext, area: Params<AreaParams>, 
     responses((status = 200, description = "In order of id", body = Devices)),
 )]
 pub(super) async fn devices(context: SharedContext) -> Response {
-    listing(context.node.services.fleet.clone(), "devices", |device, moment, out| {
-        serde_json::to_writer(out, &device.view(moment)).expect("a Vec takes any write");
-        true
-    })
+    listing(
+        context.node.services.fleet.clone(),
+        "devices",
+        |device, moment, out| {
+            serde_json::to_writer(out, &device.view(moment)).expect("a Vec takes any write");
+            true
+        },
+    )
 }
 
 fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError> {
     let id = fleet.register.resolve(id_or_name)?;
-    fleet.register.get(&id).ok_or_else(|| RegisterError::Unknown(id.to_string()))
+    fleet
+        .register
+        .get(&id)
+        .ok_or_else(|| RegisterError::Unknown(id.to_string()))
 }
 
 /// One device, by id or name.
@@ -181,9 +218,16 @@ pub(super) async fn status_history(context: SharedContext) -> Json<History> {
     path = "/metrics",
     responses((status = 200, description = "Text format 0.0.4", body = String)),
 )]
-pub(super) async fn metrics(context: SharedContext, Extension(recorder): Extension<PrometheusHandle>) -> Response {
+pub(super) async fn metrics(
+    context: SharedContext,
+    Extension(recorder): Extension<PrometheusHandle>,
+) -> Response {
     context.node.export_metrics();
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], recorder.render()).into_response()
+    (
+        [(header::CONTENT_TYPE, "text/plain; version=0.0.4")],
+        recorder.render(),
+    )
+        .into_response()
 }
 
 /// 200 unless the server is stuck. Needs no token.
@@ -204,5 +248,9 @@ pub(super) async fn healthz(context: SharedContext) -> Result<&'static str, ApiE
             "the database takes no writes, or a commit or the live writer is stuck",
         )
     };
-    context.node.is_making_progress().then_some("ok\n").ok_or_else(stuck)
+    context
+        .node
+        .is_making_progress()
+        .then_some("ok\n")
+        .ok_or_else(stuck)
 }

@@ -17,19 +17,28 @@ pub(crate) struct LoopSwitch {
 
 impl LoopSwitch {
     fn lane(&self) -> LaneId {
-        if self.is_uploading.load(Ordering::Relaxed) { LaneId::Backfill } else { LaneId::Live }
+        if self.is_uploading.load(Ordering::Relaxed) {
+            LaneId::Backfill
+        } else {
+            LaneId::Live
+        }
     }
 
     /// Returns on that lane's event loop.
     pub(super) async fn move_to(&self, lane: LaneId) {
         if self.lane() != lane {
-            self.is_uploading.store(lane == LaneId::Backfill, Ordering::Relaxed);
+            self.is_uploading
+                .store(lane == LaneId::Backfill, Ordering::Relaxed);
             tokio::task::yield_now().await;
         }
     }
 
     /// Call it on the live event loop.
-    pub(crate) async fn drive(self, connection: impl Future<Output = ()> + Send + 'static, uploads: Handle) {
+    pub(crate) async fn drive(
+        self,
+        connection: impl Future<Output = ()> + Send + 'static,
+        uploads: Handle,
+    ) {
         let mut unfinished = Some(Box::pin(connection));
         while let Some(connection) = unfinished {
             let lane = self.lane();
@@ -42,7 +51,11 @@ impl LoopSwitch {
     }
 
     /// Returns the connection unless it has ended.
-    async fn run_while_in<F: Future>(self, lane: LaneId, mut connection: Pin<Box<F>>) -> Option<Pin<Box<F>>> {
+    async fn run_while_in<F: Future>(
+        self,
+        lane: LaneId,
+        mut connection: Pin<Box<F>>,
+    ) -> Option<Pin<Box<F>>> {
         let has_ended = poll_fn(|context| match connection.as_mut().poll(context) {
             Poll::Ready(_) => Poll::Ready(true),
             Poll::Pending if self.lane() != lane => Poll::Ready(false),

@@ -27,9 +27,13 @@ impl AsyncBackend for TileFile {
         let file = self.0.clone();
         let read = tokio::task::spawn_blocking(move || {
             let mut bytes = vec![0; length.min(MAX_READ_BYTES)];
-            file.read_at(&mut bytes, offset).map(|len| bytes.truncate(len)).map(|()| bytes)
+            file.read_at(&mut bytes, offset)
+                .map(|len| bytes.truncate(len))
+                .map(|()| bytes)
         });
-        Ok(BackendResponse::new(read.await.map_err(std::io::Error::other)??.into()))
+        Ok(BackendResponse::new(
+            read.await.map_err(std::io::Error::other)??.into(),
+        ))
     }
 }
 
@@ -56,15 +60,21 @@ pub(crate) struct BaseMap {
 
 impl BaseMap {
     pub(crate) fn none() -> Self {
-        Self { description: MapDescription { kind: "none", ..MapDescription::default() }, reader: None }
+        Self {
+            description: MapDescription {
+                kind: "none",
+                ..MapDescription::default()
+            },
+            reader: None,
+        }
     }
 
     pub(crate) async fn open(config: &Config) -> Result<Self> {
         let mut map = match (config.map.address(), config.map.file()) {
             (Some(address), _) => Self::remote(address)?,
-            (None, Some(file)) => {
-                Self::local(file).await.with_context(|| format!("map.tiles, {}, cannot be read", file.display()))?
-            }
+            (None, Some(file)) => Self::local(file)
+                .await
+                .with_context(|| format!("map.tiles, {}, cannot be read", file.display()))?,
             (None, None) => Self::none(),
         };
         if !config.map.attribution.is_empty() {
@@ -75,23 +85,43 @@ impl BaseMap {
 
     fn remote(address: &str) -> Result<Self> {
         ensure!(
-            ["{z}", "{x}", "{y}"].iter().all(|part| address.contains(part)),
+            ["{z}", "{x}", "{y}"]
+                .iter()
+                .all(|part| address.contains(part)),
             "the address in map.tiles needs {{z}}, {{x}} and {{y}}"
         );
-        let is_vector = [".pbf", ".mvt"].iter().any(|ending| address.contains(ending));
-        let (kind, max_zoom) = if is_vector { ("vector", 14) } else { ("raster", 19) };
+        let is_vector = [".pbf", ".mvt"]
+            .iter()
+            .any(|ending| address.contains(ending));
+        let (kind, max_zoom) = if is_vector {
+            ("vector", 14)
+        } else {
+            ("raster", 19)
+        };
         let map = Self {
-            description: MapDescription { kind, tiles: address.to_owned(), max_zoom, ..MapDescription::default() },
+            description: MapDescription {
+                kind,
+                tiles: address.to_owned(),
+                max_zoom,
+                ..MapDescription::default()
+            },
             reader: None,
         };
-        let is_plain =
-            |origin: &str| origin.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:/[]".contains(&byte));
-        ensure!(map.origin().is_some_and(is_plain), "the host in map.tiles is not a plain name or address");
+        let is_plain = |origin: &str| {
+            origin
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b".-_:/[]".contains(&byte))
+        };
+        ensure!(
+            map.origin().is_some_and(is_plain),
+            "the host in map.tiles is not a plain name or address"
+        );
         Ok(map)
     }
 
     async fn local(file: &std::path::Path) -> Result<Self> {
-        let reader = AsyncPmTilesReader::try_from_source(TileFile(File::open(file)?.into())).await?;
+        let reader =
+            AsyncPmTilesReader::try_from_source(TileFile(File::open(file)?.into())).await?;
         let header = reader.get_header();
         let metadata = serde_json::from_str::<serde_json::Value>(&reader.get_metadata().await?)?;
         let kind = match header.tile_type {
@@ -109,11 +139,19 @@ impl BaseMap {
             tiles: "/api/v1/map/tiles/{z}/{x}/{y}".to_owned(),
             min_zoom: header.min_zoom,
             max_zoom: header.max_zoom,
-            bounds: Some([header.min_longitude, header.min_latitude, header.max_longitude, header.max_latitude]),
+            bounds: Some([
+                header.min_longitude,
+                header.min_latitude,
+                header.max_longitude,
+                header.max_latitude,
+            ]),
             attribution: metadata["attribution"].as_str().map(str::to_owned),
             layers: layers.collect(),
         };
-        Ok(Self { description, reader: Some(reader) })
+        Ok(Self {
+            description,
+            reader: Some(reader),
+        })
     }
 
     /// The scheme and host of tiles that come from elsewhere.
@@ -141,20 +179,34 @@ pub(super) async fn describe(map: Extension<Arc<BaseMap>>) -> Json<MapDescriptio
     params(("z" = u8, Path), ("x" = u32, Path), ("y" = u32, Path)),
     responses((status = 200, description = "The tile"), (status = 204, description = "No tile")),
 )]
-pub(super) async fn tile(map: Extension<Arc<BaseMap>>, place: Result<Path<(u8, u32, u32)>, PathRejection>) -> Reply {
+pub(super) async fn tile(
+    map: Extension<Arc<BaseMap>>,
+    place: Result<Path<(u8, u32, u32)>, PathRejection>,
+) -> Reply {
     let Path((z, x, y)) = place?;
-    let reader = map.reader.as_ref().ok_or_else(|| ApiError::not_found("map.tiles names no file"))?;
-    let coordinate = TileCoord::new(z, x, y).map_err(|error| ApiError::bad_parameter("path", error))?;
-    let tile = reader
-        .get_tile(coordinate)
-        .await
-        .map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "map_unreadable", error))?;
-    let Some(tile) = tile else { return Ok(StatusCode::NO_CONTENT.into_response()) };
+    let reader = map
+        .reader
+        .as_ref()
+        .ok_or_else(|| ApiError::not_found("map.tiles names no file"))?;
+    let coordinate =
+        TileCoord::new(z, x, y).map_err(|error| ApiError::bad_parameter("path", error))?;
+    let tile = reader.get_tile(coordinate).await.map_err(|error| {
+        ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "map_unreadable", error)
+    })?;
+    let Some(tile) = tile else {
+        return Ok(StatusCode::NO_CONTENT.into_response());
+    };
     let described = [
-        (header::CONTENT_TYPE, reader.get_header().tile_type.content_type()),
+        (
+            header::CONTENT_TYPE,
+            reader.get_header().tile_type.content_type(),
+        ),
         (header::CACHE_CONTROL, "private, max-age=3600"),
     ];
-    let encoding =
-        reader.get_header().tile_compression.content_encoding().map(|encoding| [(header::CONTENT_ENCODING, encoding)]);
+    let encoding = reader
+        .get_header()
+        .tile_compression
+        .content_encoding()
+        .map(|encoding| [(header::CONTENT_ENCODING, encoding)]);
     Ok((described, encoding, tile).into_response())
 }

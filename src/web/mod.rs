@@ -88,8 +88,16 @@ fn ingest_routes() -> OpenApiRouter<Arc<WebContext>> {
     OpenApiRouter::default().routes(routes!(fixes::post))
 }
 
-pub(crate) fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, metrics: PrometheusHandle) -> Router {
-    let context = Arc::new(WebContext { requires_token, ..WebContext::new(node) });
+pub(crate) fn web_router(
+    node: &Arc<Node>,
+    requires_token: bool,
+    map: BaseMap,
+    metrics: PrometheusHandle,
+) -> Router {
+    let context = Arc::new(WebContext {
+        requires_token,
+        ..WebContext::new(node)
+    });
     let (router, web) = web_routes().split_for_parts();
     let description = openapi::Description {
         web,
@@ -97,15 +105,23 @@ pub(crate) fn web_router(node: &Arc<Node>, requires_token: bool, map: BaseMap, m
         ingest_address: node.address_of(Service::Ingest),
     };
     router
-        .route("/", get(assets::page).with_state(assets::content_policy(map.origin())))
+        .route(
+            "/",
+            get(assets::page).with_state(assets::content_policy(map.origin())),
+        )
         .route("/app/{*path}", get(assets::file))
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
         .fallback(async || ApiError::not_found("there is no such route"))
-        .layer(Extension(stream::PositionBroadcast::start(node.services.fleet.clone())))
+        .layer(Extension(stream::PositionBroadcast::start(
+            node.services.fleet.clone(),
+        )))
         .layer(Extension(Arc::new(map)))
         .layer(Extension(Arc::new(description)))
         .layer(Extension(metrics))
-        .layer(middleware::from_fn_with_state(context.clone(), access::guard_web))
+        .layer(middleware::from_fn_with_state(
+            context.clone(),
+            access::guard_web,
+        ))
         .with_state(context)
 }
 
@@ -113,9 +129,15 @@ pub(crate) fn ingest_router(node: &Arc<Node>) -> Router {
     let context = Arc::new(WebContext::new(node));
     Router::from(ingest_routes())
         .method_not_allowed_fallback(async || ApiError::method_not_allowed())
-        .route("/api/v1/{*mistyped}", any(async || ApiError::not_found("fixes go to /api/v1/fixes")))
+        .route(
+            "/api/v1/{*mistyped}",
+            any(async || ApiError::not_found("fixes go to /api/v1/fixes")),
+        )
         .fallback(any(phones::report))
-        .layer(middleware::from_fn_with_state(context.clone(), access::guard_ingest))
+        .layer(middleware::from_fn_with_state(
+            context.clone(),
+            access::guard_ingest,
+        ))
         .with_state(context)
 }
 

@@ -29,22 +29,36 @@ impl Description {
         let mut document = Preamble::openapi().merge_from(self.web.clone());
         if let Some(address) = self.ingest_address {
             let mut ingest = self.ingest.clone();
-            for operation in ingest.paths.paths.values_mut().flat_map(|path| &mut path.post) {
+            for operation in ingest
+                .paths
+                .paths
+                .values_mut()
+                .flat_map(|path| &mut path.post)
+            {
                 operation.servers = Some(vec![Server::new(url_of(address, host))]);
             }
             document.merge(ingest);
         }
         let error = ResponseBuilder::new()
             .description("An error")
-            .content("application/json", Content::new(Some(Ref::from_schema_name("ApiError"))))
+            .content(
+                "application/json",
+                Content::new(Some(Ref::from_schema_name("ApiError"))),
+            )
             .build();
         for path in document.paths.paths.values_mut() {
             for operation in path.get.iter_mut().chain(&mut path.post) {
-                operation.responses.responses.insert("default".to_owned(), error.clone().into());
+                operation
+                    .responses
+                    .responses
+                    .insert("default".to_owned(), error.clone().into());
             }
         }
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-        document.components.get_or_insert_default().add_security_scheme("token", bearer);
+        document
+            .components
+            .get_or_insert_default()
+            .add_security_scheme("token", bearer);
         document
     }
 }
@@ -59,7 +73,12 @@ fn url_of(listener: SocketAddr, host: &str) -> String {
 
 /// This document.
 #[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = 200, description = "OpenAPI 3.1")))]
-pub(super) async fn document(description: Extension<Arc<Description>>, headers: HeaderMap) -> Json<OpenApi> {
-    let authority = headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+pub(super) async fn document(
+    description: Extension<Arc<Description>>,
+    headers: HeaderMap,
+) -> Json<OpenApi> {
+    let authority = headers
+        .get(header::HOST)
+        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
     Json(description.document(authority.as_ref().map_or("localhost", Authority::host)))
 }

@@ -43,7 +43,14 @@ pub(super) struct Delivery {
 
 impl Outbox {
     pub(super) fn new(budget_bytes: usize) -> Self {
-        Self(Arc::new(Answers { by_number: HashMap::new(), last_number: 0, budget_bytes }.into()))
+        Self(Arc::new(
+            Answers {
+                by_number: HashMap::new(),
+                last_number: 0,
+                budget_bytes,
+            }
+            .into(),
+        ))
     }
 
     /// None if the body has only one chunk. Fails if the room is all taken by answers that are being read.
@@ -53,7 +60,11 @@ impl Outbox {
             return Ok(None);
         }
         let mut answers = self.0.lock();
-        let number = match answers.by_number.iter_mut().find(|(_, other)| other.body.is_same(body)) {
+        let number = match answers
+            .by_number
+            .iter_mut()
+            .find(|(_, other)| other.body.is_same(body))
+        {
             Some((number, same)) => {
                 same.readers += 1;
                 same.last_read = Instant::now();
@@ -61,7 +72,11 @@ impl Outbox {
             }
             None => answers.add(body)?,
         };
-        Ok(Some(Delivery { outbox: self.clone(), number, unsent }))
+        Ok(Some(Delivery {
+            outbox: self.clone(),
+            number,
+            unsent,
+        }))
     }
 }
 
@@ -70,13 +85,26 @@ impl Answers {
         let bytes = body.len();
         let mut taken: usize = self.by_number.values().map(|other| other.bytes).sum();
         while taken > 0 && taken + bytes > self.budget_bytes {
-            let stalled = self.by_number.iter().filter(|(_, other)| other.last_read.elapsed() >= STALLED_AFTER);
-            let (&longest, _) = stalled.min_by_key(|(_, other)| other.last_read).ok_or(Failure::Busy)?;
-            taken -= self.by_number.remove(&longest).map_or(0, |removed| removed.bytes);
+            let stalled = self
+                .by_number
+                .iter()
+                .filter(|(_, other)| other.last_read.elapsed() >= STALLED_AFTER);
+            let (&longest, _) = stalled
+                .min_by_key(|(_, other)| other.last_read)
+                .ok_or(Failure::Busy)?;
+            taken -= self
+                .by_number
+                .remove(&longest)
+                .map_or(0, |removed| removed.bytes);
             metrics::counter!("trackyard_answers_broken_off_total").increment(1);
         }
         self.last_number += 1;
-        let outgoing = Outgoing { body: body.clone(), bytes, readers: 1, last_read: Instant::now() };
+        let outgoing = Outgoing {
+            body: body.clone(),
+            bytes,
+            readers: 1,
+            last_read: Instant::now(),
+        };
         self.by_number.insert(self.last_number, outgoing);
         Ok(self.last_number)
     }

@@ -21,15 +21,23 @@ pub(crate) enum Side {
 }
 
 /// Reads a time, a date in `zone`, or how long ago. `bare_times` is the zone of a time without one.
-pub(crate) fn bound(text: &str, side: Side, zone: &TimeZone, bare_times: &TimeZone) -> Result<Millis, String> {
+pub(crate) fn bound(
+    text: &str,
+    side: Side,
+    zone: &TimeZone,
+    bare_times: &TimeZone,
+) -> Result<Millis, String> {
     let found = match time::parse(&time::restore_plus(text)) {
         Some(Written::Instant(time)) => Some(time),
         Some(Written::Local(local)) => bare_times.to_timestamp(local).ok().map(Millis::from),
-        Some(Written::Date(date)) if side == Side::To => {
-            Some(date.tomorrow().map_or(Millis::MAX, |next| Millis::start_of(next, zone)))
-        }
+        Some(Written::Date(date)) if side == Side::To => Some(
+            date.tomorrow()
+                .map_or(Millis::MAX, |next| Millis::start_of(next, zone)),
+        ),
         Some(Written::Date(date)) => Some(Millis::start_of(date, zone)),
-        None => humantime::parse_duration(text).ok().map(|ago| Millis::now() - ago),
+        None => humantime::parse_duration(text)
+            .ok()
+            .map(|ago| Millis::now() - ago),
     };
     found.ok_or_else(|| {
         format!("{text:?} is not a time (2026-03-01T08:00:00Z), a date (2026-03-01) or how long ago (2h)")
@@ -58,14 +66,23 @@ impl RangeParams {
     ) -> Result<TimeRange, (&'static str, String)> {
         let read = |name, text: &Option<String>, side| {
             let given = text.as_deref().filter(|text| !text.is_empty());
-            given.map(|text| bound(text, side, zone, bare_times).map_err(|problem| (name, problem))).transpose()
+            given
+                .map(|text| bound(text, side, zone, bare_times).map_err(|problem| (name, problem)))
+                .transpose()
         };
         let from = read("from", &self.from, Side::From)?;
         let to = read("to", &self.to, Side::To)?;
-        let from = from.or_else(|| default_length.map(|length| to.unwrap_or_else(Millis::now) - length));
-        let range = TimeRange { from: from.unwrap_or(Millis::MIN), to: to.unwrap_or(Millis::MAX) };
+        let from =
+            from.or_else(|| default_length.map(|length| to.unwrap_or_else(Millis::now) - length));
+        let range = TimeRange {
+            from: from.unwrap_or(Millis::MIN),
+            to: to.unwrap_or(Millis::MAX),
+        };
         if range.from >= range.to {
-            return Err(("to", format!("{} is not after `from`, which is {}", range.to, range.from)));
+            return Err((
+                "to",
+                format!("{} is not after `from`, which is {}", range.to, range.from),
+            ));
         }
         Ok(range)
     }
@@ -100,32 +117,53 @@ impl DaysParams {
         let today = Millis::now().date_in(zone);
         let day = |name: &str, text: &str, side| {
             // Totals are by day, so a time that is not a midnight cannot be honoured.
-            let time =
-                bound(text, side, zone, zone).ok().filter(|time| Millis::start_of(time.date_in(zone), zone) == *time);
+            let time = bound(text, side, zone, zone)
+                .ok()
+                .filter(|time| Millis::start_of(time.date_in(zone), zone) == *time);
             let day = time.map(|time| time.plus(-i64::from(side == Side::To)).date_in(zone));
-            day.ok_or_else(|| ApiError::bad_parameter(name, format!("{text:?} is not a date, such as 2026-03-01")))
+            day.ok_or_else(|| {
+                ApiError::bad_parameter(name, format!("{text:?} is not a date, such as 2026-03-01"))
+            })
         };
         let (first, last) = match (&self.date, &self.month, &self.from, &self.to) {
             (None, None, None, None) => (today, today),
-            (Some(date), None, None, None) => day("date", date, Side::From).map(|day| (day, day))?,
+            (Some(date), None, None, None) => {
+                day("date", date, Side::From).map(|day| (day, day))?
+            }
             (None, Some(month), None, None) => {
                 let first = format!("{month}-01").parse::<Date>();
                 let first = first.map_err(|_| {
-                    ApiError::bad_parameter("month", format!("{month:?} is not a month, such as 2026-03"))
+                    ApiError::bad_parameter(
+                        "month",
+                        format!("{month:?} is not a month, such as 2026-03"),
+                    )
                 })?;
                 (first, first.last_of_month())
             }
-            (None, None, Some(from), to) => {
-                (day("from", from, Side::From)?, to.as_ref().map_or(Ok(today), |to| day("to", to, Side::To))?)
+            (None, None, Some(from), to) => (
+                day("from", from, Side::From)?,
+                to.as_ref()
+                    .map_or(Ok(today), |to| day("to", to, Side::To))?,
+            ),
+            (None, None, None, Some(_)) => {
+                return Err(ApiError::bad_parameter("from", "it is needed with `to`"));
             }
-            (None, None, None, Some(_)) => return Err(ApiError::bad_parameter("from", "it is needed with `to`")),
-            _ => return Err(ApiError::bad_parameter("date", "give only one of date, month, and from with to")),
+            _ => {
+                return Err(ApiError::bad_parameter(
+                    "date",
+                    "give only one of date, month, and from with to",
+                ));
+            }
         };
         match (last - first).get_days() {
-            ..0 => Err(ApiError::bad_parameter("to", format!("{last} is before `from`, which is {first}"))),
-            MAX_REPORT_DAYS.. => {
-                Err(ApiError::bad_parameter("from", format!("a report covers at most {MAX_REPORT_DAYS} days")))
-            }
+            ..0 => Err(ApiError::bad_parameter(
+                "to",
+                format!("{last} is before `from`, which is {first}"),
+            )),
+            MAX_REPORT_DAYS.. => Err(ApiError::bad_parameter(
+                "from",
+                format!("a report covers at most {MAX_REPORT_DAYS} days"),
+            )),
             _ => Ok((first, last)),
         }
     }
@@ -144,12 +182,21 @@ pub(super) struct Area([f64; 4]);
 impl AreaParams {
     pub(super) fn resolve(&self) -> Result<Option<Area>, ApiError> {
         let read = |text: &String| {
-            let numbers =
-                text.split(',').map(|part| part.trim().parse().ok().filter(|number: &f64| number.is_finite()));
-            let edges: Option<[f64; 4]> =
-                numbers.collect::<Option<Vec<_>>>().and_then(|numbers| numbers.try_into().ok());
-            let area = edges.filter(|[_, south, _, north]| south <= north).map(Area);
-            area.ok_or_else(|| ApiError::bad_parameter("bbox", "it is not four numbers: west,south,east,north"))
+            let numbers = text.split(',').map(|part| {
+                part.trim()
+                    .parse()
+                    .ok()
+                    .filter(|number: &f64| number.is_finite())
+            });
+            let edges: Option<[f64; 4]> = numbers
+                .collect::<Option<Vec<_>>>()
+                .and_then(|numbers| numbers.try_into().ok());
+            let area = edges
+                .filter(|[_, south, _, north]| south <= north)
+                .map(Area);
+            area.ok_or_else(|| {
+                ApiError::bad_parameter("bbox", "it is not four numbers: west,south,east,north")
+            })
         };
         self.bbox.as_ref().map(read).transpose()
     }
@@ -158,8 +205,13 @@ impl AreaParams {
 impl Area {
     pub(super) fn contains(self, point: &crate::fix::Point) -> bool {
         let Self([west, south, east, north]) = self;
-        let width = if east >= west { east - west } else { (east - west).rem_euclid(360.0) };
-        (south..=north).contains(&point.lat.get()) && (point.lon.get() - west).rem_euclid(360.0) <= width
+        let width = if east >= west {
+            east - west
+        } else {
+            (east - west).rem_euclid(360.0)
+        };
+        (south..=north).contains(&point.lat.get())
+            && (point.lon.get() - west).rem_euclid(360.0) <= width
     }
 }
 

@@ -24,13 +24,24 @@ use crate::protocol::{OVER_HTTP, Session, owntracks};
 
 const MAX_BYTES: usize = 256 << 10;
 
-fn admit(context: &WebContext, device: Option<String>, session: &mut Session) -> Result<Arc<Device>, ApiError> {
-    let device = device.ok_or_else(|| ApiError::bad_parameter("id", "the request names no device"))?;
+fn admit(
+    context: &WebContext,
+    device: Option<String>,
+    session: &mut Session,
+) -> Result<Arc<Device>, ApiError> {
+    let device =
+        device.ok_or_else(|| ApiError::bad_parameter("id", "the request names no device"))?;
     check_device_id(&device).map_err(|problem| ApiError::bad_parameter("id", problem))?;
-    context.node.services.fleet.register.admit(session.device.insert(device), Sender::Network).map_err(|denied| {
-        count_refusal("unknown_device");
-        ApiError::new(StatusCode::FORBIDDEN, "unknown_device", denied)
-    })
+    context
+        .node
+        .services
+        .fleet
+        .register
+        .admit(session.device.insert(device), Sender::Network)
+        .map_err(|denied| {
+            count_refusal("unknown_device");
+            ApiError::new(StatusCode::FORBIDDEN, "unknown_device", denied)
+        })
 }
 
 pub(super) async fn report(
@@ -49,17 +60,27 @@ pub(super) async fn report(
     }
     body.reader(MAX_BYTES).read_to_end(&mut content)?;
     drop(body);
-    let header = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let header = |name: &str| {
+        headers
+            .get(name)
+            .map(|value| String::from_utf8_lossy(value.as_bytes()))
+    };
     let parameter = |wanted: &str| {
-        form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted).map(|(_, value)| value)
+        form_urlencoded::parse(query.as_bytes())
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value)
     };
     let user = header("x-limit-u").or_else(|| parameter("u"));
     let phone = header("x-limit-d").or_else(|| parameter("d"));
     let in_query = Report::from_form(&query, &[]).device();
     let is_json = content.starts_with(b"{")
-        || header(header::CONTENT_TYPE.as_str()).is_some_and(|kind| kind.starts_with("application/json"));
-    let report =
-        if is_json && !content.is_empty() { Report::from_json(&content) } else { Report::from_form(&query, &content) };
+        || header(header::CONTENT_TYPE.as_str())
+            .is_some_and(|kind| kind.starts_with("application/json"));
+    let report = if is_json && !content.is_empty() {
+        Report::from_json(&content)
+    } else {
+        Report::from_form(&query, &content)
+    };
 
     let mut session = Session::new(Millis::now(), None);
     let is_owntracks = match &report {
@@ -71,7 +92,11 @@ pub(super) async fn report(
             }
             true
         }
-        Report::Form(_) if content.is_empty() && in_query.is_none() && (is_json || user.is_some()) => true,
+        Report::Form(_)
+            if content.is_empty() && in_query.is_none() && (is_json || user.is_some()) =>
+        {
+            true
+        }
         Report::Garbled(_) if in_query.is_none() => {
             report.decode(None, &mut session);
             true
@@ -85,11 +110,17 @@ pub(super) async fn report(
     if session.parcel.batch.is_empty() {
         ingest.note_contact(&session);
     }
-    let accepted = ingest.submit(session.parcel, SubmitOptions::network(session.now)).await?;
+    let accepted = ingest
+        .submit(session.parcel, SubmitOptions::network(session.now))
+        .await?;
     switch.move_to(accepted.lane()).await;
     accepted.pace(OVER_HTTP).await;
     Ok(if is_owntracks {
-        ([(header::CONTENT_TYPE, "application/json")], owntracks::REPLY).into_response()
+        (
+            [(header::CONTENT_TYPE, "application/json")],
+            owntracks::REPLY,
+        )
+            .into_response()
     } else {
         ().into_response()
     })

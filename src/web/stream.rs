@@ -54,27 +54,40 @@ impl Board {
         let moment = fleet.moment();
         let mut current = Vec::with_capacity(self.entries.len());
         fleet.register.walk(|device| {
-            current.extend(
-                device.position().map(|point| (device.id.clone(), (point, device.last_seen(), device.state(&moment)))),
-            )
+            current.extend(device.position().map(|point| {
+                (
+                    device.id.clone(),
+                    (point, device.last_seen(), device.state(&moment)),
+                )
+            }))
         });
         let mut old = self.entries.iter().peekable();
         let mut entries = Vec::with_capacity(current.len());
         let mut json = Vec::new();
         let removed = |entry: &Arc<StreamedPosition>| match entry.shown {
-            Some(_) => {
-                Some(Arc::new(StreamedPosition { id: entry.id.clone(), edition, shown: None, json: Box::default() }))
-            }
+            Some(_) => Some(Arc::new(StreamedPosition {
+                id: entry.id.clone(),
+                edition,
+                shown: None,
+                json: Box::default(),
+            })),
             None => (edition - entry.edition < REMOVALS_KEPT_EDITIONS).then(|| entry.clone()),
         };
         for (id, shown) in current {
-            entries.extend(std::iter::from_fn(|| old.next_if(|entry| entry.id < id)).filter_map(removed));
-            let unchanged = old.next_if(|entry| entry.id == id).filter(|entry| entry.shown == Some(shown));
+            entries.extend(
+                std::iter::from_fn(|| old.next_if(|entry| entry.id < id)).filter_map(removed),
+            );
+            let unchanged = old
+                .next_if(|entry| entry.id == id)
+                .filter(|entry| entry.shown == Some(shown));
             entries.push(unchanged.cloned().unwrap_or_else(|| {
                 json.clear();
                 live::write_position(
                     &id,
-                    Fix { point: shown.0, attributes: Attributes::default() },
+                    Fix {
+                        point: shown.0,
+                        attributes: Attributes::default(),
+                    },
                     shown.1,
                     shown.2,
                     None,
@@ -146,7 +159,11 @@ impl Subscriber {
             }
             if Instant::now() >= self.tick_due {
                 self.tick_due = Instant::now() + TICK_EVERY;
-                return Some(Event::default().event("tick").data(json!({"now": Millis::now()}).to_string()));
+                return Some(
+                    Event::default()
+                        .event("tick")
+                        .data(json!({"now": Millis::now()}).to_string()),
+                );
             }
             if self.pass.is_none() {
                 self.board.changed().await.ok()?;
@@ -161,16 +178,29 @@ impl Subscriber {
 
     fn changes(&mut self) -> Option<Event> {
         let board = self.board.borrow().clone();
-        let (began_at, start) = self.pass.take().map_or((board.edition, 0), |(edition, last)| {
-            (edition, board.entries.partition_point(|entry| entry.id <= last))
-        });
+        let (began_at, start) = self
+            .pass
+            .take()
+            .map_or((board.edition, 0), |(edition, last)| {
+                (
+                    edition,
+                    board.entries.partition_point(|entry| entry.id <= last),
+                )
+            });
         let mut positions = Vec::new();
         let mut removed = Vec::new();
-        for entry in board.entries[start..].iter().filter(|entry| entry.edition > self.has_edition) {
-            let is_inside = entry.shown.is_some_and(|(point, ..)| self.area.is_none_or(|area| area.contains(&point)));
+        for entry in board.entries[start..]
+            .iter()
+            .filter(|entry| entry.edition > self.has_edition)
+        {
+            let is_inside = entry
+                .shown
+                .is_some_and(|(point, ..)| self.area.is_none_or(|area| area.contains(&point)));
             let is_news = match self.area {
                 None => true,
-                Some(_) if is_inside => self.inside.contains(&entry.id) || self.inside.insert(entry.id.clone()),
+                Some(_) if is_inside => {
+                    self.inside.contains(&entry.id) || self.inside.insert(entry.id.clone())
+                }
                 Some(_) => self.inside.remove(&entry.id),
             };
             match entry.shown {
@@ -189,7 +219,11 @@ impl Subscriber {
             self.has_edition = began_at;
         }
         (is_first || !positions.is_empty() || !removed.is_empty()).then(|| {
-            let data = format!(r#"{{"positions":[{}],"removed":{}}}"#, positions.join(","), json!(removed));
+            let data = format!(
+                r#"{{"positions":[{}],"removed":{}}}"#,
+                positions.join(","),
+                json!(removed)
+            );
             Event::default().event("positions").data(data)
         })
     }
@@ -211,7 +245,11 @@ pub(super) async fn subscribe(
 ) -> Reply {
     let subscriber = Subscriber {
         area: params?.resolve()?,
-        _place: broadcast.places.clone().try_acquire_owned().map_err(|_| Failure::Busy)?,
+        _place: broadcast
+            .places
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Failure::Busy)?,
         context: context.0,
         secrets: access::offered(&headers, None),
         board: broadcast.board.subscribe(),
@@ -222,9 +260,15 @@ pub(super) async fn subscribe(
     };
     broadcast.subscribed.notify_one();
     let events = futures_util::stream::unfold(subscriber, |mut subscriber| async {
-        Some((Ok::<_, Infallible>(subscriber.next_event().await?), subscriber))
+        Some((
+            Ok::<_, Infallible>(subscriber.next_event().await?),
+            subscriber,
+        ))
     });
     // The second header asks a proxy not to hold events back.
-    let headers = [(header::CACHE_CONTROL.as_str(), "no-store"), ("x-accel-buffering", "no")];
+    let headers = [
+        (header::CACHE_CONTROL.as_str(), "no-store"),
+        ("x-accel-buffering", "no"),
+    ];
     Ok((headers, Sse::new(events)).into_response())
 }

@@ -33,16 +33,30 @@ pub(super) fn channel(patience: Option<Duration>) -> (BodyWriter, Body) {
         };
         Some((chunk, receiver))
     });
-    (BodyWriter { chunks, patience, runtime: Handle::current() }, Body::from_stream(body))
+    (
+        BodyWriter {
+            chunks,
+            patience,
+            runtime: Handle::current(),
+        },
+        Body::from_stream(body),
+    )
 }
 
 impl BodyWriter {
     fn send(&self, chunk: Option<Bytes>) -> io::Result<()> {
         let sent = match self.patience {
-            Some(patience) => self.runtime.block_on(self.chunks.send_timeout(chunk, patience)).is_ok(),
+            Some(patience) => self
+                .runtime
+                .block_on(self.chunks.send_timeout(chunk, patience))
+                .is_ok(),
             None => self.chunks.blocking_send(chunk).is_ok(),
         };
-        if sent { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+        if sent {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::BrokenPipe.into())
+        }
     }
 
     pub(super) fn finish(self) {
@@ -53,7 +67,8 @@ impl BodyWriter {
 impl Write for BodyWriter {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
         let chunk = &data[..data.len().min(CHUNK_BYTES)];
-        self.send(Some(Bytes::copy_from_slice(chunk))).map(|()| chunk.len())
+        self.send(Some(Bytes::copy_from_slice(chunk)))
+            .map(|()| chunk.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -57,7 +57,11 @@ pub(crate) struct Writers {
 }
 
 impl Writers {
-    pub(crate) fn open(queue: &Arc<Queue>, store: &Arc<Store>, settings: Settings) -> Result<Arc<Self>, Error> {
+    pub(crate) fn open(
+        queue: &Arc<Queue>,
+        store: &Arc<Store>,
+        settings: Settings,
+    ) -> Result<Arc<Self>, Error> {
         let pipe = |lane| Pipe::open(queue.clone(), store.clone(), lane, settings);
         Ok(Arc::new(Self {
             queue: queue.clone(),
@@ -74,7 +78,9 @@ impl Writers {
         for lane in LaneId::BOTH {
             let sealer = self.clone();
             let appender = self.clone();
-            let sealer = threads::spawn_vital(&format!("seal-{}", lane.name()), move || sealer.run_sealer(lane));
+            let sealer = threads::spawn_vital(&format!("seal-{}", lane.name()), move || {
+                sealer.run_sealer(lane)
+            });
             let wake_sealer = sealer.thread().clone();
             let appender = threads::spawn_vital(&format!("write-{}", lane.name()), move || {
                 appender.run_appender(lane, &wake_sealer)
@@ -86,14 +92,20 @@ impl Writers {
     /// Gives the writers a moment. Until they have threads, the caller takes their turn.
     pub(crate) fn wait_a_turn(&self) -> Result<(), Error> {
         if self.threads.lock().is_empty() {
-            return LaneId::BOTH.into_iter().try_for_each(|lane| self.append_if_waiting(lane));
+            return LaneId::BOTH
+                .into_iter()
+                .try_for_each(|lane| self.append_if_waiting(lane));
         }
         thread::sleep(Duration::from_millis(5));
         Ok(())
     }
 
     pub(crate) fn append_if_waiting(&self, lane: LaneId) -> Result<(), Error> {
-        if self.queue.lanes[lane].state().is_to_be_written() { self.pipes[lane].append_batch() } else { Ok(()) }
+        if self.queue.lanes[lane].state().is_to_be_written() {
+            self.pipes[lane].append_batch()
+        } else {
+            Ok(())
+        }
     }
 
     /// Runs `work` while no writer is making dead letters.
@@ -122,7 +134,11 @@ impl Writers {
     }
 
     pub(crate) fn failure(&self) -> Option<String> {
-        self.failures.lock().iter().next().map(|(task, cause)| format!("{task} is failing: {cause}"))
+        self.failures
+            .lock()
+            .iter()
+            .next()
+            .map(|(task, cause)| format!("{task} is failing: {cause}"))
     }
 
     /// The live writer takes a turn every few seconds at least, even if idle, paused or failing.
@@ -171,7 +187,11 @@ impl Writers {
     fn rest_after(&self, batch_started: Instant) -> Duration {
         let live = &self.queue.lanes[LaneId::Live];
         // Slowing backfill would do nothing for a live lane that an operator has paused.
-        let live_age = if live.state().paused { Duration::ZERO } else { live.age() };
+        let live_age = if live.state().paused {
+            Duration::ZERO
+        } else {
+            live.age()
+        };
         let mut throttle = self.throttle.lock();
         throttle.observe(Instant::now(), self.queue.latency(), live_age);
         throttle.rest_after(batch_started.elapsed())
@@ -201,10 +221,17 @@ impl Writers {
                 }
                 Err(error) => {
                     metrics::counter!("trackyard_store_errors_total").increment(1);
-                    if self.failures.lock().insert(task.to_owned(), error.to_string()).is_none() {
+                    if self
+                        .failures
+                        .lock()
+                        .insert(task.to_owned(), error.to_string())
+                        .is_none()
+                    {
                         tracing::error!(%error, "{task} failed, and will be retried");
                     }
-                    thread::sleep(*backoff.insert(backoff.map_or(FIRST_BACKOFF, |last| LONGEST_BACKOFF.min(last * 2))));
+                    thread::sleep(*backoff.insert(
+                        backoff.map_or(FIRST_BACKOFF, |last| LONGEST_BACKOFF.min(last * 2)),
+                    ));
                 }
             }
         }

@@ -44,8 +44,18 @@ pub(super) struct Pipe {
 }
 
 impl Pipe {
-    pub(super) fn open(queue: Arc<Queue>, store: Arc<Store>, lane: LaneId, settings: Settings) -> Result<Self, Error> {
-        let appending = Appending { judged: queue.lanes[lane].judged()?, unfinished: None, refused: Vec::new() }.into();
+    pub(super) fn open(
+        queue: Arc<Queue>,
+        store: Arc<Store>,
+        lane: LaneId,
+        settings: Settings,
+    ) -> Result<Self, Error> {
+        let appending = Appending {
+            judged: queue.lanes[lane].judged()?,
+            unfinished: None,
+            refused: Vec::new(),
+        }
+        .into();
         Ok(Self {
             queue,
             store,
@@ -76,8 +86,14 @@ impl Pipe {
         let state = self.lane().state();
         self.store.head_bytes(self.lane) >= self.settings.head_bytes[self.lane] / 8 * 7
             || state.written.bytes - state.cursor.bytes > self.lane().settings.limit_bytes / 4
-            || self.unsealed_since.lock().is_some_and(|since| since.elapsed() >= self.settings.seal_after)
-            || self.frozen.try_lock().is_some_and(|failed| failed.is_some())
+            || self
+                .unsealed_since
+                .lock()
+                .is_some_and(|since| since.elapsed() >= self.settings.seal_after)
+            || self
+                .frozen
+                .try_lock()
+                .is_some_and(|failed| failed.is_some())
     }
 
     pub(super) fn append_batch(&self) -> Result<(), Error> {
@@ -96,7 +112,9 @@ impl Pipe {
     /// Returns where the batch ends.
     fn append_records(&self, appending: &mut Appending) -> Result<Offset, Error> {
         let state = self.lane().state();
-        let records = self.lane().read(state.written, self.settings.batch_fixes, BATCH_BYTES)?;
+        let records = self
+            .lane()
+            .read(state.written, self.settings.batch_fixes, BATCH_BYTES)?;
         if records.is_empty() {
             self.lane().note_gap(state.written.fixes, state.tail, 0)?;
             return Ok(state.tail);
@@ -106,11 +124,17 @@ impl Pipe {
         for (end, record) in &records {
             let first_fix = end.fixes - record.fixes.len() as u64;
             if first_fix > start.fixes {
-                self.lane().note_gap(start.fixes, *end, record.fixes.len() as u64)?;
+                self.lane()
+                    .note_gap(start.fixes, *end, record.fixes.len() as u64)?;
             }
             for (row, letter) in self.append_record(*end, record)? {
-                let through = Offset { fixes: first_fix + row as u64 + 1, bytes: start.bytes };
-                refused.extend((through.fixes > appending.judged.fixes).then_some(Refused { through, letter }));
+                let through = Offset {
+                    fixes: first_fix + row as u64 + 1,
+                    bytes: start.bytes,
+                };
+                refused.extend(
+                    (through.fixes > appending.judged.fixes).then_some(Refused { through, letter }),
+                );
             }
             start = *end;
         }
@@ -124,7 +148,10 @@ impl Pipe {
             let judged = some[some.len() - 1].through;
             let kept = some.iter().filter(|refused| !self.is_erased(refused));
             let letters = kept.map(|refused| refused.letter.clone()).collect();
-            let mut submission = Submission { letters, ..Submission::default() };
+            let mut submission = Submission {
+                letters,
+                ..Submission::default()
+            };
             self.lane().stage_judged(&mut submission.also, judged);
             self.queue.submit_refused(self.lane, submission)?;
             appending.refused.drain(..some.len());
@@ -161,12 +188,24 @@ impl Pipe {
         let bundles: Vec<_> = fixes.split().collect();
         let mut counted_bundles = 0;
         let mut first_row = 0;
-        for (refused, _) in split_retry(0..bundles.len(), |some| append(&Packed::joined(bundles[some].iter()))) {
-            first_row += bundles[counted_bundles..refused].iter().map(Packed::len).sum::<usize>();
+        for (refused, _) in split_retry(0..bundles.len(), |some| {
+            append(&Packed::joined(bundles[some].iter()))
+        }) {
+            first_row += bundles[counted_bundles..refused]
+                .iter()
+                .map(Packed::len)
+                .sum::<usize>();
             counted_bundles = refused;
             let batch = bundles[refused].unpack()?;
-            for (row, fault) in split_retry(0..batch.len(), |rows| append(&Packed::of(&batch, rows))) {
-                let letter = |span| (first_row + row, Letter::refused(&batch, &span, fault, receipt.at));
+            for (row, fault) in
+                split_retry(0..batch.len(), |rows| append(&Packed::of(&batch, rows)))
+            {
+                let letter = |span| {
+                    (
+                        first_row + row,
+                        Letter::refused(&batch, &span, fault, receipt.at),
+                    )
+                };
                 letters.extend(batch.spans_in(row..row + 1).map(letter));
             }
         }
@@ -187,10 +226,13 @@ impl Pipe {
             && appending.unfinished.is_none()
         {
             let from = lane.state().written;
-            let Some((end, record)) = lane.read(from, 1, 1)?.pop() else { break };
+            let Some((end, record)) = lane.read(from, 1, 1)?.pop() else {
+                break;
+            };
             lane.delete_unwritten(from, end)?;
             self.mark_written(end);
-            self.dropped.fetch_add(record.fixes.len() as u64, Ordering::Relaxed);
+            self.dropped
+                .fetch_add(record.fixes.len() as u64, Ordering::Relaxed);
             metrics::counter!("trackyard_fixes_dropped_total").increment(record.fixes.len() as u64);
         }
         Ok(())

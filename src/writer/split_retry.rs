@@ -32,7 +32,15 @@ mod tests {
     #[test]
     fn the_work_grows_as_k_log_n() {
         let mut random = fastrand::Rng::with_seed(1);
-        for (n, k) in [(500, 0), (500, 3), (500, 30), (8_000, 3), (128_000, 1), (128_000, 3), (128_000, 48)] {
+        for (n, k) in [
+            (500, 0),
+            (500, 3),
+            (500, 30),
+            (8_000, 3),
+            (128_000, 1),
+            (128_000, 3),
+            (128_000, 48),
+        ] {
             let bad: BTreeSet<usize> = random.choose_multiple(0..n, k).into_iter().collect();
             let mut tries = 0;
             let mut taken = Vec::new();
@@ -45,8 +53,15 @@ mod tests {
                 Ok(())
             });
             assert!(refused.iter().map(|(row, ())| row).eq(&bad));
-            assert!(taken.into_iter().eq((0..n).filter(|row| !bad.contains(row))));
-            assert!(tries <= 1 + 2 * k * n.next_power_of_two().ilog2() as usize, "{tries} tries for {k} in {n}");
+            assert!(
+                taken
+                    .into_iter()
+                    .eq((0..n).filter(|row| !bad.contains(row)))
+            );
+            assert!(
+                tries <= 1 + 2 * k * n.next_power_of_two().ilog2() as usize,
+                "{tries} tries for {k} in {n}"
+            );
         }
     }
 }

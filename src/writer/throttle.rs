@@ -26,7 +26,11 @@ pub(super) struct Throttle {
 
 impl Throttle {
     pub(super) fn new(settings: ThrottleSettings, now: Instant) -> Self {
-        Self { settings, share: 1.0, adjusted: now }
+        Self {
+            settings,
+            share: 1.0,
+            adjusted: now,
+        }
     }
 
     pub(super) fn share(&self) -> f64 {
@@ -66,7 +70,12 @@ mod tests {
     };
 
     /// The share after each of `steps` periods, on a disk whose latency depends on the share.
-    fn run(throttle: &mut Throttle, steps: usize, latency_ms: impl Fn(f64) -> f64, live_age: Duration) -> Vec<f64> {
+    fn run(
+        throttle: &mut Throttle,
+        steps: usize,
+        latency_ms: impl Fn(f64) -> f64,
+        live_age: Duration,
+    ) -> Vec<f64> {
         let step = |_| {
             let latency = Duration::from_secs_f64(latency_ms(throttle.share()) / 1e3);
             throttle.observe(throttle.adjusted + ADJUST_EVERY, latency, live_age);
@@ -79,25 +88,40 @@ mod tests {
     fn without_pressure_it_never_rests() {
         let mut throttle = Throttle::new(SETTINGS, Instant::now());
         run(&mut throttle, 10, |_| 5.0, Duration::ZERO);
-        assert_eq!(throttle.rest_after(Duration::from_millis(10)), Duration::ZERO);
+        assert_eq!(
+            throttle.rest_after(Duration::from_millis(10)),
+            Duration::ZERO
+        );
     }
 
     #[test]
     fn live_age_slows_it_to_a_floor_and_it_recovers() {
         let mut throttle = Throttle::new(SETTINGS, Instant::now());
         run(&mut throttle, 100, |_| 5.0, Duration::from_secs(9));
-        assert_eq!(throttle.rest_after(Duration::from_millis(10)), Duration::from_millis(190));
+        assert_eq!(
+            throttle.rest_after(Duration::from_millis(10)),
+            Duration::from_millis(190)
+        );
         let recovery = run(&mut throttle, 25, |_| 5.0, Duration::ZERO);
-        assert!(recovery.is_sorted() && recovery[0] < 0.2 && recovery[24] == 1.0, "{recovery:?}");
+        assert!(
+            recovery.is_sorted() && recovery[0] < 0.2 && recovery[24] == 1.0,
+            "{recovery:?}"
+        );
     }
 
     #[test]
     fn on_a_slow_disk_it_settles() {
         for full_speed_ms in [150.0, 300.0, 700.0] {
-            let shares =
-                run(&mut Throttle::new(SETTINGS, Instant::now()), 100, |share| share * full_speed_ms, Duration::ZERO);
+            let shares = run(
+                &mut Throttle::new(SETTINGS, Instant::now()),
+                100,
+                |share| share * full_speed_ms,
+                Duration::ZERO,
+            );
             assert!(
-                shares[10..].iter().all(|share| *share == shares[10] && share * full_speed_ms <= 100.0),
+                shares[10..]
+                    .iter()
+                    .all(|share| *share == shares[10] && share * full_speed_ms <= 100.0),
                 "{shares:?}"
             );
         }

@@ -29,7 +29,9 @@ fn a_backup_under_load_holds_every_fix_acknowledged_before_it_began() {
                 acknowledged.fetch_add(25, Ordering::SeqCst);
             }
         });
-        wait_until("there are segments to merge", || server.status()["store"]["segments"].as_u64() > Some(4));
+        wait_until("there are segments to merge", || {
+            server.status()["store"]["segments"].as_u64() > Some(4)
+        });
         let before = acknowledged.load(Ordering::SeqCst);
         let compaction = scope.spawn(|| depot.run("compact"));
         depot.run("backup copy");
@@ -38,7 +40,12 @@ fn a_backup_under_load_holds_every_fix_acknowledged_before_it_began() {
         before
     });
     let restored = restored_from(&depot);
-    assert_eq!(restored.export(&format!("--to {}", MARCH_MS + before)).len() as i64, before);
+    assert_eq!(
+        restored
+            .export(&format!("--to {}", MARCH_MS + before))
+            .len() as i64,
+        before
+    );
     assert_eq!(restored.json("verify")["ok"], true);
 }
 
@@ -46,7 +53,10 @@ fn a_backup_under_load_holds_every_fix_acknowledged_before_it_began() {
 fn a_later_backup_copies_only_what_is_new() {
     let depot = Depot::new("");
     let add_day = |day: i64| {
-        depot.write("day.jsonl", lines(&drive("van", MARCH_MS + day * DAY_MS, 10)));
+        depot.write(
+            "day.jsonl",
+            lines(&drive("van", MARCH_MS + day * DAY_MS, 10)),
+        );
         depot.run("import day.jsonl");
         depot.run("backup copy");
     };
@@ -61,7 +71,10 @@ fn a_later_backup_copies_only_what_is_new() {
     depot.run("devices set van --name Blue");
     add_day(1);
     assert_eq!((copies().len(), copies()[0]), (2, first[0]));
-    assert_eq!(restored_from(&depot).export("--device Blue"), depot.export(""));
+    assert_eq!(
+        restored_from(&depot).export("--device Blue"),
+        depot.export("")
+    );
 }
 
 #[test]
@@ -73,13 +86,25 @@ fn what_could_lose_data_is_refused() {
     depot.run("backup copy");
     let copy = depot.folder.path().join("copy");
     assert!(depot.fails("restore copy", 1).contains("is not empty"));
-    assert!(depot.fails("backup .", 1).contains("neither empty nor a backup"));
+    assert!(
+        depot
+            .fails("backup .", 1)
+            .contains("neither empty nor a backup")
+    );
     other.run("devices add bus");
-    assert!(other.fails(&format!("backup {}", copy.display()), 1).contains("another data folder"));
+    assert!(
+        other
+            .fails(&format!("backup {}", copy.display()), 1)
+            .contains("another data folder")
+    );
 
     let empty = Depot::new("");
     let restore = format!("restore {}", copy.display());
-    fs::write(&support::files_under(&copy.join("routes"))[0], "not the same").unwrap();
+    fs::write(
+        &support::files_under(&copy.join("routes"))[0],
+        "not the same",
+    )
+    .unwrap();
     assert!(empty.fails(&restore, 1).contains("fails its checksum"));
     assert!(empty.fails("serve", 1).contains("did not finish"));
     fs::remove_file(copy.join("backup.json")).unwrap();
@@ -105,9 +130,16 @@ fn the_settings_are_kept_privately_and_the_age_is_shown() {
     assert!(server.metric("trackyard_backup_age_seconds").is_nan());
     let taken = depot.json("backup copy")["taken"].take();
     let settings = depot.folder.path().join("copy/trackyard.toml");
-    assert_eq!(fs::read(&settings).unwrap(), fs::read(depot.folder.path().join("trackyard.toml")).unwrap());
+    assert_eq!(
+        fs::read(&settings).unwrap(),
+        fs::read(depot.folder.path().join("trackyard.toml")).unwrap()
+    );
     assert_eq!(settings.metadata().unwrap().mode() & 0o777, 0o600);
-    assert!(!fs::read_to_string(depot.folder.path().join("copy/backup.json")).unwrap().contains("secret"));
+    assert!(
+        !fs::read_to_string(depot.folder.path().join("copy/backup.json"))
+            .unwrap()
+            .contains("secret")
+    );
 
     depot.fails("backup .", 1);
     drop(server);
@@ -127,7 +159,10 @@ fn a_folder_that_has_lost_data_does_not_replace_its_last_backup() {
     assert!(depot.fails("backup copy", 1).contains("may still hold"));
     depot.run("backup another");
     let still_lacking = Depot::new("");
-    still_lacking.run(&format!("restore {}/another", depot.folder.path().display()));
+    still_lacking.run(&format!(
+        "restore {}/another",
+        depot.folder.path().display()
+    ));
     still_lacking.fails("verify", 1);
     assert_eq!(restored_from(&depot).export("--device Blue").len(), 40_010);
 }
@@ -148,7 +183,10 @@ fn a_first_backup_or_a_restore_that_is_killed_can_be_run_again() {
     fs::remove_dir_all(&depot.data).unwrap();
     depot.after_each_kill("restore copy", |depot| {
         let again = depot.attempt("restore copy");
-        assert!(again.status.success() || depot.data.join("format.json").exists(), "{again:?}");
+        assert!(
+            again.status.success() || depot.data.join("format.json").exists(),
+            "{again:?}"
+        );
         assert_eq!(depot.export("").len(), 10);
     });
 }

@@ -8,17 +8,29 @@ use crate::support::{Depot, Wire, wait_until};
 use crate::*;
 
 fn set_clock(depot: &mut Depot, offset: &str) {
-    let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
-    assert!(std::path::Path::new(&library).exists(), "this test needs Debian's faketime, which `make test` installs");
-    depot.environment =
-        vec![("LD_PRELOAD", library.into()), ("FAKETIME", offset.into()), ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into())];
+    let library = format!(
+        "/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1",
+        std::env::consts::ARCH
+    );
+    assert!(
+        std::path::Path::new(&library).exists(),
+        "this test needs Debian's faketime, which `make test` installs"
+    );
+    depot.environment = vec![
+        ("LD_PRELOAD", library.into()),
+        ("FAKETIME", offset.into()),
+        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
+    ];
 }
 
 #[test]
 fn ten_years_either_way_deletes_nothing_refuses_nothing_and_freezes_nothing() {
     for offset in ["+3653d", "-3653d"] {
         let mut depot = Depot::new("store.keep = '400d'");
-        depot.write("fixes.jsonl", lines(&[390, 1].map(|days| fix(IMEI, now_ms() - days * DAY_MS, 1.0, 1.0))));
+        depot.write(
+            "fixes.jsonl",
+            lines(&[390, 1].map(|days| fix(IMEI, now_ms() - days * DAY_MS, 1.0, 1.0))),
+        );
         depot.run("import fixes.jsonl");
         set_clock(&mut depot, offset);
         for start in 1..=2 {
@@ -26,15 +38,25 @@ fn ten_years_either_way_deletes_nothing_refuses_nothing_and_freezes_nothing() {
             wait_until("the alarm is raised", || server.has_alarm("clock_skew"));
             // A phone that sends no time gets the wrong one, and must not vouch for it.
             server.http("ingest", "GET /?id=phone&lat=1&lon=1", &[], "");
-            assert!(server.tracker(IMEI).send(&[Record { speed_kmh: start, ..Record::at(now_ms()) }]));
+            assert!(server.tracker(IMEI).send(&[Record {
+                speed_kmh: start,
+                ..Record::at(now_ms())
+            }]));
             server.settle();
             assert_eq!(
-                (&server.position(IMEI)["speed_kmh"], &server.status()["dead_letters"]["count"]),
+                (
+                    &server.position(IMEI)["speed_kmh"],
+                    &server.status()["dead_letters"]["count"]
+                ),
                 (&json!(start), &json!(0))
             );
             server.stop();
         }
-        assert_eq!(depot.export(&format!("--device {IMEI}")).len(), 4, "{offset}");
+        assert_eq!(
+            depot.export(&format!("--device {IMEI}")).len(),
+            4,
+            "{offset}"
+        );
 
         depot.environment.clear();
         let server = depot.serve();
@@ -49,7 +71,14 @@ fn neither_a_local_script_nor_an_undated_fix_bears_out_a_wrong_clock() {
     for wrong_from_the_start in [false, true] {
         let mut depot = Depot::new("store.keep = '400d'");
         depot.write("fixes.jsonl", lines(&drive("van", now_ms() - DAY_MS, 2)));
-        set_clock(&mut depot, if wrong_from_the_start { "+3653d" } else { "+0d" });
+        set_clock(
+            &mut depot,
+            if wrong_from_the_start {
+                "+3653d"
+            } else {
+                "+0d"
+            },
+        );
         depot.run("import fixes.jsonl");
         set_clock(&mut depot, "+3653d");
         let server = depot.serve();
@@ -67,15 +96,32 @@ fn neither_a_local_script_nor_an_undated_fix_bears_out_a_wrong_clock() {
 #[test]
 fn a_replay_is_judged_by_todays_clock() {
     let mut depot = Depot::new("");
-    depot.write("fixes.jsonl", lines(&drive("van", now_ms() + 2 * DAY_MS, 3)));
-    assert_eq!(depot.json("import fixes.jsonl")["refused"], json!({"future_time": 3}));
+    depot.write(
+        "fixes.jsonl",
+        lines(&drive("van", now_ms() + 2 * DAY_MS, 3)),
+    );
+    assert_eq!(
+        depot.json("import fixes.jsonl")["refused"],
+        json!({"future_time": 3})
+    );
     set_clock(&mut depot, "+3d");
-    assert_eq!(depot.json("dlq replay --device van"), json!({"replayed": 3, "still_refused": 0}));
-    assert_eq!((depot.export("").len(), depot.json("dlq list")), (3, json!([])));
+    assert_eq!(
+        depot.json("dlq replay --device van"),
+        json!({"replayed": 3, "still_refused": 0})
+    );
+    assert_eq!(
+        (depot.export("").len(), depot.json("dlq list")),
+        (3, json!([]))
+    );
 }
 
 fn marker_ms(server: &Server, device: &str) -> i64 {
-    server.position(device)["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_millisecond()
+    server.position(device)["time"]
+        .as_str()
+        .unwrap()
+        .parse::<jiff::Timestamp>()
+        .unwrap()
+        .as_millisecond()
 }
 
 fn entered(server: &Server, lane: &str) -> f64 {
@@ -83,27 +129,38 @@ fn entered(server: &Server, lane: &str) -> f64 {
 }
 
 fn backlog(from_ms: i64) -> Vec<Record> {
-    (0..20).map(|step| Record::at(from_ms + step * 10_000)).collect()
+    (0..20)
+        .map(|step| Record::at(from_ms + step * 10_000))
+        .collect()
 }
 
 /// Until the trackers' clocks, which are `ahead_ms` fast, have been heard for long enough to be believed.
 fn report_steadily(trackers: &mut [Wire], ahead_ms: i64) {
     for _ in 0..36 {
-        trackers.iter_mut().for_each(|tracker| assert!(tracker.send(&[Record::at(now_ms() + ahead_ms)])));
+        trackers
+            .iter_mut()
+            .for_each(|tracker| assert!(tracker.send(&[Record::at(now_ms() + ahead_ms)])));
         thread::sleep(Duration::from_secs(1));
     }
 }
 
 fn with_the_server_off_by(offset: &str) {
     let mut depot = Depot::new("store.keep = '30d'");
-    depot.write("fixes.jsonl", lines(&[40, 1].map(|days| fix("van", now_ms() - days * DAY_MS, 1.0, 1.0))));
+    depot.write(
+        "fixes.jsonl",
+        lines(&[40, 1].map(|days| fix("van", now_ms() - days * DAY_MS, 1.0, 1.0))),
+    );
     depot.run("import fixes.jsonl");
     set_clock(&mut depot, offset);
     let server = depot.serve();
     let mut trackers = ["1", "2", "3"].map(|imei| server.tracker(imei));
     report_steadily(&mut trackers, 0);
     wait_until("the alarm is raised", || server.has_alarm("clock_skew"));
-    assert_eq!(server.status()["history"]["devices_catching_up"], 0, "{offset}");
+    assert_eq!(
+        server.status()["history"]["devices_catching_up"],
+        0,
+        "{offset}"
+    );
 
     let before = ["live", "backfill"].map(|lane| entered(&server, lane));
     let mut newcomer = server.tracker("4");
@@ -157,16 +214,30 @@ fn with_gt06_trackers_on_local_time() {
         wire
     });
     for _ in 0..36 {
-        let local =
-            jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::from_millisecond(now_ms() + 8 * HOUR_MS).unwrap());
-        let parts =
-            [(local.year() % 100) as i8, local.month(), local.day(), local.hour(), local.minute(), local.second()];
+        let local = jiff::tz::TimeZone::UTC
+            .to_datetime(jiff::Timestamp::from_millisecond(now_ms() + 8 * HOUR_MS).unwrap());
+        let parts = [
+            (local.year() % 100) as i8,
+            local.month(),
+            local.day(),
+            local.hour(),
+            local.minute(),
+            local.second(),
+        ];
         for tracker in &mut trackers {
-            tracker.exchange(&trackers::gt06_location(parts.map(|part| part as u8)), 0).unwrap();
+            tracker
+                .exchange(&trackers::gt06_location(parts.map(|part| part as u8)), 0)
+                .unwrap();
         }
         thread::sleep(Duration::from_secs(1));
     }
-    assert_eq!((&server.status()["devices"]["online"], server.has_alarm("clock_skew")), (&json!(3), false));
+    assert_eq!(
+        (
+            &server.status()["devices"]["online"],
+            server.has_alarm("clock_skew")
+        ),
+        (&json!(3), false)
+    );
 }
 
 fn with_a_tracker_behind_and_indoors() {
@@ -174,7 +245,10 @@ fn with_a_tracker_behind_and_indoors() {
     let server = depot.serve();
     let mut tracker = server.tracker(IMEI);
     for _ in 0..36 {
-        assert!(tracker.send(&[Record { time_ms: now_ms() - 3 * HOUR_MS, ..Record::default() }]));
+        assert!(tracker.send(&[Record {
+            time_ms: now_ms() - 3 * HOUR_MS,
+            ..Record::default()
+        }]));
         thread::sleep(Duration::from_secs(1));
     }
     assert_eq!(server.status()["history"]["devices_catching_up"], 0);
@@ -186,7 +260,9 @@ fn with_a_delay_that_ends() {
     let mut tracker = [server.tracker(IMEI)];
     report_steadily(&mut tracker, -150_000);
     let prompt = now_ms() - 1;
-    [prompt, prompt - 140_000].into_iter().for_each(|time| assert!(tracker[0].send(&[Record::at(time)])));
+    [prompt, prompt - 140_000]
+        .into_iter()
+        .for_each(|time| assert!(tracker[0].send(&[Record::at(time)])));
     assert_eq!(marker_ms(&server, IMEI), prompt);
 }
 
@@ -208,7 +284,8 @@ fn clocks_that_keep_pace_are_believed() {
 }
 
 #[test]
-fn until_a_fast_clock_is_believed_its_marker_yields_only_to_a_later_fix_or_one_that_is_not_in_the_future() {
+fn until_a_fast_clock_is_believed_its_marker_yields_only_to_a_later_fix_or_one_that_is_not_in_the_future()
+ {
     let depot = Depot::new("");
     let server = depot.serve();
     let mut tracker = server.tracker(IMEI);
@@ -217,8 +294,25 @@ fn until_a_fast_clock_is_believed_its_marker_yields_only_to_a_later_fix_or_one_t
         assert!(tracker.send(&[Record::at(now + ahead_ms)]));
         marker_ms(&server, IMEI) - now
     };
-    let sent = [3 * HOUR_MS, 2 * HOUR_MS, -HOUR_MS, 4 * HOUR_MS, 30_000, 20_000];
-    assert_eq!(sent.map(&mut marker_after), [3 * HOUR_MS, 3 * HOUR_MS, 3 * HOUR_MS, 4 * HOUR_MS, 30_000, 30_000]);
+    let sent = [
+        3 * HOUR_MS,
+        2 * HOUR_MS,
+        -HOUR_MS,
+        4 * HOUR_MS,
+        30_000,
+        20_000,
+    ];
+    assert_eq!(
+        sent.map(&mut marker_after),
+        [
+            3 * HOUR_MS,
+            3 * HOUR_MS,
+            3 * HOUR_MS,
+            4 * HOUR_MS,
+            30_000,
+            30_000
+        ]
+    );
 }
 
 #[test]
@@ -240,7 +334,9 @@ fn a_parked_tracker_that_repeats_an_old_fix_is_not_catching_up() {
     let server = depot.serve();
     let mut tracker = server.tracker(IMEI);
     let old = Record::at(now_ms() - 20 * 60_000);
-    [1, 2, 1].into_iter().for_each(|copies| assert!(tracker.send(&vec![old; copies])));
+    [1, 2, 1]
+        .into_iter()
+        .for_each(|copies| assert!(tracker.send(&vec![old; copies])));
     server.settle();
     assert_eq!(server.position(IMEI)["state"], "stopped");
     assert_eq!(server.status()["history"]["complete_in_seconds"], 0);
@@ -256,8 +352,17 @@ fn a_step_forward_expires_days_only_once_most_of_the_fleet_has_followed_it() {
     let days_left_after = |following: i64| {
         let server = depot.serve();
         for number in 0..21 {
-            let time = now_ms() + if number < following { 20 * DAY_MS - 1000 } else { 0 };
-            assert!(server.tracker(&format!("{number:015}")).send(&[Record::at(time)]));
+            let time = now_ms()
+                + if number < following {
+                    20 * DAY_MS - 1000
+                } else {
+                    0
+                };
+            assert!(
+                server
+                    .tracker(&format!("{number:015}"))
+                    .send(&[Record::at(time)])
+            );
         }
         server.stop();
         // Retention is among the first things that a server does, and stopping waits for it.

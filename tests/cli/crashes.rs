@@ -25,9 +25,13 @@ pub(crate) struct Tracker {
 impl Tracker {
     /// Begins with the packet whose ack never came, as a real one would.
     pub(crate) fn send_until_cut_off(&mut self, address: &str) {
-        let Some(mut wire) = Wire::teltonika(address, &self.imei) else { return };
+        let Some(mut wire) = Wire::teltonika(address, &self.imei) else {
+            return;
+        };
         while wire.send(
-            &(0..self.per_packet).map(|step| Record::at(self.start_ms + self.acknowledged + step)).collect::<Vec<_>>(),
+            &(0..self.per_packet)
+                .map(|step| Record::at(self.start_ms + self.acknowledged + step))
+                .collect::<Vec<_>>(),
         ) {
             self.acknowledged += self.per_packet;
             thread::sleep(Duration::from_millis(2));
@@ -38,8 +42,17 @@ impl Tracker {
 /// Half send live fixes, and half a backlog.
 pub(crate) fn trackers() -> Vec<Tracker> {
     let tracker = |number: usize| {
-        let (age_ms, per_packet) = if number.is_multiple_of(2) { (HOUR_MS, 3) } else { (3 * DAY_MS, 25) };
-        Tracker { imei: format!("{number:015}"), start_ms: now_ms() - age_ms, per_packet, acknowledged: 0 }
+        let (age_ms, per_packet) = if number.is_multiple_of(2) {
+            (HOUR_MS, 3)
+        } else {
+            (3 * DAY_MS, 25)
+        };
+        Tracker {
+            imei: format!("{number:015}"),
+            start_ms: now_ms() - age_ms,
+            per_packet,
+            acknowledged: 0,
+        }
     };
     (0..TRACKERS).map(tracker).collect()
 }
@@ -52,16 +65,29 @@ pub(crate) fn assert_nothing_is_lost_or_doubled(depot: &Depot, trackers: &[Track
         .map(|fix| {
             (
                 fix["device"].as_str().unwrap(),
-                fix["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_millisecond(),
+                fix["time"]
+                    .as_str()
+                    .unwrap()
+                    .parse::<jiff::Timestamp>()
+                    .unwrap()
+                    .as_millisecond(),
             )
         })
         .collect();
-    assert_eq!((json!(stored.len()), export.len()), (in_files, stored.len()), "a fix is there twice");
+    assert_eq!(
+        (json!(stored.len()), export.len()),
+        (in_files, stored.len()),
+        "a fix is there twice"
+    );
     for tracker in trackers {
         let lost = (0..tracker.acknowledged)
             .filter(|step| !stored.contains(&(&tracker.imei, tracker.start_ms + step)))
             .count();
-        assert_eq!(lost, 0, "acknowledged fixes of {} are lost, out of {}", tracker.imei, tracker.acknowledged);
+        assert_eq!(
+            lost, 0,
+            "acknowledged fixes of {} are lost, out of {}",
+            tracker.imei, tracker.acknowledged
+        );
     }
     assert_eq!(depot.json("verify")["ok"], true);
 }
@@ -73,7 +99,10 @@ fn a_marker_that_backfill_moved_survives_a_kill_sealed_or_not() {
         let server = depot.serve();
         (0..3).for_each(|hour| server.store(&drive("van", MARCH_MS + hour * HOUR_MS, 1)));
         drop(server);
-        assert_eq!(depot.serve().position("van")["time"], "2026-03-01T10:00:00Z");
+        assert_eq!(
+            depot.serve().position("van")["time"],
+            "2026-03-01T10:00:00Z"
+        );
     }
 }
 
@@ -88,7 +117,9 @@ fn twenty_kills_lose_nothing_and_double_nothing() {
         let stored = |server: &Server| server.status()["store"]["fixes"].as_u64().unwrap();
         let enough = stored(&server) + random.u64(100..8000);
         thread::scope(|scope| {
-            trackers.iter_mut().for_each(|tracker| _ = scope.spawn(|| tracker.send_until_cut_off(&address)));
+            trackers
+                .iter_mut()
+                .for_each(|tracker| _ = scope.spawn(|| tracker.send_until_cut_off(&address)));
             wait_until("the load is under way", || stored(&server) >= enough);
             drop(server);
         });

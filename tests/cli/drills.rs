@@ -6,8 +6,7 @@ use std::process::Stdio;
 use crate::support::Depot;
 use crate::*;
 
-const STORM: &str =
-    "drill storm --devices 130 --silent 20 --outage 30m --interval 1s --calm 1s --max-ack 1h --scratch . --json";
+const STORM: &str = "drill storm --devices 130 --silent 20 --outage 30m --interval 1s --calm 1s --max-ack 1h --scratch . --json";
 
 fn verdict(depot: &Depot, line: &str) -> (Option<i32>, Value) {
     let output = depot.attempt(line);
@@ -23,7 +22,11 @@ fn the_storm_passes_and_cleans_up() {
     let depot = Depot::new("");
     let (code, report) = verdict(&depot, &format!("{STORM} --max-live-age 1h"));
     assert_eq!(
-        (code, &report["storm"]["fixes"], &report["dead_letters"]["found"]),
+        (
+            code,
+            &report["storm"]["fixes"],
+            &report["dead_letters"]["found"]
+        ),
         (Some(0), &json!(36_000), &json!(2)),
         "{report}"
     );
@@ -35,43 +38,83 @@ fn the_storm_passes_and_cleans_up() {
 fn the_storm_fails_when_the_live_writer_is_paused_or_a_fix_is_withheld() {
     for (options, failure) in [
         ("--fault pause-live --round-trip 20ms", "a live fix waited"),
-        ("--fault withhold-fix --max-live-age 1h", "acknowledged fixes were lost: 1"),
+        (
+            "--fault withhold-fix --max-live-age 1h",
+            "acknowledged fixes were lost: 1",
+        ),
     ] {
         let (code, report) = verdict(&Depot::new(""), &format!("{STORM} {options}"));
-        assert!(code == Some(1) && report["failures"][0].as_str().unwrap().starts_with(failure), "{report}");
+        assert!(
+            code == Some(1) && report["failures"][0].as_str().unwrap().starts_with(failure),
+            "{report}"
+        );
     }
 }
 
 #[test]
 fn the_stampede_passes() {
-    let (code, report) =
-        verdict(&Depot::new(""), "drill stampede --readers 400 --devices 2 --max-live-age 1h --scratch . --json");
-    assert_eq!((code, &report["one_answer"]["loads"]), (Some(0), &json!(1)), "{report}");
+    let (code, report) = verdict(
+        &Depot::new(""),
+        "drill stampede --readers 400 --devices 2 --max-live-age 1h --scratch . --json",
+    );
+    assert_eq!(
+        (code, &report["one_answer"]["loads"]),
+        (Some(0), &json!(1)),
+        "{report}"
+    );
 }
 
 #[test]
 fn capacity_scales_its_measurements_to_the_outage() {
-    let forecast =
-        Depot::new("").json("capacity --devices 100 --outage 10h --interval 10s --round-trip 1m --scratch .");
+    let forecast = Depot::new("")
+        .json("capacity --devices 100 --outage 10h --interval 10s --round-trip 1m --scratch .");
     // Each device has 3,600 fixes, which is 144 packets a minute apart.
     assert_eq!(
-        (&forecast["fixes"], &forecast["catch_up_seconds"], &forecast["limited_by"]),
+        (
+            &forecast["fixes"],
+            &forecast["catch_up_seconds"],
+            &forecast["limited_by"]
+        ),
         (&json!(360_000), &json!(8640), &json!("network"))
     );
     let per_fix = |name: &str| forecast[name].as_f64().unwrap() / 360_000.0;
-    assert!(1.0 < per_fix("store_bytes") && per_fix("store_bytes") < per_fix("lane_bytes_at_worst"), "{forecast}");
-    assert!(per_fix("lane_bytes_at_worst") < per_fix("disk_bytes") && per_fix("disk_bytes") < 45.0, "{forecast}");
+    assert!(
+        1.0 < per_fix("store_bytes") && per_fix("store_bytes") < per_fix("lane_bytes_at_worst"),
+        "{forecast}"
+    );
+    assert!(
+        per_fix("lane_bytes_at_worst") < per_fix("disk_bytes") && per_fix("disk_bytes") < 45.0,
+        "{forecast}"
+    );
 }
 
 #[test]
 fn the_demo_serves_a_named_fleet_and_leaves_nothing() {
     let depot = Depot::new("");
-    let mut demo = depot.command("demo --scratch .").stdout(Stdio::piped()).spawn().unwrap();
-    let greeting = BufReader::new(demo.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let mut demo = depot
+        .command("demo --scratch .")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let greeting = BufReader::new(demo.stdout.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
     let mut wire = support::Wire::to(greeting.rsplit_once("//").unwrap().1).unwrap();
     wire.exchange(b"GET /api/v1/positions HTTP/1.0\r\n\r\n", 0);
     let positions = String::from_utf8(wire.rest()).unwrap();
-    rustix::process::kill_process(rustix::process::Pid::from_child(&demo), rustix::process::Signal::TERM).unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&demo),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
     assert!(demo.wait().unwrap().success());
-    assert_eq!((positions.matches("\"name\"").count(), support::files_under(depot.folder.path()).len()), (60, 1));
+    assert_eq!(
+        (
+            positions.matches("\"name\"").count(),
+            support::files_under(depot.folder.path()).len()
+        ),
+        (60, 1)
+    );
 }

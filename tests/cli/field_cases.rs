@@ -7,7 +7,12 @@ use crate::support::{Depot, wait_until};
 use crate::*;
 
 fn phone(server: &Server, query: &str) {
-    assert_eq!(server.http("ingest", &format!("GET /?{query}"), &[], "").status, 200);
+    assert_eq!(
+        server
+            .http("ingest", &format!("GET /?{query}"), &[], "")
+            .status,
+        200
+    );
 }
 
 #[test]
@@ -16,7 +21,13 @@ fn a_fresh_fix_is_on_the_map_before_its_backlog_is_written() {
     let server = depot.serve();
     depot.run("lanes pause backfill");
     let backlog = (0..1000).map(|step| fix("van", now_ms() - 3 * HOUR_MS + step * 1000, 1.0, 1.0));
-    server.offer(&backlog.clone().chain([fix("van", now_ms(), 2.0, 2.0)]).chain(backlog).collect::<Vec<_>>());
+    server.offer(
+        &backlog
+            .clone()
+            .chain([fix("van", now_ms(), 2.0, 2.0)])
+            .chain(backlog)
+            .collect::<Vec<_>>(),
+    );
     assert_eq!(server.position("van")["lat"], 2);
     wait_until("it is in the route", || server.route("van").len() == 1);
     drop(server);
@@ -40,10 +51,20 @@ fn mileage_does_not_depend_on_arrival_order() {
     let server = depot.serve();
     for (device, order) in [("a", [0, 1, 2]), ("b", [0, 2, 1]), ("c", [2, 1, 0])] {
         for step in order {
-            server.store(&[fix(device, MARCH_MS + step * 60_000, 41.0 + step as f64 * 0.008_993_2, 29.0)]);
+            server.store(&[fix(
+                device,
+                MARCH_MS + step * 60_000,
+                41.0 + step as f64 * 0.008_993_2,
+                29.0,
+            )]);
             server.get(&format!("/api/v1/devices/{device}/trips?from=2026-03-01"));
         }
-        assert_eq!(server.get(&format!("/api/v1/devices/{device}/trips?from=2026-03-01")).json()["distance_m"], 2000);
+        assert_eq!(
+            server
+                .get(&format!("/api/v1/devices/{device}/trips?from=2026-03-01"))
+                .json()["distance_m"],
+            2000
+        );
     }
 }
 
@@ -51,11 +72,18 @@ fn mileage_does_not_depend_on_arrival_order() {
 fn no_state_is_copied_back_in_time() {
     let depot = Depot::new("");
     let server = depot.serve();
-    phone(&server, "id=van&lat=1&lon=1&timestamp=2026-03-01T12:00:00Z&driverUniqueId=0042");
+    phone(
+        &server,
+        "id=van&lat=1&lon=1&timestamp=2026-03-01T12:00:00Z&driverUniqueId=0042",
+    );
     phone(&server, "id=van&lat=1&lon=1&timestamp=2026-03-01T08:00:00Z");
     server.settle();
     assert_eq!(
-        server.route("van").iter().map(|fix| fix["attributes"].clone()).collect::<Vec<_>>(),
+        server
+            .route("van")
+            .iter()
+            .map(|fix| fix["attributes"].clone())
+            .collect::<Vec<_>>(),
         [json!(null), json!({"driver": "0042"})]
     );
 }
@@ -69,7 +97,10 @@ fn a_day_that_is_sent_again_after_a_restart_is_there_once() {
         assert!(tracker.send(&[Record::at(MARCH_MS)]) && tracker.send(&[Record::at(MARCH_MS + 1)]));
         server.stop();
     }
-    assert_eq!((depot.export("").len(), &depot.json("compact")["fixes"]), (2, &json!(2)));
+    assert_eq!(
+        (depot.export("").len(), &depot.json("compact")["fixes"]),
+        (2, &json!(2))
+    );
 }
 
 #[test]
@@ -81,7 +112,10 @@ fn a_future_date_does_not_freeze_the_marker() {
     assert_eq!(server.position("van")["lat"], 1);
     server.store(&[fix("van", now_ms() - 1000, 2.0, 2.0)]);
     assert_eq!(server.position("van")["lat"], 2);
-    server.store(&[fix("bus", now + 2 * HOUR_MS, 1.0, 1.0), fix("bus", now_ms() - 1000, 2.0, 2.0)]);
+    server.store(&[
+        fix("bus", now + 2 * HOUR_MS, 1.0, 1.0),
+        fix("bus", now_ms() - 1000, 2.0, 2.0),
+    ]);
     assert_eq!(server.position("bus")["lat"], 2);
 }
 
@@ -96,7 +130,11 @@ fn a_week_rollover_is_corrected_for_a_tracker_and_never_for_a_file() {
     let position = server.position(IMEI);
     let attributes = &position["attributes"];
     assert_eq!(
-        [&position["time"], &attributes["original_time"], &attributes["week_rollover"]],
+        [
+            &position["time"],
+            &attributes["original_time"],
+            &attributes["week_rollover"]
+        ],
         [&json!(text(now)), &json!(text(wrapped)), &json!(true)]
     );
     depot.write("old.jsonl", lines(&drive("logger", wrapped, 1)));
@@ -115,10 +153,17 @@ fn null_island_is_in_no_route() {
         fix("van", MARCH_MS + 180_000, 0.0, 0.0),
     ]);
     assert_eq!(
-        (server.route("van").len(), depot.export("").len(), &server.position("van")["lon"]),
+        (
+            server.route("van").len(),
+            depot.export("").len(),
+            &server.position("van")["lon"]
+        ),
         (2, 4, &json!(30.01))
     );
-    assert_eq!(depot.json("trips van --from 2026-03-01")["distance_m"], 1112);
+    assert_eq!(
+        depot.json("trips van --from 2026-03-01")["distance_m"],
+        1112
+    );
 }
 
 #[test]
@@ -129,7 +174,11 @@ fn no_payload_blocks_a_phones_queue() {
         server.http(
             "ingest",
             "POST /pub",
-            &["Content-Type: application/json", "X-Limit-U: ada", "X-Limit-D: phone"],
+            &[
+                "Content-Type: application/json",
+                "X-Limit-U: ada",
+                "X-Limit-D: phone",
+            ],
             body,
         )
     };
@@ -140,14 +189,26 @@ fn no_payload_blocks_a_phones_queue() {
         "{cut",
         "{\"_type\":\"location\",\"lat\":1,\"lon\":2,\"tst\":1772352000}",
     ] {
-        assert_eq!((json(body).status, json(body).text()), (200, "[]"), "{body}");
+        assert_eq!(
+            (json(body).status, json(body).text()),
+            (200, "[]"),
+            "{body}"
+        );
     }
-    ["id=van&notificationToken=x", "id=van&lat=NaN&lon=1", "id=van&lat=1&lon=2"]
-        .iter()
-        .for_each(|query| phone(&server, query));
+    [
+        "id=van&notificationToken=x",
+        "id=van&lat=NaN&lon=1",
+        "id=van&lat=1&lon=2",
+    ]
+    .iter()
+    .for_each(|query| phone(&server, query));
     server.settle();
     assert_eq!(
-        depot.export("").iter().map(|fix| fix["device"].clone()).collect::<Vec<_>>(),
+        depot
+            .export("")
+            .iter()
+            .map(|fix| fix["device"].clone())
+            .collect::<Vec<_>>(),
         ["owntracks/ada/phone", "van"]
     );
     assert_eq!(server.position("owntracks%2Fada%2Fphone")["lon"], 2);
@@ -157,14 +218,28 @@ fn no_payload_blocks_a_phones_queue() {
 fn every_spelling_of_a_time_is_read() {
     let depot = Depot::new("");
     let server = depot.serve();
-    for time in ["2026-01-27T18:55:47Z", "2026-01-15%2021:41:18.000", "1769540147.5", "2026-01-28T03:00:00+03:00"] {
+    for time in [
+        "2026-01-27T18:55:47Z",
+        "2026-01-15%2021:41:18.000",
+        "1769540147.5",
+        "2026-01-28T03:00:00+03:00",
+    ] {
         phone(&server, &format!("id=van&lat=1&lon=1&timestamp={time}"));
     }
     server.settle();
-    let times: Vec<_> = server.route("van").iter().map(|fix| fix["time"].clone()).collect();
+    let times: Vec<_> = server
+        .route("van")
+        .iter()
+        .map(|fix| fix["time"].clone())
+        .collect();
     assert_eq!(
         times,
-        ["2026-01-15T21:41:18Z", "2026-01-27T18:55:47Z", "2026-01-27T18:55:47.500Z", "2026-01-28T00:00:00Z"]
+        [
+            "2026-01-15T21:41:18Z",
+            "2026-01-27T18:55:47Z",
+            "2026-01-27T18:55:47.500Z",
+            "2026-01-28T00:00:00Z"
+        ]
     );
 }
 
@@ -184,14 +259,39 @@ fn a_query_a_form_and_json_give_the_same_fix() {
     let depot = Depot::new("");
     let server = depot.serve();
     let form = "id=van&timestamp=1772352000&lat=41.5&lon=29.5&speed=10&bearing=63&altitude=35.7&accuracy=3.8&batt=79";
-    let coords =
-        json!({"latitude": 41.5, "longitude": 29.5, "speed": 5.144, "heading": 63, "altitude": 35.7, "accuracy": 3.8});
+    let coords = json!({"latitude": 41.5, "longitude": 29.5, "speed": 5.144, "heading": 63, "altitude": 35.7, "accuracy": 3.8});
     let body = json!({"device_id": "van", "location": {"timestamp": "2026-03-01T08:00:00Z", "coords": coords, "battery": {"level": 0.79}}});
     phone(&server, form);
-    assert_eq!(server.http("ingest", "POST /", &["Content-Type: application/x-www-form-urlencoded"], form).status, 200);
-    assert_eq!(server.http("ingest", "POST /", &["Content-Type: application/json"], body.to_string()).status, 200);
+    assert_eq!(
+        server
+            .http(
+                "ingest",
+                "POST /",
+                &["Content-Type: application/x-www-form-urlencoded"],
+                form
+            )
+            .status,
+        200
+    );
+    assert_eq!(
+        server
+            .http(
+                "ingest",
+                "POST /",
+                &["Content-Type: application/json"],
+                body.to_string()
+            )
+            .status,
+        200
+    );
     server.settle();
-    assert_eq!((&server.status()["store"]["fixes"], server.route("van").len()), (&json!(3), 1));
+    assert_eq!(
+        (
+            &server.status()["store"]["fixes"],
+            server.route("van").len()
+        ),
+        (&json!(3), 1)
+    );
 }
 
 #[test]
@@ -211,7 +311,8 @@ fn a_million_fixes_are_streamed_whole_while_ingest_goes_on() {
     server.settle();
     let mut reader = server.connect("web");
     let head = reader.exchange(
-        format!("GET /api/v1/devices/{IMEI}/route?from=2026-03-01&format=csv HTTP/1.0\r\n\r\n").as_bytes(),
+        format!("GET /api/v1/devices/{IMEI}/route?from=2026-03-01&format=csv HTTP/1.0\r\n\r\n")
+            .as_bytes(),
         12,
     );
     assert_eq!(head.unwrap(), b"HTTP/1.0 200");
@@ -235,8 +336,12 @@ fn one_point_exports_as_gpx_with_its_namespace() {
 #[test]
 fn an_empty_part_does_not_fail_an_import() {
     let depot = Depot::new("");
-    let points = "<trkpt lat='1' lon='2'><time>2026-03-01T08:00:00Z</time></trkpt><trkpt lat='1' lon='3'/>";
-    depot.write("ride.gpx", format!("<gpx><wpt lat='1' lon='1'/><trk><trkseg/><trkseg>{points}</trkseg></trk></gpx>"));
+    let points =
+        "<trkpt lat='1' lon='2'><time>2026-03-01T08:00:00Z</time></trkpt><trkpt lat='1' lon='3'/>";
+    depot.write(
+        "ride.gpx",
+        format!("<gpx><wpt lat='1' lon='1'/><trk><trkseg/><trkseg>{points}</trkseg></trk></gpx>"),
+    );
     let summary = depot.json("import ride.gpx --device bike");
     assert_eq!(
         [&summary["stored"], &summary["refused"], &summary["skipped"]],

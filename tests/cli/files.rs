@@ -13,10 +13,13 @@ fn read(depot: &Depot, name: &str, content: impl AsRef<[u8]>, options: &str) -> 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let depot = Depot::new("");
-    let clean = "device,time,lat,lon,speed_kmh,fuel\nşoför,2026-03-25T08:00:00Z,41.5,-29.25,52.4,0.5\n";
+    let clean =
+        "device,time,lat,lon,speed_kmh,fuel\nşoför,2026-03-25T08:00:00Z,41.5,-29.25,52.4,0.5\n";
     let expected = json!([{"device": "şoför", "time": "2026-03-25T08:00:00Z", "lat": 41.5, "lon": -29.25, "speed_kmh": 52.4, "valid": true, "attributes": {"fuel": 0.5}}]);
-    let utf16: Vec<u8> =
-        format!("\u{feff}{}", clean.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{}", clean.replace(',', "\t"))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let variants: [(Vec<u8>, &str); 9] = [
         (clean.into(), ""),
         (gzip(clean.as_bytes()), ""),
@@ -43,24 +46,78 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 fn what_would_take_a_guess_names_its_flag() {
     let depot = Depot::new("");
     for (content, options, flag) in [
-        ("device,time,lat,lon\nvan,2026-03-01 08:00,1,1\n", "", "--time-zone"),
-        ("device,time,lat,lon\nvan,01/02/2026 08:00,1,1\n", "--time-zone UTC", "--date-order"),
-        ("id,time,lat,lon\n1,2026-03-01T08:00:00Z,1,1\n", "", "--device"),
-        ("device,time,y,x\nvan,2026-03-01T08:00:00Z,1,1\n", "", "--column lat="),
-        ("$GPGGA,080000,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,\n", "--device van", "--date"),
+        (
+            "device,time,lat,lon\nvan,2026-03-01 08:00,1,1\n",
+            "",
+            "--time-zone",
+        ),
+        (
+            "device,time,lat,lon\nvan,01/02/2026 08:00,1,1\n",
+            "--time-zone UTC",
+            "--date-order",
+        ),
+        (
+            "id,time,lat,lon\n1,2026-03-01T08:00:00Z,1,1\n",
+            "",
+            "--device",
+        ),
+        (
+            "device,time,y,x\nvan,2026-03-01T08:00:00Z,1,1\n",
+            "",
+            "--column lat=",
+        ),
+        (
+            "$GPGGA,080000,4807.038,N,01131.000,E,1,08,0.9,545.4,M,46.9,M,,\n",
+            "--device van",
+            "--date",
+        ),
     ] {
         depot.write("fixes.txt", content);
-        assert!(depot.fails(&format!("import fixes.txt {options}"), 1).contains(flag), "{flag}");
+        assert!(
+            depot
+                .fails(&format!("import fixes.txt {options}"), 1)
+                .contains(flag),
+            "{flag}"
+        );
     }
     assert_eq!(depot.export("").len(), 0);
-    depot.write("joined.csv", "device,time,lat,lon\ndevice,time,lon,lat\nvan,1772352000,1,2\n");
-    assert!(depot.fails("import joined.csv", 1).contains("line 2: a second, different header"));
+    depot.write(
+        "joined.csv",
+        "device,time,lat,lon\ndevice,time,lon,lat\nvan,1772352000,1,2\n",
+    );
+    assert!(
+        depot
+            .fails("import joined.csv", 1)
+            .contains("line 2: a second, different header")
+    );
     let local = "device,Time (UTC+3),lat,lon,alt\nvan,2026-03-01 11:00,1.5,1.5,\"1,040.5\"\n";
-    let fix = read(&depot, "local.csv", local, "--column time=timeutc3 --time-zone +03:00")["first_fixes"][0].take();
-    assert_eq!([&fix["time"], &fix["altitude_m"]], [&json!("2026-03-01T08:00:00Z"), &json!(1040.5)]);
-    let summary = read(&depot, "fixes.csv", "device,time,lat,lon,speed\nvan,2026-03-01T08:00:00Z,1,1,13.9\n", "");
-    assert_eq!(summary["first_fixes"][0]["attributes"], json!({"speed": 13.9}));
-    assert!(summary["warnings"][0].as_str().unwrap().contains("--speed-unit"));
+    let fix = read(
+        &depot,
+        "local.csv",
+        local,
+        "--column time=timeutc3 --time-zone +03:00",
+    )["first_fixes"][0]
+        .take();
+    assert_eq!(
+        [&fix["time"], &fix["altitude_m"]],
+        [&json!("2026-03-01T08:00:00Z"), &json!(1040.5)]
+    );
+    let summary = read(
+        &depot,
+        "fixes.csv",
+        "device,time,lat,lon,speed\nvan,2026-03-01T08:00:00Z,1,1,13.9\n",
+        "",
+    );
+    assert_eq!(
+        summary["first_fixes"][0]["attributes"],
+        json!({"speed": 13.9})
+    );
+    assert!(
+        summary["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("--speed-unit")
+    );
 }
 
 #[test]
@@ -81,9 +138,15 @@ fn a_bad_row_costs_only_itself_and_a_second_import_changes_nothing() {
         let summary = depot.json("import fixes.csv");
         assert_eq!(
             [&summary["stored"], &summary["refused"]],
-            [&json!(3), &json!({"bad_coordinates": 1, "unreadable_row": 3})]
+            [
+                &json!(3),
+                &json!({"bad_coordinates": 1, "unreadable_row": 3})
+            ]
         );
-        assert_eq!((depot.export("").len(), list(&depot.json("dlq list")).len()), (3, 4));
+        assert_eq!(
+            (depot.export("").len(), list(&depot.json("dlq list")).len()),
+            (3, 4)
+        );
     }
     assert_eq!(depot.export("")[0]["attributes"]["note"], "two\nlines");
 }
@@ -92,10 +155,14 @@ fn a_bad_row_costs_only_itself_and_a_second_import_changes_nothing() {
 fn fixes_that_pack_to_almost_nothing_still_fill_a_head() {
     let depot = Depot::new("writer.backfill_head = '1MiB'");
     let mut fixes = drive("van", MARCH_MS, 900);
-    fixes.iter_mut().for_each(|fix| fix["attributes"] = json!({"note": "x".repeat(1000)}));
+    fixes
+        .iter_mut()
+        .for_each(|fix| fix["attributes"] = json!({"note": "x".repeat(1000)}));
     let server = depot.serve();
     server.store(&fixes);
-    crate::support::wait_until("the head is sealed", || server.status()["store"]["segments"] != 0);
+    crate::support::wait_until("the head is sealed", || {
+        server.status()["store"]["segments"] != 0
+    });
     assert_eq!(depot.export("").len(), 900);
 }
 
@@ -109,8 +176,16 @@ fn nmea_sentences_of_one_instant_make_one_fix() {
         "altitude_m": 740.7, "satellites": 12, "valid": true, "attributes": {"hdop": 0.8},
     });
     assert_eq!(
-        [&summary["first_fixes"], &summary["skipped"], &summary["refused"]],
-        [&json!([expected]), &json!({"no_lock": 1}), &json!({"bad_checksum": 1})]
+        [
+            &summary["first_fixes"],
+            &summary["skipped"],
+            &summary["refused"]
+        ],
+        [
+            &json!([expected]),
+            &json!({"no_lock": 1}),
+            &json!({"bad_checksum": 1})
+        ]
     );
 }
 
@@ -121,8 +196,7 @@ fn export_then_import_gives_the_same_fixes() {
         .iter()
         .flat_map(|device| drive(device, MARCH_MS + 7, 2))
         .collect();
-    fixes[0]["attributes"] =
-        json!({"text": "007", "number": 7, "formula": "=A1\n", "nested": {"b": [1, null], "a": 0.1}});
+    fixes[0]["attributes"] = json!({"text": "007", "number": 7, "formula": "=A1\n", "nested": {"b": [1, null], "a": 0.1}});
     fixes[1]["valid"] = json!(false);
     fixes[2]["altitude_m"] = json!(-0.1);
     fixes[3]["speed_kmh"] = json!(0);
@@ -137,12 +211,26 @@ fn export_then_import_gives_the_same_fixes() {
     for format in ["csv", "jsonl", "gpx"] {
         let again = Depot::new("");
         depot.run(&format!("export --output out.{format}"));
-        again.run(&format!("import {}/out.{format}", depot.folder.path().display()));
-        assert_eq!(places(again.export("")), places(depot.export("")), "{format}");
-        assert!(format == "gpx" || again.export("") == depot.export(""), "{format}");
+        again.run(&format!(
+            "import {}/out.{format}",
+            depot.folder.path().display()
+        ));
+        assert_eq!(
+            places(again.export("")),
+            places(depot.export("")),
+            "{format}"
+        );
+        assert!(
+            format == "gpx" || again.export("") == depot.export(""),
+            "{format}"
+        );
     }
-    assert!(depot.run("export").lines().all(|row| !row.trim_start_matches('"').starts_with(['=', '-', '+', '@'])));
-    let geojson: Value = serde_json::from_str(&depot.run("export --format geojson --device 007")).unwrap();
+    assert!(depot.run("export").lines().all(|row| {
+        !row.trim_start_matches('"')
+            .starts_with(['=', '-', '+', '@'])
+    }));
+    let geojson: Value =
+        serde_json::from_str(&depot.run("export --format geojson --device 007")).unwrap();
     assert_eq!(
         geojson["features"][0]["geometry"],
         json!({"type": "LineString", "coordinates": [[29, 41], [29.01, 41]]})

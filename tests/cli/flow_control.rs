@@ -10,8 +10,12 @@ use crate::*;
 
 /// Sends batches of old fixes until one is refused, and returns how many fixes were accepted.
 fn fill_backfill(server: &Server) -> i64 {
-    let refused =
-        (0..1000).find(|batch| server.offer(&drive("late", MARCH_MS + batch * 1000 * 60_000, 1000)).status != 200);
+    let refused = (0..1000).find(|batch| {
+        server
+            .offer(&drive("late", MARCH_MS + batch * 1000 * 60_000, 1000))
+            .status
+            != 200
+    });
     1000 * refused.expect("the lane fills")
 }
 
@@ -26,27 +30,45 @@ fn a_full_backfill_lane_stops_neither_the_map_nor_routes_and_loses_nothing() {
     let refusal = server.offer(&drive("late", MARCH_MS - HOUR_MS, 1));
     assert!(refusal.status == 503 && refusal.header("retry-after").is_some());
     assert!(!server.tracker(IMEI).send(&[Record::at(MARCH_MS)]));
-    assert_eq!(server.get("/api/v1/devices/late/route?from=2026-01-01").json()["complete"], false);
+    assert_eq!(
+        server
+            .get("/api/v1/devices/late/route?from=2026-01-01")
+            .json()["complete"],
+        false
+    );
     wait_until("the alarm is raised", || server.has_alarm("lane_full"));
     depot.fails("status --check", 1);
 
     // A GT06 never resends: what it sent is kept, and then it is made to buffer.
-    gt06.0.write_all(&gt06_location([26, 3, 1, 8, 0, 0])).unwrap();
+    gt06.0
+        .write_all(&gt06_location([26, 3, 1, 8, 0, 0]))
+        .unwrap();
     assert_eq!(gt06.rest().len(), 10);
     assert_eq!(server.connect("gt06").exchange(&GT06_LOGIN, 10), None);
 
     assert!(server.tracker(IMEI).send(&[Record::at(now_ms())]));
     assert_eq!(server.position(IMEI)["lon"], 29);
-    wait_until("the live fix is in its route", || server.route(IMEI).len() == 1);
+    wait_until("the live fix is in its route", || {
+        server.route(IMEI).len() == 1
+    });
 
     depot.write("late.jsonl", lines(&drive("imported", MARCH_MS, 10)));
-    let mut import = depot.command("import late.jsonl").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut import = depot
+        .command("import late.jsonl")
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     depot.run("lanes resume backfill");
-    wait_until("the refused get through", || server.tracker(IMEI).send(&[Record::at(MARCH_MS)]));
+    wait_until("the refused get through", || {
+        server.tracker(IMEI).send(&[Record::at(MARCH_MS)])
+    });
     assert!(import.wait().unwrap().success());
     server.settle();
     assert_eq!(depot.export("").len() as i64, accepted + 2 + 1 + 10);
-    wait_until("the alarms clear", || depot.attempt("status --check").status.success());
+    wait_until("the alarms clear", || {
+        depot.attempt("status --check").status.success()
+    });
 }
 
 #[test]
@@ -78,7 +100,12 @@ fn drop_oldest_keeps_the_newest_and_counts_the_rest() {
     let server = depot.serve();
     depot.run("lanes pause backfill");
     for batch in 0..20 {
-        wait_until("there is room", || server.offer(&drive("late", MARCH_MS + batch * DAY_MS, 1000)).status == 200);
+        wait_until("there is room", || {
+            server
+                .offer(&drive("late", MARCH_MS + batch * DAY_MS, 1000))
+                .status
+                == 200
+        });
     }
     wait_until("the alarm is raised", || server.has_alarm("lane_full"));
     depot.run("lanes resume backfill");
@@ -106,8 +133,16 @@ fn below_the_reserve_backfill_is_refused_first_and_the_marker_still_moves() {
             (space.f_bavail as f64 * space.f_frsize as f64 * times_free) as u64
         ));
         let server = depot.serve();
-        assert_eq!(server.offer(&drive("van", MARCH_MS, 1)).json()["error"]["code"], "disk_low");
-        assert_eq!(server.offer(&[fix("van", now_ms(), times_free, 29.0)]).status, live_status);
+        assert_eq!(
+            server.offer(&drive("van", MARCH_MS, 1)).json()["error"]["code"],
+            "disk_low"
+        );
+        assert_eq!(
+            server
+                .offer(&[fix("van", now_ms(), times_free, 29.0)])
+                .status,
+            live_status
+        );
         assert_eq!(server.position("van")["lat"].as_f64(), Some(times_free));
         wait_until("the alarm is raised", || server.has_alarm("disk_low"));
     }
@@ -117,9 +152,14 @@ fn below_the_reserve_backfill_is_refused_first_and_the_marker_still_moves() {
 fn past_the_cap_connections_wait_their_turn_and_readers_still_get_in() {
     let depot = Depot::new("connections.limit = 16");
     let server = depot.serve();
-    let mut connected: Vec<_> = (0..15).map(|number| server.tracker(&number.to_string())).collect();
+    let mut connected: Vec<_> = (0..15)
+        .map(|number| server.tracker(&number.to_string()))
+        .collect();
     let mut waiting = server.connect("teltonika");
-    waiting.0.write_all(&support::teltonika::login(IMEI)).unwrap();
+    waiting
+        .0
+        .write_all(&support::teltonika::login(IMEI))
+        .unwrap();
     assert_eq!(server.status()["devices"]["total"], 15);
     connected.pop();
     assert_eq!(waiting.exchange(&[], 1).unwrap(), [1]);
@@ -129,11 +169,23 @@ fn past_the_cap_connections_wait_their_turn_and_readers_still_get_in() {
 fn a_watch_follows_the_lanes_and_outlasts_a_restart() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let mut watch =
-        depot.command("status --watch --json").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut statuses = BufReader::new(watch.stdout.take().unwrap()).lines().take(60);
+    let mut watch = depot
+        .command("status --watch --json")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut statuses = BufReader::new(watch.stdout.take().unwrap())
+        .lines()
+        .take(60);
     let mut shows = |pointer: &str, value: u64| {
-        statuses.any(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap().pointer(pointer).unwrap() == value)
+        statuses.any(|line| {
+            serde_json::from_str::<Value>(&line.unwrap())
+                .unwrap()
+                .pointer(pointer)
+                .unwrap()
+                == value
+        })
     };
     depot.run("lanes pause backfill");
     server.offer(&drive("late", MARCH_MS, 7));
@@ -148,20 +200,34 @@ fn a_watch_follows_the_lanes_and_outlasts_a_restart() {
 
 #[test]
 fn the_alarm_command_hears_of_each_raise_and_clear() {
-    let depot = Depot::new("alarms.command = ['tee', '-a', 'heard; $(no shell)']\nalarms.live_age = '200ms'");
+    let depot = Depot::new(
+        "alarms.command = ['tee', '-a', 'heard; $(no shell)']\nalarms.live_age = '200ms'",
+    );
     let server = depot.serve();
-    let heard = || std::fs::read_to_string(depot.folder.path().join("heard; $(no shell)")).unwrap_or_default();
+    let heard = || {
+        std::fs::read_to_string(depot.folder.path().join("heard; $(no shell)")).unwrap_or_default()
+    };
     depot.run("lanes pause live");
     server.offer(&drive("van", now_ms(), 1));
     wait_until("live_lag is raised", || server.has_alarm("live_lag"));
     depot.run("lanes resume live");
-    wait_until("both have cleared", || heard().matches("cleared").count() == 2);
+    wait_until("both have cleared", || {
+        heard().matches("cleared").count() == 2
+    });
     let changes: Vec<_> = heard()
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap())
         .map(|change| format!("{} {}", change["name"], change["state"]).replace('"', ""))
         .collect();
-    assert_eq!(changes, ["lane_paused raised", "live_lag raised", "lane_paused cleared", "live_lag cleared"]);
+    assert_eq!(
+        changes,
+        [
+            "lane_paused raised",
+            "live_lag raised",
+            "lane_paused cleared",
+            "live_lag cleared"
+        ]
+    );
 }
 
 #[test]
@@ -174,7 +240,9 @@ fn a_store_that_cannot_write_is_retried_and_makes_no_dead_letter() {
     wait_until("the alarm is raised", || server.has_alarm("store_failing"));
     assert_eq!(server.route("van").len(), 10);
     std::fs::remove_file(obstacle).unwrap();
-    wait_until("the head is sealed", || server.status()["store"]["segments"] == 1);
+    wait_until("the head is sealed", || {
+        server.status()["store"]["segments"] == 1
+    });
     assert_eq!(server.status()["dead_letters"]["count"], 0);
 }
 
@@ -183,9 +251,25 @@ fn a_store_that_cannot_write_is_retried_and_makes_no_dead_letter() {
 fn promtool_accepts_the_metrics_and_the_rules() {
     let depot = Depot::new("");
     let server = depot.serve();
-    server.post("application/x-ndjson", lines(&drive("van", MARCH_MS, 2)) + "not json");
+    server.post(
+        "application/x-ndjson",
+        lines(&drive("van", MARCH_MS, 2)) + "not json",
+    );
     depot.write("metrics", server.get("/metrics").body);
     let metrics = std::fs::File::open(depot.folder.path().join("metrics")).unwrap();
-    assert!(Command::new("promtool").args(["check", "metrics"]).stdin(metrics).status().unwrap().success());
-    assert!(Command::new("promtool").args(["check", "rules", "packaging/alerts.yml"]).status().unwrap().success());
+    assert!(
+        Command::new("promtool")
+            .args(["check", "metrics"])
+            .stdin(metrics)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(
+        Command::new("promtool")
+            .args(["check", "rules", "packaging/alerts.yml"])
+            .status()
+            .unwrap()
+            .success()
+    );
 }

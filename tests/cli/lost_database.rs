@@ -11,7 +11,13 @@ use crate::*;
 
 pub(crate) fn database_files(depot: &Depot, part_of_name: &str) -> Vec<PathBuf> {
     let mut files = files_under(&depot.data.join("db"));
-    files.retain(|file| file.file_name().unwrap().to_str().unwrap().contains(part_of_name));
+    files.retain(|file| {
+        file.file_name()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .contains(part_of_name)
+    });
     files
 }
 
@@ -24,12 +30,18 @@ fn alarm_until_repaired(depot: &Depot) -> String {
     for _ in 0..2 {
         let server = depot.serve();
         wait_until("the alarm is raised", || server.has_alarm("data_lost"));
-        assert_eq!(server.get("/api/v1/reports/fleet").header("x-complete"), Some("false"));
+        assert_eq!(
+            server.get("/api/v1/reports/fleet").header("x-complete"),
+            Some("false")
+        );
         server.stop();
     }
     assert_eq!(depot.attempt("verify").status.code(), Some(1));
     let server = depot.serve();
-    let loss = depot.json("verify --repair")["repair"]["database"].as_str().unwrap().to_owned();
+    let loss = depot.json("verify --repair")["repair"]["database"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     wait_until("the alarm clears", || !server.has_alarm("data_lost"));
     server.stop();
     assert_eq!(depot.json("verify")["ok"], true);
@@ -43,11 +55,22 @@ fn a_deleted_database_is_rebuilt_from_the_segments() {
     let position = depot.json("positions");
     fs::remove_dir_all(depot.data.join("db")).unwrap();
     for _ in 0..2 {
-        assert!(depot.fails("serve", 1).contains("trackyard verify --repair"));
+        assert!(
+            depot
+                .fails("serve", 1)
+                .contains("trackyard verify --repair")
+        );
     }
-    assert!(depot.run("verify --repair").contains("the database was lost"));
+    assert!(
+        depot
+            .run("verify --repair")
+            .contains("the database was lost")
+    );
     assert_eq!(
-        (depot.export(""), &depot.json("positions")["positions"][0]["time"]),
+        (
+            depot.export(""),
+            &depot.json("positions")["positions"][0]["time"]
+        ),
         (fixes, &position["positions"][0]["time"])
     );
     assert_eq!(depot.json("verify")["ok"], true);
@@ -60,8 +83,12 @@ fn segments_that_a_lost_log_had_listed_are_found_again() {
     server.store(&drive("van", MARCH_MS + 2 * DAY_MS, 10));
     depot.run("compact");
     drop(server);
-    let is_log = |file: &std::path::PathBuf| file.extension().is_some_and(|extension| extension == "log");
-    files_under(&depot.data.join("db")).into_iter().filter(is_log).for_each(|log| fs::remove_file(log).unwrap());
+    let is_log =
+        |file: &std::path::PathBuf| file.extension().is_some_and(|extension| extension == "log");
+    files_under(&depot.data.join("db"))
+        .into_iter()
+        .filter(is_log)
+        .for_each(|log| fs::remove_file(log).unwrap());
     depot.serve().stop();
     depot.run("verify --repair");
     assert_eq!(depot.export("").len(), 40_020);
@@ -76,9 +103,18 @@ fn damage_inside_the_log_stops_the_start_until_it_is_repaired() {
     let logs = files_under(&depot.data.join("db"))
         .into_iter()
         .filter(|file| file.extension().is_some_and(|extension| extension == "log"));
-    flip_a_bit(&logs.max_by_key(|log| log.metadata().unwrap().len()).unwrap(), |len| len / 2);
+    flip_a_bit(
+        &logs
+            .max_by_key(|log| log.metadata().unwrap().len())
+            .unwrap(),
+        |len| len / 2,
+    );
     assert!(depot.fails("serve", 1).contains("is damaged"));
-    assert!(depot.run("verify --repair").contains("the database's log was damaged"));
+    assert!(
+        depot
+            .run("verify --repair")
+            .contains("the database's log was damaged")
+    );
     assert!((900..1500).contains(&depot.export("").len()));
 }
 
@@ -140,23 +176,38 @@ fn without_its_current_file_the_database_is_left_alone_and_then_mended_whole() {
     let tables = database_files(&depot, ".sst");
     fs::remove_file(depot.data.join("db/CURRENT")).unwrap();
     for _ in 0..2 {
-        assert!(depot.fails("serve", 1).contains("trackyard verify --repair"));
+        assert!(
+            depot
+                .fails("serve", 1)
+                .contains("trackyard verify --repair")
+        );
     }
     assert_eq!(database_files(&depot, ".sst"), tables);
-    assert_eq!(depot.json("verify --repair")["repair"]["database"], Value::Null);
+    assert_eq!(
+        depot.json("verify --repair")["repair"]["database"],
+        Value::Null
+    );
     assert_eq!(depot.export("--device Blue").len(), 40_010);
 }
 
 #[test]
 fn a_repair_gets_past_a_missing_manifest_and_an_empty_format_file() {
     let damages: [fn(&Depot); 2] = [
-        |depot| database_files(depot, "MANIFEST").iter().for_each(|file| fs::remove_file(file).unwrap()),
+        |depot| {
+            database_files(depot, "MANIFEST")
+                .iter()
+                .for_each(|file| fs::remove_file(file).unwrap())
+        },
         |depot| fs::write(depot.data.join("format.json"), "").unwrap(),
     ];
     for damage in damages {
         let depot = two_days();
         damage(&depot);
-        assert!(depot.fails("serve", 1).contains("trackyard verify --repair"));
+        assert!(
+            depot
+                .fails("serve", 1)
+                .contains("trackyard verify --repair")
+        );
         depot.run("verify --repair");
         assert_eq!(depot.export("").len(), 40_010);
     }
@@ -171,12 +222,23 @@ fn a_write_error_ends_the_server_so_that_it_is_started_again() {
     let mut server = depot.serve();
     server.store(&drive("van", MARCH_MS, 10));
     let log = newest_log(&depot);
-    let change_log = |flag| assert!(Command::new("chattr").arg(flag).arg(&log).status().unwrap().success());
+    let change_log = |flag| {
+        assert!(
+            Command::new("chattr")
+                .arg(flag)
+                .arg(&log)
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
     change_log("+i");
     let refusal = server.offer(&drive("van", now_ms(), 1)).status;
     change_log("-i");
     assert_eq!((refusal, server.get("/healthz").status), (503, 503));
-    wait_until("the server ends", || server.process.try_wait().unwrap().is_some());
+    wait_until("the server ends", || {
+        server.process.try_wait().unwrap().is_some()
+    });
     assert_eq!(server.process.wait().unwrap().code(), Some(1));
 
     let server = depot.serve();
@@ -189,13 +251,19 @@ fn a_write_error_ends_the_server_so_that_it_is_started_again() {
 fn an_older_database_raises_an_alarm_and_costs_no_newer_segment() {
     let depot = two_days();
     let older = depot.copy();
-    depot.write("later.jsonl", lines(&drive("van", MARCH_MS + 2 * DAY_MS, 30 * 1440)));
+    depot.write(
+        "later.jsonl",
+        lines(&drive("van", MARCH_MS + 2 * DAY_MS, 30 * 1440)),
+    );
     depot.run("import later.jsonl");
     let segments = depot.segments();
     fs::remove_dir_all(depot.data.join("db")).unwrap();
     fs::rename(older.data.join("db"), depot.data.join("db")).unwrap();
     assert!(alarm_until_repaired(&depot).contains("older copy"));
-    assert_eq!((depot.segments(), depot.export("").len()), (segments, 40_010 + 30 * 1440));
+    assert_eq!(
+        (depot.segments(), depot.export("").len()),
+        (segments, 40_010 + 30 * 1440)
+    );
 }
 
 #[test]
@@ -203,14 +271,21 @@ fn a_damaged_index_is_rebuilt_and_condemns_no_segment() {
     // Its first block holds the outline, and its last bytes are the table's footer.
     for place in [|_| 20, |len| len - 3] {
         let depot = two_days();
-        let is_of_indexes = |table: &PathBuf| memchr::memmem::find(&fs::read(table).unwrap(), b"indexes").is_some();
-        let tables: Vec<_> = database_files(&depot, ".sst").into_iter().filter(is_of_indexes).collect();
+        let is_of_indexes =
+            |table: &PathBuf| memchr::memmem::find(&fs::read(table).unwrap(), b"indexes").is_some();
+        let tables: Vec<_> = database_files(&depot, ".sst")
+            .into_iter()
+            .filter(is_of_indexes)
+            .collect();
         assert!(!tables.is_empty());
         tables.iter().for_each(|table| flip_a_bit(table, place));
         for _ in 0..2 {
             assert_eq!(depot.export("").len(), 40_010);
         }
-        assert_eq!((depot.segments().len(), &depot.json("verify")["ok"]), (2, &json!(true)));
+        assert_eq!(
+            (depot.segments().len(), &depot.json("verify")["ok"]),
+            (2, &json!(true))
+        );
     }
 }
 
@@ -221,7 +296,11 @@ fn a_segment_whose_number_is_taken_is_listed_under_another() {
     other.write("fixes.jsonl", lines(&drive("bus", MARCH_MS, 300)));
     other.run("import fixes.jsonl");
     let file = other.segments().remove(0);
-    fs::copy(&file, depot.data.join(file.strip_prefix(&other.data).unwrap())).unwrap();
+    fs::copy(
+        &file,
+        depot.data.join(file.strip_prefix(&other.data).unwrap()),
+    )
+    .unwrap();
     alarm_until_repaired(&depot);
     assert_eq!(depot.export("").len(), 40_310);
 }

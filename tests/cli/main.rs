@@ -45,11 +45,22 @@ fn fix(device: &str, time_ms: i64, lat: f64, lon: f64) -> Value {
 
 /// `count` fixes a minute and about 830 m apart, from `start_ms` on.
 fn drive(device: &str, start_ms: i64, count: i64) -> Vec<Value> {
-    (0..count).map(|step| fix(device, start_ms + step * 60_000, 41.0, 29.0 + (step % 1000) as f64 / 100.0)).collect()
+    (0..count)
+        .map(|step| {
+            fix(
+                device,
+                start_ms + step * 60_000,
+                41.0,
+                29.0 + (step % 1000) as f64 / 100.0,
+            )
+        })
+        .collect()
 }
 
 fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap_or_else(|| panic!("not an array: {value}"))
+    value
+        .as_array()
+        .unwrap_or_else(|| panic!("not an array: {value}"))
 }
 
 fn lines(fixes: &[Value]) -> String {
@@ -72,11 +83,17 @@ impl Server {
     }
 
     fn route(&self, device: &str) -> Vec<Value> {
-        list(&self.get(&format!("/api/v1/devices/{device}/route?from=2000-01-01")).json()["fixes"]).to_vec()
+        list(
+            &self
+                .get(&format!("/api/v1/devices/{device}/route?from=2000-01-01"))
+                .json()["fixes"],
+        )
+        .to_vec()
     }
 
     fn position(&self, device: &str) -> Value {
-        self.get(&format!("/api/v1/devices/{device}/position")).json()
+        self.get(&format!("/api/v1/devices/{device}/position"))
+            .json()
     }
 
     fn tracker(&self, imei: &str) -> support::Wire {

@@ -8,15 +8,17 @@ use std::process::Command;
 use tempfile::TempDir;
 
 /// `EXT4_IOC_SHUTDOWN` with `NOLOGFLUSH`: from this instant, nothing more reaches the disk.
-const CUT_POWER: &str =
-    "import fcntl, os, struct, sys; fcntl.ioctl(os.open(sys.argv[1], os.O_RDONLY), 0x8004587D, struct.pack('I', 2))";
+const CUT_POWER: &str = "import fcntl, os, struct, sys; fcntl.ioctl(os.open(sys.argv[1], os.O_RDONLY), 0x8004587D, struct.pack('I', 2))";
 
 pub(crate) struct Disk(TempDir);
 
 impl Disk {
     pub(crate) fn new(mebibytes: u64) -> Self {
         let disk = Self(TempDir::new().unwrap());
-        File::create(disk.0.path().join("image")).unwrap().set_len(mebibytes << 20).unwrap();
+        File::create(disk.0.path().join("image"))
+            .unwrap()
+            .set_len(mebibytes << 20)
+            .unwrap();
         fs::create_dir(disk.path()).unwrap();
         disk.run("mkfs.ext4", &["-q", "-m", "0", "-b", "4096", "image"]);
         disk.mount();
@@ -29,7 +31,12 @@ impl Disk {
 
     fn run(&self, program: &str, arguments: &[&str]) {
         assert!(
-            Command::new(program).args(arguments).current_dir(&self.0).status().unwrap().success(),
+            Command::new(program)
+                .args(arguments)
+                .current_dir(&self.0)
+                .status()
+                .unwrap()
+                .success(),
             "{program} failed"
         );
     }
@@ -47,7 +54,11 @@ impl Disk {
 
     /// Takes the last byte, as another program might.
     pub(crate) fn fill(&self) {
-        let mut filler = File::options().create(true).append(true).open(self.path().join("filler")).unwrap();
+        let mut filler = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path().join("filler"))
+            .unwrap();
         for size in [1 << 20, 4096, 1] {
             while filler.write_all(&vec![0; size]).is_ok() {}
             _ = filler.sync_all();
@@ -61,6 +72,9 @@ impl Disk {
 
 impl Drop for Disk {
     fn drop(&mut self) {
-        _ = Command::new("umount").arg("--lazy").arg(self.path()).status();
+        _ = Command::new("umount")
+            .arg("--lazy")
+            .arg(self.path())
+            .status();
     }
 }

@@ -59,7 +59,13 @@ impl Rig {
         let disk = Disk::new(512);
         let mut depot = Depot::new(SETTINGS);
         depot.data = disk.path().join("data");
-        Self { disk, depot, trackers: trackers(), left: BTreeMap::new(), backed_up: None }
+        Self {
+            disk,
+            depot,
+            trackers: trackers(),
+            left: BTreeMap::new(),
+            backed_up: None,
+        }
     }
 
     /// The processor loses power with the disk. Otherwise ext4 may report success for an fsync that its
@@ -80,13 +86,27 @@ impl Rig {
     fn cut_under_load(&mut self, mut server: Server, line: Option<&str>, after: Duration) -> bool {
         let address = server.address("teltonika");
         thread::scope(|scope| {
-            self.trackers.iter_mut().for_each(|tracker| _ = scope.spawn(|| tracker.send_until_cut_off(&address)));
-            let spawn = |line| self.depot.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            self.trackers
+                .iter_mut()
+                .for_each(|tracker| _ = scope.spawn(|| tracker.send_until_cut_off(&address)));
+            let spawn = |line| {
+                self.depot
+                    .command(line)
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap()
+            };
             let mut command = line.map(spawn);
             thread::sleep(after);
-            let ended = command.as_mut().and_then(|command| command.try_wait().unwrap());
+            let ended = command
+                .as_mut()
+                .and_then(|command| command.try_wait().unwrap());
             Self::cut_power(&self.disk, &mut server.process, command.as_mut());
-            assert!(ended.is_none_or(|status| status.success()), "{line:?} failed");
+            assert!(
+                ended.is_none_or(|status| status.success()),
+                "{line:?} failed"
+            );
             ended.is_some()
         })
     }
@@ -96,7 +116,9 @@ impl Rig {
         let server = self.depot.serve();
         let start_ms = (now_ms() / DAY_MS - first_day) * DAY_MS;
         server.store(
-            &(0..HISTORY_FIXES as i64).map(|hour| fix(device, start_ms + hour * HOUR_MS, 1.0, 1.0)).collect::<Vec<_>>(),
+            &(0..HISTORY_FIXES as i64)
+                .map(|hour| fix(device, start_ms + hour * HOUR_MS, 1.0, 1.0))
+                .collect::<Vec<_>>(),
         );
         self.depot.run("compact");
         assert_eq!(reported(&server, device), HISTORY_FIXES);
@@ -108,7 +130,10 @@ impl Rig {
         let server = self.depot.serve();
         server.settle();
         let left = server.route(device).len();
-        assert!(left == HISTORY_FIXES || if_removed.contains(&left), "{device} has {left} fixes");
+        assert!(
+            left == HISTORY_FIXES || if_removed.contains(&left),
+            "{device} has {left} fixes"
+        );
         assert_eq!(reported(&server, device), left, "{device}");
         assert!(!server.has_alarm("data_lost") && !server.has_alarm("segment_damaged"));
         self.left.insert(device.to_owned(), left);
@@ -122,35 +147,55 @@ impl Rig {
             During::Erasure | During::Prune => {
                 let (first_day, line, spared) = match during {
                     During::Erasure => (20, format!("erase --device {device} --yes"), 0),
-                    _ => (35, format!("prune --before {} --yes", date(30)), HISTORY_FIXES / 2),
+                    _ => (
+                        35,
+                        format!("prune --before {} --yes", date(30)),
+                        HISTORY_FIXES / 2,
+                    ),
                 };
-                let had_ended = self.cut_under_load(self.serve_with_history(device, first_day), Some(&line), after);
+                let had_ended = self.cut_under_load(
+                    self.serve_with_history(device, first_day),
+                    Some(&line),
+                    after,
+                );
                 let left = self.count_left(device, &[spared]);
                 assert!(left == spared || !had_ended, "{line} was undone");
                 had_ended
             }
             During::StartAndExpiry => {
                 drop(self.serve_with_history(device, 35));
-                self.depot.configure(&format!("{SETTINGS}\nstore.keep = '30d'"));
+                self.depot
+                    .configure(&format!("{SETTINGS}\nstore.keep = '30d'"));
                 let mut command = self.depot.command("serve --until-input-ends");
-                let mut server =
-                    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+                let mut server = command
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap();
                 thread::sleep(after);
                 Self::cut_power(&self.disk, &mut server, None);
                 self.depot.configure(SETTINGS);
                 // Midnight may have passed.
-                self.count_left(device, &[HISTORY_FIXES / 2, HISTORY_FIXES / 2 - 24]) < HISTORY_FIXES
+                self.count_left(device, &[HISTORY_FIXES / 2, HISTORY_FIXES / 2 - 24])
+                    < HISTORY_FIXES
             }
             During::Backup => {
                 let copy = self.disk.path().join("copy");
                 let before = self.trackers.clone();
-                let had_ended =
-                    self.cut_under_load(self.depot.serve(), Some(&format!("backup {}", copy.display())), after);
+                let had_ended = self.cut_under_load(
+                    self.depot.serve(),
+                    Some(&format!("backup {}", copy.display())),
+                    after,
+                );
                 self.backed_up = had_ended.then_some(before).or(self.backed_up.take());
                 if self.backed_up.is_some() || copy.join("backup.json").exists() {
                     let restored = Depot::new("");
                     restored.run(&format!("restore {}", copy.display()));
-                    assert_nothing_is_lost_or_doubled(&restored, self.backed_up.as_deref().unwrap_or_default());
+                    assert_nothing_is_lost_or_doubled(
+                        &restored,
+                        self.backed_up.as_deref().unwrap_or_default(),
+                    );
                 }
                 had_ended
             }
@@ -163,40 +208,77 @@ impl Rig {
         let server = self.depot.serve();
         for (device, left) in &self.left {
             // A later removal of old days may have finished what its own did not.
-            let least = if device.starts_with("Erasure") { *left } else { HISTORY_FIXES / 2 - 24 };
-            assert!((least..=*left).contains(&server.route(device).len()), "{device}");
+            let least = if device.starts_with("Erasure") {
+                *left
+            } else {
+                HISTORY_FIXES / 2 - 24
+            };
+            assert!(
+                (least..=*left).contains(&server.route(device).len()),
+                "{device}"
+            );
         }
     }
 }
 
 fn date(days_ago: i64) -> jiff::civil::Date {
-    jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::from_millisecond(now_ms() - days_ago * DAY_MS).unwrap()).date()
+    jiff::tz::TimeZone::UTC
+        .to_datetime(jiff::Timestamp::from_millisecond(now_ms() - days_ago * DAY_MS).unwrap())
+        .date()
 }
 
 fn reported(server: &Server, device: &str) -> usize {
-    let report = server.get(&format!("/api/v1/reports/fleet?from={}&to={}", date(37), date(9))).json();
-    list(&report["devices"]).iter().find(|row| row["device"] == device).unwrap()["fixes"].as_u64().unwrap() as usize
+    let report = server
+        .get(&format!(
+            "/api/v1/reports/fleet?from={}&to={}",
+            date(37),
+            date(9)
+        ))
+        .json();
+    list(&report["devices"])
+        .iter()
+        .find(|row| row["device"] == device)
+        .unwrap()["fixes"]
+        .as_u64()
+        .unwrap() as usize
 }
 
 #[test]
 #[ignore = "needs root"]
 fn power_cuts_lose_nothing_double_nothing_and_bring_nothing_back() {
     let cuts: usize = std::env::var("CUTS").map_or(CUTS_PER_DISK, |cuts| cuts.parse().unwrap());
-    let kinds = [During::Ingest, During::Erasure, During::Prune, During::StartAndExpiry, During::Backup];
-    let mut aims = kinds.map(|_| Aim { within_ms: 300.0, before_the_end: 0, after_the_end: 0 });
+    let kinds = [
+        During::Ingest,
+        During::Erasure,
+        During::Prune,
+        During::StartAndExpiry,
+        During::Backup,
+    ];
+    let mut aims = kinds.map(|_| Aim {
+        within_ms: 300.0,
+        before_the_end: 0,
+        after_the_end: 0,
+    });
     let mut random = fastrand::Rng::with_seed(20);
     for first in (0..cuts).step_by(CUTS_PER_DISK) {
         let mut rig = Rig::new();
         for cut in first..cuts.min(first + CUTS_PER_DISK) {
             let during = kinds[cut % kinds.len()];
             let aim = &mut aims[cut % kinds.len()];
-            let longest_ms = if during == During::Ingest { 500.0 } else { aim.within_ms };
+            let longest_ms = if during == During::Ingest {
+                500.0
+            } else {
+                aim.within_ms
+            };
             let after = Duration::from_secs_f64(random.f64() * longest_ms / 1e3);
             aim.learn(rig.cut(during, &format!("{during:?}-{cut}"), after));
         }
         rig.check_everything();
     }
     for (during, aim) in kinds.iter().zip(aims) {
-        println!("{during:?}: {} cuts before its end, {} just after", aim.before_the_end, aim.after_the_end);
+        println!(
+            "{during:?}: {} cuts before its end, {} just after",
+            aim.before_the_end, aim.after_the_end
+        );
     }
 }

@@ -9,16 +9,23 @@ use crate::*;
 
 fn output_of(command: &mut Command) -> Value {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
 /// Runs a query in DuckDB, in the data folder.
 fn duckdb(depot: &Depot, query: &str) -> Value {
     output_of(
-        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/mileage/duckdb"))
-            .arg(query)
-            .current_dir(&depot.data),
+        Command::new(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/benches/mileage/duckdb"
+        ))
+        .arg(query)
+        .current_dir(&depot.data),
     )
 }
 
@@ -29,7 +36,10 @@ fn rows(csv: &str, numbers: usize) -> Vec<(String, String, Vec<i64>)> {
         let units = cells[2..2 + numbers]
             .iter()
             .zip([1e7, 1e7, 10.0])
-            .map(|(cell, scale)| cell.parse::<f64>().map_or(-1, |number| (number * scale).round() as i64));
+            .map(|(cell, scale)| {
+                cell.parse::<f64>()
+                    .map_or(-1, |number| (number * scale).round() as i64)
+            });
         (cells[0].to_owned(), cells[1].to_owned(), units.collect())
     };
     let mut rows: Vec<_> = csv.lines().skip(1).map(row).collect();
@@ -41,16 +51,30 @@ fn check_fleet(name: &str, fixes: u64, numbers: usize, days: &str, most_bytes_a_
     let depot = Depot::new("");
     let file = shared(&format!("data/{name}.csv.gz"));
     let mut source = String::new();
-    flate2::read::GzDecoder::new(std::fs::File::open(&file).unwrap()).read_to_string(&mut source).unwrap();
+    flate2::read::GzDecoder::new(std::fs::File::open(&file).unwrap())
+        .read_to_string(&mut source)
+        .unwrap();
     assert_eq!(depot.json(&format!("import {file}"))["stored"], fixes);
     let export = depot.run("export");
-    assert!(rows(&export, numbers) == rows(&source, numbers), "the export differs from the source");
+    assert!(
+        rows(&export, numbers) == rows(&source, numbers),
+        "the export differs from the source"
+    );
     depot.run(&format!("import {file}"));
-    assert!(depot.run("export") == export, "a second import changed the export");
+    assert!(
+        depot.run("export") == export,
+        "a second import changed the export"
+    );
 
     let bytes_a_fix = depot.json("compact")["bytes"].as_f64().unwrap() / fixes as f64;
-    assert!(depot.run("export") == export && bytes_a_fix <= most_bytes_a_fix, "{bytes_a_fix} bytes a fix");
-    assert_eq!(duckdb(&depot, "SELECT count(*) FROM 'routes/*/*.parquet'"), json!([[fixes]]));
+    assert!(
+        depot.run("export") == export && bytes_a_fix <= most_bytes_a_fix,
+        "{bytes_a_fix} bytes a fix"
+    );
+    assert_eq!(
+        duckdb(&depot, "SELECT count(*) FROM 'routes/*/*.parquet'"),
+        json!([[fixes]])
+    );
 
     let expected: BTreeMap<String, f64> =
         serde_json::from_value(output_of(Command::new("benches/mileage/run").arg(&file))).unwrap();
@@ -59,22 +83,43 @@ fn check_fleet(name: &str, fixes: u64, numbers: usize, days: &str, most_bytes_a_
     for row in list(&report["devices"]) {
         let ours = row["distance_m"].as_f64().unwrap();
         let theirs = expected[row["device"].as_str().unwrap()];
-        assert!((ours - theirs).abs() <= theirs / 100.0, "{row}: DuckDB has {theirs}");
+        assert!(
+            (ours - theirs).abs() <= theirs / 100.0,
+            "{row}: DuckDB has {theirs}"
+        );
     }
-    let total = list(&report["devices"]).iter().filter_map(|row| row["distance_m"].as_f64()).sum::<f64>();
-    println!("{name}: {bytes_a_fix:.2} bytes a fix; {total} m against DuckDB's {:.0}", expected.values().sum::<f64>());
+    let total = list(&report["devices"])
+        .iter()
+        .filter_map(|row| row["distance_m"].as_f64())
+        .sum::<f64>();
+    println!(
+        "{name}: {bytes_a_fix:.2} bytes a fix; {total} m against DuckDB's {:.0}",
+        expected.values().sum::<f64>()
+    );
 }
 
 #[test]
 #[ignore = "reads ../shared"]
 fn san_francisco() {
-    check_fleet("sf-cabs", 1_257_326, 2, "--from 2008-05-01 --to 2008-06-30", 7.4);
+    check_fleet(
+        "sf-cabs",
+        1_257_326,
+        2,
+        "--from 2008-05-01 --to 2008-06-30",
+        7.4,
+    );
 }
 
 #[test]
 #[ignore = "reads ../shared"]
 fn austin() {
-    check_fleet("austin-buses", 583_238, 3, "--from 2015-03-01 --to 2017-04-30", 8.5);
+    check_fleet(
+        "austin-buses",
+        583_238,
+        3,
+        "--from 2015-03-01 --to 2017-04-30",
+        8.5,
+    );
 }
 
 #[test]
@@ -84,7 +129,13 @@ fn the_documented_query_runs() {
     depot.write("fixes.jsonl", lines(&drive("van", MARCH_MS, 10)));
     depot.run("import fixes.jsonl");
     let page = std::fs::read_to_string("docs/storage.md").unwrap();
-    let query = page.split("```sql").nth(1).unwrap().split("```").next().unwrap();
+    let query = page
+        .split("```sql")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
     assert!(duckdb(&depot, query).to_string().contains("van"));
 }
 
@@ -92,31 +143,67 @@ fn the_documented_query_runs() {
 #[ignore = "reads ../shared"]
 fn every_sample_file_gives_its_expected_fixes() {
     let samples = std::fs::read_to_string(shared("data/formats/expected.jsonl")).unwrap();
-    for sample in samples.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    for sample in samples
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         let depot = Depot::new("");
         let file = sample["file"].as_str().unwrap();
-        let options = if file.starts_with("csv") { "--time-zone UTC" } else { "--device logger" };
-        let summary = depot.json(&format!("import {} {options}", shared(&format!("data/formats/{file}"))));
-        if sample["first"]["time"].as_str().is_some_and(|time| time < "1995") {
-            assert_eq!(summary["refused"]["implausible_time"], sample["timed_fixes"]);
+        let options = if file.starts_with("csv") {
+            "--time-zone UTC"
+        } else {
+            "--device logger"
+        };
+        let summary = depot.json(&format!(
+            "import {} {options}",
+            shared(&format!("data/formats/{file}"))
+        ));
+        if sample["first"]["time"]
+            .as_str()
+            .is_some_and(|time| time < "1995")
+        {
+            assert_eq!(
+                summary["refused"]["implausible_time"],
+                sample["timed_fixes"]
+            );
             continue;
         }
-        let (valid, invalid): (Vec<_>, Vec<_>) = depot.export("").into_iter().partition(|fix| fix["valid"] == true);
-        let time = |fix: &Value| fix["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_millisecond();
+        let (valid, invalid): (Vec<_>, Vec<_>) = depot
+            .export("")
+            .into_iter()
+            .partition(|fix| fix["valid"] == true);
+        let time = |fix: &Value| {
+            fix["time"]
+                .as_str()
+                .unwrap()
+                .parse::<jiff::Timestamp>()
+                .unwrap()
+                .as_millisecond()
+        };
         assert!(
             summary["stored"].as_u64().unwrap() - invalid.len() as u64 == sample["timed_fixes"],
             "{file}: {summary}"
         );
         assert_eq!(
-            valid.iter().map(time).collect::<std::collections::HashSet<_>>().len(),
+            valid
+                .iter()
+                .map(time)
+                .collect::<std::collections::HashSet<_>>()
+                .len(),
             sample["distinct_times"],
             "{file}"
         );
-        for expected in [&sample["first"], &sample["last"]].into_iter().filter(|fix| fix.is_object()) {
-            let is_near =
-                |fix: &Value, key: &str| (fix[key].as_f64().unwrap() - expected[key].as_f64().unwrap()).abs() < 1e-7;
+        for expected in [&sample["first"], &sample["last"]]
+            .into_iter()
+            .filter(|fix| fix.is_object())
+        {
+            let is_near = |fix: &Value, key: &str| {
+                (fix[key].as_f64().unwrap() - expected[key].as_f64().unwrap()).abs() < 1e-7
+            };
             assert!(
-                valid.iter().any(|fix| time(fix) == time(expected) && is_near(fix, "lat") && is_near(fix, "lon")),
+                valid.iter().any(|fix| time(fix) == time(expected)
+                    && is_near(fix, "lat")
+                    && is_near(fix, "lon")),
                 "{file}: {expected}"
             );
         }

@@ -11,7 +11,11 @@ use crate::*;
 
 fn bytes(line: &Value, value: &Value) -> Vec<u8> {
     let text = value.as_str().unwrap_or_default();
-    if line["protocol"] == "wialon-ips" && text.contains('#') { text.into() } else { hex::decode(text).unwrap() }
+    if line["protocol"] == "wialon-ips" && text.contains('#') {
+        text.into()
+    } else {
+        hex::decode(text).unwrap()
+    }
 }
 
 /// Sends the line after a login, cut at `cuts`, and returns the reply to it.
@@ -28,7 +32,9 @@ fn over_tcp(server: &Server, line: &Value, cuts: impl Fn(usize) -> bool) -> Vec<
     let message = bytes(line, line.get("hex").unwrap_or(&line["text"]));
     let mut start = 0;
     for end in (1..=message.len()).filter(|end| cuts(*end) || *end == message.len()) {
-        wire.0.write_all(&message[std::mem::replace(&mut start, end)..end]).unwrap();
+        wire.0
+            .write_all(&message[std::mem::replace(&mut start, end)..end])
+            .unwrap();
         // Long enough for most parts to be read apart.
         std::thread::sleep(Duration::from_micros(50));
     }
@@ -54,18 +60,38 @@ fn send(server: &Server, line: &Value) {
             );
         }
         "teltonika-udp" => {
-            assert_eq!(datagram_exchange(server, &bytes(line, &line["hex"])), bytes(line, &line["ack"])[..])
+            assert_eq!(
+                datagram_exchange(server, &bytes(line, &line["hex"])),
+                bytes(line, &line["ack"])[..]
+            )
         }
         protocol => {
-            let expected = bytes(line, line.get("optional_ack").filter(|ack| ack.is_string()).unwrap_or(&line["ack"]));
+            let expected = bytes(
+                line,
+                line.get("optional_ack")
+                    .filter(|ack| ack.is_string())
+                    .unwrap_or(&line["ack"]),
+            );
             // A fix without a time of its own is a new one each time that it is sent.
-            let steps: &[usize] = if protocol == "teltonika-tcp" { &[usize::MAX, 1, 7, 64] } else { &[5] };
+            let steps: &[usize] = if protocol == "teltonika-tcp" {
+                &[usize::MAX, 1, 7, 64]
+            } else {
+                &[5]
+            };
             for step in steps {
                 let reply = over_tcp(server, line, |end| end % step == 0);
                 // The answer to a time request holds the present, and is checked beside its decoder.
-                let compared = if line["now"].is_string() { 4 } else { usize::MAX };
+                let compared = if line["now"].is_string() {
+                    4
+                } else {
+                    usize::MAX
+                };
                 assert!(
-                    reply.len() == expected.len() && reply.iter().take(compared).eq(expected.iter().take(compared)),
+                    reply.len() == expected.len()
+                        && reply
+                            .iter()
+                            .take(compared)
+                            .eq(expected.iter().take(compared)),
                     "{line}: {}",
                     hex::encode(&reply)
                 );
@@ -75,19 +101,31 @@ fn send(server: &Server, line: &Value) {
 }
 
 fn matches(stored: &Value, expected: &Value) -> bool {
-    let is_near = |ours: &str, theirs: &str, within: f64| match (stored[ours].as_f64(), expected[theirs].as_f64()) {
+    let is_near = |ours: &str, theirs: &str, within: f64| match (
+        stored[ours].as_f64(),
+        expected[theirs].as_f64(),
+    ) {
         (Some(ours), Some(theirs)) => (ours - theirs).abs() <= within,
         (ours, theirs) => ours == theirs || (within < 1e-3 && ours == Some(0.0)),
     };
-    let time = |fix: &Value| fix["time"].as_str().map(|time| time.parse::<jiff::Timestamp>().unwrap());
+    let time = |fix: &Value| {
+        fix["time"]
+            .as_str()
+            .map(|time| time.parse::<jiff::Timestamp>().unwrap())
+    };
     let attributes = &stored["attributes"];
     let has_io = |(id, value): (&String, &Value)| match (id.as_str(), value.as_f64()) {
         _ if attributes[format!("io{id}")] == *value => true,
         ("239", Some(on)) => attributes["ignition"] == (on == 1.0),
         ("182", Some(tenths)) => attributes["hdop"].as_f64() == Some(tenths / 10.0),
-        _ => [("16", "odometer_m"), ("66", "supply_mv"), ("67", "battery_mv"), ("113", "battery_percent")]
-            .iter()
-            .any(|named| named.0 == id && attributes[named.1] == *value),
+        _ => [
+            ("16", "odometer_m"),
+            ("66", "supply_mv"),
+            ("67", "battery_mv"),
+            ("113", "battery_percent"),
+        ]
+        .iter()
+        .any(|named| named.0 == id && attributes[named.1] == *value),
     };
     let extras = [
         ("ignition", "ignition"),
@@ -113,28 +151,39 @@ fn every_line_gives_its_fixes_and_its_reply() {
     let depot = Depot::new("");
     let server = depot.serve();
     let frames = std::fs::read_to_string(shared("protocols/frames.jsonl")).unwrap();
-    for line in frames.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    for line in frames
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         send(&server, &line);
         server.settle();
-        let refused: Vec<_> = list(&depot.json("dlq show")).iter().map(|letter| letter["fix"].clone()).collect();
+        let refused: Vec<_> = list(&depot.json("dlq show"))
+            .iter()
+            .map(|letter| letter["fix"].clone())
+            .collect();
         let stored = [depot.export(""), refused].concat();
         let expected = list(&line["fixes"]);
         let device = line["device"].as_str().unwrap_or(GT06_IMEI);
         assert!(
-            expected.iter().all(|expected| stored.iter().any(|stored| matches(stored, expected))),
+            expected
+                .iter()
+                .all(|expected| stored.iter().any(|stored| matches(stored, expected))),
             "{line}\n{stored:?}"
         );
         assert!(
-            stored
-                .iter()
-                .all(|stored| stored["device"] == device && expected.iter().any(|expected| matches(stored, expected))),
+            stored.iter().all(|stored| stored["device"] == device
+                && expected.iter().any(|expected| matches(stored, expected))),
             "{line}\n{stored:?}"
         );
         if !stored.is_empty() {
             depot.run(&format!("erase --device {device} --yes"));
         }
         assert!(
-            line["device"].is_null() || depot.attempt(&format!("devices remove {device} --yes")).status.success(),
+            line["device"].is_null()
+                || depot
+                    .attempt(&format!("devices remove {device} --yes"))
+                    .status
+                    .success(),
             "{line}"
         );
     }

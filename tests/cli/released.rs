@@ -23,13 +23,26 @@ fn a_folder_in_format_2_opens_whole() {
         fs::copy(file, copy).unwrap();
     }
     let expected: Value =
-        serde_json::from_slice(&fs::read(Path::new(FORMAT_2).join("expected.json")).unwrap()).unwrap();
+        serde_json::from_slice(&fs::read(Path::new(FORMAT_2).join("expected.json")).unwrap())
+            .unwrap();
     let server = depot.serve();
-    let authorisation = format!("Authorization: Bearer {}", expected["read_token"].as_str().unwrap());
-    assert_eq!(server.http("web", "GET /api/v1/positions", &[&authorisation], "").status, 200);
+    let authorisation = format!(
+        "Authorization: Bearer {}",
+        expected["read_token"].as_str().unwrap()
+    );
+    assert_eq!(
+        server
+            .http("web", "GET /api/v1/positions", &[&authorisation], "")
+            .status,
+        200
+    );
     server.stop();
     for (line, answer) in expected["answers"].as_object().unwrap() {
-        let found = if line == "export" { depot.export("").into() } else { depot.json(line) };
+        let found = if line == "export" {
+            depot.export("").into()
+        } else {
+            depot.json(line)
+        };
         assert!(holds(&found, answer), "{line}: {found}");
     }
 }
@@ -40,7 +53,10 @@ fn a_backup_in_format_2_is_restored_whole() {
     let depot = Depot::new("");
     let stored = fs::canonicalize("tests/released/format-2-backup").unwrap();
     depot.run(&format!("restore {}/backup", stored.display()));
-    assert_eq!(depot.run("export --format jsonl"), fs::read_to_string(stored.join("export.jsonl")).unwrap());
+    assert_eq!(
+        depot.run("export --format jsonl"),
+        fs::read_to_string(stored.join("export.jsonl")).unwrap()
+    );
     assert_eq!(depot.json("devices list")["devices"][1]["name"], "Blue");
     assert_eq!(depot.json("verify")["ok"], true);
 }
@@ -48,9 +64,15 @@ fn a_backup_in_format_2_is_restored_whole() {
 /// Objects may have gained members.
 fn holds(found: &Value, expected: &Value) -> bool {
     match (found, expected) {
-        (_, Value::Object(members)) => members.iter().all(|(key, expected)| holds(&found[key], expected)),
+        (_, Value::Object(members)) => members
+            .iter()
+            .all(|(key, expected)| holds(&found[key], expected)),
         (Value::Array(found), Value::Array(expected)) => {
-            found.len() == expected.len() && found.iter().zip(expected).all(|(found, expected)| holds(found, expected))
+            found.len() == expected.len()
+                && found
+                    .iter()
+                    .zip(expected)
+                    .all(|(found, expected)| holds(found, expected))
         }
         _ => found == expected,
     }
@@ -62,7 +84,11 @@ fn commands(depot: &Depot, command: &str, names: &mut BTreeSet<String>) {
         let mut words = line.split_whitespace();
         match words.next() {
             Some(heading) if !line.starts_with(' ') => {
-                section = if heading == "Commands:" { "commands" } else { "flags" }
+                section = if heading == "Commands:" {
+                    "commands"
+                } else {
+                    "flags"
+                }
             }
             Some(name) if section == "commands" && !line.starts_with("   ") && name != "help" => {
                 commands(depot, format!("{command} {name}").trim(), names)
@@ -83,8 +109,16 @@ fn commands(depot: &Depot, command: &str, names: &mut BTreeSet<String>) {
 
 fn fields(prefix: &str, value: &Value, names: &mut BTreeSet<String>) {
     names.insert(prefix.to_owned());
-    value.as_object().into_iter().flatten().for_each(|(key, value)| fields(&format!("{prefix}.{key}"), value, names));
-    value.as_array().into_iter().flatten().for_each(|item| fields(prefix, item, names));
+    value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, value)| fields(&format!("{prefix}.{key}"), value, names));
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|item| fields(prefix, item, names));
 }
 
 #[test]
@@ -105,7 +139,10 @@ fn every_released_name_is_still_there() {
     server.store(&fixes);
     server.http("ingest", "POST /api/v1/fixes", &[], "{}");
     server.connect("teltonika").exchange(b"nonsense", 1);
-    for (path, operations) in server.get("/api/v1/openapi.json").json()["paths"].as_object().unwrap() {
+    for (path, operations) in server.get("/api/v1/openapi.json").json()["paths"]
+        .as_object()
+        .unwrap()
+    {
         for (method, operation) in operations.as_object().unwrap() {
             names.insert(format!("route {method} {path}"));
             names.extend(
@@ -113,13 +150,23 @@ fn every_released_name_is_still_there() {
                     .as_array()
                     .into_iter()
                     .flatten()
-                    .map(|parameter| format!("route {method} {path} {}", parameter["name"].as_str().unwrap())),
+                    .map(|parameter| {
+                        format!(
+                            "route {method} {path} {}",
+                            parameter["name"].as_str().unwrap()
+                        )
+                    }),
             );
         }
         if operations["get"]["responses"]["200"]["content"]["application/json"].is_object() {
             fields(
                 &format!("field {path} "),
-                &server.get(&format!("{}?from=2026-03-01&to=2026-03-01", path.replace("{id}", "van"))).json(),
+                &server
+                    .get(&format!(
+                        "{}?from=2026-03-01&to=2026-03-01",
+                        path.replace("{id}", "van")
+                    ))
+                    .json(),
                 &mut names,
             );
         }
@@ -132,9 +179,19 @@ fn every_released_name_is_still_there() {
             .filter_map(|line| Some(format!("metric {}", line.strip_prefix("# TYPE ")?))),
     );
     let current = Path::new(env!("CARGO_TARGET_TMPDIR")).join("names.txt");
-    fs::write(&current, names.iter().map(|name| format!("{name}\n")).collect::<String>()).unwrap();
+    fs::write(
+        &current,
+        names
+            .iter()
+            .map(|name| format!("{name}\n"))
+            .collect::<String>(),
+    )
+    .unwrap();
     let released = fs::read_to_string("tests/released/names.txt").unwrap();
-    let missing: Vec<_> = released.lines().filter(|name| !names.contains(*name)).collect();
+    let missing: Vec<_> = released
+        .lines()
+        .filter(|name| !names.contains(*name))
+        .collect();
     assert!(
         missing.is_empty() && released.lines().count() > 100,
         "gone: {missing:#?}\nAll that there is now is in {}",

@@ -16,9 +16,17 @@ fn trips_and_distance_are_the_same_in_every_order_and_repetition() {
     for stretch in 0..30 {
         for _ in 0..random.usize(5..30) {
             time_ms += random.choice([0, 20_000, 60_000, 60_000]).unwrap()
-                + if random.u8(..150) == 0 { 2 * HOUR_MS } else { 0 };
+                + if random.u8(..150) == 0 {
+                    2 * HOUR_MS
+                } else {
+                    0
+                };
             lon = (lon + if stretch % 2 == 0 { 0.005 } else { 0.0 } + 180.0) % 360.0 - 180.0;
-            track.push((time_ms, 41.0 + random.f64() / 1e4 + f64::from(random.u8(..80) == 0), lon));
+            track.push((
+                time_ms,
+                41.0 + random.f64() / 1e4 + f64::from(random.u8(..80) == 0),
+                lon,
+            ));
         }
     }
     let mut answers = Vec::new();
@@ -31,13 +39,21 @@ fn trips_and_distance_are_the_same_in_every_order_and_repetition() {
         random.shuffle(&mut sent);
         for part in sent.chunks(random.usize(100..400)) {
             server.store(part);
-            depot.run(if random.bool() { "compact" } else { "report --month 2026-03" });
+            depot.run(if random.bool() {
+                "compact"
+            } else {
+                "report --month 2026-03"
+            });
         }
-        let mut answer = server.get(&format!("/api/v1/devices/{device}/trips?from=2026-03-01")).json();
+        let mut answer = server
+            .get(&format!("/api/v1/devices/{device}/trips?from=2026-03-01"))
+            .json();
         answer["device"].take();
         answers.push(answer);
     }
-    assert!(list(&answers[0]["trips"]).len() > 5 && answers.iter().all(|answer| *answer == answers[0]));
+    assert!(
+        list(&answers[0]["trips"]).len() > 5 && answers.iter().all(|answer| *answer == answers[0])
+    );
     let distances = |days: &str| {
         list(&depot.json(&format!("report {days}"))["devices"])
             .iter()
@@ -55,9 +71,14 @@ fn trips_and_distance_are_the_same_in_every_order_and_repetition() {
 #[test]
 fn days_begin_in_the_depots_zone_even_as_its_clocks_change() {
     let depot = Depot::new("time_zone = 'Europe/Berlin'");
-    depot.write("fixes.jsonl", lines(&drive("van", MARCH_MS + 26 * DAY_MS, 4 * 1440)));
+    depot.write(
+        "fixes.jsonl",
+        lines(&drive("van", MARCH_MS + 26 * DAY_MS, 4 * 1440)),
+    );
     depot.run("import fixes.jsonl");
-    let fixes = |day: u32| depot.json(&format!("report --date 2026-03-{day}"))["devices"][0]["fixes"].take();
+    let fixes = |day: u32| {
+        depot.json(&format!("report --date 2026-03-{day}"))["devices"][0]["fixes"].take()
+    };
     assert_eq!([28, 29, 30].map(fixes), [24 * 60, 23 * 60, 24 * 60]);
     depot.configure("time_zone = 'UTC'");
     assert_eq!(fixes(29), 24 * 60);
@@ -67,19 +88,39 @@ fn days_begin_in_the_depots_zone_even_as_its_clocks_change() {
 fn a_late_fix_is_never_hidden_and_spares_other_days() {
     let depot = Depot::new("cache.ttl = '1h'");
     let server = depot.serve();
-    server.store(&[drive("van", MARCH_MS, 5), drive("van", MARCH_MS + DAY_MS, 5)].concat());
+    server.store(
+        &[
+            drive("van", MARCH_MS, 5),
+            drive("van", MARCH_MS + DAY_MS, 5),
+        ]
+        .concat(),
+    );
     let day = |date: &str| {
         let answer = server.get(&format!("/api/v1/devices/van/route?from={date}&to={date}"));
-        format!("{} {}", answer.header("x-cache").unwrap(), list(&answer.json()["fixes"]).len())
+        format!(
+            "{} {}",
+            answer.header("x-cache").unwrap(),
+            list(&answer.json()["fixes"]).len()
+        )
     };
-    assert_eq!(["2026-03-01", "2026-03-01", "2026-03-02"].map(day), ["miss 5", "hit 5", "miss 5"]);
-    server.store(&[drive("van", MARCH_MS + HOUR_MS, 1), drive("bus", MARCH_MS + DAY_MS, 1)].concat());
+    assert_eq!(
+        ["2026-03-01", "2026-03-01", "2026-03-02"].map(day),
+        ["miss 5", "hit 5", "miss 5"]
+    );
+    server.store(
+        &[
+            drive("van", MARCH_MS + HOUR_MS, 1),
+            drive("bus", MARCH_MS + DAY_MS, 1),
+        ]
+        .concat(),
+    );
     assert_eq!(["2026-03-01", "2026-03-02"].map(day), ["miss 6", "hit 5"]);
 }
 
 #[test]
 fn an_open_breaker_gives_stale_then_simplified_then_503_and_spares_the_map() {
-    let depot = Depot::new("breaker.latency = '1ms'\nbreaker.min_samples = 1\nbreaker.open_for = '1h'");
+    let depot =
+        Depot::new("breaker.latency = '1ms'\nbreaker.min_samples = 1\nbreaker.open_for = '1h'");
     let server = depot.serve();
     server.store(&drive("van", MARCH_MS, 30_000));
     depot.run("report --date 2026-03-02");
@@ -88,11 +129,18 @@ fn an_open_breaker_gives_stale_then_simplified_then_503_and_spares_the_map() {
     assert_eq!(server.status()["cache"]["breaker"], "open");
     server.store(&drive("van", MARCH_MS + 1, 1));
     let stale = server.get(route);
-    assert_eq!([stale.header("x-cache"), stale.header("x-complete")], [Some("stale"), Some("false")]);
+    assert_eq!(
+        [stale.header("x-cache"), stale.header("x-complete")],
+        [Some("stale"), Some("false")]
+    );
     assert_eq!(stale.json()["complete"], false);
     let report = server.get("/api/v1/reports/fleet?date=2026-03-02").json();
     assert_eq!(
-        [&report["simplified"], &report["devices"][0]["fixes"], &report["devices"][0]["complete"]],
+        [
+            &report["simplified"],
+            &report["devices"][0]["fixes"],
+            &report["devices"][0]["complete"]
+        ],
         [&json!(true), &json!(1440), &json!(false)]
     );
     let busy = server.get("/api/v1/devices/van/trips");
@@ -120,7 +168,11 @@ fn a_bad_question_names_its_parameter() {
     ] {
         let answer = server.get(&format!("/api/v1/{target}"));
         assert!(
-            answer.status == status && answer.json()["error"]["message"].as_str().unwrap().starts_with(parameter),
+            answer.status == status
+                && answer.json()["error"]["message"]
+                    .as_str()
+                    .unwrap()
+                    .starts_with(parameter),
             "{target}: {}",
             answer.text()
         );
@@ -135,32 +187,58 @@ fn a_report_has_no_formula_and_a_simplified_route_no_needless_fix() {
     let server = depot.serve();
     server.store(&drive("van", MARCH_MS, 3));
     let csv = server.get("/api/v1/reports/fleet?date=2026-03-01&group=@north&format=csv");
-    assert_eq!(csv.text().lines().skip(1).collect::<Vec<_>>(), ["van,'=SUM(A1),'@north,3,1678,1,120,true"]);
-    assert_eq!(list(&server.get("/api/v1/devices/van/route?from=2026-03-01&simplify=5").json()["fixes"]).len(), 2);
+    assert_eq!(
+        csv.text().lines().skip(1).collect::<Vec<_>>(),
+        ["van,'=SUM(A1),'@north,3,1678,1,120,true"]
+    );
+    assert_eq!(
+        list(
+            &server
+                .get("/api/v1/devices/van/route?from=2026-03-01&simplify=5")
+                .json()["fixes"]
+        )
+        .len(),
+        2
+    );
 }
 
 #[test]
 fn positions_and_the_stream_keep_to_their_area() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let far: Vec<_> = (0..700).map(|number| fix(&format!("far {number}"), now_ms(), 10.0, 10.0)).collect();
+    let far: Vec<_> = (0..700)
+        .map(|number| fix(&format!("far {number}"), now_ms(), 10.0, 10.0))
+        .collect();
     server.store(&[far, vec![fix("ferry", now_ms() - 9000, -17.0, 179.9)]].concat());
     assert_eq!(
-        ["", "?bbox=179,-18,-179,-16"]
-            .map(|query| list(&server.get(&format!("/api/v1/positions{query}")).json()["positions"]).len()),
+        ["", "?bbox=179,-18,-179,-16"].map(|query| list(
+            &server.get(&format!("/api/v1/positions{query}")).json()["positions"]
+        )
+        .len()),
         [701, 1]
     );
     let mut stream = server.connect("web").0;
-    stream.write_all(b"GET /api/v1/stream?bbox=179,-18,-179,-16 HTTP/1.0\r\n\r\n").unwrap();
-    let data = BufReader::new(stream)
-        .lines()
-        .filter_map(|line| serde_json::from_str::<Value>(line.unwrap().strip_prefix("data: ")?).ok());
+    stream
+        .write_all(b"GET /api/v1/stream?bbox=179,-18,-179,-16 HTTP/1.0\r\n\r\n")
+        .unwrap();
+    let data = BufReader::new(stream).lines().filter_map(|line| {
+        serde_json::from_str::<Value>(line.unwrap().strip_prefix("data: ")?).ok()
+    });
     let mut events = data.filter(|event| event["now"].is_null()).map(|event| {
-        (list(&event["positions"]).iter().map(|position| position["lon"].clone()).collect(), event["removed"].clone())
+        (
+            list(&event["positions"])
+                .iter()
+                .map(|position| position["lon"].clone())
+                .collect(),
+            event["removed"].clone(),
+        )
     });
     assert_eq!(events.next(), Some((vec![json!(179.9)], json!([]))));
     for (age_ms, lon) in [(8000, -179.9), (7000, -170.5)] {
-        server.store(&[fix("ferry", now_ms() - age_ms, -17.0, lon), fix("far 1", now_ms(), 10.0, lon)]);
+        server.store(&[
+            fix("ferry", now_ms() - age_ms, -17.0, lon),
+            fix("far 1", now_ms(), 10.0, lon),
+        ]);
         assert_eq!(events.next(), Some((vec![json!(lon)], json!([]))));
     }
     depot.run("devices remove ferry --yes");
@@ -176,19 +254,42 @@ fn trips_come_as_csv_and_positions_by_group() {
     let distance_m = server.get(trips).json()["distance_m"].take();
     let csv = server.get(&format!("{trips}&format=csv"));
     let row = format!("2026-03-01T08:00:00Z,2026-03-01T08:09:00Z,{distance_m},");
-    assert_eq!(csv.text(), format!("start,end,distance_m,max_speed_kmh\n{row}\n"));
+    assert_eq!(
+        csv.text(),
+        format!("start,end,distance_m,max_speed_kmh\n{row}\n")
+    );
     assert_eq!(csv.header("content-type"), Some("text/csv; charset=utf-8"));
-    assert_eq!(depot.run("trips van --from 2026-03-01 --format csv"), csv.text());
+    assert_eq!(
+        depot.run("trips van --from 2026-03-01 --format csv"),
+        csv.text()
+    );
     assert_eq!(server.get(&format!("{trips}&format=gpx")).status, 400);
 
     depot.run("devices set van --group Deliveries");
     depot.run("devices set bus --group School");
-    let count = |query: &str| list(&server.get(&format!("/api/v1/positions?{query}")).json()["positions"]).len();
-    assert_eq!(["group=School", "group=", "group=None", "group=School&bbox=0,0,1,1"].map(count), [1, 2, 0, 0]);
-    assert_eq!(depot.json("positions --group Deliveries")["positions"][0]["device"], "van");
+    let count = |query: &str| {
+        list(&server.get(&format!("/api/v1/positions?{query}")).json()["positions"]).len()
+    };
+    assert_eq!(
+        [
+            "group=School",
+            "group=",
+            "group=None",
+            "group=School&bbox=0,0,1,1"
+        ]
+        .map(count),
+        [1, 2, 0, 0]
+    );
+    assert_eq!(
+        depot.json("positions --group Deliveries")["positions"][0]["device"],
+        "van"
+    );
     for command in ["positions", "report"] {
         let warning = depot.fails(&format!("{command} --group delivery"), 0);
-        assert!(warning.contains("the nearest is \"Deliveries\""), "{warning}");
+        assert!(
+            warning.contains("the nearest is \"Deliveries\""),
+            "{warning}"
+        );
         assert_eq!(depot.fails(&format!("{command} --group School"), 0), "");
     }
 }
@@ -196,16 +297,26 @@ fn trips_come_as_csv_and_positions_by_group() {
 #[test]
 fn past_days_are_totalled_before_anyone_asks_and_again_after_a_late_fix() {
     let depot = Depot::new("");
-    depot.write("fixes.jsonl", lines(&drive("van", MARCH_MS + 4 * HOUR_MS, 60)));
+    depot.write(
+        "fixes.jsonl",
+        lines(&drive("van", MARCH_MS + 4 * HOUR_MS, 60)),
+    );
     depot.run("import fixes.jsonl");
     let server = depot.serve();
     let derived = || server.metric("trackyard_device_days_derived_total");
-    let fixes =
-        || server.get("/api/v1/reports/fleet?from=2026-03-01&to=2026-03-31").json()["devices"][0]["fixes"].take();
+    let fixes = || {
+        server
+            .get("/api/v1/reports/fleet?from=2026-03-01&to=2026-03-31")
+            .json()["devices"][0]["fixes"]
+            .take()
+    };
     wait_until("the day is totalled", || derived() == 1.0);
     assert_eq!((fixes(), derived()), (60.into(), 1.0));
 
-    depot.write("late.jsonl", lines(&drive("van", MARCH_MS + 3 * HOUR_MS, 5)));
+    depot.write(
+        "late.jsonl",
+        lines(&drive("van", MARCH_MS + 3 * HOUR_MS, 5)),
+    );
     depot.run("import late.jsonl");
     wait_until("the day is totalled again", || derived() == 2.0);
     assert_eq!((fixes(), derived()), (65.into(), 2.0));

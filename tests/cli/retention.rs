@@ -4,14 +4,24 @@ use crate::support::{Depot, wait_until};
 use crate::*;
 
 fn days_of(depot: &Depot) -> usize {
-    std::fs::read_dir(depot.data.join("routes")).unwrap().count()
+    std::fs::read_dir(depot.data.join("routes"))
+        .unwrap()
+        .count()
 }
 
 #[test]
 fn retention_by_age_drops_whole_days_and_an_import_warns_of_it() {
     let depot = Depot::new("store.keep = '30d'");
-    depot.write("fixes.jsonl", lines(&[90, 31, 28, 1].map(|days| fix("van", now_ms() - days * DAY_MS, 1.0, 1.0))));
-    assert!(depot.json("import fixes.jsonl")["warnings"][0].as_str().unwrap().starts_with("2 fixes are from before"));
+    depot.write(
+        "fixes.jsonl",
+        lines(&[90, 31, 28, 1].map(|days| fix("van", now_ms() - days * DAY_MS, 1.0, 1.0))),
+    );
+    assert!(
+        depot.json("import fixes.jsonl")["warnings"][0]
+            .as_str()
+            .unwrap()
+            .starts_with("2 fixes are from before")
+    );
     let kept = depot.segments().split_off(2);
     let server = depot.serve();
     server.store(&drive("van", now_ms() - 1000, 1));
@@ -38,7 +48,9 @@ fn a_size_limit_spares_late_fixes_of_a_day_that_had_none() {
     server.offer(&drive("van", MARCH_MS + 2 * DAY_MS, 1));
     server.offer(&drive("van", now_ms(), 1));
     depot.run("compact");
-    wait_until("the oldest day is gone", || server.status()["store"]["segments"] == 1);
+    wait_until("the oldest day is gone", || {
+        server.status()["store"]["segments"] == 1
+    });
     depot.run("lanes resume backfill");
     server.settle();
     assert_eq!(server.route("van").len(), 2);
@@ -50,7 +62,11 @@ fn history(devices: usize, days: i64, interval_ms: i64) -> String {
     let mut csv = String::from("device,time,lat,lon\n");
     for device in 0..devices {
         for time in (MARCH_MS - days * DAY_MS..MARCH_MS).step_by(interval_ms as usize) {
-            csv += &format!("van-{device},{time},{:.6},{:.6}\n", 41.0 + random.f64(), 29.0 + random.f64());
+            csv += &format!(
+                "van-{device},{time},{:.6},{:.6}\n",
+                41.0 + random.f64(),
+                29.0 + random.f64()
+            );
         }
     }
     csv
@@ -69,7 +85,9 @@ fn a_size_limit_takes_only_the_oldest_days_of_a_long_import() {
         let limit = before["bytes"].as_u64().unwrap() * 95 / 100;
         depot.configure(&format!("store.max_size = '{limit}B'"));
         let server = depot.serve();
-        wait_until("the store fits", || server.status()["store"]["bytes"].as_u64().unwrap() <= limit);
+        wait_until("the store fits", || {
+            server.status()["store"]["bytes"].as_u64().unwrap() <= limit
+        });
         let kept = depot.export("").len() as f64 / before["fixes"].as_f64().unwrap();
         assert!((0.85..1.0).contains(&kept), "{kept}");
     }
@@ -85,7 +103,9 @@ fn copies_that_are_not_merged_yet_cost_no_day() {
     depot.configure(&format!("store.max_size = '{limit}B'"));
     (0..2).for_each(|_| _ = depot.run("import month.csv"));
     let server = depot.serve();
-    wait_until("the store fits", || server.status()["store"]["bytes"].as_u64().unwrap() <= limit);
+    wait_until("the store fits", || {
+        server.status()["store"]["bytes"].as_u64().unwrap() <= limit
+    });
     assert_eq!(depot.export("").len(), before["fixes"]);
 }
 
@@ -98,7 +118,9 @@ fn files_that_were_never_merged_cost_no_day_even_after_a_repair() {
     let limit = depot.json("verify --repair")["bytes"].as_u64().unwrap() * 95 / 100;
     depot.configure(&format!("store.max_size = '{limit}B'"));
     let server = depot.serve();
-    wait_until("the store fits", || server.status()["store"]["bytes"].as_u64().unwrap() <= limit);
+    wait_until("the store fits", || {
+        server.status()["store"]["bytes"].as_u64().unwrap() <= limit
+    });
     assert_eq!(depot.export("").len(), 20 * 1440);
 }
 

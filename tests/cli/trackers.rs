@@ -7,18 +7,32 @@ use crate::support::Depot;
 use crate::support::teltonika::{Record, login, packet};
 use crate::*;
 
-pub(crate) const GT06_LOGIN: [u8; 18] =
-    [0x78, 0x78, 0x0d, 1, 0x01, 0x23, 0x45, 0x67, 0x89, 0x01, 0x23, 0x45, 0, 1, 0x8c, 0xdd, 0x0d, 0x0a];
+pub(crate) const GT06_LOGIN: [u8; 18] = [
+    0x78, 0x78, 0x0d, 1, 0x01, 0x23, 0x45, 0x67, 0x89, 0x01, 0x23, 0x45, 0, 1, 0x8c, 0xdd, 0x0d,
+    0x0a,
+];
 pub(crate) const GT06_IMEI: &str = "123456789012345";
 
 /// At 41 N, 29 E.
 pub(crate) fn gt06_location(date_and_time: [u8; 6]) -> Vec<u8> {
     let [lat, lon] = [41u32, 29].map(|degrees| (degrees * 1_800_000).to_be_bytes());
-    let checked = [&[31, 0x12], &date_and_time[..], &[0xc9], &lat, &lon, &[50, 0x14, 90], &[0; 8], &[0, 2]].concat();
+    let checked = [
+        &[31, 0x12],
+        &date_and_time[..],
+        &[0xc9],
+        &lat,
+        &lon,
+        &[50, 0x14, 90],
+        &[0; 8],
+        &[0, 2],
+    ]
+    .concat();
     [
         &[0x78, 0x78],
         &checked[..],
-        &crc::Crc::<u16>::new(&crc::CRC_16_IBM_SDLC).checksum(&checked).to_be_bytes(),
+        &crc::Crc::<u16>::new(&crc::CRC_16_IBM_SDLC)
+            .checksum(&checked)
+            .to_be_bytes(),
         b"\r\n",
     ]
     .concat()
@@ -41,9 +55,17 @@ fn teltonika_values_get_their_common_names() {
     let good = packet(&[record]);
     corrupt[20] ^= 1;
     let conversation = [&[0xff], &login(IMEI)[..], &corrupt, &good].concat();
-    assert_eq!(server.connect("teltonika").exchange(&conversation, 5).unwrap(), [1, 0, 0, 0, 1]);
+    assert_eq!(
+        server
+            .connect("teltonika")
+            .exchange(&conversation, 5)
+            .unwrap(),
+        [1, 0, 0, 0, 1]
+    );
     server.settle();
-    let [stored] = &depot.export("")[..] else { panic!("not one fix") };
+    let [stored] = &depot.export("")[..] else {
+        panic!("not one fix")
+    };
     assert_eq!([&stored["speed_kmh"], &stored["altitude_m"]], [83, -6]);
     assert_eq!(
         stored["attributes"],
@@ -56,8 +78,16 @@ fn a_datagram_is_acknowledged_to_its_sender() {
     let depot = Depot::new("");
     let server = depot.serve();
     let frame = packet(&[Record::at(MARCH_MS)]);
-    let body = [&[0xca, 0xfe, 1, 5], &login(IMEI)[..], &frame[8..frame.len() - 4]].concat();
-    assert_eq!(datagram_exchange(&server, &[&[0, body.len() as u8], &body[..]].concat()), [0, 5, 0xca, 0xfe, 1, 5, 1]);
+    let body = [
+        &[0xca, 0xfe, 1, 5],
+        &login(IMEI)[..],
+        &frame[8..frame.len() - 4],
+    ]
+    .concat();
+    assert_eq!(
+        datagram_exchange(&server, &[&[0, body.len() as u8], &body[..]].concat()),
+        [0, 5, 0xca, 0xfe, 1, 5, 1]
+    );
     server.settle();
     assert_eq!(server.route(IMEI).len(), 1);
 }
@@ -66,7 +96,9 @@ pub(crate) fn datagram_exchange(server: &Server, datagram: &[u8]) -> [u8; 7] {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     let mut ack = [0; 7];
     socket.set_read_timeout(Some(support::PATIENCE)).unwrap();
-    socket.send_to(datagram, server.address("teltonika")).unwrap();
+    socket
+        .send_to(datagram, server.address("teltonika"))
+        .unwrap();
     socket.recv(&mut ack).unwrap();
     ack
 }
@@ -96,7 +128,13 @@ fn a_clock_offset_turns_local_time_into_utc() {
     let depot = Depot::new("");
     depot.run(&format!("devices add {GT06_IMEI} --clock-offset +08:00"));
     let server = depot.serve();
-    server.connect("gt06").exchange(&[&GT06_LOGIN[..], &gt06_location([26, 3, 1, 16, 0, 0])].concat(), 20).unwrap();
+    server
+        .connect("gt06")
+        .exchange(
+            &[&GT06_LOGIN[..], &gt06_location([26, 3, 1, 16, 0, 0])].concat(),
+            20,
+        )
+        .unwrap();
     let position = server.position(GT06_IMEI);
     assert_eq!(
         [&position["time"], &position["lat"], &position["heading"]],
@@ -109,13 +147,29 @@ fn a_black_box_with_one_bad_record_is_acknowledged_whole() {
     let depot = Depot::new("");
     let server = depot.serve();
     let record = |second: u32| {
-        format!("010326;08{:02}{:02};4100.0000;N;02900.0000;E;1;2;3;4;0.9;NA;NA;;NA;ign:1:1|", second / 60, second % 60)
+        format!(
+            "010326;08{:02}{:02};4100.0000;N;02900.0000;E;1;2;3;4;0.9;NA;NA;;NA;ign:1:1|",
+            second / 60,
+            second % 60
+        )
     };
-    let packet = format!("#L#van;NA\r\n#B#{}nonsense;here|\r\n", (0..3000).map(record).collect::<String>());
-    assert_eq!(server.connect("wialon").exchange(packet.as_bytes(), 17).unwrap(), b"#AL#1\r\n#AB#3001\r\n");
+    let packet = format!(
+        "#L#van;NA\r\n#B#{}nonsense;here|\r\n",
+        (0..3000).map(record).collect::<String>()
+    );
+    assert_eq!(
+        server
+            .connect("wialon")
+            .exchange(packet.as_bytes(), 17)
+            .unwrap(),
+        b"#AL#1\r\n#AB#3001\r\n"
+    );
     server.settle();
     let route = server.route("van");
-    assert_eq!((route.len(), &route[0]["attributes"]), (3000, &json!({"ignition": true, "hdop": 0.9})));
+    assert_eq!(
+        (route.len(), &route[0]["attributes"]),
+        (3000, &json!({"ignition": true, "hdop": 0.9}))
+    );
     assert_eq!(depot.json("dlq show 1")["raw"], "nonsense;here");
 }
 
@@ -126,7 +180,9 @@ fn a_tracker_that_is_uploading_its_buffer_is_catching_up_until_it_is_done() {
     let mut tracker = server.tracker(IMEI);
     let start_ms = now_ms() - 2 * HOUR_MS;
     let upload = |minutes: std::ops::Range<i64>| {
-        minutes.map(|minute| Record::at(start_ms + minute * 60_000)).collect::<Vec<_>>()
+        minutes
+            .map(|minute| Record::at(start_ms + minute * 60_000))
+            .collect::<Vec<_>>()
     };
     let state = || {
         (

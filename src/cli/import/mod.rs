@@ -65,16 +65,24 @@ pub(super) struct Import {
 }
 
 fn column(text: &str) -> Result<(Field, String), String> {
-    let pair =
-        text.split_once('=').and_then(|(field, name)| Some((Field::from_str(field, true).ok()?, name.to_owned())));
-    pair.ok_or_else(|| format!("write FIELD=NAME, where FIELD is one of {}", crate::format::names_of::<Field>()))
+    let pair = text
+        .split_once('=')
+        .and_then(|(field, name)| Some((Field::from_str(field, true).ok()?, name.to_owned())));
+    pair.ok_or_else(|| {
+        format!(
+            "write FIELD=NAME, where FIELD is one of {}",
+            crate::format::names_of::<Field>()
+        )
+    })
 }
 
 struct Counted<R>(R, Arc<AtomicU64>);
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.0.read(out).inspect(|amount| _ = self.1.fetch_add(*amount as u64, Ordering::Relaxed))
+        self.0
+            .read(out)
+            .inspect(|amount| _ = self.1.fetch_add(*amount as u64, Ordering::Relaxed))
     }
 }
 
@@ -84,30 +92,67 @@ fn read_file(
     bytes_read: Arc<AtomicU64>,
     parcels: &mpsc::Sender<Parcel>,
 ) -> Result<Notes> {
-    let file: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let file: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
     let mut file = BufReader::with_capacity(64 << 10, Counted(file, bytes_read));
-    let input: Box<dyn Read> =
-        if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let options = ReadOptions { format: options.format.or_else(|| InputFormat::of_path(path)), ..options.clone() };
-    Ok(format::read(input, &options, Source::IMPORT, &mut |parcel| {
-        parcels.blocking_send(parcel).map_err(io::Error::other)
-    })?)
+    let input: Box<dyn Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        Box::new(MultiGzDecoder::new(file))
+    } else {
+        Box::new(file)
+    };
+    let options = ReadOptions {
+        format: options.format.or_else(|| InputFormat::of_path(path)),
+        ..options.clone()
+    };
+    Ok(format::read(
+        input,
+        &options,
+        Source::IMPORT,
+        &mut |parcel| parcels.blocking_send(parcel).map_err(io::Error::other),
+    )?)
 }
 
 impl Import {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let Self { files, device, time_zone, speed_unit, date_order, columns, date, format, dry_run } = self;
-        let options = ReadOptions { format, device, time_zone, speed_unit, date_order, columns, date };
+        let Self {
+            files,
+            device,
+            time_zone,
+            speed_unit,
+            date_order,
+            columns,
+            date,
+            format,
+            dry_run,
+        } = self;
+        let options = ReadOptions {
+            format,
+            device,
+            time_zone,
+            speed_unit,
+            date_order,
+            columns,
+            date,
+        };
         let size = |path: &PathBuf| {
             if path == Path::new("-") {
                 Ok(0)
             } else {
-                path.metadata().map(|file| file.len()).with_context(|| format!("cannot read {}", path.display()))
+                path.metadata()
+                    .map(|file| file.len())
+                    .with_context(|| format!("cannot read {}", path.display()))
             }
         };
         let total_bytes = files.iter().map(size).sum::<Result<u64>>()?;
         let bytes_read = Arc::new(AtomicU64::new(0));
-        let mut connection = if dry_run { None } else { Some(context.connect_creating().await?) };
+        let mut connection = if dry_run {
+            None
+        } else {
+            Some(context.connect_creating().await?)
+        };
         let mut summary = Summary::new(dry_run);
         let mut clock_trusted = true;
         if let Some(connection) = &mut connection {
@@ -121,16 +166,30 @@ impl Import {
             let file = path.clone();
             let options = options.clone();
             let counter = bytes_read.clone();
-            let reader = threads::spawn("read", move || read_file(&file, &options, counter, &sender));
+            let reader =
+                threads::spawn("read", move || read_file(&file, &options, counter, &sender));
             while let Some(parcel) = parcels.recv().await {
                 bar.show("importing", bytes_read.load(Ordering::Relaxed), total_bytes);
                 let answer = match &mut connection {
-                    Some(connection) => send(connection, &parcel, &bar)
-                        .await
-                        .with_context(|| format!("stopped after {} fixes; importing again is safe", summary.stored))?,
+                    Some(connection) => {
+                        send(connection, &parcel, &bar).await.with_context(|| {
+                            format!(
+                                "stopped after {} fixes; importing again is safe",
+                                summary.stored
+                            )
+                        })?
+                    }
                     None => ParcelOutcome::default(),
                 };
-                summary.add(&path, &parcel, Receipt { at: Millis::now(), clock_trusted }, &answer);
+                summary.add(
+                    &path,
+                    &parcel,
+                    Receipt {
+                        at: Millis::now(),
+                        clock_trusted,
+                    },
+                    &answer,
+                );
             }
             summary.finish_file(&path, reader.join().expect("the reader does not panic"));
         }
@@ -139,7 +198,14 @@ impl Import {
                 bar.remark("The fixes are safe, but the backfill lane is paused: waiting for `trackyard lanes resume backfill`.");
             }
             drop(bar);
-            connection.perform("writing", Drain { lane: Some(LaneId::Backfill) }).await?;
+            connection
+                .perform(
+                    "writing",
+                    Drain {
+                        lane: Some(LaneId::Backfill),
+                    },
+                )
+                .await?;
         }
         summary.report(context)?;
         ensure!(summary.succeeded(), Explained);
@@ -148,15 +214,26 @@ impl Import {
 }
 
 /// Waits and tries again while the server has no room.
-async fn send(connection: &mut Connection, parcel: &Parcel, bar: &Progress) -> Result<ParcelOutcome> {
+async fn send(
+    connection: &mut Connection,
+    parcel: &Parcel,
+    bar: &Progress,
+) -> Result<ParcelOutcome> {
     let body = Bytes::from(record::positional_uncompressed(parcel));
     let mut waiting_since = None;
     loop {
-        let error = match connection.client.send(Method::POST, "/admin/import", body.clone()).await {
+        let error = match connection
+            .client
+            .send(Method::POST, "/admin/import", body.clone())
+            .await
+        {
             Ok(response) => return Ok(serde_json::from_slice(&client::whole(response).await?)?),
             Err(error) => error,
         };
-        let Some(refused) = error.downcast_ref::<Refused>().filter(|refused| refused.status == 503) else {
+        let Some(refused) = error
+            .downcast_ref::<Refused>()
+            .filter(|refused| refused.status == 503)
+        else {
             return Err(error);
         };
         let since = waiting_since.get_or_insert_with(|| {

@@ -39,19 +39,32 @@ pub(super) struct Summary {
 
 impl Summary {
     pub(super) fn new(dry_run: bool) -> Self {
-        Self { dry_run, ..Self::default() }
+        Self {
+            dry_run,
+            ..Self::default()
+        }
     }
 
     /// `answer` is the node's.
-    pub(super) fn add(&mut self, file: &Path, parcel: &Parcel, receipt: Receipt, answer: &ParcelOutcome) {
-        let mut refuse = |reason: &str, count: u64| *self.refused.entry(reason.to_owned()).or_default() += count;
+    pub(super) fn add(
+        &mut self,
+        file: &Path,
+        parcel: &Parcel,
+        receipt: Receipt,
+        answer: &ParcelOutcome,
+    ) {
+        let mut refuse =
+            |reason: &str, count: u64| *self.refused.entry(reason.to_owned()).or_default() += count;
         let mut sound = 0;
         for point in parcel.batch.fixes().points() {
             match Fault::of(point, receipt) {
                 Some(fault) => refuse(fault.reason(), 1),
                 None => {
                     sound += 1;
-                    self.expiring += u64::from(self.expiring_before.is_some_and(|before| point.time < before));
+                    self.expiring += u64::from(
+                        self.expiring_before
+                            .is_some_and(|before| point.time < before),
+                    );
                 }
             }
         }
@@ -61,20 +74,33 @@ impl Summary {
         }
         self.stored += sound - sound.min(held + denied);
         self.held += held;
-        parcel.unreadable.iter().for_each(|row| refuse(&row.reason, 1));
-        let examples = parcel
+        parcel
             .unreadable
             .iter()
-            .map(|row| format!("{}, line {}: {}", file.display(), row.line.unwrap_or(0), row.message));
-        self.examples.extend(examples.take(EXAMPLES - self.examples.len()));
-        let fixes = parcel
-            .batch
-            .spans()
-            .flat_map(|span| span.rows.map(move |row| (span.device, parcel.batch.fixes().get(row))));
-        for (device, fix) in fixes.take(if self.dry_run { EXAMPLES - self.first_fixes.len() } else { 0 }) {
+            .for_each(|row| refuse(&row.reason, 1));
+        let examples = parcel.unreadable.iter().map(|row| {
+            format!(
+                "{}, line {}: {}",
+                file.display(),
+                row.line.unwrap_or(0),
+                row.message
+            )
+        });
+        self.examples
+            .extend(examples.take(EXAMPLES - self.examples.len()));
+        let fixes = parcel.batch.spans().flat_map(|span| {
+            span.rows
+                .map(move |row| (span.device, parcel.batch.fixes().get(row)))
+        });
+        for (device, fix) in fixes.take(if self.dry_run {
+            EXAMPLES - self.first_fixes.len()
+        } else {
+            0
+        }) {
             let mut text = Vec::new();
             format::json::write_fix(device, fix, &mut text);
-            self.first_fixes.push(serde_json::from_slice(&text).expect("we wrote it"));
+            self.first_fixes
+                .push(serde_json::from_slice(&text).expect("we wrote it"));
         }
     }
 
@@ -82,10 +108,21 @@ impl Summary {
         match outcome {
             Err(error) => self.errors.push(format!("{}: {error:#}", file.display())),
             Ok(notes) => {
-                notes.skipped.into_iter().for_each(|(kind, count)| *self.skipped.entry(kind).or_default() += count);
-                self.warnings.extend(notes.remarks.iter().map(|remark| format!("{}: {remark}", file.display())));
+                notes
+                    .skipped
+                    .into_iter()
+                    .for_each(|(kind, count)| *self.skipped.entry(kind).or_default() += count);
+                self.warnings.extend(
+                    notes
+                        .remarks
+                        .iter()
+                        .map(|remark| format!("{}: {remark}", file.display())),
+                );
                 self.columns.extend(
-                    notes.columns.into_iter().map(|(column, field)| json!({"column": column, "read_as": field})),
+                    notes
+                        .columns
+                        .into_iter()
+                        .map(|(column, field)| json!({"column": column, "read_as": field})),
                 );
             }
         }
@@ -95,7 +132,9 @@ impl Summary {
     pub(super) fn succeeded(&self) -> bool {
         self.errors.is_empty()
             && !self.refused.contains_key("device_limit")
-            && (self.stored + self.held > 0 || self.examples.is_empty() || self.refused.contains_key("no_time"))
+            && (self.stored + self.held > 0
+                || self.examples.is_empty()
+                || self.refused.contains_key("no_time"))
     }
 
     pub(super) fn report(&mut self, context: &Context) -> Result<()> {
@@ -108,8 +147,12 @@ impl Summary {
         if self.stored > 0 || self.errors.is_empty() || context.json {
             context.report(&json!(self), |_| self.describe())?;
         }
-        self.warnings.iter().for_each(|warning| terminal::remark(format!("warning: {warning}")));
-        self.errors.iter().for_each(|error| terminal::remark(format!("trackyard: {error}")));
+        self.warnings
+            .iter()
+            .for_each(|warning| terminal::remark(format!("warning: {warning}")));
+        self.errors
+            .iter()
+            .for_each(|error| terminal::remark(format!("trackyard: {error}")));
         Ok(())
     }
 
@@ -122,17 +165,41 @@ impl Summary {
             lines.push(
                 table(
                     &self.first_fixes,
-                    &["device", "time", "lat", "lon", "speed_kmh", "heading", "altitude_m", "valid"],
+                    &[
+                        "device",
+                        "time",
+                        "lat",
+                        "lon",
+                        "speed_kmh",
+                        "heading",
+                        "altitude_m",
+                        "valid",
+                    ],
                 ) + "\n",
             );
         }
-        let (stored, refused) = if self.dry_run { ("Would store", "Would refuse") } else { ("Stored", "Refused") };
+        let (stored, refused) = if self.dry_run {
+            ("Would store", "Would refuse")
+        } else {
+            ("Stored", "Refused")
+        };
         lines.push(format!("{stored} {} fixes.", self.stored));
         if self.held > 0 {
-            lines.push(format!("Held {} of devices that await approval.", self.held));
+            lines.push(format!(
+                "Held {} of devices that await approval.",
+                self.held
+            ));
         }
-        lines.extend(self.skipped.iter().map(|(kind, count)| format!("Skipped {count}: {kind}")));
-        lines.extend(self.refused.iter().map(|(reason, count)| format!("{refused} {count}: {reason}")));
+        lines.extend(
+            self.skipped
+                .iter()
+                .map(|(kind, count)| format!("Skipped {count}: {kind}")),
+        );
+        lines.extend(
+            self.refused
+                .iter()
+                .map(|(reason, count)| format!("{refused} {count}: {reason}")),
+        );
         lines.extend(self.examples.iter().map(|example| format!("  {example}")));
         lines.extend(
             (!self.refused.is_empty() && !self.dry_run)

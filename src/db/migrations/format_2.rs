@@ -11,7 +11,9 @@ use super::convert_records;
 use crate::db::{Db, Family, Result, Write};
 
 fn tag<Record: Serialize + DeserializeOwned>(db: &Db, family: Family, prefix: &[u8]) -> Result<()> {
-    convert_records(db, family, prefix, |key, record: Record, write| write.put(family, key, &record))
+    convert_records(db, family, prefix, |key, record: Record, write| {
+        write.put(family, key, &record)
+    })
 }
 
 pub(super) fn tag_tokens(db: &Db) -> Result<()> {
@@ -28,10 +30,15 @@ pub(super) fn tag_letters(db: &Db) -> Result<()> {
 
 /// The registration can then grow, and a live fix no longer rewrites it.
 pub(super) fn split_devices(db: &Db) -> Result<()> {
-    convert_records(db, Family::Devices, b"", |id, (registration, sighting): (Registration, Sighting), write| {
-        write.put(Family::Devices, id, &registration);
-        write.put_positional(Family::Markers, id, &sighting);
-    })
+    convert_records(
+        db,
+        Family::Devices,
+        b"",
+        |id, (registration, sighting): (Registration, Sighting), write| {
+            write.put(Family::Devices, id, &registration);
+            write.put_positional(Family::Markers, id, &sighting);
+        },
+    )
 }
 
 /// They are worked out again, as a view.
@@ -86,7 +93,13 @@ struct Letter {
 
 #[derive(Serialize, Deserialize)]
 enum Payload {
-    Refused { reason: String, message: String, device: String, source: u8, fix: ByteBuf },
+    Refused {
+        reason: String,
+        message: String,
+        device: String,
+        source: u8,
+        fix: ByteBuf,
+    },
     Unreadable(Unreadable),
 }
 

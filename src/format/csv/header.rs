@@ -63,15 +63,71 @@ const NAMES: [(Field, &[&str]); 12] = [
         ],
     ),
     (Field::Date, &["date", "dateutc", "utcdate"]),
-    (Field::Lat, &["lat", "latitude", "latdeg", "latitudedeg", "gpslat", "gpslatitude"]),
-    (Field::Lon, &["lon", "longitude", "lng", "long", "londeg", "longitudedeg", "gpslon", "gpslongitude"]),
+    (
+        Field::Lat,
+        &[
+            "lat",
+            "latitude",
+            "latdeg",
+            "latitudedeg",
+            "gpslat",
+            "gpslatitude",
+        ],
+    ),
+    (
+        Field::Lon,
+        &[
+            "lon",
+            "longitude",
+            "lng",
+            "long",
+            "londeg",
+            "longitudedeg",
+            "gpslon",
+            "gpslongitude",
+        ],
+    ),
     (Field::SpeedKmh, &["speedkmh", "speedkph", "kmh", "kph"]),
     (
         Field::Speed,
-        &["speedknots", "speedkn", "speedkt", "speedmph", "speedms", "speedmps", "speed", "spd", "velocity", "vel"],
+        &[
+            "speedknots",
+            "speedkn",
+            "speedkt",
+            "speedmph",
+            "speedms",
+            "speedmps",
+            "speed",
+            "spd",
+            "velocity",
+            "vel",
+        ],
     ),
-    (Field::Heading, &["heading", "headingdeg", "bearing", "course", "hdg", "cog", "azimuth", "angle"]),
-    (Field::AltitudeM, &["altitudem", "elevationm", "altm", "altitude", "elevation", "alt", "ele"]),
+    (
+        Field::Heading,
+        &[
+            "heading",
+            "headingdeg",
+            "bearing",
+            "course",
+            "hdg",
+            "cog",
+            "azimuth",
+            "angle",
+        ],
+    ),
+    (
+        Field::AltitudeM,
+        &[
+            "altitudem",
+            "elevationm",
+            "altm",
+            "altitude",
+            "elevation",
+            "alt",
+            "ele",
+        ],
+    ),
     (Field::Satellites, &["satellites", "sats", "sat"]),
     (Field::Valid, &["valid"]),
     (Field::Attributes, &["attributes"]),
@@ -79,7 +135,10 @@ const NAMES: [(Field, &[&str]); 12] = [
 
 /// `Speed (km/h)` becomes `speedkmh`.
 pub(crate) fn normalise(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub(super) struct Header {
@@ -95,19 +154,38 @@ impl Header {
         let mut columns = [None; NAMES.len()];
         for (field, name) in chosen {
             let exact = names.iter().position(|other| other == name);
-            columns[*field as usize] = exact.or_else(|| normalised.iter().position(|other| *other == normalise(name)));
+            columns[*field as usize] = exact.or_else(|| {
+                normalised
+                    .iter()
+                    .position(|other| *other == normalise(name))
+            });
         }
-        for (field, candidates) in NAMES.into_iter().filter(|(field, _)| chosen.iter().all(|(taken, _)| taken != field))
+        for (field, candidates) in NAMES
+            .into_iter()
+            .filter(|(field, _)| chosen.iter().all(|(taken, _)| taken != field))
         {
-            let found = candidates.iter().filter_map(|candidate| normalised.iter().position(|name| name == candidate));
-            columns[field as usize] = found.into_iter().find(|column| !columns.contains(&Some(*column)));
+            let found = candidates
+                .iter()
+                .filter_map(|candidate| normalised.iter().position(|name| name == candidate));
+            columns[field as usize] = found
+                .into_iter()
+                .find(|column| !columns.contains(&Some(*column)));
         }
         let name = |(index, name): (usize, &&str)| {
-            if name.is_empty() { format!("column_{}", index + 1) } else { (*name).to_owned() }
+            if name.is_empty() {
+                format!("column_{}", index + 1)
+            } else {
+                (*name).to_owned()
+            }
         };
-        let mut header = Self { names: names.iter().enumerate().map(name).collect(), columns };
+        let mut header = Self {
+            names: names.iter().enumerate().map(name).collect(),
+            columns,
+        };
         if header.column(Field::Time).is_none() {
-            header.columns.swap(Field::Time as usize, Field::Date as usize);
+            header
+                .columns
+                .swap(Field::Time as usize, Field::Date as usize);
         }
         header
     }
@@ -121,7 +199,10 @@ impl Header {
     }
 
     pub(super) fn field(&self, column: usize) -> Option<Field> {
-        self.columns.iter().position(|found| *found == Some(column)).map(|index| NAMES[index].0)
+        self.columns
+            .iter()
+            .position(|found| *found == Some(column))
+            .map(|index| NAMES[index].0)
     }
 
     /// The column is then an attribute like any other.

@@ -31,26 +31,42 @@ impl Cells {
         self.text.resize(self.raw.len() + 1, 0);
         self.ends.resize(MAX_COLUMNS, 0);
         self.raw.push(b'\n');
-        let (result, read, _, count) = parser.read_record(&self.raw, &mut self.text, &mut self.ends);
-        self.count = (result == ReadRecordResult::Record && read == self.raw.len()).then_some(count);
+        let (result, read, _, count) =
+            parser.read_record(&self.raw, &mut self.text, &mut self.ends);
+        self.count =
+            (result == ReadRecordResult::Record && read == self.raw.len()).then_some(count);
         self.raw.pop();
     }
 
     /// The cells, trimmed unless they are quoted.
     pub(crate) fn get(&self) -> Result<impl Iterator<Item = &str> + Clone, String> {
-        let count =
-            self.count.ok_or_else(|| format!("a quote is never closed, or there are over {MAX_COLUMNS} cells"))?;
+        let count = self.count.ok_or_else(|| {
+            format!("a quote is never closed, or there are over {MAX_COLUMNS} cells")
+        })?;
         let ends = &self.ends[..count];
         let text = str::from_utf8(&self.text[..ends.last().copied().unwrap_or(0)]).ok();
         let text = text.filter(|text| ends.iter().all(|end| text.is_char_boundary(*end)));
         let text = text.ok_or("the row is not UTF-8: save the file as \"CSV UTF-8\"")?;
-        let is_quoted = |cell: &str| memchr::memmem::find(&self.raw, format!("\"{cell}\"").as_bytes()).is_some();
-        let cells = [0].iter().chain(ends).zip(ends).map(|(start, end)| &text[*start..*end]);
-        Ok(cells.map(move |cell| if cell.trim().len() == cell.len() || !is_quoted(cell) { cell.trim() } else { cell }))
+        let is_quoted = |cell: &str| {
+            memchr::memmem::find(&self.raw, format!("\"{cell}\"").as_bytes()).is_some()
+        };
+        let cells = [0]
+            .iter()
+            .chain(ends)
+            .zip(ends)
+            .map(|(start, end)| &text[*start..*end]);
+        Ok(cells.map(move |cell| {
+            if cell.trim().len() == cell.len() || !is_quoted(cell) {
+                cell.trim()
+            } else {
+                cell
+            }
+        }))
     }
 
     fn is_blank(&self) -> bool {
-        self.raw.trim_ascii().is_empty() || self.get().is_ok_and(|mut cells| cells.all(str::is_empty))
+        self.raw.trim_ascii().is_empty()
+            || self.get().is_ok_and(|mut cells| cells.all(str::is_empty))
     }
 }
 
@@ -72,26 +88,45 @@ impl<'a> Rows<'a> {
         let mut cells = Cells::default();
         let mut first_line = None;
         for _ in 0..MAX_TITLE_LINES {
-            let Some(line) = lines.next(&mut cells.raw)? else { break };
+            let Some(line) = lines.next(&mut cells.raw)? else {
+                break;
+            };
             cells.line = line;
             let mut commonest_first = DELIMITERS;
-            commonest_first
-                .sort_by_key(|delimiter| std::cmp::Reverse(memchr::memchr_iter(*delimiter, &cells.raw).count()));
+            commonest_first.sort_by_key(|delimiter| {
+                std::cmp::Reverse(memchr::memchr_iter(*delimiter, &cells.raw).count())
+            });
             for delimiter in commonest_first {
                 let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
                 cells.split(&mut parser);
-                if cells.get().is_ok_and(|names| is_header(&names.collect::<Vec<_>>())) {
-                    return Ok(Ok((Self { lines, ahead: VecDeque::new(), parser, header: cells.raw.clone() }, cells)));
+                if cells
+                    .get()
+                    .is_ok_and(|names| is_header(&names.collect::<Vec<_>>()))
+                {
+                    return Ok(Ok((
+                        Self {
+                            lines,
+                            ahead: VecDeque::new(),
+                            parser,
+                            header: cells.raw.clone(),
+                        },
+                        cells,
+                    )));
                 }
             }
             if !cells.raw.is_empty() {
                 first_line.get_or_insert_with(|| match str::from_utf8(&cells.raw) {
-                    Ok(text) => format!("the file begins with {}", crate::format::problem::quoted(text)),
+                    Ok(text) => format!(
+                        "the file begins with {}",
+                        crate::format::problem::quoted(text)
+                    ),
                     Err(_) => "the file is not UTF-8 text: save it as \"CSV UTF-8\"".to_owned(),
                 });
             }
         }
-        Ok(Err(first_line.unwrap_or_else(|| "the file is empty".to_owned())))
+        Ok(Err(
+            first_line.unwrap_or_else(|| "the file is empty".to_owned())
+        ))
     }
 
     /// Reads the next row that is neither blank nor the header again. False at the end.
@@ -119,7 +154,9 @@ impl<'a> Rows<'a> {
         for index in 0..MAX_ROW_LINES {
             let mut raw = Vec::new();
             if index == self.ahead.len() {
-                let Some(line) = self.lines.next(&mut raw)? else { break };
+                let Some(line) = self.lines.next(&mut raw)? else {
+                    break;
+                };
                 self.ahead.push_back((line, raw));
             }
             let following = &self.ahead[index].1;

@@ -35,6 +35,10 @@ impl<const COLUMNS: usize> Sheet<COLUMNS> {
 
     pub(crate) fn finish(self) -> Vec<u8> {
         // Without the byte-order mark, Excel garbles names that are not ASCII.
-        if self.0.is_ascii() { self.0 } else { ["\u{feff}".as_bytes(), &self.0].concat() }
+        if self.0.is_ascii() {
+            self.0
+        } else {
+            ["\u{feff}".as_bytes(), &self.0].concat()
+        }
     }
 }

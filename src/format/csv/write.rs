@@ -4,16 +4,20 @@ use crate::fix::Track;
 use crate::format::text_format::TextFormat;
 use crate::format::{escape, json};
 
-const HEADER: &[u8] = b"device,time,lat,lon,speed_kmh,heading,altitude_m,satellites,valid,attributes\n";
+const HEADER: &[u8] =
+    b"device,time,lat,lon,speed_kmh,heading,altitude_m,satellites,valid,attributes\n";
 
 /// Whether a spreadsheet would run it as a formula, or a reader trim it. Text that merely looks
 /// guarded needs a guard too, so that taking one off always gives the original.
 fn needs_guard(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(|c: char| matches!(c, '=' | '+' | '-' | '@') || c.is_whitespace())
+    text.trim_start_matches('\'')
+        .starts_with(|c: char| matches!(c, '=' | '+' | '-' | '@') || c.is_whitespace())
 }
 
 pub(crate) fn unguard(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(cell)
+    cell.strip_prefix('\'')
+        .filter(|rest| needs_guard(rest))
+        .unwrap_or(cell)
 }
 
 fn write_quoted(guard: &[u8], text: &[u8], out: &mut Vec<u8>) {

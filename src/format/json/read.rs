@@ -46,7 +46,9 @@ impl<'de> Visitor<'de> for Members<'de> {
 /// A string's content, or any other value as it is written.
 fn text(json: &str) -> Result<Cow<'_, str>, String> {
     match json.starts_with('"') {
-        true => serde_json::from_str::<Text<'_>>(json).map(|text| text.0).map_err(|error| error.to_string()),
+        true => serde_json::from_str::<Text<'_>>(json)
+            .map(|text| text.0)
+            .map_err(|error| error.to_string()),
         false => Ok(json.into()),
     }
 }
@@ -59,21 +61,32 @@ fn add_attribute(name: &str, json: &str, attributes: &mut AttributeWriter) -> Re
         Some(b't' | b'f') => attributes.add(key, Value::Bool(json == "true")),
         Some(b'"') => attributes.add(key, Value::Text(&text(json)?)),
         Some(b'[' | b'{') => {
-            let too_deep = || format!("the attribute {} is nested deeper than the limit of {MAX_DEPTH}", quoted(name));
-            let mut value: serde_json::Value = serde_json::from_str(json).map_err(|error| match error.to_string() {
-                cause if cause.starts_with("recursion") => too_deep(),
-                cause => cause,
-            })?;
+            let too_deep = || {
+                format!(
+                    "the attribute {} is nested deeper than the limit of {MAX_DEPTH}",
+                    quoted(name)
+                )
+            };
+            let mut value: serde_json::Value =
+                serde_json::from_str(json).map_err(|error| match error.to_string() {
+                    cause if cause.starts_with("recursion") => too_deep(),
+                    cause => cause,
+                })?;
             if depth(&value) > MAX_DEPTH {
                 return Err(too_deep());
             }
             if json.contains("$serde_json::") {
-                return Err(format!("the attribute {} has a key that the JSON parser reserves", quoted(name)));
+                return Err(format!(
+                    "the attribute {} has a key that the JSON parser reserves",
+                    quoted(name)
+                ));
             }
             value.sort_all_objects();
             attributes.add(key, Value::Json(&value.to_string()));
         }
-        _ if json.contains(['.', 'e', 'E']) => attributes.add(key, Value::number(finite(&quoted(name), json)?)),
+        _ if json.contains(['.', 'e', 'E']) => {
+            attributes.add(key, Value::number(finite(&quoted(name), json)?))
+        }
         _ => attributes.add(key, json.parse().map_or(Value::Json(json), Value::Int)),
     }
     Ok(())
@@ -87,17 +100,31 @@ fn depth(value: &serde_json::Value) -> usize {
     }
 }
 
-pub(crate) fn read_attributes(object: &str, attributes: &mut AttributeWriter) -> Result<(), String> {
+pub(crate) fn read_attributes(
+    object: &str,
+    attributes: &mut AttributeWriter,
+) -> Result<(), String> {
     let members: Members<'_> =
         serde_json::from_str(object).map_err(|_| "attributes is not a JSON object".to_owned())?;
-    members.0.iter().try_for_each(|(name, value)| add_attribute(&name.0, value.get(), attributes))
+    members
+        .0
+        .iter()
+        .try_for_each(|(name, value)| add_attribute(&name.0, value.get(), attributes))
 }
 
 /// For what [`super::write_attributes`] wrote, in which nested values are canonical already.
-pub(crate) fn read_stored_attributes(object: &str, attributes: &mut AttributeWriter) -> Result<(), String> {
-    for (Text(name), value) in serde_json::from_str::<Members<'_>>(object).map_err(|error| error.to_string())?.0 {
+pub(crate) fn read_stored_attributes(
+    object: &str,
+    attributes: &mut AttributeWriter,
+) -> Result<(), String> {
+    for (Text(name), value) in serde_json::from_str::<Members<'_>>(object)
+        .map_err(|error| error.to_string())?
+        .0
+    {
         match value.get() {
-            nested if nested.starts_with(['[', '{']) => attributes.add(Key::named(&name), Value::Json(nested)),
+            nested if nested.starts_with(['[', '{']) => {
+                attributes.add(Key::named(&name), Value::Json(nested))
+            }
             scalar => add_attribute(&name, scalar, attributes)?,
         }
     }
@@ -106,10 +133,17 @@ pub(crate) fn read_stored_attributes(object: &str, attributes: &mut AttributeWri
 
 fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Point, Problem> {
     let required = |field: &str| {
-        let found = members.0.iter().find(|(name, value)| name.0 == field && value.get() != "null");
+        let found = members
+            .0
+            .iter()
+            .find(|(name, value)| name.0 == field && value.get() != "null");
         text(found.ok_or_else(|| format!("{field} is missing"))?.1.get())
     };
-    if members.0.iter().any(|(name, value)| name.0 == "fixes" && value.get().starts_with('[')) {
+    if members
+        .0
+        .iter()
+        .any(|(name, value)| name.0 == "fixes" && value.get().starts_with('['))
+    {
         return Err(Problem::NeedsOption(
             "this object holds a list of fixes: give the list alone, or JSON Lines".to_owned(),
         ));
@@ -129,7 +163,9 @@ fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Po
             ("altitude_m", _) => point.altitude_m = Tenths::new(number()?),
             ("satellites", _) => point.satellites = satellites(number()?)?,
             ("valid", _) => {
-                point.valid = json.parse().map_err(|_| format!("valid is neither true nor false: {}", quoted(json)))?
+                point.valid = json
+                    .parse()
+                    .map_err(|_| format!("valid is neither true nor false: {}", quoted(json)))?
             }
             ("attributes", _) => read_attributes(json, &mut collector.attributes)?,
             _ => {
@@ -146,9 +182,20 @@ fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Po
 fn read_fix(line: u64, raw: &[u8], collector: &mut Collector<'_>) -> Result<(), ReadError> {
     let members = match serde_json::from_slice::<Members<'_>>(raw) {
         Ok(members) => members,
-        Err(error) => return collector.row(line, raw, None, Err(format!("this is not a JSON object: {error}").into())),
+        Err(error) => {
+            return collector.row(
+                line,
+                raw,
+                None,
+                Err(format!("this is not a JSON object: {error}").into()),
+            );
+        }
     };
-    let device = members.0.iter().find(|(name, _)| name.0 == "device").map(|(_, value)| value.get());
+    let device = members
+        .0
+        .iter()
+        .find(|(name, _)| name.0 == "device")
+        .map(|(_, value)| value.get());
     let device = device
         .filter(|json| json.starts_with(|c: char| c == '"' || c.is_ascii_digit()))
         .and_then(|json| text(json).ok());
@@ -156,7 +203,10 @@ fn read_fix(line: u64, raw: &[u8], collector: &mut Collector<'_>) -> Result<(), 
     collector.row(line, raw, device.as_deref(), point)
 }
 
-pub(in crate::format) fn read_lines(input: &mut dyn Read, collector: &mut Collector<'_>) -> Result<(), ReadError> {
+pub(in crate::format) fn read_lines(
+    input: &mut dyn Read,
+    collector: &mut Collector<'_>,
+) -> Result<(), ReadError> {
     let mut lines = Lines::new(input);
     let mut line = Vec::new();
     while let Some(number) = lines.next(&mut line)? {
@@ -168,20 +218,31 @@ pub(in crate::format) fn read_lines(input: &mut dyn Read, collector: &mut Collec
 }
 
 /// Reads an array of fixes, or one fix after another, holding one in memory at a time.
-pub(in crate::format) fn read_document(input: &mut dyn Read, collector: &mut Collector<'_>) -> Result<(), ReadError> {
+pub(in crate::format) fn read_document(
+    input: &mut dyn Read,
+    collector: &mut Collector<'_>,
+) -> Result<(), ReadError> {
     let meter = Meter::new();
     let mut input = meter.watch(input);
-    while input.fill_buf()?.first().is_some_and(u8::is_ascii_whitespace) {
+    while input
+        .fill_buf()?
+        .first()
+        .is_some_and(u8::is_ascii_whitespace)
+    {
         input.consume(1);
     }
     let is_array = input.fill_buf()?.first() == Some(&b'[');
-    let mut items = Items { collector, meter: &meter, failure: None };
+    let mut items = Items {
+        collector,
+        meter: &meter,
+        failure: None,
+    };
     let mut json = serde_json::Deserializer::from_reader(input);
     let parsed = match is_array {
         true => json.deserialize_seq(&mut items).and_then(|()| json.end()),
-        false => {
-            json.into_iter::<Box<RawValue>>().try_for_each(|item| items.take(&item?).map_err(serde_json::Error::custom))
-        }
+        false => json
+            .into_iter::<Box<RawValue>>()
+            .try_for_each(|item| items.take(&item?).map_err(serde_json::Error::custom)),
     };
     parsed.map_err(|error| {
         let syntax = || {
@@ -191,7 +252,10 @@ pub(in crate::format) fn read_document(input: &mut dyn Read, collector: &mut Col
                 ReadError::Refused(format!("this is not valid JSON: {error}"))
             }
         };
-        items.failure.or_else(|| meter.overrun("a fix")).unwrap_or_else(syntax)
+        items
+            .failure
+            .or_else(|| meter.overrun("a fix"))
+            .unwrap_or_else(syntax)
     })
 }
 
@@ -207,7 +271,11 @@ impl Items<'_, '_> {
         let first_line = self.meter.line() - item.get().matches('\n').count() as u64;
         self.meter.start_item();
         self.failure = read_fix(first_line, item.get().as_bytes(), self.collector).err();
-        if self.failure.is_some() { Err("stopped") } else { Ok(()) }
+        if self.failure.is_some() {
+            Err("stopped")
+        } else {
+            Ok(())
+        }
     }
 }
 

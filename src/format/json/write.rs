@@ -23,8 +23,12 @@ pub(crate) fn write_attributes(attributes: Attributes<'_>, out: &mut Vec<u8>) {
         out.push(b':');
         match value {
             Value::Bool(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
-            Value::Int(integer) => out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes()),
-            Value::Float(number) => serde_json::to_writer(&mut *out, &number).expect("a Vec takes any write"),
+            Value::Int(integer) => {
+                out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes())
+            }
+            Value::Float(number) => {
+                serde_json::to_writer(&mut *out, &number).expect("a Vec takes any write")
+            }
             Value::Text(text) => write_string(text, out),
             Value::Json(json) => out.extend_from_slice(json.as_bytes()),
         }
@@ -33,7 +37,11 @@ pub(crate) fn write_attributes(attributes: Attributes<'_>, out: &mut Vec<u8>) {
 }
 
 /// The members of a fix, without the braces, for those who add their own.
-pub(crate) fn write_fix_fields(device: &str, Fix { point, attributes }: Fix<'_>, out: &mut Vec<u8>) {
+pub(crate) fn write_fix_fields(
+    device: &str,
+    Fix { point, attributes }: Fix<'_>,
+    out: &mut Vec<u8>,
+) {
     out.extend_from_slice(b"\"device\":");
     write_string(device, out);
     out.extend_from_slice(b",\"time\":\"");
@@ -42,9 +50,11 @@ pub(crate) fn write_fix_fields(device: &str, Fix { point, attributes }: Fix<'_>,
     point.lat.write(out);
     out.extend_from_slice(b",\"lon\":");
     point.lon.write(out);
-    for (name, value) in
-        [(",\"speed_kmh\":", point.speed_kmh), (",\"heading\":", point.heading), (",\"altitude_m\":", point.altitude_m)]
-    {
+    for (name, value) in [
+        (",\"speed_kmh\":", point.speed_kmh),
+        (",\"heading\":", point.heading),
+        (",\"altitude_m\":", point.altitude_m),
+    ] {
         if value.raw().is_some() {
             out.extend_from_slice(name.as_bytes());
             value.write(out);
@@ -54,7 +64,11 @@ pub(crate) fn write_fix_fields(device: &str, Fix { point, attributes }: Fix<'_>,
         out.extend_from_slice(b",\"satellites\":");
         out.extend_from_slice(itoa::Buffer::new().format(satellites).as_bytes());
     }
-    out.extend_from_slice(if point.valid { b",\"valid\":true" } else { b",\"valid\":false" });
+    out.extend_from_slice(if point.valid {
+        b",\"valid\":true"
+    } else {
+        b",\"valid\":false"
+    });
     if !attributes.0.is_empty() {
         out.extend_from_slice(b",\"attributes\":");
         write_attributes(attributes, out);

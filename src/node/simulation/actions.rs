@@ -58,7 +58,9 @@ pub(super) struct Reader {
 
 impl Simulation {
     pub(super) fn act(&mut self) {
-        let weighted = ACTIONS.iter().flat_map(|&(weight, action)| (0..weight).map(move |_| action));
+        let weighted = ACTIONS
+            .iter()
+            .flat_map(|&(weight, action)| (0..weight).map(move |_| action));
         let action = self.random.choice(weighted.collect::<Vec<_>>()).unwrap();
         action(self);
     }
@@ -72,7 +74,9 @@ impl Simulation {
 
     fn write_a_batch(&mut self) {
         let lane = self.random.choice(LaneId::BOTH).unwrap();
-        self.perform("write", |node| Ok(node.services.writers.append_if_waiting(lane)?));
+        self.perform("write", |node| {
+            Ok(node.services.writers.append_if_waiting(lane)?)
+        });
     }
 
     fn write_and_seal(&mut self) {
@@ -83,12 +87,20 @@ impl Simulation {
     }
 
     fn compact(&mut self) {
-        self.perform("compact", |node| Ok(node.services.store.compact_fully(|_, _| ())?));
+        self.perform("compact", |node| {
+            Ok(node.services.store.compact_fully(|_, _| ())?)
+        });
     }
 
     fn report(&mut self) {
         let request = self.report_request();
-        self.perform("report", |node| Ok(node.services.queries.load_report(&request, None).map(drop)?));
+        self.perform("report", |node| {
+            Ok(node
+                .services
+                .queries
+                .load_report(&request, None)
+                .map(drop)?)
+        });
     }
 
     fn stop_or_kill(&mut self) {
@@ -109,10 +121,15 @@ impl Simulation {
     }
 
     fn read_slowly(&mut self) {
-        let Some(Reader { snapshot, expected }) = self.readers.pop().filter(|_| self.damaged.is_none()) else {
+        let Some(Reader { snapshot, expected }) =
+            self.readers.pop().filter(|_| self.damaged.is_none())
+        else {
             self.tell("begin reading", ());
             let snapshot = self.node().services.store.snapshot();
-            return self.readers.push(Reader { expected: read_all(&snapshot).unwrap(), snapshot });
+            return self.readers.push(Reader {
+                expected: read_all(&snapshot).unwrap(),
+                snapshot,
+            });
         };
         self.tell("finish reading", ());
         let read = match read_all(&snapshot) {
@@ -120,7 +137,12 @@ impl Simulation {
             read => read.unwrap(),
         };
         // It may have gained what was appended to its heads.
-        assert!(expected.iter().all(|(id, fixes)| fixes.is_subset(&read[id])), "a snapshot has lost fixes");
+        assert!(
+            expected
+                .iter()
+                .all(|(id, fixes)| fixes.is_subset(&read[id])),
+            "a snapshot has lost fixes"
+        );
     }
 
     fn approve(&mut self) {
@@ -131,7 +153,9 @@ impl Simulation {
             return;
         }
         self.tell("approve", &named);
-        let succeeded = self.attempt_operation(ApproveDevices { devices: named }).is_some();
+        let succeeded = self
+            .attempt_operation(ApproveDevices { devices: named })
+            .is_some();
         self.recover_register();
         for id in DEVICES.into_iter().filter(|id| all || *id == one) {
             let is_approved = self.standing(id) == Standing::Approved;
@@ -142,7 +166,10 @@ impl Simulation {
             }
         }
         if succeeded {
-            self.model.devices.values_mut().for_each(|device| device.release());
+            self.model
+                .devices
+                .values_mut()
+                .for_each(|device| device.release());
         }
     }
 
@@ -152,7 +179,12 @@ impl Simulation {
             return;
         }
         self.tell("remove", id);
-        let succeeded = self.attempt_operation(RemoveDevice { device: id.to_owned(), dry_run: false }).is_some();
+        let succeeded = self
+            .attempt_operation(RemoveDevice {
+                device: id.to_owned(),
+                dry_run: false,
+            })
+            .is_some();
         self.recover_register();
         let is_gone = self.standing(id) == Standing::Unknown;
         let device = self.model.device(id);
@@ -176,10 +208,23 @@ impl Simulation {
             return;
         }
         let from = self.true_time().plus(-self.random.i64(0..8 * DAY_MS));
-        let part = TimeRange { from, to: from.plus(self.random.i64(HOUR_MS..4 * DAY_MS)) };
-        let range = if self.chance(50) { TimeRange::ALL } else { part };
+        let part = TimeRange {
+            from,
+            to: from.plus(self.random.i64(HOUR_MS..4 * DAY_MS)),
+        };
+        let range = if self.chance(50) {
+            TimeRange::ALL
+        } else {
+            part
+        };
         self.tell("erase", (id, range));
-        let succeeded = self.attempt_operation(Erase { device: id.to_owned(), range, dry_run: false }).is_some();
+        let succeeded = self
+            .attempt_operation(Erase {
+                device: id.to_owned(),
+                range,
+                dry_run: false,
+            })
+            .is_some();
         self.model.device(id).erase(range, succeeded);
         self.recover();
         if succeeded {
@@ -191,7 +236,12 @@ impl Simulation {
         let before = self.true_time().plus(-self.random.i64(0..8 * DAY_MS)).day();
         self.tell("prune", before.to_string());
         let date = before.range().from.date_in(&TimeZone::UTC);
-        let succeeded = self.attempt_operation(Prune { before: date, dry_run: false }).is_some();
+        let succeeded = self
+            .attempt_operation(Prune {
+                before: date,
+                dry_run: false,
+            })
+            .is_some();
         self.model.prune(before.range().from, succeeded);
         self.recover();
         assert!(self.newly_pruned().is_none_or(|day| day == before));
@@ -203,9 +253,18 @@ impl Simulation {
     fn newly_pruned(&mut self) -> Option<Day> {
         let tombstones = self.node().services.store.tombstones().current();
         let known = std::mem::replace(&mut self.model.last_pruning, tombstones.last_number);
-        let new = tombstones.of(None).iter().filter(|tombstone| tombstone.number > known);
-        new.filter_map(|tombstone| if let Removal::Days { before } = tombstone.removal { Some(before) } else { None })
-            .max()
+        let new = tombstones
+            .of(None)
+            .iter()
+            .filter(|tombstone| tombstone.number > known);
+        new.filter_map(|tombstone| {
+            if let Removal::Days { before } = tombstone.removal {
+                Some(before)
+            } else {
+                None
+            }
+        })
+        .max()
     }
 
     /// As the server does, until none is left, unless something else comes between.
@@ -218,7 +277,10 @@ impl Simulation {
         self.tell("chore", ());
         self.excuse_a_clock_that_most_markers_share();
         let ((), segments) = self.node().services.store.pin_with(|| ());
-        let files: Vec<_> = segments.into_iter().map(|segment| segment.entry.clone()).collect();
+        let files: Vec<_> = segments
+            .into_iter()
+            .map(|segment| segment.entry.clone())
+            .collect();
         let outcome = self.attempt(|node| Ok(upkeep::chore(&node.services, Pace::Normal)?));
         self.recover();
         if let Some(before) = self.newly_pruned() {
@@ -231,10 +293,30 @@ impl Simulation {
     /// `files` are those that the chore began with.
     fn check_expiry(&mut self, before: Day, files: &[Entry]) {
         let present = self.true_time().plus(self.model.excused_error_ms + 60_000);
-        let by_age = self.config.store.keep.value.is_some_and(|keep| before <= (present - keep).day());
-        let by_size = self.config.store.max_size.value.is_some_and(|limit| self.is_past(limit, before, files));
-        self.tell(if by_age { "expired by age" } else { "expired by size" }, before.to_string());
-        assert!(by_age || by_size, "retention has removed more than was asked");
+        let by_age = self
+            .config
+            .store
+            .keep
+            .value
+            .is_some_and(|keep| before <= (present - keep).day());
+        let by_size = self
+            .config
+            .store
+            .max_size
+            .value
+            .is_some_and(|limit| self.is_past(limit, before, files));
+        self.tell(
+            if by_age {
+                "expired by age"
+            } else {
+                "expired by size"
+            },
+            before.to_string(),
+        );
+        assert!(
+            by_age || by_size,
+            "retention has removed more than was asked"
+        );
     }
 
     /// Whether keeping one more day than from `first_kept` on could pass the limit, and the newest day is kept.
@@ -243,7 +325,10 @@ impl Simulation {
         let days: Vec<_> = sent.map(|fix| fix.time.day()).collect();
         let one_more = days.iter().copied().filter(|day| *day < first_kept).max();
         let fixes_kept = days.iter().filter(|day| Some(**day) >= one_more).count() as u64;
-        let files_kept = files.iter().filter(|file| Some(file.last_time.day()) >= one_more).count() as u64;
+        let files_kept = files
+            .iter()
+            .filter(|file| Some(file.last_time.day()) >= one_more)
+            .count() as u64;
         let most_bytes_kept = files_kept * MOST_BYTES_PER_FILE + fixes_kept * MOST_BYTES_PER_FIX;
         let stored_bytes: u64 = files.iter().map(|file| file.bytes).sum();
         stored_bytes.min(most_bytes_kept) > limit && first_kept <= Millis::now().day()
@@ -251,11 +336,17 @@ impl Simulation {
 
     fn excuse_a_clock_that_most_markers_share(&mut self) {
         let now = self.true_time();
-        let mut ahead_ms: Vec<_> =
-            DEVICES.iter().filter_map(|id| Some(self.marker(id)?.time.get() - now.get())).collect();
+        let mut ahead_ms: Vec<_> = DEVICES
+            .iter()
+            .filter_map(|id| Some(self.marker(id)?.time.get() - now.get()))
+            .collect();
         ahead_ms.retain(|ahead| *ahead > -30 * DAY_MS + self.model.excused_error_ms + 60_000);
         ahead_ms.sort_by_key(|ahead| -ahead);
-        let shared = ahead_ms.get(ahead_ms.len() / 2).copied().unwrap_or(0).min(self.world.lock().clock_error_ms);
+        let shared = ahead_ms
+            .get(ahead_ms.len() / 2)
+            .copied()
+            .unwrap_or(0)
+            .min(self.world.lock().clock_error_ms);
         self.model.excused_error_ms = self.model.excused_error_ms.max(shared);
     }
 }

@@ -29,7 +29,10 @@ pub(super) fn read_all(snapshot: &Snapshot) -> store::Result<BTreeMap<String, Fi
     snapshot.scan(&Selection::all(TimeRange::ALL), |chunk| {
         let own = read.entry(chunk.device.to_owned()).or_default();
         for point in chunk.fixes.points() {
-            assert!(own.last() < Some(point), "a scan is out of order, or repeats {point:?}");
+            assert!(
+                own.last() < Some(point),
+                "a scan is out of order, or repeats {point:?}"
+            );
             own.insert(*point);
         }
         Ok(ControlFlow::Continue(()))
@@ -38,7 +41,9 @@ pub(super) fn read_all(snapshot: &Snapshot) -> store::Result<BTreeMap<String, Fi
 }
 
 fn json_of(served: Served<Answer>) -> Option<Value> {
-    let Content::Ready(body) = served.value.content else { return None };
+    let Content::Ready(body) = served.value.content else {
+        return None;
+    };
     Some(serde_json::from_slice(&body.chunks().concat()).unwrap())
 }
 
@@ -54,7 +59,14 @@ impl Simulation {
     }
 
     pub(super) fn standing(&self, id: &str) -> Standing {
-        match self.node().services.fleet.register.get(id).map(|device| device.is_held) {
+        match self
+            .node()
+            .services
+            .fleet
+            .register
+            .get(id)
+            .map(|device| device.is_held)
+        {
             None => Standing::Unknown,
             Some(true) => Standing::Held,
             Some(false) => Standing::Approved,
@@ -63,13 +75,23 @@ impl Simulation {
 
     pub(super) fn letters(&self) -> BTreeMap<String, Fixes> {
         let mut letters = BTreeMap::<String, Fixes>::new();
-        let scanned = self.node().services.queue.dead_letters.scan(0, |_, letter| {
-            let Payload::Refused { device, fix, .. } = letter.payload else { unreachable!("all is readable") };
-            let point = fix.fixes().points()[0];
-            assert!(!point.on_earth() || point.time.since(letter.received) > Duration::from_secs(86_400));
-            letters.entry(device).or_default().insert(point);
-            ControlFlow::Continue(())
-        });
+        let scanned = self
+            .node()
+            .services
+            .queue
+            .dead_letters
+            .scan(0, |_, letter| {
+                let Payload::Refused { device, fix, .. } = letter.payload else {
+                    unreachable!("all is readable")
+                };
+                let point = fix.fixes().points()[0];
+                assert!(
+                    !point.on_earth()
+                        || point.time.since(letter.received) > Duration::from_secs(86_400)
+                );
+                letters.entry(device).or_default().insert(point);
+                ControlFlow::Continue(())
+            });
         scanned.unwrap();
         letters
     }
@@ -84,10 +106,19 @@ impl Simulation {
                 device.held = Default::default();
             }
         }
-        let last_tombstone = self.node().services.store.tombstones().current().last_number;
+        let last_tombstone = self
+            .node()
+            .services
+            .store
+            .tombstones()
+            .current()
+            .last_number;
         self.model.last_pruning = self.model.last_pruning.min(last_tombstone);
         if self.model.has_lost_its_database {
-            self.model.excused_error_ms = self.model.excused_error_ms.max(self.world.lock().clock_error_ms);
+            self.model.excused_error_ms = self
+                .model
+                .excused_error_ms
+                .max(self.world.lock().clock_error_ms);
         }
     }
 
@@ -100,7 +131,10 @@ impl Simulation {
         removal::finish_all(&node.services, &mut Reporter::silent()).unwrap();
         register::release_approved(&node.services).unwrap();
         lanes::drain_unless_paused(&node.services, &mut Reporter::silent()).unwrap();
-        self.model.devices.values_mut().for_each(|device| device.release());
+        self.model
+            .devices
+            .values_mut()
+            .for_each(|device| device.release());
         self.check_followers();
         self.check();
     }
@@ -111,8 +145,11 @@ impl Simulation {
         assert!(node.services.store.size().damaged_segments <= u64::from(self.damaged.is_some()));
         let mut stored = read_all(&node.services.store.snapshot()).unwrap();
         let mut letters = self.letters();
-        let report =
-            self.runtime.block_on(node.services.queries.fleet_report(self.report_request(), ReportFormat::Json));
+        let report = self.runtime.block_on(
+            node.services
+                .queries
+                .fleet_report(self.report_request(), ReportFormat::Json),
+        );
         let report = json_of(report.unwrap()).unwrap();
         for id in DEVICES {
             let found = Found {
@@ -123,13 +160,32 @@ impl Simulation {
             self.check_fixes(id, &found);
             self.check_marker(id);
             self.check_route(id, &found);
-            self.check_report(id, &found, report["devices"].as_array().unwrap().iter().find(|row| row["device"] == id));
-            let is_settled =
-                self.is_settled(id) && node.services.store.tombstones().current().unfinished().next().is_none();
+            self.check_report(
+                id,
+                &found,
+                report["devices"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .find(|row| row["device"] == id),
+            );
+            let is_settled = self.is_settled(id)
+                && node
+                    .services
+                    .store
+                    .tombstones()
+                    .current()
+                    .unfinished()
+                    .next()
+                    .is_none();
             if is_settled {
                 let bounds = &mut self.model.device(id).stored;
-                bounds.surely =
-                    found.stored.iter().chain(found.letters.intersection(&bounds.surely)).copied().collect();
+                bounds.surely = found
+                    .stored
+                    .iter()
+                    .chain(found.letters.intersection(&bounds.surely))
+                    .copied()
+                    .collect();
                 bounds.possibly = bounds.surely.clone();
             }
         }
@@ -137,15 +193,31 @@ impl Simulation {
 
     /// Whether nothing can be on its way or out of reach.
     fn is_settled(&self, id: &str) -> bool {
-        let lanes_are_empty = self.node().services.queue.lanes.iter().all(|lane| lane.state().depth() == 0);
+        let lanes_are_empty = self
+            .node()
+            .services
+            .queue
+            .lanes
+            .iter()
+            .all(|lane| lane.state().depth() == 0);
         lanes_are_empty && self.damaged.is_none() && !self.model.devices[id].awaits_release()
     }
 
     fn check_fixes(&self, id: &str, found: &Found) {
         let device = &self.model.devices[id];
-        let stray = found.stored.iter().find(|fix| !device.may_show(fix) || !fix.on_earth());
-        assert_eq!(stray, None, "{id} has a fix that was removed, is held or was never sent");
-        assert_eq!(found.letters.difference(&device.sent).next(), None, "{id} has a letter that was erased");
+        let stray = found
+            .stored
+            .iter()
+            .find(|fix| !device.may_show(fix) || !fix.on_earth());
+        assert_eq!(
+            stray, None,
+            "{id} has a fix that was removed, is held or was never sent"
+        );
+        assert_eq!(
+            found.letters.difference(&device.sent).next(),
+            None,
+            "{id} has a letter that was erased"
+        );
         if self.is_settled(id) {
             self.check_nothing_is_missing(id, found, TimeRange::ALL);
         }
@@ -153,38 +225,67 @@ impl Simulation {
 
     fn check_nothing_is_missing(&self, id: &str, found: &Found, range: TimeRange) {
         let device = &self.model.devices[id];
-        let mut expected =
-            device.stored.surely.iter().chain(device.held.surely.iter().filter(|_| device.awaits_release()));
+        let mut expected = device.stored.surely.iter().chain(
+            device
+                .held
+                .surely
+                .iter()
+                .filter(|_| device.awaits_release()),
+        );
         let is_there = |fix: &Point| found.stored.contains(fix) || found.letters.contains(fix);
-        assert_eq!(expected.find(|fix| range.contains(fix.time) && !is_there(fix)), None, "{id} lacks a fix");
+        assert_eq!(
+            expected.find(|fix| range.contains(fix.time) && !is_there(fix)),
+            None,
+            "{id} lacks a fix"
+        );
     }
 
     fn check_complete(&self, id: &str, found: &Found, range: TimeRange, says_complete: bool) {
         let device = &self.model.devices[id];
-        let is_quiet = device.last_upload.is_none_or(|at| self.true_time().since(at) > QUIET);
+        let is_quiet = device
+            .last_upload
+            .is_none_or(|at| self.true_time().since(at) > QUIET);
         let has_nothing_to_release = self.node().services.fleet.register.unreleased().is_empty();
         if says_complete {
             self.check_nothing_is_missing(id, found, range);
         } else {
-            let should_be =
-                self.is_settled(id) && is_quiet && device.standing != Standing::Held && has_nothing_to_release;
-            assert!(!should_be, "{id} is said to be incomplete, and lacks nothing");
+            let should_be = self.is_settled(id)
+                && is_quiet
+                && device.standing != Standing::Held
+                && has_nothing_to_release;
+            assert!(
+                !should_be,
+                "{id} is said to be incomplete, and lacks nothing"
+            );
         }
     }
 
     fn check_marker(&mut self, id: &'static str) {
         let shown = self.marker(id);
-        let is_being_erased =
-            self.node().services.store.tombstones().current().of(Some(id)).iter().any(|one| !one.finished);
+        let is_being_erased = self
+            .node()
+            .services
+            .store
+            .tombstones()
+            .current()
+            .of(Some(id))
+            .iter()
+            .any(|one| !one.finished);
         let is_future = shown.is_some_and(|shown| self.is_future(shown.time));
         let device = self.model.device(id);
         if let Some(shown) = shown {
-            assert!(device.sent.contains(&shown) && shown.valid, "{id}'s marker is erased or unsound: {shown:?}");
+            assert!(
+                device.sent.contains(&shown) && shown.valid,
+                "{id}'s marker is erased or unsound: {shown:?}"
+            );
         }
         if is_being_erased {
             device.marker_from = None;
         }
-        assert!(shown.map(|shown| shown.time) >= device.marker_from, "{id}'s marker has gone back to {shown:?}");
+        assert!(
+            shown.map(|shown| shown.time) >= device.marker_from,
+            "{id}'s marker has gone back to {shown:?}"
+        );
         // A marker in the future may give way to an earlier fix.
         if is_future || device.awaits_release() {
             device.marker_from = None;
@@ -192,13 +293,33 @@ impl Simulation {
     }
 
     fn check_route(&self, id: &str, found: &Found) {
-        let question = Question::Route { format: OutputFormat::Json, simplify_m: None };
+        let question = Question::Route {
+            format: OutputFormat::Json,
+            simplify_m: None,
+        };
         let queries = self.node().services.queries.clone();
-        let served = self.runtime.block_on(queries.device_answer(id.into(), question, TimeRange::ALL, None, None));
-        let Some(route) = json_of(served.unwrap()) else { return assert!(found.stored.is_empty()) };
-        let times: Vec<_> =
-            route["fixes"].as_array().unwrap().iter().map(|fix| fix["time"].as_str().unwrap()).collect();
-        let expected: Vec<_> = found.stored.iter().filter(|fix| fix.valid).map(|fix| fix.time.to_string()).collect();
+        let served = self.runtime.block_on(queries.device_answer(
+            id.into(),
+            question,
+            TimeRange::ALL,
+            None,
+            None,
+        ));
+        let Some(route) = json_of(served.unwrap()) else {
+            return assert!(found.stored.is_empty());
+        };
+        let times: Vec<_> = route["fixes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|fix| fix["time"].as_str().unwrap())
+            .collect();
+        let expected: Vec<_> = found
+            .stored
+            .iter()
+            .filter(|fix| fix.valid)
+            .map(|fix| fix.time.to_string())
+            .collect();
         assert_eq!(times, expected, "{id}'s route");
         self.check_complete(id, found, TimeRange::ALL, route["complete"] == true);
     }
@@ -206,7 +327,11 @@ impl Simulation {
     /// The same days each time, so that the cache and the views have a chance to be wrong.
     pub(super) fn report_request(&self) -> FleetRequest {
         let last = START.date_in(&self.config.zone());
-        FleetRequest { first: last - 4.days(), last, group: None }
+        FleetRequest {
+            first: last - 4.days(),
+            last,
+            group: None,
+        }
     }
 
     fn check_report(&self, id: &str, found: &Found, row: Option<&Value>) {
@@ -214,24 +339,58 @@ impl Simulation {
         let zone = self.config.zone();
         let rules = self.config.query().rules;
         let start_of = |day: i32| Millis::start_of(request.first + day.days(), &zone);
-        let range = TimeRange { from: start_of(0), to: start_of(5) };
-        let fixes = found.stored.iter().filter(|fix| fix.valid && range.contains(fix.time)).count();
+        let range = TimeRange {
+            from: start_of(0),
+            to: start_of(5),
+        };
+        let fixes = found
+            .stored
+            .iter()
+            .filter(|fix| fix.valid && range.contains(fix.time))
+            .count();
         let Some(row) = row else {
-            return assert!(fixes == 0 && self.model.devices[id].standing != Standing::Approved, "{id} has no row");
+            return assert!(
+                fixes == 0 && self.model.devices[id].standing != Standing::Approved,
+                "{id} has no row"
+            );
         };
         let distance_on = |day: i32| {
-            let range = TimeRange { from: start_of(day), to: start_of(day + 1) };
-            let near = found.stored.iter().filter(|fix| range.widened(rules.margin()).contains(fix.time));
+            let range = TimeRange {
+                from: start_of(day),
+                to: start_of(day + 1),
+            };
+            let near = found
+                .stored
+                .iter()
+                .filter(|fix| range.widened(rules.margin()).contains(fix.time));
             let mut journey = JourneyBuilder::new(rules, range);
-            journey.push(&near.map(|&point| Fix { point, attributes: Attributes(&[]) }).collect());
+            journey.push(
+                &near
+                    .map(|&point| Fix {
+                        point,
+                        attributes: Attributes(&[]),
+                    })
+                    .collect(),
+            );
             journey.finish().distance_m
         };
         let device = &self.model.devices[id];
-        let at_most = device.sent.iter().filter(|fix| device.may_show(fix) && range.contains(fix.time)).count();
-        assert!(row["fixes"].as_u64().unwrap() <= at_most as u64, "the report counts removed fixes of {id}");
+        let at_most = device
+            .sent
+            .iter()
+            .filter(|fix| device.may_show(fix) && range.contains(fix.time))
+            .count();
+        assert!(
+            row["fixes"].as_u64().unwrap() <= at_most as u64,
+            "the report counts removed fixes of {id}"
+        );
         if self.is_settled(id) || row["complete"] == true {
             assert_eq!(row["fixes"], fixes, "{id}'s fixes in the report");
-            assert_eq!(row["distance_m"], (0..5).map(distance_on).sum::<u64>(), "{id}'s distance in the report");
+            assert_eq!(
+                row["distance_m"],
+                (0..5).map(distance_on).sum::<u64>(),
+                "{id}'s distance in the report"
+            );
         }
         self.check_complete(id, found, range, row["complete"] == true);
     }
@@ -239,8 +398,15 @@ impl Simulation {
     /// The marker is back on the newest fix that is left.
     pub(super) fn check_erased(&mut self, id: &'static str, range: TimeRange) {
         self.check_gone_from_the_disk(|device, fix| device == id && range.contains(fix.time));
-        let left = read_all(&self.node().services.store.snapshot()).unwrap().remove(id).unwrap_or_default();
-        let newest = left.iter().filter(|fix| fix.valid && !self.is_future(fix.time)).map(|fix| fix.time).max();
+        let left = read_all(&self.node().services.store.snapshot())
+            .unwrap()
+            .remove(id)
+            .unwrap_or_default();
+        let newest = left
+            .iter()
+            .filter(|fix| fix.valid && !self.is_future(fix.time))
+            .map(|fix| fix.time)
+            .max();
         let device = self.model.device(id);
         device.marker_from = newest.filter(|_| device.standing == Standing::Approved);
     }
@@ -258,7 +424,12 @@ impl Simulation {
                 let mut fixes = Track::default();
                 columns::read_rows(&file, &footer, &[own_rows], &mut fixes).unwrap();
                 let left = fixes.points().iter().find(|fix| is_removed(&device, fix));
-                assert_eq!(left, None, "a removed fix of {device} is still in {}", path.display());
+                assert_eq!(
+                    left,
+                    None,
+                    "a removed fix of {device} is still in {}",
+                    path.display()
+                );
                 first_row += rows;
             }
         }

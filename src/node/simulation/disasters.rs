@@ -31,13 +31,19 @@ fn copy_out(node: &Node, plan: &BackupPlan, folder: &std::path::Path) -> Result<
         if destination.has_sound_copy(file) {
             continue;
         }
-        let Ok(mut source) = node.services.backups.open_file(plan.list.id, number) else { return Ok(false) };
+        let Ok(mut source) = node.services.backups.open_file(plan.list.id, number) else {
+            return Ok(false);
+        };
         let mut copy = destination.begin_copy()?;
         io::copy(&mut source, &mut copy)?;
         destination.finish_copy(copy, file)?;
     }
     destination.commit()?;
-    EndBackup { id: plan.list.id, written: Some(plan.list.taken) }.run(&node.services, &mut Reporter::silent())?;
+    EndBackup {
+        id: plan.list.id,
+        written: Some(plan.list.taken),
+    }
+    .run(&node.services, &mut Reporter::silent())?;
     Ok(true)
 }
 
@@ -51,7 +57,9 @@ impl Simulation {
         let Some((plan, model)) = self.backup.under_way.take() else {
             if self.damaged.is_none() {
                 self.tell("begin a backup", ());
-                self.backup.under_way = self.attempt_operation(BeginBackup).map(|plan| (plan, self.model.clone()));
+                self.backup.under_way = self
+                    .attempt_operation(BeginBackup)
+                    .map(|plan| (plan, self.model.clone()));
                 self.recover();
             }
             return;
@@ -69,7 +77,9 @@ impl Simulation {
     }
 
     pub(super) fn restore(&mut self) {
-        let Some(model) = self.backup.written.clone() else { return };
+        let Some(model) = self.backup.written.clone() else {
+            return;
+        };
         self.tell("restore", ());
         self.stop();
         let folder = self.backup_folder();
@@ -85,35 +95,52 @@ impl Simulation {
                 break;
             }
         }
-        self.model = Model { excused_error_ms: self.model.excused_error_ms, ..model };
+        self.model = Model {
+            excused_error_ms: self.model.excused_error_ms,
+            ..model
+        };
         self.damaged = None;
         self.start(Role::Server);
     }
 
     pub(super) fn damage_or_repair(&mut self) {
-        if self.damaged.is_some() { self.repair_the_damage() } else { self.damage_a_segment() }
+        if self.damaged.is_some() {
+            self.repair_the_damage()
+        } else {
+            self.damage_a_segment()
+        }
     }
 
     fn damage_a_segment(&mut self) {
         let node = self.node();
         let ((), segments) = node.services.store.pin_with(|| ());
-        let Some(segment) = self.random.choice(&segments) else { return };
+        let Some(segment) = self.random.choice(&segments) else {
+            return;
+        };
         self.tell("damage", &segment.entry);
         let path = self.config.data_dir.join(segment.entry.path());
         let sound = fs::read(&path).unwrap();
         let mut rotten = sound.clone();
         rotten[self.random.usize(..sound.len())] ^= 1 << self.random.u8(..8);
         fs::write(&path, rotten).unwrap();
-        assert_eq!(node.services.store.verify(|_, _| ()).unwrap().damaged.len(), 1);
+        assert_eq!(
+            node.services.store.verify(|_, _| ()).unwrap().damaged.len(),
+            1
+        );
         self.readers.clear();
         self.damaged = Some((path, sound));
     }
 
     pub(super) fn repair_the_damage(&mut self) {
-        let Some((path, sound)) = self.damaged.clone() else { return };
+        let Some((path, sound)) = self.damaged.clone() else {
+            return;
+        };
         let ((), segments) = self.node().services.store.pin_with(|| ());
-        let entries: Vec<_> =
-            segments.into_iter().filter(|one| one.is_damaged()).map(|one| one.entry.clone()).collect();
+        let entries: Vec<_> = segments
+            .into_iter()
+            .filter(|one| one.is_damaged())
+            .map(|one| one.entry.clone())
+            .collect();
         let has_a_copy = self.chance(50);
         self.tell("repair", has_a_copy);
         for entry in &entries {
@@ -122,10 +149,16 @@ impl Simulation {
                 fs::write(&path, &sound).unwrap();
                 continue;
             }
-            for id in DEVICES.into_iter().filter(|id| (&*entry.first_device..=&*entry.last_device).contains(id)) {
+            for id in DEVICES
+                .into_iter()
+                .filter(|id| (&*entry.first_device..=&*entry.last_device).contains(id))
+            {
                 let device = self.model.device(id);
                 for bounds in [&mut device.stored, &mut device.held] {
-                    bounds.remove(|fix| (entry.first_time..=entry.last_time).contains(&fix.time), false);
+                    bounds.remove(
+                        |fix| (entry.first_time..=entry.last_time).contains(&fix.time),
+                        false,
+                    );
                 }
             }
         }
@@ -143,7 +176,13 @@ impl Simulation {
 
     /// Runs it again until it ends.
     fn repair(&mut self, role: Role) {
-        while self.attempt_operation(Verify { repair: true, with_unlisted: false }).is_none() {
+        while self
+            .attempt_operation(Verify {
+                repair: true,
+                with_unlisted: false,
+            })
+            .is_none()
+        {
             if self.world.lock().crashed {
                 self.stop();
                 self.start(role);
@@ -177,7 +216,10 @@ impl Simulation {
             device.held.surely.clear();
             device.release();
             device.held = Bounds::default();
-            device.stored.remove(|fix| letters.get(id).is_some_and(|letters| letters.contains(fix)), false);
+            device.stored.remove(
+                |fix| letters.get(id).is_some_and(|letters| letters.contains(fix)),
+                false,
+            );
             device.marker_from = None;
         }
         self.start(Role::Repair);
@@ -185,7 +227,10 @@ impl Simulation {
         for id in DEVICES {
             let standing = self.standing(id);
             let device = self.model.device(id);
-            assert!(standing == Standing::Unknown || !device.was_removed, "a repair has registered {id} again");
+            assert!(
+                standing == Standing::Unknown || !device.was_removed,
+                "a repair has registered {id} again"
+            );
             device.standing = standing;
             device.standing_in_doubt = false;
         }

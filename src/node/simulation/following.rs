@@ -23,18 +23,32 @@ pub(super) type StoreCopy = BTreeMap<String, Fixes>;
 
 /// Says whether another page is ready.
 fn copy_a_page(node: &Node, copy: &mut StoreCopy) -> Result<bool> {
-    let cursor: Cursor = node.services.db.get(Family::Meta, CURSOR)?.unwrap_or_default();
+    let cursor: Cursor = node
+        .services
+        .db
+        .get(Family::Meta, CURSOR)?
+        .unwrap_or_default();
     let page = node.services.store.changes_after(&cursor)?;
-    for removed in page.removals.iter().filter_map(|removal| removal.selection()) {
-        for (_, fixes) in copy.iter_mut().filter(|(device, _)| removed.has_device(device)) {
+    for removed in page
+        .removals
+        .iter()
+        .filter_map(|removal| removal.selection())
+    {
+        for (_, fixes) in copy
+            .iter_mut()
+            .filter(|(device, _)| removed.has_device(device))
+        {
             fixes.retain(|fix| !removed.time.contains(fix.time));
         }
     }
     for change in &page.changes {
-        page.snapshot.scan(&Selection::device(&change.device, change.time), |chunk| {
-            copy.entry(change.device.clone()).or_default().extend(chunk.fixes.points());
-            Ok(ControlFlow::Continue(()))
-        })?;
+        page.snapshot
+            .scan(&Selection::device(&change.device, change.time), |chunk| {
+                copy.entry(change.device.clone())
+                    .or_default()
+                    .extend(chunk.fixes.points());
+                Ok(ControlFlow::Continue(()))
+            })?;
     }
     let has_more = page.has_more;
     let mut write = Write::default();
@@ -49,7 +63,14 @@ impl Simulation {
         let mut copy = std::mem::take(&mut self.model.copy);
         loop {
             let has_more = self.attempt(|node| copy_a_page(node, &mut copy));
-            self.tell(if has_more == Some(true) { "follow, behind" } else { "follow" }, ());
+            self.tell(
+                if has_more == Some(true) {
+                    "follow, behind"
+                } else {
+                    "follow"
+                },
+                (),
+            );
             self.recover();
             if has_more != Some(true) || self.chance(30) {
                 break;
@@ -84,28 +105,45 @@ impl Simulation {
         assert_eq!(self.model.copy, stored, "the follower's copy");
 
         for _ in 0..3 {
-            while upkeep::update_views_once(&node.services, &mut self.views_worker, || true).unwrap() {}
+            while upkeep::update_views_once(&node.services, &mut self.views_worker, || true)
+                .unwrap()
+            {}
             self.world.lock().pass(PAST_EVERY_WAIT);
         }
         let zone = self.config.zone();
         let mut expected = BTreeMap::<_, u64>::new();
         for (device, fixes) in &stored {
             for fix in fixes.iter().filter(|fix| fix.valid) {
-                *expected.entry((fix.time.date_in(&zone), device.clone())).or_default() += 1;
+                *expected
+                    .entry((fix.time.date_in(&zone), device.clone()))
+                    .or_default() += 1;
             }
         }
         for ((date, device), fixes) in expected {
-            let on_disk = node.services.views.on_date::<DayTotals>(date, |_| true, || false).unwrap();
+            let on_disk = node
+                .services
+                .views
+                .on_date::<DayTotals>(date, |_| true, || false)
+                .unwrap();
             let counted = on_disk.get(&device).map(|day| day.value.fixes);
-            assert_eq!(counted, Some(fixes), "the worker's totals for {device} on {date}");
+            assert_eq!(
+                counted,
+                Some(fixes),
+                "the worker's totals for {device} on {date}"
+            );
         }
     }
 
     /// No follower is told of fixes that a repair gives up.
-    pub(super) fn trim_the_copy_to_the_store(&mut self, is_in_doubt: impl Fn(&str, &Point) -> bool) {
+    pub(super) fn trim_the_copy_to_the_store(
+        &mut self,
+        is_in_doubt: impl Fn(&str, &Point) -> bool,
+    ) {
         let stored = read_all(&self.node().services.store.snapshot()).unwrap();
         for (device, fixes) in &mut self.model.copy {
-            fixes.retain(|fix| !is_in_doubt(device, fix) || stored.get(device).is_some_and(|own| own.contains(fix)));
+            fixes.retain(|fix| {
+                !is_in_doubt(device, fix) || stored.get(device).is_some_and(|own| own.contains(fix))
+            });
         }
     }
 }

@@ -35,15 +35,28 @@ fn contents(node: &Node) -> Value {
     let services = &node.services;
     let silent = &mut Reporter::silent();
     let ((), segments) = services.store.pin_with(|| ());
-    let files: Vec<_> = segments.iter().map(|segment| segment.entry.path()).collect();
+    let files: Vec<_> = segments
+        .iter()
+        .map(|segment| segment.entry.path())
+        .collect();
     for file in &files {
         let released = fs::read(std::path::Path::new(FORMAT_2).join(file)).unwrap();
-        assert!(fs::read(node.folder.path.join(file)).unwrap() == released, "{file:?} was rewritten");
+        assert!(
+            fs::read(node.folder.path.join(file)).unwrap() == released,
+            "{file:?} was rewritten"
+        );
     }
     let mut devices = Vec::new();
     let moment = services.fleet.moment();
-    services.fleet.register.walk(|device| devices.push(device.view(&moment)));
-    let approved = ApproveDevices { devices: Vec::new() }.run(services, silent).unwrap();
+    services
+        .fleet
+        .register
+        .walk(|device| devices.push(device.view(&moment)));
+    let approved = ApproveDevices {
+        devices: Vec::new(),
+    }
+    .run(services, silent)
+    .unwrap();
     let mut letters = Vec::new();
     let keep = |event| {
         if let Event::Item(letter) = event {
@@ -52,11 +65,25 @@ fn contents(node: &Node) -> Value {
         Ok(())
     };
     let filter = LetterFilter::default();
-    ListLetters { filter: filter.clone(), with_content: true }.run(services, &mut Reporter::new(keep)).unwrap();
-    PurgeLetters { filter, dry_run: false }.run(services, silent).unwrap();
-    let left =
-        |key: &[u8], _: &[u8]| -> crate::db::Result<ControlFlow<()>> { panic!("a fingerprint has changed: {key:?}") };
-    services.db.scan(Family::DeadLetters, &[], None, left).unwrap();
+    ListLetters {
+        filter: filter.clone(),
+        with_content: true,
+    }
+    .run(services, &mut Reporter::new(keep))
+    .unwrap();
+    PurgeLetters {
+        filter,
+        dry_run: false,
+    }
+    .run(services, silent)
+    .unwrap();
+    let left = |key: &[u8], _: &[u8]| -> crate::db::Result<ControlFlow<()>> {
+        panic!("a fingerprint has changed: {key:?}")
+    };
+    services
+        .db
+        .scan(Family::DeadLetters, &[], None, left)
+        .unwrap();
     json!({
         "files": files,
         "devices": devices,
@@ -73,8 +100,19 @@ fn open_through(faults: &[PlannedFault]) -> (Value, bool) {
     let world = Arc::new(Mutex::new(World::new(START)));
     simulated::enter(Some(world.clone()));
     let folder = TempDir::new().unwrap();
-    let config = Config { data_dir: folder.path().join("data"), ..toml::from_str("").unwrap() };
-    assert!(Command::new("cp").arg("--recursive").arg(FORMAT_2).arg(&config.data_dir).status().unwrap().success());
+    let config = Config {
+        data_dir: folder.path().join("data"),
+        ..toml::from_str("").unwrap()
+    };
+    assert!(
+        Command::new("cp")
+            .arg("--recursive")
+            .arg(FORMAT_2)
+            .arg(&config.data_dir)
+            .status()
+            .unwrap()
+            .success()
+    );
     let mut has_struck = false;
     for fault in faults {
         world.lock().planned_fault = Some(*fault);
@@ -92,17 +130,34 @@ fn open_through(faults: &[PlannedFault]) -> (Value, bool) {
 fn format_2_opens_whole_through_a_crash_or_a_failure_at_each_step() {
     let (expected, _) = open_through(&[]);
     for part in ["files", "devices", "letters", "tokens"] {
-        assert!(!expected[part].as_array().unwrap().is_empty(), "the folder has no {part}");
+        assert!(
+            !expected[part].as_array().unwrap().is_empty(),
+            "the folder has no {part}"
+        );
     }
     for steps_spared in 0.. {
-        let crash = PlannedFault { kind: None, steps_spared, is_crash: true };
+        let crash = PlannedFault {
+            kind: None,
+            steps_spared,
+            is_crash: true,
+        };
         let (found, has_struck) = open_through(&[crash]);
         assert_eq!(found, expected, "{crash:?}");
         if !has_struck {
             return assert!(steps_spared > 30, "a start has only {steps_spared} steps");
         }
-        let failure = PlannedFault { is_crash: false, ..crash };
-        let second_crash = PlannedFault { steps_spared: steps_spared / 2, ..crash };
-        assert_eq!(open_through(&[failure, second_crash]).0, expected, "{failure:?}, then {second_crash:?}");
+        let failure = PlannedFault {
+            is_crash: false,
+            ..crash
+        };
+        let second_crash = PlannedFault {
+            steps_spared: steps_spared / 2,
+            ..crash
+        };
+        assert_eq!(
+            open_through(&[failure, second_crash]).0,
+            expected,
+            "{failure:?}, then {second_crash:?}"
+        );
     }
 }

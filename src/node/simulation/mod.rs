@@ -37,8 +37,15 @@ const QUICK_SEEDS: u64 = 40;
 /// 2027-03-01T08:00:00Z.
 const START: Millis = Millis::new(1_803_888_000_000);
 const DEVICES: [&str; 5] = ["a", "b", "c", "d", "fast"];
-const FAULTY_STEPS: [Step; 7] =
-    [Step::Create, Step::Read, Step::Sync, Step::Rename, Step::Delete, Step::DatabaseRead, Step::DatabaseWrite];
+const FAULTY_STEPS: [Step; 7] = [
+    Step::Create,
+    Step::Read,
+    Step::Sync,
+    Step::Rename,
+    Step::Delete,
+    Step::DatabaseRead,
+    Step::DatabaseWrite,
+];
 
 /// How often each thing of note has happened.
 type Tally = BTreeMap<String, u64>;
@@ -77,7 +84,10 @@ impl Simulation {
             random.choice([1, 8192]).unwrap(),
         );
         let folder = TempDir::new().unwrap();
-        let config = Config { data_dir: folder.path().join("data"), ..toml::from_str(&settings).unwrap() };
+        let config = Config {
+            data_dir: folder.path().join("data"),
+            ..toml::from_str(&settings).unwrap()
+        };
         Self {
             readers: Vec::new(),
             running: None,
@@ -88,7 +98,10 @@ impl Simulation {
             views_worker: Worker::new(),
             backup: disasters::Backups::default(),
             damaged: None,
-            runtime: tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap(),
+            runtime: tokio::runtime::Builder::new_current_thread()
+                .enable_time()
+                .build()
+                .unwrap(),
             story: vec![settings],
             tally: Tally::new(),
             folder,
@@ -109,7 +122,11 @@ impl Simulation {
     }
 
     fn node(&self) -> Arc<Node> {
-        self.running.as_ref().expect("the node is running").node.clone()
+        self.running
+            .as_ref()
+            .expect("the node is running")
+            .node
+            .clone()
     }
 
     fn true_time(&self) -> Millis {
@@ -128,9 +145,22 @@ impl Simulation {
     /// Runs `work`, perhaps with a fault. Returns its outcome, which is lost if the process has crashed.
     fn with_faults<T>(&mut self, work: impl FnOnce() -> Result<T>) -> Option<T> {
         if self.chance(30) {
-            let kind = self.chance(50).then(|| self.random.choice(FAULTY_STEPS).unwrap());
-            let reach = self.random.choice(if kind.is_some() { [1, 3, 10] } else { [4, 20, 100] }).unwrap();
-            let fault = PlannedFault { kind, steps_spared: self.random.u32(..reach), is_crash: self.chance(50) };
+            let kind = self
+                .chance(50)
+                .then(|| self.random.choice(FAULTY_STEPS).unwrap());
+            let reach = self
+                .random
+                .choice(if kind.is_some() {
+                    [1, 3, 10]
+                } else {
+                    [4, 20, 100]
+                })
+                .unwrap();
+            let fault = PlannedFault {
+                kind,
+                steps_spared: self.random.u32(..reach),
+                is_crash: self.chance(50),
+            };
             self.world.lock().planned_fault = Some(fault);
         }
         let outcome = work();
@@ -140,10 +170,15 @@ impl Simulation {
         let crashed = world.crashed;
         drop(world);
         match failed_at {
-            Some(step) => {
-                self.tell(&format!("{} at {step:?}", if crashed { "crash" } else { "failure" }), outcome.is_ok())
-            }
-            None => assert!(outcome.is_ok(), "it failed with no fault: {:#}", outcome.err().unwrap()),
+            Some(step) => self.tell(
+                &format!("{} at {step:?}", if crashed { "crash" } else { "failure" }),
+                outcome.is_ok(),
+            ),
+            None => assert!(
+                outcome.is_ok(),
+                "it failed with no fault: {:#}",
+                outcome.err().unwrap()
+            ),
         }
         outcome.ok().filter(|_| !crashed)
     }
@@ -202,15 +237,23 @@ fn simulate(seeds: std::ops::Range<u64>) -> Tally {
     let next = AtomicU64::new(seeds.start);
     let tally = Mutex::new(Tally::new());
     let run_seeds = || {
-        while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| seeds.contains(seed)) {
+        while let Some(seed) =
+            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| seeds.contains(seed))
+        {
             let mut simulation = Simulation::new(seed);
             if catch_unwind(AssertUnwindSafe(|| simulation.run())).is_err() {
                 next.store(seeds.end, Ordering::Relaxed);
                 let story = simulation.story.join("\n");
-                panic!("{story}\nTo run it again: make simulate SEEDS={seed}..{}", seed + 1);
+                panic!(
+                    "{story}\nTo run it again: make simulate SEEDS={seed}..{}",
+                    seed + 1
+                );
             }
             let mut tally = tally.lock();
-            simulation.tally.iter().for_each(|(what, count)| *tally.entry(what.clone()).or_default() += count);
+            simulation
+                .tally
+                .iter()
+                .for_each(|(what, count)| *tally.entry(what.clone()).or_default() += count);
         }
     };
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
@@ -221,8 +264,13 @@ fn simulate(seeds: std::ops::Range<u64>) -> Tally {
 #[test]
 fn the_node_agrees_with_the_model() {
     if let Ok(seeds) = std::env::var("SEEDS") {
-        let (first, end) = seeds.split_once("..").expect("SEEDS is a range, such as 0..100");
-        return println!("{:#?}", simulate(first.parse().unwrap()..end.parse().unwrap()));
+        let (first, end) = seeds
+            .split_once("..")
+            .expect("SEEDS is a range, such as 0..100");
+        return println!(
+            "{:#?}",
+            simulate(first.parse().unwrap()..end.parse().unwrap())
+        );
     }
     let tally = simulate(0..QUICK_SEEDS);
     for rare in [
@@ -233,6 +281,9 @@ fn the_node_agrees_with_the_model() {
         "recovery cut short",
         "crash at DatabaseReply",
     ] {
-        assert!(tally.contains_key(rare), "no seed came to {rare:?}: {tally:#?}");
+        assert!(
+            tally.contains_key(rare),
+            "no seed came to {rare:?}: {tally:#?}"
+        );
     }
 }

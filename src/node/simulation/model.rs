@@ -95,7 +95,8 @@ impl Device {
 
     /// What a reader may be given.
     pub(super) fn may_show(&self, fix: &Point) -> bool {
-        self.stored.possibly.contains(fix) || (self.standing == Standing::Approved && self.held.possibly.contains(fix))
+        self.stored.possibly.contains(fix)
+            || (self.standing == Standing::Approved && self.held.possibly.contains(fix))
     }
 }
 
@@ -118,6 +119,8 @@ impl Model {
     }
 
     pub(super) fn prune(&mut self, before: Millis, succeeded: bool) {
-        self.devices.values_mut().for_each(|device| device.prune(before, succeeded));
+        self.devices
+            .values_mut()
+            .for_each(|device| device.prune(before, succeeded));
     }
 }

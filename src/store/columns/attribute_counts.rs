@@ -31,9 +31,16 @@ impl AttributeCounts {
                 *counts.entry((key, kind)).or_default() += 1;
             }
         }
-        let common = counts.into_iter().filter(|(_, count)| count * RAREST >= fixes);
+        let common = counts
+            .into_iter()
+            .filter(|(_, count)| count * RAREST >= fixes);
         let named = common.map(|((key, kind), count)| ((key.to_string(), kind), count));
-        Self { fixes, counts: named.filter(|((name, _), _)| suits_a_column(name)).collect() }
+        Self {
+            fixes,
+            counts: named
+                .filter(|((name, _), _)| suits_a_column(name))
+                .collect(),
+        }
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
@@ -47,13 +54,19 @@ impl AttributeCounts {
     pub(crate) fn scale_to(&mut self, fixes: u64) {
         let share = fixes as f64 / self.fixes.max(1) as f64;
         self.counts.retain(|_, count| *count * RAREST >= self.fixes);
-        self.counts.values_mut().for_each(|count| *count = (*count as f64 * share).ceil() as u64);
+        self.counts
+            .values_mut()
+            .for_each(|count| *count = (*count as f64 * share).ceil() as u64);
         self.fixes = fixes;
     }
 
     /// The columns to write, in key order.
     pub(super) fn columns(&self) -> Vec<(String, Kind)> {
-        let mut by_count: Vec<_> = self.counts.iter().filter(|(_, count)| *count * RAREST >= self.fixes).collect();
+        let mut by_count: Vec<_> = self
+            .counts
+            .iter()
+            .filter(|(_, count)| *count * RAREST >= self.fixes)
+            .collect();
         by_count.sort_by_key(|(_, count)| Reverse(**count));
         let mut columns: Vec<(String, Kind)> = Vec::new();
         for ((name, kind), _) in by_count {
@@ -73,5 +86,7 @@ impl AttributeCounts {
 /// SQL engines fold case and need quotes around anything else.
 fn suits_a_column(name: &str) -> bool {
     (1..=MAX_NAME_BYTES).contains(&name.len())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+        && name
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
 }

@@ -50,7 +50,12 @@ impl Devices {
             SerializedPageWriter::new(&mut chunk).write_page(CompressedPage::new(page, bytes))
         };
         let num_values = devices.len() as u32;
-        write(Page::DictionaryPage { buf: ids.into(), num_values, encoding: Encoding::PLAIN, is_sorted: false })?;
+        write(Page::DictionaryPage {
+            buf: ids.into(),
+            num_values,
+            encoding: Encoding::PLAIN,
+            is_sorted: false,
+        })?;
         let data = write(Page::DataPage {
             buf: runs.into(),
             num_values: rows as u32,
@@ -61,9 +66,14 @@ impl Devices {
         })?;
         let chunk = Bytes::from(chunk.into_inner()?);
 
-        let [least, most] = [devices.first(), devices.last()].map(|end| end.map(|(id, _)| id.as_str().into()));
+        let [least, most] =
+            [devices.first(), devices.last()].map(|end| end.map(|(id, _)| id.as_str().into()));
         let metadata = ColumnChunkMetaData::builder(column)
-            .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
+            .set_encodings(vec![
+                Encoding::PLAIN,
+                Encoding::RLE,
+                Encoding::RLE_DICTIONARY,
+            ])
             .set_num_values(rows as i64)
             .set_total_compressed_size(chunk.len() as i64)
             .set_total_uncompressed_size(chunk.len() as i64)

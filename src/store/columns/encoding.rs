@@ -54,12 +54,15 @@ pub(super) fn properties<'a>(
     });
     let mut properties = base(effort)?.set_sorting_columns(Some(sorted_by.to_vec()));
     for (field, values) in integers {
-        if effort == Effort::Quick || delta_is_smaller(field, &values[..values.len().min(TRIAL_VALUES)])? {
+        if effort == Effort::Quick
+            || delta_is_smaller(field, &values[..values.len().min(TRIAL_VALUES)])?
+        {
             properties = with_delta(properties, field);
         }
         // An empty column keeps its statistics, by which readers skip it.
         if effort == Effort::Quick && field.is_optional() && !values.is_empty() {
-            properties = properties.set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
+            properties = properties
+                .set_column_statistics_enabled(field.name().into(), EnabledStatistics::None);
         }
     }
     Ok(properties.build())
@@ -69,11 +72,16 @@ pub(super) fn properties<'a>(
 fn delta_is_smaller(field: &TypePtr, values: &[i64]) -> Result<bool> {
     let levels = field.is_optional().then(|| vec![1; values.len()]);
     let size = |properties: WriterPropertiesBuilder| -> Result<i64> {
-        let mut file =
-            SerializedFileWriter::new(io::sink(), schema::group(vec![field.clone()])?, Arc::new(properties.build()))?;
+        let mut file = SerializedFileWriter::new(
+            io::sink(),
+            schema::group(vec![field.clone()])?,
+            Arc::new(properties.build()),
+        )?;
         let mut group = file.next_row_group()?;
         while let Some(mut column) = group.next_column()? {
-            column.typed::<Int64Type>().write_batch(values, levels.as_deref(), None)?;
+            column
+                .typed::<Int64Type>()
+                .write_batch(values, levels.as_deref(), None)?;
             column.close()?;
         }
         Ok(group.close()?.compressed_size())

@@ -12,7 +12,9 @@ use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::schema;
-use crate::fix::{AttributeWriter, Attributes, Degrees, Key, Millis, Point, Tenths, Track, Value, attributes};
+use crate::fix::{
+    AttributeWriter, Attributes, Degrees, Key, Millis, Point, Tenths, Track, Value, attributes,
+};
 use crate::format::json;
 
 /// Rows decoded at a time, few enough to stay in the processor's cache.
@@ -22,7 +24,8 @@ pub(crate) struct Footer(ParquetMetaData);
 
 impl Footer {
     pub(crate) fn read(file: &impl ChunkReader) -> Result<Self> {
-        let reader = ParquetMetaDataReader::new().with_offset_index_policy(PageIndexPolicy::Required);
+        let reader =
+            ParquetMetaDataReader::new().with_offset_index_policy(PageIndexPolicy::Required);
         reader.parse_and_finish(file).map(Self)
     }
 
@@ -32,15 +35,38 @@ impl Footer {
         columns.all(|column| column.compression() != Compression::UNCOMPRESSED)
     }
 
-    fn open_column<R: ChunkReader + 'static>(&self, file: &Arc<R>, group: usize, column: usize) -> Result<Column> {
+    fn open_column<R: ChunkReader + 'static>(
+        &self,
+        file: &Arc<R>,
+        group: usize,
+        column: usize,
+    ) -> Result<Column> {
         let rows = self.0.row_group(group).num_rows() as usize;
         let chunk = self.0.row_group(group).column(column);
-        let all_null = chunk.statistics().and_then(|statistics| statistics.null_count_opt()) == Some(rows as u64);
-        let locations = || self.0.page_index_for_row_group(group).page_locations(column).cloned();
-        let pages =
-            (!all_null).then(|| SerializedPageReader::new(file.clone(), chunk, rows, locations())).transpose()?;
-        let reader = pages.map(|pages| get_column_reader(chunk.column_descr_ptr(), Box::new(pages)));
-        Ok(Column { reader, present: vec![], integers: vec![], flags: vec![], floats: vec![], texts: vec![], next: 0 })
+        let all_null = chunk
+            .statistics()
+            .and_then(|statistics| statistics.null_count_opt())
+            == Some(rows as u64);
+        let locations = || {
+            self.0
+                .page_index_for_row_group(group)
+                .page_locations(column)
+                .cloned()
+        };
+        let pages = (!all_null)
+            .then(|| SerializedPageReader::new(file.clone(), chunk, rows, locations()))
+            .transpose()?;
+        let reader =
+            pages.map(|pages| get_column_reader(chunk.column_descr_ptr(), Box::new(pages)));
+        Ok(Column {
+            reader,
+            present: vec![],
+            integers: vec![],
+            flags: vec![],
+            floats: vec![],
+            texts: vec![],
+            next: 0,
+        })
     }
 }
 
@@ -65,7 +91,9 @@ impl Column {
             ($reader:expr, $values:expr) => {{
                 $values.clear();
                 $reader.skip_records(skip)?;
-                $reader.read_records(rows, Some(&mut self.present), None, &mut $values)?.0
+                $reader
+                    .read_records(rows, Some(&mut self.present), None, &mut $values)?
+                    .0
             }};
         }
         let read = match &mut self.reader {
@@ -79,7 +107,9 @@ impl Column {
         if read == rows {
             Ok(())
         } else {
-            Err(ParquetError::General("a column is short or of an unknown type".to_owned()))
+            Err(ParquetError::General(
+                "a column is short or of an unknown type".to_owned(),
+            ))
         }
     }
 
@@ -117,9 +147,13 @@ pub(crate) fn read_rows<R: ChunkReader + 'static>(
     out: &mut Track,
 ) -> Result<()> {
     let fields = footer.0.file_metadata().schema_descr().columns();
-    let names = fields.iter().skip(schema::FIRST_ATTRIBUTE).map(|field| field.name());
-    let keys: Vec<_> =
-        names.map(|name| Key::named(name.strip_prefix(schema::ATTRIBUTE_PREFIX).unwrap_or(name))).collect();
+    let names = fields
+        .iter()
+        .skip(schema::FIRST_ATTRIBUTE)
+        .map(|field| field.name());
+    let keys: Vec<_> = names
+        .map(|name| Key::named(name.strip_prefix(schema::ATTRIBUTE_PREFIX).unwrap_or(name)))
+        .collect();
     let mut group_start = 0;
     for (group, metadata) in footer.0.row_groups().iter().enumerate() {
         let group_end = group_start + metadata.num_rows() as usize;
@@ -136,7 +170,9 @@ pub(crate) fn read_rows<R: ChunkReader + 'static>(
             for rows in wanted {
                 for start in rows.clone().step_by(STRIDE_ROWS) {
                     let count = STRIDE_ROWS.min(rows.end - start);
-                    columns.iter_mut().try_for_each(|column| column.read(start - position, count))?;
+                    columns
+                        .iter_mut()
+                        .try_for_each(|column| column.read(start - position, count))?;
                     assemble(&mut columns, &keys, count, out)?;
                     position = start + count;
                 }
@@ -149,7 +185,19 @@ pub(crate) fn read_rows<R: ChunkReader + 'static>(
 
 /// `columns` are all but the device's, which the caller knows from its index.
 fn assemble(columns: &mut [Column], keys: &[Key<'_>], rows: usize, out: &mut Track) -> Result<()> {
-    let [time, lat, lon, speed, heading, altitude, satellites, valid, other, typed @ ..] = columns else {
+    let [
+        time,
+        lat,
+        lon,
+        speed,
+        heading,
+        altitude,
+        satellites,
+        valid,
+        other,
+        typed @ ..,
+    ] = columns
+    else {
         return Err(ParquetError::General("columns are missing".to_owned()));
     };
     let mut from_columns = Vec::new();
@@ -186,7 +234,10 @@ fn assemble(columns: &mut [Column], keys: &[Key<'_>], rows: usize, out: &mut Tra
 }
 
 /// Each device in the file, with its number of rows.
-pub(crate) fn read_devices<R: ChunkReader + 'static>(file: &Arc<R>, footer: &Footer) -> Result<Vec<(String, usize)>> {
+pub(crate) fn read_devices<R: ChunkReader + 'static>(
+    file: &Arc<R>,
+    footer: &Footer,
+) -> Result<Vec<(String, usize)>> {
     let mut devices: Vec<(String, usize)> = Vec::new();
     for (group, metadata) in footer.0.row_groups().iter().enumerate() {
         let mut column = footer.open_column(file, group, schema::DEVICE)?;

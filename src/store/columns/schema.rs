@@ -53,7 +53,12 @@ impl Kind {
     }
 }
 
-fn column(name: &str, kind: Kind, repetition: Repetition, logical: Option<LogicalType>) -> Result<TypePtr> {
+fn column(
+    name: &str,
+    kind: Kind,
+    repetition: Repetition,
+    logical: Option<LogicalType>,
+) -> Result<TypePtr> {
     let physical = match kind {
         Kind::Bool => Physical::BOOLEAN,
         Kind::Int => Physical::INT64,
@@ -62,14 +67,19 @@ fn column(name: &str, kind: Kind, repetition: Repetition, logical: Option<Logica
     };
     let mut builder = Type::primitive_type_builder(name, physical).with_repetition(repetition);
     if let Some(LogicalType::Decimal(decimal)) = &logical {
-        builder = builder.with_scale(decimal.scale).with_precision(decimal.precision);
+        builder = builder
+            .with_scale(decimal.scale)
+            .with_precision(decimal.precision);
     }
     let logical = logical.or((kind == Kind::Text).then_some(LogicalType::String));
     builder.with_logical_type(logical).build().map(Arc::new)
 }
 
 pub(super) fn group(fields: Vec<TypePtr>) -> Result<TypePtr> {
-    Type::group_type_builder("fix").with_fields(fields).build().map(Arc::new)
+    Type::group_type_builder("fix")
+        .with_fields(fields)
+        .build()
+        .map(Arc::new)
 }
 
 /// `attributes` are in key order, so that a row's are read back without sorting.
@@ -78,7 +88,12 @@ pub(super) fn fields(attributes: &[(String, Kind)]) -> Result<Vec<TypePtr>> {
     let decimal = |places| Some(LogicalType::decimal(places, 10));
     let fixed = [
         column("device", Kind::Text, Repetition::REQUIRED, None),
-        column("time", Kind::Int, Repetition::REQUIRED, Some(LogicalType::timestamp(true, TimeUnit::MILLIS))),
+        column(
+            "time",
+            Kind::Int,
+            Repetition::REQUIRED,
+            Some(LogicalType::timestamp(true, TimeUnit::MILLIS)),
+        ),
         column("lat", Kind::Int, Repetition::REQUIRED, decimal(7)),
         column("lon", Kind::Int, Repetition::REQUIRED, decimal(7)),
         column("speed_kmh", Kind::Int, Repetition::OPTIONAL, decimal(1)),
@@ -88,8 +103,13 @@ pub(super) fn fields(attributes: &[(String, Kind)]) -> Result<Vec<TypePtr>> {
         column("valid", Kind::Bool, Repetition::REQUIRED, None),
         column("attributes", Kind::Text, Repetition::OPTIONAL, None),
     ];
-    let typed = attributes
-        .iter()
-        .map(|(name, kind)| column(&format!("{ATTRIBUTE_PREFIX}{name}"), *kind, Repetition::OPTIONAL, None));
+    let typed = attributes.iter().map(|(name, kind)| {
+        column(
+            &format!("{ATTRIBUTE_PREFIX}{name}"),
+            *kind,
+            Repetition::OPTIONAL,
+            None,
+        )
+    });
     fixed.into_iter().chain(typed).collect()
 }

@@ -49,10 +49,16 @@ impl Column {
     fn extend_optional(&mut self, points: &[Point], value: impl Fn(&Point) -> Option<i32>) {
         if points.iter().all(|point| value(point).is_some()) {
             self.present.resize(self.present.len() + points.len(), 1);
-            self.integers.extend(points.iter().map(|point| i64::from(value(point).unwrap_or_default())));
+            self.integers.extend(
+                points
+                    .iter()
+                    .map(|point| i64::from(value(point).unwrap_or_default())),
+            );
         } else {
-            self.present.extend(points.iter().map(|point| i16::from(value(point).is_some())));
-            self.integers.extend(points.iter().filter_map(value).map(i64::from));
+            self.present
+                .extend(points.iter().map(|point| i16::from(value(point).is_some())));
+            self.integers
+                .extend(points.iter().filter_map(value).map(i64::from));
         }
     }
 
@@ -68,7 +74,9 @@ impl Column {
             (Kind::Int, Value::Int(integer)) => self.integers.push(integer),
             (Kind::Bool, Value::Bool(flag)) => self.flags.push(flag),
             (Kind::Float, Value::Float(number)) => self.floats.push(number),
-            (Kind::Float, Value::Int(integer)) if integer.unsigned_abs() <= Value::LARGEST_EXACT as u64 => {
+            (Kind::Float, Value::Int(integer))
+                if integer.unsigned_abs() <= Value::LARGEST_EXACT as u64 =>
+            {
                 self.floats.push(integer as f64);
             }
             (Kind::Text, Value::Text(text)) => self.push_text(text.as_bytes()),
@@ -81,15 +89,23 @@ impl Column {
     fn flush(&mut self, writer: &mut SerializedColumnWriter<'_>) -> Result<()> {
         let present = self.optional.then_some(&self.present[..]);
         match self.kind {
-            Kind::Int => writer.typed::<Int64Type>().write_batch(&self.integers, present, None)?,
-            Kind::Bool => writer.typed::<BoolType>().write_batch(&self.flags, present, None)?,
-            Kind::Float => writer.typed::<DoubleType>().write_batch(&self.floats, present, None)?,
+            Kind::Int => writer
+                .typed::<Int64Type>()
+                .write_batch(&self.integers, present, None)?,
+            Kind::Bool => writer
+                .typed::<BoolType>()
+                .write_batch(&self.flags, present, None)?,
+            Kind::Float => writer
+                .typed::<DoubleType>()
+                .write_batch(&self.floats, present, None)?,
             Kind::Text => {
                 let text = Bytes::from(mem::take(&mut self.text));
                 let mut start = 0;
                 let value = |end| ByteArray::from(text.slice(mem::replace(&mut start, end)..end));
                 let values: Vec<_> = self.text_ends.drain(..).map(value).collect();
-                writer.typed::<ByteArrayType>().write_batch(&values, present, None)?
+                writer
+                    .typed::<ByteArrayType>()
+                    .write_batch(&values, present, None)?
             }
         };
         self.present.clear();
@@ -117,12 +133,22 @@ pub(crate) struct Writer<W: Write + Send> {
 }
 
 impl<W: Write + Send> Writer<W> {
-    pub(crate) fn new(sink: W, attribute_counts: &AttributeCounts, effort: Effort) -> io::Result<Self> {
+    pub(crate) fn new(
+        sink: W,
+        attribute_counts: &AttributeCounts,
+        effort: Effort,
+    ) -> io::Result<Self> {
         let attributes = attribute_counts.columns();
         let fields = schema::fields(&attributes)?;
-        let columns = fields.iter().map(|field| Column::new(Kind::of_field(field), field.is_optional())).collect();
+        let columns = fields
+            .iter()
+            .map(|field| Column::new(Kind::of_field(field), field.is_optional()))
+            .collect();
         let attribute_names: Vec<_> = attributes.into_iter().map(|(name, _)| name).collect();
-        let attribute_codes = attribute_names.iter().map(|name| Key::named(name).code()).collect();
+        let attribute_codes = attribute_names
+            .iter()
+            .map(|name| Key::named(name).code())
+            .collect();
         Ok(Self {
             sink: Some(sink),
             file: None,
@@ -141,14 +167,23 @@ impl<W: Write + Send> Writer<W> {
         let points = fixes.points();
         let columns = &mut self.columns;
         self.devices.push(device, points.len());
-        columns[schema::TIME].integers.extend(points.iter().map(|point| point.time.get()));
-        columns[schema::LAT].integers.extend(points.iter().map(|point| i64::from(point.lat.0)));
-        columns[schema::LON].integers.extend(points.iter().map(|point| i64::from(point.lon.0)));
+        columns[schema::TIME]
+            .integers
+            .extend(points.iter().map(|point| point.time.get()));
+        columns[schema::LAT]
+            .integers
+            .extend(points.iter().map(|point| i64::from(point.lat.0)));
+        columns[schema::LON]
+            .integers
+            .extend(points.iter().map(|point| i64::from(point.lon.0)));
         columns[schema::SPEED].extend_optional(points, |point| point.speed_kmh.raw());
         columns[schema::HEADING].extend_optional(points, |point| point.heading.raw());
         columns[schema::ALTITUDE].extend_optional(points, |point| point.altitude_m.raw());
-        columns[schema::SATELLITES].extend_optional(points, |point| point.satellites.map(i32::from));
-        columns[schema::VALID].flags.extend(points.iter().map(|point| point.valid));
+        columns[schema::SATELLITES]
+            .extend_optional(points, |point| point.satellites.map(i32::from));
+        columns[schema::VALID]
+            .flags
+            .extend(points.iter().map(|point| point.valid));
         self.push_attributes(fixes);
         self.rows += fixes.len();
         self.bytes += fixes.weight(0..fixes.len());
@@ -160,10 +195,16 @@ impl<W: Write + Send> Writer<W> {
 
     fn push_attributes(&mut self, fixes: &Track) {
         let named = self.attribute_names.iter().zip(&self.attribute_codes);
-        let keys: Vec<_> = named.map(|(name, code)| code.map_or(Key::Text(name), Key::Coded)).collect();
+        let keys: Vec<_> = named
+            .map(|(name, code)| code.map_or(Key::Text(name), Key::Coded))
+            .collect();
         let columns = &mut self.columns[schema::OTHER_ATTRIBUTES..];
-        columns.iter_mut().for_each(|column| column.present.resize(self.rows + fixes.len(), 0));
-        let (other, typed) = columns.split_first_mut().expect("the JSON column is always there");
+        columns
+            .iter_mut()
+            .for_each(|column| column.present.resize(self.rows + fixes.len(), 0));
+        let (other, typed) = columns
+            .split_first_mut()
+            .expect("the JSON column is always there");
         let mut left_over = Vec::new();
         let mut object = Vec::new();
         for (row, fix) in (self.rows..).zip(fixes.iter()) {
@@ -171,7 +212,9 @@ impl<W: Write + Send> Writer<W> {
             let mut next = 0;
             // Most fixes have the columns' own attributes, all of them plain.
             for (code, column) in self.attribute_codes.iter().zip(typed.iter_mut()) {
-                let Some(value) = code.and_then(|code| rest.take_plain(code)) else { break };
+                let Some(value) = code.and_then(|code| rest.take_plain(code)) else {
+                    break;
+                };
                 if !column.set(row, value) {
                     attributes::encode(keys[next], value, &mut left_over);
                 }
@@ -198,11 +241,20 @@ impl<W: Write + Send> Writer<W> {
 
     fn flush_group(&mut self) -> Result<()> {
         if let Some(sink) = self.sink.take() {
-            let integers = self.fields.iter().zip(&self.columns).filter(|(_, column)| column.kind == Kind::Int);
-            let properties =
-                encoding::properties(self.effort, integers.map(|(field, column)| (field, &column.integers[..])))?;
-            self.file =
-                Some(SerializedFileWriter::new(sink, schema::group(self.fields.clone())?, Arc::new(properties))?);
+            let integers = self
+                .fields
+                .iter()
+                .zip(&self.columns)
+                .filter(|(_, column)| column.kind == Kind::Int);
+            let properties = encoding::properties(
+                self.effort,
+                integers.map(|(field, column)| (field, &column.integers[..])),
+            )?;
+            self.file = Some(SerializedFileWriter::new(
+                sink,
+                schema::group(self.fields.clone())?,
+                Arc::new(properties),
+            )?);
         }
         let Some(file) = self.file.as_mut().filter(|_| self.rows > 0) else {
             return Ok(());

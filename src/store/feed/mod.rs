@@ -37,7 +37,10 @@ pub(crate) struct Cursor {
 /// Some of a device's times, all on one UTC day.
 #[derive(Debug)]
 pub(crate) struct Change {
-    #[cfg_attr(not(test), expect(dead_code, reason = "the views' worker needs only the days"))]
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "the views' worker needs only the days")
+    )]
     pub device: String,
     pub time: TimeRange,
 }
@@ -48,14 +51,23 @@ struct Changes(BTreeMap<(String, Day), TimeRange>);
 
 impl Changes {
     fn add(&mut self, device: &str, first: Millis, last: Millis) {
-        let added = TimeRange { from: first, to: last.plus(1) };
-        let time = self.0.entry((device.to_owned(), first.day())).or_insert(added);
+        let added = TimeRange {
+            from: first,
+            to: last.plus(1),
+        };
+        let time = self
+            .0
+            .entry((device.to_owned(), first.day()))
+            .or_insert(added);
         time.from = time.from.min(added.from);
         time.to = time.to.max(added.to);
     }
 
     fn into_list(self) -> Vec<Change> {
-        self.0.into_iter().map(|((device, _), time)| Change { device, time }).collect()
+        self.0
+            .into_iter()
+            .map(|((device, _), time)| Change { device, time })
+            .collect()
     }
 }
 
@@ -77,7 +89,10 @@ impl Page {
         if self.snapshot.files.damage_count() == self.damage_count {
             self.end
         } else {
-            Cursor { last_tombstone: self.end.last_tombstone, ..self.start }
+            Cursor {
+                last_tombstone: self.end.last_tombstone,
+                ..self.start
+            }
         }
     }
 }
@@ -95,7 +110,10 @@ impl Store {
             end.rewind_to_repaired_segments(snapshot);
             let heads_have_more = end.tail_heads(snapshot, &mut changes);
             end.sweep_segments(snapshot, all_visible, &mut changes)?;
-            assert!(end.watermark <= end.tailed, "the watermark has passed fixes that may be in a head");
+            assert!(
+                end.watermark <= end.tailed,
+                "the watermark has passed fixes that may be in a head"
+            );
             Ok(Page {
                 removals,
                 changes: changes.into_list(),
@@ -112,10 +130,15 @@ impl Store {
 impl Cursor {
     fn take_removals(&mut self, snapshot: &Snapshot) -> Vec<Removal> {
         let tombstones = &snapshot.tombstones;
-        let mut new: Vec<_> = tombstones.iter().filter(|tombstone| tombstone.number > self.last_tombstone).collect();
+        let mut new: Vec<_> = tombstones
+            .iter()
+            .filter(|tombstone| tombstone.number > self.last_tombstone)
+            .collect();
         new.sort_by_key(|tombstone| tombstone.number);
         self.last_tombstone = tombstones.last_number;
-        new.into_iter().map(|tombstone| tombstone.removal.clone()).collect()
+        new.into_iter()
+            .map(|tombstone| tombstone.removal.clone())
+            .collect()
     }
 
     /// Says whether the heads have more than a page.
@@ -131,7 +154,9 @@ impl Cursor {
         let has_more = records.len() > RECORDS_PER_PAGE;
         records.truncate(RECORDS_PER_PAGE);
         for (stamp, head) in records {
-            head.bundles_at(stamp, |bundle| changes.add(bundle.device, bundle.earliest, bundle.latest));
+            head.bundles_at(stamp, |bundle| {
+                changes.add(bundle.device, bundle.earliest, bundle.latest)
+            });
             self.tailed = stamp;
         }
         if !has_more {

@@ -26,7 +26,10 @@ impl Cursor {
     /// A segment that is no longer damaged may have been merged since, so its runs are found by stamp.
     pub(super) fn rewind_to_repaired_segments(&mut self, snapshot: &Snapshot) {
         let is_damaged = |id: u64| {
-            let mut segments = snapshot.partitions.values().flat_map(|segments| segments.iter());
+            let mut segments = snapshot
+                .partitions
+                .values()
+                .flat_map(|segments| segments.iter());
             segments.any(|segment| segment.entry.id == id && segment.is_damaged())
         };
         let repaired = self.skipped.iter().filter(|(id, _)| !is_damaged(**id));
@@ -49,13 +52,18 @@ impl Cursor {
             partition: Partition::Undated,
             from_device: String::new(),
         });
-        let days = snapshot.partitions.keys().rev().filter(|partition| **partition != Partition::Undated);
+        let days = snapshot
+            .partitions
+            .keys()
+            .rev()
+            .filter(|partition| **partition != Partition::Undated);
         let in_order = [Partition::Undated].into_iter().chain(days.copied());
         let is_ahead = |partition: &Partition| match sweep.partition {
             Partition::Undated => true,
             current => *partition != Partition::Undated && *partition <= current,
         };
-        let has_news = |partition: &Partition| !self.unseen_segments(snapshot, *partition).is_empty();
+        let has_news =
+            |partition: &Partition| !self.unseen_segments(snapshot, *partition).is_empty();
         let mut ahead = in_order.filter(is_ahead).filter(has_news);
         let Some(partition) = ahead.next() else {
             self.watermark = self.watermark.max(sweep.goal);
@@ -67,9 +75,19 @@ impl Cursor {
         }
         let next_device = self.sweep_partition(snapshot, partition, sweep.from_device, changes)?;
         match (next_device, next_partition) {
-            (Some(from_device), _) => self.sweep = Some(Sweep { goal: sweep.goal, partition, from_device }),
+            (Some(from_device), _) => {
+                self.sweep = Some(Sweep {
+                    goal: sweep.goal,
+                    partition,
+                    from_device,
+                })
+            }
             (None, Some(partition)) => {
-                self.sweep = Some(Sweep { goal: sweep.goal, partition, from_device: String::new() });
+                self.sweep = Some(Sweep {
+                    goal: sweep.goal,
+                    partition,
+                    from_device: String::new(),
+                });
             }
             (None, None) => self.watermark = self.watermark.max(sweep.goal),
         }
@@ -77,8 +95,15 @@ impl Cursor {
     }
 
     fn unseen_segments(&self, snapshot: &Snapshot, partition: Partition) -> Vec<Arc<Segment>> {
-        let segments = snapshot.partitions.get(&partition).into_iter().flat_map(|segments| segments.iter());
-        segments.filter(|segment| segment.entry.last_stamp > self.watermark).cloned().collect()
+        let segments = snapshot
+            .partitions
+            .get(&partition)
+            .into_iter()
+            .flat_map(|segments| segments.iter());
+        segments
+            .filter(|segment| segment.entry.last_stamp > self.watermark)
+            .cloned()
+            .collect()
     }
 
     /// Returns the device to go on from, if the page cannot take them all.
@@ -90,24 +115,41 @@ impl Cursor {
         changes: &mut Changes,
     ) -> Result<Option<String>> {
         let unseen = self.unseen_segments(snapshot, partition);
-        let (damaged, sound): (Vec<_>, Vec<_>) = unseen.into_iter().partition(|segment| segment.is_damaged());
+        let (damaged, sound): (Vec<_>, Vec<_>) =
+            unseen.into_iter().partition(|segment| segment.is_damaged());
         for segment in damaged {
-            self.skipped.entry(segment.entry.id).or_insert(self.watermark);
+            self.skipped
+                .entry(segment.entry.id)
+                .or_insert(self.watermark);
         }
         let sources: Vec<_> = sound.iter().cloned().map(RunSource::Segment).collect();
-        let selection = Selection { from_device, ..Selection::all(TimeRange::ALL) };
+        let selection = Selection {
+            from_device,
+            ..Selection::all(TimeRange::ALL)
+        };
         let (runs, next_device) = plan(&sources, selection.clone())?;
         if partition == Partition::Undated {
             // Its runs span years, so only the fixes tell their days.
-            let planned = Selection { to_device: next_device.clone(), ..selection };
+            let planned = Selection {
+                to_device: next_device.clone(),
+                ..selection
+            };
             Snapshot::of(&snapshot.files, None, &sound).scan(&planned, |chunk| {
-                for point in chunk.fixes.points().iter().filter(|_| chunk.stamp > self.watermark) {
+                for point in chunk
+                    .fixes
+                    .points()
+                    .iter()
+                    .filter(|_| chunk.stamp > self.watermark)
+                {
                     changes.add(chunk.device, point.time, point.time);
                 }
                 Ok(ControlFlow::Continue(()))
             })?;
         } else {
-            for planned in runs.iter().filter(|planned| planned.run.stamp > self.watermark) {
+            for planned in runs
+                .iter()
+                .filter(|planned| planned.run.stamp > self.watermark)
+            {
                 changes.add(&planned.device, planned.run.first, planned.run.last);
             }
         }

@@ -14,7 +14,9 @@ pub(crate) struct Answer {
 
 impl Answer {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        self.head
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -22,25 +24,47 @@ impl Answer {
     }
 
     pub(crate) fn json(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_else(|_| panic!("{}\n{}", self.head, self.text()))
+        serde_json::from_slice(&self.body)
+            .unwrap_or_else(|_| panic!("{}\n{}", self.head, self.text()))
     }
 }
 
 impl Server {
     /// `request` is a method and a target.
-    pub(crate) fn http(&self, listener: &str, request: &str, headers: &[&str], body: impl AsRef<[u8]>) -> Answer {
+    pub(crate) fn http(
+        &self,
+        listener: &str,
+        request: &str,
+        headers: &[&str],
+        body: impl AsRef<[u8]>,
+    ) -> Answer {
         let mut wire = self.connect(listener);
         let body = body.as_ref();
-        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        let headers: String = headers
+            .iter()
+            .map(|header| format!("{header}\r\n"))
+            .collect();
         // The server may refuse a body before it has all been sent.
         _ = wire.0.write_all(
-            &[format!("{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body]
-                .concat(),
+            &[
+                format!(
+                    "{request} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n",
+                    body.len()
+                )
+                .as_bytes(),
+                body,
+            ]
+            .concat(),
         );
         let mut whole = wire.rest();
-        let body = whole.split_off(memchr::memmem::find(&whole, b"\r\n\r\n").expect("an HTTP answer") + 4);
+        let body =
+            whole.split_off(memchr::memmem::find(&whole, b"\r\n\r\n").expect("an HTTP answer") + 4);
         let head = String::from_utf8(whole).unwrap();
-        Answer { status: head[9..12].parse().unwrap(), head, body }
+        Answer {
+            status: head[9..12].parse().unwrap(),
+            head,
+            body,
+        }
     }
 
     pub(crate) fn get(&self, target: &str) -> Answer {
@@ -48,6 +72,11 @@ impl Server {
     }
 
     pub(crate) fn post(&self, content_type: &str, body: impl AsRef<[u8]>) -> Answer {
-        self.http("ingest", "POST /api/v1/fixes", &[&format!("Content-Type: {content_type}")], body)
+        self.http(
+            "ingest",
+            "POST /api/v1/fixes",
+            &[&format!("Content-Type: {content_type}")],
+            body,
+        )
     }
 }

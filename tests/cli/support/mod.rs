@@ -31,9 +31,20 @@ pub(crate) fn now_ms() -> i64 {
 }
 
 pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut files: Vec<_> =
-        entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect();
+    let entries = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let mut files: Vec<_> = entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect();
     files.sort();
     files
 }
@@ -48,7 +59,11 @@ impl Depot {
     /// `settings` are dotted keys, and replace the tests' own: free ports, UTC and a small reserve.
     pub(crate) fn new(settings: &str) -> Self {
         let folder = TempDir::new().unwrap();
-        let depot = Self { data: folder.path().join("data"), environment: Vec::new(), folder };
+        let depot = Self {
+            data: folder.path().join("data"),
+            environment: Vec::new(),
+            folder,
+        };
         depot.configure(settings);
         depot
     }
@@ -57,16 +72,24 @@ impl Depot {
     pub(crate) fn copy(&self) -> Self {
         let copy = Self::new("");
         let mut command = Command::new("cp");
-        command.arg("--archive").arg(self.folder.path().join(".")).arg(copy.folder.path());
+        command
+            .arg("--archive")
+            .arg(self.folder.path().join("."))
+            .arg(copy.folder.path());
         assert!(command.status().unwrap().success());
         copy
     }
 
     pub(crate) fn configure(&self, settings: &str) {
-        let listeners =
-            ["web", "ingest", "teltonika", "gt06", "wialon"].map(|name| format!("listen.{name} = '127.0.0.1:0'"));
-        let ours = listeners.iter().map(String::as_str).chain(["time_zone = 'UTC'", "store.min_free_disk = '8MiB'"]);
-        let kept: Vec<_> = ours.filter(|line| !settings.contains(line.split(' ').next().unwrap())).collect();
+        let listeners = ["web", "ingest", "teltonika", "gt06", "wialon"]
+            .map(|name| format!("listen.{name} = '127.0.0.1:0'"));
+        let ours = listeners
+            .iter()
+            .map(String::as_str)
+            .chain(["time_zone = 'UTC'", "store.min_free_disk = '8MiB'"]);
+        let kept: Vec<_> = ours
+            .filter(|line| !settings.contains(line.split(' ').next().unwrap()))
+            .collect();
         self.write("trackyard.toml", format!("{}\n{settings}", kept.join("\n")));
     }
 
@@ -77,8 +100,14 @@ impl Depot {
     /// The words of `line` are its arguments. Files are relative to the depot's folder.
     pub(crate) fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_trackyard"));
-        command.current_dir(&self.folder).args(["--config", "trackyard.toml", "--data-dir"]).arg(&self.data);
-        command.args(line.split_whitespace()).envs(self.environment.clone()).stdin(Stdio::null());
+        command
+            .current_dir(&self.folder)
+            .args(["--config", "trackyard.toml", "--data-dir"])
+            .arg(&self.data);
+        command
+            .args(line.split_whitespace())
+            .envs(self.environment.clone())
+            .stdin(Stdio::null());
         command
     }
 
@@ -129,8 +158,14 @@ impl Depot {
             .spawn()
             .unwrap();
         let mut greeting = BufReader::new(process.stdout.take().unwrap()).lines();
-        assert!(greeting.any(|line| line.unwrap().starts_with("Ready")), "the server did not start");
-        Server { process, listen: self.json("status")["listen"].take() }
+        assert!(
+            greeting.any(|line| line.unwrap().starts_with("Ready")),
+            "the server did not start"
+        );
+        Server {
+            process,
+            listen: self.json("status")["listen"].take(),
+        }
     }
 }
 
@@ -150,13 +185,18 @@ impl Drop for Server {
 impl Server {
     pub(crate) fn stop(mut self) {
         kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
-        wait_until("the server stops", || self.process.try_wait().unwrap().is_some());
+        wait_until("the server stops", || {
+            self.process.try_wait().unwrap().is_some()
+        });
         assert!(self.process.wait().unwrap().success());
     }
 
     /// On loopback, whatever the listener is bound to.
     pub(crate) fn address(&self, listener: &str) -> String {
-        self.listen[listener].as_str().unwrap().replace("0.0.0.0", "127.0.0.1")
+        self.listen[listener]
+            .as_str()
+            .unwrap()
+            .replace("0.0.0.0", "127.0.0.1")
     }
 
     pub(crate) fn connect(&self, listener: &str) -> Wire {
@@ -168,19 +208,33 @@ impl Server {
     }
 
     pub(crate) fn has_alarm(&self, name: &str) -> bool {
-        self.status()["alarms"].as_array().unwrap().iter().any(|alarm| alarm["name"] == name)
+        self.status()["alarms"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|alarm| alarm["name"] == name)
     }
 
     pub(crate) fn metric(&self, name: &str) -> f64 {
         let metrics = self.get("/metrics");
-        let value = metrics.text().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        value.unwrap_or_else(|| panic!("there is no {name}")).parse().unwrap()
+        let value = metrics
+            .text()
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value
+            .unwrap_or_else(|| panic!("there is no {name}"))
+            .parse()
+            .unwrap()
     }
 
     /// Waits until queries see all that has been acknowledged.
     pub(crate) fn settle(&self) {
         wait_until("the lanes are empty", || {
-            self.status()["lanes"].as_object().unwrap().values().all(|lane| lane["depth"] == 0)
+            self.status()["lanes"]
+                .as_object()
+                .unwrap()
+                .values()
+                .all(|lane| lane["depth"] == 0)
         });
     }
 }
@@ -198,7 +252,11 @@ impl Wire {
     /// None if the connection ends first.
     pub(crate) fn exchange(&mut self, message: &[u8], reply_len: usize) -> Option<Vec<u8>> {
         let mut reply = vec![0; reply_len];
-        self.0.write_all(message).and_then(|()| self.0.read_exact(&mut reply)).ok().map(|()| reply)
+        self.0
+            .write_all(message)
+            .and_then(|()| self.0.read_exact(&mut reply))
+            .ok()
+            .map(|()| reply)
     }
 
     /// All that comes before the server closes the connection.

@@ -88,6 +88,7 @@ impl Wire {
 
     /// Says whether the records were acknowledged.
     pub(crate) fn send(&mut self, records: &[Record]) -> bool {
-        self.exchange(&packet(records), 4).is_some_and(|ack| ack == [0, 0, 0, records.len() as u8])
+        self.exchange(&packet(records), 4)
+            .is_some_and(|ack| ack == [0, 0, 0, records.len() as u8])
     }
 }

@@ -19,7 +19,9 @@ const NOW: Millis = Millis::new(1_800_000_000_000);
 
 static CHOSEN: LazyLock<(&Protocol, &Listener)> = LazyLock::new(|| {
     let name = std::env::var("DECODER").unwrap_or_default();
-    protocol::listeners().find(|(protocol, _)| protocol.name == name).expect("DECODER names a protocol")
+    protocol::listeners()
+        .find(|(protocol, _)| protocol.name == name)
+        .expect("DECODER names a protocol")
 });
 
 /// Gives each protocol a folder in `corpus`, with a sound conversation in it.
@@ -28,7 +30,11 @@ fn write_seeds(corpus: &Path) {
     for (protocol, listener) in protocol::listeners() {
         let folder = corpus.join(protocol.name);
         fs::create_dir_all(&folder).unwrap();
-        fs::write(folder.join("conversation"), (listener.encode_conversation)("356307042441013", &[point])).unwrap();
+        fs::write(
+            folder.join("conversation"),
+            (listener.encode_conversation)("356307042441013", &[point]),
+        )
+        .unwrap();
     }
 }
 
@@ -43,13 +49,41 @@ fn feed(mut input: &[u8], device: Option<&str>) {
         match decoder.decode(input, &mut session) {
             Step::NeedMore | Step::Close(_) => break,
             Step::Consumed(len) | Step::Corrupt(len) => input = &input[len..],
-            Step::Login { len, device, .. } => (input, session.device) = (&input[len..], Some(device)),
+            Step::Login { len, device, .. } => {
+                (input, session.device) = (&input[len..], Some(device))
+            }
         }
     }
-    assert!(session.parcel.batch.spans().all(|span| !span.rows.is_empty()));
-    assert_eq!(session.parcel.batch.spans().map(|span| span.rows.len()).sum::<usize>(), session.parcel.batch.len());
-    for mut attributes in session.parcel.batch.fixes().iter().map(|fix| fix.attributes) {
-        assert!(attributes.by_ref().map(|(key, _)| key).is_sorted_by(|a, b| a < b) && attributes.0.is_empty());
+    assert!(
+        session
+            .parcel
+            .batch
+            .spans()
+            .all(|span| !span.rows.is_empty())
+    );
+    assert_eq!(
+        session
+            .parcel
+            .batch
+            .spans()
+            .map(|span| span.rows.len())
+            .sum::<usize>(),
+        session.parcel.batch.len()
+    );
+    for mut attributes in session
+        .parcel
+        .batch
+        .fixes()
+        .iter()
+        .map(|fix| fix.attributes)
+    {
+        assert!(
+            attributes
+                .by_ref()
+                .map(|(key, _)| key)
+                .is_sorted_by(|a, b| a < b)
+                && attributes.0.is_empty()
+        );
     }
 }
 
