@@ -9,6 +9,7 @@ mod day_totals;
 mod keys;
 mod reading;
 mod removal;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -80,8 +81,9 @@ pub(crate) struct Views {
     db: Arc<Db>,
     store: Arc<Store>,
     settings: Settings,
-    /// Keeps a view from before a removal from being stored after that has dropped the others.
-    writing: Mutex<()>,
+    /// How often all have been forgotten. It is held across each write, so that nothing from before a
+    /// removal is stored after that has dropped the rest.
+    resets: Mutex<u64>,
 }
 
 impl Views {
@@ -90,13 +92,13 @@ impl Views {
             db,
             store,
             settings,
-            writing: Mutex::default(),
+            resets: Mutex::default(),
         }
     }
 
     /// Commits what was worked out at `stamp`, unless a removal has begun since. Says whether it did.
     fn keep(&self, write: Write, stamp: Stamp) -> db::Result<bool> {
-        let _writing = self.writing.lock();
+        let _writing = self.resets.lock();
         if self.store.removal_generation() > stamp {
             return Ok(false);
         }

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::{View, Views, keys};
-use crate::db::{self, Family, Write};
+use crate::db::{self, Family, Write, record};
 use crate::fix::TimeRange;
 use crate::store::{Result, Selection, Snapshot, Stamp};
 
@@ -58,6 +58,10 @@ struct ViewDate {
 }
 
 impl ViewDate {
+    fn is_whole(&self, snapshot: &Snapshot, device: &str) -> bool {
+        snapshot.is_whole(&Selection::device(device, self.seen))
+    }
+
     /// Finishing a removal drops the views that it touches. Until then they are not used or kept.
     fn is_being_removed(&self, snapshot: &Snapshot, device: &str) -> bool {
         let mut touching = snapshot
@@ -69,6 +73,7 @@ impl ViewDate {
 
 impl Views {
     /// Brings the `wanted` devices up to date for as long as `may_go_on`, and gives the others as they are.
+    /// A device whose fixes are all in damaged segments is left out.
     pub(crate) fn on_date<V: View>(
         &self,
         date: Date,
@@ -97,7 +102,7 @@ impl Views {
             .store
             .read(|snapshot| snapshot.devices_in(&Selection::all(view_date.seen)))?;
 
-        // A device that has a view and no run has no fixes: a run of other days once spanned this one.
+        // A device that has a view and no run is left out: a run of other days once spanned this one.
         let mut by_device = ByDevice::<V>::new();
         let mut scans = Scans::default();
         for (device, (fixes, changed)) in with_runs {
@@ -115,10 +120,18 @@ impl Views {
             by_device.insert(device, day);
         }
         for scan in scans.longest_outdated_first().take_while(|_| may_go_on()) {
-            by_device.extend(
-                self.store
-                    .read(|snapshot| self.refresh::<V>(snapshot, &view_date, &scan.devices))?,
-            );
+            let refresh =
+                |snapshot: &Snapshot| self.refresh::<V>(snapshot, &view_date, &scan.devices);
+            by_device.extend(self.store.read(refresh)?);
+        }
+        // A view that looks current may lack what a damaged segment has hidden since.
+        let snapshot = self.store.snapshot();
+        if !snapshot.is_whole(&Selection::all(view_date.seen)) {
+            for (device, day) in &mut by_device {
+                if !view_date.is_whole(&snapshot, device) {
+                    day.freshness = Freshness::Damaged;
+                }
+            }
         }
         Ok(by_device)
     }
@@ -142,13 +155,16 @@ impl Views {
     /// Those that are damaged, or that another version wrote in another shape, count as missing.
     fn stored<V: View>(&self, date: Date) -> db::Result<BTreeMap<String, Stored<V::Value>>> {
         let mut stored = BTreeMap::new();
-        let read = self.db.each(
-            Family::Views,
-            &keys::view(date, V::NAME, ""),
-            |device, view| {
+        let prefix = keys::view(date, V::NAME, "");
+        let read = self.db.scan(Family::Views, &prefix, None, |key, record| {
+            let Some(device) = key.strip_prefix(&prefix[..]) else {
+                return Ok(ControlFlow::Break(()));
+            };
+            if let Ok(view) = record::decode(record) {
                 stored.insert(String::from_utf8_lossy(device).into_owned(), view);
-            },
-        );
+            }
+            Ok(ControlFlow::Continue(()))
+        });
         match read {
             Err(error) if !error.is_damage() => Err(error),
             _ => Ok(stored),
@@ -162,12 +178,15 @@ impl Views {
         view_date: &ViewDate,
         devices: &[String],
     ) -> Result<ByDevice<V>> {
+        // Asked before as well as after, since a repair may put a segment back during the fold.
+        let is_whole = |device: &String| view_date.is_whole(snapshot, device);
+        let were_whole: Vec<_> = devices.iter().map(is_whole).collect();
         let values = self.fold::<V>(snapshot, view_date, devices)?;
         metrics::counter!("trackyard_device_days_derived_total").increment(devices.len() as u64);
         let mut by_device = ByDevice::<V>::new();
         let mut write = Write::default();
-        for (device, value) in devices.iter().zip(values) {
-            let freshness = if !snapshot.is_whole(&Selection::device(device, view_date.seen)) {
+        for ((device, value), was_whole) in devices.iter().zip(values).zip(were_whole) {
+            let freshness = if !was_whole || !is_whole(device) {
                 Freshness::Damaged
             } else if view_date.is_being_removed(snapshot, device) {
                 Freshness::NotStored

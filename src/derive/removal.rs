@@ -35,7 +35,7 @@ impl Views {
         let start = keys::dated(keys::VIEW, reach.from.date_in(&self.settings.zone));
         let end = keys::after(keys::VIEW, reach.to.date_in(&self.settings.zone));
         // Whoever takes the lock from now on sees the tombstone, and stores nothing that it touches.
-        drop(self.writing.lock());
+        drop(self.resets.lock());
         let mut write = Write::default();
         let Some(device) = removal.device() else {
             write.delete_range(Family::Views, start, end);
@@ -58,7 +58,8 @@ impl Views {
     pub(crate) fn forget_all(&self) -> Result<()> {
         let mut write = Write::default();
         write.clear(Family::Views);
-        let _writing = self.writing.lock();
+        let mut resets = self.resets.lock();
+        *resets += 1;
         self.db.commit(write)
     }
 }

@@ -1,11 +1,14 @@
 //! On a real store and a simulated clock.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::civil::date;
+use serde::de::IgnoredAny;
 use tempfile::TempDir;
 
 use super::*;
+use crate::db::Family;
 use crate::fix::{Attributes, Batch, Degrees, Fix, LaneId, Packed, Point, Receipt, Source};
 use crate::os::simulated::{self, World};
 use crate::store::{QueuePosition, Recovery, Removal};
@@ -180,4 +183,40 @@ fn an_erasure_reaches_a_view_that_it_has_never_heard_of() {
     assert_eq!(depot.stored::<Count<1>>(), [Some(2), None]);
     depot.catch_up(FIRST_VERSION, "");
     assert_eq!(depot.stored::<Count<1>>(), [Some(2), Some(2)]);
+}
+
+impl Views {
+    pub(crate) fn stored_dates(&self) -> BTreeSet<Date> {
+        let mut dates = BTreeSet::new();
+        let note_date = |key: &[u8], _: IgnoredAny| dates.extend(keys::parse_date(&key[..4]));
+        self.db.each(Family::Views, keys::VIEW, note_date).unwrap();
+        dates
+    }
+}
+
+#[test]
+fn a_view_of_another_shape_hides_no_other() {
+    let depot = Depot::new();
+    depot.catch_up(FIRST_VERSION, "");
+    let mut write = Write::default();
+    write.put(Family::Views, keys::view(DATE, "count", "bus"), &"other");
+    write.put(Family::Views, keys::PROGRESS, &"other");
+    depot.views.db.commit(write).unwrap();
+    assert_eq!(depot.stored::<Count<1>>(), [None, Some(3)]);
+    depot.catch_up(FIRST_VERSION, "");
+    assert_eq!(depot.stored::<Count<1>>(), [Some(2), Some(3)]);
+}
+
+#[test]
+fn a_date_that_cannot_be_finished_does_not_starve_older_ones() {
+    let depot = Depot::new();
+    depot.append("uploader", &[5 * 24 + 12]);
+    let mut worker = Worker::of(FIRST_VERSION);
+    for _ in 0..8 {
+        worker
+            .take_turn(&depot.views, |device| device == "uploader", || true)
+            .unwrap();
+        depot.world.lock().pass(Duration::from_secs(5));
+    }
+    assert_eq!(depot.stored::<Count<1>>(), [Some(2), Some(3)]);
 }

@@ -3,22 +3,17 @@
 //! It marks as outdated the dates that the change feed touches, in the same write as its cursor, and
 //! then brings one date up to date at a time. Which devices need it there, their stamps tell.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::reading::Freshness;
+use super::schedule::Schedule;
 use super::{Settings, VIEWS, View, Views, keys};
-use crate::db::{Family, Write};
+use crate::db::{self, Family, Write};
 use crate::fix::{Millis, time};
-use crate::store::{Cursor, Result};
-
-/// A past date waits until it has not changed for this long, so that an import costs it one pass.
-const QUIET: Duration = Duration::from_secs(4);
-/// No date waits longer, and one that is still open waits this long, since it changes all the time.
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+use crate::store::{Cursor, Page, Result};
 
 type Refresh = fn(&Views, Date, &dyn Fn(&str) -> bool, &mut dyn FnMut() -> bool) -> Result<bool>;
 
@@ -54,25 +49,10 @@ struct Progress {
     cursor: Cursor,
 }
 
-#[derive(Clone, Copy)]
-struct Waiting {
-    since: Instant,
-    last_change: Instant,
-}
-
-impl Waiting {
-    fn from_now() -> Self {
-        let now = time::monotonic();
-        Self {
-            since: now,
-            last_change: now,
-        }
-    }
-}
-
 pub(crate) struct Worker {
     listed: &'static [ListedView],
-    waiting: BTreeMap<Date, Waiting>,
+    schedule: Schedule,
+    has_read_marks: bool,
 }
 
 impl Worker {
@@ -83,7 +63,8 @@ impl Worker {
     pub(super) fn of(listed: &'static [ListedView]) -> Self {
         Self {
             listed,
-            waiting: BTreeMap::new(),
+            schedule: Schedule::default(),
+            has_read_marks: false,
         }
     }
 
@@ -94,123 +75,101 @@ impl Worker {
         is_uploading: impl Fn(&str) -> bool,
         mut may_go_on: impl FnMut() -> bool,
     ) -> Result<bool> {
+        self.read_marks_once(views)?;
         if self.follow_the_store(views)? {
             return Ok(true);
         }
         let stamp = views.store.latest_stamp();
-        // It is about to drop views, which must be worked out after that.
-        if views
-            .store
-            .tombstones()
-            .current()
-            .unfinished()
-            .next()
-            .is_some()
-        {
+        // A removal is about to drop views, which must be worked out after that.
+        let tombstones = views.store.tombstones().current();
+        if tombstones.unfinished().next().is_some() {
             return Ok(false);
         }
-        let Some(date) = self.newest_due_date(views)? else {
+        let mut open_dates = views.settings.dates_that_see(Millis::now().day().range());
+        let first_open = open_dates.next().expect("some date sees today");
+        let Some(date) = self.schedule.newest_due(first_open) else {
             return Ok(false);
         };
-        self.waiting.insert(date, Waiting::from_now());
-        let mut is_done = true;
-        for view in self.listed {
-            is_done &=
-                (view.refresh)(views, date, &|device| !is_uploading(device), &mut may_go_on)?;
-        }
-        if is_done {
+
+        let is_wanted = |device: &str| !is_uploading(device);
+        let is_done = self
+            .listed
+            .iter()
+            .try_fold(true, |is_done, view| -> Result<bool> {
+                Ok((view.refresh)(views, date, &is_wanted, &mut may_go_on)? && is_done)
+            });
+        self.schedule.postpone(date);
+        if is_done? {
             let mut write = Write::default();
             write.delete(Family::Views, keys::dated(keys::OUTDATED, date));
             views.keep(write, stamp)?;
-            self.waiting.remove(&date);
+            self.schedule.note_done(date);
         }
         Ok(true)
     }
 
+    fn read_marks_once(&mut self, views: &Views) -> db::Result<()> {
+        if !self.has_read_marks {
+            views.db.each(Family::Views, keys::OUTDATED, |date, ()| {
+                if let Some(date) = keys::parse_date(date) {
+                    self.schedule.note_change(date);
+                }
+            })?;
+            self.has_read_marks = true;
+        }
+        Ok(())
+    }
+
     /// Takes one page of the feed, and says whether another is ready.
     fn follow_the_store(&mut self, views: &Views) -> Result<bool> {
-        let settings = &views.settings;
-        let basis = self.basis(settings);
-        let saved = views.db.get::<Progress>(Family::Views, keys::PROGRESS)?;
-        let cursor = saved
-            .filter(|saved| saved.basis == basis)
-            .map(|saved| saved.cursor)
-            .unwrap_or_default();
+        let resets_before = *views.resets.lock();
+        let basis = self.basis(&views.settings);
+        let cursor = saved_cursor(views, &basis)?;
         let page = views.store.changes_after(&cursor)?;
-
-        // A run may span its whole UTC day, and its stamp outdates every view that can see any of that.
-        let days: BTreeSet<_> = page
-            .changes
-            .iter()
-            .map(|change| change.time.from.day())
-            .collect();
-        let mut dates: BTreeSet<_> = days
-            .into_iter()
-            .flat_map(|day| settings.dates_that_see(day.range()))
-            .collect();
-        for removed in page.removals.iter().filter_map(|removal| removal.times()) {
-            dates.extend(settings.dates_at_the_edges(removed));
-        }
         let mut write = Write::default();
-        for date in dates {
+        for date in outdated_dates(&views.settings, &page) {
             write.put(Family::Views, keys::dated(keys::OUTDATED, date), &());
-            self.waiting
-                .entry(date)
-                .or_insert_with(Waiting::from_now)
-                .last_change = time::monotonic();
+            self.schedule.note_change(date);
         }
         let has_more = page.has_more;
-        let next = page.finish();
-        if next != cursor {
-            write.put(
-                Family::Views,
-                keys::PROGRESS,
-                &Progress {
-                    basis,
-                    cursor: next,
-                },
-            );
+        let progress = Progress {
+            basis,
+            cursor: page.finish(),
+        };
+        let resets = views.resets.lock();
+        if progress.cursor != cursor && *resets == resets_before {
+            write.put(Family::Views, keys::PROGRESS, &progress);
             views.db.commit_unsynced(write)?;
         }
         Ok(has_more)
     }
 
     fn basis(&self, settings: &Settings) -> String {
-        let of_views: Vec<_> = self
-            .listed
-            .iter()
-            .map(|view| (view.basis)(settings))
-            .collect();
-        format!(
-            "{} {:?} {of_views:?}",
-            time::zone_name(&settings.zone),
-            settings.rules.margin()
-        )
+        let zone = time::zone_name(&settings.zone);
+        let margin = settings.rules.margin();
+        let of_views = self.listed.iter().map(|view| (view.basis)(settings));
+        format!("{zone} {margin:?} {:?}", of_views.collect::<Vec<_>>())
     }
+}
 
-    fn newest_due_date(&mut self, views: &Views) -> Result<Option<Date>> {
-        let mut outdated = BTreeSet::new();
-        views.db.each(Family::Views, keys::OUTDATED, |date, ()| {
-            outdated.extend(keys::parse_date(date))
-        })?;
-        self.waiting.retain(|date, _| outdated.contains(date));
-        for date in outdated {
-            self.waiting.entry(date).or_insert_with(Waiting::from_now);
-        }
-        let first_open = views
-            .settings
-            .dates_that_see(Millis::now().day().range())
-            .next();
-        let now = time::monotonic();
-        let is_due = |date: Date, waiting: &Waiting| {
-            let is_past = first_open.is_some_and(|first_open| date < first_open);
-            now - waiting.since >= LONGEST_WAIT || (is_past && now - waiting.last_change >= QUIET)
-        };
-        let newest = self
-            .waiting
-            .iter()
-            .rev()
-            .find(|(date, waiting)| is_due(**date, waiting));
-        Ok(newest.map(|(date, _)| *date))
+/// One that is for other views, or that another version wrote in another shape, begins again.
+fn saved_cursor(views: &Views, basis: &str) -> db::Result<Cursor> {
+    match views.db.get::<Progress>(Family::Views, keys::PROGRESS) {
+        Ok(Some(saved)) if saved.basis == basis => Ok(saved.cursor),
+        Ok(_) | Err(db::Error::Record(_)) => Ok(Cursor::default()),
+        Err(error) => Err(error),
     }
+}
+
+fn outdated_dates(settings: &Settings, page: &Page) -> BTreeSet<Date> {
+    let changed_days = page.changes.iter().map(|change| change.time.from.day());
+    let mut dates = BTreeSet::new();
+    // A run may span its whole UTC day, and its stamp outdates every view that can see any of that.
+    for day in changed_days.collect::<BTreeSet<_>>() {
+        dates.extend(settings.dates_that_see(day.range()));
+    }
+    for removed in page.removals.iter().filter_map(|removal| removal.times()) {
+        dates.extend(settings.dates_at_the_edges(removed));
+    }
+    dates
 }

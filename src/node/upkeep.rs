@@ -142,14 +142,19 @@ fn update_views(node: &Node, stopped: &Receiver<()>) {
         let is_running = stopped.try_recv() == Err(TryRecvError::Empty);
         is_running && has_room_to_spare(services) && !gauge.is_storm()
     };
+    let mut last_warning = String::new();
     while sleep(stopped, CHORES_EVERY) {
         while may_go_on() {
             match update_views_once(services, &mut worker, &mut may_go_on) {
                 Ok(true) => {}
                 Ok(false) => break,
-                // No alarm: queries work out what the worker cannot, and the cause has its own.
+                // No alarm, since queries work out what the worker cannot.
                 Err(error) => {
-                    tracing::debug!("views stay outdated for now: {error}");
+                    let message = error.to_string();
+                    if message != last_warning {
+                        tracing::warn!("day totals are not being kept up to date: {message}");
+                        last_warning = message;
+                    }
                     break;
                 }
             }

@@ -89,6 +89,10 @@ fn repair(
         views.forget_all()?;
     }
     store.repair(with_unlisted, &mut repaired)?;
+    if !has_damage && !repaired.lost.is_empty() {
+        // A reader has come upon damage since it was checked for.
+        views.forget_all()?;
+    }
     removal::finish_all(services, reporter)?;
     // What has been put back may hold fixes that were removed since.
     let tombstones = store.tombstones().current();

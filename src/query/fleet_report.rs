@@ -10,6 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Queries;
+use super::arrivals::Arrivals;
 use crate::derive::{self, DayTotals};
 use crate::fix::{Millis, TimeRange};
 use crate::format::ReportFormat;
@@ -70,6 +71,29 @@ impl FleetRow {
     }
 }
 
+fn registered_rows(
+    queries: &Queries,
+    request: &FleetRequest,
+    arrivals: &Arrivals<'_>,
+) -> BTreeMap<String, FleetRow> {
+    let mut rows = BTreeMap::new();
+    queries.fleet.register.walk(|device| {
+        let profile = &device.profile;
+        let is_asked_for = request.group.is_none() || profile.group == request.group;
+        if is_asked_for && !device.is_held {
+            let row = FleetRow {
+                device: device.id.to_string(),
+                name: profile.name.clone(),
+                group: profile.group.clone(),
+                complete: arrivals.are_in_for(device),
+                ..FleetRow::default()
+            };
+            rows.insert(device.id.to_string(), row);
+        }
+    });
+    rows
+}
+
 impl FleetReport {
     pub(super) fn new(
         queries: &Queries,
@@ -80,25 +104,7 @@ impl FleetReport {
         let zone = &queries.settings.zone;
         let range = request.range(zone).widened(queries.settings.rules.margin());
         let arrivals = queries.arrivals(range);
-        let mut rows = BTreeMap::new();
-        queries.fleet.register.walk(|device| {
-            let profile = &device.profile;
-            if !device.is_held && (request.group.is_none() || profile.group == request.group) {
-                let name = profile.name.clone();
-                let group = profile.group.clone();
-                let complete = arrivals.are_in_for(device);
-                rows.insert(
-                    device.id.to_string(),
-                    FleetRow {
-                        device: device.id.to_string(),
-                        name,
-                        group,
-                        complete,
-                        ..FleetRow::default()
-                    },
-                );
-            }
-        });
+        let mut rows = registered_rows(queries, request, &arrivals);
         let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
         for date in request
             .first
@@ -138,8 +144,11 @@ impl FleetReport {
         let from = request.first.to_string();
         let to = request.last.to_string();
         let time_zone = crate::fix::time::zone_name(zone);
-        let has_every_row =
-            !simplified && arrivals.are_in_for_departed(|_| request.group.is_none());
+        // A device that has left the register is known only by its fixes, and is in no group.
+        let has_departed_rows = is_whole || request.group.is_some();
+        let has_every_row = !simplified
+            && has_departed_rows
+            && arrivals.are_in_for_departed(|_| request.group.is_none());
         let complete = has_every_row && rows.values().all(|row| row.complete);
         Ok(Self {
             as_of,

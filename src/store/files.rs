@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use moka::policy::EvictionPolicy;
@@ -50,7 +50,8 @@ pub(super) struct Files {
     /// Indexes read again from their files, for as long as the database cannot give them.
     pub rebuilt: Cache<u64, Arc<Index>>,
     pub next_id: AtomicU64,
-    pub damage_count: AtomicU64,
+    /// Held while a segment is marked as damaged, so that whoever has seen a mark finds it counted.
+    pub damage_count: Mutex<u64>,
     /// Keeps a day's folder from being removed between being made and being given a file.
     pub publishing: Mutex<()>,
     /// Files that are not listed and still on disk, for their readers or after a failure.
@@ -76,14 +77,14 @@ impl Files {
             opened: cache_of(Opened::bytes),
             rebuilt: cache_of(Index::bytes),
             next_id: AtomicU64::new(1),
-            damage_count: AtomicU64::new(0),
+            damage_count: Mutex::new(0),
             publishing: Mutex::new(()),
             undeleted: Mutex::default(),
         })
     }
 
     pub(super) fn damage_count(&self) -> u64 {
-        self.damage_count.load(Ordering::SeqCst)
+        *self.damage_count.lock()
     }
 
     /// Moves a synced file to `to`, and syncs each folder that may have changed on the way there.

@@ -73,6 +73,10 @@ impl Generations {
         outcome
     }
 
+    pub(super) fn raise_to(&self, stamp: Stamp) {
+        self.latest.fetch_max(stamp.0, Ordering::SeqCst);
+    }
+
     pub(super) fn next(&self) -> Stamp {
         Stamp(self.latest.fetch_add(1, Ordering::SeqCst) + 1)
     }

@@ -46,7 +46,7 @@ pub(crate) use compaction::Pace;
 #[cfg(test)]
 pub(crate) use entry::Entry;
 use entry::Partition;
-pub(crate) use feed::Cursor;
+pub(crate) use feed::{Cursor, Page};
 use files::Files;
 pub(crate) use generations::Stamp;
 use head::Head;

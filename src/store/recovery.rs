@@ -49,6 +49,8 @@ impl Recovery {
         let mut unlisted: BTreeSet<_> = files.on_disk()?.into_iter().collect();
         let mut contents = Contents::default();
         files.db.each(Family::Manifest, &[], |_, entry: Entry| {
+            // A start that was cut short may have given out stamps without being counted.
+            files.generations.raise_to(entry.last_stamp);
             let segment = Segment::new(&files, entry);
             if !unlisted.remove(&segment.path()) {
                 segment.set_aside("the file is missing, or was set aside earlier");

@@ -56,8 +56,10 @@ impl Segment {
 
     /// It stays in the manifest, so that answers which it would have been part of say so.
     pub(super) fn set_aside(&self, cause: &str) {
+        let mut damage_count = self.files.damage_count.lock();
         if !self.damaged.swap(true, Ordering::SeqCst) {
-            self.files.damage_count.fetch_add(1, Ordering::SeqCst);
+            *damage_count += 1;
+            drop(damage_count);
             let moved = self.files.set_aside(&self.path(), files::DAMAGED).is_ok();
             tracing::error!(segment = %self.entry.path().display(), cause, moved, "a segment is damaged");
         }

@@ -145,12 +145,11 @@ impl Simulation {
         assert!(node.services.store.size().damaged_segments <= u64::from(self.damaged.is_some()));
         let mut stored = read_all(&node.services.store.snapshot()).unwrap();
         let mut letters = self.letters();
-        let report = self.runtime.block_on(
-            node.services
-                .queries
-                .fleet_report(self.report_request(), ReportFormat::Json),
-        );
-        let report = json_of(report.unwrap()).unwrap();
+        let report = self.asks_for_reports.then(|| {
+            let queries = &node.services.queries;
+            let report = queries.fleet_report(self.report_request(), ReportFormat::Json);
+            json_of(self.runtime.block_on(report).unwrap()).unwrap()
+        });
         for id in DEVICES {
             let found = Found {
                 stored: stored.remove(id).unwrap_or_default(),
@@ -160,15 +159,10 @@ impl Simulation {
             self.check_fixes(id, &found);
             self.check_marker(id);
             self.check_route(id, &found);
-            self.check_report(
-                id,
-                &found,
-                report["devices"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .find(|row| row["device"] == id),
-            );
+            if let Some(report) = &report {
+                let rows = report["devices"].as_array().unwrap();
+                self.check_report(id, &found, rows.iter().find(|row| row["device"] == id));
+            }
             let is_settled = self.is_settled(id)
                 && node
                     .services

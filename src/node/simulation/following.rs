@@ -96,10 +96,7 @@ impl Simulation {
     /// On a node that has settled.
     pub(super) fn check_followers(&mut self) {
         let node = self.node();
-        // The second round takes what was sealed during the sweep that the first has finished.
-        for _ in 0..2 {
-            while copy_a_page(&node, &mut self.model.copy).unwrap() {}
-        }
+        while copy_a_page(&node, &mut self.model.copy).unwrap() {}
         self.model.copy.retain(|_, fixes| !fixes.is_empty());
         let stored = read_all(&node.services.store.snapshot()).unwrap();
         assert_eq!(self.model.copy, stored, "the follower's copy");
@@ -119,19 +116,18 @@ impl Simulation {
                     .or_default() += 1;
             }
         }
-        for ((date, device), fixes) in expected {
-            let on_disk = node
-                .services
+        let services = &node.services;
+        let mut counted = BTreeMap::new();
+        for date in services.views.stored_dates() {
+            let on_disk = services
                 .views
-                .on_date::<DayTotals>(date, |_| true, || false)
-                .unwrap();
-            let counted = on_disk.get(&device).map(|day| day.value.fixes);
-            assert_eq!(
-                counted,
-                Some(fixes),
-                "the worker's totals for {device} on {date}"
-            );
+                .on_date::<DayTotals>(date, |_| true, || false);
+            for (device, day) in on_disk.unwrap() {
+                counted.insert((date, device), day.value.fixes);
+            }
         }
+        counted.retain(|_, fixes| *fixes > 0);
+        assert_eq!(counted, expected, "the stored day totals");
     }
 
     /// No follower is told of fixes that a repair gives up.

@@ -135,6 +135,7 @@ fn format_2_opens_whole_through_a_crash_or_a_failure_at_each_step() {
             "the folder has no {part}"
         );
     }
+    assert!(expected["held"].as_u64() > Some(0) && expected["fixes"] != json!({}));
     for steps_spared in 0.. {
         let crash = PlannedFault {
             kind: None,

@@ -59,6 +59,8 @@ struct Simulation {
     config: Config,
     model: Model,
     views_worker: Worker,
+    /// Without them, only the worker stores views.
+    asks_for_reports: bool,
     backup: disasters::Backups,
     /// A segment's path and what it held, from when it is damaged until it is repaired.
     damaged: Option<(PathBuf, Vec<u8>)>,
@@ -90,6 +92,7 @@ impl Simulation {
         };
         Self {
             readers: Vec::new(),
+            asks_for_reports: random.u8(..4) > 0,
             running: None,
             random,
             world,

@@ -1,7 +1,8 @@
 //! The change feed: what has changed in the store since a follower last looked?
 //!
 //! - Each stored fix lies in a [`Change`] at least once. A change may also cover fixes that are not new.
-//! - A removal comes once, and before any fix that was stored after it.
+//! - A removal comes once for each cursor, and before any fix that was stored after it. One that a later
+//!   one includes may not come at all.
 //! - A follower holds nothing back. It keeps a [`Cursor`] in the database, so a restore rewinds it with
 //!   the data, and going on from any earlier cursor is safe.
 //!
@@ -10,6 +11,8 @@
 //! new fixes do not wait for history.
 
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -72,11 +75,12 @@ impl Changes {
 }
 
 /// Apply the removals in order, read the changes from the snapshot, and then save [`Page::finish`].
+/// If a new removal cuts the reading short, drop the page and ask again.
 pub(crate) struct Page {
     pub removals: Vec<Removal>,
     pub changes: Vec<Change>,
     pub snapshot: Snapshot,
-    /// Whether another page is ready at once.
+    /// Whether to ask for the next page at once.
     pub has_more: bool,
     start: Cursor,
     end: Cursor,
@@ -118,7 +122,8 @@ impl Store {
                 removals,
                 changes: changes.into_list(),
                 snapshot: snapshot.clone(),
-                has_more: heads_have_more || end.sweep.is_some(),
+                // More may have been sealed during a sweep that has just ended.
+                has_more: heads_have_more || end.sweep.is_some() || start.sweep.is_some(),
                 start: start.clone(),
                 end,
                 damage_count,

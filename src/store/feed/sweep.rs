@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::{Changes, Cursor};
 use crate::fix::TimeRange;
 use crate::store::entry::Partition;
-use crate::store::plan::{RunSource, plan};
-use crate::store::{Result, Segment, Selection, Snapshot, Stamp};
+use crate::store::plan::{Planned, RunSource, plan};
+use crate::store::{Chunk, Result, Segment, Selection, Snapshot, Stamp};
+
+/// A page of undated segments ends at the first change of device after this many.
+const UNDATED_FIXES_PER_PAGE: usize = if cfg!(test) { 2 } else { 32_768 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sweep {
@@ -129,30 +132,53 @@ impl Cursor {
         };
         let (runs, next_device) = plan(&sources, selection.clone())?;
         if partition == Partition::Undated {
-            // Its runs span years, so only the fixes tell their days.
             let planned = Selection {
                 to_device: next_device.clone(),
                 ..selection
             };
-            Snapshot::of(&snapshot.files, None, &sound).scan(&planned, |chunk| {
-                for point in chunk
-                    .fixes
-                    .points()
-                    .iter()
-                    .filter(|_| chunk.stamp > self.watermark)
-                {
-                    changes.add(chunk.device, point.time, point.time);
-                }
-                Ok(ControlFlow::Continue(()))
-            })?;
-        } else {
-            for planned in runs
-                .iter()
-                .filter(|planned| planned.run.stamp > self.watermark)
-            {
-                changes.add(&planned.device, planned.run.first, planned.run.last);
+            let undated = Snapshot::of(&snapshot.files, None, &sound);
+            let stopped_at = self.sweep_undated(&undated, &planned, changes)?;
+            return Ok(stopped_at.or(next_device));
+        }
+        for Planned { device, run, .. } in runs {
+            if run.stamp > self.watermark {
+                changes.add(&device, run.first, run.last);
             }
         }
         Ok(next_device)
+    }
+
+    /// Their runs span years, so only the fixes tell their days. Returns the device that it stopped at.
+    fn sweep_undated(
+        &self,
+        undated: &Snapshot,
+        selection: &Selection,
+        changes: &mut Changes,
+    ) -> Result<Option<String>> {
+        let mut fixes_read = 0;
+        let mut last_device = String::new();
+        let mut stopped_at = None;
+        undated.scan(
+            selection,
+            |Chunk {
+                 device,
+                 fixes,
+                 stamp,
+             }| {
+                if fixes_read >= UNDATED_FIXES_PER_PAGE && device != last_device {
+                    stopped_at = Some(device.to_owned());
+                    return Ok(ControlFlow::Break(()));
+                }
+                fixes_read += fixes.len();
+                device.clone_into(&mut last_device);
+                if stamp > self.watermark {
+                    for point in fixes.points() {
+                        changes.add(device, point.time, point.time);
+                    }
+                }
+                Ok(ControlFlow::Continue(()))
+            },
+        )?;
+        Ok(stopped_at)
     }
 }
