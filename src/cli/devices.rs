@@ -73,111 +73,108 @@ pub(super) enum Devices {
 
 impl Devices {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let one = |id,
-                   Profile {
-                       name,
-                       group,
-                       model,
-                       speed_unit,
-                       clock_offset,
-                   }| {
-            vec![(
-                id,
-                ProfileChange {
-                    name,
-                    group,
-                    model,
-                    speed_unit,
-                    clock_offset_seconds: clock_offset,
-                },
-            )]
-        };
-        let (devices, mode) = match self {
-            Self::Add { id, profile } => (one(id, profile), PutMode::Add),
-            Self::Set { device, profile } => (one(device, profile), PutMode::Set),
-            Self::Import { file } => (
-                read_register(&file).with_context(|| file.display().to_string())?,
-                PutMode::AddOrSet,
-            ),
-            Self::List => {
-                let register = context
-                    .connect()
-                    .await?
-                    .client
-                    .json("/api/v1/devices")
-                    .await?;
-                let columns = [
-                    "device",
-                    "name",
-                    "group",
-                    "model",
-                    "state",
-                    "last_seen",
-                    "last_fix",
-                ];
-                return context.report(&register, |register| {
-                    terminal::table(items(&register["devices"]), &columns)
-                });
+        match self {
+            Self::Add { id, profile } => {
+                put(context, vec![(id, profile.into())], PutMode::Add).await
             }
-            Self::Approve { devices, .. } => {
-                let outcome = context.perform(ApproveDevices { devices }).await?;
-                return context.report(&outcome, |outcome| {
-                    format!(
-                        "Approved {} devices, with {} fixes.",
-                        outcome.approved, outcome.fixes
-                    )
-                });
+            Self::Set { device, profile } => {
+                put(context, vec![(device, profile.into())], PutMode::Set).await
             }
+            Self::Import { file } => {
+                let devices = read_register(&file).with_context(|| file.display().to_string())?;
+                put(context, devices, PutMode::AddOrSet).await
+            }
+            Self::List => list(context).await,
+            Self::Approve { devices, .. } => approve(context, devices).await,
             Self::Remove {
-                device: None,
-                consent,
-                ..
-            } => {
-                let describe = |found: &HeldDevicesRemoved| {
-                    format!(
-                        "{} devices that await approval, with {} held fixes",
-                        found.devices, found.held_fixes
-                    )
-                };
-                return consent
-                    .remove(context, |dry_run| RemoveHeldDevices { dry_run }, describe)
-                    .await
-                    .map(drop);
-            }
-            Self::Remove {
-                device: Some(device),
-                consent,
-                ..
-            } => {
-                let describe = |found: &DeviceRemoved| {
-                    format!(
-                        "{} from the register, with {} held fixes; its history stays",
-                        found.device, found.held_fixes
-                    )
-                };
-                return consent
-                    .remove(
-                        context,
-                        |dry_run| RemoveDevice {
-                            device: device.clone(),
-                            dry_run,
-                        },
-                        describe,
-                    )
-                    .await
-                    .map(drop);
-            }
-        };
-        let mut connection = if mode == PutMode::Set {
-            context.connect().await?
-        } else {
-            context.connect_creating().await?
-        };
-        let outcome = connection
-            .perform("saving", PutDevices { devices, mode })
-            .await?;
-        context.report(&outcome, |outcome| {
-            format!("Added {} and updated {}.", outcome.added, outcome.updated)
-        })
+                device, consent, ..
+            } => match device {
+                Some(device) => remove(context, consent, device).await,
+                None => remove_held(context, consent).await,
+            },
+        }
     }
+}
+
+impl From<Profile> for ProfileChange {
+    fn from(profile: Profile) -> Self {
+        Self {
+            name: profile.name,
+            group: profile.group,
+            model: profile.model,
+            speed_unit: profile.speed_unit,
+            clock_offset_seconds: profile.clock_offset,
+        }
+    }
+}
+
+async fn put(
+    context: &Context,
+    devices: Vec<(String, ProfileChange)>,
+    mode: PutMode,
+) -> Result<()> {
+    let mut connection = if mode == PutMode::Set {
+        context.connect().await?
+    } else {
+        context.connect_creating().await?
+    };
+    let outcome = connection
+        .perform("saving", PutDevices { devices, mode })
+        .await?;
+    context.report(&outcome, |outcome| {
+        format!("Added {} and updated {}.", outcome.added, outcome.updated)
+    })
+}
+
+async fn list(context: &Context) -> Result<()> {
+    let mut connection = context.connect().await?;
+    let register = connection.client.json("/api/v1/devices").await?;
+    drop(connection);
+    let columns = [
+        "device",
+        "name",
+        "group",
+        "model",
+        "state",
+        "last_seen",
+        "last_fix",
+    ];
+    context.report(&register, |register| {
+        terminal::table(items(&register["devices"]), &columns)
+    })
+}
+
+async fn approve(context: &Context, devices: Vec<String>) -> Result<()> {
+    let outcome = context.perform(ApproveDevices { devices }).await?;
+    context.report(&outcome, |outcome| {
+        format!(
+            "Approved {} devices, with {} fixes.",
+            outcome.approved, outcome.fixes
+        )
+    })
+}
+
+async fn remove(context: &Context, consent: Consent, device: String) -> Result<()> {
+    let describe = |found: &DeviceRemoved| {
+        format!(
+            "{} from the register, with {} held fixes; its history stays",
+            found.device, found.held_fixes
+        )
+    };
+    let request = |dry_run| RemoveDevice {
+        device: device.clone(),
+        dry_run,
+    };
+    consent.remove(context, request, describe).await.map(drop)
+}
+
+async fn remove_held(context: &Context, consent: Consent) -> Result<()> {
+    let describe = |found: &HeldDevicesRemoved| {
+        format!(
+            "{} devices that await approval, with {} held fixes",
+            found.devices, found.held_fixes
+        )
+    };
+    let request = |dry_run| RemoveHeldDevices { dry_run };
+    consent.remove(context, request, describe).await.map(drop)
 }

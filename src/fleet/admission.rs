@@ -35,7 +35,7 @@ pub(crate) enum Sender {
 }
 
 impl Register {
-    /// Registers a new device if the settings allow it. This is a packet's one look-up.
+    /// Registers a new device if the settings allow it.
     pub(crate) fn admit(&self, id: &str, sender: Sender) -> Result<Arc<Device>, Denied> {
         let mut entries = self.entries.lock();
         if let Some(device) = entries.by_id.get(id) {

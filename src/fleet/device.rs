@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::activity::Activity;
+use super::activity::{Activity, Sighting};
 use super::marker::Marker;
 use super::{Moment, Profile};
 use crate::fix::{Millis, Point};
@@ -28,6 +28,13 @@ pub(crate) enum State {
     Offline,
     CatchingUp,
     Held,
+}
+
+/// Where and how a device is, at one instant.
+pub(crate) struct Presence<'a> {
+    pub marker: Option<&'a Marker>,
+    pub last_seen: Option<Millis>,
+    pub state: State,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -52,31 +59,37 @@ impl Device {
         }
     }
 
-    pub(crate) fn last_seen(&self) -> Option<Millis> {
-        self.activity.lock().sighting.last_seen
-    }
-
-    pub(crate) fn marker(&self) -> Option<Marker> {
-        self.activity.lock().sighting.marker.clone()
-    }
-
     /// Its marker, without the attributes.
     pub(crate) fn position(&self) -> Option<Point> {
-        self.activity
-            .lock()
-            .sighting
-            .marker
-            .as_ref()
-            .map(|marker| marker.point)
+        let sighting = &self.activity.lock().sighting;
+        sighting.marker.as_ref().map(|marker| marker.point)
     }
 
-    /// For each lane, a count before which all of its fixes lie.
-    pub(crate) fn lane_tails(&self) -> [u64; 2] {
-        self.activity.lock().lane_tails
+    /// For each lane, a count before which all of its fixes lie. None if it is known to have fixes that
+    /// are in no lane yet.
+    pub(crate) fn final_lane_tails(&self, moment: &Moment) -> Option<[u64; 2]> {
+        let activity = self.activity.lock();
+        let state = self.state_of(&activity, moment);
+        let has_more = activity.unreleased > 0 || matches!(state, State::CatchingUp | State::Held);
+        (!has_more).then_some(activity.lane_tails)
+    }
+
+    /// No packet changes it while `read` runs.
+    pub(crate) fn presence<T>(&self, moment: &Moment, read: impl FnOnce(Presence<'_>) -> T) -> T {
+        let activity = self.activity.lock();
+        read(Presence {
+            marker: activity.sighting.marker.as_ref(),
+            last_seen: activity.sighting.last_seen,
+            state: self.state_of(&activity, moment),
+        })
     }
 
     pub(crate) fn state(&self, moment: &Moment) -> State {
-        let activity = self.activity.lock();
+        self.presence(moment, |presence| presence.state)
+    }
+
+    fn state_of(&self, activity: &Activity, moment: &Moment) -> State {
+        let Sighting { last_seen, marker } = &activity.sighting;
         let own_time = activity.time(moment);
         let is_recent =
             |time: Millis, now: Millis| now.since(time) <= moment.settings.offline_after;
@@ -84,15 +97,11 @@ impl Device {
             |marker: &Marker| marker.moving && is_recent(marker.point.time, own_time.now);
         if self.is_held {
             State::Held
-        } else if !activity
-            .sighting
-            .last_seen
-            .is_some_and(|seen| is_recent(seen, moment.present.receipt.at))
-        {
+        } else if !last_seen.is_some_and(|seen| is_recent(seen, moment.present.receipt.at)) {
             State::Offline
         } else if activity.backlog.still_to_send(own_time).is_some() {
             State::CatchingUp
-        } else if activity.sighting.marker.as_ref().is_some_and(is_moving) {
+        } else if marker.as_ref().is_some_and(is_moving) {
             State::Moving
         } else {
             State::Stopped
@@ -108,24 +117,18 @@ impl Device {
             .unwrap_or(0)
     }
 
-    /// Whether it is known to have fixes that are in no lane yet.
-    pub(crate) fn has_more_to_come(&self, moment: &Moment) -> bool {
-        let has_unreleased = self.activity.lock().unreleased > 0;
-        has_unreleased || matches!(self.state(moment), State::CatchingUp | State::Held)
-    }
-
     /// A tracker that hangs up by itself has nothing left to send.
     pub(crate) fn note_hang_up(&self) {
         self.activity.lock().backlog.end();
     }
 
     pub(crate) fn view(&self, moment: &Moment) -> DeviceView {
-        DeviceView {
+        self.presence(moment, |presence| DeviceView {
             device: self.id.to_string(),
             profile: self.profile.clone(),
-            state: self.state(moment),
-            last_seen: self.last_seen(),
-            last_fix: self.position().map(|point| point.time),
-        }
+            state: presence.state,
+            last_seen: presence.last_seen,
+            last_fix: presence.marker.map(|marker| marker.point.time),
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! Every known device, in memory: who it is, where it is, and how far behind.
 //!
 //! The register, the markers and the clock each have a lock, and so has each device's activity. A
-//! packet looks its device up once, and from then on waits for no other device.
+//! packet takes the register's only to look its device up, and the other shared ones only briefly.
 //!
 //! Changes are made here first, and commits carry those that are not saved yet. So a marker moves
 //! even when the disk is full.

@@ -190,6 +190,7 @@ impl Fleet {
     ) {
         let mut activity = device.activity.lock();
         if activity.has_left {
+            // The register's lock comes before a device's.
             drop(activity);
             return self
                 .register
@@ -228,11 +229,11 @@ impl Activity {
         if is_right && marker::is_future(time, before) {
             self.clock.forget();
         }
-        let bears_it_out = self.clock.note_time(time, uptime);
+        let is_confirmed = self.clock.note_time(time, uptime);
         if self.time(moment).now.distance_to(before) > window {
             // What looked like a backlog was the clock.
             self.backlog.end();
         }
-        bears_it_out
+        is_confirmed
     }
 }

@@ -96,7 +96,8 @@ impl Fleet {
 
     /// Only the commit thread calls this, and then [`Self::finish_saving`].
     pub(crate) fn stage_unsaved(&self, write: &mut Write, is_checkpoint: bool) {
-        // Markers first, so that none is saved without its registration, or after its removal.
+        // Markers first: a registration made meanwhile still goes with its marker, and a removal
+        // wins by coming later in the write.
         self.markers.stage_unsaved(write, is_checkpoint);
         let changed = std::mem::take(&mut self.register.entries.lock().unsaved);
         if changed.is_empty() {

@@ -89,6 +89,13 @@ fn set_counter(
 }
 
 pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
+    export_lanes(reading);
+    export_alarms(status);
+    export_cache(reading);
+    export_gauges(reading, status);
+}
+
+fn export_lanes(reading: &Reading) {
     for (name, lane) in LaneId::BOTH
         .map(LaneId::name)
         .into_iter()
@@ -132,6 +139,9 @@ pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
             lane.age.as_secs_f64(),
         );
     }
+}
+
+fn export_alarms(status: &Status) {
     for (name, _) in alarms::RULES {
         let raised = status.alarms.iter().any(|alarm| alarm.name == name);
         set_gauge(
@@ -141,6 +151,9 @@ pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
             f64::from(raised),
         );
     }
+}
+
+fn export_cache(reading: &Reading) {
     let cache = &reading.cache;
     for (name, meaning, value) in [
         (
@@ -171,6 +184,9 @@ pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
     ] {
         set_counter(name, meaning, &[], value);
     }
+}
+
+fn export_gauges(reading: &Reading, status: &Status) {
     let or_nan = |value: Option<u64>| value.map_or(f64::NAN, |value| value as f64);
     for (name, meaning, value) in [
         (

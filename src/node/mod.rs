@@ -130,7 +130,7 @@ impl Node {
             .last_tombstone
             .store(store.tombstones().current().last_number, Ordering::SeqCst);
         // Before anyone can see an erased marker or letter.
-        drop(removal::lock_admission(&node.services)?);
+        drop(removal::lock_moves(&node.services)?);
         Ok(Running {
             upkeep: None,
             node,

@@ -41,7 +41,7 @@ impl Operation for Erase {
             resolved => resolved?.to_string(),
         };
         // From here on no fix can be on its way from being held to being stored, where neither count has it.
-        let admission = removal::lock_admission(services)?;
+        let moves = removal::lock_moves(services)?;
         if !self.dry_run {
             lanes::drain_even_if_paused(services, reporter)?;
         }
@@ -61,7 +61,7 @@ impl Operation for Erase {
                 device: device.clone(),
                 range: self.range,
             };
-            removal::begin(services, history, admission)?;
+            removal::begin(services, history, moves)?;
             removal::finish_all(services, reporter)?;
         }
         Ok(Erased {

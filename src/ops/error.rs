@@ -11,7 +11,7 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    /// The request cannot be granted as it stands. Nothing has changed.
+    /// The request cannot be granted as it stands.
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]

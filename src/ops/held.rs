@@ -1,7 +1,7 @@
 //! The fixes of devices that await approval: counting them, letting them in, and discarding them.
 
 use super::Result;
-use super::removal::AdmissionLock;
+use super::removal::MovesLock;
 use crate::fix::{Batch, LaneId, Parcel, Span, TimeRange};
 use crate::ingest::{Ingest, SubmitOptions};
 use crate::queue::{Held, HeldBatch, Queue, Submission};
@@ -36,7 +36,7 @@ fn each_page(
 }
 
 /// Moves into the backfill lane the held fixes of devices that are no longer held.
-pub(super) fn release(ingest: &Ingest, _: &AdmissionLock<'_>) -> Result<usize> {
+pub(super) fn release(ingest: &Ingest, _: &MovesLock<'_>) -> Result<usize> {
     let mut fixes = 0;
     for unreleased in ingest.fleet.register.unreleased() {
         each_page(&ingest.held, &unreleased.device, |page| {

@@ -39,7 +39,7 @@ impl Operation for PutDevices {
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DevicesPut> {
         let Self { mut devices, mode } = self;
         let fleet = &services.fleet;
-        let admission = removal::lock_admission(services)?;
+        let moves = removal::lock_moves(services)?;
         let mut new = HashSet::new();
         for (id, change) in &mut devices {
             if mode == PutMode::Set {
@@ -68,7 +68,7 @@ impl Operation for PutDevices {
             fleet.register.put(&id, change, mode != PutMode::Set);
         }
         services.save_fleet()?;
-        drop(admission);
+        drop(moves);
         note_returned_devices(services)?;
         release_approved(services)?;
         Ok(outcome)
@@ -92,7 +92,7 @@ impl Operation for ApproveDevices {
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Approved> {
         let fleet = &services.fleet;
-        let admission = removal::lock_admission(services)?;
+        let moves = removal::lock_moves(services)?;
         let mut ids = match &self.devices[..] {
             [] => fleet.register.held_devices(),
             named => named
@@ -105,8 +105,8 @@ impl Operation for ApproveDevices {
             fleet.register.put(id, ProfileChange::default(), true);
         }
         services.save_fleet()?;
-        let fixes = held::release(&services.ingest, &admission)?;
-        drop(admission);
+        let fixes = held::release(&services.ingest, &moves)?;
+        drop(moves);
         lanes::drain_unless_paused(services, reporter)?;
         Ok(Approved {
             approved: ids.len(),
@@ -133,7 +133,7 @@ impl Operation for RemoveDevice {
     type Answer = DeviceRemoved;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DeviceRemoved> {
-        let admission = removal::lock_admission(services)?;
+        let moves = removal::lock_moves(services)?;
         let device = services.fleet.register.resolve(&self.device)?.to_string();
         let held_fixes = held::count(&services.ingest.held, &[&device], TimeRange::ALL)?;
         if !self.dry_run && services.fleet.register.is_held(&device) {
@@ -144,7 +144,7 @@ impl Operation for RemoveDevice {
                 Removal::Registration {
                     device: device.clone(),
                 },
-                admission,
+                moves,
             )?;
         }
         Ok(DeviceRemoved { device, held_fixes })
@@ -166,7 +166,7 @@ impl Operation for RemoveHeldDevices {
     type Answer = HeldDevicesRemoved;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<HeldDevicesRemoved> {
-        let _admission = removal::lock_admission(services)?;
+        let _moves = removal::lock_moves(services)?;
         let strangers = services.fleet.register.held_devices();
         let ids: Vec<&str> = strangers.iter().map(|id| &**id).collect();
         let held_fixes = held::count(&services.ingest.held, &ids, TimeRange::ALL)?;
@@ -212,7 +212,7 @@ fn remove_strangers(services: &Services, ids: &[&str]) -> Result<()> {
 
 /// Also a chore, which finishes an approval that a crash or a full lane cut short.
 pub(crate) fn release_approved(services: &Services) -> Result<usize> {
-    held::release(&services.ingest, &removal::lock_admission(services)?)
+    held::release(&services.ingest, &removal::lock_moves(services)?)
 }
 
 /// So that a repair registers again a device that was removed and has since been added.

@@ -20,12 +20,12 @@ const MAX_TOMBSTONES: usize = 100_000;
 #[derive(Default)]
 pub(crate) struct Removals {
     finishing: Mutex<()>,
-    /// Held while changing the register, or moving held fixes or dead letters. It holds the numbers
+    /// Held while an operation moves held fixes or dead letters, or changes the register. It holds the numbers
     /// of the unfinished tombstones that those have been made to obey since the start.
-    admission: Mutex<BTreeSet<u64>>,
+    moves: Mutex<BTreeSet<u64>>,
 }
 
-pub(crate) type AdmissionLock<'a> = MutexGuard<'a, BTreeSet<u64>>;
+pub(crate) type MovesLock<'a> = MutexGuard<'a, BTreeSet<u64>>;
 
 fn unfinished(cause: Error) -> Error {
     Error::RemovalUnfinished(cause.into())
@@ -40,13 +40,13 @@ pub(crate) fn queue_position(queue: &Queue) -> QueuePosition {
 
 /// A held fix or a letter that moves into a lane gets an offset which no tombstone covers. So
 /// this first takes out of them all that has been removed.
-pub(crate) fn lock_admission(services: &Services) -> Result<AdmissionLock<'_>> {
-    let mut obeyed = services.removals.admission.lock();
+pub(crate) fn lock_moves(services: &Services) -> Result<MovesLock<'_>> {
+    let mut obeyed = services.removals.moves.lock();
     obey_unfinished(services, &mut obeyed)?;
     Ok(obeyed)
 }
 
-fn obey_unfinished(services: &Services, obeyed: &mut AdmissionLock<'_>) -> Result<()> {
+fn obey_unfinished(services: &Services, obeyed: &mut MovesLock<'_>) -> Result<()> {
     services.store.tombstones().save()?;
     let tombstones = services.store.tombstones().current();
     let unfinished: BTreeSet<_> = tombstones
@@ -102,11 +102,7 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
 }
 
 /// Lets go of the lock once the tombstone is on disk and obeyed there.
-pub(super) fn begin(
-    services: &Services,
-    removal: Removal,
-    mut admission: AdmissionLock<'_>,
-) -> Result<()> {
+pub(super) fn begin(services: &Services, removal: Removal, mut moves: MovesLock<'_>) -> Result<()> {
     let Services {
         store,
         disk,
@@ -127,15 +123,15 @@ pub(super) fn begin(
     ingest
         .last_tombstone
         .store(store.tombstones().current().last_number, Ordering::SeqCst);
-    obey_unfinished(services, &mut admission).map_err(unfinished)
+    obey_unfinished(services, &mut moves).map_err(unfinished)
 }
 
 /// One that fails does not hold up the others: on a full disk, old days must be able to go first.
 pub(crate) fn finish_all(services: &Services, reporter: &mut Reporter<'_>) -> Result<()> {
     let _finishing = services.removals.finishing.lock();
-    let admission = lock_admission(services).map_err(unfinished)?;
+    let moves = lock_moves(services).map_err(unfinished)?;
     let tombstones = services.store.tombstones().current();
-    drop(admission);
+    drop(moves);
     let outcomes: Vec<_> = tombstones
         .unfinished()
         .map(|tombstone| finish(services, tombstone, reporter))
@@ -184,7 +180,7 @@ pub(super) fn remove_days(
     begin(
         services,
         Removal::Days { before },
-        services.removals.admission.lock(),
+        services.removals.moves.lock(),
     )?;
     finish_all(services, reporter)
 }

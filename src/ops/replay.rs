@@ -28,7 +28,7 @@ impl Operation for ReplayLetters {
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Replayed> {
         let total = services.queue.dead_letters.tally().count;
         let mut outcome = Replayed::default();
-        let admission = removal::lock_admission(services)?;
+        let moves = removal::lock_moves(services)?;
         let matches = |id, letter: &Letter| self.filter.matches(id, letter);
         each_page(&services.queue, matches, |page| {
             let is_unreadable =
@@ -39,7 +39,7 @@ impl Operation for ReplayLetters {
             replay(&services.ingest, refused, false, &mut outcome)?;
             reporter.progress(outcome.replayed + outcome.still_refused, total)
         })?;
-        drop(admission);
+        drop(moves);
         lanes::drain_unless_paused(services, reporter)?;
         Ok(outcome)
     }

@@ -66,9 +66,8 @@ impl Arrivals<'_> {
     }
 
     pub(super) fn are_in_for(&self, device: &Device) -> bool {
-        !self.anyone_may_lack_fixes
-            && self.are_in_before(device.lane_tails())
-            && !device.has_more_to_come(&self.moment)
+        let tails = device.final_lane_tails(&self.moment);
+        !self.anyone_may_lack_fixes && tails.is_some_and(|tails| self.are_in_before(tails))
     }
 
     pub(super) fn are_in_for_departed(&self, filter: impl Fn(&str) -> bool) -> bool {

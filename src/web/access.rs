@@ -114,7 +114,7 @@ pub(super) async fn guard_web(context: SharedContext, request: Request, next: Ne
 }
 
 pub(super) async fn guard_ingest(context: SharedContext, request: Request, next: Next) -> Reply {
-    if context.node.services.tokens.were_ever_issued(Scope::Ingest) {
+    if context.services().tokens.were_ever_issued(Scope::Ingest) {
         check(
             &context.node,
             &offered(request.headers(), request.uri().query()),

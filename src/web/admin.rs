@@ -10,8 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::error::{ApiError, Reply};
-use super::history::{Params, choice};
-use super::params::RangeParams;
+use super::params::{Params, RangeParams, choice};
 use super::{SharedContext, streamed};
 use crate::cache::Failure;
 use crate::db::record;
@@ -50,8 +49,7 @@ pub(super) async fn import(context: SharedContext, body: Bytes) -> Reply {
         return Err(ApiError::bad_body("the parcel is malformed"));
     }
     let accepted = context
-        .node
-        .services
+        .services()
         .ingest
         .submit(parcel, SubmitOptions::operator())
         .await?;
@@ -83,7 +81,7 @@ pub(super) async fn export(
 ) -> Reply {
     let range = context.range(&*times?, None)?;
     let params = params?;
-    let queries = &context.node.services.queries;
+    let queries = &context.services().queries;
     let selection = match (&params.device, &params.prefix) {
         (Some(name), _) => {
             let device = context.device_or_id(name)?;
@@ -115,8 +113,7 @@ pub(super) async fn backup_file(
     Path((id, number)): Path<(u64, usize)>,
 ) -> Reply {
     let file = context
-        .node
-        .services
+        .services()
         .backups
         .open_file(id, number)
         .map_err(ApiError::not_found)?;

@@ -176,13 +176,13 @@ async fn parse_in_turn(
     )),
     responses((status = 200, description = "What is accepted is on disk", body = Outcome)),
 )]
-pub(super) async fn post(
+pub(super) async fn post_fixes(
     context: SharedContext,
     switch: Extension<LoopSwitch>,
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
-    let ingest = &context.node.services.ingest;
+    let ingest = &context.services().ingest;
     let format = format_of(&headers);
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;
     let (parcels, turn) = parse_in_turn(body, format, &switch).await?;

@@ -3,59 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query};
-use axum::http::{HeaderName, HeaderValue, header};
-use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
-use clap::ValueEnum;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::answers::{fresh, respond};
 use super::error::{ApiError, Reply};
-use super::outbox::Outbox;
-use super::params::{DaysParams, GroupParams, RangeParams};
+use super::params::{DaysParams, DeviceId, GroupParams, Params, RangeParams, choice};
 use super::schemas::Route;
-use super::{SharedContext, WebContext, streamed};
+use super::{SharedContext, WebContext};
 use crate::cache::{Failure, Lookup, Served};
 use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
 use crate::format::{OutputFormat, ReportFormat};
-use crate::ops::letter_summary::{GroupBy, LetterSummary, SummariseLetters};
-use crate::ops::letters::LetterFilter;
-use crate::ops::{Operation, Reporter};
 use crate::query::{
     Answer, BULKY_BYTES, Content, Export, FleetReport, FleetRequest, Question, TripsAnswer,
 };
 
 const DEFAULT_RANGE: Duration = Duration::from_secs(24 * 3600);
-/// A reader that takes nothing for this long gives up its thread.
-const READER_PATIENCE: Duration = Duration::from_secs(20);
-/// Up to this many dead letters, a summary is cheap enough never to lag.
-const FEW_LETTERS: u64 = 10_000;
-const X_CACHE: HeaderName = HeaderName::from_static("x-cache");
-const X_COMPLETE: HeaderName = HeaderName::from_static("x-complete");
-
-pub(super) type Params<T> = Result<Query<T>, QueryRejection>;
-pub(super) type DeviceId = Result<Path<String>, PathRejection>;
-
-/// Reads one of a fixed set of words.
-pub(super) fn choice<T: ValueEnum>(
-    name: &str,
-    text: Option<&str>,
-    default: T,
-) -> Result<T, ApiError> {
-    text.map_or(Ok(default), |text| {
-        T::from_str(text, true).map_err(|_| {
-            ApiError::bad_parameter(
-                name,
-                format!("{text:?} is not one of {}", crate::format::names_of::<T>()),
-            )
-        })
-    })
-}
 
 impl WebContext {
     pub(super) fn range(
@@ -63,18 +28,15 @@ impl WebContext {
         params: &RangeParams,
         default_length: Option<Duration>,
     ) -> Result<TimeRange, ApiError> {
-        let zone = &self.node.services.queries.settings.zone;
+        let zone = &self.services().queries.settings.zone;
         let utc = TimeZone::UTC;
-        Ok(params.resolve(
-            zone,
-            if self.for_operator { zone } else { &utc },
-            default_length,
-        )?)
+        let bare_times = if self.for_operator { zone } else { &utc };
+        Ok(params.resolve(zone, bare_times, default_length)?)
     }
 
     /// One that is not in the register may still have a history.
     pub(super) fn device_or_id(&self, id_or_name: &str) -> Result<Arc<str>, ApiError> {
-        match self.node.services.fleet.register.resolve(id_or_name) {
+        match self.services().fleet.register.resolve(id_or_name) {
             Err(RegisterError::Unknown(id)) if crate::fix::check_device_id(&id).is_ok() => {
                 Ok(id.into())
             }
@@ -89,125 +51,22 @@ impl WebContext {
         range: TimeRange,
         params: &RangeParams,
     ) -> Result<Served<Answer>, ApiError> {
-        let served = match self.for_operator {
-            true => fresh(
-                self.node
-                    .services
-                    .queries
-                    .clone()
-                    .load(device.clone(), question, range)
-                    .await?
-                    .value,
-            ),
-            false => {
-                self.node
-                    .services
-                    .queries
-                    .device_answer(
-                        device.clone(),
-                        question,
-                        range,
-                        params.from.as_deref(),
-                        params.to.as_deref(),
-                    )
-                    .await?
-            }
+        let queries = &self.services().queries;
+        let served = if self.for_operator {
+            let loaded = queries.clone().load(device.clone(), question, range);
+            fresh(loaded.await?.value)
+        } else {
+            let from = params.from.as_deref();
+            let to = params.to.as_deref();
+            queries
+                .device_answer(device.clone(), question, range, from, to)
+                .await?
         };
         match served.value.content {
             Content::UnknownDevice => Err(RegisterError::Unknown(device.to_string()).into()),
             _ => Ok(served),
         }
     }
-
-    /// If it meets damage that the reader would not otherwise learn of, the answer is broken off.
-    pub(super) fn stream(
-        &self,
-        export: Export,
-        complete: bool,
-        would_learn_of_damage: bool,
-    ) -> Reply {
-        let queries = self.node.services.queries.clone();
-        let content_type = export.format.content_type();
-        let (mut writer, body) = streamed::channel((!self.for_operator).then_some(READER_PATIENCE));
-        let write = move || match queries.stream(&export, complete, &mut writer) {
-            Ok(is_whole) if is_whole || would_learn_of_damage => writer.finish(),
-            Ok(_) => {}
-            Err(error) => tracing::debug!(%error, "a streamed answer was cut short"),
-        };
-        if self.for_operator {
-            tokio::task::spawn_blocking(write);
-        } else {
-            self.node.services.queries.streams.spawn(write)?;
-        }
-        Ok((
-            [
-                (header::CONTENT_TYPE, content_type),
-                (X_CACHE, "miss"),
-                (X_COMPLETE, flag(complete)),
-            ],
-            body,
-        )
-            .into_response())
-    }
-}
-
-fn flag(value: bool) -> &'static str {
-    if value { "true" } else { "false" }
-}
-
-fn fresh(value: Answer) -> Served<Answer> {
-    Served {
-        value,
-        lookup: Lookup::Miss,
-        age: Duration::ZERO,
-    }
-}
-
-/// A stale answer may have been complete when it was encoded.
-fn say_incomplete(last_chunk: &Bytes) -> Bytes {
-    match last_chunk
-        .trim_ascii_end()
-        .strip_suffix(b"\"complete\":true}")
-    {
-        Some(start) => [start, b"\"complete\":false}\n"].concat().into(),
-        None => last_chunk.clone(),
-    }
-}
-
-fn respond(outbox: &Outbox, served: &Served<Answer>, format: OutputFormat) -> Reply {
-    let Content::Ready(body) = &served.value.content else {
-        unreachable!("callers deal with the other kinds")
-    };
-    let lookup = match served.lookup {
-        Lookup::Hit => "hit",
-        Lookup::Miss => "miss",
-        Lookup::Stale => "stale",
-    };
-    let encoded_end = body.chunks().last().expect("a body has a chunk");
-    let may_say_complete = !served.value.complete && format.says_if_complete();
-    let end = if may_say_complete {
-        say_incomplete(encoded_end)
-    } else {
-        encoded_end.clone()
-    };
-    let length = body.len() - encoded_end.len() + end.len();
-    let mut response = Response::new(match outbox.deliver(body)? {
-        Some(delivery) => Body::from_stream(futures_util::stream::iter(delivery.chain([Ok(end)]))),
-        None => end.into(),
-    });
-    let headers = response.headers_mut();
-    headers.insert(header::CONTENT_LENGTH, length.into());
-    headers.insert(
-        header::CONTENT_TYPE,
-        HeaderValue::from_static(format.content_type()),
-    );
-    headers.insert(X_CACHE, HeaderValue::from_static(lookup));
-    headers.insert(
-        X_COMPLETE,
-        HeaderValue::from_static(flag(served.value.complete)),
-    );
-    headers.insert(header::AGE, served.age.as_secs().into());
-    Ok(response)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -331,7 +190,7 @@ pub(super) async fn fleet_report(
     group: Params<GroupParams>,
     params: Params<ReportParams>,
 ) -> Reply {
-    let queries = context.node.services.queries.clone();
+    let queries = context.services().queries.clone();
     let (first, last) = days?.resolve(&queries.settings.zone)?;
     let format = params?.resolve()?;
     let request = FleetRequest {
@@ -342,64 +201,10 @@ pub(super) async fn fleet_report(
     let served = if context.for_operator {
         let loaded =
             tokio::task::spawn_blocking(move || queries.load_report(&request, None)).await?;
-        fresh(
-            loaded
-                .map_err(Failure::from)?
-                .value
-                .encode_report(format, false),
-        )
+        let answer = loaded.map_err(Failure::from)?.value;
+        fresh(answer.encode_report(format, false))
     } else {
         queries.fleet_report(request, format).await?
     };
     respond(&context.outbox, &served, format.into())
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct SummaryParams {
-    /// reason, device, protocol or model.
-    by: Option<String>,
-}
-
-/// The dead letters, counted by group.
-#[utoipa::path(
-    get,
-    path = "/api/v1/dead-letters/summary",
-    params(SummaryParams),
-    responses((status = 200, description = "The counts", body = LetterSummary)),
-)]
-pub(super) async fn dead_letter_summary(
-    context: SharedContext,
-    params: Params<SummaryParams>,
-) -> Reply {
-    let node = context.node.clone();
-    let by = choice("by", params?.by.as_deref(), GroupBy::Reason)?;
-    let key = format!(
-        "dead letters by {by:?} of {}",
-        node.services
-            .queue
-            .dead_letters
-            .tally()
-            .count
-            .min(FEW_LETTERS)
-    );
-    let summarise = move || match (SummariseLetters {
-        filter: LetterFilter::default(),
-        by,
-    })
-    .run(&node.services, &mut Reporter::silent())
-    {
-        Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
-        Err(error) => Err(Failure::Failed(error.to_string())),
-    };
-    respond(
-        &context.outbox,
-        &context
-            .node
-            .services
-            .queries
-            .cached_scan(&key, summarise)
-            .await?,
-        OutputFormat::Json,
-    )
 }

@@ -12,8 +12,7 @@ use metrics_exporter_prometheus::PrometheusHandle;
 
 use super::SharedContext;
 use super::error::{ApiError, Reply};
-use super::history::{DeviceId, Params};
-use super::params::{AreaParams, GroupParams};
+use super::params::{Area, AreaParams, DeviceId, GroupParams, Params};
 use super::schemas::{Devices, Position, Positions};
 use crate::fix::{Fix, Millis};
 use crate::fleet::{Device, DeviceView, Fleet, Moment, RegisterError, State};
@@ -22,21 +21,24 @@ use crate::health::{History, Status};
 
 const CHUNK_BYTES: usize = 32 << 10;
 
-/// Writes nothing if the device has no position, and says whether it has.
-fn write_marker(device: &Device, moment: &Moment, out: &mut Vec<u8>) -> bool {
-    let Some(marker) = device.marker() else {
-        return false;
-    };
-    let name = device.profile.name.as_deref();
-    write_position(
-        &device.id,
-        marker.fix(),
-        device.last_seen(),
-        device.state(moment),
-        name,
-        out,
-    );
-    true
+/// Writes nothing unless the device has a position, within any area given. Says whether it wrote.
+fn write_marker(device: &Device, moment: &Moment, area: Option<Area>, out: &mut Vec<u8>) -> bool {
+    device.presence(moment, |presence| {
+        let is_in_area = |point| area.is_none_or(|area| area.contains(point));
+        let Some(marker) = presence.marker.filter(|marker| is_in_area(&marker.point)) else {
+            return false;
+        };
+        let name = device.profile.name.as_deref();
+        write_position(
+            &device.id,
+            marker.fix(),
+            presence.last_seen,
+            presence.state,
+            name,
+            out,
+        );
+        true
+    })
 }
 
 pub(super) fn write_position(
@@ -126,13 +128,10 @@ pub(super) async fn positions(
     let group = group?.resolve();
     let write = move |device: &Device, moment: &Moment, out: &mut Vec<u8>| {
         let is_in_group = group.is_none() || device.profile.group == group;
-        let is_in_area = device
-            .position()
-            .is_some_and(|point| area.is_none_or(|area| area.contains(&point)));
-        is_in_group && is_in_area && write_marker(device, moment, out)
+        is_in_group && write_marker(device, moment, area, out)
     };
     Ok(listing(
-        context.node.services.fleet.clone(),
+        context.services().fleet.clone(),
         "positions",
         write,
     ))
@@ -146,7 +145,7 @@ pub(super) async fn positions(
 )]
 pub(super) async fn devices(context: SharedContext) -> Response {
     listing(
-        context.node.services.fleet.clone(),
+        context.services().fleet.clone(),
         "devices",
         |device, moment, out| {
             serde_json::to_writer(out, &device.view(moment)).expect("a Vec takes any write");
@@ -171,7 +170,7 @@ fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError
     responses((status = 200, description = "The device", body = DeviceView)),
 )]
 pub(super) async fn device(context: SharedContext, id: DeviceId) -> Reply {
-    let fleet = &context.node.services.fleet;
+    let fleet = &context.services().fleet;
     Ok(Json(look_up(fleet, &id?)?.view(&fleet.moment())).into_response())
 }
 
@@ -184,9 +183,9 @@ pub(super) async fn device(context: SharedContext, id: DeviceId) -> Reply {
 )]
 pub(super) async fn position(context: SharedContext, id: DeviceId) -> Reply {
     let mut body = Vec::new();
-    let fleet = &context.node.services.fleet;
+    let fleet = &context.services().fleet;
     let device = look_up(fleet, &id?)?;
-    if !write_marker(&device, &fleet.moment(), &mut body) {
+    if !write_marker(&device, &fleet.moment(), None, &mut body) {
         return Err(ApiError::not_found("the device has sent no valid fix"));
     }
     Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())

@@ -168,7 +168,7 @@ impl BaseMap {
     path = "/api/v1/map",
     responses((status = 200, description = "The base map", body = MapDescription)),
 )]
-pub(super) async fn describe(map: Extension<Arc<BaseMap>>) -> Json<MapDescription> {
+pub(super) async fn map_description(map: Extension<Arc<BaseMap>>) -> Json<MapDescription> {
     Json(map.description.clone())
 }
 
@@ -179,7 +179,7 @@ pub(super) async fn describe(map: Extension<Arc<BaseMap>>) -> Json<MapDescriptio
     params(("z" = u8, Path), ("x" = u32, Path), ("y" = u32, Path)),
     responses((status = 200, description = "The tile"), (status = 204, description = "No tile")),
 )]
-pub(super) async fn tile(
+pub(super) async fn map_tile(
     map: Extension<Arc<BaseMap>>,
     place: Result<Path<(u8, u32, u32)>, PathRejection>,
 ) -> Reply {

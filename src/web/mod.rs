@@ -2,11 +2,13 @@
 
 mod access;
 mod admin;
+mod answers;
 mod assets;
 mod body;
 mod error;
 mod fixes;
 mod history;
+mod letters;
 mod live;
 mod loop_switch;
 mod map;
@@ -28,6 +30,7 @@ use utoipa_axum::routes;
 
 use crate::config::Service;
 use crate::node::Node;
+use crate::ops::Services;
 use error::ApiError;
 pub(crate) use loop_switch::LoopSwitch;
 pub(crate) use map::BaseMap;
@@ -55,6 +58,10 @@ impl WebContext {
             long_routes: Outbox::new(OUTBOX_BYTES),
         }
     }
+
+    fn services(&self) -> &Services {
+        &self.node.services
+    }
 }
 
 type SharedContext = axum::extract::State<Arc<WebContext>>;
@@ -71,21 +78,21 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
         .routes(routes!(history::route))
         .routes(routes!(history::trips))
         .routes(routes!(history::fleet_report))
-        .routes(routes!(history::dead_letter_summary))
+        .routes(routes!(letters::dead_letter_summary))
 }
 
 fn web_routes() -> OpenApiRouter<Arc<WebContext>> {
     reading_routes()
-        .routes(routes!(stream::subscribe))
-        .routes(routes!(map::describe))
-        .routes(routes!(map::tile))
-        .routes(routes!(openapi::document))
+        .routes(routes!(stream::stream_positions))
+        .routes(routes!(map::map_description))
+        .routes(routes!(map::map_tile))
+        .routes(routes!(openapi::openapi_document))
         .routes(routes!(live::metrics))
         .routes(routes!(live::healthz))
 }
 
 fn ingest_routes() -> OpenApiRouter<Arc<WebContext>> {
-    OpenApiRouter::default().routes(routes!(fixes::post))
+    OpenApiRouter::default().routes(routes!(fixes::post_fixes))
 }
 
 pub(crate) fn web_router(

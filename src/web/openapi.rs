@@ -73,7 +73,7 @@ fn url_of(listener: SocketAddr, host: &str) -> String {
 
 /// This document.
 #[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = 200, description = "OpenAPI 3.1")))]
-pub(super) async fn document(
+pub(super) async fn openapi_document(
     description: Extension<Arc<Description>>,
     headers: HeaderMap,
 ) -> Json<OpenApi> {

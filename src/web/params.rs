@@ -1,7 +1,10 @@
-//! Ranges of time and of days, as they are asked for.
+//! A request's parameters: words, areas, groups, and ranges of time and of days.
 
 use std::time::Duration;
 
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query};
+use clap::ValueEnum;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
@@ -12,6 +15,25 @@ use crate::fix::time::{self, Written};
 use crate::fix::{Millis, TimeRange};
 
 const MAX_REPORT_DAYS: i32 = 3660;
+
+pub(super) type Params<T> = Result<Query<T>, QueryRejection>;
+pub(super) type DeviceId = Result<Path<String>, PathRejection>;
+
+/// Reads one of a fixed set of words.
+pub(super) fn choice<T: ValueEnum>(
+    name: &str,
+    text: Option<&str>,
+    default: T,
+) -> Result<T, ApiError> {
+    text.map_or(Ok(default), |text| {
+        T::from_str(text, true).map_err(|_| {
+            ApiError::bad_parameter(
+                name,
+                format!("{text:?} is not one of {}", crate::format::names_of::<T>()),
+            )
+        })
+    })
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Side {

@@ -32,11 +32,8 @@ fn admit(
     let device =
         device.ok_or_else(|| ApiError::bad_parameter("id", "the request names no device"))?;
     check_device_id(&device).map_err(|problem| ApiError::bad_parameter("id", problem))?;
-    context
-        .node
-        .services
-        .fleet
-        .register
+    let register = &context.services().fleet.register;
+    register
         .admit(session.device.insert(device), Sender::Network)
         .map_err(|denied| {
             count_refusal("unknown_device");
@@ -51,7 +48,7 @@ pub(super) async fn report(
     headers: HeaderMap,
     body: Body,
 ) -> Reply {
-    let ingest = &context.node.services.ingest;
+    let ingest = &context.services().ingest;
     let query = query.unwrap_or_default();
     let mut content = Vec::new();
     let body = body::receive(&headers, body, MAX_BYTES, ingest.settings.message_timeout).await?;

@@ -17,8 +17,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
 use super::error::Reply;
-use super::history::Params;
-use super::params::{Area, AreaParams};
+use super::params::{Area, AreaParams, Params};
 use super::{SharedContext, WebContext, access, live};
 use crate::cache::Failure;
 use crate::fix::{Attributes, Fix, Millis, Point};
@@ -54,12 +53,12 @@ impl Board {
         let moment = fleet.moment();
         let mut current = Vec::with_capacity(self.entries.len());
         fleet.register.walk(|device| {
-            current.extend(device.position().map(|point| {
-                (
-                    device.id.clone(),
-                    (point, device.last_seen(), device.state(&moment)),
-                )
-            }))
+            device.presence(&moment, |presence| {
+                if let Some(marker) = presence.marker {
+                    let shown = (marker.point, presence.last_seen, presence.state);
+                    current.push((device.id.clone(), shown));
+                }
+            });
         });
         let mut old = self.entries.iter().peekable();
         let mut entries = Vec::with_capacity(current.len());
@@ -82,17 +81,12 @@ impl Board {
                 .filter(|entry| entry.shown == Some(shown));
             entries.push(unchanged.cloned().unwrap_or_else(|| {
                 json.clear();
-                live::write_position(
-                    &id,
-                    Fix {
-                        point: shown.0,
-                        attributes: Attributes::default(),
-                    },
-                    shown.1,
-                    shown.2,
-                    None,
-                    &mut json,
-                );
+                let (point, last_seen, state) = shown;
+                let fix = Fix {
+                    point,
+                    attributes: Attributes::default(),
+                };
+                live::write_position(&id, fix, last_seen, state, None, &mut json);
                 Arc::new(StreamedPosition {
                     id,
                     edition,
@@ -237,7 +231,7 @@ impl Subscriber {
     params(AreaParams),
     responses((status = 200, description = "Events", body = String, content_type = "text/event-stream")),
 )]
-pub(super) async fn subscribe(
+pub(super) async fn stream_positions(
     context: SharedContext,
     Extension(broadcast): Extension<Arc<PositionBroadcast>>,
     headers: HeaderMap,

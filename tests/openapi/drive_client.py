@@ -53,7 +53,7 @@ def main() -> None:
         )
         for minute in range(FIXES)
     ]
-    post = generated("api.default.post")
+    post = generated("api.default.post_fixes")
     assert post.sync(client=client_class(ingest), body=fixes).accepted == FIXES
 
     web = client_class(web_url)
@@ -73,7 +73,7 @@ def main() -> None:
         "status": get("status"),
         "history": get("status_history"),
         "letters": get("dead_letter_summary"),
-        "map": get("describe"),
+        "map": get("map_description"),
         "missing": get("device", "nobody"),
     }
     (Path(sys.argv[2]) / "answers.json").write_text(json.dumps(answers))

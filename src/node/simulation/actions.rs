@@ -198,7 +198,7 @@ impl Simulation {
     fn recover_register(&mut self) {
         self.recover();
         let node = self.node();
-        drop(removal::lock_admission(&node.services).unwrap());
+        drop(removal::lock_moves(&node.services).unwrap());
         node.services.save_fleet().unwrap();
     }
 

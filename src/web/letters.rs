@@ -1,0 +1,52 @@
+//! The dead letters, counted.
+
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::SharedContext;
+use super::answers::respond;
+use super::error::Reply;
+use super::params::{Params, choice};
+use crate::cache::Failure;
+use crate::format::OutputFormat;
+use crate::ops::letter_summary::{GroupBy, LetterSummary, SummariseLetters};
+use crate::ops::letters::LetterFilter;
+use crate::ops::{Operation, Reporter};
+
+/// Up to this many dead letters, a summary is cheap enough never to lag.
+const FEW_LETTERS: u64 = 10_000;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct SummaryParams {
+    /// reason, device, protocol or model.
+    by: Option<String>,
+}
+
+/// The dead letters, counted by group.
+#[utoipa::path(
+    get,
+    path = "/api/v1/dead-letters/summary",
+    params(SummaryParams),
+    responses((status = 200, description = "The counts", body = LetterSummary)),
+)]
+pub(super) async fn dead_letter_summary(
+    context: SharedContext,
+    params: Params<SummaryParams>,
+) -> Reply {
+    let services = context.services();
+    let by = choice("by", params?.by.as_deref(), GroupBy::Reason)?;
+    let letters = services.queue.dead_letters.tally().count;
+    let key = format!("dead letters by {by:?} of {}", letters.min(FEW_LETTERS));
+    let node = context.node.clone();
+    let summarise = move || {
+        let filter = LetterFilter::default();
+        let operation = SummariseLetters { filter, by };
+        match operation.run(&node.services, &mut Reporter::silent()) {
+            Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
+            Err(error) => Err(Failure::Failed(error.to_string())),
+        }
+    };
+    let served = services.queries.cached_scan(&key, summarise).await?;
+    respond(&context.outbox, &served, OutputFormat::Json)
+}
