@@ -92,6 +92,10 @@ impl Store {
         if !whole.is_empty() {
             self.commit_segments(Vec::new(), &whole, Write::default(), |_| ())?;
         }
+        if whole.iter().any(|segment| segment.is_damaged()) {
+            // Cached answers say that they are incomplete for want of it.
+            self.files.generations.change_everything();
+        }
         self.delete_unlisted(is_covered)?;
         for segment in in_part {
             match self.rewrite_if_it_holds(segment, &selection) {
