@@ -62,7 +62,7 @@ fn a_removal_that_is_killed_is_whole_or_not_begun_and_the_report_agrees() {
         ("erase --device van --to 2026-03-01 --yes", 1040),
         ("prune --before 2026-03-02 --yes", 1040),
     ] {
-        depot.after_each_kill(line, |depot| {
+        let check = |depot: &Depot| {
             let stored = depot.export("").len();
             assert!([left, 2000].contains(&stored), "{line}: {stored}");
             assert_eq!(
@@ -70,7 +70,16 @@ fn a_removal_that_is_killed_is_whole_or_not_begun_and_the_report_agrees() {
                 stored,
                 "{line}"
             );
-        });
+        };
+        depot.after_each_kill(line, check);
+
+        // By now the fixes are unlisted, and all that was worked out from them has yet to go.
+        let copy = depot.copy();
+        let first_day = copy.segments().remove(0);
+        let filter = ["--trace-path", first_day.to_str().unwrap()];
+        let killed = copy.attempt_with_fault(line, "unlink,unlinkat", "signal=KILL", &filter);
+        assert_eq!(killed.status.code(), None, "{line}");
+        check(&copy);
     }
 }
 
