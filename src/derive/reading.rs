@@ -182,7 +182,7 @@ impl Views {
         let is_whole = |device: &String| view_date.is_whole(snapshot, device);
         let were_whole: Vec<_> = devices.iter().map(is_whole).collect();
         let values = self.fold::<V>(snapshot, view_date, devices)?;
-        metrics::counter!("trackyard_device_days_derived_total").increment(devices.len() as u64);
+        metrics::counter!("trackyard_derivations_total").increment(devices.len() as u64);
         let mut by_device = ByDevice::<V>::new();
         let mut write = Write::default();
         for ((device, value), was_whole) in devices.iter().zip(values).zip(were_whole) {

@@ -37,7 +37,7 @@ const COUNTED_ELSEWHERE: &[(&str, &str)] = &[
         "Bytes of Parquet written by seals and merges.",
     ),
     (
-        "trackyard_device_days_derived_total",
+        "trackyard_derivations_total",
         "Views of a device's day that were worked out from its fixes.",
     ),
     (

@@ -303,7 +303,7 @@ fn past_days_are_totalled_before_anyone_asks_and_again_after_a_late_fix() {
     );
     depot.run("import fixes.jsonl");
     let server = depot.serve();
-    let derived = || server.metric("trackyard_device_days_derived_total");
+    let derived = || server.metric("trackyard_derivations_total");
     let fixes = || {
         server
             .get("/api/v1/reports/fleet?from=2026-03-01&to=2026-03-31")
