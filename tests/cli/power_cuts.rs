@@ -163,7 +163,11 @@ impl Rig {
                 had_ended
             }
             During::StartAndExpiry => {
-                drop(self.serve_with_history(device, 35));
+                // Retention counts back from the newest fix's time, which a stop saves. The trackers'
+                // fixes will not do: just after midnight they are yesterday's.
+                let server = self.serve_with_history(device, 35);
+                server.store(&[fix("on time", now_ms() - 1, 1.0, 1.0)]);
+                server.stop();
                 self.depot
                     .configure(&format!("{SETTINGS}\nstore.keep = '30d'"));
                 let mut command = self.depot.command("serve --until-input-ends");
