@@ -166,7 +166,9 @@ impl Rig {
                 // Retention counts back from the newest fix's time, which a stop saves. The trackers'
                 // fixes will not do: just after midnight they are yesterday's.
                 let server = self.serve_with_history(device, 35);
-                server.store(&[fix("on time", now_ms() - 1, 1.0, 1.0)]);
+                // A fix with the very time of its receipt counts as having none of its own.
+                let just_before = now_ms() - 1;
+                server.store(&[fix("on time", just_before, 1.0, 1.0)]);
                 server.stop();
                 self.depot
                     .configure(&format!("{SETTINGS}\nstore.keep = '30d'"));
