@@ -152,6 +152,7 @@ impl Config {
                 stop: trips.stop.value,
                 gap: trips.gap.value,
                 max_speed_kmh: trips.max_speed_kmh.0.into(),
+                corner_allowance: trips.corner_allowance,
             },
             zone: self.zone(),
         }

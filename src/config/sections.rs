@@ -119,6 +119,7 @@ sections! {
         stop: Period = spelled("180s"),
         gap: Period = spelled("1h"),
         max_speed_kmh: Within<1, 100_000> = Within(300),
+        corner_allowance: bool = false,
     }
     Map {
         tiles: String = String::new(),

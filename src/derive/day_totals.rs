@@ -1,26 +1,50 @@
-//! The view that fleet reports are summed from.
+//! The view that fleet reports and log books are made from.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Settings, View};
+use crate::db::{self, record};
 use crate::fix::{TimeRange, Track};
-use crate::report::JourneyBuilder;
+use crate::report::{Journey, JourneyBuilder, Totals, Trip, Waypoint};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Totals {
-    pub fixes: u64,
-    pub distance_m: u64,
-    /// Those that began on the day.
-    pub trips: u64,
-    pub driving_seconds: u64,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct DayRecord {
+    pub totals: Totals,
+    /// With these, a reader judges a silence that began out of the day's sight. So no view depends
+    /// on a fix that may be weeks away.
+    pub woke: Option<Waypoint>,
+    pub last: Option<Waypoint>,
+    /// A record of their own, which a fleet report need not decode.
+    #[serde(with = "serde_bytes")]
+    trips: Vec<u8>,
+}
+
+impl DayRecord {
+    pub(crate) fn trips(&self) -> db::Result<Vec<Trip>> {
+        match &self.trips[..] {
+            [] => Ok(Vec::new()),
+            trips => record::decode(trips),
+        }
+    }
+}
+
+impl From<Journey> for DayRecord {
+    fn from(journey: Journey) -> Self {
+        Self {
+            totals: journey.totals,
+            woke: journey.woke,
+            last: journey.last,
+            trips: record::positional(&journey.trips),
+        }
+    }
 }
 
 pub(crate) struct DayTotals(JourneyBuilder);
 
 impl View for DayTotals {
     const NAME: &str = "totals";
-    const VERSION: u32 = 1;
-    type Value = Totals;
+    const VERSION: u32 = 2;
+    type Value = DayRecord;
 
     fn depends_on(settings: &Settings) -> String {
         format!("{:?}", settings.rules)
@@ -34,13 +58,7 @@ impl View for DayTotals {
         self.0.push(fixes);
     }
 
-    fn finish(self) -> Totals {
-        let journey = self.0.finish();
-        Totals {
-            fixes: journey.fixes,
-            distance_m: journey.distance_m,
-            trips: journey.trips.len() as u64 - u64::from(journey.continues_a_trip),
-            driving_seconds: journey.driving.as_secs(),
-        }
+    fn finish(self) -> DayRecord {
+        self.0.finish().into()
     }
 }

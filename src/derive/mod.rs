@@ -27,14 +27,14 @@ use crate::db::{self, Db, Write};
 use crate::fix::{Millis, TimeRange, Track};
 use crate::report::Rules;
 use crate::store::{Stamp, Store};
-pub(crate) use day_totals::{DayTotals, Totals};
+pub(crate) use day_totals::{DayRecord, DayTotals};
 use worker::ListedView;
 pub(crate) use worker::Worker;
 
 /// Those that the worker keeps up to date.
 const VIEWS: &[ListedView] = &[ListedView::of::<DayTotals>()];
 
-/// A pure fold over a device's fixes, in order: those of a day, and of the rules' margin on either side.
+/// A pure fold over a device's fixes, in order: those of a day, and those in the rules' sight of it.
 pub(crate) trait View {
     /// Part of its key on disk.
     const NAME: &str;
@@ -57,7 +57,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    fn bounds_of(&self, date: Date) -> TimeRange {
+    pub(crate) fn bounds_of(&self, date: Date) -> TimeRange {
         let next = date.tomorrow().unwrap_or(date);
         TimeRange {
             from: Millis::start_of(date, &self.zone),
@@ -67,7 +67,7 @@ impl Settings {
 
     /// The dates whose views can see any of these times.
     fn dates_that_see(&self, time: TimeRange) -> impl Iterator<Item = Date> + use<> {
-        let seen_from = time.widened(self.rules.margin());
+        let seen_from = self.rules.in_sight_of(time);
         let last = seen_from.to.date_in(&self.zone);
         seen_from
             .from
@@ -80,7 +80,7 @@ impl Settings {
 pub(crate) struct Views {
     db: Arc<Db>,
     store: Arc<Store>,
-    settings: Settings,
+    pub settings: Settings,
     /// How often all have been forgotten. It is held across each write, so that nothing from before a
     /// removal is stored after that has dropped the rest.
     resets: Mutex<u64>,

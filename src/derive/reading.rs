@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 use super::{View, Views, keys};
 use crate::db::{self, Family, Write, record};
 use crate::fix::TimeRange;
-use crate::store::{Result, Selection, Snapshot, Stamp};
+use crate::store::{Extent, Result, Selection, Snapshot, Stamp};
 
 /// Neighbours share the pages that they are read from, so they are worked out together.
 const FIXES_PER_SCAN: u64 = 500_000;
 
 #[derive(Serialize, Deserialize)]
-struct Stored<Value> {
-    value: Value,
-    stamp: Stamp,
+pub(super) struct Stored<Value> {
+    pub value: Value,
+    pub stamp: Stamp,
     /// A checksum of the view's version, its settings and the day's bounds.
     basis: u32,
 }
@@ -46,19 +46,29 @@ impl<Value> DeviceDay<Value> {
     }
 }
 
-type ByDevice<V> = BTreeMap<String, DeviceDay<<V as View>::Value>>;
+pub(super) type ByDevice<V> = BTreeMap<String, DeviceDay<<V as View>::Value>>;
 
 /// One date of one view.
-struct ViewDate {
+pub(super) struct ViewDate {
     date: Date,
     day: TimeRange,
-    /// With the margin.
-    seen: TimeRange,
+    /// A device with no fix in this has nothing to show.
+    near: TimeRange,
+    pub seen: TimeRange,
     basis: u32,
 }
 
 impl ViewDate {
-    fn is_whole(&self, snapshot: &Snapshot, device: &str) -> bool {
+    pub(super) fn may_show(&self, runs: &Extent) -> bool {
+        self.near.touches(runs.first, runs.last)
+    }
+
+    /// Whether it was made by today's rule, of fixes that are all still there.
+    pub(super) fn accepts<T>(&self, view: &Stored<T>, snapshot: &Snapshot, device: &str) -> bool {
+        view.basis == self.basis && !self.is_being_removed(snapshot, device)
+    }
+
+    pub(super) fn is_whole(&self, snapshot: &Snapshot, device: &str) -> bool {
         snapshot.is_whole(&Selection::device(device, self.seen))
     }
 
@@ -83,9 +93,7 @@ impl Views {
         let view_date = self.view_date::<V>(date);
         let snapshot = self.store.snapshot();
         let mut stored = self.stored::<V>(date)?;
-        stored.retain(|device, view| {
-            view.basis == view_date.basis && !view_date.is_being_removed(&snapshot, device)
-        });
+        stored.retain(|device, view| view_date.accepts(view, &snapshot, device));
         let outdated = |value| DeviceDay {
             value,
             freshness: Freshness::Outdated,
@@ -105,15 +113,18 @@ impl Views {
         // A device that has a view and no run is left out: a run of other days once spanned this one.
         let mut by_device = ByDevice::<V>::new();
         let mut scans = Scans::default();
-        for (device, (fixes, changed)) in with_runs {
+        for (device, runs) in with_runs {
+            if !view_date.may_show(&runs) {
+                continue;
+            }
             let view = stored.remove(&device);
             let stamp = view.as_ref().map(|view| view.stamp);
             let mut day = outdated(view.map(|view| view.value).unwrap_or_default());
-            if stamp >= Some(changed) {
+            if stamp >= Some(runs.changed) {
                 day.freshness = Freshness::Stored;
             }
             if day.freshness == Freshness::Outdated && wanted(&device) {
-                scans.add(&device, fixes, stamp);
+                scans.add(&device, runs.fixes, stamp);
             } else {
                 scans.end_the_last();
             }
@@ -136,9 +147,9 @@ impl Views {
         Ok(by_device)
     }
 
-    fn view_date<V: View>(&self, date: Date) -> ViewDate {
+    pub(super) fn view_date<V: View>(&self, date: Date) -> ViewDate {
         let day = self.settings.bounds_of(date);
-        let seen = day.widened(self.settings.rules.margin());
+        let seen = self.settings.rules.sight_of(day);
         let basis = format!(
             "{} {} {day:?} {seen:?}",
             V::VERSION,
@@ -147,6 +158,7 @@ impl Views {
         ViewDate {
             date,
             day,
+            near: day.widened(self.settings.rules.margin()),
             seen,
             basis: crc32fast::hash(basis.as_bytes()),
         }
@@ -172,7 +184,7 @@ impl Views {
     }
 
     /// `devices` are neighbours, in order.
-    fn refresh<V: View>(
+    pub(super) fn refresh<V: View>(
         &self,
         snapshot: &Snapshot,
         view_date: &ViewDate,

@@ -31,7 +31,7 @@ impl Views {
         let Some(removed) = removal.times() else {
             return Ok(());
         };
-        let reach = removed.widened(self.settings.rules.margin() + ZONE_SLACK);
+        let reach = self.settings.rules.in_sight_of(removed.widened(ZONE_SLACK));
         let start = keys::dated(keys::VIEW, reach.from.date_in(&self.settings.zone));
         let end = keys::after(keys::VIEW, reach.to.date_in(&self.settings.zone));
         // Whoever takes the lock from now on sees the tombstone, and stores nothing that it touches.

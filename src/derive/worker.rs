@@ -12,7 +12,7 @@ use super::reading::Freshness;
 use super::schedule::Schedule;
 use super::{Settings, VIEWS, View, Views, keys};
 use crate::db::{self, Family, Write};
-use crate::fix::{Millis, time};
+use crate::fix::{Day, Millis, time};
 use crate::store::{Cursor, Page, Result};
 
 type Refresh = fn(&Views, Date, &dyn Fn(&str) -> bool, &mut dyn FnMut() -> bool) -> Result<bool>;
@@ -146,9 +146,9 @@ impl Worker {
 
     fn basis(&self, settings: &Settings) -> String {
         let zone = time::zone_name(&settings.zone);
-        let margin = settings.rules.margin();
+        let sight = settings.rules.sight_of(Day(0).range());
         let of_views = self.listed.iter().map(|view| (view.basis)(settings));
-        format!("{zone} {margin:?} {:?}", of_views.collect::<Vec<_>>())
+        format!("{zone} {sight:?} {:?}", of_views.collect::<Vec<_>>())
     }
 }
 

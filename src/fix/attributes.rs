@@ -55,8 +55,8 @@ impl<'a> Key<'a> {
     pub(crate) const OUTPUTS: Self = Self::Coded(15);
 
     /// The key named `io<id>`.
-    pub(crate) fn io(id: u16) -> Self {
-        Self::Coded(FIRST_IO_CODE + u32::from(id))
+    pub(crate) const fn io(id: u16) -> Self {
+        Self::Coded(FIRST_IO_CODE + id as u32)
     }
 
     pub(crate) fn code(self) -> Option<u32> {
@@ -109,6 +109,14 @@ impl<'a> Value<'a> {
             Self::Int(number as i64)
         } else {
             Self::Float(number)
+        }
+    }
+
+    pub(crate) fn as_number(self) -> Option<f64> {
+        match self {
+            Self::Int(integer) => Some(integer as f64),
+            Self::Float(number) => Some(number),
+            _ => None,
         }
     }
 

@@ -206,6 +206,14 @@ impl TimeRange {
         first < self.to && self.from <= last
     }
 
+    /// The shortest range that holds both.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            from: self.from.min(other.from),
+            to: self.to.max(other.to),
+        }
+    }
+
     pub(crate) fn widened(self, margin: Duration) -> Self {
         Self {
             from: self.from - margin,

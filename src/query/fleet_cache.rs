@@ -65,9 +65,10 @@ impl Answer {
 impl Queries {
     /// Also returns the stamp from which a report has every stored fix.
     fn report_inputs(&self, request: &FleetRequest) -> (Inputs, Stamp) {
-        let range = request
-            .range(&self.settings.zone)
-            .widened(self.settings.rules.margin());
+        let range = self
+            .settings
+            .rules
+            .sight_of(request.range(&self.settings.zone));
         let arrivals = self.arrivals(range);
         let inputs = Inputs {
             fleet_edition: self.fleet.register.edition_up_to(range.to),
@@ -153,6 +154,7 @@ impl Queries {
             complete,
             arrived: complete,
             stamp,
+            depends_on: request.range(&self.settings.zone),
         };
         Ok(Loaded {
             value,

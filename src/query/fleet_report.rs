@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::Queries;
 use super::arrivals::Arrivals;
-use crate::derive::{self, DayTotals};
+use crate::derive::DayTotals;
 use crate::fix::{Millis, TimeRange};
 use crate::format::ReportFormat;
 use crate::format::csv::{Cell, Sheet};
@@ -63,7 +63,7 @@ pub(crate) struct FleetRow {
 }
 
 impl FleetRow {
-    fn add(&mut self, day: derive::Totals) {
+    fn add(&mut self, day: crate::report::Totals) {
         self.fixes += day.fixes;
         self.distance_m += day.distance_m;
         self.trips += day.trips;
@@ -102,7 +102,7 @@ impl FleetReport {
     ) -> Result<Self> {
         let as_of = Millis::now();
         let zone = &queries.settings.zone;
-        let range = request.range(zone).widened(queries.settings.rules.margin());
+        let range = queries.settings.rules.sight_of(request.range(zone));
         let arrivals = queries.arrivals(range);
         let mut rows = registered_rows(queries, request, &arrivals);
         let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
@@ -117,7 +117,7 @@ impl FleetReport {
                 .on_date::<DayTotals>(date, is_wanted, is_in_time)?
             {
                 // A device that was removed from the register keeps its history.
-                if request.group.is_none() && day.value.fixes > 0 {
+                if request.group.is_none() && day.value.totals.fixes > 0 {
                     let unregistered = || {
                         let complete = arrivals.are_in_for_id(&device);
                         FleetRow {
@@ -129,7 +129,7 @@ impl FleetReport {
                     rows.entry(device.clone()).or_insert_with(unregistered);
                 }
                 if let Some(row) = rows.get_mut(&device) {
-                    row.add(day.value);
+                    row.add(day.value.totals);
                     row.complete &= day.is_complete();
                 }
             }

@@ -60,6 +60,8 @@ pub(crate) struct Answer {
     /// Whether nothing was on its way when it was read. Damage can still make it incomplete.
     arrived: bool,
     stamp: Stamp,
+    /// The times at which a new fix could change it.
+    depends_on: TimeRange,
 }
 
 /// What is asked about one device.
@@ -147,7 +149,11 @@ impl Queries {
     ) -> Result<Served<Answer>, Failure> {
         let read = self.range_read(question, range);
         let arrived = self.has_arrived(&device, read);
-        let generation = self.store.generation(&device, read);
+        let lacks_fixes = |answer: &Answer| {
+            // An answer to "the last day" was for an earlier range than this.
+            let times = answer.depends_on.and(read);
+            answer.stamp < self.store.generation(&device, times)
+        };
         let removal = self.store.removal_generation();
         let validity = |answer: &Answer| match answer {
             _ if answer.stamp < removal => Validity::Void,
@@ -155,7 +161,7 @@ impl Queries {
                 content: Content::UnknownDevice,
                 ..
             } if self.fleet.register.knows(&device) => Validity::Void,
-            _ if answer.stamp < generation || answer.arrived != arrived => Validity::Outdated,
+            _ if lacks_fixes(answer) || answer.arrived != arrived => Validity::Outdated,
             _ => Validity::Current,
         };
         let load = || self.clone().load(device.clone(), question, range);
@@ -164,13 +170,13 @@ impl Queries {
             .get(&question.key(&device, from, to), validity, load)
             .await?;
         served.value.complete &=
-            served.lookup != Lookup::Stale || (arrived && served.value.stamp >= generation);
+            served.lookup != Lookup::Stale || (arrived && !lacks_fixes(&served.value));
         Ok(served)
     }
 
     fn range_read(&self, question: Question, range: TimeRange) -> TimeRange {
         if matches!(question, Question::Trips(_)) {
-            range.widened(self.settings.rules.margin())
+            self.settings.rules.sight_of(range)
         } else {
             range
         }
@@ -193,13 +199,14 @@ impl Queries {
                 let fixes = snapshot
                     .devices_in(&Selection::device(&id, read))?
                     .values()
-                    .map(|(fixes, _)| fixes)
+                    .map(|runs| runs.fixes)
                     .sum::<u64>();
                 let answer = |content, complete| Answer {
                     content,
                     complete,
                     arrived,
                     stamp: snapshot.stamp,
+                    depends_on: read,
                 };
                 Ok(match question {
                     _ if fixes == 0 && !queries.knows(&id)? => {
@@ -243,6 +250,7 @@ impl Queries {
     ) -> store::Result<Answer> {
         // A larger answer would push too many others out of the cache.
         let mut body = BodyBuilder::with_limit((self.settings.cache.bytes / 8) as usize);
+        let mut depends_on = range;
         let (content, complete) = match question {
             Question::Route { format, simplify_m } => {
                 match Export::route(device, range, format, simplify_m).write(
@@ -255,7 +263,12 @@ impl Queries {
                 }
             }
             Question::Trips(format) => {
-                let trips = trips::read(snapshot, device, range, self.settings.rules, arrived)?;
+                let (journey, read) =
+                    trips::read_journey(snapshot, device, range, self.settings.rules)?;
+                depends_on = read;
+                let is_whole = snapshot.is_whole(&Selection::device(device, read));
+                let mut trips = TripsAnswer::new(device, arrived && is_whole);
+                trips.add(journey, range);
                 (
                     Content::Ready(Body::of(&trips.encode(format))),
                     trips.complete,
@@ -267,6 +280,7 @@ impl Queries {
             complete,
             arrived,
             stamp: snapshot.stamp,
+            depends_on,
         })
     }
 
@@ -315,6 +329,7 @@ impl Queries {
             complete: true,
             arrived: true,
             stamp: Stamp::default(),
+            depends_on: TimeRange::ALL,
         };
         let load = || {
             let job = job.clone();

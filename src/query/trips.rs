@@ -1,4 +1,4 @@
-//! One device's trips, read from a snapshot.
+//! One device's trips and stops, read from a snapshot.
 
 use std::ops::ControlFlow;
 
@@ -6,41 +6,160 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::fix::TimeRange;
+use crate::fix::{Millis, TimeRange};
 use crate::format::ReportFormat;
 use crate::format::csv::{Cell, Sheet};
-use crate::report::{Journey, JourneyBuilder, Rules};
-use crate::store::{Result, Selection, Snapshot};
+use crate::report::{self, Journey, JourneyBuilder, Rules};
+use crate::store::{Result, Selection, Side, Snapshot};
 
-#[derive(Serialize, ToSchema)]
+#[derive(Default, Serialize, ToSchema)]
 pub(crate) struct TripsAnswer {
     device: String,
-    #[serde(flatten)]
-    journey: Journey,
+    distance_m: u64,
+    /// Valid fixes in the range.
+    fixes: u64,
+    trips: Vec<Trip>,
+    stops: Vec<Stop>,
+    /// Silences after which the vehicle was somewhere else.
+    gaps: Vec<Passage>,
+    /// Moves with the ignition off.
+    carried: Vec<Passage>,
+    /// The trips that began in the range, as a fleet report counts them.
+    trip_count: u64,
+    driving_seconds: u64,
+    gap_m: u64,
+    carried_m: u64,
+    engine_seconds: u64,
+    idle_seconds: u64,
     pub(super) complete: bool,
 }
 
-pub(super) fn read(
+#[derive(Serialize, ToSchema)]
+struct Trip {
+    start: Millis,
+    end: Millis,
+    distance_m: u64,
+    /// The highest that the device reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    max_speed_kmh: Option<f64>,
+    /// It is the rest of a trip, which is counted where it began.
+    began_earlier: bool,
+    continues: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Stop {
+    start: Millis,
+    end: Millis,
+    lat: f64,
+    lon: f64,
+    began_earlier: bool,
+    /// Past the range, or for all that is known.
+    continues: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Passage {
+    start: Millis,
+    end: Millis,
+    distance_m: u64,
+}
+
+impl From<report::Passage> for Passage {
+    fn from(passage: report::Passage) -> Self {
+        Self {
+            start: passage.start,
+            end: passage.end,
+            distance_m: passage.distance_m,
+        }
+    }
+}
+
+pub(super) fn fold(
+    snapshot: &Snapshot,
+    selection: &Selection,
+    builder: &mut JourneyBuilder,
+) -> Result<()> {
+    snapshot.scan(selection, |chunk| {
+        builder.push(chunk.fixes);
+        Ok(ControlFlow::Continue(()))
+    })
+}
+
+/// Reads as far as the nearest position on either side, however long the tracker slept. Also returns
+/// the times at which a new fix could change the answer.
+pub(super) fn read_journey(
     snapshot: &Snapshot,
     device: &str,
     range: TimeRange,
     rules: Rules,
-    arrived: bool,
-) -> Result<TripsAnswer> {
-    let selection = Selection::device(device, range.widened(rules.margin()));
+) -> Result<(Journey, TimeRange)> {
+    let nearest = |side, time| snapshot.nearest_fix(device, side, time, |fix| rules.trusts(fix));
+    let before = nearest(Side::Before, range.from)?;
+    let after = nearest(Side::After, range.to)?;
+    let sight = rules.sight_of(range);
+    let from = before.map(|time| sight.from.min(time - rules.margin()));
+    let to = after.map(|time| sight.to.max(time + rules.margin()));
+    let read = TimeRange {
+        from: from.unwrap_or(sight.from),
+        to: to.unwrap_or(sight.to),
+    };
     let mut builder = JourneyBuilder::new(rules, range);
-    snapshot.scan(&selection, |chunk| {
-        builder.push(chunk.fixes);
-        Ok(ControlFlow::Continue(()))
-    })?;
-    Ok(TripsAnswer {
-        device: device.to_owned(),
-        journey: builder.finish(),
-        complete: arrived && snapshot.is_whole(&selection),
-    })
+    fold(snapshot, &Selection::device(device, read), &mut builder)?;
+    let journey = match after {
+        Some(_) => builder.finish(),
+        None => builder.finish_at(Millis::now()),
+    };
+    let depends_on = TimeRange {
+        from: from.unwrap_or(Millis::MIN),
+        to: to.unwrap_or(Millis::MAX),
+    };
+    Ok((journey, depends_on))
 }
 
 impl TripsAnswer {
+    pub(super) fn new(device: &str, complete: bool) -> Self {
+        Self {
+            device: device.to_owned(),
+            complete,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add(&mut self, journey: Journey, range: TimeRange) {
+        let totals = journey.totals;
+        self.distance_m += totals.distance_m;
+        self.fixes += totals.fixes;
+        self.trip_count += totals.trips;
+        self.driving_seconds += totals.driving_seconds;
+        self.gap_m += totals.gap_m;
+        self.carried_m += totals.carried_m;
+        self.engine_seconds += totals.engine_seconds;
+        self.idle_seconds += totals.idle_seconds;
+        let trips = journey.trips.into_iter().filter(|trip| trip.distance_m > 0);
+        self.trips.extend(trips.map(|trip| Trip {
+            start: trip.from.time.max(range.from),
+            end: trip.to.time,
+            distance_m: trip.distance_m,
+            max_speed_kmh: trip.max_speed_kmh,
+            began_earlier: trip.began_earlier,
+            continues: trip.continues,
+        }));
+        self.stops
+            .extend(journey.stops.into_iter().map(|stop| Stop {
+                start: stop.start,
+                end: stop.end,
+                lat: stop.lat.get(),
+                lon: stop.lon.get(),
+                began_earlier: stop.began_earlier,
+                continues: stop.continues,
+            }));
+        self.gaps
+            .extend(journey.gaps.into_iter().map(Passage::from));
+        self.carried
+            .extend(journey.carried.into_iter().map(Passage::from));
+    }
+
     pub(super) fn encode(&self, format: ReportFormat) -> Vec<u8> {
         match format {
             ReportFormat::Json => serde_json::to_vec(self).expect("plain data"),
@@ -50,12 +169,12 @@ impl TripsAnswer {
 
     fn to_csv(&self) -> Vec<u8> {
         let mut sheet = Sheet::new(["start", "end", "distance_m", "max_speed_kmh"]);
-        for trip in &self.journey.trips {
+        for trip in &self.trips {
             let max_speed_kmh = trip.max_speed_kmh.map(|speed| json!(speed).to_string());
             sheet.add_row([
                 Cell::Figure(&trip.start),
                 Cell::Figure(&trip.end),
-                Cell::Figure(&trip.distance_m.round()),
+                Cell::Figure(&trip.distance_m),
                 Cell::Figure(&max_speed_kmh.unwrap_or_default()),
             ]);
         }

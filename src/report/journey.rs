@@ -1,100 +1,117 @@
-//! Gathers judged legs into trips, stops and gaps, holding only a few hours of fixes at a time.
+//! All that a vehicle did in a range of time, worked out with only a few hours of fixes in memory.
 
-use std::time::Duration;
+use std::ops::AddAssign;
 
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
 
-use super::Rules;
-use super::legs::{Kind, Sample, judge};
+use super::driver::Driver;
+use super::legs::{Kind, Leg, Legs, is_switched_off, says_it_stands};
+use super::sample::{Sample, Sampler};
+use super::stops::{Stop, Stops};
+use super::trips::Trips;
+use super::{Rules, Silence, Trip, Waypoint};
 use crate::fix::{Millis, TimeRange, Track};
 
 const JUDGE_EVERY_SAMPLES: usize = if cfg!(test) { 500 } else { 32_768 };
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
-pub(crate) struct Journey {
-    pub distance_m: u64,
-    /// Valid fixes in the range.
+/// Each counts whole in the range in which it ends, so that ranges add up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    /// Valid ones.
     pub fixes: u64,
+    pub distance_m: u64,
+    /// Those that began in the range.
+    pub trips: u64,
+    pub driving_seconds: u64,
+    pub gap_m: u64,
+    pub carried_m: u64,
+    pub engine_seconds: u64,
+    pub idle_seconds: u64,
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.fixes += other.fixes;
+        self.distance_m += other.distance_m;
+        self.trips += other.trips;
+        self.driving_seconds += other.driving_seconds;
+        self.gap_m += other.gap_m;
+        self.carried_m += other.carried_m;
+        self.engine_seconds += other.engine_seconds;
+        self.idle_seconds += other.idle_seconds;
+    }
+}
+
+/// A move that is no trip, cut to the range.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Passage {
+    pub start: Millis,
+    pub end: Millis,
+    /// Of the legs that end in the range.
+    pub distance_m: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Journey {
+    pub totals: Totals,
+    /// A part of a trip may be 0 m long, if the vehicle stood at lights throughout the range.
     pub trips: Vec<Trip>,
     pub stops: Vec<Stop>,
-    pub gaps: Vec<Gap>,
-    /// Of every leg that ends in the range, whole, so that days add up.
-    #[serde(skip)]
-    pub driving: Duration,
-    /// Whether the first trip began before the range.
-    #[serde(skip)]
-    pub continues_a_trip: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
-pub(crate) struct Trip {
-    pub start: Millis,
-    pub end: Millis,
-    #[serde(serialize_with = "whole_metres")]
-    pub distance_m: f64,
-    /// The highest that the device reported.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_speed_kmh: Option<f64>,
-}
-
-fn whole_metres<S: serde::Serializer>(metres: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_u64(metres.round() as u64)
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
-pub(crate) struct Stop {
-    pub start: Millis,
-    pub end: Millis,
-    pub lat: f64,
-    pub lon: f64,
-    #[serde(skip)]
-    parked: bool,
-}
-
-/// A silence, after which the vehicle was somewhere else.
-#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
-pub(crate) struct Gap {
-    pub start: Millis,
-    pub end: Millis,
+    pub gaps: Vec<Passage>,
+    pub carried: Vec<Passage>,
+    /// The range's first position, if none comes before it. It may end a gap that began out of sight.
+    pub woke: Option<Waypoint>,
+    /// The range's last position.
+    pub last: Option<Waypoint>,
 }
 
 pub(crate) struct JourneyBuilder {
     rules: Rules,
     range: TimeRange,
+    sampler: Sampler,
     samples: Vec<Sample>,
     judge_at: usize,
     /// Legs that end at or before this are in the journey.
     judged_to: Millis,
-    previous: Option<Kind>,
+    /// The end of the last of those.
+    latest: Option<Sample>,
+    driver: Driver,
+    trips: Trips,
+    stops: Stops,
     journey: Journey,
 }
 
 impl JourneyBuilder {
-    /// Give it the fixes of `range` and of the rules' margin around that. A leg counts where it ends.
+    /// Give it at least the fixes that are in sight of `range`.
     pub(crate) fn new(rules: Rules, range: TimeRange) -> Self {
+        Self::for_part_of(rules, range, range)
+    }
+
+    /// The parts of `whole` add up to it, to the metre. Give it the fixes in sight of `whole`.
+    pub(crate) fn for_part_of(rules: Rules, whole: TimeRange, range: TimeRange) -> Self {
         Self {
             rules,
             range,
-            samples: Default::default(),
+            sampler: Sampler::default(),
+            samples: Vec::new(),
             judge_at: JUDGE_EVERY_SAMPLES,
             judged_to: Millis::MIN,
-            previous: None,
-            journey: Default::default(),
+            latest: None,
+            driver: Driver::default(),
+            trips: Trips::new(range, whole.from),
+            stops: Stops::default(),
+            journey: Journey::default(),
         }
     }
 
     pub(crate) fn push(&mut self, fixes: &Track) {
-        let second = |time: Millis| time.get().div_euclid(1000);
-        for fix in fixes.iter().filter(|fix| fix.point.valid) {
-            self.journey.fixes += u64::from(self.range.contains(fix.point.time));
-            // One fix a second is plenty, and it bounds the work that a window can take.
-            if self
-                .samples
-                .last()
-                .is_none_or(|last| second(last.point.time) < second(fix.point.time))
-            {
-                self.samples.push(Sample::of(fix));
+        for fix in fixes.iter() {
+            let engine_seconds = self.sampler.engine_seconds;
+            self.samples.extend(self.sampler.take(fix, &self.rules));
+            if self.range.contains(fix.point.time) {
+                let totals = &mut self.journey.totals;
+                totals.fixes += u64::from(fix.point.valid);
+                totals.engine_seconds += self.sampler.engine_seconds - engine_seconds;
             }
             if self.samples.len() >= self.judge_at {
                 self.judge_up_to(fix.point.time - self.rules.margin());
@@ -104,93 +121,144 @@ impl JourneyBuilder {
 
     pub(crate) fn finish(mut self) -> Journey {
         self.judge_up_to(Millis::MAX);
-        self.journey.stops.retain(|stop| stop.parked);
-        self.journey.distance_m = self
-            .journey
-            .trips
-            .iter()
-            .map(|trip| trip.distance_m.round() as u64)
-            .sum();
-        self.journey
+        self.into_journey()
+    }
+
+    /// For when no later position exists. A vehicle that stood at its last one is still there at `now`.
+    pub(crate) fn finish_at(mut self, now: Millis) -> Journey {
+        self.judge_up_to(Millis::MAX);
+        let stands = |last: &Sample| {
+            self.stops.ends_at(last.time()) || says_it_stands(last) || is_switched_off(last)
+        };
+        let Some(last) = self.latest.clone().filter(stands) else {
+            return self.into_journey();
+        };
+        let end = now.max(last.time());
+        let is_parked = end.since(last.time()) >= self.rules.stop;
+        self.stops.add(last.time(), end, last.waypoint(), is_parked);
+        self.stops.leave_the_last_open();
+        let has_no_end = self.range.to == Millis::MAX;
+        let mut journey = self.into_journey();
+        // So that the answer stays the same until a fix comes.
+        if let Some(open) = journey
+            .stops
+            .last_mut()
+            .filter(|stop| has_no_end && stop.continues)
+        {
+            open.end = open.start.max(last.time());
+        }
+        journey
+    }
+
+    fn into_journey(self) -> Journey {
+        let mut journey = self.journey;
+        journey.stops = self.stops.within(self.range);
+        journey.trips = self.trips.finish();
+        for trip in &journey.trips {
+            journey.totals.distance_m += trip.distance_m;
+            journey.totals.driving_seconds += trip.driving_seconds;
+            journey.totals.trips += u64::from(!trip.began_earlier);
+        }
+        journey
     }
 
     fn judge_up_to(&mut self, end: Millis) {
-        let (samples, kinds) = judge(&self.samples, &self.rules);
-        for (leg, kind) in samples.windows(2).zip(kinds) {
-            if self.judged_to < leg[1].point.time && leg[1].point.time <= end {
-                self.add(&leg[0], &leg[1], kind);
-            }
+        let legs = Legs::judge(self.samples.clone(), &self.rules);
+        if self.latest.is_none()
+            && let Some(first) = legs.samples.first().filter(|first| first.time() <= end)
+        {
+            self.begin_at(first);
         }
+        let judged_to = self.judged_to;
+        let is_due = |leg: &Leg<'_>| judged_to < leg.to.time() && leg.to.time() <= end;
+        let last_leg = legs
+            .iter()
+            .filter(is_due)
+            .inspect(|leg| self.add(*leg))
+            .last();
+        self.latest = last_leg.map(|leg| leg.to.clone()).or(self.latest.take());
         self.judged_to = end;
-        // One more is kept than the margin needs: it may be the far end of a gap.
-        let needed_from = self
-            .samples
-            .partition_point(|sample| sample.point.time < end - self.rules.margin());
-        self.samples.drain(..needed_from.saturating_sub(1));
+        // The last that was judged may begin a long gap, so its margin is kept too.
+        let latest = self.latest.as_ref().map_or(end, Sample::time);
+        let margin = self.rules.margin();
+        self.samples.retain(|sample| {
+            sample.time() >= end - margin || sample.time().distance_to(latest) <= margin
+        });
         self.judge_at = self.samples.len() + JUDGE_EVERY_SAMPLES;
     }
 
-    fn add(&mut self, from: &Sample, to: &Sample, kind: Kind) {
-        let start = from.point.time.max(self.range.from);
-        let end = to.point.time;
-        let distance_m = from.place.distance_m(to.place);
-        // A tracker that sleeps through the night was parked.
-        let kind = if kind == Kind::Gap && distance_m <= self.rules.radius_m {
-            Kind::Parked
-        } else {
-            kind
-        };
-        let previous = self.previous.replace(kind);
-        let journey = &mut self.journey;
-        if kind == Kind::Driving && self.range.contains(end) {
-            journey.driving += end.since(from.point.time);
+    fn begin_at(&mut self, first: &Sample) {
+        self.latest = Some(first.clone());
+        self.driver.begin_at(first);
+        if self.range.contains(first.time()) {
+            self.journey.woke = Some(first.waypoint());
+            self.journey.last = Some(first.waypoint());
         }
-        match kind {
-            _ if !self.range.contains(end) => {}
-            Kind::Driving => match journey
-                .trips
-                .last_mut()
-                .filter(|_| previous == Some(Kind::Driving))
-            {
-                Some(trip) => {
-                    trip.end = end;
-                    trip.distance_m += distance_m;
-                    trip.max_speed_kmh = trip
-                        .max_speed_kmh
-                        .into_iter()
-                        .chain(to.point.speed_kmh.get())
-                        .reduce(f64::max);
-                }
-                None => {
-                    journey.continues_a_trip |= previous == Some(Kind::Driving);
-                    journey.trips.push(Trip {
-                        start,
-                        end,
-                        distance_m,
-                        max_speed_kmh: to.point.speed_kmh.get(),
-                    });
-                }
-            },
-            Kind::Parked | Kind::Idle => {
-                match journey
-                    .stops
-                    .last_mut()
-                    .filter(|_| matches!(previous, Some(Kind::Parked | Kind::Idle)))
-                {
-                    Some(stop) => {
-                        (stop.end, stop.parked) = (end, stop.parked || kind == Kind::Parked)
-                    }
-                    None => journey.stops.push(Stop {
-                        start,
-                        end,
-                        lat: to.point.lat.get(),
-                        lon: to.point.lon.get(),
-                        parked: kind == Kind::Parked,
-                    }),
-                }
+    }
+
+    fn add(&mut self, leg: Leg<'_>) {
+        let start = leg.from.time();
+        let end = leg.to.time();
+        let counts = self.range.contains(end);
+        if counts {
+            self.journey.last = Some(leg.to.waypoint());
+        }
+        let idle_seconds = if counts && leg.is_standing() {
+            leg.to.engine_seconds - leg.from.engine_seconds
+        } else {
+            0
+        };
+        self.journey.totals.idle_seconds += idle_seconds;
+        self.driver.follow(leg, &self.rules);
+        let mut is_sleep = false;
+        match leg.kind {
+            Kind::Driving => return self.trips.drive(leg, idle_seconds, self.driver.key()),
+            Kind::Carried => self.add_carried(leg),
+            Kind::Parked | Kind::Lingering => {
+                let is_parked = leg.kind == Kind::Parked;
+                self.stops.add(start, end, leg.to.waypoint(), is_parked);
             }
-            Kind::Gap => journey.gaps.push(Gap { start, end }),
+            Kind::Gap => is_sleep = self.add_silence(leg),
             Kind::Jump => {}
         }
+        self.trips.pause(leg, idle_seconds, is_sleep);
+    }
+
+    fn add_carried(&mut self, leg: Leg<'_>) {
+        let Some(passage) = self.passage(leg, leg.metres.round() as u64) else {
+            return;
+        };
+        self.journey.totals.carried_m += passage.distance_m;
+        match self.journey.carried.last_mut() {
+            Some(last) if last.end == passage.start => {
+                last.end = passage.end;
+                last.distance_m += passage.distance_m;
+            }
+            _ => self.journey.carried.push(passage),
+        }
+    }
+
+    /// Says whether it was a stop.
+    fn add_silence(&mut self, leg: Leg<'_>) -> bool {
+        let from = leg.from.waypoint();
+        let silence = Silence::between(from, leg.to.waypoint(), &self.rules);
+        let passage = self.passage(leg, silence.gap_m);
+        self.journey.totals.gap_m += passage.as_ref().map_or(0, |gap| gap.distance_m);
+        if silence.is_stop {
+            self.stops.add(from.time, leg.to.time(), from, true);
+        } else {
+            self.journey.gaps.extend(passage);
+        }
+        silence.is_stop
+    }
+
+    fn passage(&self, leg: Leg<'_>, metres: u64) -> Option<Passage> {
+        let start = leg.from.time();
+        let end = leg.to.time();
+        self.range.touches(start, end).then(|| Passage {
+            start: start.max(self.range.from),
+            end: end.min(self.range.to),
+            distance_m: if self.range.contains(end) { metres } else { 0 },
+        })
     }
 }

@@ -1,158 +1,246 @@
-//! Judges each leg, the step from one fix to the next. `docs/reports.md` states these rules.
+//! Judges each leg, the step from one fix to the next.
 
-use super::Rules;
-use super::sphere::Place;
-use crate::fix::{Fix, Key, Point, Value};
+use super::false_positions::{self, is_jump};
+use super::sample::Sample;
+use super::{IGNITION_REACH, Rules, corners, crawl, hidden_stops, slow_work};
 
 /// Many trackers have no ignition wire and always report it off, so speed has the last word.
 const FASTEST_PARKED_KMH: f64 = 5.0;
-
-#[derive(Clone, Copy)]
-pub(super) struct Sample {
-    pub point: Point,
-    pub place: Place,
-    switched_off: bool,
-}
-
-impl Sample {
-    pub(super) fn of(fix: Fix<'_>) -> Self {
-        let slow = fix
-            .point
-            .speed_kmh
-            .get()
-            .is_none_or(|speed| speed <= FASTEST_PARKED_KMH);
-        let switched_off = slow && fix.attributes.get(Key::IGNITION) == Some(Value::Bool(false));
-        Self {
-            point: fix.point,
-            place: Place::of(&fix.point),
-            switched_off,
-        }
-    }
-
-    fn is_within(&self, radius_m: f64, other: &Self) -> bool {
-        self.place.chord_squared(other.place) <= radius_m * radius_m
-    }
-}
+const STANDING_KMH: f64 = 1.0;
+/// Any less is rounded to nothing.
+const LEAST_MOVE_M: f64 = 0.5;
+/// A vehicle that stays within the radius for this many times `stop` is parked, however it moves there.
+const LONGEST_CRAWL_STOPS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Driving,
+    /// Moving with the engine off.
+    Carried,
     Parked,
     /// Not shown to be parked, but going nowhere.
-    Idle,
+    Lingering,
     Gap,
     Jump,
 }
 
-/// Returns the samples without their spikes, and the kind of the leg after each but the last.
-pub(super) fn judge(samples: &[Sample], rules: &Rules) -> (Vec<Sample>, Vec<Kind>) {
-    let by_speed = |samples: &[Sample]| {
-        samples
-            .windows(2)
-            .map(|leg| kind_by_speed(&leg[0], &leg[1], rules))
-            .collect::<Vec<_>>()
-    };
-    let first_look = by_speed(samples);
-    let is_spike =
-        |index: usize| index > 0 && first_look.get(index - 1..=index) == Some(&[Kind::Jump; 2]);
-    let samples: Vec<_> = (0..samples.len())
-        .filter(|index| !is_spike(*index))
-        .map(|index| samples[index])
-        .collect();
-    let mut kinds = by_speed(&samples);
-    for_each_run(&samples, &mut kinds, Kind::Driving, |stretch, kinds| {
-        mark_still_windows(stretch, kinds, rules);
-        give_back_approaches(stretch, kinds, rules);
-        for (leg, kind) in stretch.windows(2).zip(&mut *kinds) {
-            if leg[0].switched_off && leg[1].switched_off {
-                *kind = Kind::Parked;
-            }
-        }
-        for_each_run(stretch, kinds, Kind::Driving, |trip, kinds| {
-            if trip
-                .iter()
-                .all(|sample| sample.is_within(rules.radius_m, &trip[0]))
-            {
-                kinds.fill(Kind::Idle);
-            }
-        });
-    });
-    (samples, kinds)
+#[derive(Clone, Copy)]
+pub(super) struct Leg<'a> {
+    pub from: &'a Sample,
+    pub to: &'a Sample,
+    pub kind: Kind,
+    pub metres: f64,
 }
 
-fn kind_by_speed(from: &Sample, to: &Sample, rules: &Rules) -> Kind {
-    let duration = to.point.time.since(from.point.time);
-    if duration > rules.gap {
+impl Leg<'_> {
+    pub(super) fn is_standing(&self) -> bool {
+        match self.kind {
+            Kind::Parked | Kind::Lingering => true,
+            Kind::Driving => stands(self.from, self.to),
+            Kind::Carried | Kind::Gap | Kind::Jump => false,
+        }
+    }
+}
+
+/// Samples, with the kind and the length of the leg after each but the last.
+pub(super) struct Legs {
+    pub samples: Vec<Sample>,
+    kinds: Vec<Kind>,
+    metres: Vec<f64>,
+}
+
+/// Some consecutive legs, and the samples at their ends.
+struct Run<'a> {
+    samples: &'a [Sample],
+    kinds: &'a mut [Kind],
+    metres: &'a mut [f64],
+    is_work: &'a [bool],
+}
+
+impl Legs {
+    pub(super) fn judge(mut samples: Vec<Sample>, rules: &Rules) -> Self {
+        false_positions::drop_from(&mut samples, rules);
+        let samples = hidden_stops::reveal(samples, rules);
+        let legs = || samples.windows(2);
+        let mut kinds: Vec<_> = legs().map(|leg| first_kind(leg, rules)).collect();
+        let mut metres: Vec<_> = legs().map(|leg| leg[0].metres_to(&leg[1])).collect();
+        let is_work = slow_work::find(&samples, &metres, rules);
+        let mut all = Run {
+            samples: &samples,
+            kinds: &mut kinds,
+            metres: &mut metres,
+            is_work: &is_work,
+        };
+        all.each_run_of(Kind::Driving, |mut stretch| {
+            stretch.mark_still_windows(rules);
+            stretch.give_back_approaches(rules);
+            stretch.give_back_work();
+        });
+        all.apply_the_ignition(rules);
+        all.each_run_of(Kind::Carried, |run| run.trim(Kind::Parked, rules));
+        all.each_run_of(Kind::Driving, |run| run.trim(Kind::Lingering, rules));
+        if rules.corner_allowance {
+            all.each_run_of(Kind::Driving, |trip| {
+                corners::allow_for(trip.samples, trip.metres);
+            });
+        }
+        Self {
+            samples,
+            kinds,
+            metres,
+        }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = Leg<'_>> {
+        (0..self.kinds.len()).map(|leg| Leg {
+            from: &self.samples[leg],
+            to: &self.samples[leg + 1],
+            kind: self.kinds[leg],
+            metres: self.metres[leg],
+        })
+    }
+}
+
+fn first_kind(leg: &[Sample], rules: &Rules) -> Kind {
+    if leg[0].time_to(&leg[1]) > rules.gap {
         Kind::Gap
-    } else if from.place.distance_m(to.place) * 3.6 > rules.max_speed_kmh * duration.as_secs_f64() {
+    } else if is_jump(&leg[0], &leg[1], rules) {
         Kind::Jump
     } else {
         Kind::Driving
     }
 }
 
-/// Visits each longest run of legs of one kind, with the samples at their ends.
-fn for_each_run(
-    samples: &[Sample],
-    kinds: &mut [Kind],
-    wanted: Kind,
-    mut visit: impl FnMut(&[Sample], &mut [Kind]),
-) {
-    let mut start = 0;
-    for run in kinds.chunk_by_mut(|a, b| a == b) {
-        let end = start + run.len();
-        if run[0] == wanted {
-            visit(&samples[start..=end], run);
-        }
-        start = end;
-    }
+pub(super) fn says_it_stands(sample: &Sample) -> bool {
+    sample.speed_kmh().is_some_and(|speed| speed < STANDING_KMH)
 }
 
-fn mark_still_windows(samples: &[Sample], kinds: &mut [Kind], rules: &Rules) {
-    let mut marked_to = 0;
-    for (start, anchor) in samples.iter().enumerate() {
-        let mut near = samples[start..]
-            .iter()
-            .take_while(|sample| sample.is_within(rules.radius_m, anchor));
-        if let Some(legs) =
-            near.position(|sample| sample.point.time.since(anchor.point.time) >= rules.stop)
-        {
-            kinds[start.max(marked_to)..start + legs].fill(Kind::Parked);
-            marked_to = start + legs;
-        }
-    }
+pub(super) fn is_switched_off(sample: &Sample) -> bool {
+    sample.ignition == Some(false) && sample.speed_kmh().unwrap_or(0.0) <= FASTEST_PARKED_KMH
 }
 
-/// A still window also covers the last metres of arriving and the first of leaving, which were driven.
-fn give_back_approaches(samples: &[Sample], kinds: &mut [Kind], rules: &Rules) {
-    let first = samples[0].point.time;
-    let last = samples[samples.len() - 1].point.time;
-    for_each_run(samples, kinds, Kind::Parked, |stop, kinds| {
-        if stop[0].point.time > first {
-            kinds[..approach_legs(stop.iter(), rules)].fill(Kind::Driving);
+fn stands(from: &Sample, to: &Sample) -> bool {
+    let fastest_kmh = if says_it_stands(from) && says_it_stands(to) {
+        FASTEST_PARKED_KMH
+    } else {
+        STANDING_KMH
+    };
+    from.is_within(LEAST_MOVE_M, to) || from.pace_kmh(to) < fastest_kmh
+}
+
+impl Run<'_> {
+    /// Visits each longest run of legs of one kind.
+    fn each_run_of(&mut self, wanted: Kind, mut visit: impl FnMut(Run<'_>)) {
+        let mut start = 0;
+        for kinds in self.kinds.chunk_by_mut(|a, b| a == b) {
+            let end = start + kinds.len();
+            if kinds[0] == wanted {
+                visit(Run {
+                    samples: &self.samples[start..=end],
+                    kinds,
+                    metres: &mut self.metres[start..end],
+                    is_work: &self.is_work[start..end],
+                });
+            }
+            start = end;
         }
-        if stop[kinds.len()].point.time < last {
-            let leaving = kinds.len() - approach_legs(stop.iter().rev(), rules);
-            kinds[leaving..].fill(Kind::Driving);
+    }
+
+    fn mark_still_windows(&mut self, rules: &Rules) {
+        let is_crawl = crawl::find(self.samples, self.metres, rules);
+        let longest = LONGEST_CRAWL_STOPS * rules.stop;
+        let mut marked_to = 0;
+        for (start, anchor) in self.samples.iter().enumerate() {
+            let mut needed = rules.stop;
+            let mut near = (start + 1..self.samples.len())
+                .take_while(|end| self.samples[*end].is_within(rules.radius_m, anchor));
+            let end = near.find(|end| {
+                if is_crawl[end - 1] {
+                    needed = longest;
+                }
+                anchor.time_to(&self.samples[*end]) >= needed
+            });
+            if let Some(end) = end.filter(|end| *end > marked_to) {
+                self.kinds[start.max(marked_to)..end].fill(Kind::Parked);
+                marked_to = end;
+            }
         }
-    });
+    }
+
+    /// A still window also covers the last metres of arriving and the first of leaving, which were driven.
+    fn give_back_approaches(&mut self, rules: &Rules) {
+        let first = self.samples[0].time();
+        let last = self.samples[self.kinds.len()].time();
+        self.each_run_of(Kind::Parked, |Run { samples, kinds, .. }| {
+            if samples[0].time() > first {
+                kinds[..approach_legs(samples.iter(), rules)].fill(Kind::Driving);
+            }
+            if samples[kinds.len()].time() < last {
+                let leaving = kinds.len() - approach_legs(samples.iter().rev(), rules);
+                kinds[leaving..].fill(Kind::Driving);
+            }
+        });
+    }
+
+    fn give_back_work(&mut self) {
+        for (kind, is_work) in self.kinds.iter_mut().zip(self.is_work) {
+            if *is_work {
+                *kind = Kind::Driving;
+            }
+        }
+    }
+
+    fn apply_the_ignition(&mut self, rules: &Rules) {
+        let mut next_on = None;
+        for (leg, kind) in self.samples.windows(2).zip(&mut *self.kinds).rev() {
+            let time = leg[1].time();
+            if leg[1].ignition == Some(true) {
+                next_on = Some(time);
+            }
+            if *kind != Kind::Driving || leg.iter().any(|end| end.ignition != Some(false)) {
+                continue;
+            }
+            let was_on = leg[1]
+                .last_on
+                .is_some_and(|on| time.since(on) <= IGNITION_REACH);
+            let will_be_on = next_on.is_some_and(|on| on.since(time) <= rules.gap);
+            if was_on || will_be_on {
+                *kind = Kind::Carried;
+            } else if leg.iter().all(is_switched_off) {
+                *kind = Kind::Parked;
+            }
+        }
+    }
+
+    /// Takes the standing off both ends of a move, and all of one that gets nowhere.
+    fn trim(self, trimmed: Kind, rules: &Rules) {
+        let legs = 0..self.kinds.len();
+        let moves = |leg: &usize| {
+            self.is_work[*leg] || !stands(&self.samples[*leg], &self.samples[*leg + 1])
+        };
+        let start = legs.clone().find(moves).unwrap_or(legs.end);
+        let end = legs.rev().find(moves).map_or(start, |last| last + 1);
+        let origin = &self.samples[start];
+        let mut passed = self.samples[start..=end].iter();
+        let gets_away = passed.any(|sample| !sample.is_within(rules.radius_m, origin));
+        let work = (start..end).filter(|leg| self.is_work[*leg]);
+        if gets_away || work.map(|leg| self.metres[leg]).sum::<f64>() > rules.radius_m {
+            self.kinds[..start].fill(trimmed);
+            self.kinds[end..].fill(trimmed);
+        } else {
+            self.kinds.fill(trimmed);
+        }
+    }
 }
 
 /// How many legs from the edge of a stop each bring the vehicle closer to where it comes to rest.
 fn approach_legs<'a>(inwards: impl Iterator<Item = &'a Sample> + Clone, rules: &Rules) -> usize {
-    let Some(edge) = inwards.clone().next().map(|sample| sample.point.time) else {
+    let Some(edge) = inwards.clone().next() else {
         return 0;
-    };
-    let from_edge = |sample: &Sample| {
-        sample
-            .point
-            .time
-            .since(edge)
-            .max(edge.since(sample.point.time))
     };
     let Some(rest) = inwards
         .clone()
-        .find(|sample| from_edge(sample) >= rules.stop)
+        .find(|sample| edge.time_to(sample) >= rules.stop)
     else {
         return 0;
     };
@@ -162,6 +250,6 @@ fn approach_legs<'a>(inwards: impl Iterator<Item = &'a Sample> + Clone, rules: &
     inwards
         .clone()
         .zip(inwards.skip(1))
-        .take_while(|leg| from_edge(leg.1) < rules.stop / 2 && closer(leg))
+        .take_while(|leg| edge.time_to(leg.1) < rules.stop / 2 && closer(leg))
         .count()
 }

@@ -1,19 +1,39 @@
 //! Pure functions from one device's time-ordered fixes to trips, stops, distance and simpler lines.
+//! `docs/reports.md` states the rules.
 //!
-//! Every rule looks only a bounded time around a fix. So a day can be worked out alone, given a
-//! margin on each side, and days add up exactly to any range that they cover.
+//! Every rule looks only a bounded time around a fix. So a day can be worked out alone, given the
+//! fixes [in sight](Rules::sight_of) of it, and days add up exactly to any range that they cover.
+//! Only a gap reaches further, and [`Silence`] judges that from its two ends alone.
 
+mod corners;
+mod crawl;
+mod driver;
+mod false_positions;
+mod hidden_stops;
 mod journey;
 mod legs;
+mod sample;
+mod silence;
 mod simplify;
+mod slow_work;
 mod sphere;
+mod stops;
 #[cfg(test)]
 mod tests;
+mod trips;
 
 use std::time::Duration;
 
-pub(crate) use journey::{Journey, JourneyBuilder};
+use crate::fix::TimeRange;
+pub(crate) use journey::{Journey, JourneyBuilder, Passage, Totals};
+pub(crate) use sample::Waypoint;
+pub(crate) use silence::Silence;
 pub(crate) use simplify::Simplifier;
+pub(crate) use trips::Trip;
+
+/// An ignition that has been on within this long has a wire, so its "off" is believed.
+/// It outlasts a night on a ferry.
+const IGNITION_REACH: Duration = Duration::from_secs(12 * 3600);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
@@ -22,11 +42,32 @@ pub(crate) struct Rules {
     pub stop: Duration,
     pub gap: Duration,
     pub max_speed_kmh: f64,
+    pub corner_allowance: bool,
 }
 
 impl Rules {
-    /// No fix further away than this can change how a leg is judged.
+    /// No position further away than this can change how a leg is judged.
     pub(crate) fn margin(&self) -> Duration {
         3 * (self.gap + self.stop)
+    }
+
+    fn look_back(&self) -> Duration {
+        self.margin().max(IGNITION_REACH + self.gap + self.stop)
+    }
+
+    /// The times of the fixes that a range is judged by.
+    pub(crate) fn sight_of(&self, range: TimeRange) -> TimeRange {
+        TimeRange {
+            from: range.from - self.look_back(),
+            to: range.to + self.margin(),
+        }
+    }
+
+    /// The times that have any of these fixes in sight.
+    pub(crate) fn in_sight_of(&self, fixes: TimeRange) -> TimeRange {
+        TimeRange {
+            from: fixes.from - self.margin(),
+            to: fixes.to + self.look_back(),
+        }
     }
 }

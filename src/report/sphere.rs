@@ -1,6 +1,6 @@
 //! Places as vectors from the Earth's centre, which have no seam at the antimeridian or the poles.
 
-use crate::fix::Point;
+use crate::fix::{Degrees, Point};
 
 /// The mean radius.
 const EARTH_M: f64 = 6_371_008.8;
@@ -15,8 +15,12 @@ fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
 
 impl Place {
     pub(super) fn of(point: &Point) -> Self {
-        let (sin_lat, cos_lat) = point.lat.get().to_radians().sin_cos();
-        let (sin_lon, cos_lon) = point.lon.get().to_radians().sin_cos();
+        Self::at(point.lat, point.lon)
+    }
+
+    pub(super) fn at(lat: Degrees, lon: Degrees) -> Self {
+        let (sin_lat, cos_lat) = lat.get().to_radians().sin_cos();
+        let (sin_lon, cos_lon) = lon.get().to_radians().sin_cos();
         Self([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat].map(|unit| unit * EARTH_M))
     }
 
@@ -35,6 +39,16 @@ impl Place {
             * (self.chord_squared(other).sqrt() / (2.0 * EARTH_M))
                 .min(1.0)
                 .asin()
+    }
+
+    /// By how many radians a line through here changes direction. None of it, if a side has no length.
+    pub(super) fn turn(self, before: Self, after: Self) -> f64 {
+        let lengths = (self.chord_squared(before) * self.chord_squared(after)).sqrt();
+        if lengths == 0.0 {
+            return 0.0;
+        }
+        let cosine = dot(before.towards(self), self.towards(after)) / lengths;
+        cosine.clamp(-1.0, 1.0).acos()
     }
 
     /// The squared distance to the straight line between two places.

@@ -12,11 +12,12 @@ use super::columns::AttributeCounts;
 use super::entry::Partition;
 use super::files::Files;
 use super::head::Head;
+use super::index::Run;
 use super::merge::Merge;
 use super::plan::{RunSource, plan, slice_len, unless_damaged};
 use super::segment::Segment;
 use super::{Contents, Error, Result, Stamp, Tombstones};
-use crate::fix::{TimeRange, Track};
+use crate::fix::{Millis, TimeRange, Track};
 
 const QUERY_SLICE_BYTES: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
 
@@ -63,6 +64,36 @@ pub(crate) struct Chunk<'a> {
     pub device: &'a str,
     pub fixes: &'a Track,
     pub stamp: Stamp,
+}
+
+/// What the indexes say of some runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    /// At most.
+    pub fixes: u64,
+    pub first: Millis,
+    pub last: Millis,
+    pub changed: Stamp,
+}
+
+impl Extent {
+    fn of(run: &Run) -> Self {
+        Self {
+            fixes: run.rows.into(),
+            first: run.first,
+            last: run.last,
+            changed: run.stamp,
+        }
+    }
+
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            fixes: self.fixes + other.fixes,
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+            changed: self.changed.max(other.changed),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -180,7 +211,7 @@ impl Snapshot {
             })
     }
 
-    fn sources(&self, selection: &Selection) -> Vec<RunSource> {
+    pub(super) fn sources(&self, selection: &Selection) -> Vec<RunSource> {
         let segments = self
             .segments(selection)
             .filter(|segment| !segment.is_damaged());
@@ -191,24 +222,27 @@ impl Snapshot {
             .collect()
     }
 
-    /// For each selected device: at most how many fixes it has, and when they last changed.
-    /// Reads indexes alone.
-    pub(crate) fn devices_in(
+    /// Visits the selected runs, in no order. Reads indexes alone.
+    pub(crate) fn each_run(
         &self,
         selection: &Selection,
-    ) -> Result<BTreeMap<String, (u64, Stamp)>> {
-        let mut devices = BTreeMap::<String, (u64, Stamp)>::new();
+        mut visit: impl FnMut(&str, Extent),
+    ) -> Result<()> {
         for source in self.sources(selection) {
             source.runs(selection, |device, run| {
-                let (fixes, stamp) = match devices.get_mut(device) {
-                    Some(found) => found,
-                    None => devices.entry(device.to_owned()).or_default(),
-                };
-                *fixes += u64::from(run.rows);
-                *stamp = run.stamp.max(*stamp);
+                visit(device, Extent::of(run));
                 ControlFlow::Continue(())
             })?;
         }
+        Ok(())
+    }
+
+    pub(crate) fn devices_in(&self, selection: &Selection) -> Result<BTreeMap<String, Extent>> {
+        let mut devices = BTreeMap::<String, Extent>::new();
+        self.each_run(selection, |device, run| match devices.get_mut(device) {
+            Some(extent) => *extent = extent.and(run),
+            None => _ = devices.insert(device.to_owned(), run),
+        })?;
         Ok(devices)
     }
 

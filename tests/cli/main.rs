@@ -16,6 +16,7 @@ mod interruptions;
 mod isolation;
 mod lifecycle;
 mod lost_database;
+mod mileage;
 mod mounts;
 mod openapi;
 mod power_cuts;

@@ -11,6 +11,25 @@ use crate::*;
 
 const FORMAT_2: &str = "tests/released/format-2";
 
+/// Derived figures that were wrong in `expected.json`: where each is, its right value, and why.
+const CORRECTED: [(&str, u64, &str); 3] = [
+    (
+        "/answers/report --date 2026-03-01/devices/0/trips",
+        2,
+        "the bus moved 1.7 km in a silence of 58 minutes, so it stopped",
+    ),
+    (
+        "/answers/report --date 2026-03-01/devices/0/driving_seconds",
+        502,
+        "that stop was counted as driving",
+    ),
+    (
+        "/answers/report --date 2026-03-01/devices/0/distance_m",
+        5873,
+        "the two trips are each rounded to a metre",
+    ),
+];
+
 /// Its data folder was left by `kill -9`, with both lanes paused. `expected.json` is what that
 /// version itself then read from it.
 #[test]
@@ -22,9 +41,14 @@ fn a_folder_in_format_2_opens_whole() {
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::copy(file, copy).unwrap();
     }
-    let expected: Value =
+    let mut expected: Value =
         serde_json::from_slice(&fs::read(Path::new(FORMAT_2).join("expected.json")).unwrap())
             .unwrap();
+    for (place, right, reason) in CORRECTED {
+        let figure = expected.pointer_mut(place).expect(place);
+        assert_ne!(*figure, right, "it needs no correction: {reason}");
+        *figure = right.into();
+    }
     let server = depot.serve();
     let authorisation = format!(
         "Authorization: Bearer {}",

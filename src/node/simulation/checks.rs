@@ -356,7 +356,7 @@ impl Simulation {
             let near = found
                 .stored
                 .iter()
-                .filter(|fix| range.widened(rules.margin()).contains(fix.time));
+                .filter(|fix| rules.sight_of(range).contains(fix.time));
             let mut journey = JourneyBuilder::new(rules, range);
             journey.push(
                 &near
@@ -366,7 +366,7 @@ impl Simulation {
                     })
                     .collect(),
             );
-            journey.finish().distance_m
+            journey.finish().totals.distance_m
         };
         let device = &self.model.devices[id];
         let at_most = device

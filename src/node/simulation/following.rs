@@ -123,7 +123,7 @@ impl Simulation {
                 .views
                 .on_date::<DayTotals>(date, |_| true, || false);
             for (device, day) in on_disk.unwrap() {
-                counted.insert((date, device), day.value.fixes);
+                counted.insert((date, device), day.value.totals.fixes);
             }
         }
         counted.retain(|_, fixes| *fixes > 0);

@@ -1,0 +1,35 @@
+//! Tells a car that creeps along a queue, or round a car park, from a parked one whose position drifts.
+//!
+//! Drift wanders to and fro. A crawl gets ahead over several legs in a row.
+
+use super::Rules;
+use super::sample::Sample;
+
+/// Fewer legs of drift may line up by chance.
+const LEAST_LEGS: usize = 5;
+/// The share of its path by which a crawl gets ahead.
+const STRAIGHTNESS: f64 = 0.8;
+const SHARE_OF_THE_RADIUS: f64 = 0.125;
+
+/// Says of each leg whether it is part of one.
+pub(super) fn find(samples: &[Sample], metres: &[f64], rules: &Rules) -> Vec<bool> {
+    let least_m = SHARE_OF_THE_RADIUS * rules.radius_m;
+    let mut is_crawl = vec![false; metres.len()];
+    for (start, origin) in samples.iter().enumerate() {
+        let end = (start + LEAST_LEGS..samples.len())
+            .take_while(|end| origin.time_to(&samples[*end]) <= rules.stop)
+            .find(|end| !samples[*end].is_within(least_m, origin));
+        let Some(end) = end else { continue };
+        let legs = &metres[start..end];
+        let path_m: f64 = legs.iter().sum();
+        let is_steady = legs.iter().all(|leg_m| *leg_m <= path_m / 2.0);
+        if is_steady && origin.metres_to(&samples[end]) >= STRAIGHTNESS * path_m {
+            // The standing at either end is no part of it.
+            let least_leg_m = path_m / legs.len() as f64 / 3.0;
+            for leg in (start..end).filter(|leg| metres[*leg] >= least_leg_m) {
+                is_crawl[leg] = true;
+            }
+        }
+    }
+    is_crawl
+}

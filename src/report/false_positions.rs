@@ -1,0 +1,138 @@
+//! Drops the positions at which the vehicle cannot have been.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::Rules;
+use super::sample::Sample;
+
+/// A parked receiver reports speeds up to this.
+const FASTEST_DRIFT_KMH: f64 = 10.0;
+/// A detour of more fixes than this is dropped only if it is brief.
+const FEW_FIXES: usize = 3;
+
+type Find = fn(&[Sample], &mut [bool], &Rules);
+
+pub(super) fn drop_from(samples: &mut Vec<Sample>, rules: &Rules) {
+    for find in [mark_frozen as Find, mark_wild] {
+        let mut is_false = vec![false; samples.len()];
+        let mut start = 0;
+        for stretch in samples.chunk_by(|from, to| from.time_to(to) <= rules.gap) {
+            let end = start + stretch.len();
+            find(stretch, &mut is_false[start..end], rules);
+            start = end;
+        }
+        let mut verdicts = is_false.into_iter();
+        samples.retain(|_| verdicts.next() == Some(false));
+    }
+}
+
+pub(super) fn is_jump(from: &Sample, to: &Sample, rules: &Rules) -> bool {
+    let reach_m = rules.max_speed_kmh / 3.6 * from.time_to(to).as_secs_f64();
+    from.metres_to(to) > reach_m
+}
+
+fn says_it_moves(sample: &Sample) -> bool {
+    sample.speed_kmh() > Some(FASTEST_DRIFT_KMH)
+}
+
+fn repeats(earlier: &Sample, later: &Sample) -> bool {
+    let is_same_spot = earlier.point.lat == later.point.lat && earlier.point.lon == later.point.lon;
+    is_same_spot && says_it_moves(earlier) && says_it_moves(later)
+}
+
+/// A position that stays the same while the reported speed takes the vehicle away from it.
+fn mark_frozen(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
+    let claimed_m = |leg: &[Sample]| {
+        leg[1].speed_kmh().unwrap_or(0.0) / 3.6 * leg[0].time_to(&leg[1]).as_secs_f64()
+    };
+    let mut last_frozen: Option<&Sample> = None;
+    let mut start = 0;
+    for run in samples.chunk_by(repeats) {
+        let end = start + run.len();
+        let is_back = last_frozen.is_some_and(|frozen| {
+            repeats(frozen, &run[0]) && frozen.time_to(&run[0]) <= rules.stop
+        });
+        if run.windows(2).map(claimed_m).sum::<f64>() > rules.radius_m {
+            is_false[start..end].fill(true);
+            // The first was true, unless the tracker has fallen back on an earlier one.
+            is_false[start] = is_back || turns_back(&samples[start.saturating_sub(2)..=start]);
+            last_frozen = run.last();
+        } else if is_back {
+            is_false[start..end].fill(true);
+        }
+        start = end;
+    }
+}
+
+fn turns_back(samples: &[Sample]) -> bool {
+    let [before, at, after] = samples else {
+        return false;
+    };
+    at.place.turn(before.place, after.place) > std::f64::consts::FRAC_PI_2
+}
+
+/// A few fixes on one side of a jump, without which there would be none.
+fn mark_wild(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
+    for after in 1..samples.len() {
+        let before = after - 1;
+        if !is_jump(&samples[before], &samples[after], rules) {
+            continue;
+        }
+        let earlier = detour(&samples[after], samples[..after].iter().rev(), rules);
+        let later = detour(&samples[before], samples[after..].iter(), rules);
+        let earlier_fixes = |count: usize| after - count..after;
+        let later_fixes = |count: usize| after..after + count;
+        let mut mark = |fixes: Range<usize>| is_false[fixes].fill(true);
+        match (earlier, later) {
+            (Some(earlier), Some(later)) if later.extra_m > earlier.extra_m => {
+                mark(later_fixes(later.fixes));
+            }
+            (Some(earlier), _) => mark(earlier_fixes(earlier.fixes)),
+            (None, Some(later)) => mark(later_fixes(later.fixes)),
+            // Beside a gap there is no way back to go by, so only the brief side can be doubted.
+            (None, None) => {
+                for side in [0..after, after..samples.len()] {
+                    let duration = samples[side.start].time_to(&samples[side.end - 1]);
+                    if is_short(side.len(), duration, rules) && duration <= 3 * rules.stop {
+                        mark(side);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn is_short(fixes: usize, duration: Duration, rules: &Rules) -> bool {
+    duration < rules.stop || (fixes <= FEW_FIXES && duration <= rules.gap)
+}
+
+struct Detour {
+    fixes: usize,
+    extra_m: f64,
+}
+
+/// `beyond` are the fixes across the jump from `anchor`, going away from it.
+fn detour<'a>(
+    anchor: &Sample,
+    mut beyond: impl Iterator<Item = &'a Sample>,
+    rules: &Rules,
+) -> Option<Detour> {
+    let first = beyond.next()?;
+    let jump_m = anchor.metres_to(first);
+    let mut path_m = jump_m;
+    let mut last = first;
+    for (fixes, next) in (1..).zip(beyond) {
+        if !is_short(fixes, first.time_to(last), rules) {
+            break;
+        }
+        let way_back_m = last.metres_to(next);
+        path_m += way_back_m;
+        let extra_m = path_m - anchor.metres_to(next);
+        if way_back_m.min(extra_m) >= jump_m / 2.0 && !is_jump(anchor, next, rules) {
+            return Some(Detour { fixes, extra_m });
+        }
+        last = next;
+    }
+    None
+}

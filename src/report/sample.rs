@@ -1,0 +1,144 @@
+//! The fixes that the rules go by, each with what the others have said of the engine and the driver.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Rules;
+use super::sphere::Place;
+use crate::fix::{Degrees, Fix, Millis, Point, Readings};
+
+/// Where a vehicle was at some time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Waypoint {
+    pub time: Millis,
+    pub lat: Degrees,
+    pub lon: Degrees,
+}
+
+#[derive(Clone)]
+pub(super) struct Sample {
+    pub point: Point,
+    pub place: Place,
+    pub ignition: Option<bool>,
+    /// When the ignition was last on, up to this fix.
+    pub last_on: Option<Millis>,
+    /// A running count, from the first fix in sight.
+    pub engine_seconds: u64,
+    /// The last that was shown since the sample before.
+    pub driver_key: Option<Rc<str>>,
+    pub odometer_m: Option<f64>,
+}
+
+impl Sample {
+    pub(super) fn time(&self) -> Millis {
+        self.point.time
+    }
+
+    pub(super) fn speed_kmh(&self) -> Option<f64> {
+        self.point.speed_kmh.get()
+    }
+
+    pub(super) fn waypoint(&self) -> Waypoint {
+        Waypoint {
+            time: self.point.time,
+            lat: self.point.lat,
+            lon: self.point.lon,
+        }
+    }
+
+    pub(super) fn is_within(&self, radius_m: f64, other: &Self) -> bool {
+        self.place.chord_squared(other.place) <= radius_m * radius_m
+    }
+
+    pub(super) fn metres_to(&self, other: &Self) -> f64 {
+        self.place.distance_m(other.place)
+    }
+
+    pub(super) fn time_to(&self, other: &Self) -> Duration {
+        self.time().distance_to(other.time())
+    }
+
+    /// The speed that the two positions show, as against the one that the tracker reports.
+    pub(super) fn pace_kmh(&self, other: &Self) -> f64 {
+        3.6 * self.metres_to(other) / self.time_to(other).as_secs_f64()
+    }
+}
+
+impl Rules {
+    /// Whether a fix says where the vehicle is.
+    pub(crate) fn trusts(&self, fix: Fix<'_>) -> bool {
+        fix.point.valid && !self.is_coarse(&Readings::of(fix.attributes))
+    }
+
+    /// Two that are each off by half of the radius could make a trip between them.
+    fn is_coarse(&self, readings: &Readings<'_>) -> bool {
+        readings.accuracy_m > Some(self.radius_m / 2.0)
+    }
+}
+
+/// Counted on the clock's seconds, so that the parts of any time add up to it.
+pub(super) fn whole_seconds(from: Millis, to: Millis) -> u64 {
+    let second = |time: Millis| time.get().div_euclid(1000);
+    second(to).abs_diff(second(from))
+}
+
+/// Reads every fix, since one without a position still tells of the ignition and the driver.
+#[derive(Default)]
+pub(super) struct Sampler {
+    pub engine_seconds: u64,
+    last_ignition: Option<(Millis, bool)>,
+    last_on: Option<Millis>,
+    last_sampled: Option<Millis>,
+    last_key: Option<Rc<str>>,
+    /// When `last_key` was shown, unless a sample has taken it since.
+    key_shown_at: Option<Millis>,
+}
+
+impl Sampler {
+    pub(super) fn take(&mut self, fix: Fix<'_>, rules: &Rules) -> Option<Sample> {
+        let time = fix.point.time;
+        let readings = Readings::of(fix.attributes);
+        if let Some(is_on) = readings.ignition {
+            self.note_ignition(time, is_on, rules);
+        }
+        if let Some(key) = readings.driver_key.as_deref() {
+            if self.last_key.as_deref() != Some(key) {
+                self.last_key = Some(key.into());
+            }
+            self.key_shown_at = Some(time);
+        }
+        // One fix a second is plenty, and it bounds the work that a window can take.
+        let is_due = self
+            .last_sampled
+            .is_none_or(|last| whole_seconds(last, time) > 0);
+        if !is_due || !fix.point.valid || rules.is_coarse(&readings) {
+            return None;
+        }
+        self.last_sampled = Some(time);
+        let shown_at = self.key_shown_at.take();
+        let has_key = shown_at.is_some_and(|shown| time.since(shown) <= rules.gap);
+        Some(Sample {
+            point: fix.point,
+            place: Place::of(&fix.point),
+            ignition: readings.ignition,
+            last_on: self.last_on,
+            engine_seconds: self.engine_seconds,
+            driver_key: self.last_key.clone().filter(|_| has_key),
+            odometer_m: readings.odometer_m,
+        })
+    }
+
+    fn note_ignition(&mut self, time: Millis, is_on: bool, rules: &Rules) {
+        if let Some((since, true)) = self.last_ignition
+            && time.since(since) <= rules.gap
+        {
+            self.engine_seconds += whole_seconds(since, time);
+        }
+        self.last_ignition = Some((time, is_on));
+        if is_on {
+            self.last_on = Some(time);
+        }
+    }
+}

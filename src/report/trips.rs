@@ -1,0 +1,148 @@
+//! Gathers the driving legs that end in a range into trips.
+
+use serde::{Deserialize, Serialize};
+
+use super::Waypoint;
+use super::legs::Leg;
+use super::sample::whole_seconds;
+use crate::fix::{Millis, TimeRange};
+
+/// A trip, or as much of one as lies in a range and has one driver. Views store it as a positional record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Trip {
+    /// Its time is before the range if the first leg crosses into that.
+    pub from: Waypoint,
+    pub to: Waypoint,
+    pub distance_m: u64,
+    pub driving_seconds: u64,
+    pub idle_seconds: u64,
+    /// The highest that the device reported.
+    pub max_speed_kmh: Option<f64>,
+    /// The last that the device reported.
+    pub odometer_m: Option<u64>,
+    pub driver_key: Option<String>,
+    /// This is the rest of a trip that is counted where it began.
+    pub began_earlier: bool,
+    pub continues: bool,
+}
+
+impl Trip {
+    /// Takes `next` in if it is the rest of this trip, with the same driver, and else gives it back.
+    pub(crate) fn join(&mut self, next: Self) -> Option<Self> {
+        let is_the_rest = next.began_earlier && next.from.time == self.to.time;
+        if !is_the_rest || !self.may_be_driven_by(next.driver_key.as_deref()) {
+            return Some(next);
+        }
+        self.to = next.to;
+        self.distance_m += next.distance_m;
+        self.driving_seconds += next.driving_seconds;
+        self.idle_seconds += next.idle_seconds;
+        self.note_speed(next.max_speed_kmh);
+        self.odometer_m = next.odometer_m.or(self.odometer_m);
+        self.driver_key = self.driver_key.take().or(next.driver_key);
+        self.continues = next.continues;
+        None
+    }
+
+    fn may_be_driven_by(&self, key: Option<&str>) -> bool {
+        let both = self.driver_key.as_deref().zip(key);
+        both.is_none_or(|(own, other)| own == other)
+    }
+
+    fn note_speed(&mut self, speed_kmh: Option<f64>) {
+        if speed_kmh > self.max_speed_kmh {
+            self.max_speed_kmh = speed_kmh;
+        }
+    }
+}
+
+pub(super) struct Trips {
+    range: TimeRange,
+    /// Lengths are rounded as if the range began here.
+    round_from: Millis,
+    all: Vec<Trip>,
+    /// The length so far of the trip that is under way.
+    under_way_m: Option<f64>,
+    /// Where the vehicle slept, if the last leg was that sleep.
+    slept_at: Option<Waypoint>,
+    /// The engine has run ever since the last of `all`, which therefore has the idling.
+    is_cooling_down: bool,
+    /// The idling since the engine was started, which the next trip has.
+    warm_up_seconds: u64,
+}
+
+impl Trips {
+    pub(super) fn new(range: TimeRange, round_from: Millis) -> Self {
+        Self {
+            range,
+            round_from,
+            all: Vec::new(),
+            under_way_m: None,
+            slept_at: None,
+            is_cooling_down: false,
+            warm_up_seconds: 0,
+        }
+    }
+
+    pub(super) fn drive(&mut self, leg: Leg<'_>, idle_seconds: u64, driver_key: Option<&str>) {
+        let end = leg.to.time();
+        let began_earlier = self.under_way_m.is_some();
+        let before_m = self.under_way_m.unwrap_or(0.0);
+        let after_m = before_m
+            + if end >= self.round_from {
+                leg.metres
+            } else {
+                0.0
+            };
+        self.under_way_m = Some(after_m);
+        let origin = self.slept_at.take().unwrap_or(leg.from.waypoint());
+        if let Some(last) = self.all.last_mut()
+            && last.to.time == leg.from.time()
+        {
+            last.continues = true;
+        }
+        if !self.range.contains(end) {
+            return;
+        }
+        let step = Trip {
+            from: Waypoint {
+                time: leg.from.time(),
+                ..origin
+            },
+            to: leg.to.waypoint(),
+            distance_m: (after_m.round() - before_m.round()) as u64,
+            driving_seconds: whole_seconds(leg.from.time(), end),
+            idle_seconds: idle_seconds + std::mem::take(&mut self.warm_up_seconds),
+            max_speed_kmh: leg.to.speed_kmh(),
+            odometer_m: leg.to.odometer_m.map(|metres| metres.round() as u64),
+            driver_key: driver_key.map(str::to_owned),
+            began_earlier,
+            continues: false,
+        };
+        let new = match self.all.last_mut() {
+            Some(last) => last.join(step),
+            None => Some(step),
+        };
+        self.all.extend(new);
+        self.is_cooling_down = true;
+    }
+
+    /// For any leg that is not driven.
+    pub(super) fn pause(&mut self, leg: Leg<'_>, idle_seconds: u64, is_sleep: bool) {
+        self.under_way_m = None;
+        self.slept_at = is_sleep.then(|| leg.from.waypoint());
+        match self.all.last_mut().filter(|_| self.is_cooling_down) {
+            Some(last) => last.idle_seconds += idle_seconds,
+            None => self.warm_up_seconds += idle_seconds,
+        }
+        let has_stalled = idle_seconds == 0 || leg.to.ignition == Some(false);
+        if has_stalled {
+            self.is_cooling_down = false;
+            self.warm_up_seconds = 0;
+        }
+    }
+
+    pub(super) fn finish(self) -> Vec<Trip> {
+        self.all
+    }
+}
