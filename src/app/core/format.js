@@ -1,3 +1,5 @@
+import { toDistance, toLength, toSpeed, units } from "./units.js";
+
 const LOCALE = "en-GB";
 const whole = new Intl.NumberFormat(LOCALE, { maximumFractionDigits: 0 });
 const tenths = new Intl.NumberFormat(LOCALE, {
@@ -26,10 +28,19 @@ export const counted = (value, one, many = `${one}s`) =>
   `${count(value)} ${value === 1 ? one : many}`;
 
 /** @param {number} metres */
-export const kilometres = (metres) => `${tenths.format(metres / 1000)} km`;
+export const length = (metres) => `${count(toLength(metres))} ${units.length}`;
+
+/**
+ * A move too short for a tenth is given as a length, so that it does not read as none.
+ * @param {number} metres
+ */
+export function distance(metres) {
+  if (metres > 0 && toDistance(metres) < 0.05) return length(metres);
+  return `${tenths.format(toDistance(metres))} ${units.distance}`;
+}
 
 /** @param {number} kmh */
-export const speed = (kmh) => `${count(kmh)} km/h`;
+export const speed = (kmh) => `${count(toSpeed(kmh))} ${units.speed}`;
 
 /** @param {number} degrees */
 export const heading = (degrees) => `${COMPASS[Math.round(degrees / 45) % 8]} (${count(degrees)}°)`;
@@ -39,9 +50,9 @@ export const coordinates = ({ lat, lon }) => `${lat.toFixed(5)}, ${lon.toFixed(5
 
 /** @param {number} value */
 export function bytes(value) {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
-  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(value, 1)) / 10));
-  return `${Number((value / 1024 ** power).toFixed(1))} ${units[power]}`;
+  const names = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(names.length - 1, Math.floor(Math.log2(Math.max(value, 1)) / 10));
+  return `${Number((value / 1024 ** power).toFixed(1))} ${names[power]}`;
 }
 
 /** @param {number} seconds */

@@ -67,6 +67,7 @@
  * @typedef {object} Status
  * @property {string} now
  * @property {string} version
+ * @property {"kilometres" | "miles"} units
  * @property {string} time_zone
  * @property {{live: Lane, backfill: Lane}} lanes
  * @property {{devices_catching_up: number, complete_in_seconds: number | null}} history

@@ -6,6 +6,7 @@
 import { address, go } from "../core/address.js";
 import { authorization } from "../core/api.js";
 import { byId, element, setText } from "../core/dom.js";
+import { units } from "../core/units.js";
 import { theme } from "../shell/theme.js";
 import { Map as MapLibre, ScaleControl, setWorkerUrl } from "../vendor/maplibre-gl.js";
 import { baseStyle } from "./base-style.js";
@@ -65,7 +66,10 @@ export class LiveMap {
     }));
     map.touchZoomRotate.disableRotation();
     map.keyboard.disableRotation();
-    map.addControl(new ScaleControl({}), "bottom-left");
+    map.addControl(
+      new ScaleControl({ unit: units.isMetric ? "metric" : "imperial" }),
+      "bottom-left",
+    );
     map.on("style.load", () => this.#drawRoute());
 
     this.#overlay = new Overlay(map, fleet, baseMap.kind === "none");

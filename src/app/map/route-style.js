@@ -1,16 +1,23 @@
 /** @import { Track, TrackPoint } from "../vehicle/track.js" */
 /** @import { Layers } from "./base-style.js" */
 /** @import { Palette } from "./palette.js" */
+import { toSpeed, units } from "../core/units.js";
 import { LABEL_FONT } from "./protomaps.js";
 
 /** Faster stretches are also wider, so that colour is not the only signal. */
-export const SPEED_BANDS = [
-  { label: "0–10", below: 10, width: 2.5 },
-  { label: "10–30", below: 30, width: 3.5 },
-  { label: "30–60", below: 60, width: 4.5 },
-  { label: "60–90", below: 90, width: 5.5 },
-  { label: "90+", below: Infinity, width: 6.5 },
-];
+const BAND_WIDTHS = [2.5, 3.5, 4.5, 5.5, 6.5];
+const BAND_STARTS_KMH = [0, 10, 30, 60, 90];
+const BAND_STARTS_MPH = [0, 5, 20, 40, 55];
+
+/** In round figures of the depot's units. */
+export function speedBands() {
+  const starts = units.isMetric ? BAND_STARTS_KMH : BAND_STARTS_MPH;
+  return starts.map((start, band) => {
+    const below = starts[band + 1] ?? Infinity;
+    const label = below === Infinity ? `${start}+` : `${start}–${below}`;
+    return { label, below, width: BAND_WIDTHS[band] };
+  });
+}
 
 const GAP = -1;
 
@@ -37,8 +44,9 @@ function runs(points, kindOf) {
  */
 export function routeFeatures(track) {
   const points = track?.points ?? [];
+  const bands = speedBands();
   /** @param {TrackPoint} point */
-  const bandOf = (point) => SPEED_BANDS.findIndex(({ below }) => point.speedKmh < below);
+  const bandOf = (point) => bands.findIndex(({ below }) => toSpeed(point.speedKmh) < below);
   const outlines = runs(points, (end) => (end.afterGap ? GAP : 0)).map(({ kind, coordinates }) => ({
     properties: { part: kind === GAP ? "gap" : "outline" },
     coordinates,
@@ -46,7 +54,7 @@ export function routeFeatures(track) {
   const stretches = runs(points, (end) => (end.afterGap ? GAP : bandOf(end)))
     .filter(({ kind }) => kind !== GAP)
     .map(({ kind, coordinates }) => ({
-      properties: { part: "speed", band: kind, width: SPEED_BANDS[kind].width },
+      properties: { part: "speed", band: kind, width: bands[kind].width },
       coordinates,
     }));
   return {

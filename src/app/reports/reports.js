@@ -5,7 +5,7 @@
 import { address, amend, watchAddress } from "../core/address.js";
 import { download, explainFailure, explainStale, get } from "../core/api.js";
 import { byId, setFacts, setPressed, setText } from "../core/dom.js";
-import { count, counted, dotted, duration, kilometres, sentences } from "../core/format.js";
+import { count, counted, dotted, duration, distance, sentences } from "../core/format.js";
 import { Poller } from "../core/poll.js";
 import {
   addDays,
@@ -55,7 +55,7 @@ function renderTotals(rows) {
   const driven = rows.filter(({ trips }) => trips > 0).length;
   byId("report-totals").hidden = rows.length === 0;
   setFacts(byId("report-totals"), [
-    ["Distance", kilometres(total((row) => row.distance_m))],
+    ["Distance", distance(total((row) => row.distance_m))],
     ["Driving", duration(total((row) => row.driving_seconds))],
     ["Trips", count(total((row) => row.trips))],
     ["Vehicles driven", `${count(driven)} of ${count(rows.length)}`],

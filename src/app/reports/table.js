@@ -1,7 +1,7 @@
 /** @import { ReportRow } from "../core/types.js" */
 import { address, amend, linkTo } from "../core/address.js";
 import { byId, element, icon, setChildren, setText } from "../core/dom.js";
-import { compareNames, count, duration, kilometres } from "../core/format.js";
+import { compareNames, count, duration, distance } from "../core/format.js";
 
 /**
  * @typedef {object} Column
@@ -24,7 +24,7 @@ const COLUMNS = [
     title: "Distance",
     className: "number",
     value: (row) => row.distance_m,
-    text: (row) => kilometres(row.distance_m),
+    text: (row) => distance(row.distance_m),
   },
   {
     key: "driving",

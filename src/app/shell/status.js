@@ -5,6 +5,7 @@ import { duration } from "../core/format.js";
 import { Poller } from "../core/poll.js";
 import { Signal } from "../core/signal.js";
 import { setClock, setTimeZone } from "../core/time.js";
+import { setUnits } from "../core/units.js";
 
 const REFRESH_SECONDS = 3;
 
@@ -15,6 +16,9 @@ const REFRESH_SECONDS = 3;
 export function watchStatus(first, stream) {
   const status = new Signal(first);
   setClock(first.now);
+  setUnits(first.units);
+  // They change only with a restart, and a reload leaves nothing drawn in the old ones.
+  status.watch(({ units }) => units !== first.units && location.reload());
   status.watch(({ time_zone }) => setTimeZone(time_zone));
 
   const poller = new Poller(async (signal) => {

@@ -4,8 +4,9 @@ import { byId, element, icon, setChildren, setText } from "../core/dom.js";
 import { dotted, speed } from "../core/format.js";
 import { Signal } from "../core/signal.js";
 import { moment } from "../core/time.js";
+import { toSpeed, units } from "../core/units.js";
 import { PALETTES } from "../map/palette.js";
-import { SPEED_BANDS } from "../map/route-style.js";
+import { speedBands } from "../map/route-style.js";
 import { theme } from "../shell/theme.js";
 
 /** @param {Track} track */
@@ -22,7 +23,7 @@ function speedPlot({ points, start, end }) {
   return {
     description: `Speed from ${moment(start)} to ${moment(end)}, at most ${speed(top)}`,
     times: samples.map(({ time }) => time),
-    series: [{ values: samples.map(({ speedKmh }) => speedKmh) }],
+    series: [{ values: samples.map(({ speedKmh }) => speedKmh && toSpeed(speedKmh)) }],
     from: start,
     to: end,
     leastTop: 40,
@@ -31,13 +32,13 @@ function speedPlot({ points, start, end }) {
 
 /** @param {string[]} colours */
 function renderLegend(colours) {
-  const items = SPEED_BANDS.map(({ label, width }, band) => {
+  const items = speedBands().map(({ label, width }, band) => {
     const swatch = element("span", { class: "swatch" });
     swatch.style.background = colours[band];
     swatch.style.height = `${width}px`;
     return element("li", {}, swatch, label);
   });
-  byId("speed-legend").replaceChildren(...items, element("li", {}, "km/h"));
+  byId("speed-legend").replaceChildren(...items, element("li", {}, units.speed));
 }
 
 /** The speed chart and the controls that move a marker along a route. */

@@ -1,6 +1,6 @@
 /** @import { Fact } from "../core/dom.js" */
 /** @import { Fix } from "../core/types.js" */
-import { compareNames, count, kilometres } from "../core/format.js";
+import { compareNames, count, distance, length } from "../core/format.js";
 
 /** @param {number} millivolts */
 const volts = (millivolts) => `${(millivolts / 1000).toFixed(2)} V`;
@@ -13,11 +13,11 @@ const KNOWN = new Map([
   ["alarm", { label: "Alarm" }],
   ["ignition", { label: "Ignition" }],
   ["driver", { label: "Driver" }],
-  ["odometer_m", { label: "Odometer", spell: kilometres }],
+  ["odometer_m", { label: "Odometer", spell: distance }],
   ["supply_mv", { label: "Supply", spell: volts }],
   ["battery_mv", { label: "Battery", spell: volts }],
   ["battery_percent", { label: "Battery charge", spell: (percent) => `${count(percent)}%` }],
-  ["accuracy_m", { label: "Accuracy", spell: (metres) => `${count(metres)} m` }],
+  ["accuracy_m", { label: "Accuracy", spell: length }],
   ["hdop", { label: "HDOP" }],
 ]);
 
@@ -42,7 +42,7 @@ export function sensorFacts({ attributes = {}, altitude_m, satellites }) {
   const raw = Object.keys(attributes).filter((name) => !KNOWN.has(name));
   return [
     ...known.map((name) => attributeFact(name, attributes[name])),
-    ["Altitude", altitude_m != null && `${count(altitude_m)} m`],
+    ["Altitude", altitude_m != null && length(altitude_m)],
     ["Satellites", satellites != null && count(satellites)],
     ...raw.sort(compareNames).map((name) => attributeFact(name, attributes[name])),
   ];

@@ -1,6 +1,6 @@
 /** @import { Span, Track } from "./track.js" */
 import { byId, element, icon, setChildren, setFacts } from "../core/dom.js";
-import { count, dotted, duration, kilometres, speed } from "../core/format.js";
+import { count, dotted, duration, distance, speed } from "../core/format.js";
 import { clockTime, dateOf, dayAndMonth } from "../core/time.js";
 
 /** @param {Span} span */
@@ -15,7 +15,7 @@ function entriesOf({ trips, stops, gaps }) {
     ...trips.map((span) => ({
       span,
       mark: icon("trip"),
-      title: `Drove ${kilometres(span.distance_m)}`,
+      title: `Drove ${distance(span.distance_m)}`,
       detail: span.max_speed_kmh == null ? "" : `top ${speed(span.max_speed_kmh)}`,
     })),
     ...stops.map((span, index) => ({
@@ -35,7 +35,7 @@ function entriesOf({ trips, stops, gaps }) {
 export function renderTimeline(track) {
   const driving = track?.trips.reduce((sum, trip) => sum + secondsOf(trip), 0) ?? 0;
   setFacts(byId("history-totals"), [
-    ["Distance", track && kilometres(track.distanceM)],
+    ["Distance", track && distance(track.distanceM)],
     ["Driving", track && duration(driving)],
     ["Trips", track && count(track.trips.length)],
   ]);

@@ -21,7 +21,7 @@ export class Server {
   #settings;
   #process;
 
-  /** `settings` is TOML: tables to add to the configuration file. */
+  /** `settings` is TOML to add to the configuration file. */
   static async create(settings = "") {
     const server = new Server();
     server.#folder = await mkdtemp(join(tmpdir(), "trackyard-browser-"));
@@ -42,11 +42,11 @@ export class Server {
   async start() {
     const config = [
       'time_zone = "Europe/Rome"',
+      this.#settings,
       "[listen]",
       `web = "${this.web.replace("http://", "")}"`,
       'ingest = "127.0.0.1:0"',
       ...["teltonika", "gt06", "wialon"].map((listener) => `${listener} = ""`),
-      this.#settings,
     ];
     await writeFile(join(this.#folder, "config.toml"), config.join("\n"));
     this.#process = spawn(BINARY, [...this.#arguments, "serve"]);
