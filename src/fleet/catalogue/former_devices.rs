@@ -1,0 +1,86 @@
+//! What removed devices were called, so that removing one changes no report of an earlier period.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Checked;
+use super::table::{Record, Table};
+use crate::db::{self, Db};
+use crate::fix::Millis;
+use crate::fleet::Profile;
+
+/// Of one device. Past this, the earliest is forgotten.
+const MAX_REMOVALS: usize = 16;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Former {
+    removed: Millis,
+    name: Option<String>,
+    group: Option<String>,
+    model: Option<String>,
+}
+
+/// In order.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Removals(Vec<Former>);
+
+impl Record for Removals {
+    const PREFIX: &str = "former/";
+    const PLURAL: &str = "removed devices";
+    const LIMIT: usize = 200_000;
+}
+
+#[derive(Clone)]
+pub(crate) struct FormerDevices(pub(super) Table<Removals>);
+
+impl FormerDevices {
+    pub(super) fn open(db: &Db) -> db::Result<Self> {
+        Table::open(db).map(Self)
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.0.keys()
+    }
+
+    pub(crate) fn was_removed_since(&self, id: &str, time: Millis) -> bool {
+        let last = self.0.get(id).and_then(|removals| removals.0.last());
+        last.is_some_and(|former| former.removed >= time)
+    }
+
+    /// The device as it was known at `time`. `current` is its profile, if it is in the register.
+    pub(crate) fn profile_at(&self, id: &str, time: Millis, current: Option<&Profile>) -> Profile {
+        let removals = self.0.get(id).map_or(&[][..], |removals| &removals.0);
+        let next = removals.iter().find(|former| former.removed >= time);
+        match next.or(removals.last().filter(|_| current.is_none())) {
+            Some(former) => Profile {
+                name: former.name.clone(),
+                group: former.group.clone(),
+                model: former.model.clone(),
+                ..Profile::default()
+            },
+            None => current.cloned().unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn remember(&mut self, id: &str, profile: &Profile, removed: Millis) -> Checked {
+        let mut removals = self
+            .0
+            .get(id)
+            .map_or(Vec::new(), |removals| removals.0.clone());
+        if removals.len() == MAX_REMOVALS {
+            removals.remove(0);
+        }
+        removals.push(Former {
+            removed,
+            name: profile.name.clone(),
+            group: profile.group.clone(),
+            model: profile.model.clone(),
+        });
+        self.0.put(id, Removals(removals)).map(drop)
+    }
+
+    pub(crate) fn forget(&mut self, id: &str) {
+        self.0.remove(id);
+    }
+}

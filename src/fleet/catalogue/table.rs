@@ -1,0 +1,81 @@
+//! Records by name, which editions share until one of them is changed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Checked;
+use crate::db::{self, Db, Family, Write};
+
+pub(super) trait Record: Serialize + DeserializeOwned {
+    /// Of its keys in the database.
+    const PREFIX: &str;
+    const PLURAL: &str;
+    const LIMIT: usize;
+}
+
+pub(super) struct Table<T>(Arc<BTreeMap<Arc<str>, Arc<T>>>);
+
+impl<T> Clone for Table<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Record> Table<T> {
+    pub(super) fn open(db: &Db) -> db::Result<Self> {
+        let mut records = BTreeMap::new();
+        db.each(Family::Meta, T::PREFIX.as_bytes(), |key, record| {
+            records.insert(String::from_utf8_lossy(key).into(), Arc::new(record));
+        })?;
+        Ok(Self(records.into()))
+    }
+
+    pub(super) fn get(&self, key: &str) -> Option<&Arc<T>> {
+        self.0.get(key)
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.0.keys()
+    }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.0.values()
+    }
+
+    /// Says whether it is new.
+    pub(super) fn put(&mut self, key: &str, record: T) -> Checked<bool> {
+        if self.0.len() >= T::LIMIT && !self.0.contains_key(key) {
+            let (limit, plural) = (T::LIMIT, T::PLURAL);
+            return Err(format!("the limit of {limit} {plural} has been reached"));
+        }
+        let records = Arc::make_mut(&mut self.0);
+        Ok(records.insert(key.into(), record.into()).is_none())
+    }
+
+    pub(super) fn remove(&mut self, key: &str) -> Option<Arc<T>> {
+        self.0.get(key)?;
+        Arc::make_mut(&mut self.0).remove(key)
+    }
+
+    /// Stages how it differs from an earlier edition.
+    pub(super) fn stage(&self, earlier: &Self, write: &mut Write) {
+        if Arc::ptr_eq(&self.0, &earlier.0) {
+            return;
+        }
+        let key_of = |name: &str| format!("{}{name}", T::PREFIX);
+        for (name, record) in self.0.iter() {
+            if !earlier
+                .get(name)
+                .is_some_and(|old| Arc::ptr_eq(old, record))
+            {
+                write.put(Family::Meta, key_of(name), &**record);
+            }
+        }
+        for name in earlier.keys().filter(|name| self.get(name).is_none()) {
+            write.delete(Family::Meta, key_of(name));
+        }
+    }
+}

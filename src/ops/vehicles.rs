@@ -1,0 +1,236 @@
+//! Changing the vehicles. Each operation is one edit of the catalogue, so it happens whole or not at all.
+
+use std::collections::BTreeSet;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Operation, Reporter, Result, Services};
+use crate::fix::{Millis, TimeRange};
+use crate::fleet::{Checked, RegisterError, Retirement, VehicleChange, VehicleView, Vehicles};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum VehicleEdit {
+    Add,
+    Change(VehicleChange),
+    Rename(String),
+    Assign {
+        tracker: String,
+        range: TimeRange,
+    },
+    Unassign {
+        from: Millis,
+    },
+    /// With no date, it is back in service.
+    Retire(Option<Date>),
+    Remove,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct EditVehicle {
+    pub name: String,
+    pub edits: Vec<VehicleEdit>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct VehicleEdited {
+    /// None once it is removed.
+    pub vehicle: Option<VehicleView>,
+    /// Assigned, but not in the register: mistyped, or yet to send.
+    pub unknown_trackers: BTreeSet<String>,
+}
+
+impl Operation for EditVehicle {
+    type Answer = VehicleEdited;
+
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<VehicleEdited> {
+        services.edit_catalogue(|catalogue| {
+            let mut editor = Editor::new(services, &mut catalogue.vehicles);
+            let mut name = self.name;
+            for edit in self.edits {
+                editor.apply(&mut name, edit)?;
+            }
+            editor.vehicles.check_field_names()?;
+            let vehicle = editor.vehicles.get(&name);
+            Ok(VehicleEdited {
+                vehicle: vehicle.map(|vehicle| vehicle.view(Millis::now())),
+                unknown_trackers: editor.unknown_trackers,
+            })
+        })
+    }
+}
+
+/// One row of a sheet. A vehicle has a row for each of its assignments.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct VehicleRow {
+    /// As the user would find it, such as "line 7".
+    pub place: String,
+    pub name: String,
+    pub change: VehicleChange,
+    pub tracker: Option<String>,
+    pub from: Option<Millis>,
+    pub to: Option<Millis>,
+    pub retired: Option<Date>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ImportVehicles {
+    pub rows: Vec<VehicleRow>,
+    pub dry_run: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct VehiclesImported {
+    pub added: usize,
+    pub updated: usize,
+    pub unknown_trackers: BTreeSet<String>,
+}
+
+impl Operation for ImportVehicles {
+    type Answer = VehiclesImported;
+
+    fn run(mut self, services: &Services, _: &mut Reporter<'_>) -> Result<VehiclesImported> {
+        // In this order, each assignment ends the one before it.
+        self.rows.sort_by_key(|row| row.from);
+        let import = |vehicles: &mut Vehicles| Editor::new(services, vehicles).import(&self.rows);
+        if self.dry_run {
+            let mut copy = services.fleet.catalogue.current().vehicles.clone();
+            return import(&mut copy).map_err(Error::Invalid);
+        }
+        services.edit_catalogue(|catalogue| import(&mut catalogue.vehicles))
+    }
+}
+
+struct Editor<'a> {
+    services: &'a Services,
+    vehicles: &'a mut Vehicles,
+    unknown_trackers: BTreeSet<String>,
+}
+
+impl<'a> Editor<'a> {
+    fn new(services: &'a Services, vehicles: &'a mut Vehicles) -> Self {
+        Self {
+            services,
+            vehicles,
+            unknown_trackers: BTreeSet::new(),
+        }
+    }
+
+    fn apply(&mut self, name: &mut String, edit: VehicleEdit) -> Checked {
+        match edit {
+            VehicleEdit::Add => {
+                self.check_is_no_id(name)?;
+                self.vehicles.add(name)
+            }
+            VehicleEdit::Change(change) => self.vehicles.change(name, change),
+            VehicleEdit::Rename(new_name) => {
+                self.check_is_no_id(&new_name)?;
+                self.vehicles.rename(name, &new_name)?;
+                *name = new_name;
+                Ok(())
+            }
+            VehicleEdit::Assign { tracker, range } => {
+                let tracker = self.id_of(&tracker)?;
+                self.vehicles.assign(name, &tracker, range)
+            }
+            VehicleEdit::Unassign { from } => self.vehicles.unassign(name, from),
+            VehicleEdit::Retire(date) => {
+                let zone = &self.services.queries.settings.zone;
+                self.vehicles
+                    .retire(name, date.map(|date| Retirement::on(date, zone)))
+            }
+            VehicleEdit::Remove => self.vehicles.remove(name),
+        }
+    }
+
+    fn check_is_no_id(&self, name: &str) -> Checked {
+        match self.services.fleet.register.knows(name) {
+            true => Err(format!(
+                "{name:?} is a tracker's id, so it cannot also name a vehicle"
+            )),
+            false => Ok(()),
+        }
+    }
+
+    fn id_of(&mut self, tracker: &str) -> Checked<String> {
+        match self.services.fleet.register.resolve(tracker) {
+            Ok(id) => Ok(id.to_string()),
+            Err(RegisterError::Unknown(id)) => {
+                self.unknown_trackers.insert(id.clone());
+                Ok(id)
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+
+    fn import(mut self, rows: &[VehicleRow]) -> Checked<VehiclesImported> {
+        let names: BTreeSet<_> = rows.iter().map(|row| &row.name).collect();
+        let added = names
+            .iter()
+            .filter(|name| self.vehicles.get(name).is_none())
+            .count();
+        let at = |row: &VehicleRow, problem: String| format!("{}: {problem}", row.place);
+        for row in rows {
+            self.import_row(row).map_err(|problem| at(row, problem))?;
+        }
+        for row in rows {
+            self.check_end_was_kept(row)
+                .map_err(|problem| at(row, problem))?;
+        }
+        self.vehicles.check_field_names()?;
+        Ok(VehiclesImported {
+            added,
+            updated: names.len() - added,
+            unknown_trackers: self.unknown_trackers,
+        })
+    }
+
+    fn import_row(&mut self, row: &VehicleRow) -> Checked {
+        let mut name = row.name.clone();
+        if self.vehicles.get(&name).is_none() {
+            self.apply(&mut name, VehicleEdit::Add)?;
+        }
+        self.vehicles.change(&name, row.change.clone())?;
+        if let Some(tracker) = &row.tracker {
+            let tracker = self.id_of(tracker)?;
+            let carrier = self.vehicles.carrying(&tracker, Millis::now());
+            // A plain list of vehicles and their trackers says nothing new of one that is right already.
+            let is_known = carrier.is_some_and(|vehicle| vehicle.name == name);
+            if !is_known || row.from.is_some() || row.to.is_some() {
+                let advice = if row.from.is_none() {
+                    ", or give this row a `from`"
+                } else {
+                    ""
+                };
+                let assigned = self.vehicles.assign(&name, &tracker, range_of(row));
+                assigned.map_err(|problem| format!("{problem}{advice}"))?;
+            }
+        }
+        match row.retired {
+            Some(date) => self.apply(&mut name, VehicleEdit::Retire(Some(date))),
+            None => Ok(()),
+        }
+    }
+
+    /// A later row may end one that has no end, but not contradict one that has.
+    fn check_end_was_kept(&mut self, row: &VehicleRow) -> Checked {
+        let Some((tracker, to)) = row.tracker.as_ref().zip(row.to) else {
+            return Ok(());
+        };
+        let tracker = self.id_of(tracker)?;
+        match self.vehicles.has(&row.name, &tracker, range_of(row)) {
+            true => Ok(()),
+            false => Err(format!(
+                "the assignment overlaps another: a row assigns {:?} or the tracker {tracker:?} again before {to}",
+                row.name
+            )),
+        }
+    }
+}
+
+fn range_of(row: &VehicleRow) -> TimeRange {
+    TimeRange {
+        from: row.from.unwrap_or(Millis::MIN),
+        to: row.to.unwrap_or(Millis::MAX),
+    }
+}
