@@ -1,0 +1,66 @@
+//! Where `--output` sends an answer: to a file, or to standard output.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use hyper::Response;
+use hyper::body::Incoming;
+
+use super::{Usage, terminal};
+use crate::client;
+
+pub(super) struct Destination(Option<PathBuf>);
+
+/// As a route's parameter spells it.
+pub(super) fn word_for(choice: impl ValueEnum) -> String {
+    let value = choice.to_possible_value().expect("no choice is hidden");
+    value.get_name().to_owned()
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+impl Destination {
+    pub(super) fn new(output: Option<PathBuf>) -> Self {
+        Self(output.filter(|path| path.as_os_str() != "-"))
+    }
+
+    pub(super) fn is_file(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(super) fn format_by_name<Format: ValueEnum>(&self) -> Option<Format> {
+        Format::from_str(self.0.as_ref()?.extension()?.to_str()?, true).ok()
+    }
+
+    pub(super) fn refuse_a_terminal(&self, format: &str) -> Result<()> {
+        ensure!(
+            self.is_file() || !io::stdout().is_terminal(),
+            Usage(format!("{format} is not for a terminal: give --output"))
+        );
+        Ok(())
+    }
+
+    pub(super) fn write(&self, bytes: &[u8]) -> Result<()> {
+        match &self.0 {
+            None if io::stdout().is_terminal() => {
+                terminal::say(String::from_utf8_lossy(bytes).trim_end())
+            }
+            None => terminal::write(bytes),
+            Some(path) => std::fs::write(path, bytes).with_context(|| cannot_write(path)),
+        }
+    }
+
+    pub(super) async fn write_answer(&self, response: Response<Incoming>) -> Result<()> {
+        let Some(path) = &self.0 else {
+            return terminal::write_answer(response).await;
+        };
+        let cannot = || cannot_write(path);
+        let mut file = File::create(path).with_context(cannot)?;
+        client::each_chunk(response, |chunk| file.write_all(chunk).with_context(cannot)).await
+    }
+}

@@ -1,0 +1,77 @@
+//! `{"<name>": [...]}`, made a chunk at a time as the reader takes it, so that a large fleet costs
+//! each reader little memory.
+
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use crate::fleet::{Device, Fleet, Moment};
+
+const CHUNK_BYTES: usize = 32 << 10;
+
+/// `fill` passes on the next items until it is told to stop, and says whether it ran out.
+fn in_chunks(
+    name: &'static str,
+    mut fill: impl FnMut(&mut dyn FnMut(&[u8]) -> ControlFlow<()>) -> bool + Send + 'static,
+) -> Response {
+    let mut next_chunk = Some(format!("{{\"{name}\":[").into_bytes());
+    let mut has_items = false;
+    let chunks = std::iter::from_fn(move || {
+        let mut chunk = next_chunk.take()?;
+        let is_finished = fill(&mut |item| {
+            if std::mem::replace(&mut has_items, true) {
+                chunk.push(b',');
+            }
+            chunk.extend_from_slice(item);
+            match chunk.len() < CHUNK_BYTES {
+                true => ControlFlow::Continue(()),
+                false => ControlFlow::Break(()),
+            }
+        });
+        match is_finished {
+            true => chunk.extend_from_slice(b"]}"),
+            false => next_chunk = Some(Vec::new()),
+        }
+        Some(Ok::<_, Infallible>(chunk))
+    });
+    let body = Body::from_stream(futures_util::stream::iter(chunks));
+    ([(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+pub(super) fn json_list(
+    name: &'static str,
+    mut items: impl Iterator<Item: Serialize> + Send + 'static,
+) -> Response {
+    in_chunks(name, move |add| {
+        let flow = items.try_for_each(|item| add(&serde_json::to_vec(&item).expect("plain data")));
+        flow.is_continue()
+    })
+}
+
+/// `write` says whether it has written the device.
+pub(super) fn device_list(
+    fleet: Arc<Fleet>,
+    name: &'static str,
+    mut write: impl FnMut(&Device, &Moment, &mut Vec<u8>) -> bool + Send + 'static,
+) -> Response {
+    let mut last_listed: Option<Arc<str>> = None;
+    in_chunks(name, move |add| {
+        let moment = fleet.moment();
+        let mut item = Vec::new();
+        let mut flow = ControlFlow::Continue(());
+        fleet.register.walk_after(last_listed.clone(), |device| {
+            item.clear();
+            if write(device, &moment, &mut item) {
+                last_listed = Some(device.id.clone());
+                flow = add(&item);
+            }
+            flow
+        });
+        flow.is_continue()
+    })
+}
