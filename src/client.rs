@@ -134,6 +134,11 @@ impl Client {
     }
 }
 
+pub(crate) fn is_complete(response: &Response<Incoming>) -> bool {
+    let complete = response.headers().get("x-complete");
+    complete.is_none_or(|complete| complete == "true")
+}
+
 pub(crate) async fn whole(response: Response<Incoming>) -> Result<Bytes> {
     Ok(response
         .into_body()

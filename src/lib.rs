@@ -17,6 +17,7 @@ mod ingest;
 mod node;
 mod ops;
 mod os;
+mod place;
 mod protocol;
 mod query;
 mod queue;

@@ -5,7 +5,8 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::{Context, Usage, terminal};
+use super::{Context, Usage};
+use crate::format::escape;
 use crate::ops::Operation;
 
 #[derive(clap::Args)]
@@ -64,7 +65,7 @@ fn ask(planned: &str) -> Result<()> {
             "this would remove {planned}: give --yes to go ahead"
         ))
     );
-    eprint!("Remove {}? [y/N] ", terminal::harmless(planned));
+    eprint!("Remove {}? [y/N] ", escape::for_a_terminal(planned));
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     ensure!(
         matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),

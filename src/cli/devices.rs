@@ -48,7 +48,7 @@ pub(super) enum Devices {
         #[command(flatten)]
         profile: Profile,
     },
-    /// Add or change devices from a CSV file with the columns device, name, group, model, speed_unit and clock_offset
+    /// Add or change devices from CSV or XLSX with the columns device, name, group, model, speed_unit and clock_offset
     Import { file: PathBuf },
     /// Let in devices that are held, with all that they have sent
     Approve {
@@ -135,6 +135,7 @@ async fn list(context: &Context) -> Result<()> {
         "name",
         "group",
         "model",
+        "vehicle",
         "state",
         "last_seen",
         "last_fix",

@@ -1,19 +1,16 @@
-use std::fs::File;
-use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
-use clap::ValueEnum;
-use hyper::Response;
+use anyhow::{Result, ensure};
 
-use super::{Context, Usage, terminal};
+use super::destination::{Destination, word_for};
+use super::{Context, terminal};
 use crate::client;
 use crate::format::OutputFormat;
 use crate::web::params::RangeParams;
 
 #[derive(clap::Args)]
 pub(super) struct Export {
-    /// Only this device, by id or name
+    /// Only this vehicle, or this device by its id or name
     #[arg(long)]
     device: Option<String>,
     #[command(flatten)]
@@ -26,35 +23,22 @@ pub(super) struct Export {
     format: Option<OutputFormat>,
 }
 
-pub(super) fn format_name(format: OutputFormat) -> String {
-    format
-        .to_possible_value()
-        .expect("no format is hidden")
-        .get_name()
-        .to_owned()
-}
-
-pub(super) fn is_complete<B>(response: &Response<B>) -> bool {
-    response
-        .headers()
-        .get("x-complete")
-        .is_none_or(|complete| complete == "true")
-}
-
 impl Export {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let output = self.output.filter(|path| path.as_os_str() != "-");
-        let by_name = || OutputFormat::from_str(output.as_ref()?.extension()?.to_str()?, true).ok();
-        let format = self.format.or_else(by_name).unwrap_or(if context.json {
+        let destination = Destination::new(self.output);
+        let usual = if context.json {
             OutputFormat::Jsonl
         } else {
             OutputFormat::Csv
-        });
-        ensure!(
-            format != OutputFormat::Parquet || output.is_some() || !io::stdout().is_terminal(),
-            Usage("Parquet is not for a terminal: give --output".to_owned())
-        );
-        let name = format_name(format);
+        };
+        let format = self
+            .format
+            .or_else(|| destination.format_by_name())
+            .unwrap_or(usual);
+        if format == OutputFormat::Parquet {
+            destination.refuse_a_terminal("Parquet")?;
+        }
+        let name = word_for(format);
         let parameters = [
             ("device", self.device.as_deref()),
             ("from", self.range.from.as_deref()),
@@ -66,18 +50,9 @@ impl Export {
             .client
             .get(&client::target("/admin/export", &parameters))
             .await?;
-        let complete = is_complete(&response);
+        let complete = client::is_complete(&response);
         let is_damaged = response.headers().contains_key("x-damaged");
-        let written = match &output {
-            None => terminal::write_answer(response).await,
-            Some(path) => {
-                let cannot = || format!("cannot write {}", path.display());
-                let mut file = File::create(path).with_context(cannot)?;
-                client::each_chunk(response, |chunk| file.write_all(chunk).with_context(cannot))
-                    .await
-            }
-        };
-        written.map_err(|error| {
+        destination.write_answer(response).await.map_err(|error| {
             if error.is::<hyper::Error>() {
                 error.context("the export is incomplete: `trackyard verify` finds damaged segments")
             } else {

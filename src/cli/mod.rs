@@ -5,9 +5,11 @@ mod compact;
 mod config;
 mod connection;
 mod consent;
+mod destination;
 mod devices;
 mod dlq;
 mod drill;
+mod drivers;
 mod export;
 mod groups;
 mod import;
@@ -19,10 +21,12 @@ mod removal;
 mod report;
 mod restore;
 mod route;
+mod sensors;
 mod serve;
 mod status;
 mod terminal;
 mod token;
+mod vehicles;
 mod verify;
 
 use std::io::{self, IsTerminal};
@@ -74,12 +78,14 @@ enum Command {
     Status(status::Status),
     /// Show every device's newest position
     Positions(positions::Positions),
-    /// Show a device's fixes; the last 24 hours by default
+    /// Show a vehicle's or a device's fixes; the last 24 hours by default
     Route(route::Route),
-    /// Show a device's trips and stops; the last 24 hours by default
+    /// Show a vehicle's or a device's trips and stops; the last 24 hours by default
     Trips(route::Trips),
-    /// Show each device's distance for a day, a month or a range of days
+    /// Show each vehicle's distance for a day, a month or a range of days
     Report(report::Report),
+    /// Show each trip with its driver and places, for a day, a month or a range of days
+    Logbook(report::Book),
     /// Store the fixes in CSV, JSON, JSON Lines, GPX or NMEA files, gzipped or not
     Import(import::Import),
     /// Write out fixes, in order of device and time
@@ -87,6 +93,15 @@ enum Command {
     /// See and change the register of devices
     #[command(subcommand)]
     Devices(devices::Devices),
+    /// See and change the vehicles, and which tracker each has had when
+    #[command(subcommand)]
+    Vehicles(vehicles::Vehicles),
+    /// Turn trackers' attributes into readable values
+    #[command(subcommand)]
+    Sensors(sensors::Sensors),
+    /// Name drivers' keys
+    #[command(subcommand)]
+    Drivers(drivers::Drivers),
     /// Pause or resume a lane's writer; ingest goes on
     #[command(subcommand)]
     Lanes(lanes::Lanes),
@@ -102,7 +117,7 @@ enum Command {
     Compact,
     /// Remove old days
     Prune(removal::Prune),
-    /// Remove one device's history
+    /// Remove one device's or vehicle's history
     Erase(removal::Erase),
     /// Check every checksum
     Verify(verify::Verify),
@@ -207,6 +222,10 @@ async fn perform(command: Command, context: &Context) -> Result<()> {
         Command::Import(import) => import.run(context).await,
         Command::Export(export) => export.run(context).await,
         Command::Devices(devices) => devices.run(context).await,
+        Command::Logbook(book) => book.run_logbook(context).await,
+        Command::Vehicles(vehicles) => vehicles.run(context).await,
+        Command::Sensors(sensors) => sensors.run(context).await,
+        Command::Drivers(drivers) => drivers.run(context).await,
         Command::Lanes(lanes) => lanes.run(context).await,
         Command::Dlq(dlq) => dlq.run(context).await,
         Command::Drill(drill) => drill.run(context).await,

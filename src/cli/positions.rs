@@ -1,12 +1,12 @@
 use anyhow::Result;
 
-use super::terminal::{items, table};
+use super::terminal::{items, table_in};
 use super::{Context, groups};
 use crate::client;
 
 #[derive(clap::Args)]
 pub(super) struct Positions {
-    /// Only this group's devices
+    /// Only this group's vehicles and devices
     #[arg(long)]
     group: Option<String>,
 }
@@ -23,6 +23,7 @@ impl Positions {
         let columns = [
             "device",
             "name",
+            "vehicle",
             "state",
             "time",
             "lat",
@@ -31,7 +32,11 @@ impl Positions {
             "last_seen",
         ];
         context.report(&positions, |positions| {
-            table(items(&positions["positions"]), &columns)
+            table_in(
+                context.config.units,
+                items(&positions["positions"]),
+                &columns,
+            )
         })
     }
 }

@@ -1,6 +1,5 @@
-//! Reads the register from a CSV file.
+//! Reads the register from a sheet.
 
-use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
@@ -9,7 +8,7 @@ use clap::ValueEnum;
 use super::terminal;
 use crate::fix::SpeedUnit;
 use crate::fleet::ProfileChange;
-use crate::format::csv::{self, Rows};
+use crate::format::{csv, sheet};
 
 /// The names that a register's columns go by, normalised, the most telling first.
 const COLUMNS: [&[&str]; 6] = [
@@ -20,7 +19,6 @@ const COLUMNS: [&[&str]; 6] = [
     &["speedunit"],
     &["clockoffset", "clockoffsetseconds"],
 ];
-const MAX_IMPORTED: usize = 200_000;
 
 /// In seconds. A bare number is seconds too.
 pub(super) fn clock_offset(text: &str) -> Result<i64, String> {
@@ -51,72 +49,35 @@ pub(super) fn clock_offset(text: &str) -> Result<i64, String> {
         .ok_or_else(|| format!("{text:?} is not an offset, such as +08:00 or -3h"))
 }
 
-/// Reads all of the file before anything changes, so that a mistake in it changes nothing.
 pub(super) fn read_register(path: &Path) -> Result<Vec<(String, ProfileChange)>> {
-    let find = |names: &[&str]| {
-        COLUMNS.map(|wanted| {
-            wanted.iter().find_map(|wanted| {
-                names
-                    .iter()
-                    .position(|name| csv::normalise(name) == *wanted)
-            })
-        })
-    };
-    let is_header = |names: &[&str]| find(names)[0].is_some();
-    let mut text = crate::format::text(File::open(path)?);
-    let (mut rows, mut cells) = Rows::below_header(&mut text, is_header)?
-        .map_err(|seen| anyhow!("no header with a device column was found ({seen})"))?;
-    let names: Vec<_> = cells.get().map_err(|problem| anyhow!(problem))?.collect();
-    let columns = find(&names);
-    let width = names.len();
-    let mut devices = Vec::new();
-    for (_, name) in names
-        .iter()
-        .enumerate()
-        .filter(|(column, name)| !name.is_empty() && !columns.contains(&Some(*column)))
-    {
+    let sheet = sheet::read(path, COLUMNS)?;
+    for (_, name) in &sheet.other_columns {
         terminal::remark(format!(
             "warning: the column {name:?} is none of device, name, group, model, speed_unit and clock_offset, and is ignored"
         ));
     }
-    while rows.next(&mut cells)? {
-        let read = || {
-            let row: Vec<_> = cells.get()?.collect();
-            if row.iter().skip(width).any(|extra| !extra.is_empty())
-                || (row.len() == 1 && width > 1)
-            {
-                return Err(format!(
-                    "the row has {} cells and the header {width}",
-                    row.len()
-                ));
-            }
-            let [id, name, group, model, unit, offset] = columns.map(|column| {
-                row.get(column?)
-                    .map(|cell| csv::unguard(cell))
-                    .filter(|cell| !cell.is_empty())
-            });
-            let id = csv::unrounded(id.unwrap_or_default())?;
-            let [name, group, model] = [name, group, model].map(|label| label.map(str::to_owned));
-            let speed_unit = unit
-                .map(|unit| {
-                    SpeedUnit::from_str(unit, true)
-                        .map_err(|_| format!("{unit:?} is not one of kmh, knots, mps, mph"))
-                })
-                .transpose()?;
-            let change = ProfileChange {
-                name,
-                group,
-                model,
-                speed_unit,
-                clock_offset_seconds: offset.map(clock_offset).transpose()?,
-            };
-            change.check(id).map(|()| (id.to_owned(), change))
-        };
-        devices.push(read().map_err(|problem| anyhow!("line {}: {problem}", cells.line))?);
-        anyhow::ensure!(
-            devices.len() <= MAX_IMPORTED,
-            "one file may hold at most {MAX_IMPORTED} devices"
-        );
-    }
-    Ok(devices)
+    let read = |row: &sheet::Row| {
+        let cells = sheet.columns.map(|column| row.get(column));
+        read_device(cells).map_err(|problem| anyhow!("{}: {problem}", row.place))
+    };
+    sheet.rows.iter().map(read).collect()
+}
+
+fn read_device(
+    [id, name, group, model, unit, offset]: [Option<&str>; 6],
+) -> Result<(String, ProfileChange), String> {
+    let id = csv::unrounded(id.unwrap_or_default())?;
+    let speed_unit = |unit| {
+        SpeedUnit::from_str(unit, true)
+            .map_err(|_| format!("{unit:?} is not one of kmh, knots, mps, mph"))
+    };
+    let change = ProfileChange {
+        name: name.map(str::to_owned),
+        group: group.map(str::to_owned),
+        model: model.map(str::to_owned),
+        speed_unit: unit.map(speed_unit).transpose()?,
+        clock_offset_seconds: offset.map(clock_offset).transpose()?,
+    };
+    change.check(id)?;
+    Ok((id.to_owned(), change))
 }

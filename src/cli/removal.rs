@@ -40,7 +40,7 @@ impl Prune {
 
 #[derive(clap::Args)]
 pub(super) struct Erase {
-    /// By id or name
+    /// By id or name; of a vehicle, what its trackers sent while they were in it
     #[arg(long)]
     device: String,
     #[command(flatten)]

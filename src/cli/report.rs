@@ -1,80 +1,95 @@
+//! `report` and `logbook`, which take the same periods and give the same formats.
+
+use std::path::PathBuf;
+
 use anyhow::Result;
 
-use super::route::Presentation;
-use super::terminal::{self, items, plain};
-use super::{Context, groups};
+use super::destination::{Destination, word_for};
+use super::{Context, groups, terminal};
 use crate::client;
-use crate::web::params::DaysParams;
+use crate::query::INCOMPLETE;
+use crate::web::params::{BookFormat, DaysParams, ReportBy};
+
+#[derive(clap::Args)]
+pub(super) struct Book {
+    #[command(flatten)]
+    days: DaysParams,
+    /// Only this group's vehicles
+    #[arg(long)]
+    group: Option<String>,
+    /// Only this vehicle, or this device by its id or name
+    #[arg(long)]
+    vehicle: Option<String>,
+    /// [default: as the output file's name says, or else table]
+    #[arg(long)]
+    format: Option<BookFormat>,
+    /// Write to this file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
 
 #[derive(clap::Args)]
 pub(super) struct Report {
     #[command(flatten)]
-    days: DaysParams,
-    /// Only this group's devices
-    #[arg(long)]
-    group: Option<String>,
-    #[arg(long)]
-    format: Option<Presentation>,
+    book: Book,
+    #[arg(long, default_value = "vehicle")]
+    by: ReportBy,
 }
 
 impl Report {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let format = Presentation::chosen(self.format, context);
-        let DaysParams {
-            date,
-            month,
-            from,
-            to,
-        } = &self.days;
-        let csv = (format == Presentation::Csv).then(|| "csv".to_owned());
+        self.book
+            .fetch(context, "/api/v1/reports/fleet", Some(self.by))
+            .await
+    }
+}
+
+impl Book {
+    pub(super) async fn run_logbook(self, context: &Context) -> Result<()> {
+        self.fetch(context, "/api/v1/logbook", None).await
+    }
+
+    async fn fetch(self, context: &Context, path: &str, by: Option<ReportBy>) -> Result<()> {
+        let destination = Destination::new(self.output);
+        let usual = if context.json {
+            BookFormat::Json
+        } else {
+            BookFormat::Table
+        };
+        let format = self
+            .format
+            .or_else(|| destination.format_by_name())
+            .unwrap_or(usual);
+        if format == BookFormat::Xlsx {
+            destination.refuse_a_terminal("XLSX")?;
+        }
         let parameters = [
-            ("date", date),
-            ("month", month),
-            ("from", from),
-            ("to", to),
-            ("group", &self.group),
-            ("format", &csv),
+            ("date", self.days.date),
+            ("month", self.days.month),
+            ("from", self.days.from),
+            ("to", self.days.to),
+            ("group", self.group.clone()),
+            ("vehicle", self.vehicle),
+            ("by", by.map(word_for)),
+            ("format", Some(word_for(format))),
         ];
-        let target = client::target(
-            "/api/v1/reports/fleet",
-            &parameters.map(|(name, value)| (name, value.as_deref())),
-        );
+        let parameters = parameters
+            .each_ref()
+            .map(|(name, value)| (*name, value.as_deref()));
+        let target = client::target(path, &parameters);
         let mut connection = context.connect().await?;
         groups::warn_if_unknown(&mut connection.client, self.group.as_deref()).await?;
-        match format {
-            Presentation::Csv => {
-                terminal::write_answer(connection.client.get(&target).await?).await
-            }
-            Presentation::Json => {
-                terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?))
-            }
-            Presentation::Table => {
-                let report = connection.client.json(&target).await?;
-                let rows = items(&report["devices"]);
-                let table = terminal::table(
-                    rows,
-                    &[
-                        "device",
-                        "name",
-                        "group",
-                        "fixes",
-                        "trips",
-                        "distance_m",
-                        "complete",
-                    ],
-                );
-                let km = rows
-                    .iter()
-                    .filter_map(|row| row["distance_m"].as_u64())
-                    .sum::<u64>() as f64
-                    / 1e3;
-                terminal::say(format!(
-                    "{table}\n\n{km:.1} km from {} to {} ({})",
-                    plain(&report["from"]),
-                    plain(&report["to"]),
-                    plain(&report["time_zone"])
-                ))
-            }
+        let is_short = by == Some(ReportBy::Vehicle);
+        if is_short && format == BookFormat::Json && !destination.is_file() {
+            return terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?));
         }
+        let response = connection.client.get(&target).await?;
+        // The other formats end by saying so.
+        let is_in_sight =
+            !destination.is_file() && matches!(format, BookFormat::Table | BookFormat::Json);
+        if !is_in_sight && !client::is_complete(&response) {
+            terminal::remark(INCOMPLETE);
+        }
+        destination.write_answer(response).await
     }
 }

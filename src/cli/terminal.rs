@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use comfy_table::{CellAlignment, Table, presets};
 use hyper::Response;
 use hyper::body::Incoming;
 use hyper::header::CONTENT_TYPE;
@@ -15,7 +14,8 @@ use serde_json::{Value, json};
 
 use super::Context;
 use crate::client;
-use crate::format::{OutputFormat, escape};
+use crate::format::table::grid;
+use crate::format::{OutputFormat, Units, escape};
 
 #[derive(Debug, thiserror::Error)]
 #[error("the output was closed")]
@@ -49,24 +49,17 @@ pub(super) async fn write_answer(response: Response<Incoming>) -> Result<()> {
     }
 }
 
-pub(super) fn harmless(text: &str) -> String {
-    let shown = |c: char| {
-        if escape::acts_on_a_terminal(c) {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
-        }
-    };
-    text.chars().map(shown).collect()
-}
-
 pub(super) fn say(text: impl Display) -> Result<()> {
-    write(harmless(&format!("{text}\n")).as_bytes())
+    write(escape::for_a_terminal(&format!("{text}\n")).as_bytes())
 }
 
 /// To standard error, apart from the command's result.
 pub(super) fn remark(text: impl Display) {
-    _ = writeln!(io::stderr(), "{}", harmless(&text.to_string()));
+    _ = writeln!(
+        io::stderr(),
+        "{}",
+        escape::for_a_terminal(&text.to_string())
+    );
 }
 
 /// A value without JSON's quotes, and nothing for a null.
@@ -94,35 +87,30 @@ pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A column for each key. One whose name ends in `distance_m` is shown in kilometres.
+/// A column for each key.
 pub(super) fn table(rows: &[impl Serialize], keys: &[&str]) -> String {
+    table_in(Units::default(), rows, keys)
+}
+
+/// The same, with distances and speeds in these units.
+pub(super) fn table_in(units: Units, rows: &[impl Serialize], keys: &[&str]) -> String {
     let rows: Vec<_> = rows.iter().map(|row| json!(row)).collect();
-    if rows.is_empty() {
-        return "(none)".to_owned();
-    }
     let cell = |row: &Value, key: &str| match row[key].as_f64() {
-        Some(metres) if key == "distance_m" => format!("{:.1}", metres / 1e3),
-        _ => harmless(&plain(&row[key])).replace('\n', " "),
+        Some(metres) if key == "distance_m" => format!("{:.1}", units.distance(metres)),
+        Some(kmh) if key.ends_with("_kmh") => format!("{:.1}", units.speed(kmh)),
+        _ => plain(&row[key]),
     };
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(keys.iter().map(|key| {
-            key.replace("distance_m", "km")
-                .replace('_', " ")
-                .to_uppercase()
-        }));
-    table.add_rows(
-        rows.iter()
-            .map(|row| keys.iter().map(|key| cell(row, key)).collect::<Vec<_>>()),
-    );
-    for (column, key) in table.column_iter_mut().zip(keys) {
-        column.set_padding((0, 2));
-        if rows.iter().any(|row| row[key].is_number()) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    table.trim_fmt()
+    let column = |key: &&str| {
+        let name = key
+            .replace("distance_m", units.distance_name())
+            .replace("kmh", units.speed_name());
+        (name, rows.iter().any(|row| row[key].is_number()))
+    };
+    let columns: Vec<_> = keys.iter().map(column).collect();
+    let cells = rows
+        .iter()
+        .map(|row| keys.iter().map(|key| cell(row, key)).collect());
+    grid(&columns, cells.collect())
 }
 
 /// A line for each value in nested objects.

@@ -155,6 +155,9 @@ impl Config {
                 corner_allowance: trips.corner_allowance,
             },
             zone: self.zone(),
+            units: self.units,
+            tiles: self.map.file().map(Path::to_owned),
+            spool_folder: self.data_dir.clone(),
         }
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::listen::Listen;
 use super::values::{Spelled, Within, spelled};
 use crate::fleet::Unknown;
+use crate::format::Units;
 use crate::queue::Overflow;
 
 type Size = Spelled<u64>;
@@ -38,6 +39,7 @@ sections! {
         text: Option<String> = None,
         data_dir: PathBuf = PathBuf::new(),
         time_zone: Option<Spelled<TimeZone>> = None,
+        units: Units = Units::Kilometres,
         listen: Listen = Listen::default(),
         web: Web = Web::default(),
         connections: Connections = Connections::default(),

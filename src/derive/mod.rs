@@ -7,6 +7,7 @@
 
 mod day_totals;
 mod keys;
+mod one_device;
 mod reading;
 mod removal;
 mod schedule;
@@ -24,7 +25,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::db::{self, Db, Write};
-use crate::fix::{Millis, TimeRange, Track};
+use crate::fix::{TimeRange, Track};
 use crate::report::Rules;
 use crate::store::{Stamp, Store};
 pub(crate) use day_totals::{DayRecord, DayTotals};
@@ -57,12 +58,8 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn bounds_of(&self, date: Date) -> TimeRange {
-        let next = date.tomorrow().unwrap_or(date);
-        TimeRange {
-            from: Millis::start_of(date, &self.zone),
-            to: Millis::start_of(next, &self.zone),
-        }
+    fn bounds_of(&self, date: Date) -> TimeRange {
+        TimeRange::of_dates(date, date, &self.zone)
     }
 
     /// The dates whose views can see any of these times.
@@ -80,7 +77,7 @@ impl Settings {
 pub(crate) struct Views {
     db: Arc<Db>,
     store: Arc<Store>,
-    pub settings: Settings,
+    settings: Settings,
     /// How often all have been forgotten. It is held across each write, so that nothing from before a
     /// removal is stored after that has dropped the rest.
     resets: Mutex<u64>,

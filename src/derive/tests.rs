@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::db::Family;
-use crate::fix::{Attributes, Batch, Degrees, Fix, LaneId, Packed, Point, Receipt, Source};
+use crate::fix::{Attributes, Batch, Degrees, Fix, LaneId, Millis, Packed, Point, Receipt, Source};
 use crate::os::simulated::{self, World};
 use crate::store::{QueuePosition, Recovery, Removal};
 

@@ -179,7 +179,12 @@ mod tests {
         entries.reverse();
         assert_eq!(bytes, written(&entries));
         for (name, value) in entries {
-            assert_eq!(Attributes(&bytes).get(Key::named(name)), Some(value));
+            assert_eq!(
+                Attributes(&bytes)
+                    .find(|(key, _)| *key == Key::named(name))
+                    .map(|(_, value)| value),
+                Some(value)
+            );
             assert_eq!(Key::named(name).to_string(), name);
         }
     }

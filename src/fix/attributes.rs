@@ -209,12 +209,6 @@ impl<'a> Attributes<'a> {
         Ok(self)
     }
 
-    pub(crate) fn get(mut self, wanted: Key<'_>) -> Option<Value<'a>> {
-        Iterator::find(&mut self, |(key, _)| *key >= wanted)
-            .filter(|(key, _)| *key == wanted)
-            .map(|(_, value)| value)
-    }
-
     /// Takes the next entry if it is a flag or an integer under the key `code`.
     #[inline(always)]
     pub(crate) fn take_plain(&mut self, code: u32) -> Option<Value<'static>> {

@@ -197,6 +197,21 @@ impl TimeRange {
         to: Millis::MAX,
     };
 
+    /// Both dates are included.
+    pub(crate) fn of_dates(first: Date, last: Date, zone: &TimeZone) -> Self {
+        Self {
+            from: Millis::start_of(first, zone),
+            to: Millis::start_of(last.tomorrow().unwrap_or(last), zone),
+        }
+    }
+
+    /// None if they share no instant.
+    pub(crate) fn overlap(self, other: Self) -> Option<Self> {
+        let from = self.from.max(other.from);
+        let to = self.to.min(other.to);
+        (from < to).then_some(Self { from, to })
+    }
+
     pub(crate) fn contains(self, time: Millis) -> bool {
         self.from <= time && time < self.to
     }

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::activity::{Activity, Sighting};
 use super::marker::Marker;
-use super::{Moment, Profile};
+use super::{Moment, Profile, Vehicles};
 use crate::fix::{Millis, Point};
 
 /// Its registration as it was when it was looked up, and its activity as it is now.
@@ -47,6 +47,12 @@ pub(crate) struct DeviceView {
     pub last_seen: Option<Millis>,
     /// The time of the fix that its marker shows.
     pub last_fix: Option<Millis>,
+    /// The one that it is in now.
+    pub vehicle: Option<String>,
+    /// That vehicle's group, which overrides its own.
+    pub vehicle_group: Option<String>,
+    /// It is in a retired vehicle, and so off the map.
+    pub retired: bool,
 }
 
 impl Device {
@@ -122,13 +128,17 @@ impl Device {
         self.activity.lock().backlog.end();
     }
 
-    pub(crate) fn view(&self, moment: &Moment) -> DeviceView {
+    pub(crate) fn view(&self, moment: &Moment, vehicles: &Vehicles) -> DeviceView {
+        let vehicle = vehicles.carrying(&self.id, moment.now());
         self.presence(moment, |presence| DeviceView {
             device: self.id.to_string(),
             profile: self.profile.clone(),
             state: presence.state,
             last_seen: presence.last_seen,
             last_fix: presence.marker.map(|marker| marker.point.time),
+            vehicle: vehicle.map(|vehicle| vehicle.name.clone()),
+            vehicle_group: vehicle.and_then(|vehicle| vehicle.group.clone()),
+            retired: vehicles.has_retired(&self.id, moment.now()),
         })
     }
 }

@@ -9,6 +9,7 @@
 mod activity;
 mod admission;
 mod backlog;
+mod catalogue;
 mod clock;
 mod device;
 mod device_clock;
@@ -20,6 +21,7 @@ mod observe;
 mod profile;
 mod register;
 mod storage;
+mod subject;
 mod witnesses;
 
 use std::time::Duration;
@@ -27,12 +29,17 @@ use std::time::Duration;
 use crate::fix::Millis;
 pub(crate) use admission::{Denied, Sender, Unknown};
 pub(crate) use backlog::LONGEST_BUFFER;
+use catalogue::SavedCatalogue;
+pub(crate) use catalogue::{
+    Catalogue, Checked, Driver, DriverView, Retirement, Sensor, SensorReader, SensorView, Stint,
+    VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, is_fmb640,
+};
 pub(crate) use clock::{Clock, Present};
 pub(crate) use device::{Device, DeviceView, State};
 use markers::Markers;
-use profile::Profile;
-pub(crate) use profile::ProfileChange;
+pub(crate) use profile::{Profile, ProfileChange};
 pub(crate) use register::{Register, RegisterError};
+pub(crate) use subject::Subject;
 
 /// A device whose marker is older than this has no say in what day it is.
 const ACTIVE_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -58,6 +65,12 @@ pub(crate) struct Moment {
     settings: Settings,
 }
 
+impl Moment {
+    pub(crate) fn now(&self) -> Millis {
+        self.present.receipt.at
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct DeviceCounts {
     pub total: u64,
@@ -71,6 +84,7 @@ pub(crate) struct DeviceCounts {
 pub(crate) struct Fleet {
     pub settings: Settings,
     pub register: Register,
+    pub catalogue: SavedCatalogue,
     pub markers: Markers,
     pub clock: Clock,
 }

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::catalogue::check_label;
 use crate::fix::{SpeedUnit, check_device_id};
 
-const MAX_LABEL_BYTES: usize = 128;
 const MAX_CLOCK_OFFSET_SECONDS: i64 = 24 * 3600;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
@@ -33,17 +33,11 @@ impl ProfileChange {
     pub(crate) fn check(&self, id: &str) -> Result<(), String> {
         check_device_id(id)?;
         for (what, label) in [
-            ("name", &self.name),
-            ("group", &self.group),
-            ("model", &self.model),
+            ("a name", &self.name),
+            ("a group", &self.group),
+            ("a model", &self.model),
         ] {
-            if label.as_ref().is_some_and(|label| {
-                label.len() > MAX_LABEL_BYTES || label.chars().any(char::is_control)
-            }) {
-                return Err(format!(
-                    "a {what} has at most {MAX_LABEL_BYTES} bytes and no control character"
-                ));
-            }
+            check_label(what, label.as_deref().unwrap_or_default())?;
         }
         if self.clock_offset_seconds.is_some_and(|offset| {
             !(-MAX_CLOCK_OFFSET_SECONDS..=MAX_CLOCK_OFFSET_SECONDS).contains(&offset)

@@ -22,6 +22,8 @@ pub(crate) enum RegisterError {
     Unknown(String),
     #[error("{1} devices have the name {0:?}: use an id")]
     Ambiguous(String, usize),
+    #[error("the vehicle {0:?} has no tracker now")]
+    NoTracker(String),
     #[error("{0}")]
     Invalid(String),
 }
@@ -101,6 +103,10 @@ impl Register {
             )),
             None => Err(RegisterError::Unknown(id_or_name.to_owned())),
         }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.lock().by_id.len()
     }
 
     pub(crate) fn knows(&self, id: &str) -> bool {

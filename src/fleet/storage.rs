@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::activity::{Activity, Sighting};
 use super::register::Entries;
-use super::{Clock, Device, Fleet, Markers, Profile, Register, Settings};
+use super::{Clock, Device, Fleet, Markers, Profile, Register, SavedCatalogue, Settings};
 use crate::db::{self, Db, Family, Write};
 use crate::fix::SpeedUnit;
 
@@ -89,6 +89,7 @@ impl Fleet {
         Ok(Self {
             settings,
             register,
+            catalogue: SavedCatalogue::open(db)?,
             markers: Markers::default(),
             clock: Clock::open(db)?,
         })

@@ -3,9 +3,20 @@
 use std::io::Write;
 
 /// Control characters but the line break, and those that reorder text.
-pub(crate) fn acts_on_a_terminal(character: char) -> bool {
+fn acts_on_a_terminal(character: char) -> bool {
     let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || (character.is_control() && character != '\n')
+}
+
+pub(crate) fn for_a_terminal(text: &str) -> String {
+    let mut shown = String::new();
+    for character in text.chars() {
+        match acts_on_a_terminal(character) {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
 }
 
 /// Spells them as `\uXXXX` in the JSON that begins at `start`. They can only be in its strings.

@@ -13,14 +13,19 @@ mod nmea;
 mod options;
 mod output;
 mod problem;
+pub(crate) mod sheet;
+pub(crate) mod table;
 mod text_format;
+mod units;
 
 pub(crate) use collector::Notes;
 pub(crate) use dates::DateOrder;
-pub(crate) use input::{read, read_again, text};
+use input::text;
+pub(crate) use input::{read, read_again};
 pub(crate) use options::{InputFormat, ReadOptions};
 pub(crate) use output::{OutputFormat, ReportFormat, TextWriter};
 pub(crate) use problem::ReadError;
+pub(crate) use units::Units;
 
 /// The words for a choice, such as that of a format, for a message about one that is none of them.
 pub(crate) fn names_of<T: clap::ValueEnum>() -> String {

@@ -74,12 +74,17 @@ pub(crate) struct TextWriter<W> {
 }
 
 impl<W: Write> TextWriter<W> {
-    /// Gives the sink back if the format is not text.
-    pub(crate) fn new(format: OutputFormat, sink: W, only_device: Option<&str>) -> Result<Self, W> {
+    /// Gives the sink back if the format is not text. Only JSON has room for `extras`.
+    pub(crate) fn new(
+        format: OutputFormat,
+        sink: W,
+        only_device: Option<&str>,
+        extras: Option<json::Extras>,
+    ) -> Result<Self, W> {
         let mut format: Box<dyn TextFormat> = match format {
             OutputFormat::Csv => Box::new(csv::Table),
-            OutputFormat::Json => Box::<json::Document>::default(),
-            OutputFormat::Jsonl => Box::new(json::Lines),
+            OutputFormat::Json => Box::new(json::Document::new(extras)),
+            OutputFormat::Jsonl => Box::new(json::Lines(extras)),
             OutputFormat::Gpx => Box::<gpx::Document>::default(),
             OutputFormat::Geojson => Box::<geojson::Collection>::default(),
             OutputFormat::Parquet => return Err(sink),

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use crate::fix::{LaneId, Millis};
+use crate::format::Units;
 use alarms::Alarms;
 pub(crate) use alarms::{Alarm, AlarmChange, AlarmSettings};
 pub(crate) use export::{describe_metrics, export_metrics};
@@ -118,6 +119,7 @@ impl Monitor {
         reading: &Reading,
         listen: BTreeMap<String, String>,
         time_zone: String,
+        units: Units,
     ) -> Status {
         Status::new(
             reading,
@@ -125,6 +127,7 @@ impl Monitor {
             self.alarms.raised(),
             listen,
             time_zone,
+            units,
         )
     }
 

@@ -10,12 +10,16 @@ use super::alarms::Alarm;
 use super::trend::Trend;
 use super::{RATE_WINDOW, Reading, forecast};
 use crate::fix::{LaneId, Millis};
+use crate::format::Units;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Status {
     pub version: String,
     pub now: Millis,
     pub time_zone: String,
+    /// What people read distances in.
+    #[serde(default)]
+    pub units: Units,
     pub listen: BTreeMap<String, String>,
     pub lanes: Lanes,
     pub history: CatchUp,
@@ -126,11 +130,13 @@ impl Status {
         alarms: Vec<Alarm>,
         listen: BTreeMap<String, String>,
         time_zone: String,
+        units: Units,
     ) -> Self {
         Self {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             now: reading.now,
             time_zone,
+            units,
             listen,
             lanes: Lanes {
                 live: LaneStatus::new(reading, trend, LaneId::Live),

@@ -55,8 +55,12 @@ impl Server {
     }
 
     fn status(&self) -> Status {
-        self.monitor
-            .status(&self.reading, BTreeMap::new(), String::new())
+        self.monitor.status(
+            &self.reading,
+            BTreeMap::new(),
+            String::new(),
+            Default::default(),
+        )
     }
 }
 

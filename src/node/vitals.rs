@@ -102,7 +102,10 @@ impl Node {
     fn status_of(&self, reading: &Reading) -> Status {
         let listen = self.listening.get().cloned().unwrap_or_default();
         let zone = time::zone_name(&self.services.queries.settings.zone);
-        self.vitals.monitor.lock().status(reading, listen, zone)
+        self.vitals
+            .monitor
+            .lock()
+            .status(reading, listen, zone, self.config.units)
     }
 
     pub(super) fn watch_disk(&self) {

@@ -1,10 +1,10 @@
-//! Removing one device's history.
+//! Removing one device's or vehicle's history.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Operation, Reporter, Result, Services, held, lanes, letters, removal};
 use crate::fix::TimeRange;
-use crate::fleet::RegisterError;
+use crate::fleet::{RegisterError, Stint};
 use crate::store::{Removal, Selection};
 
 #[derive(Serialize, Deserialize)]
@@ -28,47 +28,53 @@ impl Operation for Erase {
     type Answer = Erased;
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Erased> {
-        let Services {
-            fleet,
-            store,
-            ingest,
-            queue,
-            ..
-        } = services;
-        let device = match fleet.register.resolve(&self.device) {
-            // One that has left the register may still have a history.
-            Err(RegisterError::Unknown(id)) => id,
-            resolved => resolved?.to_string(),
+        let subject = services.fleet.subject(&self.device)?;
+        let mut erased = Erased {
+            device: subject.name().to_owned(),
+            fixes: 0,
+            dead_letters: 0,
+            damaged_segments: 0,
         };
-        // From here on no fix can be on its way from being held to being stored, where neither count has it.
-        let moves = removal::lock_moves(services)?;
-        if !self.dry_run {
-            lanes::drain_even_if_paused(services, reporter)?;
+        // Of a vehicle, only what its trackers sent while they were in it.
+        for stint in subject.stints(self.range) {
+            // From here on no fix can be on its way from being held to being stored, where neither count has it.
+            let moves = removal::lock_moves(services)?;
+            if !self.dry_run {
+                lanes::drain_even_if_paused(services, reporter)?;
+            }
+            erased.count(services, &stint)?;
+            if erased.fixes + erased.dead_letters == 0 && !is_known(services, &stint) {
+                return Err(RegisterError::Unknown(self.device).into());
+            }
+            if !self.dry_run {
+                let history = Removal::History {
+                    device: stint.device.to_string(),
+                    range: stint.range,
+                };
+                removal::begin(services, history, moves)?;
+            }
         }
-        let stored =
-            store.read(|snapshot| snapshot.count(&Selection::device(&device, self.range)))?;
-        let fixes = stored as usize + held::count(&ingest.held, &[&device], self.range)?;
-        let dead_letters = letters::count(queue, |_, letter| letter.is_of(&device, self.range))?;
-        let was_removed_before = !store.tombstones().current().of(Some(&device)).is_empty();
-        if fixes + dead_letters == 0
-            && !was_removed_before
-            && fleet.register.resolve(&device).is_err()
-        {
-            return Err(RegisterError::Unknown(self.device).into());
-        }
         if !self.dry_run {
-            let history = Removal::History {
-                device: device.clone(),
-                range: self.range,
-            };
-            removal::begin(services, history, moves)?;
             removal::finish_all(services, reporter)?;
         }
-        Ok(Erased {
-            device,
-            fixes,
-            dead_letters,
-            damaged_segments: store.size().damaged_segments,
-        })
+        erased.damaged_segments = services.store.size().damaged_segments;
+        Ok(erased)
     }
+}
+
+impl Erased {
+    fn count(&mut self, services: &Services, Stint { device, range, .. }: &Stint) -> Result<()> {
+        let selection = Selection::device(device, *range);
+        self.fixes += services.store.read(|snapshot| snapshot.count(&selection))? as usize;
+        self.fixes += held::count(&services.ingest.held, &[device], *range)?;
+        self.dead_letters +=
+            letters::count(&services.queue, |_, letter| letter.is_of(device, *range))?;
+        Ok(())
+    }
+}
+
+fn is_known(services: &Services, stint: &Stint) -> bool {
+    let tombstones = services.store.tombstones().current();
+    let was_removed_before = !tombstones.of(Some(&stint.device)).is_empty();
+    stint.vehicle.is_some() || was_removed_before || services.fleet.register.knows(&stint.device)
 }

@@ -6,6 +6,7 @@
 pub(crate) mod backup;
 pub(crate) mod clock;
 pub(crate) mod compact;
+pub(crate) mod drivers;
 pub(crate) mod erase;
 mod error;
 mod held;
@@ -21,8 +22,10 @@ pub(crate) mod repair;
 pub(crate) mod replay;
 mod reporter;
 pub(crate) mod retention;
+pub(crate) mod sensors;
 mod services;
 pub(crate) mod tokens;
+pub(crate) mod vehicles;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -69,6 +72,8 @@ operations! {
     backup::EndBackup,
     clock::TrustClock,
     compact::Compact,
+    drivers::RemoveDriver,
+    drivers::SetDrivers,
     erase::Erase,
     import::BeginImport,
     lanes::Drain,
@@ -84,7 +89,11 @@ operations! {
     register::RemoveHeldDevices,
     repair::Verify,
     replay::ReplayLetters,
+    sensors::RemoveSensor,
+    sensors::SetSensor,
     tokens::CreateToken,
     tokens::ListTokens,
     tokens::RevokeToken,
+    vehicles::EditVehicle,
+    vehicles::ImportVehicles,
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Operation, Reporter, Result, Services, held, lanes, removal};
-use crate::fix::TimeRange;
+use crate::fix::{Millis, TimeRange};
 use crate::fleet::{ProfileChange, RegisterError};
 use crate::store::Removal;
 
@@ -43,7 +43,7 @@ impl Operation for PutDevices {
         let mut new = HashSet::new();
         for (id, change) in &mut devices {
             if mode == PutMode::Set {
-                *id = fleet.register.resolve(id)?.to_string();
+                *id = fleet.tracker(id)?.to_string();
             }
             change.check(id).map_err(RegisterError::Invalid)?;
             if mode == PutMode::Add && fleet.register.is_approved(id) {
@@ -97,7 +97,7 @@ impl Operation for ApproveDevices {
             [] => fleet.register.held_devices(),
             named => named
                 .iter()
-                .map(|name| Ok(fleet.register.resolve(name)?))
+                .map(|name| Ok(fleet.tracker(name)?))
                 .collect::<Result<_>>()?,
         };
         ids.retain(|id| fleet.register.is_held(id));
@@ -134,11 +134,12 @@ impl Operation for RemoveDevice {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DeviceRemoved> {
         let moves = removal::lock_moves(services)?;
-        let device = services.fleet.register.resolve(&self.device)?.to_string();
+        let device = services.fleet.tracker(&self.device)?.to_string();
         let held_fixes = held::count(&services.ingest.held, &[&device], TimeRange::ALL)?;
         if !self.dry_run && services.fleet.register.is_held(&device) {
             remove_strangers(services, &[&device])?;
         } else if !self.dry_run {
+            remember_its_names(services, &device)?;
             removal::begin(
                 services,
                 Removal::Registration {
@@ -193,8 +194,23 @@ impl Operation for ListGroups {
             .fleet
             .register
             .walk(|device| groups.extend(device.profile.group.clone()));
+        let vehicles = &services.fleet.catalogue.current().vehicles;
+        groups.extend(vehicles.iter().filter_map(|vehicle| vehicle.group.clone()));
         Ok(groups)
     }
+}
+
+/// For the reports of its past. One with no position has had that erased, or never had any.
+fn remember_its_names(services: &Services, id: &str) -> Result<()> {
+    let device = services.fleet.register.get(id);
+    let Some(device) = device.filter(|device| device.position().is_some()) else {
+        return Ok(());
+    };
+    services.edit_catalogue(|catalogue| {
+        catalogue
+            .former_devices
+            .remember(id, &device.profile, Millis::now())
+    })
 }
 
 /// They need no tombstones, having stored nothing by which a repair could register them.

@@ -82,6 +82,12 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
                 id <= tombstone.queue.last_letter && letter.is_of(device, *range)
             };
             letters::purge(queue, is_covered)?;
+            if *range == TimeRange::ALL {
+                services.edit_catalogue(|catalogue| {
+                    catalogue.former_devices.forget(device);
+                    Ok(())
+                })?;
+            }
             services.save_fleet()?;
         }
         Removal::Registration { device } => {

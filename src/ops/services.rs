@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Result;
 use super::backup::Backups;
 use super::losses::Losses;
 use super::removal::Removals;
 use super::retention::Retention;
 use super::tokens::Tokens;
+use super::{Error, Result};
 use crate::db::{Db, Write};
 use crate::derive::Views;
-use crate::fleet::Fleet;
+use crate::fleet::{Catalogue, Checked, Fleet};
 use crate::ingest::Ingest;
 use crate::os::disk::Disk;
 use crate::query::Queries;
@@ -40,6 +40,15 @@ pub(crate) struct Services {
 }
 
 impl Services {
+    /// Returns once the edit is on disk. One that is refused changes nothing.
+    pub(super) fn edit_catalogue<T>(
+        &self,
+        edit: impl FnOnce(&mut Catalogue) -> Checked<T>,
+    ) -> Result<T> {
+        let checked = |catalogue: &mut Catalogue| edit(catalogue).map_err(Error::Invalid);
+        self.fleet.catalogue.edit(&self.db, checked)
+    }
+
     /// Returns once the register, the markers and the clock, as they are now, are on disk.
     pub(crate) fn save_fleet(&self) -> Result<()> {
         let mut write = Write::default();

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use crate::fix::Track;
+use crate::format::json::Extras;
 use crate::format::{OutputFormat, TextWriter};
 use crate::store::columns::{self, AttributeCounts, Effort};
 
@@ -17,9 +18,10 @@ impl<W: Write + Send> FixWriter<W> {
         format: OutputFormat,
         sink: W,
         only_device: Option<&str>,
+        extras: Option<Extras>,
         attribute_counts: &AttributeCounts,
     ) -> io::Result<Self> {
-        match TextWriter::new(format, sink, only_device) {
+        match TextWriter::new(format, sink, only_device, extras) {
             Ok(text) => Ok(Self::Text(text)),
             Err(sink) => Ok(Self::Parquet(
                 columns::Writer::new(sink, attribute_counts, Effort::Tight)?.into(),

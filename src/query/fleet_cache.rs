@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Answer, Body, Content, FleetReport, FleetRequest, Pool, Queries};
 use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
-use crate::fix::time;
+use crate::fix::{Millis, TimeRange, time};
 use crate::format::ReportFormat;
 use crate::store::{self, Stamp};
 
@@ -15,12 +15,13 @@ const SIMPLIFIED_DAYS: i32 = 31;
 /// instead that it is incomplete.
 const DEAR_FROM: Duration = Duration::from_secs(1);
 /// The rows themselves and their four encodings, with names of a usual length.
-const BYTES_PER_ROW: usize = 640;
+const BYTES_PER_ROW: usize = 1400;
 
 /// All that a report depends on, apart from the store.
 #[derive(PartialEq)]
 struct Inputs {
     fleet_edition: u64,
+    catalogue_edition: u64,
     unsettled_tails: [Option<u64>; 2],
     anyone_may_lack_fixes: bool,
 }
@@ -72,10 +73,16 @@ impl Queries {
         let arrivals = self.arrivals(range);
         let inputs = Inputs {
             fleet_edition: self.fleet.register.edition_up_to(range.to),
+            catalogue_edition: self.fleet.catalogue.current().edition,
             unsettled_tails: arrivals.unsettled_tails(),
             anyone_may_lack_fixes: arrivals.anyone_may_lack_fixes,
         };
-        (inputs, self.store.generation_of_all(range))
+        // A gap that ends in the range may have begun at any time before it.
+        let and_before = TimeRange {
+            from: Millis::MIN,
+            ..range
+        };
+        (inputs, self.store.generation_of_all(and_before))
     }
 
     /// While the breaker is open and nothing is cached, the stored day totals stand in.

@@ -1,38 +1,19 @@
-//! A row for each device, summed from its days.
+//! A row for each pair of tracker and vehicle, summed from its days.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
-use jiff::ToSpan;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Queries;
-use super::arrivals::Arrivals;
-use crate::derive::DayTotals;
+use super::days::Figures;
+use super::roster::RosterEntry;
+use super::summing::{Summing, Sums, is_in_time};
+use super::{FleetRequest, Queries};
 use crate::fix::{Millis, TimeRange};
 use crate::format::ReportFormat;
 use crate::format::csv::{Cell, Sheet};
+use crate::report::Totals;
 use crate::store::{Result, Selection};
-
-#[derive(Clone, Debug)]
-pub(crate) struct FleetRequest {
-    pub first: Date,
-    pub last: Date,
-    pub group: Option<String>,
-}
-
-impl FleetRequest {
-    pub(super) fn range(&self, zone: &TimeZone) -> TimeRange {
-        let day_after = self.last.tomorrow().unwrap_or(self.last);
-        TimeRange {
-            from: Millis::start_of(self.first, zone),
-            to: Millis::start_of(day_after, zone),
-        }
-    }
-}
 
 #[derive(Clone, Serialize, ToSchema)]
 pub(crate) struct FleetReport {
@@ -49,48 +30,51 @@ pub(crate) struct FleetReport {
     pub(super) complete: bool,
 }
 
-#[derive(Clone, Default, Serialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub(crate) struct FleetRow {
-    device: String,
+    pub(super) device: String,
     name: Option<String>,
-    group: Option<String>,
-    fixes: u64,
-    distance_m: u64,
-    /// Those that began in the period.
-    trips: u64,
-    driving_seconds: u64,
-    complete: bool,
+    /// The vehicle's, or else the device's.
+    pub(super) group: Option<String>,
+    /// Without an assignment, the device's name or id.
+    pub(super) vehicle: String,
+    pub(super) assigned: bool,
+    #[serde(flatten)]
+    figures: Figures,
+    #[serde(skip)]
+    pub(super) totals: Totals,
+    pub(super) complete: bool,
 }
 
-impl FleetRow {
-    fn add(&mut self, day: crate::report::Totals) {
-        self.fixes += day.fixes;
-        self.distance_m += day.distance_m;
-        self.trips += day.trips;
-        self.driving_seconds += day.driving_seconds;
-    }
-}
-
-fn registered_rows(
-    queries: &Queries,
-    request: &FleetRequest,
-    arrivals: &Arrivals<'_>,
-) -> BTreeMap<String, FleetRow> {
-    let mut rows = BTreeMap::new();
-    queries.fleet.register.walk(|device| {
-        let profile = &device.profile;
-        let is_asked_for = request.group.is_none() || profile.group == request.group;
-        if is_asked_for && !device.is_held {
-            let row = FleetRow {
-                device: device.id.to_string(),
-                name: profile.name.clone(),
-                group: profile.group.clone(),
-                complete: arrivals.are_in_for(device),
-                ..FleetRow::default()
-            };
-            rows.insert(device.id.to_string(), row);
+fn rows_of(entries: &[RosterEntry], sums: &Sums, is_whole: bool) -> Vec<FleetRow> {
+    let mut rows: Vec<FleetRow> = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let totals = sums.totals.get(index).copied().unwrap_or_default();
+        if !entry.is_listed && totals == Totals::default() {
+            continue;
         }
-    });
+        let vehicle = entry.vehicle_name();
+        let assigned = entry.stint.vehicle.is_some();
+        match rows
+            .iter_mut()
+            .find(|row| row.vehicle == vehicle && row.assigned == assigned)
+        {
+            Some(row) => {
+                row.totals += totals;
+                row.figures = row.totals.into();
+            }
+            None => rows.push(FleetRow {
+                device: entry.stint.device.to_string(),
+                name: entry.name.clone(),
+                group: entry.group.clone(),
+                vehicle: vehicle.to_owned(),
+                assigned,
+                figures: totals.into(),
+                totals,
+                complete: is_whole && entry.has_arrived && !sums.lacks_fixes,
+            }),
+        }
+    }
     rows
 }
 
@@ -101,63 +85,33 @@ impl FleetReport {
         deadline: Option<Instant>,
     ) -> Result<Self> {
         let as_of = Millis::now();
+        let mut summing = Summing::of(queries, request, deadline)?;
+        let simplified = !is_in_time(deadline);
+
         let zone = &queries.settings.zone;
-        let range = queries.settings.rules.sight_of(request.range(zone));
-        let arrivals = queries.arrivals(range);
-        let mut rows = registered_rows(queries, request, &arrivals);
-        let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        for date in request
-            .first
-            .series(1.day())
-            .take_while(|date| *date <= request.last)
-        {
-            let is_wanted = |device: &str| request.group.is_none() || rows.contains_key(device);
-            for (device, day) in queries
-                .views
-                .on_date::<DayTotals>(date, is_wanted, is_in_time)?
-            {
-                // A device that was removed from the register keeps its history.
-                if request.group.is_none() && day.value.totals.fixes > 0 {
-                    let unregistered = || {
-                        let complete = arrivals.are_in_for_id(&device);
-                        FleetRow {
-                            device: device.clone(),
-                            complete,
-                            ..FleetRow::default()
-                        }
-                    };
-                    rows.entry(device.clone()).or_insert_with(unregistered);
-                }
-                if let Some(row) = rows.get_mut(&device) {
-                    row.add(day.value.totals);
-                    row.complete &= day.is_complete();
-                }
-            }
-        }
-        let simplified = !is_in_time();
+        let dates_read = TimeRange::of_dates(summing.first_read, request.last, zone);
+        let read = queries.settings.rules.sight_of(dates_read);
         let snapshot = queries.store.snapshot();
-        let is_whole = snapshot.is_whole(&Selection::all(range));
-        for row in rows.values_mut() {
-            row.complete &= !simplified
-                && (is_whole || snapshot.is_whole(&Selection::device(&row.device, range)));
+        let is_whole = snapshot.is_whole(&Selection::all(read));
+        let mut devices = Vec::new();
+        let mut complete = !simplified
+            && (is_whole || !request.is_for_all())
+            && summing.roster.have_the_departed_arrived();
+        for (device, entries) in &summing.roster.by_device {
+            let is_whole = is_whole || snapshot.is_whole(&Selection::device(device, read));
+            // One that has no row yet may be about to.
+            complete &= is_whole && entries[0].has_arrived;
+            let sums = summing.sums.remove(&**device).unwrap_or_default();
+            devices.extend(rows_of(entries, &sums, is_whole && !simplified));
         }
-        let from = request.first.to_string();
-        let to = request.last.to_string();
-        let time_zone = crate::fix::time::zone_name(zone);
-        // A device that has left the register is known only by its fixes, and is in no group.
-        let has_departed_rows = is_whole || request.group.is_some();
-        let has_every_row = !simplified
-            && has_departed_rows
-            && arrivals.are_in_for_departed(|_| request.group.is_none());
-        let complete = has_every_row && rows.values().all(|row| row.complete);
         Ok(Self {
             as_of,
-            from,
-            to,
-            time_zone,
+            from: request.first.to_string(),
+            to: request.last.to_string(),
+            time_zone: crate::fix::time::zone_name(zone),
             simplified,
-            devices: rows.into_values().collect(),
-            complete,
+            complete: complete && devices.iter().all(|row| row.complete),
+            devices,
         })
     }
 
@@ -190,17 +144,28 @@ impl FleetReport {
             "trips",
             "driving_seconds",
             "complete",
+            "vehicle",
+            "gap_m",
+            "carried_m",
+            "engine_seconds",
+            "idle_seconds",
         ]);
         for row in &self.devices {
+            let totals = &row.totals;
             sheet.add_row([
                 Cell::Text(Some(&row.device)),
                 Cell::Text(row.name.as_deref()),
                 Cell::Text(row.group.as_deref()),
-                Cell::Figure(&row.fixes),
-                Cell::Figure(&row.distance_m),
-                Cell::Figure(&row.trips),
-                Cell::Figure(&row.driving_seconds),
+                Cell::Figure(&totals.fixes),
+                Cell::Figure(&totals.distance_m),
+                Cell::Figure(&totals.trips),
+                Cell::Figure(&totals.driving_seconds),
                 Cell::Figure(&row.complete),
+                Cell::Text(Some(&row.vehicle)),
+                Cell::Figure(&totals.gap_m),
+                Cell::Figure(&totals.carried_m),
+                Cell::Figure(&totals.engine_seconds),
+                Cell::Figure(&totals.idle_seconds),
             ]);
         }
         sheet.finish()

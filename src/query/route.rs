@@ -1,10 +1,11 @@
-//! One device's route, and exports, read from a snapshot.
+//! A tracker's or a vehicle's route, and exports, read from a snapshot.
 
 use std::io::Write;
 
 use super::fix_writer::FixWriter;
-use crate::fix::{TimeRange, Track};
+use crate::fix::Track;
 use crate::format::OutputFormat;
+use crate::format::json::Extras;
 use crate::report::Simplifier;
 use crate::store::columns::AttributeCounts;
 use crate::store::{Result, Selection, Store};
@@ -12,77 +13,85 @@ use crate::store::{Result, Selection, Store};
 const KEPT_AT_A_TIME: usize = 256;
 
 pub(crate) struct Export {
-    pub selection: Selection,
+    /// One after another.
+    pub selections: Vec<Selection>,
     pub format: OutputFormat,
-    /// A route is one device's, leaves out invalid fixes, and may be simplified to a tolerance.
-    route: Option<Option<f64>>,
+    pub route: Option<Route>,
+}
+
+/// A route leaves out invalid fixes.
+pub(crate) struct Route {
+    /// What a JSON document says that it is of.
+    pub device: String,
+    pub simplify_m: Option<f64>,
+    pub sensors: Option<Extras>,
 }
 
 impl Export {
-    pub(crate) fn everything_in(selection: Selection, format: OutputFormat) -> Self {
-        Self {
-            selection,
-            format,
-            route: None,
-        }
-    }
-
-    pub(crate) fn route(
-        device: &str,
-        range: TimeRange,
-        format: OutputFormat,
-        simplify_m: Option<f64>,
-    ) -> Self {
-        Self {
-            selection: Selection::device(device, range),
-            format,
-            route: Some(simplify_m),
-        }
-    }
-
-    fn route_of(&self) -> Option<&str> {
-        self.route.map(|_| self.selection.from_device.as_str())
-    }
-
     /// Says whether no damaged segment kept a fix from it. It is complete if all has `arrived` too.
     pub(super) fn write(
-        &self,
+        self,
         store: &Store,
         arrived: bool,
         sink: impl Write + Send,
     ) -> Result<bool> {
-        let attribute_counts = match self.format {
-            OutputFormat::Parquet => {
-                store.read(|snapshot| snapshot.attribute_counts(&self.selection))?
+        let mut attribute_counts = AttributeCounts::default();
+        if self.format == OutputFormat::Parquet {
+            for selection in &self.selections {
+                attribute_counts.add(&store.read(|snapshot| snapshot.attribute_counts(selection))?);
             }
-            _ => AttributeCounts::default(),
+        }
+        let (device, simplify_m, sensors) = match self.route {
+            Some(route) => (Some(route.device), route.simplify_m, route.sensors),
+            None => (None, None, None),
         };
-        let mut writer = FixWriter::new(self.format, sink, self.route_of(), &attribute_counts)?;
-        let mut simplifier = self.route.flatten().map(Simplifier::new);
-        let mut kept = Track::default();
-        let is_whole = store.scan_through_removals(&self.selection, |device, fixes| {
-            if self.route.is_none() {
-                return Ok(writer.push(device, fixes)?);
-            }
-            kept.clear();
-            for fix in fixes.iter().filter(|fix| fix.point.valid) {
-                match &mut simplifier {
-                    Some(simplifier) => simplifier.push(fix, &mut kept),
-                    None => kept.push(fix),
-                }
-                if kept.len() >= KEPT_AT_A_TIME {
-                    writer.push(device, &kept)?;
-                    kept.clear();
-                }
-            }
-            Ok(writer.push(device, &kept)?)
-        })?;
-        if let Some(simplifier) = &mut simplifier {
-            kept.clear();
-            simplifier.finish(&mut kept);
-            writer.push(&self.selection.from_device, &kept)?;
+        let mut writer = FixWriter::new(
+            self.format,
+            sink,
+            device.as_deref(),
+            sensors,
+            &attribute_counts,
+        )?;
+        let mut is_whole = true;
+        for selection in &self.selections {
+            is_whole &= match device {
+                Some(_) => write_route(store, selection, simplify_m, &mut writer)?,
+                None => store.scan_through_removals(selection, |device, fixes| {
+                    Ok(writer.push(device, fixes)?)
+                })?,
+            };
         }
         writer.finish(arrived && is_whole)?;
         Ok(is_whole)
     }
+}
+
+fn write_route(
+    store: &Store,
+    selection: &Selection,
+    simplify_m: Option<f64>,
+    writer: &mut FixWriter<impl Write + Send>,
+) -> Result<bool> {
+    let mut simplifier = simplify_m.map(Simplifier::new);
+    let mut kept = Track::default();
+    let is_whole = store.scan_through_removals(selection, |device, fixes| {
+        kept.clear();
+        for fix in fixes.iter().filter(|fix| fix.point.valid) {
+            match &mut simplifier {
+                Some(simplifier) => simplifier.push(fix, &mut kept),
+                None => kept.push(fix),
+            }
+            if kept.len() >= KEPT_AT_A_TIME {
+                writer.push(device, &kept)?;
+                kept.clear();
+            }
+        }
+        Ok(writer.push(device, &kept)?)
+    })?;
+    if let Some(simplifier) = &mut simplifier {
+        kept.clear();
+        simplifier.finish(&mut kept);
+        writer.push(&selection.from_device, &kept)?;
+    }
+    Ok(is_whole)
 }

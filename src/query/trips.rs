@@ -1,4 +1,4 @@
-//! One device's trips and stops, read from a snapshot.
+//! A tracker's or a vehicle's trips and stops, read from a snapshot.
 
 use std::ops::ControlFlow;
 
@@ -7,14 +7,20 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use crate::fix::{Millis, TimeRange};
+use crate::fleet::{Catalogue, Subject};
 use crate::format::ReportFormat;
 use crate::format::csv::{Cell, Sheet};
+use crate::place::Places;
 use crate::report::{self, Journey, JourneyBuilder, Rules};
 use crate::store::{Result, Selection, Side, Snapshot};
 
 #[derive(Default, Serialize, ToSchema)]
 pub(crate) struct TripsAnswer {
+    /// For a vehicle, the last tracker that it had in the range.
     device: String,
+    /// If that is what was asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    vehicle: Option<String>,
     distance_m: u64,
     /// Valid fixes in the range.
     fixes: u64,
@@ -42,6 +48,9 @@ struct Trip {
     /// The highest that the device reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     max_speed_kmh: Option<f64>,
+    /// The name of the driver's key, or else the key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    driver: Option<String>,
     /// It is the rest of a trip, which is counted where it began.
     began_earlier: bool,
     continues: bool,
@@ -53,6 +62,7 @@ struct Stop {
     end: Millis,
     lat: f64,
     lon: f64,
+    place: String,
     began_earlier: bool,
     /// Past the range, or for all that is known.
     continues: bool,
@@ -118,15 +128,23 @@ pub(super) fn read_journey(
 }
 
 impl TripsAnswer {
-    pub(super) fn new(device: &str, complete: bool) -> Self {
+    pub(super) fn new(device: String, subject: &Subject, complete: bool) -> Self {
+        let is_vehicle = matches!(subject, Subject::Vehicle(_));
         Self {
-            device: device.to_owned(),
+            device,
+            vehicle: is_vehicle.then(|| subject.name().to_owned()),
             complete,
             ..Self::default()
         }
     }
 
-    pub(super) fn add(&mut self, journey: Journey, range: TimeRange) {
+    pub(super) fn add(
+        &mut self,
+        journey: Journey,
+        range: TimeRange,
+        catalogue: &Catalogue,
+        places: &Places,
+    ) {
         let totals = journey.totals;
         self.distance_m += totals.distance_m;
         self.fixes += totals.fixes;
@@ -137,13 +155,18 @@ impl TripsAnswer {
         self.engine_seconds += totals.engine_seconds;
         self.idle_seconds += totals.idle_seconds;
         let trips = journey.trips.into_iter().filter(|trip| trip.distance_m > 0);
-        self.trips.extend(trips.map(|trip| Trip {
-            start: trip.from.time.max(range.from),
-            end: trip.to.time,
-            distance_m: trip.distance_m,
-            max_speed_kmh: trip.max_speed_kmh,
-            began_earlier: trip.began_earlier,
-            continues: trip.continues,
+        self.trips.extend(trips.map(|trip| {
+            Trip {
+                start: trip.from.time.max(range.from),
+                end: trip.to.time,
+                distance_m: trip.distance_m,
+                max_speed_kmh: trip.max_speed_kmh,
+                driver: trip
+                    .driver_key
+                    .map(|key| catalogue.drivers.name_of(&key).to_owned()),
+                began_earlier: trip.began_earlier,
+                continues: trip.continues,
+            }
         }));
         self.stops
             .extend(journey.stops.into_iter().map(|stop| Stop {
@@ -151,6 +174,7 @@ impl TripsAnswer {
                 end: stop.end,
                 lat: stop.lat.get(),
                 lon: stop.lon.get(),
+                place: places.name(stop.lat, stop.lon),
                 began_earlier: stop.began_earlier,
                 continues: stop.continues,
             }));

@@ -12,10 +12,8 @@ use serde_json::json;
 use super::error::{ApiError, Reply};
 use super::params::{Params, RangeParams, choice};
 use super::{SharedContext, streamed};
-use crate::cache::Failure;
 use crate::db::record;
 use crate::fix::{Parcel, check_device_id};
-use crate::fleet::RegisterError;
 use crate::format::OutputFormat;
 use crate::ingest::SubmitOptions;
 use crate::ops::import::ParcelOutcome;
@@ -82,28 +80,33 @@ pub(super) async fn export(
     let range = context.range(&*times?, None)?;
     let params = params?;
     let queries = &context.services().queries;
-    let selection = match (&params.device, &params.prefix) {
+    let selections = match (&params.device, &params.prefix) {
         (Some(name), _) => {
-            let device = context.device_or_id(name)?;
-            if !queries.knows(&device).map_err(Failure::from)? {
-                return Err(RegisterError::Unknown(name.clone()).into());
-            }
-            Selection::device(&device, range)
+            let stints = context.known_subject(name).await?.stints(range);
+            stints
+                .iter()
+                .map(|stint| Selection::device(&stint.device, stint.range))
+                .collect()
         }
-        (None, Some(prefix)) => {
-            Selection::devices(prefix, &format!("{prefix}{}", char::MAX), range)
-        }
-        (None, None) => Selection::all(range),
+        (None, Some(prefix)) => vec![Selection::devices(
+            prefix,
+            &format!("{prefix}{}", char::MAX),
+            range,
+        )],
+        (None, None) => vec![Selection::all(range)],
     };
     let arrived = match params.device {
-        Some(_) => queries.has_arrived(&selection.from_device, range),
-        None => queries.have_all_arrived(&selection),
+        Some(_) => queries.have_arrived(&selections),
+        None => queries.have_all_arrived(&selections[0]),
     };
-    let is_damaged = !queries.is_whole(&selection);
-    let export = Export::everything_in(
-        selection,
-        choice("format", params.format.as_deref(), OutputFormat::Csv)?,
-    );
+    let is_damaged = !selections
+        .iter()
+        .all(|selection| queries.is_whole(selection));
+    let export = Export {
+        selections,
+        format: choice("format", params.format.as_deref(), OutputFormat::Csv)?,
+        route: None,
+    };
     let response = context.stream(export, arrived && !is_damaged, is_damaged)?;
     Ok((is_damaged.then_some([("x-damaged", "true")]), response).into_response())
 }

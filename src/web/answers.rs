@@ -9,17 +9,35 @@ use bytes::Bytes;
 
 use super::error::Reply;
 use super::outbox::Outbox;
+use super::streamed::BodyWriter;
 use super::{WebContext, streamed};
-use crate::cache::{Lookup, Served};
+use crate::cache::{Failure, Lookup, Served};
 use crate::format::OutputFormat;
-use crate::query::{Answer, Content, Export};
+use crate::query::{Answer, Content, Export, Pool};
 
 /// A reader that takes nothing for this long gives up its thread.
 const READER_PATIENCE: Duration = Duration::from_secs(20);
 const X_CACHE: HeaderName = HeaderName::from_static("x-cache");
-const X_COMPLETE: HeaderName = HeaderName::from_static("x-complete");
+pub(super) const X_COMPLETE: HeaderName = HeaderName::from_static("x-complete");
 
 impl WebContext {
+    pub(super) fn streamed_body(&self) -> (BodyWriter, Body) {
+        streamed::channel((!self.for_operator).then_some(READER_PATIENCE))
+    }
+
+    /// An operator's answer does not wait for a pool.
+    pub(super) fn run_streaming(
+        &self,
+        pool: &Pool,
+        write: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Failure> {
+        if self.for_operator {
+            tokio::task::spawn_blocking(write);
+            return Ok(());
+        }
+        pool.spawn(write)
+    }
+
     /// If it meets damage that the reader would not otherwise learn of, the answer is broken off.
     pub(super) fn stream(
         &self,
@@ -29,17 +47,13 @@ impl WebContext {
     ) -> Reply {
         let queries = self.services().queries.clone();
         let content_type = export.format.content_type();
-        let (mut writer, body) = streamed::channel((!self.for_operator).then_some(READER_PATIENCE));
-        let write = move || match queries.stream(&export, complete, &mut writer) {
+        let (mut writer, body) = self.streamed_body();
+        let write = move || match queries.stream(export, complete, &mut writer) {
             Ok(is_whole) if is_whole || would_learn_of_damage => writer.finish(),
             Ok(_) => {}
             Err(error) => tracing::debug!(%error, "a streamed answer was cut short"),
         };
-        if self.for_operator {
-            tokio::task::spawn_blocking(write);
-        } else {
-            self.services().queries.streams.spawn(write)?;
-        }
+        self.run_streaming(&self.services().queries.streams, write)?;
         let headers = [
             (header::CONTENT_TYPE, content_type),
             (X_CACHE, "miss"),

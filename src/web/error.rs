@@ -115,6 +115,7 @@ impl From<RegisterError> for ApiError {
                 "unknown_device",
                 format!("id: {error}"),
             ),
+            RegisterError::NoTracker(_) => Self::not_found(error),
             _ => Self::bad_parameter("id", error),
         }
     }

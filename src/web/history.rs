@@ -1,6 +1,5 @@
 //! Routes, trips and reports.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -8,8 +7,11 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::answers::{fresh, respond};
+use super::books::VehicleParams;
 use super::error::{ApiError, Reply};
-use super::params::{DaysParams, DeviceId, GroupParams, Params, RangeParams, choice};
+use super::params::{
+    BookFormat, DaysParams, DeviceId, GroupParams, Params, RangeParams, ReportBy, choice,
+};
 use super::schemas::Route;
 use super::{SharedContext, WebContext};
 use crate::cache::{Failure, Lookup, Served};
@@ -17,7 +19,7 @@ use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
 use crate::format::{OutputFormat, ReportFormat};
 use crate::query::{
-    Answer, BULKY_BYTES, Content, Export, FleetReport, FleetRequest, Question, TripsAnswer,
+    Answer, BULKY_BYTES, BookKind, Content, FleetReport, Question, Topic, TripsAnswer,
 };
 
 const DEFAULT_RANGE: Duration = Duration::from_secs(24 * 3600);
@@ -34,36 +36,21 @@ impl WebContext {
         Ok(params.resolve(zone, bare_times, default_length)?)
     }
 
-    /// One that is not in the register may still have a history.
-    pub(super) fn device_or_id(&self, id_or_name: &str) -> Result<Arc<str>, ApiError> {
-        match self.services().fleet.register.resolve(id_or_name) {
-            Err(RegisterError::Unknown(id)) if crate::fix::check_device_id(&id).is_ok() => {
-                Ok(id.into())
-            }
-            resolved => Ok(resolved?),
-        }
-    }
-
-    async fn device_answer(
+    async fn history(
         &self,
-        device: &Arc<str>,
-        question: Question,
-        range: TimeRange,
+        question: &Question,
         params: &RangeParams,
     ) -> Result<Served<Answer>, ApiError> {
         let queries = &self.services().queries;
         let served = if self.for_operator {
-            let loaded = queries.clone().load(device.clone(), question, range);
-            fresh(loaded.await?.value)
+            fresh(queries.clone().load(question.clone()).await?.value)
         } else {
-            let from = params.from.as_deref();
-            let to = params.to.as_deref();
-            queries
-                .device_answer(device.clone(), question, range, from, to)
-                .await?
+            queries.history(question, &format!("{params:?}")).await?
         };
         match served.value.content {
-            Content::UnknownDevice => Err(RegisterError::Unknown(device.to_string()).into()),
+            Content::UnknownDevice => {
+                Err(RegisterError::Unknown(question.subject.name().to_owned()).into())
+            }
             _ => Ok(served),
         }
     }
@@ -76,13 +63,15 @@ pub(super) struct RouteParams {
     format: Option<String>,
     /// Leave out fixes that are within this many metres of the line.
     simplify: Option<String>,
+    /// `true` adds `sensors` to JSON Lines, which can then not be imported as they are. JSON always has them.
+    sensors: Option<String>,
 }
 
 /// A device's valid fixes in time order; the last 24 hours by default.
 #[utoipa::path(
     get,
     path = "/api/v1/devices/{id}/route",
-    params(("id" = String, Path, description = "An id or a name"), RangeParams, RouteParams),
+    params(("id" = String, Path, description = "A device's id or name, or a vehicle's name"), RangeParams, RouteParams),
     responses((status = 200, description = "The route, as `format` says", body = Route)),
 )]
 pub(super) async fn route(
@@ -91,7 +80,7 @@ pub(super) async fn route(
     times: Params<RangeParams>,
     params: Params<RouteParams>,
 ) -> Reply {
-    let device = context.device_or_id(&id?)?;
+    let subject = context.services().fleet.subject(&id?)?;
     let times = times?;
     let params = params?;
     let range = context.range(&times, Some(DEFAULT_RANGE))?;
@@ -106,20 +95,24 @@ pub(super) async fn route(
             .ok_or_else(|| ApiError::bad_parameter("simplify", "it is not a number of metres"))
     });
     let simplify_m = simplify_m.transpose()?.filter(|metres| *metres > 0.0);
-    let served = context
-        .device_answer(
-            &device,
-            Question::Route { format, simplify_m },
-            range,
-            &times,
-        )
-        .await?;
+    let with_sensors = format == OutputFormat::Json || params.sensors.as_deref() == Some("true");
+    let topic = Topic::Route {
+        format,
+        simplify_m,
+        with_sensors,
+    };
+    let question = Question {
+        subject,
+        topic,
+        range,
+    };
+    let served = context.history(&question, &times).await?;
     let complete = served.value.complete;
     let stream = || match served.lookup {
         // No load may start.
         Lookup::Stale => Err(Failure::Busy.into()),
         _ => context.stream(
-            Export::route(&device, range, format, simplify_m),
+            context.services().queries.route(&question),
             complete,
             !complete || format.says_if_complete(),
         ),
@@ -150,7 +143,7 @@ impl ReportParams {
 #[utoipa::path(
     get,
     path = "/api/v1/devices/{id}/trips",
-    params(("id" = String, Path, description = "An id or a name"), RangeParams, ReportParams),
+    params(("id" = String, Path, description = "A device's id or name, or a vehicle's name"), RangeParams, ReportParams),
     responses((
         status = 200,
         description = "CSV has the trips alone",
@@ -163,24 +156,41 @@ pub(super) async fn trips(
     times: Params<RangeParams>,
     params: Params<ReportParams>,
 ) -> Reply {
-    let device = context.device_or_id(&id?)?;
+    let subject = context.services().fleet.subject(&id?)?;
     let times = times?;
     let range = context.range(&times, Some(DEFAULT_RANGE))?;
     let format = params?.resolve()?;
+    let topic = Topic::Trips(format);
     let served = context
-        .device_answer(&device, Question::Trips(format), range, &times)
+        .history(
+            &Question {
+                subject,
+                topic,
+                range,
+            },
+            &times,
+        )
         .await?;
     respond(&context.outbox, &served, format.into())
 }
 
-/// Each device's distance over whole days in the depot's time zone; today by default.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct FleetParams {
+    /// json or csv; or for people, summed by vehicle and in the depot's units: xlsx or table.
+    format: Option<String>,
+    /// `day` gives `days` in place of `devices`: a row for each vehicle and day. Its CSV is for people.
+    by: Option<String>,
+}
+
+/// Each vehicle's distance over whole days in the depot's time zone; today by default.
 #[utoipa::path(
     get,
     path = "/api/v1/reports/fleet",
-    params(DaysParams, GroupParams, ReportParams),
+    params(DaysParams, GroupParams, VehicleParams, FleetParams),
     responses((
         status = 200,
-        description = "A row for each device",
+        description = "A row for each pair of tracker and vehicle",
         content((FleetReport = "application/json"), (String = "text/csv")),
     )),
 )]
@@ -188,15 +198,29 @@ pub(super) async fn fleet_report(
     context: SharedContext,
     days: Params<DaysParams>,
     group: Params<GroupParams>,
-    params: Params<ReportParams>,
+    vehicle: Params<VehicleParams>,
+    params: Params<FleetParams>,
 ) -> Reply {
     let queries = context.services().queries.clone();
-    let (first, last) = days?.resolve(&queries.settings.zone)?;
-    let format = params?.resolve()?;
-    let request = FleetRequest {
-        first,
-        last,
-        group: group?.resolve(),
+    let request = context.fleet_request(&*days?, &*group?, &*vehicle?).await?;
+    let params = params?;
+    let format = choice("format", params.format.as_deref(), BookFormat::Json)?;
+    let format = match (
+        choice("by", params.by.as_deref(), ReportBy::Vehicle)?,
+        format,
+    ) {
+        (ReportBy::Vehicle, BookFormat::Json) => ReportFormat::Json,
+        (ReportBy::Vehicle, BookFormat::Csv) => ReportFormat::Csv,
+        (ReportBy::Vehicle, _) => {
+            return context
+                .book(request, BookKind::ByVehicle, format.of_table())
+                .await;
+        }
+        (ReportBy::Day, _) => {
+            return context
+                .book(request, BookKind::ByDay, format.of_table())
+                .await;
+        }
     };
     let served = if context.for_operator {
         let loaded =

@@ -1,10 +1,8 @@
 //! The present: positions, the register and status. None of it passes through the store or the cache.
 
-use std::convert::Infallible;
-use std::ops::ControlFlow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -12,107 +10,101 @@ use metrics_exporter_prometheus::PrometheusHandle;
 
 use super::SharedContext;
 use super::error::{ApiError, Reply};
+use super::listing::device_list;
 use super::params::{Area, AreaParams, DeviceId, GroupParams, Params};
 use super::schemas::{Devices, Position, Positions};
 use crate::fix::{Fix, Millis};
-use crate::fleet::{Device, DeviceView, Fleet, Moment, RegisterError, State};
+use crate::fleet::{
+    Catalogue, Device, DeviceView, Fleet, Moment, RegisterError, SensorReader, State,
+};
 use crate::format::json;
 use crate::health::{History, Status};
 
-const CHUNK_BYTES: usize = 32 << 10;
+/// A register may name as many models as it has devices.
+const MAX_SENSOR_READERS: usize = 32;
 
-/// Writes nothing unless the device has a position, within any area given. Says whether it wrote.
-fn write_marker(device: &Device, moment: &Moment, area: Option<Area>, out: &mut Vec<u8>) -> bool {
-    device.presence(moment, |presence| {
-        let is_in_area = |point| area.is_none_or(|area| area.contains(point));
-        let Some(marker) = presence.marker.filter(|marker| is_in_area(&marker.point)) else {
-            return false;
-        };
-        let name = device.profile.name.as_deref();
-        write_position(
-            &device.id,
-            marker.fix(),
-            presence.last_seen,
-            presence.state,
-            name,
-            out,
-        );
-        true
-    })
+struct MarkerWriter {
+    catalogue: Arc<Catalogue>,
+    area: Option<Area>,
+    sensors_by_model: HashMap<Option<String>, SensorReader>,
 }
 
-pub(super) fn write_position(
+impl MarkerWriter {
+    fn new(fleet: &Fleet, area: Option<Area>) -> Self {
+        Self {
+            catalogue: fleet.catalogue.current(),
+            area,
+            sensors_by_model: HashMap::new(),
+        }
+    }
+
+    fn is_on_the_map(&self, device: &Device, moment: &Moment, group: Option<&str>) -> bool {
+        let vehicles = &self.catalogue.vehicles;
+        let vehicle = vehicles.carrying(&device.id, moment.now());
+        let vehicles_group = vehicle.and_then(|vehicle| vehicle.group.as_deref());
+        let is_in_group =
+            group.is_none() || vehicles_group.or(device.profile.group.as_deref()) == group;
+        is_in_group && !vehicles.has_retired(&device.id, moment.now())
+    }
+
+    /// Writes nothing unless the device has a position, within any area given. Says whether it wrote.
+    fn write(&mut self, device: &Device, moment: &Moment, out: &mut Vec<u8>) -> bool {
+        if self.sensors_by_model.len() > MAX_SENSOR_READERS {
+            self.sensors_by_model.clear();
+        }
+        let model = &device.profile.model;
+        let new_reader = || SensorReader::new(self.catalogue.clone(), model.as_deref());
+        let sensors = self
+            .sensors_by_model
+            .entry(model.clone())
+            .or_insert_with(new_reader);
+        let vehicle = self.catalogue.vehicles.carrying(&device.id, moment.now());
+        let names = [
+            (",\"name\":", device.profile.name.as_ref()),
+            (",\"vehicle\":", vehicle.map(|vehicle| &vehicle.name)),
+        ];
+        device.presence(moment, |presence| {
+            let is_in_area = |point| self.area.is_none_or(|area| area.contains(point));
+            let Some(marker) = presence.marker.filter(|marker| is_in_area(&marker.point)) else {
+                return false;
+            };
+            out.push(b'{');
+            write_position_fields(
+                &device.id,
+                marker.fix(),
+                presence.last_seen,
+                presence.state,
+                out,
+            );
+            sensors.write(marker.fix(), out);
+            for (member, name) in names {
+                if let Some(name) = name {
+                    out.extend_from_slice(member.as_bytes());
+                    json::write_string(name, out);
+                }
+            }
+            out.push(b'}');
+            true
+        })
+    }
+}
+
+/// Without the braces.
+pub(super) fn write_position_fields(
     device: &str,
     fix: Fix<'_>,
     last_seen: Option<Millis>,
     state: State,
-    name: Option<&str>,
     out: &mut Vec<u8>,
 ) {
-    out.push(b'{');
     json::write_fix_fields(device, fix, out);
     out.extend_from_slice(b",\"last_seen\":\"");
     last_seen.unwrap_or(fix.point.time).write(out);
     out.extend_from_slice(b"\",\"state\":");
     serde_json::to_writer(&mut *out, &state).expect("a Vec takes any write");
-    if let Some(name) = name {
-        out.extend_from_slice(b",\"name\":");
-        json::write_string(name, out);
-    }
-    out.push(b'}');
 }
 
-/// `{"<name>": [...]}`, made a chunk at a time as the reader takes it, so that a large fleet costs
-/// each reader little memory.
-/// `write` says whether it has written the device.
-fn listing(
-    fleet: Arc<Fleet>,
-    name: &'static str,
-    write: impl Fn(&Device, &Moment, &mut Vec<u8>) -> bool + Send + 'static,
-) -> Response {
-    let mut last_listed: Option<Arc<str>> = None;
-    let mut is_finished = false;
-    let chunks = std::iter::from_fn(move || {
-        if is_finished {
-            return None;
-        }
-        let mut chunk = if last_listed.is_none() {
-            format!("{{\"{name}\":[").into_bytes()
-        } else {
-            Vec::new()
-        };
-        let moment = fleet.moment();
-        let mut item = Vec::new();
-        is_finished = true;
-        fleet.register.walk_after(last_listed.clone(), |device| {
-            item.clear();
-            if write(device, &moment, &mut item) {
-                if last_listed.is_some() {
-                    chunk.push(b',');
-                }
-                chunk.extend_from_slice(&item);
-                last_listed = Some(device.id.clone());
-            }
-            is_finished = chunk.len() < CHUNK_BYTES;
-            if is_finished {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
-        });
-        if is_finished {
-            chunk.extend_from_slice(b"]}");
-        }
-        Some(Ok::<_, Infallible>(chunk))
-    });
-    (
-        [(header::CONTENT_TYPE, "application/json")],
-        Body::from_stream(futures_util::stream::iter(chunks)),
-    )
-        .into_response()
-}
-
-/// Each device's newest valid fix.
+/// Each device's newest valid fix, unless its vehicle is retired.
 #[utoipa::path(
     get,
     path = "/api/v1/positions",
@@ -126,14 +118,15 @@ pub(super) async fn positions(
 ) -> Reply {
     let area = area?.resolve()?;
     let group = group?.resolve();
-    let write = move |device: &Device, moment: &Moment, out: &mut Vec<u8>| {
-        let is_in_group = group.is_none() || device.profile.group == group;
-        is_in_group && write_marker(device, moment, area, out)
-    };
-    Ok(listing(
-        context.services().fleet.clone(),
+    let fleet = context.services().fleet.clone();
+    let mut markers = MarkerWriter::new(&fleet, area);
+    Ok(device_list(
+        fleet,
         "positions",
-        write,
+        move |device, moment, out| {
+            markers.is_on_the_map(device, moment, group.as_deref())
+                && markers.write(device, moment, out)
+        },
     ))
 }
 
@@ -144,18 +137,17 @@ pub(super) async fn positions(
     responses((status = 200, description = "In order of id", body = Devices)),
 )]
 pub(super) async fn devices(context: SharedContext) -> Response {
-    listing(
-        context.services().fleet.clone(),
-        "devices",
-        |device, moment, out| {
-            serde_json::to_writer(out, &device.view(moment)).expect("a Vec takes any write");
-            true
-        },
-    )
+    let fleet = context.services().fleet.clone();
+    let catalogue = fleet.catalogue.current();
+    device_list(fleet, "devices", move |device, moment, out| {
+        let view = device.view(moment, &catalogue.vehicles);
+        serde_json::to_writer(out, &view).expect("a Vec takes any write");
+        true
+    })
 }
 
 fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError> {
-    let id = fleet.register.resolve(id_or_name)?;
+    let id = fleet.tracker(id_or_name)?;
     fleet
         .register
         .get(&id)
@@ -166,26 +158,27 @@ fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError
 #[utoipa::path(
     get,
     path = "/api/v1/devices/{id}",
-    params(("id" = String, Path, description = "An id or a name")),
+    params(("id" = String, Path, description = "A device's id or name, or a vehicle's name")),
     responses((status = 200, description = "The device", body = DeviceView)),
 )]
 pub(super) async fn device(context: SharedContext, id: DeviceId) -> Reply {
     let fleet = &context.services().fleet;
-    Ok(Json(look_up(fleet, &id?)?.view(&fleet.moment())).into_response())
+    let vehicles = &fleet.catalogue.current().vehicles;
+    Ok(Json(look_up(fleet, &id?)?.view(&fleet.moment(), vehicles)).into_response())
 }
 
 /// One device's newest valid fix.
 #[utoipa::path(
     get,
     path = "/api/v1/devices/{id}/position",
-    params(("id" = String, Path, description = "An id or a name")),
+    params(("id" = String, Path, description = "A device's id or name, or a vehicle's name")),
     responses((status = 200, description = "Its position", body = Position)),
 )]
 pub(super) async fn position(context: SharedContext, id: DeviceId) -> Reply {
     let mut body = Vec::new();
     let fleet = &context.services().fleet;
     let device = look_up(fleet, &id?)?;
-    if !write_marker(&device, &fleet.moment(), None, &mut body) {
+    if !MarkerWriter::new(fleet, None).write(&device, &fleet.moment(), &mut body) {
         return Err(ApiError::not_found("the device has sent no valid fix"));
     }
     Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())

@@ -5,10 +5,13 @@ mod admin;
 mod answers;
 mod assets;
 mod body;
+mod books;
+mod catalogue;
 mod error;
 mod fixes;
 mod history;
 mod letters;
+mod listing;
 mod live;
 mod loop_switch;
 mod map;
@@ -78,6 +81,11 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
         .routes(routes!(history::route))
         .routes(routes!(history::trips))
         .routes(routes!(history::fleet_report))
+        .routes(routes!(books::logbook))
+        .routes(routes!(catalogue::vehicles))
+        .routes(routes!(catalogue::sensors))
+        .routes(routes!(catalogue::drivers))
+        .routes(routes!(catalogue::place))
         .routes(routes!(letters::dead_letter_summary))
 }
 

@@ -11,9 +11,10 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder, Server};
 
 use super::error::ApiError;
+use super::schemas::ReportByDay;
 
 #[derive(utoipa::OpenApi)]
-#[openapi(info(title = "Trackyard"), security((), ("token" = [])), components(schemas(ApiError)))]
+#[openapi(info(title = "Trackyard"), security((), ("token" = [])), components(schemas(ApiError, ReportByDay)))]
 struct Preamble;
 
 pub(super) struct Description {

@@ -13,6 +13,7 @@ use utoipa::IntoParams;
 use super::error::ApiError;
 use crate::fix::time::{self, Written};
 use crate::fix::{Millis, TimeRange};
+use crate::format::table::TableFormat;
 
 const MAX_REPORT_DAYS: i32 = 3660;
 
@@ -33,6 +34,34 @@ pub(super) fn choice<T: ValueEnum>(
             )
         })
     })
+}
+
+/// Of a log book or a fleet report.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum BookFormat {
+    Table,
+    Json,
+    Csv,
+    Xlsx,
+}
+
+impl BookFormat {
+    pub(crate) fn of_table(self) -> Option<TableFormat> {
+        match self {
+            Self::Table => Some(TableFormat::Table),
+            Self::Json => None,
+            Self::Csv => Some(TableFormat::Csv),
+            Self::Xlsx => Some(TableFormat::Xlsx),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum ReportBy {
+    /// A row for each vehicle
+    Vehicle,
+    /// A row for each vehicle and day
+    Day,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -240,7 +269,7 @@ impl Area {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct GroupParams {
-    /// Only this group's devices.
+    /// Only this group's vehicles and devices.
     group: Option<String>,
 }
 

@@ -5,7 +5,8 @@
 use utoipa::ToSchema;
 
 use crate::fix::Millis;
-use crate::fleet::{DeviceView, State};
+use crate::fleet::{DeviceView, DriverView, State, VehicleView};
+use crate::query::{DayRow, LogbookRow};
 
 #[derive(ToSchema)]
 pub(super) struct Fix {
@@ -20,6 +21,9 @@ pub(super) struct Fix {
     valid: Option<bool>,
     #[schema(value_type = Option<Object>)]
     attributes: Option<()>,
+    /// In a route or a position: each sensor's value by its name, and `driver`.
+    #[schema(value_type = Option<Object>)]
+    sensors: Option<()>,
 }
 
 #[derive(serde::Serialize, ToSchema)]
@@ -30,6 +34,7 @@ pub(super) struct Position {
     last_seen: Millis,
     state: State,
     name: Option<String>,
+    vehicle: Option<String>,
 }
 
 #[derive(ToSchema)]
@@ -47,4 +52,42 @@ pub(super) struct Route {
     device: String,
     fixes: Vec<Fix>,
     complete: bool,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Vehicles {
+    vehicles: Vec<VehicleView>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Drivers {
+    drivers: Vec<DriverView>,
+}
+
+/// What a streamed report says of itself.
+#[derive(ToSchema)]
+struct Period {
+    as_of: Millis,
+    from: String,
+    to: String,
+    time_zone: String,
+    distance_m: u64,
+    complete: bool,
+}
+
+#[derive(serde::Serialize, ToSchema)]
+pub(super) struct Logbook<'a> {
+    #[serde(flatten)]
+    #[schema(value_type = Period)]
+    period: (),
+    trips: Vec<LogbookRow<'a>>,
+}
+
+/// The fleet report with `by=day`.
+#[derive(serde::Serialize, ToSchema)]
+pub(super) struct ReportByDay<'a> {
+    #[serde(flatten)]
+    #[schema(value_type = Period)]
+    period: (),
+    days: Vec<DayRow<'a>>,
 }

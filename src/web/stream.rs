@@ -51,8 +51,12 @@ impl Board {
     fn next(&self, fleet: &Fleet) -> Self {
         let edition = self.edition + 1;
         let moment = fleet.moment();
+        let vehicles = &fleet.catalogue.current().vehicles;
         let mut current = Vec::with_capacity(self.entries.len());
         fleet.register.walk(|device| {
+            if vehicles.has_retired(&device.id, moment.now()) {
+                return;
+            }
             device.presence(&moment, |presence| {
                 if let Some(marker) = presence.marker {
                     let shown = (marker.point, presence.last_seen, presence.state);
@@ -86,7 +90,9 @@ impl Board {
                     point,
                     attributes: Attributes::default(),
                 };
-                live::write_position(&id, fix, last_seen, state, None, &mut json);
+                json.push(b'{');
+                live::write_position_fields(&id, fix, last_seen, state, &mut json);
+                json.push(b'}');
                 Arc::new(StreamedPosition {
                     id,
                     edition,

@@ -59,6 +59,12 @@ impl BodyWriter {
         }
     }
 
+    /// Returns a test of whether anybody still waits for the answer.
+    pub(super) fn watch_reader(&self) -> impl Fn() -> bool + use<> {
+        let chunks = self.chunks.clone();
+        move || !chunks.is_closed()
+    }
+
     pub(super) fn finish(self) {
         _ = self.send(None);
     }

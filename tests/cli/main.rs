@@ -15,10 +15,12 @@ mod http_ingest;
 mod interruptions;
 mod isolation;
 mod lifecycle;
+mod logbook;
 mod lost_database;
 mod mileage;
 mod mounts;
 mod openapi;
+mod places;
 mod power_cuts;
 mod published_data;
 mod published_frames;
@@ -26,9 +28,11 @@ mod released;
 mod removal;
 mod reports;
 mod retention;
+mod sensors;
 mod support;
 mod terminal;
 mod trackers;
+mod vehicles;
 
 use serde_json::{Value, json};
 

@@ -189,7 +189,7 @@ fn a_report_has_no_formula_and_a_simplified_route_no_needless_fix() {
     let csv = server.get("/api/v1/reports/fleet?date=2026-03-01&group=@north&format=csv");
     assert_eq!(
         csv.text().lines().skip(1).collect::<Vec<_>>(),
-        ["van,'=SUM(A1),'@north,3,1678,1,120,true"]
+        ["van,'=SUM(A1),'@north,3,1678,1,120,true,'=SUM(A1),0,0,0,0"]
     );
     assert_eq!(
         list(

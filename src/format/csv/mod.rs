@@ -11,5 +11,5 @@ pub(super) use read::read;
 pub(crate) use read::unrounded;
 pub(crate) use rows::{Cells, Rows};
 pub(crate) use sheet::{Cell, Sheet};
-pub(super) use write::Table;
 pub(crate) use write::unguard;
+pub(super) use write::{BYTE_ORDER_MARK, Table, write_text};

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::write::write_text;
+use super::write::{BYTE_ORDER_MARK, write_text};
 
 pub(crate) enum Cell<'a> {
     /// From users, so it may need quotes, or a guard against being run as a formula.
@@ -34,11 +34,10 @@ impl<const COLUMNS: usize> Sheet<COLUMNS> {
     }
 
     pub(crate) fn finish(self) -> Vec<u8> {
-        // Without the byte-order mark, Excel garbles names that are not ASCII.
         if self.0.is_ascii() {
             self.0
         } else {
-            ["\u{feff}".as_bytes(), &self.0].concat()
+            [BYTE_ORDER_MARK, &self.0].concat()
         }
     }
 }

@@ -4,6 +4,8 @@ use crate::fix::Track;
 use crate::format::text_format::TextFormat;
 use crate::format::{escape, json};
 
+/// Without it, Excel garbles names that are not ASCII.
+pub(in crate::format) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const HEADER: &[u8] =
     b"device,time,lat,lon,speed_kmh,heading,altitude_m,satellites,valid,attributes\n";
 
@@ -33,7 +35,7 @@ fn write_quoted(guard: &[u8], text: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Writes a cell of users' text, behind an apostrophe if it could be taken for a formula.
-pub(super) fn write_text(text: &str, out: &mut Vec<u8>) {
+pub(in crate::format) fn write_text(text: &str, out: &mut Vec<u8>) {
     let guard: &[u8] = if needs_guard(text) { b"'" } else { b"" };
     // Quoting semicolons and tabs too keeps a cell whole in a spreadsheet that splits on them.
     if text.contains([',', ';', '\t', '"', '\n', '\r']) || text.ends_with(char::is_whitespace) {

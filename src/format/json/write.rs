@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::fix::{Attributes, Fix, Key, Track, Value};
+use crate::fix::{Fix, Key, Track, Value};
 use crate::format::escape;
 use crate::format::text_format::TextFormat;
 
@@ -10,7 +10,10 @@ pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a Vec takes any write");
 }
 
-pub(crate) fn write_attributes(attributes: Attributes<'_>, out: &mut Vec<u8>) {
+pub(crate) fn write_attributes<'a>(
+    attributes: impl Iterator<Item = (Key<'a>, Value<'a>)>,
+    out: &mut Vec<u8>,
+) {
     out.push(b'{');
     for (index, (key, value)) in attributes.enumerate() {
         if index > 0 {
@@ -75,29 +78,48 @@ pub(crate) fn write_fix_fields(
     }
 }
 
+/// Adds members to a device's fix.
+pub(crate) type Extras = Box<dyn Fn(&str, Fix<'_>, &mut Vec<u8>) + Send>;
+
 pub(crate) fn write_fix(device: &str, fix: Fix<'_>, out: &mut Vec<u8>) {
+    write_fix_with(device, fix, None, out);
+}
+
+fn write_fix_with(device: &str, fix: Fix<'_>, extras: Option<&Extras>, out: &mut Vec<u8>) {
     let start = out.len();
     out.push(b'{');
     write_fix_fields(device, fix, out);
+    if let Some(write_extras) = extras {
+        write_extras(device, fix, out);
+    }
     out.push(b'}');
     escape::in_json(out, start);
 }
 
-pub(in crate::format) struct Lines;
+pub(in crate::format) struct Lines(pub Option<Extras>);
 
 impl TextFormat for Lines {
     fn fixes(&mut self, device: &str, fixes: &Track, out: &mut Vec<u8>) {
         for fix in fixes.iter() {
-            write_fix(device, fix, out);
+            write_fix_with(device, fix, self.0.as_ref(), out);
             out.push(b'\n');
         }
     }
 }
 
 /// `{"device", "fixes": [...], "complete"}`.
-#[derive(Default)]
 pub(in crate::format) struct Document {
+    extras: Option<Extras>,
     started: bool,
+}
+
+impl Document {
+    pub(in crate::format) fn new(extras: Option<Extras>) -> Self {
+        Self {
+            extras,
+            started: false,
+        }
+    }
 }
 
 impl TextFormat for Document {
@@ -117,7 +139,7 @@ impl TextFormat for Document {
             if std::mem::replace(&mut self.started, true) {
                 out.push(b',');
             }
-            write_fix(device, fix, out);
+            write_fix_with(device, fix, self.extras.as_ref(), out);
         }
     }
 

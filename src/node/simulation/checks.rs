@@ -6,18 +6,17 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::ToSpan;
 use serde_json::Value;
 
 use super::model::{Fixes, Standing};
-use super::{DEVICES, START, Simulation};
+use super::{DEVICES, Simulation};
 use crate::cache::Served;
-use crate::fix::{Attributes, Fix, Millis, Point, TimeRange, Track};
+use crate::fix::{Point, TimeRange, Track};
+use crate::fleet::Subject;
 use crate::format::{OutputFormat, ReportFormat};
 use crate::ops::{Reporter, lanes, register, removal};
-use crate::query::{Answer, Content, FleetRequest, Question};
+use crate::query::{Answer, Content, Question, Topic};
 use crate::queue::Payload;
-use crate::report::JourneyBuilder;
 use crate::store::columns::{self, Footer};
 use crate::store::{self, Selection, Snapshot};
 
@@ -48,8 +47,8 @@ fn json_of(served: Served<Answer>) -> Option<Value> {
 }
 
 /// What is there of one device.
-struct Found {
-    stored: Fixes,
+pub(super) struct Found {
+    pub stored: Fixes,
     letters: Fixes,
 }
 
@@ -145,6 +144,7 @@ impl Simulation {
         assert!(node.services.store.size().damaged_segments <= u64::from(self.damaged.is_some()));
         let mut stored = read_all(&node.services.store.snapshot()).unwrap();
         let mut letters = self.letters();
+        assert_eq!(self.assignments(), self.model.assignments);
         let report = self.asks_for_reports.then(|| {
             let queries = &node.services.queries;
             let report = queries.fleet_report(self.report_request(), ReportFormat::Json);
@@ -161,7 +161,8 @@ impl Simulation {
             self.check_route(id, &found);
             if let Some(report) = &report {
                 let rows = report["devices"].as_array().unwrap();
-                self.check_report(id, &found, rows.iter().find(|row| row["device"] == id));
+                let own: Vec<_> = rows.iter().filter(|row| row["device"] == id).collect();
+                self.check_report(id, &found, &own);
             }
             let is_settled = self.is_settled(id)
                 && node
@@ -186,7 +187,7 @@ impl Simulation {
     }
 
     /// Whether nothing can be on its way or out of reach.
-    fn is_settled(&self, id: &str) -> bool {
+    pub(super) fn is_settled(&self, id: &str) -> bool {
         let lanes_are_empty = self
             .node()
             .services
@@ -234,7 +235,13 @@ impl Simulation {
         );
     }
 
-    fn check_complete(&self, id: &str, found: &Found, range: TimeRange, says_complete: bool) {
+    pub(super) fn check_complete(
+        &self,
+        id: &str,
+        found: &Found,
+        range: TimeRange,
+        says_complete: bool,
+    ) {
         let device = &self.model.devices[id];
         let is_quiet = device
             .last_upload
@@ -287,18 +294,17 @@ impl Simulation {
     }
 
     fn check_route(&self, id: &str, found: &Found) {
-        let question = Question::Route {
-            format: OutputFormat::Json,
-            simplify_m: None,
+        let question = Question {
+            subject: Subject::Tracker(id.into()),
+            topic: Topic::Route {
+                format: OutputFormat::Json,
+                simplify_m: None,
+                with_sensors: true,
+            },
+            range: TimeRange::ALL,
         };
         let queries = self.node().services.queries.clone();
-        let served = self.runtime.block_on(queries.device_answer(
-            id.into(),
-            question,
-            TimeRange::ALL,
-            None,
-            None,
-        ));
+        let served = self.runtime.block_on(queries.history(&question, ""));
         let Some(route) = json_of(served.unwrap()) else {
             return assert!(found.stored.is_empty());
         };
@@ -316,77 +322,6 @@ impl Simulation {
             .collect();
         assert_eq!(times, expected, "{id}'s route");
         self.check_complete(id, found, TimeRange::ALL, route["complete"] == true);
-    }
-
-    /// The same days each time, so that the cache and the views have a chance to be wrong.
-    pub(super) fn report_request(&self) -> FleetRequest {
-        let last = START.date_in(&self.config.zone());
-        FleetRequest {
-            first: last - 4.days(),
-            last,
-            group: None,
-        }
-    }
-
-    fn check_report(&self, id: &str, found: &Found, row: Option<&Value>) {
-        let request = self.report_request();
-        let zone = self.config.zone();
-        let rules = self.config.query().rules;
-        let start_of = |day: i32| Millis::start_of(request.first + day.days(), &zone);
-        let range = TimeRange {
-            from: start_of(0),
-            to: start_of(5),
-        };
-        let fixes = found
-            .stored
-            .iter()
-            .filter(|fix| fix.valid && range.contains(fix.time))
-            .count();
-        let Some(row) = row else {
-            return assert!(
-                fixes == 0 && self.model.devices[id].standing != Standing::Approved,
-                "{id} has no row"
-            );
-        };
-        let distance_on = |day: i32| {
-            let range = TimeRange {
-                from: start_of(day),
-                to: start_of(day + 1),
-            };
-            let near = found
-                .stored
-                .iter()
-                .filter(|fix| rules.sight_of(range).contains(fix.time));
-            let mut journey = JourneyBuilder::new(rules, range);
-            journey.push(
-                &near
-                    .map(|&point| Fix {
-                        point,
-                        attributes: Attributes(&[]),
-                    })
-                    .collect(),
-            );
-            journey.finish().totals.distance_m
-        };
-        let device = &self.model.devices[id];
-        let at_most = device
-            .sent
-            .iter()
-            .filter(|fix| device.may_show(fix) && range.contains(fix.time))
-            .count();
-        assert!(
-            row["fixes"].as_u64().unwrap() <= at_most as u64,
-            "the report counts removed fixes of {id}"
-        );
-        if self.is_settled(id) || row["complete"] == true {
-            assert_eq!(row["fixes"], fixes, "{id}'s fixes in the report");
-            assert_eq!(
-                row["distance_m"],
-                (0..5).map(distance_on).sum::<u64>(),
-                "{id}'s distance in the report"
-            );
-        }
-        self.check_complete(id, found, range, row["complete"] == true);
     }
 
     /// The marker is back on the newest fix that is left.

@@ -211,6 +211,7 @@ impl Simulation {
         self.backup.written = None;
         self.model.has_lost_its_database = true;
         self.model.copy.clear();
+        self.model.assignments.clear();
         for id in DEVICES {
             let device = self.model.device(id);
             device.held.surely.clear();

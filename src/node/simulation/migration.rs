@@ -48,10 +48,11 @@ fn contents(node: &Node) -> Value {
     }
     let mut devices = Vec::new();
     let moment = services.fleet.moment();
+    let vehicles = &services.fleet.catalogue.current().vehicles;
     services
         .fleet
         .register
-        .walk(|device| devices.push(device.view(&moment)));
+        .walk(|device| devices.push(device.view(&moment, vehicles)));
     let approved = ApproveDevices {
         devices: Vec::new(),
     }

@@ -10,7 +10,9 @@ mod disasters;
 mod following;
 mod migration;
 mod model;
+mod reports;
 mod sending;
+mod vehicles;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::following::StoreCopy;
+use super::vehicles::Assignments;
 use crate::fix::{Millis, Point, TimeRange};
 
 pub(super) type Fixes = BTreeSet<Point>;
@@ -103,6 +104,7 @@ impl Device {
 #[derive(Clone, Default)]
 pub(super) struct Model {
     pub devices: BTreeMap<&'static str, Device>,
+    pub assignments: Assignments,
     /// What a follower of the change feed has made of it.
     pub copy: StoreCopy,
     /// The number of the last tombstone of old days that has been accounted for.

@@ -2,6 +2,7 @@
 
 pub(crate) mod http;
 pub(crate) mod teltonika;
+pub(crate) mod tiles;
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Write};
