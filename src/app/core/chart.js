@@ -1,5 +1,5 @@
+import { axisAround, axisFromZero } from "./axis.js";
 import { element, svg } from "./dom.js";
-import { compact } from "./format.js";
 import { clockTime, dateOf, dayAndMonth, fromWallTime } from "./time.js";
 
 /**
@@ -13,18 +13,24 @@ import { clockTime, dateOf, dayAndMonth, fromWallTime } from "./time.js";
  * @property {Series[]} series
  * @property {number} from
  * @property {number} to
- * @property {number} leastTop Keeps small noise from filling the chart.
+ * @property {number} [leastTop] Starts the axis at 0, and keeps small noise from filling the chart.
+ *   Without it the axis fits the values.
  */
 
 const MARGIN = { left: 40, right: 10, top: 8, bottom: 20 };
 const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
 const TICK_SPACING = 64;
 
-/** @param {number} value */
-function roundUp(value) {
-  const magnitude = 10 ** Math.floor(Math.log10(value));
-  const factor = [1, 1.2, 1.6, 2, 3, 4, 6, 8].find((step) => step * magnitude >= value) ?? 10;
-  return factor * magnitude;
+/** @param {Plot} plot */
+function axisOf({ series, leastTop }) {
+  let lowest = Infinity;
+  let highest = -Infinity;
+  for (const value of series.flatMap(({ values }) => values)) {
+    lowest = Math.min(lowest, value ?? lowest);
+    highest = Math.max(highest, value ?? highest);
+  }
+  if (leastTop === undefined) return axisAround(lowest, highest);
+  return axisFromZero(Math.max(highest, leastTop));
 }
 
 /**
@@ -48,19 +54,25 @@ function timeTicks({ from, to }, most) {
 }
 
 /**
- * Unbroken stretches of a series, keeping the peak of each pixel column.
+ * Unbroken stretches of a series, keeping the ends and the extremes of each pixel column.
  * @param {number[]} xs
  * @param {(number | null)[]} values
  */
 function stretches(xs, values) {
-  /** @type {{x: number, value: number}[][]} */
+  /** @type {{x: number, first: number, low: number, high: number, last: number}[][]} */
   const found = [[]];
   values.forEach((value, index) => {
     const current = found[found.length - 1];
-    const last = current.at(-1);
-    if (value === null) found.push([]);
-    else if (last?.x === xs[index]) last.value = Math.max(last.value, value);
-    else current.push({ x: xs[index], value });
+    const column = current.at(-1);
+    if (value === null) {
+      found.push([]);
+    } else if (column?.x === xs[index]) {
+      column.low = Math.min(column.low, value);
+      column.high = Math.max(column.high, value);
+      column.last = value;
+    } else {
+      current.push({ x: xs[index], first: value, low: value, high: value, last: value });
+    }
   });
   return found.filter((stretch) => stretch.length > 0);
 }
@@ -119,18 +131,17 @@ export class Chart {
     const plot = this.#plot;
     if (!plot || this.#plotWidth <= 0) return;
 
-    let peak = plot.leastTop;
-    for (const { values } of plot.series) for (const v of values) peak = Math.max(peak, v ?? 0);
-    const top = roundUp(peak);
+    const { bottom, top, spell } = axisOf(plot);
     const floor = this.#height - MARGIN.bottom;
     /** @param {number} value */
-    const y = (value) => (floor - (value / top) * (floor - MARGIN.top)).toFixed(1);
+    const y = (value) =>
+      (floor - ((value - bottom) / (top - bottom)) * (floor - MARGIN.top)).toFixed(1);
 
     const picture = svg("svg", { role: "img", "aria-label": plot.description });
-    for (const value of [0, top / 2, top]) {
+    for (const value of [bottom, (bottom + top) / 2, top]) {
       picture.append(
         svg("path", { class: "rule", d: `M${MARGIN.left} ${y(value)}h${this.#plotWidth}` }),
-        svg("text", { class: "value", x: MARGIN.left - 6, y: y(value) }, compact(value)),
+        svg("text", { class: "value", x: MARGIN.left - 6, y: y(value) }, spell(value)),
       );
     }
     for (const [time, label] of timeTicks(plot, Math.max(2, this.#plotWidth / TICK_SPACING))) {
@@ -140,11 +151,16 @@ export class Chart {
     for (const { values, dashed } of plot.series) {
       let [line, area] = ["", ""];
       for (const stretch of stretches(xs, values)) {
-        const points = stretch.map(({ x, value }) => `${x} ${y(value)}`).join("L");
+        const points = stretch
+          .flatMap(({ x, first, low, high, last }) =>
+            (low === high ? [low] : [first, low, high, last]).map((value) => `${x} ${y(value)}`),
+          )
+          .join("L");
         line += `M${points}h0`;
         area += `M${stretch[0].x} ${floor}L${points}V${floor}Z`;
       }
-      if (!dashed) picture.append(svg("path", { class: "area", d: area }));
+      // Shading suggests an amount, which is true only of an axis from 0.
+      if (!dashed && bottom === 0) picture.append(svg("path", { class: "area", d: area }));
       picture.append(svg("path", { class: dashed ? "line dashed" : "line", d: line }));
     }
     this.#container.replaceChildren(picture, this.#cursor);

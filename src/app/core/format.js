@@ -42,6 +42,20 @@ export function distance(metres) {
 /** @param {number} kmh */
 export const speed = (kmh) => `${count(toSpeed(kmh))} ${units.speed}`;
 
+/**
+ * @param {number} value
+ * @param {string} unit
+ * @param {number} [decimals] Without it, up to two, or three figures of a value below 1.
+ */
+export function quantity(value, unit, decimals) {
+  const isSmall = decimals === undefined && Math.abs(value) < 1;
+  const digits = isSmall
+    ? { maximumSignificantDigits: 3 }
+    : { minimumFractionDigits: decimals ?? 0, maximumFractionDigits: decimals ?? 2 };
+  const figure = value.toLocaleString(LOCALE, { ...digits, signDisplay: "negative" });
+  return ["", "%"].includes(unit) ? figure + unit : `${figure} ${unit}`;
+}
+
 /** @param {number} degrees */
 export const heading = (degrees) => `${COMPASS[Math.round(degrees / 45) % 8]} (${count(degrees)}°)`;
 

@@ -13,6 +13,7 @@
  * @property {number} [altitude_m]
  * @property {number} [satellites]
  * @property {Record<string, unknown>} [attributes]
+ * @property {Record<string, unknown>} [sensors] Read from the attributes, with `driver`.
  *
  * @typedef {Fix & {last_seen: string, state: State}} Position
  * @typedef {{positions: Position[], removed?: string[]}} PositionChanges
@@ -25,14 +26,38 @@
  * @property {string} [model]
  * @property {string} [last_seen]
  * @property {string} [last_fix]
+ * @property {string} [vehicle] The one that it is in now.
+ * @property {string} [vehicle_group] Overrides `group`.
+ * @property {boolean} retired
+ *
+ * @typedef {object} VehicleRecord
+ * @property {string} name
+ * @property {string | null} group
+ * @property {Record<string, string>} fields
+ * @property {{tracker: string, from: string | null, to: string | null}[]} assignments
+ * @property {string | null} retired Its last day.
+ *
+ * @typedef {{name: string, from: string, unit: string | null, model: string | null}} Sensor
+ * @typedef {{sensors: Sensor[], standard: Sensor[]}} Sensors
  *
  * @typedef {{fixes: Fix[], complete: boolean}} Route
  *
+ * @typedef {{start: string, end: string, began_earlier: boolean, continues: boolean}} Part
+ * @typedef {{start: string, end: string, distance_m: number}} Passage
+ *
  * @typedef {object} Trips
+ * @property {number} fixes
  * @property {number} distance_m
- * @property {{start: string, end: string, distance_m: number, max_speed_kmh?: number}[]} trips
- * @property {{start: string, end: string, lat: number, lon: number}[]} stops
- * @property {{start: string, end: string}[]} gaps
+ * @property {number} trip_count Those begun in the range.
+ * @property {number} driving_seconds
+ * @property {number} engine_seconds
+ * @property {number} idle_seconds
+ * @property {number} gap_m
+ * @property {number} carried_m
+ * @property {(Part & {distance_m: number, max_speed_kmh?: number, driver?: string})[]} trips
+ * @property {(Part & {lat: number, lon: number, place: string})[]} stops
+ * @property {Passage[]} gaps
+ * @property {Passage[]} carried
  * @property {boolean} complete
  *
  * @typedef {object} ReportRow

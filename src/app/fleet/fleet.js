@@ -1,7 +1,8 @@
-/** @import { Device, Position, PositionChanges, State } from "../core/types.js" */
+/** @import { Device, Position, PositionChanges, State, VehicleRecord } from "../core/types.js" */
 import { compareNames } from "../core/format.js";
 import { Signal } from "../core/signal.js";
 import { mercatorX, mercatorY } from "../map/mercator.js";
+import { Catalogue, distinctGroups, hasRetired } from "./catalogue.js";
 
 /**
  * @typedef {object} Place
@@ -15,12 +16,15 @@ import { mercatorX, mercatorY } from "../map/mercator.js";
  * @property {number} receivedAt On the page's own clock, performance.now().
  *
  * @typedef {object} Vehicle
- * @property {string} id
- * @property {string} label Its name, or else its id.
+ * @property {string} id Its tracker's, or its own name while it has no tracker.
+ * @property {string} subject What the address and the API call it: its name, or else the id of a
+ *   tracker that is in no vehicle.
+ * @property {string} label
+ * @property {string} words All that a search looks through.
  * @property {string} searchText
  * @property {State} state
  * @property {string} [group]
- * @property {string} [model]
+ * @property {boolean} [lacksTracker]
  * @property {number} [fixTime]
  * @property {number} [lastSeen]
  * @property {Place} [place] Known only while the stream covers it.
@@ -45,14 +49,22 @@ export class Fleet {
   /** Counts the vehicles that the stream named before the register did. */
   strangers = new Signal(0);
   groups = new Signal(/** @type {string[]} */ ([]));
+  catalogue = new Signal(new Catalogue());
   registerLoaded = false;
 
+  /** @type {Map<string, Vehicle>} */
+  #bySubject = new Map();
   /** @type {Filter} */
   #filter = {};
   /** @type {Vehicle[] | null} */
   #sorted = null;
   /** @type {{matches: Vehicle[], countByState: Record<State, number>} | null} */
   #filtered = null;
+
+  /** @param {string} subject A tracker's id or a vehicle's name. */
+  find(subject = "") {
+    return this.vehicles.get(subject) ?? this.vehicles.get(this.#bySubject.get(subject)?.id ?? "");
+  }
 
   /** @param {Filter} filter */
   setFilter(filter) {
@@ -77,32 +89,36 @@ export class Fleet {
   }
 
   /**
-   * @param {Device[]} devices
+   * @param {Catalogue} catalogue
    * @param {number} askedAt What was streamed after this is newer than the register.
    */
-  applyRegister(devices, askedAt) {
+  applyRegister(catalogue, askedAt) {
     /** @param {Vehicle} vehicle */
     const streamedSince = (vehicle) => (vehicle.place?.receivedAt ?? 0) > askedAt;
     const unlisted = new Map(this.vehicles);
-    /** @type {Set<string>} */
-    const groups = new Set();
+    this.#bySubject.clear();
 
-    for (const device of devices) {
+    for (const device of catalogue.trackers.values()) {
+      if (device.retired) continue;
       const vehicle = this.#findOrAdd(device.device);
       unlisted.delete(vehicle.id);
-      this.#rename(vehicle, device.name || vehicle.id);
-      vehicle.group = device.group;
-      vehicle.model = device.model;
-      if (device.group) groups.add(device.group);
+      this.#describe(vehicle, device, catalogue.vehicles.get(device.vehicle ?? ""));
       if (streamedSince(vehicle)) continue;
       vehicle.state = device.state;
       vehicle.fixTime = device.last_fix ? Date.parse(device.last_fix) : undefined;
       vehicle.lastSeen = device.last_seen ? Date.parse(device.last_seen) : undefined;
     }
+    for (const record of catalogue.vehicles.values()) {
+      const isListed = this.#bySubject.has(record.name) || catalogue.trackers.has(record.name);
+      if (isListed || hasRetired(record)) continue;
+      unlisted.delete(record.name);
+      this.#describe(this.#findOrAdd(record.name), undefined, record);
+    }
     for (const vehicle of unlisted.values()) if (!streamedSince(vehicle)) this.#remove(vehicle.id);
 
     this.registerLoaded = true;
-    this.groups.set([...groups].sort(compareNames));
+    this.catalogue.set(catalogue);
+    this.groups.set(distinctGroups([...this.vehicles.values()].map(({ group }) => group)));
     this.#changed();
   }
 
@@ -141,7 +157,7 @@ export class Fleet {
   #findOrAdd(id) {
     let vehicle = this.vehicles.get(id);
     if (!vehicle) {
-      vehicle = { id, label: id, searchText: fold(id), state: "offline" };
+      vehicle = { id, subject: id, label: id, words: id, searchText: fold(id), state: "offline" };
       this.vehicles.set(id, vehicle);
       this.#sorted = null;
     }
@@ -150,12 +166,23 @@ export class Fleet {
 
   /**
    * @param {Vehicle} vehicle
-   * @param {string} label
+   * @param {Device | undefined} tracker
+   * @param {VehicleRecord | undefined} record
    */
-  #rename(vehicle, label) {
-    if (vehicle.label === label) return;
+  #describe(vehicle, tracker, record) {
+    vehicle.subject = tracker?.vehicle ?? vehicle.id;
+    vehicle.group = tracker?.vehicle_group ?? tracker?.group ?? record?.group ?? undefined;
+    vehicle.lacksTracker = !tracker;
+    this.#bySubject.set(vehicle.subject, vehicle);
+
+    const label = tracker?.vehicle || tracker?.name || vehicle.id;
+    const fields = Object.values(record?.fields ?? {});
+    const words = [label, vehicle.id, tracker?.name, ...fields].join("\n");
+    // Folding and sorting a large fleet afresh would be felt.
+    if (vehicle.words === words) return;
     vehicle.label = label;
-    vehicle.searchText = fold(`${label} ${vehicle.id}`);
+    vehicle.words = words;
+    vehicle.searchText = fold(words);
     this.#sorted = null;
   }
 

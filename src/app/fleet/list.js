@@ -17,7 +17,8 @@ const SPARE_ROWS = 4;
 const roughlyAgo = (time) => (secondsSince(time) < 60 ? "just now" : ago(secondsSince(time)));
 
 /** @param {Vehicle} vehicle */
-function describeAge({ fixTime, lastSeen }) {
+function describeAge({ fixTime, lastSeen, lacksTracker }) {
+  if (lacksTracker) return "No tracker";
   const fix = fixTime === undefined ? null : roughlyAgo(fixTime);
   const contact = lastSeen === undefined ? null : roughlyAgo(lastSeen);
   if (!fix && !contact) return "Never heard from";
@@ -83,8 +84,8 @@ export function startFleetList(fleet) {
       const row = rows.children[offset] ?? rows.appendChild(element("div", { role: "option" }));
       row.id = `fleet-row-${index}`;
       row.className = index === active ? "active" : "";
-      row.setAttribute("data-vehicle", vehicle.id);
-      row.ariaSelected = String(vehicle.id === address.value.params.vehicle);
+      row.setAttribute("data-vehicle", vehicle.subject);
+      row.ariaSelected = String(vehicle === fleet.find(address.value.params.vehicle));
       row.ariaPosInSet = String(index + 1);
       row.ariaSetSize = String(matches.length);
       setChildren(row, rowContent(vehicle));
@@ -103,7 +104,7 @@ export function startFleetList(fleet) {
 
   function openActive() {
     const vehicle = fleet.filtered.matches[active];
-    if (vehicle) go({ vehicle: vehicle.id });
+    if (vehicle) go({ vehicle: vehicle.subject });
   }
 
   list.addEventListener("click", ({ target }) => {

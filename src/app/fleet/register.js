@@ -2,9 +2,10 @@
 /** @import { PositionStream } from "./stream.js" */
 import { get } from "../core/api.js";
 import { Poller } from "../core/poll.js";
+import { Catalogue } from "./catalogue.js";
 
 /**
- * Keeps names, groups and the state of vehicles outside the map's view up to date.
+ * Keeps names, groups, sensors and the state of vehicles outside the map's view up to date.
  * @param {Fleet} fleet
  * @param {PositionStream} stream
  */
@@ -20,7 +21,13 @@ export function startRegister(fleet, stream) {
     const askedAt = performance.now();
     if (askedAt - loadedAt >= restSeconds * 1000) {
       const strangers = fleet.strangers.value;
-      fleet.applyRegister((await get("devices", {}, signal)).body.devices, askedAt);
+      const [devices, vehicles, sensors] = await Promise.all([
+        get("devices", {}, signal),
+        get("vehicles", {}, signal),
+        get("sensors", {}, signal),
+      ]);
+      const catalogue = new Catalogue(devices.body.devices, vehicles.body.vehicles, sensors.body);
+      fleet.applyRegister(catalogue, askedAt);
       [loadedAt, strangersThen] = [performance.now(), strangers];
     }
     return 1;

@@ -137,10 +137,10 @@ export class LiveMap {
         return;
       }
       // Each click on vehicles that overlap picks the next of them.
-      const ids = spots.flatMap(({ vehicles }) => vehicles.map(({ id }) => id));
+      const subjects = spots.flatMap(({ vehicles }) => vehicles.map(({ subject }) => subject));
       const current = address.value.params.vehicle ?? "";
-      if (ids.includes(current)) ids.sort();
-      go({ vehicle: ids[(ids.indexOf(current) + 1) % ids.length] });
+      if (subjects.includes(current)) subjects.sort();
+      go({ vehicle: subjects[(subjects.indexOf(current) + 1) % subjects.length] });
     });
   }
 

@@ -100,7 +100,7 @@ export class Overlay {
       left: viewport.left(mercatorX(lon)),
       top: viewport.top(mercatorY(lat)),
     });
-    const selected = this.#fleet.vehicles.get(address.value.params.vehicle ?? "");
+    const selected = this.#fleet.find(address.value.params.vehicle);
     const { matches } = this.#fleet.filtered;
     const others = selected ? matches.filter((vehicle) => vehicle !== selected) : matches;
     this.#spots = cluster(others, viewport);

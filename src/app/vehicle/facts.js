@@ -1,9 +1,10 @@
 /** @import { Fix } from "../core/types.js" */
-/** @import { Vehicle } from "../fleet/fleet.js" */
+/** @import { Fleet, Vehicle } from "../fleet/fleet.js" */
 /** @import { TrackPoint } from "./track.js" */
 import { byId, element, setChildren, setFacts, setText } from "../core/dom.js";
 import { ago, coordinates, dotted, heading, speed } from "../core/format.js";
-import { moment, secondsSince } from "../core/time.js";
+import { moment, secondsSince, spellDate } from "../core/time.js";
+import { hasRetired } from "../fleet/catalogue.js";
 import { STATES, stateIcon } from "../fleet/states.js";
 import { sensorFacts } from "./sensors.js";
 
@@ -25,46 +26,86 @@ function explain({ state, fixTime, lastSeen = 0 }) {
 }
 
 /**
- * Shows who a vehicle is and how it is doing now.
- * @param {string} id
- * @param {Vehicle | undefined} vehicle
- * @param {boolean} registerLoaded
+ * @param {Fleet} fleet
+ * @param {string} subject
  */
-export function renderFacts(id, vehicle, registerLoaded) {
-  const { label = id, group, model, place } = vehicle ?? {};
-  setText(byId("vehicle-name"), label);
-  setText(byId("vehicle-details"), dotted(label !== id && id, group, model));
-  byId("follow").hidden = !place;
+function noteOn(fleet, subject) {
+  const vehicle = fleet.find(subject);
+  const tracker = fleet.catalogue.value.trackers.get(subject);
+  const record = fleet.catalogue.value.vehicles.get(subject);
+  if (tracker?.retired) return "This tracker is in a retired vehicle.";
+  if (tracker?.vehicle) {
+    return `This tracker is now in ${tracker.vehicle}. The history below is the tracker's own, whichever vehicle it was in.`;
+  }
+  if (record && hasRetired(record)) {
+    return `It was retired on ${spellDate(record.retired ?? "", { dateStyle: "long" })}.`;
+  }
+  if (vehicle?.lacksTracker) return "It has no tracker now.";
+  if (vehicle) return explain(vehicle);
+  return fleet.registerLoaded ? "The register has no vehicle with this id or name." : "";
+}
 
-  const unknown = registerLoaded ? "The register has no vehicle with this id." : "";
-  setText(byId("vehicle-note"), vehicle ? explain(vehicle) : unknown);
+/**
+ * Shows who a vehicle is.
+ * @param {Fleet} fleet
+ * @param {string} subject
+ */
+export function renderIdentity(fleet, subject) {
+  const { trackers, vehicles } = fleet.catalogue.value;
+  const vehicle = fleet.find(subject);
+  const tracker = trackers.get(vehicle?.id ?? subject);
+  const record = trackers.has(subject) ? undefined : vehicles.get(subject);
+  const label = record?.name || tracker?.name || subject;
+  const id = tracker?.device;
+  const group = vehicle?.group ?? record?.group;
+  setText(byId("vehicle-name"), label);
+  setText(byId("vehicle-details"), dotted(label !== id && id, group, tracker?.model));
+  setText(byId("vehicle-note"), noteOn(fleet, subject));
+  setFacts(byId("vehicle-fields"), Object.entries(record?.fields ?? {}));
+}
+
+/**
+ * Shows how a vehicle is doing now.
+ * @param {Vehicle | undefined} vehicle
+ * @param {Fix | null} latest
+ */
+export function renderFacts(vehicle, latest) {
+  const tracked = vehicle?.lacksTracker ? undefined : vehicle;
+  const place = tracked?.place;
+  byId("vehicle-status").hidden = !tracked;
+  byId("follow").hidden = !place;
   setChildren(
     byId("vehicle-state"),
-    vehicle ? [stateIcon(vehicle.state), element("span", {}, STATES[vehicle.state].label)] : [],
+    tracked ? [stateIcon(tracked.state), element("span", {}, STATES[tracked.state].label)] : [],
   );
   const motion = dotted(
     place?.speedKmh != null && speed(place.speedKmh),
     place?.heading != null && heading(place.heading),
   );
+  const driver = latest?.sensors?.driver;
+  const isOffline = tracked?.state === "offline";
   setFacts(byId("vehicle-facts"), [
-    [vehicle?.state === "offline" ? "Last speed" : "Speed", motion],
-    ["Last fix", vehicle && when(vehicle.fixTime)],
-    ["Last contact", vehicle && when(vehicle.lastSeen)],
+    [isOffline ? "Last driver" : "Driver", typeof driver === "string" && driver],
+    [isOffline ? "Last speed" : "Speed", motion],
+    ["Last fix", tracked && when(tracked.fixTime)],
+    ["Last contact", tracked && when(tracked.lastSeen)],
     ["Position", place && coordinates(place)],
   ]);
 }
 
 /**
  * Shows the sensor values at the playhead, or else the latest.
+ * @param {Fleet} fleet
  * @param {Fix | null} latest
  * @param {TrackPoint | null} playhead
  */
-export function renderSensors(latest, playhead) {
-  const fix = playhead?.fix ?? latest;
+export function renderSensors(fleet, latest, playhead) {
+  // Until the sensors are known, a raw number cannot be told from a readable one.
+  const fix = fleet.registerLoaded ? (playhead?.fix ?? latest) : null;
   setText(
     byId("sensors-title"),
     playhead ? `Sensors at ${moment(Date.parse(playhead.fix.time))}` : "Sensors",
   );
-  setFacts(byId("sensors"), fix ? sensorFacts(fix) : []);
+  setFacts(byId("sensors"), fix ? sensorFacts(fix, fleet.catalogue.value) : []);
   byId("sensors-section").hidden = byId("sensors").children.length === 0;
 }

@@ -1,7 +1,7 @@
 /** @import { Answer } from "../core/api.js" */
 /** @import { Signal } from "../core/signal.js" */
 /** @import { Route, Status, Trips } from "../core/types.js" */
-/** @import { Vehicle } from "../fleet/fleet.js" */
+/** @import { Fleet, Vehicle } from "../fleet/fleet.js" */
 /** @import { LiveMap } from "../map/map.js" */
 /** @import { Period } from "./period.js" */
 /** @import { Playback } from "./playback.js" */
@@ -17,13 +17,15 @@ import { Track } from "./track.js";
 
 const FORMATS = { gpx: "GPX", csv: "CSV", geojson: "GeoJSON" };
 const FULL_DETAIL_MS = 49 * 3_600_000;
+/** Simplifying drops sensor readings along with the fixes, so it waits until it is needed. */
+const FULL_DETAIL_FIXES = 50_000;
 const SIMPLIFY_METRES = 15;
 /** A longer route is too costly to redraw for each live fix, and waits for its next refresh. */
 const MOST_POINTS_TO_EXTEND = 20_000;
 
 /** Loads the open vehicle's route, and shows it in the panel, on the map and in the playback bar. */
 export class VehicleHistory {
-  #id = "";
+  #subject = "";
   #period = periodOf({});
   #fitOnLoad = false;
   /** @type {Track | null} */
@@ -33,23 +35,26 @@ export class VehicleHistory {
     (signal) => this.#load(signal),
     (explanation) => setText(this.#note, explanation),
   );
+  #fleet;
   #status;
   #map;
   #playback;
 
   /**
+   * @param {Fleet} fleet
    * @param {Signal<Status>} status
    * @param {LiveMap | null} map
    * @param {Playback} playback
    */
-  constructor(status, map, playback) {
+  constructor(fleet, status, map, playback) {
+    this.#fleet = fleet;
     this.#status = status;
     this.#map = map;
     this.#playback = playback;
 
-    byId("fit-route").addEventListener("click", () => map?.camera.fit(this.#track?.points ?? []));
+    byId("fit-route").addEventListener("click", () => map?.camera.fit(this.#track?.places ?? []));
     onTimelinePick((span) => {
-      map?.camera.fit(this.#track?.pointsDuring(span) ?? []);
+      map?.camera.fit(this.#track?.placesDuring(span) ?? []);
       playback.seek(span.start);
     });
     for (const [format, label] of Object.entries(FORMATS)) {
@@ -65,13 +70,13 @@ export class VehicleHistory {
   }
 
   /**
-   * @param {string} id
+   * @param {string} subject A vehicle's name or a tracker's id.
    * @param {Period} period
    * @param {boolean} fit Whether the map should move to the route.
    */
-  open(id, period, fit) {
+  open(subject, period, fit) {
     this.close();
-    [this.#id, this.#period, this.#fitOnLoad] = [id, period, fit];
+    [this.#subject, this.#period, this.#fitOnLoad] = [subject, period, fit];
     setText(this.#note, "Loading…");
     this.#poller.restart();
   }
@@ -87,9 +92,14 @@ export class VehicleHistory {
    */
   extend({ id, place }) {
     const track = this.#track;
-    if (id !== this.#id || !place || !track || track.points.length > MOST_POINTS_TO_EXTEND) return;
+    if (!place || !track?.points.length || track.points.length > MOST_POINTS_TO_EXTEND) return;
     const { time, lat, lon, heading, speedKmh } = place;
     if (Date.parse(time) <= track.end || Date.parse(time) >= this.#period.end) return;
+    // A tracker that was just fitted still shows where it was before.
+    const isOwn =
+      id === this.#subject ||
+      this.#fleet.catalogue.value.carried(this.#subject, id, Date.parse(time));
+    if (!isOwn) return;
     track.append({ device: id, time, lat, lon, heading, speed_kmh: speedKmh });
     this.#map?.showTrack(track);
     this.#playback.show(track);
@@ -99,17 +109,21 @@ export class VehicleHistory {
   async #load(signal) {
     const period = this.#period;
     const query = periodQuery(period);
-    const simplify = period.end - period.start > FULL_DETAIL_MS ? `${SIMPLIFY_METRES}` : undefined;
-    /** @type {[Answer<Route>, Answer<Trips>]} */
-    const [route, trips] = await Promise.all([
-      get(`${devicePath(this.#id)}/route`, { ...query, simplify }, signal),
-      get(`${devicePath(this.#id)}/trips`, query, signal),
-    ]);
+    const path = devicePath(this.#subject);
+    /** @type {Answer<Trips>} */
+    const trips = await get(`${path}/trips`, query, signal);
+    const isLong = period.end - period.start > FULL_DETAIL_MS;
+    const simplify = isLong && trips.body.fixes > FULL_DETAIL_FIXES ? `${SIMPLIFY_METRES}` : "";
+    /** @type {Answer<Route>} */
+    const route = await get(`${path}/route`, { ...query, simplify }, signal);
 
     const { fixes } = route.body;
-    this.#show(fixes.length > 0 ? new Track(fixes, trips.body) : null);
+    const { stops, gaps, carried } = trips.body;
+    // A vehicle that slept through the period has no fix, but has its stop.
+    const hasAnything = [fixes, stops, gaps, carried].some((list) => list.length > 0);
+    this.#show(hasAnything ? new Track(fixes, trips.body) : null);
     if (this.#fitOnLoad && this.#track) {
-      this.#map?.camera.fit(this.#track.points);
+      this.#map?.camera.fit(this.#track.places);
       this.#fitOnLoad = false;
     }
 
@@ -120,7 +134,8 @@ export class VehicleHistory {
       !complete && "Part of this history may still be on its way.",
       !complete && completionForecast(this.#status.value),
       explainStale(staleSeconds),
-      simplify && fixes.length > 0 && "A long range is drawn simplified; downloads hold every fix.",
+      simplify &&
+        "A long range is drawn simplified, so its chart may miss peaks; downloads hold every fix.",
     );
     setText(this.#note, note);
 
@@ -132,9 +147,9 @@ export class VehicleHistory {
   /** @param {Track | null} track */
   #show(track) {
     this.#track = track;
-    byId("downloads").hidden = !track;
+    byId("downloads").hidden = !track?.points.length;
     byId("fit-route", HTMLButtonElement).disabled = !track;
-    renderTimeline(track);
+    renderTimeline(track, this.#period);
     this.#map?.showTrack(track);
     this.#playback.show(track);
   }
@@ -142,10 +157,10 @@ export class VehicleHistory {
   /** @param {string} format */
   async #download(format) {
     const { day, start, end } = this.#period;
-    const name = `${this.#id}-${day ?? `${dateOf(start)}-to-${dateOf(end - 1)}`}.${format}`;
+    const name = `${this.#subject}-${day ?? `${dateOf(start)}-to-${dateOf(end - 1)}`}.${format}`;
     try {
       await download(
-        `${devicePath(this.#id)}/route`,
+        `${devicePath(this.#subject)}/route`,
         { ...periodQuery(this.#period), format },
         name,
       );

@@ -6,7 +6,7 @@ import { address, go, watchAddress } from "../core/address.js";
 import { devicePath, get } from "../core/api.js";
 import { byId, oncePerFrame, setPressed } from "../core/dom.js";
 import { Poller } from "../core/poll.js";
-import { renderFacts, renderSensors } from "./facts.js";
+import { renderFacts, renderIdentity, renderSensors } from "./facts.js";
 import { VehicleHistory } from "./history.js";
 import { periodOf, startPeriodPicker } from "./period.js";
 import { Playback } from "./playback.js";
@@ -21,10 +21,11 @@ const POSITION_REFRESH_SECONDS = 3;
  */
 export function startVehiclePanel(fleet, status, map) {
   const panel = byId("vehicle");
-  const playback = new Playback();
-  const history = new VehicleHistory(status, map, playback);
+  const playback = new Playback(fleet);
+  const history = new VehicleHistory(fleet, status, map, playback);
   const camera = map?.camera;
-  let id = "";
+  /** A vehicle's name or a tracker's id. */
+  let subject = "";
   /** @type {Position | null} */
   let latest = null;
   let revealPending = false;
@@ -33,23 +34,28 @@ export function startVehiclePanel(fleet, status, map) {
 
   // The stream has no sensor values, and nothing of a vehicle outside the view.
   const positionPoller = new Poller(async (signal) => {
-    if (fleet.vehicles.get(id)?.fixTime === undefined) return 0.25;
+    const { id = "", fixTime } = fleet.find(subject) ?? {};
+    if (fixTime === undefined) return 0.25;
     const askedAt = performance.now();
     /** @type {Position} */
     const position = (await get(`${devicePath(id)}/position`, {}, signal)).body;
     latest = position;
+    requestRender();
     const streamedSince = (fleet.vehicles.get(id)?.place?.receivedAt ?? 0) > askedAt;
     if (!streamedSince) fleet.applyPositions({ positions: [position] });
     return POSITION_REFRESH_SECONDS;
   });
 
   function render() {
-    if (!id) return;
-    const vehicle = fleet.vehicles.get(id);
+    if (!subject) return;
+    const vehicle = fleet.find(subject);
+    // Its tracker may have been swapped.
+    if (latest?.device !== vehicle?.id) latest = null;
     // The fleet forgets places outside the view, but the open vehicle's should not blink.
     if (vehicle && !vehicle.place && latest) fleet.applyPositions({ positions: [latest] });
-    renderFacts(id, vehicle, fleet.registerLoaded);
-    renderSensors(latest, playback.playhead.value);
+    renderIdentity(fleet, subject);
+    renderFacts(vehicle, latest);
+    renderSensors(fleet, latest, playback.playhead.value);
     if (!vehicle?.place) return;
 
     history.extend(vehicle);
@@ -62,18 +68,20 @@ export function startVehiclePanel(fleet, status, map) {
   /** @param {string} next */
   function open(next) {
     const hadFocus = panel.contains(document.activeElement);
-    [id, latest] = [next, null];
-    panel.hidden = !id;
+    subject = next;
+    latest = null;
+    panel.hidden = !subject;
     panel.scrollTop = 0;
-    byId("map-view").classList.toggle("with-vehicle", Boolean(id));
+    byId("map-view").classList.toggle("with-vehicle", Boolean(subject));
     camera?.following.set(false);
     positionPoller.stop();
-    if (!id) {
+    if (!subject) {
       if (hadFocus) byId("fleet-list").focus();
       return;
     }
     positionPoller.restart();
-    renderFacts(id, fleet.vehicles.get(id), fleet.registerLoaded);
+    renderIdentity(fleet, subject);
+    renderFacts(fleet.find(subject), null);
     if (!byId("fleet-list").offsetParent) byId("vehicle-name").focus();
     requestRender();
   }
@@ -85,11 +93,11 @@ export function startVehiclePanel(fleet, status, map) {
       period: periodOf(params),
     }),
     ({ vehicle, period }) => {
-      if (vehicle !== id) {
+      if (vehicle !== subject) {
         revealPending = !cameraIsGiven && !period.chosen;
         open(vehicle);
       }
-      if (id) history.open(id, period, period.chosen && !cameraIsGiven);
+      if (subject) history.open(subject, period, period.chosen && !cameraIsGiven);
       else history.close();
       cameraIsGiven = false;
     },
@@ -102,7 +110,7 @@ export function startVehiclePanel(fleet, status, map) {
   });
   camera?.following.watch((following) => setPressed(byId("follow"), following));
   byId("follow").addEventListener("click", () => {
-    const point = playback.playhead.value ?? fleet.vehicles.get(id)?.place;
+    const point = playback.playhead.value ?? fleet.find(subject)?.place;
     if (point && !camera?.following.value) camera?.follow(point);
     else camera?.following.set(false);
   });
@@ -112,7 +120,7 @@ export function startVehiclePanel(fleet, status, map) {
   addEventListener("keydown", ({ key, target }) => {
     const clearsSearch =
       target instanceof HTMLInputElement && target.type === "search" && target.value;
-    if (key === "Escape" && id && !clearsSearch) close();
+    if (key === "Escape" && subject && !clearsSearch) close();
   });
   fleet.revision.watch(requestRender);
   setInterval(requestRender, 1000);

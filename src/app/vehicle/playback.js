@@ -1,34 +1,14 @@
+/** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { Track, TrackPoint } from "./track.js" */
-import { Chart } from "../core/chart.js";
 import { byId, element, icon, setChildren, setText } from "../core/dom.js";
-import { dotted, speed } from "../core/format.js";
+import { dotted } from "../core/format.js";
 import { Signal } from "../core/signal.js";
 import { moment } from "../core/time.js";
-import { toSpeed, units } from "../core/units.js";
+import { units } from "../core/units.js";
 import { PALETTES } from "../map/palette.js";
 import { speedBands } from "../map/route-style.js";
 import { theme } from "../shell/theme.js";
-
-/** @param {Track} track */
-function speedPlot({ points, start, end }) {
-  const samples = points.flatMap(({ time, speedKmh, afterGap }) =>
-    afterGap
-      ? [
-          { time, speedKmh: null },
-          { time, speedKmh },
-        ]
-      : { time, speedKmh },
-  );
-  const top = points.reduce((most, { speedKmh }) => Math.max(most, speedKmh), 0);
-  return {
-    description: `Speed from ${moment(start)} to ${moment(end)}, at most ${speed(top)}`,
-    times: samples.map(({ time }) => time),
-    series: [{ values: samples.map(({ speedKmh }) => speedKmh && toSpeed(speedKmh)) }],
-    from: start,
-    to: end,
-    leastTop: 40,
-  };
-}
+import { HistoryChart } from "./history-chart.js";
 
 /** @param {string[]} colours */
 function renderLegend(colours) {
@@ -41,7 +21,7 @@ function renderLegend(colours) {
   byId("speed-legend").replaceChildren(...items, element("li", {}, units.speed));
 }
 
-/** The speed chart and the controls that move a marker along a route. */
+/** The chart and the controls that move a marker along a route. */
 export class Playback {
   /** Null while the vehicle is shown as it is now. */
   playhead = new Signal(/** @type {TrackPoint | null} */ (null));
@@ -51,9 +31,11 @@ export class Playback {
   #track = null;
   #frame = 0;
   #slider = byId("playback-time", HTMLInputElement);
-  #chart = new Chart(byId("speed-chart"));
+  #history;
 
-  constructor() {
+  /** @param {Fleet} fleet */
+  constructor(fleet) {
+    this.#history = new HistoryChart(fleet, () => this.#render());
     theme.watch((name) => renderLegend(PALETTES[name].speeds));
     byId("play").addEventListener("click", () => (this.playing ? this.#pause() : this.#play()));
     byId("end-playback").addEventListener("click", () => {
@@ -63,8 +45,8 @@ export class Playback {
     this.#slider.addEventListener("input", () => this.seek(this.#slider.valueAsNumber));
     this.#slider.addEventListener("keydown", (event) => this.#stepByKey(event));
     for (const type of /** @type {const} */ (["pointerdown", "pointermove"])) {
-      byId("speed-chart").addEventListener(type, (event) => {
-        if (event.buttons === 1) this.seek(this.#chart.timeUnder(event));
+      byId("history-chart").addEventListener(type, (event) => {
+        if (event.buttons === 1) this.seek(this.#history.chart.timeUnder(event));
       });
     }
     this.reset();
@@ -74,10 +56,10 @@ export class Playback {
   show(track) {
     this.#track = track && track.start < track.end ? track : null;
     byId("playback").hidden = !this.#track;
+    this.#history.show(this.#track);
     if (!this.#track) return this.reset();
     this.#slider.min = String(this.#track.start);
     this.#slider.max = String(this.#track.end);
-    this.#chart.show(speedPlot(this.#track));
     return this.#render();
   }
 
@@ -132,11 +114,13 @@ export class Playback {
 
   #render() {
     const point = this.playhead.value;
-    const readout = point ? dotted(moment(point.time), speed(point.speedKmh)) : "Replay the route";
+    const readout = point
+      ? dotted(moment(point.time), this.#history.readOut(point))
+      : "Replay the route";
     setText(byId("playback-readout"), readout);
     this.#slider.value = String(point?.time ?? this.#slider.min);
     this.#slider.ariaValueText = point ? readout : "Start";
-    this.#chart.setCursor(point?.time ?? null);
+    this.#history.chart.setCursor(point?.time ?? null);
     byId("end-playback").hidden = !point;
     byId("play").ariaLabel = this.playing ? "Pause" : "Play";
     setChildren(byId("play"), [icon(this.playing ? "pause" : "play")]);

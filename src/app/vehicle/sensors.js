@@ -1,49 +1,43 @@
 /** @import { Fact } from "../core/dom.js" */
 /** @import { Fix } from "../core/types.js" */
-import { compareNames, count, distance, length } from "../core/format.js";
+/** @import { Catalogue } from "../fleet/catalogue.js" */
+/** @import { Measure } from "./measures.js" */
+import { compareNames, quantity } from "../core/format.js";
+import { knownMeasures, sensorMeasures } from "./measures.js";
 
-/** @param {number} millivolts */
-const volts = (millivolts) => `${(millivolts / 1000).toFixed(2)} V`;
-
-/**
- * The attributes with a fixed meaning. Any other is shown as the tracker sent it.
- * @type {Map<string, {label: string, spell?: (value: number) => string}>}
- */
-const KNOWN = new Map([
-  ["alarm", { label: "Alarm" }],
-  ["ignition", { label: "Ignition" }],
-  ["driver", { label: "Driver" }],
-  ["odometer_m", { label: "Odometer", spell: distance }],
-  ["supply_mv", { label: "Supply", spell: volts }],
-  ["battery_mv", { label: "Battery", spell: volts }],
-  ["battery_percent", { label: "Battery charge", spell: (percent) => `${count(percent)}%` }],
-  ["accuracy_m", { label: "Accuracy", spell: length }],
-  ["hdop", { label: "HDOP" }],
-]);
-
-/**
- * @param {string} name
- * @param {unknown} value
- * @returns {Fact}
- */
-function attributeFact(name, value) {
-  const { label = name, spell } = KNOWN.get(name) ?? {};
-  if (typeof value === "boolean") return [label, value ? "On" : "Off"];
-  if (typeof value === "number" && spell) return [label, spell(value)];
-  return [label, typeof value === "string" ? value : JSON.stringify(value)];
+/** @param {unknown} value */
+function spellAsSent(value) {
+  if (typeof value === "boolean") return value ? "On" : "Off";
+  return typeof value === "string" ? value : JSON.stringify(value);
 }
 
 /**
+ * @param {Measure} measure
  * @param {Fix} fix
+ */
+function spell({ read, unit, decimals, sources }, fix) {
+  const value = read(fix);
+  if (typeof value === "number") return quantity(value, unit, decimals);
+  if (value != null) return spellAsSent(value);
+  // The server drops the code that a faulty temperature probe sends.
+  const isFaulty = unit === "°C" && sources.some((name) => name in (fix.attributes ?? {}));
+  return isFaulty ? "No reading" : "";
+}
+
+/**
+ * The readable values, then the attributes that none of them stands for, as the tracker sent them.
+ * @param {Fix} fix
+ * @param {Catalogue} catalogue
  * @returns {Fact[]}
  */
-export function sensorFacts({ attributes = {}, altitude_m, satellites }) {
-  const known = [...KNOWN.keys()].filter((name) => name in attributes);
-  const raw = Object.keys(attributes).filter((name) => !KNOWN.has(name));
-  return [
-    ...known.map((name) => attributeFact(name, attributes[name])),
-    ["Altitude", altitude_m != null && length(altitude_m)],
-    ["Satellites", satellites != null && count(satellites)],
-    ...raw.sort(compareNames).map((name) => attributeFact(name, attributes[name])),
-  ];
+export function sensorFacts(fix, catalogue) {
+  const { attributes = {} } = fix;
+  const measures = [...sensorMeasures(catalogue, fix.device), ...knownMeasures()];
+  const shown = measures.filter((measure) => spell(measure, fix));
+  const sources = new Set(shown.flatMap((measure) => measure.sources));
+  const raw = Object.keys(attributes).filter((name) => !sources.has(name));
+  /** @type {Fact[]} */
+  const facts = shown.map((measure) => [measure.label, spell(measure, fix)]);
+  for (const name of raw.sort(compareNames)) facts.push([name, spellAsSent(attributes[name])]);
+  return facts;
 }

@@ -1,59 +1,117 @@
+/** @import { Trips } from "../core/types.js" */
 /** @import { Span, Track } from "./track.js" */
-import { byId, element, icon, setChildren, setFacts } from "../core/dom.js";
-import { count, dotted, duration, distance, speed } from "../core/format.js";
+import { byId, element, icon, setChildren, setFacts, setText } from "../core/dom.js";
+import { edgeNote } from "../core/edges.js";
+import { count, distance, dotted, duration, speed } from "../core/format.js";
 import { clockTime, dateOf, dayAndMonth } from "../core/time.js";
 
-/** @param {Span} span */
-const secondsOf = ({ start, end }) => (end - start) / 1000;
+/**
+ * @typedef {object} Entry
+ * @property {Span} span
+ * @property {Element} mark
+ * @property {string} title
+ * @property {string} [name] Of its place or its driver.
+ * @property {string} [detail]
+ */
 
 /**
  * @param {Track} track
- * @returns {{span: Span, mark: Element, title: string, detail: string}[]}
+ * @returns {Entry[]}
  */
-function entriesOf({ trips, stops, gaps }) {
+function entriesOf({ trips, stops, gaps, carried }) {
   return [
-    ...trips.map((span) => ({
-      span,
-      mark: icon("trip"),
-      title: `Drove ${distance(span.distance_m)}`,
-      detail: span.max_speed_kmh == null ? "" : `top ${speed(span.max_speed_kmh)}`,
-    })),
     ...stops.map((span, index) => ({
       span,
       mark: element("span", { class: "stop-number" }, String(index + 1)),
       title: "Stopped",
-      detail: "",
+      name: span.place,
+      detail: edgeNote(span),
     })),
-    ...gaps.map((span) => ({ span, mark: icon("warning"), title: "No data", detail: "" })),
+    ...trips.map((span) => ({
+      span,
+      mark: icon("trip"),
+      title: `Drove ${distance(span.distance_m)}`,
+      name: span.driver,
+      detail: dotted(
+        span.max_speed_kmh != null && `top ${speed(span.max_speed_kmh)}`,
+        edgeNote(span),
+      ),
+    })),
+    ...gaps.map((span) => ({
+      span,
+      mark: icon("warning"),
+      title: "No data",
+      detail: span.distance_m > 0 ? `${distance(span.distance_m)} in a straight line` : "",
+    })),
+    ...carried.map((span) => ({
+      span,
+      mark: icon("carried"),
+      title: `Carried ${distance(span.distance_m)}`,
+      detail: "ignition off",
+    })),
   ].sort((a, b) => a.span.start - b.span.start);
 }
 
 /**
- * Shows a track's totals, and its trips, stops and gaps in order.
- * @param {Track | null} track
+ * @param {Span} span
+ * @param {boolean} withDate
  */
-export function renderTimeline(track) {
-  const driving = track?.trips.reduce((sum, trip) => sum + secondsOf(trip), 0) ?? 0;
-  setFacts(byId("history-totals"), [
-    ["Distance", track && distance(track.distanceM)],
-    ["Driving", track && duration(driving)],
-    ["Trips", track && count(track.trips.length)],
-  ]);
+function spellSpan({ start, end }, withDate) {
+  const from = withDate ? `${dayAndMonth(start)}, ${clockTime(start)}` : clockTime(start);
+  if (start === end) return from;
+  // Midnight belongs to the day that it ends.
+  if (dateOf(start) !== dateOf(end - 1)) return `${from} – ${dayAndMonth(end)}, ${clockTime(end)}`;
+  return `${from}–${dateOf(start) === dateOf(end) ? clockTime(end) : "24:00"}`;
+}
 
-  const manyDays = track && dateOf(track.start) !== dateOf(track.end);
-  const items = (track ? entriesOf(track) : []).map(({ span, mark, title, detail }) => {
-    const times = `${clockTime(span.start)}–${clockTime(span.end)}`;
-    const button = element(
-      "button",
-      { "data-start": span.start, "data-end": span.end },
-      mark,
-      element("span", {}, title),
-      element("span", { class: "muted" }, duration(secondsOf(span))),
-      element("small", {}, dotted(manyDays && dayAndMonth(span.start), times, detail)),
-    );
-    return element("li", {}, button);
-  });
-  setChildren(byId("timeline"), items);
+/**
+ * @param {Entry} entry
+ * @param {boolean} withDate
+ */
+function entryElement({ span, mark, title, name, detail }, withDate) {
+  const seconds = (span.end - span.start) / 1000;
+  const button = element(
+    "button",
+    { "data-start": span.start, "data-end": span.end },
+    mark,
+    element("span", {}, title),
+    element("span", { class: "muted" }, seconds > 0 && duration(seconds)),
+    name && element("bdi", {}, name),
+    element("small", {}, dotted(spellSpan(span, withDate), detail)),
+  );
+  return element("li", {}, button);
+}
+
+/** @param {Trips | undefined} summary */
+function renderTotals(summary) {
+  setFacts(byId("history-totals"), [
+    ["Distance", summary && distance(summary.distance_m)],
+    ["Driving", summary && duration(summary.driving_seconds)],
+    ["Trips", summary && count(summary.trip_count)],
+  ]);
+  const { engine_seconds = 0, idle_seconds = 0, gap_m = 0, carried_m = 0 } = summary ?? {};
+  const extras = dotted(
+    engine_seconds > 0 && `Engine ${duration(engine_seconds)}`,
+    idle_seconds > 0 && `Idle ${duration(idle_seconds)}`,
+    gap_m > 0 && `Gaps ${distance(gap_m)}`,
+    carried_m > 0 && `Carried ${distance(carried_m)}`,
+  );
+  setText(byId("history-extras"), extras);
+}
+
+/**
+ * Shows a track's totals, and its trips, stops, gaps and carried moves in order.
+ * @param {Track | null} track
+ * @param {Span} period
+ */
+export function renderTimeline(track, period) {
+  renderTotals(track?.summary);
+  const withDate = dateOf(period.start) !== dateOf(period.end - 1);
+  const entries = track ? entriesOf(track) : [];
+  setChildren(
+    byId("timeline"),
+    entries.map((entry) => entryElement(entry, withDate)),
+  );
 }
 
 /** @param {(span: Span) => void} listener */

@@ -39,7 +39,7 @@ function inferMotion(from, to) {
   };
 }
 
-/** A vehicle's route over a period, with its trips, stops and gaps. */
+/** A vehicle's route over a period, with its trips, stops and gaps. It may have no points. */
 export class Track {
   /** @type {TrackPoint[]} */
   points = [];
@@ -49,23 +49,26 @@ export class Track {
    * @param {Trips} summary
    */
   constructor(fixes, summary) {
-    this.distanceM = summary.distance_m;
+    this.summary = summary;
     this.trips = summary.trips.map(timed);
     this.stops = summary.stops.map(timed);
     this.gaps = summary.gaps.map(timed);
+    this.carried = summary.carried.map(timed);
     for (const fix of fixes) this.append(fix);
     for (const { start, end } of this.gaps) {
-      const index = this.indexAt(start) + 1;
-      if (index < this.points.length && start < end) this.points[index].afterGap = true;
+      const index = this.indexAt(start);
+      const next = this.points[index + 1];
+      // A gap may have begun before the first point.
+      if (next && this.points[index].time <= start && start < end) next.afterGap = true;
     }
   }
 
   get start() {
-    return this.points[0].time;
+    return this.points.at(0)?.time ?? 0;
   }
 
   get end() {
-    return this.points[this.points.length - 1].time;
+    return this.points.at(-1)?.time ?? 0;
   }
 
   /** @param {Fix} fix */
@@ -78,7 +81,8 @@ export class Track {
       ...place,
       speedKmh: fix.speed_kmh ?? inferred?.speedKmh ?? 0,
       heading: fix.heading ?? inferred?.heading,
-      afterGap: false,
+      // One tracker knows nothing of the way from where another left off.
+      afterGap: previous !== undefined && previous.fix.device !== fix.device,
       fix,
     });
   }
@@ -114,9 +118,15 @@ export class Track {
     };
   }
 
+  /** All that the map draws of it. */
+  get places() {
+    return [...this.points, ...this.stops];
+  }
+
   /** @param {Span} span */
-  pointsDuring({ start, end }) {
-    return this.points.slice(this.indexAt(start), this.indexAt(end) + 1);
+  placesDuring({ start, end }) {
+    const stop = this.stops.find((each) => each.start === start && each.end === end);
+    return stop ? [stop] : this.points.slice(this.indexAt(start), this.indexAt(end) + 1);
   }
 
   /**

@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { eventually } from "./scenario.js";
 
 export const DAY = "2024-03-05";
+export const NEXT_DAY = "2024-03-06";
 export const DUOMO = { lat: 43.7731, lon: 11.256 };
 export const STATION = { lat: 43.7765, lon: 11.2479 };
 export const OVER_FLORENCE = "#/map?at=43.775,11.252,14";
@@ -27,6 +28,34 @@ export function workingMorning(device, kmh = 20) {
       attributes: { ignition: speed > 0, supply_mv: speed > 0 ? 13_800 : 12_400, io241: 23201 },
     };
   });
+}
+
+export function daysLater(fixes, days) {
+  const later = (time) => new Date(Date.parse(time) + days * 86_400_000).toISOString();
+  return fixes.map((fix) => ({ ...fix, time: later(fix.time) }));
+}
+
+/** The same fixes, with these attributes added or replaced. */
+export function changed(fixes, attributes) {
+  return fixes.map((fix) => ({ ...fix, attributes: { ...fix.attributes, ...attributes } }));
+}
+
+export async function addVehicle(server, name, tracker, ...options) {
+  await server.command("vehicles", "add", name, ...options);
+  await server.command("vehicles", "assign", name, "--tracker", tracker, "--from", "2024-01-01");
+}
+
+/**
+ * Bus 12 drives 10 km with t1 on DAY, and 20 km with t2 on NEXT_DAY. By then t1 is in Van, which
+ * drives 15 km.
+ */
+export async function swapTrackers(server) {
+  const nextDay = daysLater([...workingMorning("t2", 40), ...workingMorning("t1", 30)], 1);
+  await store(server, [...changed(workingMorning("t1", 20), { driver: "Ada" }), ...nextDay]);
+  await addVehicle(server, "Bus 12", "t1", "--group", "North", "--field", "plate=AB-123");
+  await server.command("vehicles", "add", "Van", "--group", "South");
+  await server.command("vehicles", "assign", "Van", "--tracker", "t1", "--from", NEXT_DAY);
+  await server.command("vehicles", "assign", "Bus 12", "--tracker", "t2", "--from", NEXT_DAY);
 }
 
 /** Posts fixes and waits until queries can see them. */

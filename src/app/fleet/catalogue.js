@@ -1,0 +1,56 @@
+/** @import { Device, Sensors, VehicleRecord } from "../core/types.js" */
+import { compareNames } from "../core/format.js";
+import { today } from "../core/time.js";
+
+/**
+ * It leaves the map as its last day begins.
+ * @param {VehicleRecord} record
+ */
+export const hasRetired = ({ retired }) => retired !== null && retired <= today();
+
+/** @param {(string | null | undefined)[]} groups */
+export function distinctGroups(groups) {
+  return [...new Set(groups)].flatMap((group) => group || []).sort(compareNames);
+}
+
+/** Every tracker, vehicle and sensor that the server lists, on the map or not. */
+export class Catalogue {
+  /**
+   * @param {Device[]} devices
+   * @param {VehicleRecord[]} records
+   * @param {Sensors} sensors
+   */
+  constructor(devices = [], records = [], sensors = { sensors: [], standard: [] }) {
+    this.sensors = sensors;
+    this.trackers = new Map(devices.map((device) => [device.device, device]));
+    this.vehicles = new Map(records.map((record) => [record.name, record]));
+    this.groups = distinctGroups([...devices, ...records].map(({ group }) => group));
+  }
+
+  /**
+   * The sensors that a tracker's fixes are read with. Of two with one name, the first applies.
+   * @param {string} tracker
+   */
+  sensorsOf(tracker) {
+    const model = this.trackers.get(tracker)?.model?.toLowerCase();
+    const { sensors, standard } = this.sensors;
+    const forModel = sensors.filter((sensor) => model && sensor.model?.toLowerCase() === model);
+    const forAll = sensors.filter((sensor) => !sensor.model);
+    return { own: [...forModel, ...forAll], standard };
+  }
+
+  /**
+   * @param {string} name A vehicle's.
+   * @param {string} tracker
+   * @param {number} time
+   */
+  carried(name, tracker, time) {
+    const assignments = this.vehicles.get(name)?.assignments ?? [];
+    return assignments.some(
+      (each) =>
+        each.tracker === tracker &&
+        (each.from === null || Date.parse(each.from) <= time) &&
+        (each.to === null || time < Date.parse(each.to)),
+    );
+  }
+}
