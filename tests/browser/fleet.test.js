@@ -151,9 +151,9 @@ scenario(
     await page.getByRole("button", { name: "Close vehicle" }).tap();
     await page.getByRole("listbox").waitFor();
 
-    for (const view of ["Reports", "Operations", "Map"]) {
+    for (const view of ["Log book", "Reports", "Operations", "Map"]) {
       await page.getByRole("link", { name: view }).tap();
-      await page.locator(`#${view.toLowerCase()}-view`).waitFor();
+      await page.locator(`#${view.toLowerCase().replace(" ", "")}-view`).waitFor();
       const widths = await page
         .locator("html, main")
         .evaluateAll((all) => all.map((one) => one.scrollWidth));

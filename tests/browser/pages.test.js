@@ -1,5 +1,13 @@
 import assert from "node:assert/strict";
-import { DAY, DUOMO, downloadFrom, store, workingMorning } from "./support/fixtures.js";
+import {
+  DAY,
+  DUOMO,
+  NEXT_DAY,
+  downloadFrom,
+  store,
+  swapTrackers,
+  workingMorning,
+} from "./support/fixtures.js";
 import { expectText, expectTexts, scenario } from "./support/scenario.js";
 
 scenario("the report sorts, filters and downloads", {}, async ({ server, page, open }) => {
@@ -27,6 +35,38 @@ scenario("the report sorts, filters and downloads", {}, async ({ server, page, o
 
   await vehicles.click();
   await expectText(page.locator("#history-totals"), /Distance\s+20\.0 km/);
+});
+
+scenario("the report is summed by vehicle", {}, async ({ server, page, open }) => {
+  await swapTrackers(server);
+  for (const id of ["p1", "p2"]) await server.command("devices", "add", id, "--name", "Phone");
+  await store(server, [...workingMorning("p1", 16), ...workingMorning("p2", 12)]);
+  const rows = page.locator("#report-rows tr");
+
+  await open("#/reports?month=2024-03");
+  await expectTexts(page.locator("#report-rows a"), ["Bus 12", "Van", "Phone", "Phone"]);
+  await expectText(rows.first(), /North\s+30\.0 km\s+4\d min\s+4\s/);
+  await expectText(page.locator("#report-head"), /Engine/);
+  assert.doesNotMatch(await page.locator("#report-head").innerText(), /Carried/);
+
+  const workbook = await downloadFrom(page, "Download XLSX");
+  assert.equal(workbook.name, "fleet-2024-03.xlsx");
+  assert.match(workbook.text, /^PK/);
+  await page.getByRole("button", { name: "Range" }).click();
+  await page.getByLabel("First day").last().fill(DAY);
+  await page.getByLabel("Last day").last().fill(NEXT_DAY);
+  await page.getByRole("button", { name: "Show", exact: true }).click();
+  await expectText(page.locator("#report-period"), /^5 March 2024 to 6 March 2024/);
+  const byDay = await downloadFrom(page, "Download by day, CSV");
+  assert.equal(byDay.name, `fleet-by-day-${DAY}-to-${NEXT_DAY}.csv`);
+  assert.match(byDay.text, /Bus 12,North,AB-123,2024-03-05,2,10\.0.*Bus 12.*2024-03-06,2,20\.0/s);
+  assert.match((await downloadFrom(page, "Download by day, XLSX")).text, /^PK/);
+
+  await rows.last().getByRole("link").click();
+  await expectText(page.locator("#history-totals"), /Distance\s+6\.0 km/);
+  await page.goBack();
+  await page.getByRole("link", { name: "Bus 12" }).click();
+  await expectText(page.locator("#history-totals"), /Distance\s+30\.0 km/);
 });
 
 scenario("operations shows alarms, lanes and dead letters", {}, async ({ server, page, open }) => {

@@ -27,6 +27,10 @@ scenario("signing in takes a read token", WITH_TOKENS, async ({ server, page, op
   await page.reload();
   await page.getByRole("link", { name: "Reports" }).click();
   assert.match((await downloadFrom(page, "Download CSV")).text, /^device,/);
+  await page.getByRole("link", { name: "Log book" }).click();
+  await page.getByText("No trips").waitFor();
+  assert.match((await downloadFrom(page, "Download CSV")).text, /vehicle,group,driver/);
+  assert.match((await downloadFrom(page, "Download XLSX")).text, /^PK/);
 
   await page.getByRole("button", { name: "Sign out" }).click();
   await page.getByLabel("Read token").waitFor();

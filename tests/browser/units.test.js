@@ -19,5 +19,8 @@ scenario(
     await open(`#/reports?date=${DAY}`);
     await expectText(page.locator("#report-totals"), /Distance\s+6\.2 miles/);
     await expectText(page.locator("#report-rows"), /6\.2 miles/);
+    await page.getByRole("link", { name: "Log book" }).click();
+    await expectText(page.locator("#logbook-totals"), /Distance\s+6\.2 miles/);
+    await expectText(page.locator("#logbook-rows"), /2\.1 miles/);
   },
 );

@@ -52,6 +52,12 @@ scenario("a vehicle keeps its past when its tracker moves", {}, async ({ server,
   await page.getByRole("button", { name: "Next day" }).click();
   await expectText(totals, /Distance\s+20\.0 km/);
 
+  // Over both days, the way from one tracker's last fix to the other's first is not drawn as driven.
+  await open(`#/map?vehicle=Bus 12&from=${DAY}T00:00Z&to=${NEXT_DAY}T20:00Z`);
+  await expectText(totals, /Distance\s+30\.0 km/);
+  const line = await page.locator("#history-chart .line").getAttribute("d");
+  assert.equal(line.match(/M/g).length, 2);
+
   await open(`#/map?vehicle=Van&day=${DAY}`);
   await expectText(page.locator("#history-note"), /No fixes on this day/);
 

@@ -1,7 +1,7 @@
 // The address bar holds the view, as in #/map?at=43.77,11.25,13&vehicle=van-1&day=2026-03-01.
 import { Signal } from "./signal.js";
 
-export const VIEWS = /** @type {const} */ (["map", "reports", "operations"]);
+export const VIEWS = /** @type {const} */ (["map", "logbook", "reports", "operations"]);
 
 /**
  * @typedef {typeof VIEWS[number]} View

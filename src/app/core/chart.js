@@ -18,6 +18,7 @@ import { clockTime, dateOf, dayAndMonth, fromWallTime } from "./time.js";
  */
 
 const MARGIN = { left: 40, right: 10, top: 8, bottom: 20 };
+const MOST_MARGIN_LETTERS = 6;
 const TICK_MINUTES = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440];
 const TICK_SPACING = 64;
 
@@ -138,10 +139,16 @@ export class Chart {
       (floor - ((value - bottom) / (top - bottom)) * (floor - MARGIN.top)).toFixed(1);
 
     const picture = svg("svg", { role: "img", "aria-label": plot.description });
-    for (const value of [bottom, (bottom + top) / 2, top]) {
+    const rules = [bottom, (bottom + top) / 2, top];
+    // An odometer's figures are too long for the margin, so they go above their rules.
+    const isLong = rules.some((value) => spell(value).length > MOST_MARGIN_LETTERS);
+    const placing = isLong
+      ? { class: "long-value", x: 0, dy: -2 }
+      : { class: "value", x: MARGIN.left - 6, dy: 0 };
+    for (const value of rules) {
       picture.append(
         svg("path", { class: "rule", d: `M${MARGIN.left} ${y(value)}h${this.#plotWidth}` }),
-        svg("text", { class: "value", x: MARGIN.left - 6, y: y(value) }, spell(value)),
+        svg("text", { ...placing, y: y(value) }, spell(value)),
       );
     }
     for (const [time, label] of timeTicks(plot, Math.max(2, this.#plotWidth / TICK_SPACING))) {

@@ -97,3 +97,15 @@ export function moment(time) {
   const year = date.slice(0, 4) === today().slice(0, 4) ? "" : ` ${date.slice(0, 4)}`;
   return `${dayAndMonth(time)}${year}, ${exactTime(time)}`;
 }
+
+/**
+ * @param {{start: number, end: number}} span
+ * @param {boolean} withDate
+ */
+export function spellSpan({ start, end }, withDate) {
+  const from = withDate ? `${dayAndMonth(start)}, ${clockTime(start)}` : clockTime(start);
+  if (start === end) return from;
+  // Midnight belongs to the day that it ends.
+  if (dateOf(start) !== dateOf(end - 1)) return `${from} – ${dayAndMonth(end)}, ${clockTime(end)}`;
+  return `${from}–${dateOf(start) === dateOf(end) ? clockTime(end) : "24:00"}`;
+}

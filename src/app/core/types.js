@@ -62,15 +62,36 @@
  *
  * @typedef {object} ReportRow
  * @property {string} device
- * @property {string | null} name
+ * @property {string} vehicle Without an assignment, the tracker's name or id.
+ * @property {boolean} assigned
  * @property {string | null} group
  * @property {number} fixes
  * @property {number} distance_m
  * @property {number} trips
  * @property {number} driving_seconds
+ * @property {number} engine_seconds
+ * @property {number} idle_seconds
+ * @property {number} gap_m
+ * @property {number} carried_m
  * @property {boolean} complete
  *
  * @typedef {{as_of: string, time_zone: string, simplified: boolean, devices: ReportRow[]}} Report
+ *
+ * @typedef {object} LogbookRow
+ * @property {string} vehicle
+ * @property {string} device
+ * @property {string | null} driver
+ * @property {string} start
+ * @property {string} end
+ * @property {string} from
+ * @property {string} to
+ * @property {number} distance_m
+ * @property {number} driving_seconds
+ * @property {number} idle_seconds
+ * @property {number | null} odometer_m
+ * @property {boolean} began_earlier
+ * @property {boolean} continues
+ * @property {boolean} complete
  *
  * @typedef {object} Lane
  * @property {number} depth

@@ -12,7 +12,7 @@ import { STATES, STATE_NAMES, stateIcon } from "./states.js";
 export function startFilters(fleet) {
   const search = byId("search", HTMLInputElement);
   const clear = byId("clear-filters");
-  startGroupSelect(byId("fleet-group", HTMLSelectElement), fleet);
+  startGroupSelect(byId("fleet-group", HTMLSelectElement), fleet.groups);
   startStateChips(fleet);
 
   watchAddress(

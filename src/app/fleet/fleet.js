@@ -49,6 +49,8 @@ export class Fleet {
   /** Counts the vehicles that the stream named before the register did. */
   strangers = new Signal(0);
   groups = new Signal(/** @type {string[]} */ ([]));
+  /** With those that are no longer on the map, but have a past. */
+  allGroups = new Signal(/** @type {string[]} */ ([]));
   catalogue = new Signal(new Catalogue());
   registerLoaded = false;
 
@@ -118,6 +120,7 @@ export class Fleet {
 
     this.registerLoaded = true;
     this.catalogue.set(catalogue);
+    this.allGroups.set(catalogue.groups);
     this.groups.set(distinctGroups([...this.vehicles.values()].map(({ group }) => group)));
     this.#changed();
   }

@@ -1,16 +1,16 @@
-/** @import { Fleet } from "./fleet.js" */
+/** @import { Signal } from "../core/signal.js" */
 import { address, amend, watchAddress } from "../core/address.js";
 import { element, setChildren } from "../core/dom.js";
 
 /**
- * Ties a drop-down to the fleet's groups and to `group` in the address.
+ * Ties a drop-down to some groups and to `group` in the address.
  * @param {HTMLSelectElement} select
- * @param {Fleet} fleet
+ * @param {Signal<string[]>} known
  */
-export function startGroupSelect(select, fleet) {
+export function startGroupSelect(select, known) {
   function render() {
     const chosen = address.value.params.group;
-    const groups = [...new Set([...fleet.groups.value, ...(chosen ? [chosen] : [])])];
+    const groups = [...new Set([...known.value, ...(chosen ? [chosen] : [])])];
     setChildren(select, [
       element("option", { value: "" }, "All groups"),
       ...groups.map((group) => element("option", { value: group }, group)),
@@ -18,7 +18,7 @@ export function startGroupSelect(select, fleet) {
     if (select.value !== (chosen ?? "")) select.value = chosen ?? "";
     select.hidden = groups.length === 0;
   }
-  fleet.groups.watch(render);
+  known.watch(render);
   watchAddress(({ params }) => params.group, render);
   select.addEventListener("change", () => amend({ group: select.value }));
 }

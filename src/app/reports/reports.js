@@ -1,70 +1,69 @@
-/** @import { Address } from "../core/address.js" */
 /** @import { Answer } from "../core/api.js" */
 /** @import { Report, ReportRow } from "../core/types.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
-import { address, amend, watchAddress } from "../core/address.js";
-import { download, explainFailure, explainStale, get } from "../core/api.js";
-import { byId, setFacts, setPressed, setText } from "../core/dom.js";
-import { count, counted, dotted, duration, distance, sentences } from "../core/format.js";
+import { address, watchAddress } from "../core/address.js";
+import { explainStale, get } from "../core/api.js";
+import { createDaysPicker } from "../core/days-picker.js";
+import { daysInFileName, daysOf, daysOnMap, daysQuery, spellDays } from "../core/days.js";
+import { byId, setFacts, setText } from "../core/dom.js";
+import { downloadButton } from "../core/download-button.js";
+import { count, counted, distance, dotted, duration, sentences } from "../core/format.js";
 import { Poller } from "../core/poll.js";
-import {
-  addDays,
-  addMonths,
-  fromWallTime,
-  isDate,
-  moment,
-  spellDate,
-  today,
-} from "../core/time.js";
+import { moment, today } from "../core/time.js";
 import { startGroupSelect } from "../fleet/group-select.js";
+import { sumByVehicle } from "./by-vehicle.js";
 import { ReportTable } from "./table.js";
 
-/** @typedef {{date?: string, month?: string, group?: string}} ReportQuery */
-
 const REFRESH_SECONDS = 30;
+const FILES = [
+  { label: "XLSX", format: "xlsx" },
+  { label: "CSV", format: "csv" },
+  { label: "By day, XLSX", format: "xlsx", by: "day" },
+  { label: "By day, CSV", format: "csv", by: "day" },
+];
 
-/**
- * @param {Address["params"]} params
- * @returns {ReportQuery}
- */
-function queryOf({ date = "", month = "", group }) {
-  if (isDate(`${month}-01`)) return { month, group };
-  return { date: isDate(date) ? date : today(), group };
-}
-
-/** @param {ReportQuery} query */
-function spellPeriod({ date, month }) {
-  return date
-    ? spellDate(date, { dateStyle: "full" })
-    : spellDate(`${month}-01`, { month: "long", year: "numeric" });
-}
-
-/** @param {ReportQuery} query */
-function periodOnMap({ date, month = "" }) {
-  if (date) return { day: date, from: null, to: null };
-  const [from, to] = [month, addMonths(month, 1)].map((each) =>
-    new Date(fromWallTime(`${each}-01T00:00`)).toISOString(),
-  );
-  return { day: null, from, to };
+function current() {
+  const { params } = address.value;
+  return { days: daysOf(params), group: params.group };
 }
 
 /** @param {ReportRow[]} rows */
 function renderTotals(rows) {
   /** @param {(row: ReportRow) => number} pick */
   const total = (pick) => rows.reduce((sum, row) => sum + pick(row), 0);
-  const driven = rows.filter(({ trips }) => trips > 0).length;
+  const driven = rows.filter(({ distance_m }) => distance_m > 0).length;
   byId("report-totals").hidden = rows.length === 0;
+  const idle = total((row) => row.idle_seconds);
+  const gaps = total((row) => row.gap_m);
+  const carried = total((row) => row.carried_m);
+  const uncounted = [
+    gaps > 0 && `${distance(gaps)} across gaps`,
+    carried > 0 && `${distance(carried)} carried`,
+  ]
+    .filter(Boolean)
+    .join(" and ");
   setFacts(byId("report-totals"), [
-    ["Distance", distance(total((row) => row.distance_m))],
-    ["Driving", duration(total((row) => row.driving_seconds))],
+    [
+      "Distance",
+      distance(total((row) => row.distance_m)),
+      uncounted && `not counting ${uncounted}`,
+    ],
+    [
+      "Driving",
+      duration(total((row) => row.driving_seconds)),
+      idle ? `${duration(idle)} idle` : "",
+    ],
     ["Trips", count(total((row) => row.trips))],
     ["Vehicles driven", `${count(driven)} of ${count(rows.length)}`],
   ]);
 }
 
-/** @param {Answer<Report>} answer */
-function noteOn({ body, staleSeconds }) {
-  const incomplete = body.devices.filter(({ complete }) => !complete).length;
+/**
+ * @param {Answer<Report>} answer
+ * @param {ReportRow[]} vehicles
+ */
+function noteOn({ body, staleSeconds }, vehicles) {
+  const incomplete = vehicles.filter(({ complete }) => !complete).length;
   return sentences(
     explainStale(staleSeconds),
     incomplete > 0 && `History may still be on its way for ${counted(incomplete, "vehicle")}.`,
@@ -72,45 +71,56 @@ function noteOn({ body, staleSeconds }) {
   );
 }
 
+function offerDownloads() {
+  for (const { label, format, by } of FILES) {
+    const describeFile = () => {
+      const { days, group } = current();
+      return {
+        path: "reports/fleet",
+        query: { ...daysQuery(days), group, format, by },
+        fileName: `fleet-${by ? "by-day-" : ""}${daysInFileName(days)}.${format}`,
+      };
+    };
+    byId("report-downloads").append(
+      downloadButton(label, describeFile, byId("report-download-note")),
+    );
+  }
+}
+
 /** @param {Fleet} fleet */
 export function startReports(fleet) {
   const table = new ReportTable();
   const note = byId("report-note");
-  const input = byId("report-date", HTMLInputElement);
-  const current = () => queryOf(address.value.params);
 
   const poller = new Poller(
     async (signal) => {
-      const query = current();
+      const { days, group } = current();
       /** @type {Answer<Report>} */
-      const answer = await get("reports/fleet", query, signal);
+      const answer = await get("reports/fleet", { ...daysQuery(days), group }, signal);
       const { devices, as_of, time_zone } = answer.body;
-      const rows = devices.some(({ fixes }) => fixes > 0) ? devices : [];
+      const vehicles = sumByVehicle(devices);
+      const rows = vehicles.some(({ fixes }) => fixes > 0) ? vehicles : [];
       const asOf = `as of ${moment(Date.parse(as_of))}`;
-      setText(byId("report-period"), dotted(spellPeriod(query), time_zone, asOf));
-      setText(note, noteOn(answer));
+      setText(byId("report-period"), dotted(spellDays(days), time_zone, asOf));
+      setText(note, noteOn(answer, vehicles));
       renderTotals(rows);
-      table.show(rows, periodOnMap(query));
+      table.show(rows, daysOnMap(days));
       byId("report-empty").hidden = rows.length > 0;
       const settled = answer.staleSeconds === null && devices.every(({ complete }) => complete);
-      const running = today().startsWith(query.date ?? query.month ?? "");
+      const running = days.first <= today() && today() <= days.last;
       return settled && !running ? null : Math.max(REFRESH_SECONDS, devices.length / 100);
     },
     (explanation) => setText(note, explanation),
   );
 
   watchAddress(
-    ({ view, params }) => view === "reports" && queryOf(params),
-    (query) => {
+    ({ view }) => view === "reports" && current(),
+    (question) => {
       poller.stop();
-      if (!query) return;
-      setPressed(byId("report-by-day"), Boolean(query.date));
-      setPressed(byId("report-by-month"), Boolean(query.month));
-      input.setAttribute("type", query.date ? "date" : "month");
-      const value = query.date ?? query.month ?? "";
-      if (input.value !== value) input.value = value;
-      setText(byId("report-period"), spellPeriod(query));
+      if (!question) return;
+      setText(byId("report-period"), spellDays(question.days));
       setText(note, "Loading…");
+      setText(byId("report-download-note"), "");
       renderTotals([]);
       table.show([], {});
       byId("report-empty").hidden = true;
@@ -118,34 +128,7 @@ export function startReports(fleet) {
     },
   );
 
-  /** @param {number} by */
-  function step(by) {
-    const { date, month = "" } = current();
-    amend(date ? { date: addDays(date, by) } : { month: addMonths(month, by) });
-  }
-  byId("report-previous").addEventListener("click", () => step(-1));
-  byId("report-next").addEventListener("click", () => step(1));
-  byId("report-by-month").addEventListener("click", () => {
-    const { date, month } = current();
-    amend({ month: month ?? date?.slice(0, 7) });
-  });
-  byId("report-by-day").addEventListener("click", () => {
-    const { month } = current();
-    const date = address.value.params.date ?? today();
-    if (month) amend({ month: null, date: date.startsWith(month) ? date : `${month}-01` });
-  });
-  input.addEventListener("change", () => {
-    if (isDate(input.value)) amend({ date: input.value, month: null });
-    else if (isDate(`${input.value}-01`)) amend({ month: input.value });
-  });
-  startGroupSelect(byId("report-group", HTMLSelectElement), fleet);
-
-  byId("report-download").addEventListener("click", () => {
-    const query = current();
-    download(
-      "reports/fleet",
-      { ...query, format: "csv" },
-      `fleet-${query.date ?? query.month}.csv`,
-    ).catch((error) => setText(note, `The download failed. ${explainFailure(error)}`));
-  });
+  byId("report-toolbar").prepend(...createDaysPicker("Report"));
+  startGroupSelect(byId("report-group", HTMLSelectElement), fleet.allGroups);
+  offerDownloads();
 }

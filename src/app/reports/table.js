@@ -1,55 +1,18 @@
 /** @import { ReportRow } from "../core/types.js" */
+/** @import { Column } from "./columns.js" */
 import { address, amend, linkTo } from "../core/address.js";
 import { byId, element, icon, setChildren, setText } from "../core/dom.js";
-import { compareNames, count, duration, distance } from "../core/format.js";
-
-/**
- * @typedef {object} Column
- * @property {string} key Its name in the address.
- * @property {string} title
- * @property {string} className
- * @property {(row: ReportRow) => string | number} value
- * @property {(row: ReportRow) => string} [text]
- */
+import { compareNames, count } from "../core/format.js";
+import { subjectOf } from "./by-vehicle.js";
+import { COLUMNS, textOf } from "./columns.js";
 
 const PAGE_ROWS = 200;
 const DEFAULT_SORT = "-distance";
-
-/** @type {Column[]} */
-const COLUMNS = [
-  { key: "name", title: "Vehicle", className: "", value: (row) => row.name ?? row.device },
-  { key: "group", title: "Group", className: "wide-only", value: (row) => row.group ?? "" },
-  {
-    key: "distance",
-    title: "Distance",
-    className: "number",
-    value: (row) => row.distance_m,
-    text: (row) => distance(row.distance_m),
-  },
-  {
-    key: "driving",
-    title: "Driving",
-    className: "number",
-    value: (row) => row.driving_seconds,
-    text: (row) => (row.driving_seconds ? duration(row.driving_seconds) : "–"),
-  },
-  { key: "trips", title: "Trips", className: "number wide-only", value: (row) => row.trips },
-  { key: "fixes", title: "Fixes", className: "number wide-only", value: (row) => row.fixes },
-];
 
 function currentSort() {
   const sort = address.value.params.sort ?? DEFAULT_SORT;
   const column = COLUMNS.find(({ key }) => key === sort.replace(/^-/, "")) ?? COLUMNS[0];
   return { column, descending: sort.startsWith("-") };
-}
-
-/**
- * @param {Column} column
- * @param {ReportRow} row
- */
-function textOf(column, row) {
-  const value = column.value(row);
-  return column.text?.(row) ?? (typeof value === "number" ? count(value) : value);
 }
 
 /** The report's rows, sorted as the address says and shown a page at a time. */
@@ -63,6 +26,7 @@ export class ReportTable {
   constructor() {
     for (const column of COLUMNS) {
       const button = element("button", {}, column.title);
+      if (column.hint) button.title = column.hint;
       button.addEventListener("click", () => {
         const sort = currentSort();
         const descending =
@@ -90,9 +54,12 @@ export class ReportTable {
 
   #render() {
     const { column, descending } = currentSort();
+    const columns = COLUMNS.filter(({ optional, value }) => !optional || this.#rows.some(value));
     COLUMNS.forEach((each, index) => {
       const order = descending ? "descending" : "ascending";
-      byId("report-head").children[index].ariaSort = each === column ? order : null;
+      const heading = byId("report-head").children[index];
+      heading.ariaSort = each === column ? order : null;
+      heading.toggleAttribute("hidden", !columns.includes(each));
     });
     const rows = this.#rows.toSorted((a, b) => {
       const [first, second] = (descending ? [b, a] : [a, b]).map(column.value);
@@ -102,7 +69,7 @@ export class ReportTable {
     const page = rows.slice(0, this.#shown);
     setChildren(
       byId("report-rows"),
-      page.map((row) => this.#rowElement(row, longest)),
+      page.map((row) => this.#rowElement(row, columns, longest)),
     );
 
     byId("report-card").hidden = rows.length === 0;
@@ -115,17 +82,18 @@ export class ReportTable {
 
   /**
    * @param {ReportRow} row
+   * @param {Column[]} columns
    * @param {number} longest
    */
-  #rowElement(row, longest) {
-    const href = linkTo({ vehicle: row.device, ...this.#period }, "map");
+  #rowElement(row, columns, longest) {
+    const href = linkTo({ vehicle: subjectOf(row), ...this.#period }, "map");
     const heading = element(
       "th",
       { scope: "row" },
       element("a", { href }, element("bdi", {}, textOf(COLUMNS[0], row))),
       !row.complete && element("span", { class: "incomplete" }, icon("clock"), "incomplete"),
     );
-    const cells = COLUMNS.slice(1).map((column) => {
+    const cells = columns.slice(1).map((column) => {
       const cell = element("td", { class: column.className }, textOf(column, row));
       if (column.key === "distance") {
         cell.classList.add("with-bar");

@@ -5,8 +5,9 @@
 /** @import { LiveMap } from "../map/map.js" */
 /** @import { Period } from "./period.js" */
 /** @import { Playback } from "./playback.js" */
-import { devicePath, download, explainFailure, explainStale, get } from "../core/api.js";
-import { byId, element, icon, setText } from "../core/dom.js";
+import { devicePath, explainStale, get } from "../core/api.js";
+import { byId, setText } from "../core/dom.js";
+import { downloadButton } from "../core/download-button.js";
 import { sentences } from "../core/format.js";
 import { Poller } from "../core/poll.js";
 import { dateOf, now } from "../core/time.js";
@@ -58,14 +59,9 @@ export class VehicleHistory {
       playback.seek(span.start);
     });
     for (const [format, label] of Object.entries(FORMATS)) {
-      const button = element(
-        "button",
-        { "aria-label": `Download ${label}` },
-        icon("download"),
-        label,
+      byId("downloads").append(
+        downloadButton(label, () => this.#file(format), byId("download-note")),
       );
-      button.addEventListener("click", () => this.#download(format));
-      byId("downloads").append(button);
     }
   }
 
@@ -83,6 +79,7 @@ export class VehicleHistory {
 
   close() {
     this.#poller.stop();
+    setText(byId("download-note"), "");
     this.#show(null);
   }
 
@@ -155,17 +152,12 @@ export class VehicleHistory {
   }
 
   /** @param {string} format */
-  async #download(format) {
+  #file(format) {
     const { day, start, end } = this.#period;
-    const name = `${this.#subject}-${day ?? `${dateOf(start)}-to-${dateOf(end - 1)}`}.${format}`;
-    try {
-      await download(
-        `${devicePath(this.#subject)}/route`,
-        { ...periodQuery(this.#period), format },
-        name,
-      );
-    } catch (error) {
-      setText(this.#note, `The download failed. ${explainFailure(error)}`);
-    }
+    return {
+      path: `${devicePath(this.#subject)}/route`,
+      query: { ...periodQuery(this.#period), format },
+      fileName: `${this.#subject}-${day ?? `${dateOf(start)}-to-${dateOf(end - 1)}`}.${format}`,
+    };
   }
 }

@@ -3,7 +3,7 @@
 import { byId, element, icon, setChildren, setFacts, setText } from "../core/dom.js";
 import { edgeNote } from "../core/edges.js";
 import { count, distance, dotted, duration, speed } from "../core/format.js";
-import { clockTime, dateOf, dayAndMonth } from "../core/time.js";
+import { dateOf, spellSpan } from "../core/time.js";
 
 /**
  * @typedef {object} Entry
@@ -53,18 +53,6 @@ function entriesOf({ trips, stops, gaps, carried }) {
 }
 
 /**
- * @param {Span} span
- * @param {boolean} withDate
- */
-function spellSpan({ start, end }, withDate) {
-  const from = withDate ? `${dayAndMonth(start)}, ${clockTime(start)}` : clockTime(start);
-  if (start === end) return from;
-  // Midnight belongs to the day that it ends.
-  if (dateOf(start) !== dateOf(end - 1)) return `${from} – ${dayAndMonth(end)}, ${clockTime(end)}`;
-  return `${from}–${dateOf(start) === dateOf(end) ? clockTime(end) : "24:00"}`;
-}
-
-/**
  * @param {Entry} entry
  * @param {boolean} withDate
  */
@@ -74,7 +62,7 @@ function entryElement({ span, mark, title, name, detail }, withDate) {
     "button",
     { "data-start": span.start, "data-end": span.end },
     mark,
-    element("span", {}, title),
+    element("span", { class: "title" }, title),
     element("span", { class: "muted" }, seconds > 0 && duration(seconds)),
     name && element("bdi", {}, name),
     element("small", {}, dotted(spellSpan(span, withDate), detail)),

@@ -1,0 +1,62 @@
+/** @import { Catalogue } from "../fleet/catalogue.js" */
+/** @import { Fleet } from "../fleet/fleet.js" */
+import { address, amend, watchAddress } from "../core/address.js";
+import { byId, element, setChildren } from "../core/dom.js";
+import { compareNames } from "../core/format.js";
+import { hasRetired } from "../fleet/catalogue.js";
+
+/** A longer drop-down is slow to build and no use to read. */
+const MOST_CHOICES = 2000;
+
+/**
+ * Every vehicle, retired or not, and every tracker that is its own vehicle.
+ * @param {Catalogue} catalogue
+ * @param {Fleet} fleet
+ */
+function choicesOf({ vehicles, trackers }, fleet) {
+  const ofVehicles = [...vehicles.values()].map((record) => ({
+    subject: record.name,
+    label: hasRetired(record) ? `${record.name} (retired)` : record.name,
+    group: record.group ?? fleet.find(record.name)?.group,
+  }));
+  const ofTrackers = [...trackers.values()]
+    .filter(({ vehicle, retired, state }) => !vehicle && !retired && state !== "held")
+    .map(({ device, name, group }) => ({
+      subject: device,
+      label: name ? `${name} (${device})` : device,
+      group,
+    }));
+  return [...ofVehicles, ...ofTrackers];
+}
+
+/**
+ * Ties a drop-down to the chosen group's vehicles and to `vehicle` in the address.
+ * @param {Fleet} fleet
+ */
+export function startVehicleSelect(fleet) {
+  const select = byId("logbook-vehicle", HTMLSelectElement);
+
+  function render() {
+    if (address.value.view !== "logbook") return;
+    const { vehicle: chosen = "", group } = address.value.params;
+    const choices = choicesOf(fleet.catalogue.value, fleet)
+      .filter((choice) => !group || choice.group === group)
+      .sort((a, b) => compareNames(a.label, b.label));
+    const listed = choices.slice(0, MOST_CHOICES);
+    const options = listed.map(({ subject, label }) =>
+      element("option", { value: subject }, label),
+    );
+    if (chosen && !listed.some(({ subject }) => subject === chosen)) {
+      options.unshift(element("option", { value: chosen }, chosen));
+    }
+    if (listed.length < choices.length) {
+      options.push(element("option", { disabled: "" }, "Open any other on the map first"));
+    }
+    setChildren(select, [element("option", { value: "" }, "All vehicles"), ...options]);
+    if (select.value !== chosen) select.value = chosen;
+  }
+
+  fleet.catalogue.watch(render);
+  watchAddress(({ view, params }) => [view, params.vehicle, params.group], render);
+  select.addEventListener("change", () => amend({ vehicle: select.value }));
+}
