@@ -3,6 +3,7 @@
 mod ceiling;
 mod hostile;
 mod load;
+mod logbook;
 mod reads;
 mod scale;
 mod steady;
@@ -14,7 +15,7 @@ mod support;
 use std::fmt;
 
 /// A part's name, whether it runs when none is named, and what it does.
-const PARTS: [(&str, bool, fn()); 11] = [
+const PARTS: [(&str, bool, fn()); 12] = [
     ("storm", false, storm::alone),
     ("peers", true, storm::with_peers),
     ("tenfold", true, scale::tenfold),
@@ -22,6 +23,7 @@ const PARTS: [(&str, bool, fn()); 11] = [
     ("stuck", false, hostile::stuck_clock),
     ("strangers", false, hostile::strangers),
     ("reads", true, reads::run),
+    ("logbook", true, logbook::run),
     ("idle", true, steady::idle),
     ("large", true, || scale::large(&[100])),
     ("billion", false, || scale::large(&[100, 1000])),

@@ -2,6 +2,7 @@
 //! `docs/logbook.md` states the rule.
 
 mod archive;
+mod roads;
 mod tile;
 
 use std::path::PathBuf;
@@ -105,7 +106,7 @@ fn tiles_around(archive: &Archive, zoom: u8, lat: f64, lon: f64, reach_m: f64) -
 fn nearest_road(tiles: &[Nearby]) -> Option<&str> {
     let candidates = tiles.iter().filter_map(|nearby| {
         let reach = (FURTHEST_ROAD_M / nearby.width_m) as f32;
-        nearby.tile.nearest_road(nearby.place, reach)
+        nearby.tile.roads.nearest(nearby.place, reach)
     });
     let nearest = candidates.min_by(|a, b| a.0.total_cmp(&b.0));
     nearest.map(|(_, name)| name)

@@ -6,6 +6,8 @@ use geo_types::{Coord, Geometry, LineString};
 use mvt_reader::Reader;
 use mvt_reader::feature::{Feature, Value};
 
+use super::roads::{Roads, Xy, distance_to_side};
+
 /// Where the two schemas say what a feature is.
 const KIND_KEYS: [&str; 4] = ["highway", "pmap:kind", "kind", "kind_detail"];
 /// A street for pedestrians counts, since vans deliver there.
@@ -30,15 +32,6 @@ const NO_ROAD: [&str; 15] = [
 const SETTLEMENTS: [(&str, f64); 3] = [("city", 100_000.0), ("town", 10_000.0), ("village", 500.0)];
 const MAX_NAME_BYTES: usize = 256;
 
-type Xy = [f32; 2];
-
-struct Road {
-    name: Box<str>,
-    points: Box<[Xy]>,
-    /// The least and the greatest of each axis.
-    bounds: [Xy; 2],
-}
-
 pub(super) struct Town {
     pub name: Box<str>,
     pub population: f64,
@@ -47,7 +40,7 @@ pub(super) struct Town {
 
 #[derive(Default)]
 pub(super) struct Tile {
-    roads: Vec<Road>,
+    pub roads: Roads,
     pub towns: Vec<Town>,
 }
 
@@ -84,15 +77,10 @@ impl Tile {
             _ => &[],
         };
         for line in lines {
-            let points: Box<[_]> = line.coords().map(|point| scaled(*point, extent)).collect();
-            let corner = |pick: fn(f32, f32) -> f32| {
-                [0, 1].map(|axis| points.iter().map(|point| point[axis]).fold(f32::NAN, pick))
-            };
-            self.roads.push(Road {
-                name: name.into(),
-                bounds: [corner(f32::min), corner(f32::max)],
-                points,
-            });
+            self.roads.add(
+                name,
+                line.coords().map(|point| scaled(*point, extent)).collect(),
+            );
         }
     }
 
@@ -116,39 +104,10 @@ impl Tile {
         }
     }
 
-    /// Its distance and its name.
-    pub(super) fn nearest_road(&self, place: Xy, reach: f32) -> Option<(f32, &str)> {
-        let mut nearest = None;
-        let mut reach = reach;
-        for road in &self.roads {
-            let [least, greatest] = road.bounds;
-            let is_near =
-                |axis: usize| (least[axis] - reach..=greatest[axis] + reach).contains(&place[axis]);
-            if !is_near(0) || !is_near(1) {
-                continue;
-            }
-            for side in road.points.windows(2) {
-                let distance = distance_to_side(place, side[0], side[1]);
-                if distance < reach {
-                    reach = distance;
-                    nearest = Some((distance, &*road.name));
-                }
-            }
-        }
-        nearest
-    }
-
     /// The memory that it holds.
     pub(super) fn bytes(&self) -> u32 {
-        let of_road =
-            |road: &Road| size_of::<Road>() + road.name.len() + size_of_val(&*road.points);
         let of_town = |town: &Town| size_of::<Town>() + town.name.len();
-        let parts = self
-            .roads
-            .iter()
-            .map(of_road)
-            .chain(self.towns.iter().map(of_town));
-        parts.sum::<usize>() as u32
+        (self.roads.bytes() + self.towns.iter().map(of_town).sum::<usize>()) as u32
     }
 }
 
@@ -160,15 +119,6 @@ impl Town {
 
 fn scaled(point: Coord<f32>, extent: f32) -> Xy {
     [point.x / extent, point.y / extent]
-}
-
-fn distance_to_side(place: Xy, start: Xy, end: Xy) -> f32 {
-    let dot = |a: Xy, b: Xy| a[0] * b[0] + a[1] * b[1];
-    let side = [0, 1].map(|axis| end[axis] - start[axis]);
-    let own = [0, 1].map(|axis| place[axis] - start[axis]);
-    let along = (dot(own, side) / dot(side, side).max(f32::MIN_POSITIVE)).clamp(0.0, 1.0);
-    let across = [0, 1].map(|axis| own[axis] - along * side[axis]);
-    dot(across, across).sqrt()
 }
 
 fn text<'a>(feature: &'a Feature, key: &str) -> Option<&'a str> {

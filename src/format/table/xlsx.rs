@@ -8,24 +8,35 @@ use super::{Cell, Style, TableWriter};
 
 /// All that a sheet holds below its header.
 const MAX_ROWS: u32 = 1_048_575;
-/// In characters. A time in a narrower column shows as ####.
-const LEAST_TIME_WIDTH: usize = 19;
+/// In characters.
 const MOST_WIDTH: usize = 50;
 const DAY_SECONDS: f64 = 86_400.0;
+/// The default makes a file that is a quarter smaller, and adds a second to a large one.
+const COMPRESSION_LEVEL: u8 = 2;
 
-struct Formats {
-    text: Format,
-    distance: Format,
-    duration: Format,
-    time: Format,
-    date: Format,
+struct Column {
+    /// In characters.
+    width: usize,
+    has_format: bool,
+}
+
+/// A format for a column of such cells, and the width that shows this one. A figure in a narrower
+/// column shows as ####.
+fn looks(cell: &Cell<'_>) -> (&'static str, usize) {
+    match cell {
+        Cell::Text(text) => ("@", text.len()),
+        Cell::Metres(_) => ("0.0", 9),
+        Cell::Seconds(_) => ("[hh]:mm:ss", 10),
+        Cell::Time(_) => ("yyyy-mm-dd hh:mm:ss", 19),
+        Cell::Date(_) => ("yyyy-mm-dd", 10),
+        Cell::Empty | Cell::Count(_) | Cell::Flag(_) => ("General", 0),
+    }
 }
 
 pub(super) struct Writer<'a> {
     style: Style,
     workbook: Workbook,
-    formats: Formats,
-    widths: Vec<usize>,
+    columns: Vec<Column>,
     rows: u32,
     sink: &'a mut (dyn Write + Send),
 }
@@ -41,18 +52,14 @@ impl<'a> Writer<'a> {
         style: Style,
         sink: &'a mut (dyn Write + Send),
     ) -> io::Result<Self> {
-        let format = |pattern: &str| Format::new().set_num_format(pattern);
+        let column = |name: &String| Column {
+            // The filter's button covers the end of a heading.
+            width: name.chars().count() + 2,
+            has_format: false,
+        };
         Ok(Self {
             workbook: begin(title, header, &style).map_err(failed)?,
-            formats: Formats {
-                text: format("@"),
-                distance: format("0.0"),
-                duration: format("[hh]:mm:ss"),
-                time: format("yyyy-mm-dd hh:mm:ss"),
-                date: format("yyyy-mm-dd"),
-            },
-            // The filter's button covers the end of a heading.
-            widths: header.iter().map(|name| name.chars().count() + 2).collect(),
+            columns: header.iter().map(column).collect(),
             rows: 0,
             style,
             sink,
@@ -61,37 +68,34 @@ impl<'a> Writer<'a> {
 
     fn write_row(&mut self, cells: &[Cell<'_>]) -> Result<(), XlsxError> {
         let sheet = self.workbook.worksheet_from_index(0)?;
-        let formats = &self.formats;
         let row = self.rows;
-        for ((column, cell), width) in (0..).zip(cells).zip(&mut self.widths) {
+        let placed = (0..).zip(cells).zip(&mut self.columns);
+        for ((index, cell), column) in placed.filter(|((_, cell), _)| !matches!(cell, Cell::Empty))
+        {
+            let (pattern, width) = looks(cell);
+            column.width = column.width.max(width);
+            // A cell takes its column's format, which is far quicker than being given one.
+            if !std::mem::replace(&mut column.has_format, true) {
+                sheet.set_column_format(index, &Format::new().set_num_format(pattern))?;
+            }
             match *cell {
                 Cell::Empty => continue,
-                Cell::Text(text) => {
-                    *width = text.len().max(*width);
-                    sheet.write_string_with_format(row, column, text, &formats.text)
-                }
-                Cell::Count(count) => sheet.write_number(row, column, count as f64),
+                Cell::Text(text) => sheet.write_string(row, index, text),
+                Cell::Count(count) => sheet.write_number(row, index, count as f64),
                 Cell::Metres(metres) => {
-                    let distance = self.style.units.distance(metres as f64);
-                    sheet.write_number_with_format(row, column, distance, &formats.distance)
+                    sheet.write_number(row, index, self.style.units.distance(metres as f64))
                 }
                 Cell::Seconds(seconds) => {
-                    *width = LEAST_TIME_WIDTH.div_ceil(2).max(*width);
-                    let days = seconds as f64 / DAY_SECONDS;
-                    sheet.write_number_with_format(row, column, days, &formats.duration)
+                    sheet.write_number(row, index, seconds as f64 / DAY_SECONDS)
                 }
                 Cell::Time(time) => {
-                    *width = LEAST_TIME_WIDTH.max(*width);
                     // A spreadsheet rounds a fraction, and would show another second than the CSV does.
                     let whole_second = time.plus(-time.get().rem_euclid(1000));
                     let local = self.style.zone.to_datetime(whole_second.timestamp());
-                    sheet.write_datetime_with_format(row, column, local, &formats.time)
+                    sheet.write_datetime(row, index, local)
                 }
-                Cell::Date(date) => {
-                    *width = LEAST_TIME_WIDTH.div_ceil(2).max(*width);
-                    sheet.write_datetime_with_format(row, column, date, &formats.date)
-                }
-                Cell::Flag(flag) => sheet.write_boolean(row, column, flag),
+                Cell::Date(date) => sheet.write_datetime(row, index, date),
+                Cell::Flag(flag) => sheet.write_boolean(row, index, flag),
             }?;
         }
         Ok(())
@@ -99,10 +103,10 @@ impl<'a> Writer<'a> {
 
     fn lay_out(&mut self, notes: &[String]) -> Result<(), XlsxError> {
         let sheet = self.workbook.worksheet_from_index(0)?;
-        for (column, width) in (0..).zip(&self.widths) {
-            sheet.set_column_width(column, (width + 2).min(MOST_WIDTH) as f64)?;
+        for (index, column) in (0..).zip(&self.columns) {
+            sheet.set_column_width(index, (column.width + 2).min(MOST_WIDTH) as f64)?;
         }
-        sheet.autofilter(0, 0, self.rows, self.widths.len() as u16 - 1)?;
+        sheet.autofilter(0, 0, self.rows, self.columns.len() as u16 - 1)?;
         if !notes.is_empty() {
             let about = self.workbook.add_worksheet().set_name("About")?;
             for (row, note) in (0..).zip(notes) {
@@ -115,6 +119,7 @@ impl<'a> Writer<'a> {
 
 fn begin(title: &str, header: &[String], style: &Style) -> Result<Workbook, XlsxError> {
     let mut workbook = Workbook::new();
+    workbook.set_zip_compression_level(COMPRESSION_LEVEL);
     workbook.set_tempdir(&style.spool_folder)?;
     let sheet = workbook.add_worksheet_with_constant_memory()?;
     sheet.set_name(title)?.set_freeze_panes(1, 0)?;
