@@ -91,11 +91,11 @@ async fn list(context: &Context) -> Result<()> {
         .json("/api/v1/sensors")
         .await?;
     let columns = [
-        "name", "from", "signed", "scale", "unit", "offset", "bits", "model",
+        "name", "from", "signed", "scale", "unit", "model", "offset", "bits",
     ];
     context.report(&listed, |listed| {
         let own = table(items(&listed["sensors"]), &columns);
-        let standard = table(items(&listed["standard"]), &columns[..5]);
+        let standard = table(items(&listed["standard"]), &columns[..6]);
         format!("Set here\n{own}\n\nWith no setting up\n{standard}")
     })
 }

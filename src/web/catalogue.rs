@@ -59,7 +59,7 @@ pub(super) async fn sensors(context: SharedContext) -> Json<Sensors> {
     let all = &context.services().fleet.catalogue.current().sensors;
     Json(Sensors {
         sensors: all.own().map(|sensor| sensor.view()).collect(),
-        standard: all.standard(None).map(|sensor| sensor.view()).collect(),
+        standard: all.all_standard().map(|sensor| sensor.view()).collect(),
     })
 }
 

@@ -79,6 +79,7 @@
  *
  * @typedef {object} LogbookRow
  * @property {string} vehicle
+ * @property {boolean} assigned
  * @property {string} device
  * @property {string | null} driver
  * @property {string} start

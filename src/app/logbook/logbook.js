@@ -70,7 +70,7 @@ function offerDownloads() {
 
 /** @param {Fleet} fleet */
 export function startLogbook(fleet) {
-  const table = new LogbookTable(fleet);
+  const table = new LogbookTable();
   let loading = new AbortController();
   /** @type {{question: string, asOf: number} | null} */
   let shown = null;

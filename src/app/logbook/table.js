@@ -1,6 +1,4 @@
 /** @import { LogbookRow } from "../core/types.js" */
-/** @import { Catalogue } from "../fleet/catalogue.js" */
-/** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { Book } from "./book.js" */
 import { linkTo } from "../core/address.js";
 import { byId, element, icon, setText } from "../core/dom.js";
@@ -10,26 +8,17 @@ import { spellSpan } from "../core/time.js";
 
 const PAGE_ROWS = 200;
 
-/**
- * @param {LogbookRow} row
- * @param {Catalogue} catalogue
- */
-function linkToTrip({ vehicle, device, start, end }, catalogue) {
-  // For a tracker in no vehicle, `vehicle` is a name that another may share.
-  const isAssigned = catalogue.carried(vehicle, device, Date.parse(start));
+/** @param {LogbookRow} row */
+function linkToTrip({ vehicle, assigned, device, start, end }) {
   // A range leaves out its end, where the trip's last fix is.
   const to = new Date(Date.parse(end) + 1).toISOString();
-  return linkTo(
-    { vehicle: isAssigned ? vehicle : device, day: null, from: start, to, at: null },
-    "map",
-  );
+  // For a tracker in no vehicle, `vehicle` is a name that another may share.
+  const subject = assigned ? vehicle : device;
+  return linkTo({ vehicle: subject, day: null, from: start, to, at: null }, "map");
 }
 
-/**
- * @param {LogbookRow} row
- * @param {Catalogue} catalogue
- */
-function rowElement(row, catalogue) {
+/** @param {LogbookRow} row */
+function rowElement(row) {
   /** @type {(name: string, text: string | null) => Element} */
   const words = (name, text) => element("td", { class: name }, text && element("bdi", {}, text));
   /** @type {(name: string, text: string) => Element} */
@@ -39,7 +28,7 @@ function rowElement(row, catalogue) {
   const heading = element(
     "th",
     { scope: "row", class: "when" },
-    element("a", { href: linkToTrip(row, catalogue), title: "Show on the map" }, when),
+    element("a", { href: linkToTrip(row), title: "Show on the map" }, when),
     edges && element("small", {}, edges),
     !row.complete && element("span", { class: "incomplete" }, icon("clock"), "incomplete"),
   );
@@ -65,11 +54,8 @@ export class LogbookTable {
   /** @type {HTMLAnchorElement | null} */
   #opened = null;
   #body = byId("logbook-rows");
-  #fleet;
 
-  /** @param {Fleet} fleet */
-  constructor(fleet) {
-    this.#fleet = fleet;
+  constructor() {
     byId("logbook-more").addEventListener("click", () => this.#addPage());
     this.#body.addEventListener("click", ({ target }) => {
       if (!(target instanceof Element)) return;
@@ -95,7 +81,7 @@ export class LogbookTable {
   #addPage() {
     const { rows = [], rowCount = 0 } = this.#book ?? {};
     const next = rows.slice(this.#body.children.length).slice(0, PAGE_ROWS);
-    this.#body.append(...next.map((row) => rowElement(row, this.#fleet.catalogue.value)));
+    this.#body.append(...next.map(rowElement));
 
     const shown = this.#body.children.length;
     const progress = `${count(shown)} of ${count(rowCount)} shown`;

@@ -111,8 +111,15 @@ impl Sensors {
         self.0.values()
     }
 
+    /// Those for any model, and then those for one family alone.
+    pub(crate) fn all_standard(&self) -> impl Iterator<Item = Sensor> {
+        let of_family = self.standard(Some(standard_sensors::FMB640));
+        self.standard(None)
+            .chain(of_family.filter(|sensor| sensor.model.is_some()))
+    }
+
     /// Those that need no setting up, and whose names the depot has not taken.
-    pub(crate) fn standard(&self, model: Option<&str>) -> impl Iterator<Item = Sensor> {
+    fn standard(&self, model: Option<&str>) -> impl Iterator<Item = Sensor> {
         standard_sensors::of(model).filter(move |sensor| self.find(&sensor.name, model).is_none())
     }
 

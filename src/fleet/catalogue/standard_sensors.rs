@@ -35,6 +35,7 @@ const STANDARD: [(&str, &str, f64, &str, Models); 22] = [
     ("engine_hours", "io102", 1.0 / 60.0, "h", Models::Others),
     ("engine_speed", "rpm", 1.0, "rpm", Models::All),
 ];
+pub(super) const FMB640: &str = "FMB640";
 const SIGNED: [&str; 5] = ["io72", "io73", "io74", "io75", "io201"];
 /// What a Dallas probe reads when it is not ready, misread or not connected, in tenths of a degree.
 const DALLAS_ERRORS: [f64; 5] = [850.0, 2000.0, 3000.0, 4000.0, 5000.0];
@@ -56,7 +57,7 @@ pub(super) fn of(model: Option<&str>) -> impl Iterator<Item = Sensor> + use<> {
     STANDARD
         .into_iter()
         .filter(move |(.., models)| [Models::All, family].contains(models))
-        .map(|(name, from, scale, unit, _)| Sensor {
+        .map(|(name, from, scale, unit, models)| Sensor {
             name: name.to_owned(),
             from: from.to_owned(),
             signed: SIGNED.contains(&from),
@@ -64,7 +65,7 @@ pub(super) fn of(model: Option<&str>) -> impl Iterator<Item = Sensor> + use<> {
             scale,
             offset: 0.0,
             unit: (!unit.is_empty()).then(|| unit.to_owned()),
-            model: None,
+            model: (models == Models::Fmb640).then(|| FMB640.to_owned()),
         })
 }
 

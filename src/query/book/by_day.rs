@@ -34,6 +34,7 @@ pub(super) const LAYOUT: Layout = Layout {
 #[derive(Serialize, ToSchema)]
 pub(crate) struct DayRow<'a> {
     vehicle: &'a str,
+    assigned: bool,
     #[schema(value_type = String)]
     date: Date,
     /// The tracker that it had last on that day.
@@ -83,6 +84,7 @@ pub(super) fn write(
     for (date, (entry, totals, complete)) in days {
         let row = DayRow {
             vehicle: entry.vehicle_name(),
+            assigned: entry.stint.vehicle.is_some(),
             date,
             device: &entry.stint.device,
             group: entry.group.as_deref(),

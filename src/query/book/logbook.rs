@@ -33,6 +33,8 @@ pub(super) const LAYOUT: Layout = Layout {
 #[derive(Serialize, ToSchema)]
 pub(crate) struct LogbookRow<'a> {
     vehicle: &'a str,
+    /// False for a tracker that was in no vehicle, and so is its own.
+    assigned: bool,
     device: &'a str,
     group: Option<&'a str>,
     /// The name of the driver's key, or else the key.
@@ -110,6 +112,7 @@ fn write_row(
     let name_of = |place: Waypoint| book.queries.places.name(place.lat, place.lon);
     let row = LogbookRow {
         vehicle: entry.vehicle_name(),
+        assigned: entry.stint.vehicle.is_some(),
         device: &entry.stint.device,
         group: entry.group.as_deref(),
         driver: trip
