@@ -32,7 +32,7 @@ pub(crate) enum DateOrder {
     Mdy,
 }
 
-pub(super) struct Dates {
+pub(crate) struct Dates {
     pub zone: Option<TimeZone>,
     /// From the option, or from an earlier date in the file that could be read only one way.
     pub order: Option<DateOrder>,
@@ -74,6 +74,26 @@ impl Dates {
             (Some(Written::Date(_)), _) => Err(unreadable("has no time of day")),
             (None, _) => Err(unreadable("is not a date and time")),
         }
+    }
+
+    /// For a sheet's cell, which may leave out the time of day. A date alone stays a date.
+    pub(crate) fn read_cell(&mut self, text: &str) -> Result<Written, String> {
+        let is_bare = !text.contains(':');
+        let read = match time::parse(text) {
+            Some(Written::Date(date)) => Ok(Written::Date(date)),
+            _ if is_bare => match self.date(text) {
+                Ok(Some(date)) => Ok(Written::Date(date)),
+                Ok(None) => {
+                    return Err(format!(
+                        "{} is not a date, such as 2026-03-01",
+                        quoted(text)
+                    ));
+                }
+                Err(problem) => Err(problem),
+            },
+            _ => self.read(text).map(Written::Instant),
+        };
+        read.map_err(|(Problem::Row(_, message) | Problem::NeedsOption(message))| message)
     }
 
     /// Rewrites the likes of `1/3/2026 8:05 PM` and `1 Mar 2026 20:05:00 UTC` as RFC 3339.

@@ -19,7 +19,7 @@ mod text_format;
 mod units;
 
 pub(crate) use collector::Notes;
-pub(crate) use dates::DateOrder;
+pub(crate) use dates::{DateOrder, Dates};
 use input::text;
 pub(crate) use input::{read, read_again};
 pub(crate) use options::{InputFormat, ReadOptions};

@@ -139,8 +139,9 @@ fn a_mistake_is_named_and_changes_nothing() {
             "New,7,2026-03-01,2026-03-09\nOther,7,2026-03-05,",
             "line 2: the assignment overlaps",
         ),
-        ("New,7,01/03/2026,", "year first"),
-        ("New,7,46082,", "year first"),
+        ("New,7,01/03/2026,", "--date-order"),
+        ("New,7,46082,", "not a date"),
+        ("New,7,,\nTotal,,,", "totals"),
         ("New,3.56307E+14,,", "rounded"),
         (",7,,", "no name"),
     ] {
@@ -150,6 +151,13 @@ fn a_mistake_is_named_and_changes_nothing() {
     }
     assert_eq!(depot.json("vehicles list"), before);
 
+    depot.write(
+        "dates.csv",
+        "vehicle;tracker;from;to\nBus;1;2 Mar 2026;01.04.2026 08:30\n",
+    );
+    depot.run("vehicles import dates.csv --date-order dmy");
+    let assignment = depot.json("vehicles list")["vehicles"][0]["assignments"][0].take();
+    assert_eq!(assignment["to"], "2026-04-01T08:30:00Z");
     depot.run("vehicles unassign Bus --from beginning");
     depot.run("vehicles remove Bus");
     assert_eq!(

@@ -12,6 +12,7 @@ use super::destination::Destination;
 use super::{Context, Usage, terminal};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::{VehicleChange, VehicleView};
+use crate::format::DateOrder;
 use crate::format::table::TableFormat;
 use crate::ops::vehicles::{EditVehicle, ImportVehicles, VehicleEdit};
 use crate::web::params::{Side, bound};
@@ -83,6 +84,9 @@ pub(super) enum Vehicles {
         /// Only check the file, and say what would change
         #[arg(long)]
         dry_run: bool,
+        /// How to read a date such as 01/02/2026
+        #[arg(long)]
+        date_order: Option<DateOrder>,
     },
     /// Write out the vehicles as `import` reads them, with a row for each assignment
     Export {
@@ -122,7 +126,11 @@ impl Vehicles {
         };
         let (name, edits) = match self {
             Self::List => return list(context).await,
-            Self::Import { file, dry_run } => return import(context, file, dry_run).await,
+            Self::Import {
+                file,
+                dry_run,
+                date_order,
+            } => return import(context, file, date_order, dry_run).await,
             Self::Export { output, format } => {
                 return export(context, Destination::new(output), format).await;
             }
@@ -225,9 +233,14 @@ async fn list(context: &Context) -> Result<()> {
     })
 }
 
-async fn import(context: &Context, file: PathBuf, dry_run: bool) -> Result<()> {
+async fn import(
+    context: &Context,
+    file: PathBuf,
+    order: Option<DateOrder>,
+    dry_run: bool,
+) -> Result<()> {
     let in_file = || file.display().to_string();
-    let rows = sheet::read(&file, &context.config.zone()).with_context(in_file)?;
+    let rows = sheet::read(&file, &context.config.zone(), order).with_context(in_file)?;
     let mut connection = context.connect_creating().await?;
     let saving = connection.perform("saving", ImportVehicles { rows, dry_run });
     let outcome = saving.await.with_context(in_file)?;

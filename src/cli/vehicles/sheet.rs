@@ -3,20 +3,20 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::cli::terminal;
-use crate::fix::Millis;
-use crate::fix::time::{self, Written};
+use crate::fix::time::Written;
+use crate::fix::{Millis, TimeRange};
 use crate::fleet::{VEHICLE_COLUMNS, VehicleChange, VehicleView};
 use crate::format::sheet::{self, Row, Sheet};
 use crate::format::table::{self, Cell, Style, TableFormat};
-use crate::format::{Units, csv};
+use crate::format::{DateOrder, Dates, Units, csv};
 use crate::ops::vehicles::VehicleRow;
-use crate::web::params::{Side, bound};
+use crate::web::params::Side;
 
 /// The names that `VEHICLE_COLUMNS` go by, normalised, the most telling first.
 const COLUMNS: [&[&str]; 6] = [
@@ -35,8 +35,16 @@ const COLUMNS: [&[&str]; 6] = [
     &["retired", "retiredon"],
 ];
 
-pub(super) fn read(path: &Path, zone: &TimeZone) -> Result<Vec<VehicleRow>> {
+pub(super) fn read(
+    path: &Path,
+    zone: &TimeZone,
+    order: Option<DateOrder>,
+) -> Result<Vec<VehicleRow>> {
     let sheet = sheet::read(path, COLUMNS)?;
+    let mut dates = Dates {
+        zone: Some(zone.clone()),
+        order,
+    };
     let mut names = BTreeSet::new();
     for (_, name) in &sheet.other_columns {
         ensure!(names.insert(name), "two columns are named {name:?}");
@@ -45,7 +53,7 @@ pub(super) fn read(path: &Path, zone: &TimeZone) -> Result<Vec<VehicleRow>> {
     let mut rows_by_name = HashMap::<String, Vec<usize>>::new();
     for cells in &sheet.rows {
         let at_its_place = |problem: anyhow::Error| anyhow!("{}: {problem}", cells.place);
-        let row = read_row(&sheet, cells, zone).map_err(at_its_place)?;
+        let row = read_row(&sheet, cells, &mut dates, zone).map_err(at_its_place)?;
         let namesakes = rows_by_name.entry(row.name.clone()).or_default();
         // Comparing with the last few is enough for a mistake, and keeps a long run of them cheap.
         for earlier in namesakes.iter().rev().take(100) {
@@ -54,10 +62,24 @@ pub(super) fn read(path: &Path, zone: &TimeZone) -> Result<Vec<VehicleRow>> {
         namesakes.push(rows.len());
         rows.push(row);
     }
+    if let Some(last) = rows.last() {
+        let is_total = ["total", "totals", "sum"].contains(&&*csv::normalise(&last.name));
+        ensure!(
+            !is_total,
+            "{}: {:?} looks like a row of totals, and no vehicle: delete it",
+            last.place,
+            last.name
+        );
+    }
     Ok(rows)
 }
 
-fn read_row(sheet: &Sheet<6>, cells: &Row, zone: &TimeZone) -> Result<VehicleRow> {
+fn read_row(
+    sheet: &Sheet<6>,
+    cells: &Row,
+    dates: &mut Dates,
+    zone: &TimeZone,
+) -> Result<VehicleRow> {
     let [name, group, tracker, from, to, retired] = sheet.columns.map(|column| cells.get(column));
     let field = |(column, name): &(usize, String)| {
         Some((name.clone(), cells.get(Some(*column))?.to_owned()))
@@ -81,29 +103,29 @@ fn read_row(sheet: &Sheet<6>, cells: &Row, zone: &TimeZone) -> Result<VehicleRow
         },
         tracker: tracker.map(str::to_owned),
         from: from
-            .map(|text| read_time(text, Side::From, zone))
+            .map(|text| read_time(text, Side::From, dates, zone))
             .transpose()?,
-        to: to.map(|text| read_time(text, Side::To, zone)).transpose()?,
-        retired: retired.map(read_date).transpose()?,
+        to: to
+            .map(|text| read_time(text, Side::To, dates, zone))
+            .transpose()?,
+        retired: retired
+            .map(|text| read_date(text, dates, zone))
+            .transpose()?,
     })
 }
 
-/// Takes neither how long ago nor a bare number, which in a sheet is a date that has lost its format.
-fn read_time(text: &str, side: Side, zone: &TimeZone) -> Result<Millis> {
-    let is_written_out = text.parse::<f64>().is_err() && time::parse(text).is_some();
-    match bound(text, side, zone, zone) {
-        Ok(time) if is_written_out => Ok(time),
-        _ => bail!(
-            "{text:?} is not a date or a time: write it year first, as 2026-03-01 or 2026-03-01 08:00"
-        ),
+/// As an end, a date includes its day.
+fn read_time(text: &str, side: Side, dates: &mut Dates, zone: &TimeZone) -> Result<Millis> {
+    match dates.read_cell(text).map_err(Error::msg)? {
+        Written::Instant(time) => Ok(time),
+        Written::Date(date) if side == Side::To => Ok(TimeRange::of_dates(date, date, zone).to),
+        Written::Date(date) => Ok(Millis::start_of(date, zone)),
+        Written::Local(_) => unreachable!("a local time is read in the zone"),
     }
 }
 
-fn read_date(text: &str) -> Result<Date> {
-    match time::parse(text) {
-        Some(Written::Date(date)) => Ok(date),
-        _ => bail!("{text:?} is not a date: write it year first, as 2026-03-01"),
-    }
+fn read_date(text: &str, dates: &mut Dates, zone: &TimeZone) -> Result<Date> {
+    Ok(read_time(text, Side::From, dates, zone)?.date_in(zone))
 }
 
 fn check_is_another_assignment(row: &VehicleRow, earlier: &VehicleRow) -> Result<()> {
