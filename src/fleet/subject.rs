@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Fleet, RegisterError, Stint, Vehicle};
+use super::{Catalogue, Fleet, RegisterError, Stint};
 use crate::fix::{Millis, TimeRange, check_device_id};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Subject {
     /// It may have left the register, and still have a history.
     Tracker(Arc<str>),
-    Vehicle(Arc<Vehicle>),
+    Vehicle {
+        name: String,
+        /// Of all time, in order.
+        stints: Vec<Stint>,
+    },
 }
 
 impl Subject {
@@ -21,47 +25,81 @@ impl Subject {
                 range,
                 vehicle: None,
             }],
-            Self::Vehicle(vehicle) => vehicle.stints(range).collect(),
+            Self::Vehicle { stints, .. } => stints
+                .iter()
+                .filter_map(|stint| stint.within(range))
+                .collect(),
         }
     }
 
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Tracker(id) => id,
-            Self::Vehicle(vehicle) => &vehicle.name,
+            Self::Vehicle { name, .. } => name,
         }
     }
 }
 
 impl Fleet {
-    /// An id wins over a vehicle's name, and that over a device's once the vehicle has had a tracker.
+    /// An id wins over any name. A device with a vehicle's name was that vehicle until its first assignment.
     pub(crate) fn subject(&self, name: &str) -> Result<Subject, RegisterError> {
-        let vehicle = self.catalogue.current().vehicles.get(name).cloned();
-        match (self.register.resolve(name), vehicle) {
-            (Ok(id), _) if *id == *name => Ok(Subject::Tracker(id)),
-            (Ok(id), Some(vehicle)) if !vehicle.has_had_a_tracker() => Ok(Subject::Tracker(id)),
-            (_, Some(vehicle)) => Ok(Subject::Vehicle(vehicle)),
-            (Err(RegisterError::Unknown(id)), None) if check_device_id(&id).is_ok() => {
-                Ok(Subject::Tracker(id.into()))
+        let catalogue = self.catalogue.current();
+        let device = self.present_or_former_device(name, &catalogue);
+        let Some(vehicle) = catalogue.vehicles.get(name) else {
+            return match device {
+                Err(RegisterError::Unknown(id)) if check_device_id(&id).is_ok() => {
+                    Ok(Subject::Tracker(id.into()))
+                }
+                device => device.map(Subject::Tracker),
+            };
+        };
+        let mut stints: Vec<_> = vehicle.stints(TimeRange::ALL).collect();
+        match (device, stints.first()) {
+            (Ok(id), first) if *id == *name || first.is_none() => return Ok(Subject::Tracker(id)),
+            (Ok(namesake), Some(first)) => {
+                let before = TimeRange {
+                    from: Millis::MIN,
+                    to: first.range.from,
+                };
+                let earlier = catalogue.vehicles.stints_of(&namesake, before).into_iter();
+                stints.splice(..0, earlier.filter(|stint| stint.vehicle.is_none()));
             }
-            (resolved, None) => resolved.map(Subject::Tracker),
+            _ => {}
+        }
+        let name = name.to_owned();
+        Ok(Subject::Vehicle { name, stints })
+    }
+
+    fn present_or_former_device(
+        &self,
+        name: &str,
+        catalogue: &Catalogue,
+    ) -> Result<Arc<str>, RegisterError> {
+        let resolved = self.register.resolve(name);
+        if !matches!(resolved, Err(RegisterError::Unknown(_))) {
+            return resolved;
+        }
+        let mut former = catalogue.former_devices.known_as(name);
+        // One that is back has the name that it has now.
+        former.retain(|id| !self.register.is_approved(id));
+        match &former[..] {
+            [] => resolved,
+            [id] => Ok(id.clone()),
+            namesakes => Err(RegisterError::Ambiguous(name.to_owned(), namesakes.len())),
         }
     }
 
     /// A device in the register: by its id, its name, or that of the vehicle which has it now.
     pub(crate) fn tracker(&self, name: &str) -> Result<Arc<str>, RegisterError> {
-        let id: Arc<str> = match self.subject(name)? {
-            Subject::Tracker(id) => id,
-            Subject::Vehicle(vehicle) => {
-                let tracker = vehicle.tracker_at(Millis::now());
-                tracker
-                    .ok_or_else(|| RegisterError::NoTracker(name.to_owned()))?
-                    .into()
+        let now = Millis::now();
+        let mut stints = self.subject(name)?.stints(TimeRange::ALL).into_iter();
+        match stints.find(|stint| stint.range.contains(now)) {
+            Some(stint) if self.register.knows(&stint.device) => Ok(stint.device),
+            Some(stint) if stint.vehicle.is_some() => {
+                Err(RegisterError::Unknown(stint.device.to_string()))
             }
-        };
-        match self.register.knows(&id) {
-            true => Ok(id),
-            false => Err(RegisterError::Unknown(id.to_string())),
+            Some(_) => Err(RegisterError::Unknown(name.to_owned())),
+            None => Err(RegisterError::NoTracker(name.to_owned())),
         }
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operation, Reporter, Result, Services, held, lanes, letters, removal};
 use crate::fix::TimeRange;
-use crate::fleet::{RegisterError, Stint};
+use crate::fleet::{RegisterError, Stint, Subject};
 use crate::store::{Removal, Selection};
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +43,9 @@ impl Operation for Erase {
                 lanes::drain_even_if_paused(services, reporter)?;
             }
             erased.count(services, &stint)?;
-            if erased.fixes + erased.dead_letters == 0 && !is_known(services, &stint) {
+            let is_vehicle = matches!(subject, Subject::Vehicle { .. });
+            if erased.fixes + erased.dead_letters == 0 && !is_vehicle && !is_known(services, &stint)
+            {
                 return Err(RegisterError::Unknown(self.device).into());
             }
             if !self.dry_run {
@@ -76,5 +78,5 @@ impl Erased {
 fn is_known(services: &Services, stint: &Stint) -> bool {
     let tombstones = services.store.tombstones().current();
     let was_removed_before = !tombstones.of(Some(&stint.device)).is_empty();
-    stint.vehicle.is_some() || was_removed_before || services.fleet.register.knows(&stint.device)
+    was_removed_before || services.fleet.register.knows(&stint.device)
 }

@@ -194,8 +194,14 @@ impl Operation for ListGroups {
             .fleet
             .register
             .walk(|device| groups.extend(device.profile.group.clone()));
-        let vehicles = &services.fleet.catalogue.current().vehicles;
-        groups.extend(vehicles.iter().filter_map(|vehicle| vehicle.group.clone()));
+        let catalogue = services.fleet.catalogue.current();
+        groups.extend(catalogue.former_devices.groups().cloned());
+        groups.extend(
+            catalogue
+                .vehicles
+                .iter()
+                .filter_map(|vehicle| vehicle.group.clone()),
+        );
         Ok(groups)
     }
 }

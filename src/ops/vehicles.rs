@@ -144,7 +144,9 @@ impl<'a> Editor<'a> {
     }
 
     fn check_is_no_id(&self, name: &str) -> Checked {
-        match self.services.fleet.register.knows(name) {
+        let tombstones = self.services.store.tombstones().current();
+        let was_removed = !tombstones.of(Some(name)).is_empty();
+        match was_removed || self.services.fleet.register.knows(name) {
             true => Err(format!(
                 "{name:?} is a tracker's id, so it cannot also name a vehicle"
             )),
@@ -194,9 +196,14 @@ impl<'a> Editor<'a> {
         if let Some(tracker) = &row.tracker {
             let tracker = self.id_of(tracker)?;
             let carrier = self.vehicles.carrying(&tracker, Millis::now());
-            // A plain list of vehicles and their trackers says nothing new of one that is right already.
-            let is_known = carrier.is_some_and(|vehicle| vehicle.name == name);
-            if !is_known || row.from.is_some() || row.to.is_some() {
+            let has_it_now = carrier.is_some_and(|vehicle| vehicle.name == name);
+            let has_this_start = self
+                .vehicles
+                .end_of(&name, &tracker, range_of(row).from)
+                .is_some();
+            // An empty cell changes nothing, so it neither moves a start nor takes an end away.
+            let is_known = has_this_start || (has_it_now && row.from.is_none());
+            if !is_known || row.to.is_some() {
                 let advice = if row.from.is_none() {
                     ", or give this row a `from`"
                 } else {
@@ -218,7 +225,11 @@ impl<'a> Editor<'a> {
             return Ok(());
         };
         let tracker = self.id_of(tracker)?;
-        match self.vehicles.has(&row.name, &tracker, range_of(row)) {
+        match self
+            .vehicles
+            .end_of(&row.name, &tracker, range_of(row).from)
+            == Some(to)
+        {
             true => Ok(()),
             false => Err(format!(
                 "the assignment overlaps another: a row assigns {:?} or the tracker {tracker:?} again before {to}",

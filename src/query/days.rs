@@ -13,7 +13,7 @@ use crate::derive::{DayRecord, DayTotals};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::Stint;
 use crate::report::{JourneyBuilder, Silence, Totals, Waypoint};
-use crate::store::{Result, Selection, Side, Snapshot};
+use crate::store::{Direction, Result, Selection, Snapshot};
 
 const DATES_AT_A_TIME: usize = 32;
 
@@ -49,7 +49,7 @@ impl From<Totals> for Figures {
 }
 
 /// Something that was read, and whether no damage or want of time kept any fix from it.
-pub(super) struct Read<T> {
+pub(super) struct Fetched<T> {
     pub value: T,
     pub is_whole: bool,
 }
@@ -72,7 +72,7 @@ impl Queries {
         &self,
         stint: &Stint,
         day: TimeRange,
-    ) -> Result<Option<Read<DayRecord>>> {
+    ) -> Result<Option<Fetched<DayRecord>>> {
         let Some(part) = stint.range.overlap(day).filter(|part| *part != day) else {
             return Ok(None);
         };
@@ -81,7 +81,7 @@ impl Queries {
         self.store.read(|snapshot| {
             let mut builder = JourneyBuilder::for_part_of(rules, day, part);
             trips::fold(snapshot, &selection, &mut builder)?;
-            Ok(Some(Read {
+            Ok(Some(Fetched {
                 value: builder.finish().into(),
                 is_whole: snapshot.is_whole(&selection),
             }))
@@ -93,13 +93,13 @@ impl Queries {
         &self,
         device: &str,
         date: Date,
-    ) -> Result<Read<Option<Waypoint>>> {
+    ) -> Result<Fetched<Option<Waypoint>>> {
         let zone = &self.settings.zone;
         let rules = self.settings.rules;
         let mut end = Millis::start_of(date, zone);
         let mut last = None;
         let search = |snapshot: &Snapshot, end| {
-            snapshot.nearest_fix(device, Side::Before, end, |fix| rules.trusts(fix))
+            snapshot.nearest_fix(device, Direction::Before, end, |fix| rules.trusts(fix))
         };
         // The rules may have dropped all the positions of the day that is found.
         while last.is_none()
@@ -114,7 +114,7 @@ impl Queries {
             from: last.map_or(Millis::MIN, |_| end),
             to: Millis::start_of(date, zone),
         };
-        Ok(Read {
+        Ok(Fetched {
             value: last,
             is_whole: self.is_whole(&Selection::device(device, rules.sight_of(searched))),
         })
@@ -138,7 +138,7 @@ impl Queries {
                 // After a damaged day it is not known.
                 last_position = view.value.last.or(before).filter(|_| view.is_complete());
                 let part = self.part_of_day(stint, TimeRange::of_dates(date, date, zone))?;
-                let read = part.unwrap_or(Read {
+                let read = part.unwrap_or(Fetched {
                     is_whole: view.is_complete(),
                     value: view.value,
                 });
@@ -153,7 +153,7 @@ impl Queries {
         &self,
         device: &str,
         date: Date,
-        read: Read<DayRecord>,
+        read: Fetched<DayRecord>,
         mut before: Option<Waypoint>,
     ) -> Result<StintDay> {
         let mut day = StintDay {

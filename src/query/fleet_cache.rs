@@ -147,7 +147,8 @@ impl Queries {
         let started = time::monotonic();
         let (inputs, _) = self.report_inputs(request);
         let stamp = self.store.latest_stamp();
-        let report = FleetReport::new(self, request, deadline)?;
+        let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
+        let report = FleetReport::new(self, request, &is_in_time)?;
         let complete = report.complete;
         let bytes = report.devices.len() * BYTES_PER_ROW;
         let cached = CachedReport {

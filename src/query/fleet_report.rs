@@ -1,17 +1,15 @@
 //! A row for each pair of tracker and vehicle, summed from its days.
 
-use std::time::Instant;
-
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::days::Figures;
-use super::roster::RosterEntry;
-use super::summing::{Summing, Sums, is_in_time};
+use super::roster::{RosterEntry, VehicleKey, vehicle_key};
+use super::summing::{Summing, Sums};
 use super::{FleetRequest, Queries};
 use crate::fix::{Millis, TimeRange};
 use crate::format::ReportFormat;
-use crate::format::csv::{Cell, Sheet};
+use crate::format::csv::{CsvReport, ReportCell};
 use crate::report::Totals;
 use crate::store::{Result, Selection};
 
@@ -46,6 +44,12 @@ pub(crate) struct FleetRow {
     pub(super) complete: bool,
 }
 
+impl FleetRow {
+    pub(super) fn vehicle_key(&self) -> VehicleKey<'_> {
+        vehicle_key(&self.vehicle, self.assigned, &self.device)
+    }
+}
+
 fn rows_of(entries: &[RosterEntry], sums: &Sums, is_whole: bool) -> Vec<FleetRow> {
     let mut rows: Vec<FleetRow> = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
@@ -55,10 +59,9 @@ fn rows_of(entries: &[RosterEntry], sums: &Sums, is_whole: bool) -> Vec<FleetRow
         }
         let vehicle = entry.vehicle_name();
         let assigned = entry.stint.vehicle.is_some();
-        match rows
-            .iter_mut()
-            .find(|row| row.vehicle == vehicle && row.assigned == assigned)
-        {
+        match rows.iter_mut().find(|row| {
+            row.vehicle == vehicle && row.assigned == assigned && row.group == entry.group
+        }) {
             Some(row) => {
                 row.totals += totals;
                 row.figures = row.totals.into();
@@ -82,11 +85,11 @@ impl FleetReport {
     pub(super) fn new(
         queries: &Queries,
         request: &FleetRequest,
-        deadline: Option<Instant>,
+        is_in_time: &dyn Fn() -> bool,
     ) -> Result<Self> {
         let as_of = Millis::now();
-        let mut summing = Summing::of(queries, request, deadline)?;
-        let simplified = !is_in_time(deadline);
+        let mut summing = Summing::of(queries, request, is_in_time)?;
+        let simplified = !is_in_time();
 
         let zone = &queries.settings.zone;
         let dates_read = TimeRange::of_dates(summing.first_read, request.last, zone);
@@ -135,7 +138,7 @@ impl FleetReport {
     }
 
     fn to_csv(&self) -> Vec<u8> {
-        let mut sheet = Sheet::new([
+        let mut sheet = CsvReport::new([
             "device",
             "name",
             "group",
@@ -153,19 +156,19 @@ impl FleetReport {
         for row in &self.devices {
             let totals = &row.totals;
             sheet.add_row([
-                Cell::Text(Some(&row.device)),
-                Cell::Text(row.name.as_deref()),
-                Cell::Text(row.group.as_deref()),
-                Cell::Figure(&totals.fixes),
-                Cell::Figure(&totals.distance_m),
-                Cell::Figure(&totals.trips),
-                Cell::Figure(&totals.driving_seconds),
-                Cell::Figure(&row.complete),
-                Cell::Text(Some(&row.vehicle)),
-                Cell::Figure(&totals.gap_m),
-                Cell::Figure(&totals.carried_m),
-                Cell::Figure(&totals.engine_seconds),
-                Cell::Figure(&totals.idle_seconds),
+                ReportCell::Text(Some(&row.device)),
+                ReportCell::Text(row.name.as_deref()),
+                ReportCell::Text(row.group.as_deref()),
+                ReportCell::Figure(&totals.fixes),
+                ReportCell::Figure(&totals.distance_m),
+                ReportCell::Figure(&totals.trips),
+                ReportCell::Figure(&totals.driving_seconds),
+                ReportCell::Figure(&row.complete),
+                ReportCell::Text(Some(&row.vehicle)),
+                ReportCell::Figure(&totals.gap_m),
+                ReportCell::Figure(&totals.carried_m),
+                ReportCell::Figure(&totals.engine_seconds),
+                ReportCell::Figure(&totals.idle_seconds),
             ]);
         }
         sheet.finish()

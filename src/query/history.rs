@@ -145,8 +145,8 @@ impl Queries {
             let arrived = queries.have_arrived(&queries.reads(&question));
             let answer = queries
                 .store
-                .read(|snapshot| queries.answer(snapshot, &question, arrived))?;
-            Ok(loaded(answer, None))
+                .read(|snapshot| queries.answer(snapshot, &question, arrived, u64::MAX))?;
+            Ok(loaded(answer.expect("it had no limit"), None))
         });
         long.await
     }
@@ -178,16 +178,18 @@ impl Queries {
                 Some(without_a_body(Content::TooLarge, arrived && is_whole))
             }
             Topic::Trips(_) if fixes > INTERACTIVE_TRIPS_FIXES => None,
-            _ => Some(self.answer(snapshot, question, arrived)?),
+            _ => self.answer(snapshot, question, arrived, INTERACTIVE_TRIPS_FIXES)?,
         })
     }
 
+    /// None if trips would have to look past more than `most_fixes` for the nearest position.
     fn answer(
         &self,
         snapshot: &Snapshot,
         question: &Question,
         arrived: bool,
-    ) -> store::Result<Answer> {
+        most_fixes: u64,
+    ) -> store::Result<Option<Answer>> {
         let mut depends_on = question.range;
         let (content, complete) = match question.topic {
             Topic::Route { .. } => {
@@ -202,8 +204,12 @@ impl Queries {
                 let catalogue = self.fleet.catalogue.current();
                 let mut answer = TripsAnswer::new(question.device(), &question.subject, arrived);
                 for Stint { device, range, .. } in question.stints() {
-                    let (journey, read) =
-                        trips::read_journey(snapshot, &device, range, self.settings.rules)?;
+                    let rules = self.settings.rules;
+                    let Some((journey, read)) =
+                        trips::read_journey(snapshot, &device, range, rules, most_fixes)?
+                    else {
+                        return Ok(None);
+                    };
                     depends_on = depends_on.and(read);
                     answer.complete &= snapshot.is_whole(&Selection::device(&device, read));
                     answer.add(journey, range, &catalogue, &self.places);
@@ -214,13 +220,13 @@ impl Queries {
                 )
             }
         };
-        Ok(Answer {
+        Ok(Some(Answer {
             content,
             complete,
             arrived,
             stamp: snapshot.stamp,
             depends_on,
-        })
+        }))
     }
 
     /// For a question whose topic is a route.

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::Queries;
 use super::arrivals::Arrivals;
-use crate::fix::TimeRange;
+use crate::fix::{Millis, TimeRange};
 use crate::fleet::{Catalogue, Device, Stint, Subject};
 
 #[derive(Clone, Debug)]
@@ -52,11 +52,22 @@ impl RosterEntry {
         }
     }
 
-    /// Equal for the entries of one vehicle. Two trackers may have one name.
-    pub(super) fn vehicle_key(&self) -> (&str, Option<&str>) {
-        let own_id = self.stint.vehicle.is_none().then_some(&*self.stint.device);
-        (self.vehicle_name(), own_id)
+    pub(super) fn vehicle_key(&self) -> VehicleKey<'_> {
+        vehicle_key(
+            self.vehicle_name(),
+            self.stint.vehicle.is_some(),
+            &self.stint.device,
+        )
     }
+}
+
+/// Equal for all that is one vehicle's, and in order of name, with a tracker before a vehicle that has
+/// taken its name.
+pub(super) type VehicleKey<'a> = (&'a str, bool, Option<&'a str>);
+
+/// Two trackers that are in no vehicle may have one name.
+pub(super) fn vehicle_key<'a>(name: &'a str, is_assigned: bool, device: &'a str) -> VehicleKey<'a> {
+    (name, is_assigned, (!is_assigned).then_some(device))
 }
 
 /// Make it before reading anything, since it says whose fixes have arrived.
@@ -126,40 +137,58 @@ impl<'a> Roster<'a> {
         let approved = device.filter(|device| !device.is_held);
         let current = approved.map(|device| &device.profile);
         let former_devices = &self.catalogue.former_devices;
-        let was_registered =
-            approved.is_some() || former_devices.was_removed_since(id, self.range.to);
-        let profile = former_devices.profile_at(id, self.range.to, current);
+        let was_registered = approved.is_some()
+            || former_devices
+                .removal_times(id)
+                .any(|time| time >= self.range.to);
         let has_arrived = match device {
             Some(device) => self.arrivals.are_in_for(device),
             None => self.arrivals.are_in_for_id(id),
         };
-        let stints = self.catalogue.vehicles.stints_of(id, self.range);
-        let is_never_assigned = stints.iter().all(|stint| stint.vehicle.is_none());
+        let stints = self.stints_of(id);
+        let is_its_own_vehicle =
+            was_registered && stints.iter().all(|stint| stint.vehicle.is_none());
         let entries = stints.into_iter().map(|stint| {
+            let profile = former_devices.profile_at(id, stint.range.to, current);
             let vehicles_group = stint
                 .vehicle
                 .as_ref()
                 .and_then(|vehicle| vehicle.group.clone());
             RosterEntry {
-                name: profile.name.clone(),
-                model: profile.model.clone(),
-                group: vehicles_group.or_else(|| profile.group.clone()),
-                is_listed: stint.vehicle.is_some() || (is_never_assigned && was_registered),
+                name: profile.name,
+                model: profile.model,
+                group: vehicles_group.or(profile.group),
+                is_listed: stint.vehicle.is_some()
+                    || (is_its_own_vehicle && stint.range.to == self.range.to),
                 has_arrived,
                 stint,
             }
         });
-        let entries: Vec<_> = entries.filter(|entry| self.is_asked_for(entry)).collect();
+        let group = &self.request.group;
+        let entries: Vec<_> = entries
+            .filter(|entry| group.is_none() || entry.group == *group)
+            .collect();
         if !entries.is_empty() {
             self.by_device.insert(id.clone(), entries);
         }
     }
 
-    fn is_asked_for(&self, entry: &RosterEntry) -> bool {
-        let is_subject = match &self.request.subject {
-            Some(Subject::Vehicle(vehicle)) => entry.vehicle_key() == (&*vehicle.name, None),
-            Some(Subject::Tracker(_)) | None => true,
+    fn stints_of(&self, id: &Arc<str>) -> Vec<Stint> {
+        let mut stints = match &self.request.subject {
+            Some(vehicle @ Subject::Vehicle { .. }) => vehicle.stints(self.range),
+            _ => self.catalogue.vehicles.stints_of(id, self.range),
         };
-        is_subject && (self.request.group.is_none() || entry.group == self.request.group)
+        stints.retain(|stint| stint.device == *id);
+        // A device that was removed may have come back under another name.
+        for removed in self.catalogue.former_devices.removal_times(id) {
+            let sides = [(Millis::MIN, removed), (removed, Millis::MAX)]
+                .map(|(from, to)| TimeRange { from, to });
+            let divided = |stint: &Stint| match stint.vehicle {
+                Some(_) => [Some(stint.clone()), None],
+                None => sides.map(|side| stint.within(side)),
+            };
+            stints = stints.iter().flat_map(divided).flatten().collect();
+        }
+        stints
     }
 }

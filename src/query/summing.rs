@@ -1,12 +1,11 @@
 //! Sums the days of a whole fleet, a date at a time, since neighbours share the pages that they are read from.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::days::{Read, dates};
+use super::days::{Fetched, dates};
 use super::roster::{Roster, RosterEntry};
 use super::{FleetRequest, Queries};
 use crate::derive::{DayRecord, DayTotals};
@@ -38,27 +37,23 @@ struct Waking {
 pub(super) struct Summing<'a> {
     queries: &'a Queries,
     request: &'a FleetRequest,
-    deadline: Option<Instant>,
+    is_in_time: &'a dyn Fn() -> bool,
     pub roster: Roster<'a>,
     pub sums: BTreeMap<String, Sums>,
     wakings: BTreeMap<String, Waking>,
     pub first_read: Date,
 }
 
-pub(super) fn is_in_time(deadline: Option<Instant>) -> bool {
-    deadline.is_none_or(|deadline| Instant::now() < deadline)
-}
-
 impl<'a> Summing<'a> {
     pub(super) fn of(
         queries: &'a Queries,
         request: &'a FleetRequest,
-        deadline: Option<Instant>,
+        is_in_time: &'a dyn Fn() -> bool,
     ) -> Result<Self> {
         let mut summing = Self {
             queries,
             request,
-            deadline,
+            is_in_time,
             roster: Roster::new(queries, request),
             sums: BTreeMap::new(),
             wakings: BTreeMap::new(),
@@ -76,7 +71,7 @@ impl<'a> Summing<'a> {
             |device: &str| self.request.is_for_all() || self.roster.by_device.contains_key(device);
         let views = queries
             .views
-            .on_date::<DayTotals>(date, is_wanted, || is_in_time(self.deadline))?;
+            .on_date::<DayTotals>(date, is_wanted, self.is_in_time)?;
         for (device, view) in views {
             if view.value.totals.fixes > 0 {
                 self.roster.add_if_unknown(&device);
@@ -88,13 +83,13 @@ impl<'a> Summing<'a> {
             sums.totals.resize(entries.len(), Totals::default());
             sums.lacks_fixes |= !view.is_complete();
             for (entry, RosterEntry { stint, .. }) in entries.iter().enumerate() {
-                let part = match is_in_time(self.deadline) {
+                let part = match (self.is_in_time)() {
                     true => queries.part_of_day(stint, day)?,
                     false => None,
                 };
                 // With no time to divide a day, it goes to the vehicle in which it began.
                 let whole = || {
-                    stint.range.contains(day.from).then(|| Read {
+                    stint.range.contains(day.from).then(|| Fetched {
                         value: view.value.without_trips(),
                         is_whole: true,
                     })
@@ -142,9 +137,7 @@ impl<'a> Summing<'a> {
             }
             self.first_read = date;
             let views = &self.queries.views;
-            for (device, view) in
-                views.on_date::<DayTotals>(date, is_wanted, || is_in_time(self.deadline))?
-            {
+            for (device, view) in views.on_date::<DayTotals>(date, is_wanted, self.is_in_time)? {
                 if let Some(waking) = self.wakings.get_mut(&device) {
                     waking.before = waking.before.or(view.value.last);
                 }
@@ -156,8 +149,8 @@ impl<'a> Summing<'a> {
     fn add_wakings(&mut self) -> Result<()> {
         self.read_back()?;
         let wakings = std::mem::take(&mut self.wakings).into_iter();
-        for (device, waking) in wakings.take_while(|_| is_in_time(self.deadline)) {
-            let read = Read {
+        for (device, waking) in wakings.take_while(|_| (self.is_in_time)()) {
+            let read = Fetched {
                 value: DayRecord::that_woke(waking.woke),
                 is_whole: true,
             };

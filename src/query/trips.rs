@@ -1,18 +1,19 @@
 //! A tracker's or a vehicle's trips and stops, read from a snapshot.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::fix::{Millis, TimeRange};
+use crate::fix::{Fix, Millis, TimeRange};
 use crate::fleet::{Catalogue, Subject};
 use crate::format::ReportFormat;
-use crate::format::csv::{Cell, Sheet};
+use crate::format::csv::{CsvReport, ReportCell};
 use crate::place::Places;
 use crate::report::{self, Journey, JourneyBuilder, Rules};
-use crate::store::{Result, Selection, Side, Snapshot};
+use crate::store::{Direction, Result, Selection, Snapshot};
 
 #[derive(Default, Serialize, ToSchema)]
 pub(crate) struct TripsAnswer {
@@ -97,16 +98,26 @@ pub(super) fn fold(
 }
 
 /// Reads as far as the nearest position on either side, however long the tracker slept. Also returns
-/// the times at which a new fix could change the answer.
+/// the times at which a new fix could change the answer. None if that means passing over more than
+/// `most_fixes` that are no positions.
 pub(super) fn read_journey(
     snapshot: &Snapshot,
     device: &str,
     range: TimeRange,
     rules: Rules,
-) -> Result<(Journey, TimeRange)> {
-    let nearest = |side, time| snapshot.nearest_fix(device, side, time, |fix| rules.trusts(fix));
-    let before = nearest(Side::Before, range.from)?;
-    let after = nearest(Side::After, range.to)?;
+    most_fixes: u64,
+) -> Result<Option<(Journey, TimeRange)>> {
+    let passed = Cell::new(0);
+    let ends_the_search = |fix: Fix<'_>| {
+        let is_position = rules.trusts(fix);
+        passed.set(passed.get() + u64::from(!is_position));
+        is_position || passed.get() > most_fixes
+    };
+    let before = snapshot.nearest_fix(device, Direction::Before, range.from, ends_the_search)?;
+    let after = snapshot.nearest_fix(device, Direction::After, range.to, ends_the_search)?;
+    if passed.get() > most_fixes {
+        return Ok(None);
+    }
     let sight = rules.sight_of(range);
     let from = before.map(|time| sight.from.min(time - rules.margin()));
     let to = after.map(|time| sight.to.max(time + rules.margin()));
@@ -124,12 +135,12 @@ pub(super) fn read_journey(
         from: from.unwrap_or(Millis::MIN),
         to: to.unwrap_or(Millis::MAX),
     };
-    Ok((journey, depends_on))
+    Ok(Some((journey, depends_on)))
 }
 
 impl TripsAnswer {
     pub(super) fn new(device: String, subject: &Subject, complete: bool) -> Self {
-        let is_vehicle = matches!(subject, Subject::Vehicle(_));
+        let is_vehicle = matches!(subject, Subject::Vehicle { .. });
         Self {
             device,
             vehicle: is_vehicle.then(|| subject.name().to_owned()),
@@ -192,14 +203,14 @@ impl TripsAnswer {
     }
 
     fn to_csv(&self) -> Vec<u8> {
-        let mut sheet = Sheet::new(["start", "end", "distance_m", "max_speed_kmh"]);
+        let mut sheet = CsvReport::new(["start", "end", "distance_m", "max_speed_kmh"]);
         for trip in &self.trips {
             let max_speed_kmh = trip.max_speed_kmh.map(|speed| json!(speed).to_string());
             sheet.add_row([
-                Cell::Figure(&trip.start),
-                Cell::Figure(&trip.end),
-                Cell::Figure(&trip.distance_m),
-                Cell::Figure(&max_speed_kmh.unwrap_or_default()),
+                ReportCell::Figure(&trip.start),
+                ReportCell::Figure(&trip.end),
+                ReportCell::Figure(&trip.distance_m),
+                ReportCell::Figure(&max_speed_kmh.unwrap_or_default()),
             ]);
         }
         sheet.finish()

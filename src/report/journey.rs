@@ -1,6 +1,7 @@
 //! All that a vehicle did in a range of time, worked out with only a few hours of fixes in memory.
 
 use std::ops::AddAssign;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,8 @@ use super::{Rules, Silence, Trip, Waypoint};
 use crate::fix::{Millis, TimeRange, Track};
 
 const JUDGE_EVERY_SAMPLES: usize = if cfg!(test) { 500 } else { 32_768 };
+/// A range with no end is not padded with more of a tracker's last silence than this.
+const LONGEST_OPEN_STOP: Duration = Duration::from_secs(31 * 24 * 3600);
 
 /// Each counts whole in the range in which it ends, so that ranges add up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,21 +136,16 @@ impl JourneyBuilder {
         let Some(last) = self.latest.clone().filter(stands) else {
             return self.into_journey();
         };
-        let end = now.max(last.time());
-        let is_parked = end.since(last.time()) >= self.rules.stop;
+        let silence = now.since(last.time());
+        let is_last_in_range = self.range.to == Millis::MAX && self.range.contains(last.time());
+        let end = match is_last_in_range && silence > LONGEST_OPEN_STOP {
+            true => last.time(),
+            false => last.time() + silence,
+        };
+        let is_parked = silence >= self.rules.stop;
         self.stops.add(last.time(), end, last.waypoint(), is_parked);
         self.stops.leave_the_last_open();
-        let has_no_end = self.range.to == Millis::MAX;
-        let mut journey = self.into_journey();
-        // So that the answer stays the same until a fix comes.
-        if let Some(open) = journey
-            .stops
-            .last_mut()
-            .filter(|stop| has_no_end && stop.continues)
-        {
-            open.end = open.start.max(last.time());
-        }
-        journey
+        self.into_journey()
     }
 
     fn into_journey(self) -> Journey {
@@ -199,16 +197,14 @@ impl JourneyBuilder {
     fn add(&mut self, leg: Leg<'_>) {
         let start = leg.from.time();
         let end = leg.to.time();
-        let counts = self.range.contains(end);
-        if counts {
-            self.journey.last = Some(leg.to.waypoint());
-        }
-        let idle_seconds = if counts && leg.is_standing() {
-            leg.to.engine_seconds - leg.from.engine_seconds
-        } else {
-            0
+        let idle_seconds = match leg.is_standing() {
+            true => leg.to.engine_seconds - leg.from.engine_seconds,
+            false => 0,
         };
-        self.journey.totals.idle_seconds += idle_seconds;
+        if self.range.contains(end) {
+            self.journey.last = Some(leg.to.waypoint());
+            self.journey.totals.idle_seconds += idle_seconds;
+        }
         self.driver.follow(leg, &self.rules);
         let mut is_sleep = false;
         match leg.kind {

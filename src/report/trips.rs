@@ -1,5 +1,7 @@
 //! Gathers the driving legs that end in a range into trips.
 
+use std::mem;
+
 use serde::{Deserialize, Serialize};
 
 use super::Waypoint;
@@ -13,6 +15,8 @@ pub(crate) struct Trip {
     /// Its time is before the range if the first leg crosses into that.
     pub from: Waypoint,
     pub to: Waypoint,
+    /// Where the tracker fell asleep, if it woke at `from`.
+    pub slept_at: Option<Waypoint>,
     pub distance_m: u64,
     pub driving_seconds: u64,
     pub idle_seconds: u64,
@@ -56,6 +60,14 @@ impl Trip {
     }
 }
 
+/// Which trip has the idling at a stop. It may lie on either side of the range's edge.
+enum Idling {
+    /// The next, for all of the seconds since the engine was started.
+    WarmingUp(u64),
+    /// The last, since the engine has run ever since.
+    CoolingDown { is_in_range: bool },
+}
+
 pub(super) struct Trips {
     range: TimeRange,
     /// Lengths are rounded as if the range began here.
@@ -65,10 +77,7 @@ pub(super) struct Trips {
     under_way_m: Option<f64>,
     /// Where the vehicle slept, if the last leg was that sleep.
     slept_at: Option<Waypoint>,
-    /// The engine has run ever since the last of `all`, which therefore has the idling.
-    is_cooling_down: bool,
-    /// The idling since the engine was started, which the next trip has.
-    warm_up_seconds: u64,
+    idling: Idling,
 }
 
 impl Trips {
@@ -79,8 +88,7 @@ impl Trips {
             all: Vec::new(),
             under_way_m: None,
             slept_at: None,
-            is_cooling_down: false,
-            warm_up_seconds: 0,
+            idling: Idling::WarmingUp(0),
         }
     }
 
@@ -95,24 +103,28 @@ impl Trips {
                 0.0
             };
         self.under_way_m = Some(after_m);
-        let origin = self.slept_at.take().unwrap_or(leg.from.waypoint());
+        let slept_at = self.slept_at.take();
+        let is_in_range = self.range.contains(end);
+        let warm_up_seconds =
+            match mem::replace(&mut self.idling, Idling::CoolingDown { is_in_range }) {
+                Idling::WarmingUp(seconds) => seconds,
+                Idling::CoolingDown { .. } => 0,
+            };
         if let Some(last) = self.all.last_mut()
             && last.to.time == leg.from.time()
         {
             last.continues = true;
         }
-        if !self.range.contains(end) {
+        if !is_in_range {
             return;
         }
         let step = Trip {
-            from: Waypoint {
-                time: leg.from.time(),
-                ..origin
-            },
+            from: leg.from.waypoint(),
+            slept_at,
             to: leg.to.waypoint(),
             distance_m: (after_m.round() - before_m.round()) as u64,
             driving_seconds: whole_seconds(leg.from.time(), end),
-            idle_seconds: idle_seconds + std::mem::take(&mut self.warm_up_seconds),
+            idle_seconds: idle_seconds + warm_up_seconds,
             max_speed_kmh: leg.to.speed_kmh(),
             odometer_m: leg.to.odometer_m.map(|metres| metres.round() as u64),
             driver_key: driver_key.map(str::to_owned),
@@ -124,21 +136,22 @@ impl Trips {
             None => Some(step),
         };
         self.all.extend(new);
-        self.is_cooling_down = true;
     }
 
     /// For any leg that is not driven.
     pub(super) fn pause(&mut self, leg: Leg<'_>, idle_seconds: u64, is_sleep: bool) {
         self.under_way_m = None;
         self.slept_at = is_sleep.then(|| leg.from.waypoint());
-        match self.all.last_mut().filter(|_| self.is_cooling_down) {
-            Some(last) => last.idle_seconds += idle_seconds,
-            None => self.warm_up_seconds += idle_seconds,
+        match (&mut self.idling, self.all.last_mut()) {
+            (Idling::WarmingUp(seconds), _) => *seconds += idle_seconds,
+            (Idling::CoolingDown { is_in_range: true }, Some(last)) => {
+                last.idle_seconds += idle_seconds
+            }
+            (Idling::CoolingDown { .. }, _) => {}
         }
         let has_stalled = idle_seconds == 0 || leg.to.ignition == Some(false);
         if has_stalled {
-            self.is_cooling_down = false;
-            self.warm_up_seconds = 0;
+            self.idling = Idling::WarmingUp(0);
         }
     }
 

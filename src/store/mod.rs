@@ -51,7 +51,7 @@ pub(crate) use feed::{Cursor, Page};
 use files::Files;
 pub(crate) use generations::Stamp;
 use head::Head;
-pub(crate) use nearest::Side;
+pub(crate) use nearest::Direction;
 use reading::until_current;
 pub(crate) use recovery::{Recovery, has_manifest};
 pub(crate) use removal::Removed;

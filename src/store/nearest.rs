@@ -13,13 +13,13 @@ use crate::fix::{Fix, Millis, TimeRange};
 const FIRST_STRETCH: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
-pub(crate) enum Side {
+pub(crate) enum Direction {
     Before,
     /// Includes the time itself.
     After,
 }
 
-impl Side {
+impl Direction {
     fn of(self, time: Millis) -> TimeRange {
         match self {
             Self::Before => TimeRange {
@@ -53,14 +53,14 @@ impl Snapshot {
     pub(crate) fn nearest_fix(
         &self,
         device: &str,
-        side: Side,
+        direction: Direction,
         time: Millis,
         is_wanted: impl Fn(Fix<'_>) -> bool,
     ) -> Result<Option<Millis>> {
         let mut edge = time;
         let mut stretch = FIRST_STRETCH;
-        while let Some(empty) = self.distance_to_a_run(device, side, edge)? {
-            let far_edge = side.away(edge, empty + stretch);
+        while let Some(empty) = self.distance_to_a_run(device, direction, edge)? {
+            let far_edge = direction.away(edge, empty + stretch);
             let times = TimeRange {
                 from: edge.min(far_edge),
                 to: edge.max(far_edge),
@@ -84,14 +84,14 @@ impl Snapshot {
     fn distance_to_a_run(
         &self,
         device: &str,
-        side: Side,
+        direction: Direction,
         time: Millis,
     ) -> Result<Option<Duration>> {
-        let selection = Selection::device(device, side.of(time));
+        let selection = Selection::device(device, direction.of(time));
         let at_least = |source: &RunSource| match source {
             RunSource::Head(_) => Duration::ZERO,
             RunSource::Segment(segment) => {
-                side.distance(time, segment.entry.first_time, segment.entry.last_time)
+                direction.distance(time, segment.entry.first_time, segment.entry.last_time)
             }
         };
         let mut sources = self.sources(&selection);
@@ -102,7 +102,7 @@ impl Snapshot {
                 break;
             }
             source.runs(&selection, |_, run| {
-                nearest = nearest.min(side.distance(time, run.first, run.last));
+                nearest = nearest.min(direction.distance(time, run.first, run.last));
                 ControlFlow::Continue(())
             })?;
         }

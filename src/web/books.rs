@@ -165,8 +165,8 @@ fn write_book(
         book.write(format, &mut sink)
     });
     match (written, sink.begun.take()) {
-        // CSV has no last line in which to say that it met damage.
-        (Ok(false), _) if sink.complete && format == Some(TableFormat::Csv) => {}
+        // CSV has no last line in which to say that it met damage, so its connection is broken off.
+        (Ok(false), _) if sink.complete && format == Some(TableFormat::Csv) => drop(sink),
         (Ok(_), _) => sink.writer.finish(),
         (Err(error), Some(begun)) => _ = begun.send(Err(refusal(error))),
         (Err(error), None) => tracing::debug!(%error, "a streamed answer was cut short"),

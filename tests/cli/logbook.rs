@@ -342,3 +342,50 @@ fn libreoffice_shows_ids_and_times_intact() {
          8.4,00:10:00,00:00:00,2656.2,,007,TRUE"
     );
 }
+
+#[test]
+fn a_trip_has_its_idling_from_before_midnight_and_no_place_from_another_vehicle() {
+    let depot = Depot::new("");
+    let start_ms = MARCH_MS + 16 * HOUR_MS + 300_000;
+    let warming_up = (1..=35).map(|minutes| fix("a", start_ms - minutes * 60_000, 41.0, 29.0));
+    let mut fixes: Vec<_> = warming_up.chain(drive("a", start_ms, 5)).collect();
+    fixes
+        .iter_mut()
+        .for_each(|fix| fix["attributes"] = json!({"ignition": true}));
+    fixes.push(fix("b", MARCH_MS, 41.01, 29.0));
+    fixes.extend(drive("b", MARCH_MS + DAY_MS, 5));
+    depot.write("fixes.jsonl", lines(&fixes));
+    depot.run("import fixes.jsonl");
+    let trip = |vehicle: &str| {
+        depot.json(&format!("logbook --month 2026-03 --vehicle {vehicle}"))["trips"][0].take()
+    };
+    assert_eq!(trip("a")["idle_seconds"], 35 * 60);
+    assert_eq!(trip("b")["from"], "41.01000, 29.00000");
+    depot.run("vehicles add Bus");
+    depot.run("vehicles assign Bus --tracker b --from 2026-03-02");
+    assert_eq!(trip("Bus")["from"], "41.00000, 29.00000");
+}
+
+#[test]
+fn earlier_damage_counts_only_if_it_may_hide_where_a_tracker_slept() {
+    let depot = Depot::new("");
+    let days = [("a", -9), ("a", 0), ("b", -9), ("b", -5), ("b", 0)];
+    depot.write(
+        "fixes.jsonl",
+        lines(
+            &days
+                .map(|(id, day)| drive(id, MARCH_MS + day * DAY_MS, 5))
+                .concat(),
+        ),
+    );
+    depot.run("import fixes.jsonl");
+    std::fs::remove_file(&depot.segments()[0]).unwrap();
+    let server = depot.serve();
+    for (vehicle, complete) in [("a", "false"), ("b", "true"), ("", "false")] {
+        let answer = server.get(&format!(
+            "/api/v1/logbook?month=2026-03&vehicle={vehicle}&format=csv"
+        ));
+        assert_eq!(answer.header("x-complete"), Some(complete), "{vehicle}");
+        assert!(answer.text().lines().nth(1).unwrap().ends_with(complete));
+    }
+}

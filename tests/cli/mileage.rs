@@ -53,6 +53,8 @@ fn a_stop_is_given_however_long_the_tracker_sleeps() {
         );
     };
     check();
+    let last_day = ask("")["stops"][0].take();
+    assert!(last_day["start"].as_str() < last_day["end"].as_str() && last_day["continues"] == true);
     server.store(&[parked(MARCH_MS + 40 * DAY_MS)]);
     depot.run("compact");
     check();

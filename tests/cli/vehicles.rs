@@ -110,7 +110,11 @@ fn a_mistake_is_named_and_changes_nothing() {
     depot.run("vehicles add Bus");
     depot.run("vehicles add Van");
     depot.run("vehicles assign Bus --tracker 1 --from 2026-03-02");
+    depot.run("devices add gone");
+    depot.run("devices remove gone --yes");
     let before = depot.json("vehicles list");
+    depot.run("vehicles unassign Bus --from 2026-03-03");
+    depot.run("vehicles assign Bus --tracker 1 --from 2026-03-02");
     for (line, cause) in [
         ("add Bus", "already"),
         ("add 2", "a tracker's id"),
@@ -123,6 +127,11 @@ fn a_mistake_is_named_and_changes_nothing() {
             "assign Van --tracker 2 --from 2026-03-05 --to 2026-03-01",
             "not after",
         ),
+        (
+            "assign Van --tracker 1 --from 2026-03-05 --to 2026-03-06",
+            "overlaps",
+        ),
+        ("add gone", "a tracker's id"),
         ("retire Bus --on 2026-03-01", "cannot both"),
         ("remove Bus", "past reports"),
     ] {
@@ -270,4 +279,30 @@ fn a_sheet_that_cannot_be_read_or_is_too_large_says_so() {
         let message = depot.fails("vehicles import fleet.xlsx", 1);
         assert!(message.contains(cause), "{message}");
     }
+}
+
+#[test]
+fn a_devices_name_keeps_its_past_as_a_vehicles_and_after_its_removal() {
+    let depot = depot_with_two_trackers();
+    depot.run("devices set 1 --name Bus --group North");
+    let trips = || {
+        let logbook = depot.json("logbook --month 2026-03 --vehicle Bus");
+        let count = depot.json("trips Bus --from 2026-03-01")["trip_count"].take();
+        (column(&logbook["trips"], "device"), count)
+    };
+    depot.run("vehicles add Bus");
+    assert_eq!(trips(), (json!(["1", "1", "1"]), json!(3)));
+    depot.run("vehicles assign Bus --tracker 2 --from 2026-03-03");
+    assert_eq!(trips(), (json!(["1", "1", "2"]), json!(3)));
+    depot.run("devices remove 1 --yes");
+    assert_eq!(trips(), (json!(["1", "1", "2"]), json!(3)));
+    assert_eq!(depot.fails("report --month 2026-03 --group North", 0), "");
+
+    // Back under another name, within the period.
+    depot.run("devices add 1 --name Lorry --group South");
+    let rows = depot.json("report --from 2026-03-01 --group North")["devices"].take();
+    assert_eq!(
+        [column(&rows, "name"), column(&rows, "trips")],
+        [json!(["Bus"]), json!([3])]
+    );
 }

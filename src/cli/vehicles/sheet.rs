@@ -30,8 +30,8 @@ const COLUMNS: [&[&str]; 6] = [
         "imei",
         "uniqueid",
     ],
-    &["from", "assignedfrom", "since"],
-    &["to", "assignedto", "until"],
+    &["from", "assignedfrom"],
+    &["to", "assignedto"],
     &["retired", "retiredon"],
 ];
 

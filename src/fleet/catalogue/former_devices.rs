@@ -43,14 +43,39 @@ impl FormerDevices {
         self.0.keys()
     }
 
-    pub(crate) fn was_removed_since(&self, id: &str, time: Millis) -> bool {
-        let last = self.0.get(id).and_then(|removals| removals.0.last());
-        last.is_some_and(|former| former.removed >= time)
+    fn removals_of(&self, id: &str) -> &[Former] {
+        self.0.get(id).map_or(&[], |removals| &removals.0)
+    }
+
+    /// In order.
+    pub(crate) fn removal_times(&self, id: &str) -> impl Iterator<Item = Millis> {
+        self.removals_of(id).iter().map(|former| former.removed)
+    }
+
+    /// The one with this id, or else those that last had this name.
+    pub(crate) fn known_as(&self, id_or_name: &str) -> Vec<Arc<str>> {
+        if self.0.get(id_or_name).is_some() {
+            return vec![id_or_name.into()];
+        }
+        let has_the_name = |removals: &Removals| {
+            let last = removals.0.last();
+            last.is_some_and(|former| former.name.as_deref() == Some(id_or_name))
+        };
+        let namesakes = self
+            .ids()
+            .zip(self.0.values())
+            .filter(|(_, removals)| has_the_name(removals));
+        namesakes.map(|(id, _)| id.clone()).collect()
+    }
+
+    pub(crate) fn groups(&self) -> impl Iterator<Item = &String> {
+        let all = self.0.values().flat_map(|removals| &removals.0);
+        all.filter_map(|former| former.group.as_ref())
     }
 
     /// The device as it was known at `time`. `current` is its profile, if it is in the register.
     pub(crate) fn profile_at(&self, id: &str, time: Millis, current: Option<&Profile>) -> Profile {
-        let removals = self.0.get(id).map_or(&[][..], |removals| &removals.0);
+        let removals = self.removals_of(id);
         let next = removals.iter().find(|former| former.removed >= time);
         match next.or(removals.last().filter(|_| current.is_none())) {
             Some(former) => Profile {
@@ -64,10 +89,7 @@ impl FormerDevices {
     }
 
     pub(crate) fn remember(&mut self, id: &str, profile: &Profile, removed: Millis) -> Checked {
-        let mut removals = self
-            .0
-            .get(id)
-            .map_or(Vec::new(), |removals| removals.0.clone());
+        let mut removals = self.removals_of(id).to_vec();
         if removals.len() == MAX_REMOVALS {
             removals.remove(0);
         }

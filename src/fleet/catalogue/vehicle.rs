@@ -65,6 +65,15 @@ pub(crate) struct Stint {
     pub vehicle: Option<Arc<Vehicle>>,
 }
 
+impl Stint {
+    pub(crate) fn within(&self, range: TimeRange) -> Option<Self> {
+        Some(Self {
+            range: self.range.overlap(range)?,
+            ..self.clone()
+        })
+    }
+}
+
 /// Leaves alone what it does not give. An empty text removes the group or a field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct VehicleChange {
@@ -132,11 +141,11 @@ impl Vehicle {
         }
     }
 
-    pub(crate) fn has_had_a_tracker(&self) -> bool {
+    pub(super) fn has_had_a_tracker(&self) -> bool {
         !self.assignments.is_empty()
     }
 
-    pub(crate) fn tracker_at(&self, time: Millis) -> Option<&str> {
+    pub(super) fn tracker_at(&self, time: Millis) -> Option<&str> {
         let mut assignments = self.assignments.iter();
         let found = assignments.find(|assignment| assignment.range.contains(time))?;
         self.in_service().contains(time).then_some(&found.tracker)

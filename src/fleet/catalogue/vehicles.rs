@@ -138,7 +138,7 @@ impl Vehicles {
     }
 
     /// Ends the earlier assignment of either where this one begins. One that is there already only
-    /// takes the new end, if that is given.
+    /// takes the new end.
     pub(crate) fn assign(&mut self, name: &str, tracker: &str, range: TimeRange) -> Checked {
         check_device_id(tracker)?;
         if range.from >= range.to {
@@ -148,14 +148,9 @@ impl Vehicles {
             ));
         }
         let mut vehicle = self.copy_of(name)?;
-        let same = vehicle.assignments.iter().position(|assignment| {
-            assignment.tracker == tracker && assignment.range.from == range.from
-        });
-        match same {
-            Some(_) if range.to == Millis::MAX => return Ok(()),
-            Some(index) => _ = vehicle.assignments.remove(index),
-            None => {}
-        }
+        vehicle
+            .assignments
+            .retain(|same| same.tracker != tracker || same.range.from != range.from);
         let others = self.that_had(tracker).filter(|other| other.name != name);
         for mut other in others
             .map(|other| Vehicle::clone(other))
@@ -189,13 +184,11 @@ impl Vehicles {
         self.put(vehicle)
     }
 
-    /// Whether it has just this assignment.
-    pub(crate) fn has(&self, name: &str, tracker: &str, range: TimeRange) -> bool {
-        let mut assignments = self
-            .get(name)
-            .into_iter()
-            .flat_map(|vehicle| &vehicle.assignments);
-        assignments.any(|assignment| assignment.tracker == tracker && assignment.range == range)
+    /// The end of the assignment that begins at `from`, if there is one.
+    pub(crate) fn end_of(&self, name: &str, tracker: &str, from: Millis) -> Option<Millis> {
+        let mut assignments = self.get(name)?.assignments.iter();
+        let found = assignments.find(|one| one.tracker == tracker && one.range.from == from);
+        found.map(|assignment| assignment.range.to)
     }
 
     /// Once for a whole edit, since it looks at every vehicle.
@@ -274,7 +267,8 @@ impl Vehicles {
     }
 }
 
-/// Ends the rival assignment that is under way when `range` begins. One that begins within it is an overlap.
+/// Ends the rival assignment that is under way when `range` begins. One that begins within it, or
+/// outlasts it, is an overlap.
 fn make_way(
     vehicle: &mut Vehicle,
     range: TimeRange,
@@ -285,17 +279,18 @@ fn make_way(
         .iter_mut()
         .filter(|rival| is_rival(rival))
     {
-        if range.contains(rival.range.from) {
+        let is_under_way = rival.range.contains(range.from);
+        if range.contains(rival.range.from) || (is_under_way && rival.range.to > range.to) {
             let since = match rival.range.from {
                 Millis::MIN => "the beginning".to_owned(),
                 from => from.to_string(),
             };
             return Err(format!(
-                "the assignment overlaps another: {:?} has the tracker {:?} from {since}. End the new one by then, or unassign that one",
+                "the assignment overlaps another: {:?} has the tracker {:?} from {since}. Unassign that one first, or change the times",
                 vehicle.name, rival.tracker
             ));
         }
-        if rival.range.contains(range.from) {
+        if is_under_way {
             rival.range.to = range.from;
         }
     }

@@ -153,6 +153,7 @@ fn text_of(value: &DataRef<'_>) -> Result<String> {
         DataRef::Float(number) => number.to_string(),
         DataRef::Bool(flag) => flag.to_string(),
         DataRef::DateTime(time) => match time.to_ymd_hms_milli() {
+            (..=1900, ..) => bail!("the cell has a time of day, and no date"),
             (year, month, day, 0, 0, 0, 0) => format!("{year:04}-{month:02}-{day:02}"),
             (year, month, day, hour, minute, second, _) => {
                 format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")

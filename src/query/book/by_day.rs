@@ -17,19 +17,18 @@ use crate::store::Result;
 pub(super) const LAYOUT: Layout = Layout {
     title: "By day",
     key: "days",
-    columns: &[
-        "date",
-        "trips",
-        "distance_",
-        "driving",
-        "engine",
-        "idle",
-        "gap_",
-        "carried_",
-        "fixes",
-        "tracker",
-    ],
+    columns: &[&["date"], &TOTALS_COLUMNS, &["tracker"]],
 };
+pub(super) const TOTALS_COLUMNS: [&str; 8] = [
+    "trips",
+    "distance_{unit}",
+    "driving",
+    "engine",
+    "idle",
+    "gap_{unit}",
+    "carried_{unit}",
+    "fixes",
+];
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct DayRow<'a> {
@@ -45,7 +44,7 @@ pub(crate) struct DayRow<'a> {
     complete: bool,
 }
 
-/// In the order of the layout's columns, from `trips` to `fixes`.
+/// In the order of [`TOTALS_COLUMNS`].
 pub(super) fn cells_of(totals: &Totals) -> [Cell<'static>; 8] {
     [
         Cell::Count(totals.trips),

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::Book;
-use super::by_day::{self, cells_of};
+use super::by_day::{TOTALS_COLUMNS, cells_of};
 use super::writer::{BookWriter, Layout, RowHead};
 use crate::fleet::Catalogue;
 use crate::format::table::{Cell, TableFormat};
@@ -15,13 +15,8 @@ use crate::store::Result;
 const LAYOUT: Layout = Layout {
     title: "Report",
     key: "vehicles",
-    columns: by_day::LAYOUT.columns.split_at(1).1,
+    columns: &[&TOTALS_COLUMNS, &["tracker"]],
 };
-
-/// Two trackers that are in no vehicle may have one name.
-fn vehicle_key(row: &FleetRow) -> (&str, Option<&str>) {
-    (&row.vehicle, (!row.assigned).then_some(&row.device))
-}
 
 pub(super) fn write(
     book: &Book<'_>,
@@ -31,7 +26,7 @@ pub(super) fn write(
     sink: &mut (dyn Write + Send),
 ) -> Result<bool> {
     let mut rows: Vec<_> = report.devices.iter().collect();
-    rows.sort_by_key(|row| vehicle_key(row));
+    rows.sort_by_key(|row| row.vehicle_key());
     let assigned_to = |row: &FleetRow| {
         catalogue
             .vehicles
@@ -43,7 +38,7 @@ pub(super) fn write(
         .flat_map(|vehicle| vehicle.fields.keys().cloned())
         .collect();
     let mut writer = BookWriter::new(book, &LAYOUT, field_names, format, sink)?;
-    for of_vehicle in rows.chunk_by(|a, b| vehicle_key(a) == vehicle_key(b)) {
+    for of_vehicle in rows.chunk_by(|a, b| a.vehicle_key() == b.vehicle_key()) {
         (book.may_go_on)()?;
         let mut totals = Totals::default();
         of_vehicle.iter().for_each(|row| totals += row.totals);

@@ -1,5 +1,7 @@
 //! A row for each trip.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -15,19 +17,19 @@ use crate::store::Result;
 pub(super) const LAYOUT: Layout = Layout {
     title: "Log book",
     key: "trips",
-    columns: &[
+    columns: &[&[
         "driver",
         "start",
         "end",
         "from",
         "to",
-        "distance_",
+        "distance_{unit}",
         "driving",
         "idle",
-        "odometer_",
+        "odometer_{unit}",
         "note",
         "tracker",
-    ],
+    ]],
 };
 
 #[derive(Serialize, ToSchema)]
@@ -73,11 +75,8 @@ pub(super) fn write(
         (book.may_go_on)()?;
         writer.complete &= day.is_whole;
         for mut trip in day.record.trips()? {
-            if let Some(slept_at) = day.slept_at.filter(|_| day.record.woke == Some(trip.from)) {
-                trip.from = Waypoint {
-                    time: trip.from.time,
-                    ..slept_at
-                };
+            if day.record.woke == Some(trip.from) {
+                trip.slept_at = day.slept_at;
             }
             let next = match &mut open {
                 Some(open) => {
@@ -110,6 +109,16 @@ fn write_row(
         return Ok(());
     }
     let name_of = |place: Waypoint| book.queries.places.name(place.lat, place.lon);
+    let vehicle_at = |time| {
+        catalogue
+            .vehicles
+            .carrying(&entry.stint.device, time)
+            .map(Arc::as_ptr)
+    };
+    // The tracker may have fallen asleep in another vehicle.
+    let slept_at = trip
+        .slept_at
+        .filter(|place| vehicle_at(place.time) == vehicle_at(trip.to.time));
     let row = LogbookRow {
         vehicle: entry.vehicle_name(),
         assigned: entry.stint.vehicle.is_some(),
@@ -121,7 +130,7 @@ fn write_row(
             .map(|key| catalogue.drivers.name_of(key)),
         start: trip.from.time.max(entry.stint.range.from),
         end: trip.to.time,
-        from: name_of(trip.from),
+        from: name_of(slept_at.unwrap_or(trip.from)),
         to: name_of(trip.to),
         distance_m: trip.distance_m,
         driving_seconds: trip.driving_seconds,

@@ -15,6 +15,7 @@ use super::days::dates;
 use super::roster::{Roster, RosterEntry};
 use super::{FleetReport, FleetRequest, Queries};
 use crate::derive::DayTotals;
+use crate::fix::{Millis, TimeRange};
 use crate::format::table::TableFormat;
 use crate::store::{Result, Selection};
 pub(crate) use by_day::DayRow;
@@ -61,11 +62,14 @@ impl<'a> Book<'a> {
         let contents = match kind {
             BookKind::Logbook => Contents::Logbook(roster()?),
             BookKind::ByDay => Contents::ByDay(roster()?),
-            BookKind::ByVehicle => Contents::ByVehicle(FleetReport::new(queries, request, None)?),
+            BookKind::ByVehicle => {
+                Contents::ByVehicle(FleetReport::new(queries, request, &|| may_go_on().is_ok())?)
+            }
         };
+        may_go_on()?;
         let complete = match &contents {
             Contents::Logbook(roster) | Contents::ByDay(roster) => {
-                is_complete(queries, request, roster)
+                is_complete(queries, request, roster)?
             }
             Contents::ByVehicle(report) => report.complete,
         };
@@ -133,18 +137,36 @@ fn full_roster<'a>(
     Ok(roster)
 }
 
-fn is_complete(queries: &Queries, request: &FleetRequest, roster: &Roster<'_>) -> bool {
-    let settings = &queries.settings;
-    let read = settings.rules.sight_of(request.range(&settings.zone));
-    let snapshot = queries.store.snapshot();
-    let is_each_whole = || {
-        let mut devices = roster.by_device.keys();
-        devices.all(|device| snapshot.is_whole(&Selection::device(device, read)))
-    };
-    let is_whole =
-        snapshot.is_whole(&Selection::all(read)) || (!request.is_for_all() && is_each_whole());
+fn is_complete(queries: &Queries, request: &FleetRequest, roster: &Roster<'_>) -> Result<bool> {
     let mut entries = roster.by_device.values().flatten();
-    is_whole && roster.have_the_departed_arrived() && entries.all(|entry| entry.has_arrived)
+    if !roster.have_the_departed_arrived() || !entries.all(|entry| entry.has_arrived) {
+        return Ok(false);
+    }
+    let read = queries
+        .settings
+        .rules
+        .sight_of(request.range(&queries.settings.zone));
+    let and_before = TimeRange {
+        from: Millis::MIN,
+        ..read
+    };
+    let snapshot = queries.store.snapshot();
+    if snapshot.is_whole(&Selection::all(and_before)) {
+        return Ok(true);
+    }
+    for device in roster.by_device.keys() {
+        let is_whole = |times| snapshot.is_whole(&Selection::device(device, times));
+        // Earlier damage matters only if it may hide where the tracker fell asleep.
+        if !is_whole(read)
+            || !(is_whole(and_before)
+                || queries
+                    .last_position_before(device, request.first)?
+                    .is_whole)
+        {
+            return Ok(false);
+        }
+    }
+    Ok(!request.is_for_all() || snapshot.is_whole(&Selection::all(read)))
 }
 
 fn by_vehicle_and_time<'a>(roster: &'a Roster<'_>) -> Vec<&'a RosterEntry> {

@@ -21,8 +21,8 @@ pub(super) struct Layout {
     pub title: &'static str,
     /// Of the rows, in JSON.
     pub key: &'static str,
-    /// Those after the vehicle's own. One that ends in `_` is a distance, and gains its unit.
-    pub columns: &'static [&'static str],
+    /// Those after the vehicle's own, in parts. `{unit}` is that of a distance.
+    pub columns: &'static [&'static [&'static str]],
 }
 
 /// What a table and its last line need of any row.
@@ -160,16 +160,13 @@ impl<'a> BookWriter<'a> {
 }
 
 fn header(layout: &Layout, field_names: &BTreeSet<String>, unit: &str) -> Vec<String> {
-    let with_unit = |name: &&str| match name.ends_with('_') {
-        true => format!("{name}{unit}"),
-        false => (*name).to_owned(),
-    };
-    let own: Vec<_> = layout
+    let names = layout
         .columns
         .iter()
-        .chain(&["complete"])
-        .map(with_unit)
-        .collect();
+        .copied()
+        .flatten()
+        .chain(&["complete"]);
+    let own: Vec<_> = names.map(|name| name.replace("{unit}", unit)).collect();
     let told_apart = |name: &String| match own.contains(&name.to_lowercase()) {
         true => format!("vehicle_{name}"),
         false => name.clone(),

@@ -96,7 +96,7 @@ fn a_night_asleep_is_a_stop_and_the_next_trip_is_from_there() {
     let journey = drive.journey();
     assert_eq!(drive.outline(), (5900, 2, 1, 0));
     assert_eq!(journey.totals.gap_m, 600);
-    assert_eq!(journey.trips[1].from.lon, journey.trips[0].to.lon);
+    assert_eq!(journey.trips[1].slept_at, Some(journey.trips[0].to));
 }
 
 #[test]

@@ -4,30 +4,30 @@ use std::fmt::Display;
 
 use super::write::{BYTE_ORDER_MARK, write_text};
 
-pub(crate) enum Cell<'a> {
+pub(crate) enum ReportCell<'a> {
     /// From users, so it may need quotes, or a guard against being run as a formula.
     Text(Option<&'a str>),
     /// A number, a time or a truth value.
     Figure(&'a dyn Display),
 }
 
-pub(crate) struct Sheet<const COLUMNS: usize>(Vec<u8>);
+pub(crate) struct CsvReport<const COLUMNS: usize>(Vec<u8>);
 
-impl<const COLUMNS: usize> Sheet<COLUMNS> {
+impl<const COLUMNS: usize> CsvReport<COLUMNS> {
     pub(crate) fn new(header: [&str; COLUMNS]) -> Self {
         let mut sheet = Self(Vec::new());
-        sheet.add_row(header.map(|name| Cell::Text(Some(name))));
+        sheet.add_row(header.map(|name| ReportCell::Text(Some(name))));
         sheet
     }
 
-    pub(crate) fn add_row(&mut self, cells: [Cell<'_>; COLUMNS]) {
+    pub(crate) fn add_row(&mut self, cells: [ReportCell<'_>; COLUMNS]) {
         for (column, cell) in cells.into_iter().enumerate() {
             if column > 0 {
                 self.0.push(b',');
             }
             match cell {
-                Cell::Text(text) => write_text(text.unwrap_or_default(), &mut self.0),
-                Cell::Figure(figure) => self.0.extend(figure.to_string().bytes()),
+                ReportCell::Text(text) => write_text(text.unwrap_or_default(), &mut self.0),
+                ReportCell::Figure(figure) => self.0.extend(figure.to_string().bytes()),
             }
         }
         self.0.push(b'\n');
