@@ -29,7 +29,8 @@ impl Driver {
         let shown = &leg.to.driver_key;
         // One that is merely still in after a trip must not pass to the next.
         let is_presented = shown.is_some() && *shown != leg.from.driver_key;
-        let is_running = leg.to.ignition == Some(true) && leg.from.time_to(leg.to) <= rules.stop;
+        let is_running =
+            leg.to.ignition == Some(true) && leg.from.time_to(leg.to) <= rules.long_wait();
         let still_waits = self
             .waiting_since
             .is_some_and(|since| leg.to.time().since(since) <= rules.gap);

@@ -10,11 +10,15 @@ use super::sample::Sample;
 const FASTEST_DRIFT_KMH: f64 = 10.0;
 /// A detour of more fixes than this is dropped only if it is brief.
 const FEW_FIXES: usize = 3;
+/// How many fixes on either side are searched for the same position.
+const STALE_REACH: usize = 256;
+/// A pace of over this many times the reported speed was not driven.
+const TOO_FAST: f64 = 1.5;
 
 type Find = fn(&[Sample], &mut [bool], &Rules);
 
 pub(super) fn drop_from(samples: &mut Vec<Sample>, rules: &Rules) {
-    for find in [mark_frozen as Find, mark_wild] {
+    for find in [mark_frozen as Find, mark_stale, mark_wild, mark_held] {
         let mut is_false = vec![false; samples.len()];
         let mut start = 0;
         for stretch in samples.chunk_by(|from, to| from.time_to(to) <= rules.gap) {
@@ -36,9 +40,12 @@ fn says_it_moves(sample: &Sample) -> bool {
     sample.speed_kmh() > Some(FASTEST_DRIFT_KMH)
 }
 
+fn is_same_spot(a: &Sample, b: &Sample) -> bool {
+    a.point.lat == b.point.lat && a.point.lon == b.point.lon
+}
+
 fn repeats(earlier: &Sample, later: &Sample) -> bool {
-    let is_same_spot = earlier.point.lat == later.point.lat && earlier.point.lon == later.point.lon;
-    is_same_spot && says_it_moves(earlier) && says_it_moves(later)
+    is_same_spot(earlier, later) && says_it_moves(earlier) && says_it_moves(later)
 }
 
 /// A position that stays the same while the reported speed takes the vehicle away from it.
@@ -65,6 +72,53 @@ fn mark_frozen(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
     }
 }
 
+/// An old position that keeps coming back between true ones. A bus passes one place often too, but
+/// does not turn there and make off faster than it says it drives.
+fn mark_stale(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
+    for index in 1..samples.len().saturating_sub(1) {
+        let sample = &samples[index];
+        let after = &samples[index + 1];
+        if !says_it_moves(sample) {
+            continue;
+        }
+        let fastest_kmh = sample
+            .speed_kmh()
+            .into_iter()
+            .chain(after.speed_kmh())
+            .fold(0.0, f64::max);
+        let is_too_fast = sample.pace_kmh(after) > TOO_FAST * fastest_kmh;
+        let is_elsewhere_too = || {
+            let mut near =
+                index.saturating_sub(STALE_REACH)..samples.len().min(index + STALE_REACH + 1);
+            near.any(|at| {
+                at.abs_diff(index) > 1
+                    && is_same_spot(sample, &samples[at])
+                    && sample.time_to(&samples[at]) <= rules.gap
+            })
+        };
+        is_false[index] =
+            is_too_fast && turns_back(&samples[index - 1..=index + 1]) && is_elsewhere_too();
+    }
+}
+
+/// A position that a moving vehicle's tracker holds, at any speed, until it jumps ahead: as in a tunnel.
+fn mark_held(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
+    let mut start = 0_usize;
+    for run in samples.chunk_by(is_same_spot) {
+        let end = start + run.len();
+        let before = start.checked_sub(1).map(|index| &samples[index]);
+        if let Some((before, after)) = before.zip(samples.get(end))
+            && is_jump(&samples[end - 1], after, rules)
+            && !is_jump(&run[0], after, rules)
+            && run[0].time_to(after) <= rules.gap
+            && before.pace_kmh(&run[0]) > FASTEST_DRIFT_KMH
+        {
+            is_false[start + 1..end].fill(true);
+        }
+        start = end;
+    }
+}
+
 fn turns_back(samples: &[Sample]) -> bool {
     let [before, at, after] = samples else {
         return false;
@@ -76,7 +130,8 @@ fn turns_back(samples: &[Sample]) -> bool {
 fn mark_wild(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
     for after in 1..samples.len() {
         let before = after - 1;
-        if !is_jump(&samples[before], &samples[after], rules) {
+        let is_explained = is_false[before] || is_false[after];
+        if is_explained || !is_jump(&samples[before], &samples[after], rules) {
             continue;
         }
         let earlier = detour(&samples[after], samples[..after].iter().rev(), rules);
@@ -85,7 +140,7 @@ fn mark_wild(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
         let later_fixes = |count: usize| after..after + count;
         let mut mark = |fixes: Range<usize>| is_false[fixes].fill(true);
         match (earlier, later) {
-            (Some(earlier), Some(later)) if later.extra_m > earlier.extra_m => {
+            (Some(earlier), Some(later)) if later.is_likelier_than(&earlier) => {
                 mark(later_fixes(later.fixes));
             }
             (Some(earlier), _) => mark(earlier_fixes(earlier.fixes)),
@@ -110,6 +165,13 @@ fn is_short(fixes: usize, duration: Duration, rules: &Rules) -> bool {
 struct Detour {
     fixes: usize,
     extra_m: f64,
+}
+
+impl Detour {
+    /// The true fixes between two false ones look like a detour too, but there are more of them.
+    fn is_likelier_than(&self, other: &Self) -> bool {
+        (other.fixes, self.extra_m) > (self.fixes, other.extra_m)
+    }
 }
 
 /// `beyond` are the fixes across the jump from `anchor`, going away from it.

@@ -6,14 +6,26 @@
 use std::time::Duration;
 
 use super::Rules;
+use super::legs::is_switched_off;
 use super::sample::Sample;
 use crate::fix::Tenths;
 
 const WALKING_KMH: f64 = 5.0;
-/// The average of a drive through a town, which also keeps a jam in a tunnel from being a stop.
+/// The average of a drive through a town.
 const TOWN_KMH: f64 = 30.0;
+
 /// A silence hides a stop if it lasts this many times as long as the drive would.
-const TIMES_TOO_LONG: u32 = 3;
+fn times_too_long(from: &Sample, to: &Sample, rules: &Rules) -> u32 {
+    let is_running = from.ignition == Some(true) && to.ignition == Some(true);
+    if is_switched_off(from) {
+        1
+    } else if is_running && from.time_to(to) <= 2 * rules.long_wait() {
+        // It may have been a jam in a tunnel.
+        10
+    } else {
+        3
+    }
+}
 
 pub(super) fn reveal(samples: Vec<Sample>, rules: &Rules) -> Vec<Sample> {
     let mut added = (1..samples.len())
@@ -51,7 +63,7 @@ fn edge_of_stop(samples: &[Sample], end: usize, rules: &Rules) -> Option<Sample>
     let usual_kmh = before_kmh.max(after_kmh).clamp(WALKING_KMH, TOWN_KMH);
     let drive_seconds = (3.6 * from.metres_to(to) / usual_kmh).ceil();
     let drive = Duration::from_secs_f64(drive_seconds);
-    if silence < (TIMES_TOO_LONG * drive).max(drive + rules.stop) {
+    if silence < (times_too_long(from, to, rules) * drive).max(drive + rules.stop) {
         return None;
     }
     let engine_seconds = (to.engine_seconds - from.engine_seconds).min(drive.as_secs());

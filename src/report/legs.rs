@@ -9,8 +9,6 @@ const FASTEST_PARKED_KMH: f64 = 5.0;
 const STANDING_KMH: f64 = 1.0;
 /// Any less is rounded to nothing.
 const LEAST_MOVE_M: f64 = 0.5;
-/// A vehicle that stays within the radius for this many times `stop` is parked, however it moves there.
-const LONGEST_CRAWL_STOPS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
@@ -74,6 +72,7 @@ impl Legs {
         all.each_run_of(Kind::Driving, |mut stretch| {
             stretch.mark_still_windows(rules);
             stretch.give_back_approaches(rules);
+            stretch.mark_standing_ends(rules);
             stretch.give_back_work();
         });
         all.apply_the_ignition(rules);
@@ -148,7 +147,6 @@ impl Run<'_> {
 
     fn mark_still_windows(&mut self, rules: &Rules) {
         let is_crawl = crawl::find(self.samples, self.metres, rules);
-        let longest = LONGEST_CRAWL_STOPS * rules.stop;
         let mut marked_to = 0;
         for (start, anchor) in self.samples.iter().enumerate() {
             let mut needed = rules.stop;
@@ -156,7 +154,7 @@ impl Run<'_> {
                 .take_while(|end| self.samples[*end].is_within(rules.radius_m, anchor));
             let end = near.find(|end| {
                 if is_crawl[end - 1] {
-                    needed = longest;
+                    needed = rules.long_wait();
                 }
                 anchor.time_to(&self.samples[*end]) >= needed
             });
@@ -182,6 +180,18 @@ impl Run<'_> {
         });
     }
 
+    /// A tracker may report for only a minute before it sleeps, or after it wakes.
+    fn mark_standing_ends(&mut self, rules: &Rules) {
+        let legs = self.kinds.len();
+        let first = 0..standing_legs(self.samples.iter(), rules);
+        let last = legs - standing_legs(self.samples.iter().rev(), rules)..legs;
+        for leg in first.chain(last) {
+            if self.kinds[leg] == Kind::Driving {
+                self.kinds[leg] = Kind::Lingering;
+            }
+        }
+    }
+
     fn give_back_work(&mut self) {
         for (kind, is_work) in self.kinds.iter_mut().zip(self.is_work) {
             if *is_work {
@@ -194,7 +204,7 @@ impl Run<'_> {
         let mut next_on = None;
         for (leg, kind) in self.samples.windows(2).zip(&mut *self.kinds).rev() {
             let time = leg[1].time();
-            if leg[1].ignition == Some(true) {
+            if leg[1].last_on == Some(time) {
                 next_on = Some(time);
             }
             if *kind != Kind::Driving || leg.iter().any(|end| end.ignition != Some(false)) {
@@ -231,6 +241,17 @@ impl Run<'_> {
             self.kinds.fill(trimmed);
         }
     }
+}
+
+/// How many legs from the end of a stretch stay close to that, if they do for long enough.
+fn standing_legs<'a>(mut inwards: impl Iterator<Item = &'a Sample>, rules: &Rules) -> usize {
+    let end = inwards.next().expect("a stretch has a leg");
+    let is_close = |sample: &&Sample| {
+        sample.is_within(rules.radius_m / 8.0, end) && end.time_to(sample) <= rules.stop
+    };
+    let furthest = (1..).zip(inwards.take_while(is_close)).last();
+    let standing = furthest.filter(|(_, sample)| end.time_to(sample) >= rules.stop / 4);
+    standing.map_or(0, |(legs, _)| legs)
 }
 
 /// How many legs from the edge of a stop each bring the vehicle closer to where it comes to rest.

@@ -51,6 +51,11 @@ impl Rules {
         3 * (self.gap + self.stop)
     }
 
+    /// Longer than a tracker that is awake stays silent, and than a queue lasts within the radius.
+    fn long_wait(&self) -> Duration {
+        4 * self.stop
+    }
+
     fn look_back(&self) -> Duration {
         self.margin().max(IGNITION_REACH + self.gap + self.stop)
     }

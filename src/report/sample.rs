@@ -9,6 +9,11 @@ use super::Rules;
 use super::sphere::Place;
 use crate::fix::{Degrees, Fix, Millis, Point, Readings};
 
+/// A coarse position shows a move only if that is this many times its error.
+const ERRORS_IN_A_MOVE: f64 = 4.0;
+/// Over a long silence, a slower vehicle may have slept with its engine off.
+const SLOWEST_RUNNING_KMH: f64 = 5.0;
+
 /// Where a vehicle was at some time.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Waypoint {
@@ -22,7 +27,7 @@ pub(super) struct Sample {
     pub point: Point,
     pub place: Place,
     pub ignition: Option<bool>,
-    /// When the ignition was last on, up to this fix.
+    /// When the ignition was last on twice in a row, up to this fix. Once may be a glitch.
     pub last_on: Option<Millis>,
     /// A running count, from the first fix in sight.
     pub engine_seconds: u64,
@@ -67,7 +72,7 @@ impl Sample {
 }
 
 impl Rules {
-    /// Whether a fix says where the vehicle is.
+    /// Whether a fix says by itself where the vehicle is.
     pub(crate) fn trusts(&self, fix: Fix<'_>) -> bool {
         fix.point.valid && !self.is_coarse(&Readings::of(fix.attributes))
     }
@@ -88,9 +93,12 @@ pub(super) fn whole_seconds(from: Millis, to: Millis) -> u64 {
 #[derive(Default)]
 pub(super) struct Sampler {
     pub engine_seconds: u64,
-    last_ignition: Option<(Millis, bool)>,
+    last_ignition: Option<(Point, bool)>,
     last_on: Option<Millis>,
     last_sampled: Option<Millis>,
+    last_precise: Option<Millis>,
+    /// The last sample, or else the first coarse position, with its error.
+    anchor: Option<(Place, f64)>,
     last_key: Option<Rc<str>>,
     /// When `last_key` was shown, unless a sample has taken it since.
     key_shown_at: Option<Millis>,
@@ -101,7 +109,7 @@ impl Sampler {
         let time = fix.point.time;
         let readings = Readings::of(fix.attributes);
         if let Some(is_on) = readings.ignition {
-            self.note_ignition(time, is_on, rules);
+            self.note_ignition(fix.point, is_on, rules);
         }
         if let Some(key) = readings.driver_key.as_deref() {
             if self.last_key.as_deref() != Some(key) {
@@ -113,15 +121,23 @@ impl Sampler {
         let is_due = self
             .last_sampled
             .is_none_or(|last| whole_seconds(last, time) > 0);
-        if !is_due || !fix.point.valid || rules.is_coarse(&readings) {
+        if !is_due || !fix.point.valid {
             return None;
         }
+        let place = Place::of(&fix.point);
+        let error_m = readings.accuracy_m.unwrap_or(0.0);
+        if !rules.is_coarse(&readings) {
+            self.last_precise = Some(time);
+        } else if !self.shows_a_move(time, place, error_m, rules) {
+            return None;
+        }
+        self.anchor = Some((place, error_m));
         self.last_sampled = Some(time);
         let shown_at = self.key_shown_at.take();
         let has_key = shown_at.is_some_and(|shown| time.since(shown) <= rules.gap);
         Some(Sample {
             point: fix.point,
-            place: Place::of(&fix.point),
+            place,
             ignition: readings.ignition,
             last_on: self.last_on,
             engine_seconds: self.engine_seconds,
@@ -130,15 +146,31 @@ impl Sampler {
         })
     }
 
-    fn note_ignition(&mut self, time: Millis, is_on: bool, rules: &Rules) {
-        if let Some((since, true)) = self.last_ignition
-            && time.since(since) <= rules.gap
-        {
-            self.engine_seconds += whole_seconds(since, time);
+    /// A coarse position is better than none, once there has long been no other.
+    fn shows_a_move(&mut self, time: Millis, place: Place, error_m: f64, rules: &Rules) -> bool {
+        let (anchor, anchors_error_m) = *self.anchor.get_or_insert((place, error_m));
+        let is_needed = self
+            .last_precise
+            .is_none_or(|precise| time.since(precise) > rules.long_wait());
+        is_needed && anchor.distance_m(place) > ERRORS_IN_A_MOVE * error_m.max(anchors_error_m)
+    }
+
+    fn note_ignition(&mut self, point: Point, is_on: bool, rules: &Rules) {
+        let Some((before, true)) = self.last_ignition.replace((point, is_on)) else {
+            return;
+        };
+        let duration = point.time.since(before.time);
+        let has_kept_moving = || {
+            let metres = Place::of(&before).distance_m(Place::of(&point));
+            before.valid
+                && point.valid
+                && 3.6 * metres > SLOWEST_RUNNING_KMH * duration.as_secs_f64()
+        };
+        if duration <= rules.long_wait() || (duration <= rules.gap && has_kept_moving()) {
+            self.engine_seconds += whole_seconds(before.time, point.time);
         }
-        self.last_ignition = Some((time, is_on));
         if is_on {
-            self.last_on = Some(time);
+            self.last_on = Some(point.time);
         }
     }
 }

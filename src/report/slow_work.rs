@@ -3,6 +3,7 @@
 //! Drift agrees with the reported speed now and then, by chance. Work does so leg after leg.
 
 use super::Rules;
+use super::legs::says_it_stands;
 use super::sample::Sample;
 
 const WINDOW_LEGS: usize = 10;
@@ -16,23 +17,34 @@ const ROUNDING_M: f64 = 0.5;
 
 /// Says of each leg whether it is work.
 pub(super) fn find(samples: &[Sample], metres: &[f64], rules: &Rules) -> Vec<bool> {
-    let agrees: Vec<_> = samples
-        .windows(2)
-        .zip(metres)
-        .map(|(leg, metres)| agrees_with_its_speeds(leg, *metres))
+    // A pause to load neither agrees nor disagrees.
+    let is_moving = |leg: &usize| !samples[*leg..=*leg + 1].iter().any(says_it_stands);
+    let judged: Vec<_> = (0..metres.len())
+        .filter(is_moving)
+        .map(|leg| {
+            (
+                leg,
+                agrees_with_its_speeds(&samples[leg..=leg + 1], metres[leg]),
+            )
+        })
         .collect();
-    let mut is_work = vec![false; agrees.len()];
-    for (start, window) in agrees.windows(WINDOW_LEGS).enumerate() {
-        let agreeing = || (start..).zip(window).filter(|(_, agrees)| **agrees);
-        let duration = samples[start].time_to(&samples[start + WINDOW_LEGS]);
-        if agreeing().count() >= AGREEING_LEGS
-            && duration <= rules.gap
-            && let (Some((first, _)), Some((last, _))) = (agreeing().next(), agreeing().last())
-        {
-            for leg in first..=last {
-                // A silence between two spells of work is a break.
-                is_work[leg] = agrees[leg] || samples[leg].time_to(&samples[leg + 1]) < rules.stop;
-            }
+    let mut is_work = vec![false; metres.len()];
+    for window in judged.windows(WINDOW_LEGS) {
+        let agreeing = || {
+            window
+                .iter()
+                .filter(|(_, agrees)| *agrees)
+                .map(|(leg, _)| *leg)
+        };
+        let duration = samples[window[0].0].time_to(&samples[window[WINDOW_LEGS - 1].0 + 1]);
+        if agreeing().count() < AGREEING_LEGS || duration > rules.gap {
+            continue;
+        }
+        for (leg, next) in agreeing().zip(agreeing().skip(1)) {
+            let is_break = samples[leg + 1].time_to(&samples[next]) >= rules.stop;
+            is_work[leg + 1..next].fill(!is_break);
+            is_work[leg] = true;
+            is_work[next] = true;
         }
     }
     is_work

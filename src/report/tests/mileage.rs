@@ -149,8 +149,8 @@ fn drift_with_false_speeds_is_no_work_whatever_the_ignition() {
 #[test]
 fn a_queue_is_no_stop() {
     let mut drive = start();
-    drive.drive(2000).steps(40, 5.0).drive(2000);
-    assert_eq!(drive.outline(), (4200, 1, 0, 0));
+    drive.drive(2000).steps(40, 8.0).drive(2000);
+    assert_eq!(drive.outline(), (4320, 1, 0, 0));
 }
 
 #[test]
@@ -227,4 +227,112 @@ fn the_corner_allowance_adds_only_where_the_line_bends() {
         drive.report(0.0);
     }
     assert_eq!(distance_m(&drive), 4079);
+}
+
+#[test]
+fn false_positions_that_recur_cost_no_true_one() {
+    for every in [3, 10] {
+        let mut drive = start();
+        for _ in 0..20 {
+            drive.steps(every - 1, 100.0).moved(100.0).report(-9000.0);
+        }
+        let distance_m = u64::from(every) * 2000 + 1000;
+        assert_eq!(drive.drive(1000).outline(), (distance_m, 1, 0, 0));
+    }
+}
+
+#[test]
+fn a_position_that_is_held_through_a_tunnel_is_driven_through() {
+    let mut drive = start();
+    drive.speed(36.0).drive(2000).speed(0.0).park(600, 0.0);
+    assert_eq!(
+        drive.moved(6000.0).speed(36.0).drive(2000).outline(),
+        (10_000, 1, 0, 0)
+    );
+}
+
+#[test]
+fn a_drive_with_only_coarse_positions_is_counted() {
+    let mut drive = Drive::from(30.0);
+    drive.accuracy_m = Some(160);
+    drive.park(3600, 300.0).drive(42_000);
+    let (distance_m, trips, ..) = drive.outline();
+    assert!(trips == 1 && (40_000..=42_000).contains(&distance_m));
+}
+
+#[test]
+fn one_fix_with_the_ignition_on_is_no_wire() {
+    let mut drive = Drive::from(30.0);
+    drive.speed(36.0).ignition(true).report(0.0);
+    assert_eq!(drive.ignition(false).drive(5000).outline(), (5000, 1, 0, 0));
+}
+
+#[test]
+fn the_ignition_tells_a_jam_in_a_tunnel_from_a_stop() {
+    for (is_on, trips) in [(true, 1), (false, 2)] {
+        let mut drive = Drive::from(30.0);
+        drive.ignition(true).report(0.0).drive(2000);
+        drive.ignition(is_on).report(0.0).sleep(600).moved(1000.0);
+        let (distance_m, found, ..) = drive.ignition(true).drive(2000).outline();
+        assert_eq!((distance_m, found), (5000, trips));
+    }
+}
+
+#[test]
+fn a_sleep_is_no_idling() {
+    let mut drive = Drive::from(30.0);
+    drive
+        .ignition(true)
+        .report(0.0)
+        .drive(1000)
+        .sleep(3000)
+        .drive(1000);
+    let totals = drive.totals();
+    assert_eq!((totals.engine_seconds, totals.idle_seconds), (190, 0));
+}
+
+#[test]
+fn work_that_stops_and_goes_is_one_trip() {
+    let mut drive = Drive::from(30.0);
+    drive.ignition(true);
+    for _ in 0..10 {
+        drive.speed(7.2).steps(4, 20.0).speed(0.0).park(40, 0.0);
+        drive.speed(7.2).steps(4, -20.0).speed(0.0).park(40, 0.0);
+    }
+    let (distance_m, trips, ..) = drive.outline();
+    assert_eq!((distance_m, trips), (1580, 1));
+}
+
+#[test]
+fn an_old_position_that_keeps_coming_back_adds_nothing() {
+    let mut drive = Drive::from(30.0);
+    drive.every_seconds = 60;
+    drive.speed(36.0).report(0.0);
+    for step in 1..=4 {
+        drive
+            .steps(1, 600.0)
+            .moved(600.0)
+            .report(-1200.0 * f64::from(step));
+    }
+    assert_eq!(drive.steps(2, 600.0).outline(), (6000, 1, 0, 0));
+
+    let mut shuttle = Drive::from(30.0);
+    shuttle.speed(36.0).report(0.0);
+    for _ in 0..5 {
+        shuttle.steps(10, 100.0).steps(10, -100.0);
+    }
+    assert_eq!(shuttle.outline(), (10_000, 1, 0, 0));
+}
+
+#[test]
+fn a_minute_of_drift_before_a_sleep_is_part_of_the_stop() {
+    let mut drive = start();
+    drive
+        .drive(3000)
+        .park(60, 10.0)
+        .sleep(7200)
+        .park(60, 10.0)
+        .drive(3000);
+    let stop = drive.journey().stops.remove(0);
+    assert_eq!(stop.end.since(stop.start).as_secs(), 7200 + 120);
 }
