@@ -57,8 +57,12 @@ impl Erase {
             .resolve(&zone, &zone, None)
             .map_err(|(name, problem)| Usage(format!("--{name}: {problem}")))?;
         let describe = |found: &erase::Erased| {
+            let trackers = match found.trackers.is_empty() {
+                true => String::new(),
+                false => format!(", from the trackers {:?}", Vec::from_iter(&found.trackers)),
+            };
             format!(
-                "{} fixes and {} dead letters of {}",
+                "{} fixes and {} dead letters of {}{trackers}",
                 found.fixes, found.dead_letters, found.device
             )
         };

@@ -1,8 +1,10 @@
 //! Removing one device's or vehicle's history.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Operation, Reporter, Result, Services, held, lanes, letters, removal};
+use super::{Error, Operation, Reporter, Result, Services, held, lanes, letters, removal};
 use crate::fix::TimeRange;
 use crate::fleet::{RegisterError, Stint, Subject};
 use crate::store::{Removal, Selection};
@@ -10,6 +12,8 @@ use crate::store::{Removal, Selection};
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Erased {
     pub device: String,
+    /// For a vehicle, its trackers.
+    pub trackers: BTreeSet<String>,
     pub fixes: usize,
     pub dead_letters: usize,
     /// These cannot be rewritten, so they may still hold some.
@@ -29,8 +33,10 @@ impl Operation for Erase {
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Erased> {
         let subject = services.fleet.subject(&self.device)?;
+        check_names_only_its_own(&subject)?;
         let mut erased = Erased {
             device: subject.name().to_owned(),
+            trackers: BTreeSet::new(),
             fixes: 0,
             dead_letters: 0,
             damaged_segments: 0,
@@ -47,6 +53,9 @@ impl Operation for Erase {
             if erased.fixes + erased.dead_letters == 0 && !is_vehicle && !is_known(services, &stint)
             {
                 return Err(RegisterError::Unknown(self.device).into());
+            }
+            if is_vehicle {
+                erased.trackers.insert(stint.device.to_string());
             }
             if !self.dry_run {
                 let history = Removal::History {
@@ -79,4 +88,22 @@ fn is_known(services: &Services, stint: &Stint) -> bool {
     let tombstones = services.store.tombstones().current();
     let was_removed_before = !tombstones.of(Some(&stint.device)).is_empty();
     was_removed_before || services.fleet.register.knows(&stint.device)
+}
+
+/// A device with a vehicle's name is read as that vehicle's past, which is too loose a tie to erase by.
+fn check_names_only_its_own(subject: &Subject) -> Result<()> {
+    let Subject::Vehicle { name, stints } = subject else {
+        return Ok(());
+    };
+    let was_assigned = |device: &str| {
+        stints
+            .iter()
+            .any(|stint| stint.vehicle.is_some() && *stint.device == *device)
+    };
+    match stints.iter().find(|stint| !was_assigned(&stint.device)) {
+        Some(Stint { device, .. }) => Err(Error::Invalid(format!(
+            "{name:?} names both a vehicle and the device {device:?}, which was never in it: erase by id, or rename the vehicle"
+        ))),
+        None => Ok(()),
+    }
 }

@@ -99,7 +99,9 @@ impl Queries {
         let mut end = Millis::start_of(date, zone);
         let mut last = None;
         let search = |snapshot: &Snapshot, end| {
-            snapshot.nearest_fix(device, Direction::Before, end, |fix| fix.point.valid)
+            snapshot.nearest_fix(device, Direction::Before, end, |fix| {
+                self.settings.rules.trusts(fix)
+            })
         };
         // The rules may have dropped all the positions of the day that is found.
         while last.is_none()

@@ -60,7 +60,9 @@ fn rows_of(entries: &[RosterEntry], sums: &Sums, is_whole: bool) -> Vec<FleetRow
         let vehicle = entry.vehicle_name();
         let assigned = entry.stint.vehicle.is_some();
         match rows.iter_mut().find(|row| {
-            row.vehicle == vehicle && row.assigned == assigned && row.group == entry.group
+            row.vehicle == vehicle
+                && row.assigned == assigned
+                && (assigned || row.group == entry.group)
         }) {
             Some(row) => {
                 row.totals += totals;

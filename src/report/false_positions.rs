@@ -4,10 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::Rules;
-use super::sample::Sample;
+use super::sample::{FASTEST_DRIFT_KMH, Sample, says_it_moves};
 
-/// A parked receiver reports speeds up to this.
-const FASTEST_DRIFT_KMH: f64 = 10.0;
 /// A detour of more fixes than this is dropped only if it is brief.
 const FEW_FIXES: usize = 3;
 /// How many fixes on either side are searched for the same position.
@@ -36,16 +34,12 @@ pub(super) fn is_jump(from: &Sample, to: &Sample, rules: &Rules) -> bool {
     from.metres_to(to) > reach_m
 }
 
-fn says_it_moves(sample: &Sample) -> bool {
-    sample.speed_kmh() > Some(FASTEST_DRIFT_KMH)
-}
-
 fn is_same_spot(a: &Sample, b: &Sample) -> bool {
     a.point.lat == b.point.lat && a.point.lon == b.point.lon
 }
 
 fn repeats(earlier: &Sample, later: &Sample) -> bool {
-    is_same_spot(earlier, later) && says_it_moves(earlier) && says_it_moves(later)
+    is_same_spot(earlier, later) && says_it_moves(&earlier.point) && says_it_moves(&later.point)
 }
 
 /// A position that stays the same while the reported speed takes the vehicle away from it.
@@ -78,7 +72,7 @@ fn mark_stale(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
     for index in 1..samples.len().saturating_sub(1) {
         let sample = &samples[index];
         let after = &samples[index + 1];
-        if !says_it_moves(sample) {
+        if !says_it_moves(&sample.point) {
             continue;
         }
         let fastest_kmh = sample

@@ -217,7 +217,7 @@ impl JourneyBuilder {
             Kind::Gap => is_sleep = self.add_silence(leg),
             Kind::Jump => {}
         }
-        self.trips.pause(leg, idle_seconds, is_sleep);
+        self.trips.pause(leg, idle_seconds, is_sleep, &self.rules);
     }
 
     fn add_carried(&mut self, leg: Leg<'_>) {

@@ -9,8 +9,8 @@ use super::Rules;
 use super::sphere::Place;
 use crate::fix::{Degrees, Fix, Millis, Point, Readings};
 
-/// A coarse position shows a move only if that is this many times its error.
-const ERRORS_IN_A_MOVE: f64 = 4.0;
+/// A parked receiver reports speeds up to this.
+pub(super) const FASTEST_DRIFT_KMH: f64 = 10.0;
 /// Over a long silence, a slower vehicle may have slept with its engine off.
 const SLOWEST_RUNNING_KMH: f64 = 5.0;
 
@@ -72,15 +72,20 @@ impl Sample {
 }
 
 impl Rules {
-    /// Whether a fix says by itself where the vehicle is.
+    /// Whether a fix may say where the vehicle is.
     pub(crate) fn trusts(&self, fix: Fix<'_>) -> bool {
-        fix.point.valid && !self.is_coarse(&Readings::of(fix.attributes))
+        let is_precise = !self.is_coarse(&Readings::of(fix.attributes));
+        fix.point.valid && (is_precise || says_it_moves(&fix.point))
     }
 
     /// Two that are each off by half of the radius could make a trip between them.
     fn is_coarse(&self, readings: &Readings<'_>) -> bool {
         readings.accuracy_m > Some(self.radius_m / 2.0)
     }
+}
+
+pub(super) fn says_it_moves(point: &Point) -> bool {
+    point.speed_kmh.get() > Some(FASTEST_DRIFT_KMH)
 }
 
 /// Counted on the clock's seconds, so that the parts of any time add up to it.
@@ -97,8 +102,6 @@ pub(super) struct Sampler {
     last_on: Option<Millis>,
     last_sampled: Option<Millis>,
     last_precise: Option<Millis>,
-    /// The last sample, or else the first coarse position, with its error.
-    anchor: Option<(Place, f64)>,
     last_key: Option<Rc<str>>,
     /// When `last_key` was shown, unless a sample has taken it since.
     key_shown_at: Option<Millis>,
@@ -124,20 +127,17 @@ impl Sampler {
         if !is_due || !fix.point.valid {
             return None;
         }
-        let place = Place::of(&fix.point);
-        let error_m = readings.accuracy_m.unwrap_or(0.0);
         if !rules.is_coarse(&readings) {
             self.last_precise = Some(time);
-        } else if !self.shows_a_move(time, place, error_m, rules) {
+        } else if !self.is_better_than_none(&fix.point, rules) {
             return None;
         }
-        self.anchor = Some((place, error_m));
         self.last_sampled = Some(time);
         let shown_at = self.key_shown_at.take();
         let has_key = shown_at.is_some_and(|shown| time.since(shown) <= rules.gap);
         Some(Sample {
             point: fix.point,
-            place,
+            place: Place::of(&fix.point),
             ignition: readings.ignition,
             last_on: self.last_on,
             engine_seconds: self.engine_seconds,
@@ -146,13 +146,10 @@ impl Sampler {
         })
     }
 
-    /// A coarse position is better than none, once there has long been no other.
-    fn shows_a_move(&mut self, time: Millis, place: Place, error_m: f64, rules: &Rules) -> bool {
-        let (anchor, anchors_error_m) = *self.anchor.get_or_insert((place, error_m));
-        let is_needed = self
-            .last_precise
-            .is_none_or(|precise| time.since(precise) > rules.long_wait());
-        is_needed && anchor.distance_m(place) > ERRORS_IN_A_MOVE * error_m.max(anchors_error_m)
+    /// For a coarse position. One with a speed is from satellites, and does not hop between masts.
+    fn is_better_than_none(&self, point: &Point, rules: &Rules) -> bool {
+        let is_recent = |precise: Millis| point.time.since(precise) <= rules.long_wait();
+        says_it_moves(point) && !self.last_precise.is_some_and(is_recent)
     }
 
     fn note_ignition(&mut self, point: Point, is_on: bool, rules: &Rules) {

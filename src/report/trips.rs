@@ -4,9 +4,9 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use super::Waypoint;
 use super::legs::Leg;
 use super::sample::whole_seconds;
+use super::{Rules, Waypoint};
 use crate::fix::{Millis, TimeRange};
 
 /// A trip, or as much of one as lies in a range and has one driver. Views store it as a positional record.
@@ -60,12 +60,13 @@ impl Trip {
     }
 }
 
-/// Which trip has the idling at a stop. It may lie on either side of the range's edge.
+/// Which trip has the idling at a stop. It may lie on either side of the range's edge, so each
+/// trip takes only as much as is sure to be in sight.
 enum Idling {
-    /// The next, for all of the seconds since the engine was started.
+    /// The next, for the seconds since the engine was started.
     WarmingUp(u64),
     /// The last, since the engine has run ever since.
-    CoolingDown { is_in_range: bool },
+    CoolingDown { is_in_range: bool, seconds: u64 },
 }
 
 pub(super) struct Trips {
@@ -105,11 +106,16 @@ impl Trips {
         self.under_way_m = Some(after_m);
         let slept_at = self.slept_at.take();
         let is_in_range = self.range.contains(end);
-        let warm_up_seconds =
-            match mem::replace(&mut self.idling, Idling::CoolingDown { is_in_range }) {
-                Idling::WarmingUp(seconds) => seconds,
-                Idling::CoolingDown { .. } => 0,
-            };
+        let warm_up_seconds = match mem::replace(
+            &mut self.idling,
+            Idling::CoolingDown {
+                is_in_range,
+                seconds: 0,
+            },
+        ) {
+            Idling::WarmingUp(seconds) => seconds,
+            Idling::CoolingDown { .. } => 0,
+        };
         if let Some(last) = self.all.last_mut()
             && last.to.time == leg.from.time()
         {
@@ -139,15 +145,25 @@ impl Trips {
     }
 
     /// For any leg that is not driven.
-    pub(super) fn pause(&mut self, leg: Leg<'_>, idle_seconds: u64, is_sleep: bool) {
+    pub(super) fn pause(&mut self, leg: Leg<'_>, idle_seconds: u64, is_sleep: bool, rules: &Rules) {
         self.under_way_m = None;
         self.slept_at = is_sleep.then(|| leg.from.waypoint());
-        match (&mut self.idling, self.all.last_mut()) {
-            (Idling::WarmingUp(seconds), _) => *seconds += idle_seconds,
-            (Idling::CoolingDown { is_in_range: true }, Some(last)) => {
-                last.idle_seconds += idle_seconds
+        let most_seconds = rules.gap.as_secs();
+        match &mut self.idling {
+            Idling::WarmingUp(seconds) => *seconds = most_seconds.min(*seconds + idle_seconds),
+            Idling::CoolingDown {
+                is_in_range,
+                seconds,
+            } => {
+                let taken = idle_seconds.min(most_seconds - *seconds);
+                *seconds += taken;
+                if let Some(last) = self.all.last_mut().filter(|_| *is_in_range) {
+                    last.idle_seconds += taken;
+                }
+                if taken < idle_seconds {
+                    self.idling = Idling::WarmingUp(idle_seconds - taken);
+                }
             }
-            (Idling::CoolingDown { .. }, _) => {}
         }
         let has_stalled = idle_seconds == 0 || leg.to.ignition == Some(false);
         if has_stalled {

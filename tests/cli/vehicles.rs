@@ -294,6 +294,11 @@ fn a_devices_name_keeps_its_past_as_a_vehicles_and_after_its_removal() {
     assert_eq!(trips(), (json!(["1", "1", "1"]), json!(3)));
     depot.run("vehicles assign Bus --tracker 2 --from 2026-03-03");
     assert_eq!(trips(), (json!(["1", "1", "2"]), json!(3)));
+    assert!(
+        depot
+            .fails("erase --device Bus --yes", 1)
+            .contains("never in it")
+    );
     depot.run("devices remove 1 --yes");
     assert_eq!(trips(), (json!(["1", "1", "2"]), json!(3)));
     assert_eq!(depot.fails("report --month 2026-03 --group North", 0), "");

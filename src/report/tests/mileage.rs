@@ -252,12 +252,30 @@ fn a_position_that_is_held_through_a_tunnel_is_driven_through() {
 }
 
 #[test]
-fn a_drive_with_only_coarse_positions_is_counted() {
+fn with_only_coarse_positions_a_drive_is_counted_and_hopping_is_not() {
     let mut drive = Drive::from(30.0);
     drive.accuracy_m = Some(160);
-    drive.park(3600, 300.0).drive(42_000);
-    let (distance_m, trips, ..) = drive.outline();
-    assert!(trips == 1 && (40_000..=42_000).contains(&distance_m));
+    drive
+        .park(3600, 900.0)
+        .speed(36.0)
+        .report(0.0)
+        .drive(42_000);
+    assert_eq!(drive.outline(), (42_000, 1, 0, 0));
+}
+
+#[test]
+fn a_trip_takes_at_most_an_hour_of_the_idling_on_each_side() {
+    let mut drive = Drive::from(30.0);
+    drive.ignition(true).report(0.0).drive(1000);
+    let journey = drive.park(20 * 3600, 0.0).drive(1000).journey();
+    assert!(
+        journey
+            .trips
+            .iter()
+            .map(|trip| trip.idle_seconds)
+            .eq([3600; 2])
+    );
+    assert_eq!(journey.totals.idle_seconds, 20 * 3600);
 }
 
 #[test]
