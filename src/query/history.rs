@@ -88,19 +88,30 @@ impl Queries {
 
     /// With all that the answer depends on, apart from the store.
     fn key(&self, question: &Question, asked: &str) -> String {
+        let Question { subject, topic, .. } = question;
         let edition = self.fleet.catalogue.current().edition;
-        let model_of = |stint: &Stint| self.fleet.model_of(&stint.device, stint.range.to);
-        let models: Vec<_> = question.stints().iter().map(model_of).collect();
-        // The subject may be from the edition before this one.
-        let all_stints = question.subject.stints(TimeRange::ALL).into_iter();
-        let stints: Vec<_> = all_stints
-            .map(|stint| (stint.device, stint.range))
-            .collect();
-        let name = question.subject.name();
-        format!(
-            "{name:?} {stints:?} {:?} {edition} {models:?} {asked}",
-            question.topic
-        )
+        let mut key = format!("{}\0{topic:?} {edition} {asked}", subject.name());
+        if let Subject::Vehicle { stints, .. } = subject {
+            // They also follow devices' names, and may be from the edition before this one.
+            key.extend(
+                stints
+                    .iter()
+                    .map(|stint| format!("{:?}{:?}", stint.device, stint.range)),
+            );
+        }
+        if let Topic::Route {
+            with_sensors: true, ..
+        } = topic
+        {
+            let model_of = |stint: &Stint| self.fleet.model_of(&stint.device, stint.range.to);
+            key.extend(
+                question
+                    .stints()
+                    .iter()
+                    .map(|stint| format!("{:?}", model_of(stint))),
+            );
+        }
+        key
     }
 
     /// Trips also read the nearest position beyond these.

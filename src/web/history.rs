@@ -45,7 +45,9 @@ impl WebContext {
         let served = if self.for_operator {
             fresh(queries.clone().load(question.clone()).await?.value)
         } else {
-            queries.history(question, &format!("{params:?}")).await?
+            queries
+                .history(question, &format!("{:?} {:?}", params.from, params.to))
+                .await?
         };
         match served.value.content {
             Content::UnknownDevice => {
