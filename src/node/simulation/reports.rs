@@ -1,5 +1,7 @@
 //! Holds the fleet report, from its cache and its views, against the rules run on the stored fixes.
 
+use std::collections::BTreeSet;
+
 use jiff::ToSpan;
 use serde_json::Value;
 
@@ -11,8 +13,6 @@ use crate::query::FleetRequest;
 use crate::report::{JourneyBuilder, Silence, Totals};
 
 const DAYS: i32 = 5;
-/// Fixes are sent from no further back than this.
-const EARLIER_DAYS: i32 = 30;
 
 impl Simulation {
     /// The same days each time, so that the cache and the views have a chance to be wrong.
@@ -31,8 +31,10 @@ impl Simulation {
         let zone = self.config.zone();
         let mut totals = Totals::default();
         let mut last = None;
-        for number in -EARLIER_DAYS..DAYS {
-            let date = self.report_request().first + number.days();
+        let request = self.report_request();
+        let mut dates: BTreeSet<_> = stored.iter().map(|fix| fix.time.date_in(&zone)).collect();
+        dates.extend(request.first.series(1.day()).take(DAYS as usize));
+        for &date in dates.range(..=request.last) {
             let day = TimeRange::of_dates(date, date, &zone);
             let in_sight = stored
                 .iter()
@@ -45,7 +47,7 @@ impl Simulation {
                 journey.totals.gap_m += Silence::between(last, woke, &rules).gap_m;
             }
             last = journey.last.or(last);
-            if number >= 0 {
+            if date >= request.first {
                 totals += journey.totals;
             }
         }
