@@ -80,6 +80,11 @@ impl Context {
         Connection::new(outcome.await??, Some(node)).await
     }
 
+    /// Connects, reads one route and disconnects.
+    pub(super) async fn fetch_json(&self, target: &str) -> Result<Value> {
+        self.connect().await?.client.json(target).await
+    }
+
     /// Connects, performs one operation and disconnects.
     pub(super) async fn perform<O: Operation>(&self, operation: O) -> Result<O::Answer> {
         self.connect().await?.perform("working", operation).await

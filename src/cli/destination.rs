@@ -33,8 +33,10 @@ impl Destination {
         self.0.is_some()
     }
 
-    pub(super) fn format_by_name<Format: ValueEnum>(&self) -> Option<Format> {
-        Format::from_str(self.0.as_ref()?.extension()?.to_str()?, true).ok()
+    /// The one that is given, or else the one that the file's name says, or else the usual one.
+    pub(super) fn format<Format: ValueEnum>(&self, given: Option<Format>, usual: Format) -> Format {
+        let by_name = || Format::from_str(self.0.as_ref()?.extension()?.to_str()?, true).ok();
+        given.or_else(by_name).unwrap_or(usual)
     }
 
     pub(super) fn refuse_a_terminal(&self, format: &str) -> Result<()> {

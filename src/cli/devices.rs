@@ -127,9 +127,7 @@ async fn put(
 }
 
 async fn list(context: &Context) -> Result<()> {
-    let mut connection = context.connect().await?;
-    let register = connection.client.json("/api/v1/devices").await?;
-    drop(connection);
+    let register = context.fetch_json("/api/v1/devices").await?;
     let columns = [
         "device",
         "name",

@@ -44,12 +44,7 @@ impl Drivers {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::List => {
-                let listed = context
-                    .connect()
-                    .await?
-                    .client
-                    .json("/api/v1/drivers")
-                    .await?;
+                let listed = context.fetch_json("/api/v1/drivers").await?;
                 context.report(&listed, |listed| {
                     table(items(&listed["drivers"]), &["key", "name"])
                 })

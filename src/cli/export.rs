@@ -31,10 +31,7 @@ impl Export {
         } else {
             OutputFormat::Csv
         };
-        let format = self
-            .format
-            .or_else(|| destination.format_by_name())
-            .unwrap_or(usual);
+        let format = destination.format(self.format, usual);
         if format == OutputFormat::Parquet {
             destination.refuse_a_terminal("Parquet")?;
         }

@@ -56,10 +56,7 @@ impl Book {
         } else {
             BookFormat::Table
         };
-        let format = self
-            .format
-            .or_else(|| destination.format_by_name())
-            .unwrap_or(usual);
+        let format = destination.format(self.format, usual);
         if format == BookFormat::Xlsx {
             destination.refuse_a_terminal("XLSX")?;
         }

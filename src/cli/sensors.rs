@@ -84,12 +84,7 @@ impl Sensors {
 }
 
 async fn list(context: &Context) -> Result<()> {
-    let listed = context
-        .connect()
-        .await?
-        .client
-        .json("/api/v1/sensors")
-        .await?;
+    let listed = context.fetch_json("/api/v1/sensors").await?;
     let columns = [
         "name", "from", "signed", "scale", "unit", "model", "offset", "bits",
     ];

@@ -20,21 +20,6 @@ pub(crate) struct DayRecord {
 }
 
 impl DayRecord {
-    /// A day of nothing else.
-    pub(crate) fn that_woke(woke: Waypoint) -> Self {
-        Self {
-            woke: Some(woke),
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn without_trips(&self) -> Self {
-        Self {
-            trips: Vec::new(),
-            ..*self
-        }
-    }
-
     pub(crate) fn trips(&self) -> db::Result<Vec<Trip>> {
         match &self.trips[..] {
             [] => Ok(Vec::new()),

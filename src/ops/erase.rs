@@ -49,13 +49,11 @@ impl Operation for Erase {
                 lanes::drain_even_if_paused(services, reporter)?;
             }
             erased.count(services, &stint)?;
-            let is_vehicle = matches!(subject, Subject::Vehicle { .. });
-            if erased.fixes + erased.dead_letters == 0 && !is_vehicle && !is_known(services, &stint)
-            {
-                return Err(RegisterError::Unknown(self.device).into());
-            }
-            if is_vehicle {
+            let has_nothing = erased.fixes + erased.dead_letters == 0;
+            if let Subject::Vehicle { .. } = subject {
                 erased.trackers.insert(stint.device.to_string());
+            } else if has_nothing && !services.has_ever_known(&stint.device) {
+                return Err(RegisterError::Unknown(self.device).into());
             }
             if !self.dry_run {
                 let history = Removal::History {
@@ -82,12 +80,6 @@ impl Erased {
             letters::count(&services.queue, |_, letter| letter.is_of(device, *range))?;
         Ok(())
     }
-}
-
-fn is_known(services: &Services, stint: &Stint) -> bool {
-    let tombstones = services.store.tombstones().current();
-    let was_removed_before = !tombstones.of(Some(&stint.device)).is_empty();
-    was_removed_before || services.fleet.register.knows(&stint.device)
 }
 
 /// A device with a vehicle's name is read as that vehicle's past, which is too loose a tie to erase by.

@@ -40,6 +40,12 @@ pub(crate) struct Services {
 }
 
 impl Services {
+    /// Whether the device is in the register, or has been removed or erased.
+    pub(super) fn has_ever_known(&self, id: &str) -> bool {
+        let has_a_tombstone = !self.store.tombstones().current().of(Some(id)).is_empty();
+        has_a_tombstone || self.fleet.register.knows(id)
+    }
+
     /// Returns once the edit is on disk. One that is refused changes nothing.
     pub(super) fn edit_catalogue<T>(
         &self,

@@ -144,9 +144,7 @@ impl<'a> Editor<'a> {
     }
 
     fn check_is_no_id(&self, name: &str) -> Checked {
-        let tombstones = self.services.store.tombstones().current();
-        let was_removed = !tombstones.of(Some(name)).is_empty();
-        match was_removed || self.services.fleet.register.knows(name) {
+        match self.services.has_ever_known(name) {
             true => Err(format!(
                 "{name:?} is a tracker's id, so it cannot also name a vehicle"
             )),

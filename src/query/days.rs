@@ -54,6 +54,13 @@ pub(super) struct Fetched<T> {
     pub is_whole: bool,
 }
 
+/// What a day gains from a silence that began out of its sight.
+pub(super) struct Waking {
+    pub gap_m: u64,
+    pub slept_at: Option<Waypoint>,
+    pub is_whole: bool,
+}
+
 pub(super) struct StintDay {
     pub date: Date,
     pub record: DayRecord,
@@ -99,9 +106,7 @@ impl Queries {
         let mut end = Millis::start_of(date, zone);
         let mut last = None;
         let search = |snapshot: &Snapshot, end| {
-            snapshot.nearest_fix(device, Direction::Before, end, |fix| {
-                self.settings.rules.trusts(fix)
-            })
+            snapshot.nearest_fix(device, Direction::Before, end, |fix| rules.trusts(fix))
         };
         // The rules may have dropped all the positions of the day that is found.
         while last.is_none()
@@ -140,40 +145,48 @@ impl Queries {
                 // After a damaged day it is not known.
                 last_position = view.value.last.or(before).filter(|_| view.is_complete());
                 let part = self.part_of_day(stint, TimeRange::of_dates(date, date, zone))?;
-                let read = part.unwrap_or(Fetched {
+                let mut read = part.unwrap_or(Fetched {
                     is_whole: view.is_complete(),
                     value: view.value,
                 });
-                visit(self.with_its_waking(&stint.device, date, read, before)?)?;
+                let waking = self.waking(&stint.device, date, read.value.woke, before)?;
+                read.value.totals.gap_m += waking.gap_m;
+                visit(StintDay {
+                    date,
+                    record: read.value,
+                    slept_at: waking.slept_at,
+                    is_whole: read.is_whole && waking.is_whole,
+                })?;
             }
         }
         Ok(())
     }
 
-    /// Adds the silence that ended on the day. `before` is the last earlier position, if that is at hand.
-    pub(super) fn with_its_waking(
+    /// The silence that ended at `woke`. `before` is the last earlier position, if that is at hand.
+    pub(super) fn waking(
         &self,
         device: &str,
         date: Date,
-        read: Fetched<DayRecord>,
-        mut before: Option<Waypoint>,
-    ) -> Result<StintDay> {
-        let mut day = StintDay {
-            date,
-            record: read.value,
-            slept_at: None,
-            is_whole: read.is_whole,
+        woke: Option<Waypoint>,
+        before: Option<Waypoint>,
+    ) -> Result<Waking> {
+        let before = match (woke, before) {
+            (Some(_), None) => self.last_position_before(device, date)?,
+            _ => Fetched {
+                value: before,
+                is_whole: true,
+            },
         };
-        if day.record.woke.is_some() && before.is_none() {
-            let found = self.last_position_before(device, date)?;
-            before = found.value;
-            day.is_whole &= found.is_whole;
-        }
-        if let Some((before, woke)) = before.zip(day.record.woke) {
+        let mut waking = Waking {
+            gap_m: 0,
+            slept_at: None,
+            is_whole: before.is_whole,
+        };
+        if let Some((before, woke)) = before.value.zip(woke) {
             let silence = Silence::between(before, woke, &self.settings.rules);
-            day.record.totals.gap_m += silence.gap_m;
-            day.slept_at = silence.is_stop.then_some(before);
+            waking.gap_m = silence.gap_m;
+            waking.slept_at = silence.is_stop.then_some(before);
         }
-        Ok(day)
+        Ok(waking)
     }
 }

@@ -1,6 +1,6 @@
 //! A row for each pair of tracker and vehicle, summed from its days.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
 use super::days::Figures;
@@ -37,11 +37,17 @@ pub(crate) struct FleetRow {
     /// Without an assignment, the device's name or id.
     pub(super) vehicle: String,
     pub(super) assigned: bool,
-    #[serde(flatten)]
-    figures: Figures,
-    #[serde(skip)]
+    #[serde(flatten, serialize_with = "as_figures")]
+    #[schema(value_type = Figures)]
     pub(super) totals: Totals,
     pub(super) complete: bool,
+}
+
+fn as_figures<S: Serializer>(
+    totals: &Totals,
+    serializer: S,
+) -> std::result::Result<S::Ok, S::Error> {
+    Figures::from(*totals).serialize(serializer)
 }
 
 impl FleetRow {
@@ -64,17 +70,13 @@ fn rows_of(entries: &[RosterEntry], sums: &Sums, is_whole: bool) -> Vec<FleetRow
                 && row.assigned == assigned
                 && (assigned || row.group == entry.group)
         }) {
-            Some(row) => {
-                row.totals += totals;
-                row.figures = row.totals.into();
-            }
+            Some(row) => row.totals += totals,
             None => rows.push(FleetRow {
                 device: entry.stint.device.to_string(),
                 name: entry.name.clone(),
                 group: entry.group.clone(),
                 vehicle: vehicle.to_owned(),
                 assigned,
-                figures: totals.into(),
                 totals,
                 complete: is_whole && entry.has_arrived && !sums.lacks_fixes,
             }),

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::days::{Fetched, dates};
+use super::days::{Waking, dates};
 use super::roster::{Roster, RosterEntry};
 use super::{FleetRequest, Queries};
-use crate::derive::{DayRecord, DayTotals};
+use crate::derive::DayTotals;
 use crate::fix::TimeRange;
 use crate::report::{Totals, Waypoint};
 use crate::store::Result;
@@ -26,8 +26,15 @@ pub(super) struct Sums {
     last_position: Option<Waypoint>,
 }
 
+impl Sums {
+    fn add_waking(&mut self, entry: usize, waking: Waking) {
+        self.totals[entry].gap_m += waking.gap_m;
+        self.lacks_fixes |= !waking.is_whole;
+    }
+}
+
 /// A day that ended a silence which began before any position that has been read.
-struct Waking {
+struct Sleeper {
     entry: usize,
     date: Date,
     woke: Waypoint,
@@ -40,7 +47,7 @@ pub(super) struct Summing<'a> {
     is_in_time: &'a dyn Fn() -> bool,
     pub roster: Roster<'a>,
     pub sums: BTreeMap<String, Sums>,
-    wakings: BTreeMap<String, Waking>,
+    sleepers: BTreeMap<String, Sleeper>,
     pub first_read: Date,
 }
 
@@ -56,11 +63,11 @@ impl<'a> Summing<'a> {
             is_in_time,
             roster: Roster::new(queries, request),
             sums: BTreeMap::new(),
-            wakings: BTreeMap::new(),
+            sleepers: BTreeMap::new(),
             first_read: request.first,
         };
         dates(request.first, request.last).try_for_each(|date| summing.add_date(date))?;
-        summing.add_wakings()?;
+        summing.add_sleepers()?;
         Ok(summing)
     }
 
@@ -87,28 +94,28 @@ impl<'a> Summing<'a> {
                     true => queries.part_of_day(stint, day)?,
                     false => None,
                 };
-                // With no time to divide a day, it goes to the vehicle in which it began.
-                let whole = || {
-                    stint.range.contains(day.from).then(|| Fetched {
-                        value: view.value.without_trips(),
-                        is_whole: true,
-                    })
+                let record = match &part {
+                    Some(part) => &part.value,
+                    // With no time to divide a day, it goes to the vehicle in which it began.
+                    None if stint.range.contains(day.from) => &view.value,
+                    None => continue,
                 };
-                let Some(mut read) = part.or_else(whole) else {
-                    continue;
-                };
-                if let Some(woke) = read.value.woke.take_if(|_| sums.last_position.is_none()) {
-                    let waking = Waking {
-                        entry,
-                        date,
-                        woke,
-                        before: None,
-                    };
-                    self.wakings.insert(device.clone(), waking);
+                sums.totals[entry] += record.totals;
+                sums.lacks_fixes |= part.as_ref().is_some_and(|part| !part.is_whole);
+                match (record.woke, sums.last_position) {
+                    (Some(woke), None) => {
+                        let sleeper = Sleeper {
+                            entry,
+                            date,
+                            woke,
+                            before: None,
+                        };
+                        self.sleepers.insert(device.clone(), sleeper);
+                    }
+                    (woke, before) => {
+                        sums.add_waking(entry, queries.waking(&device, date, woke, before)?)
+                    }
                 }
-                let day = queries.with_its_waking(&device, date, read, sums.last_position)?;
-                sums.totals[entry] += day.record.totals;
-                sums.lacks_fixes |= !day.is_whole;
             }
             sums.last_position = view.value.last.or(sums.last_position);
         }
@@ -119,15 +126,15 @@ impl<'a> Summing<'a> {
     fn read_back(&mut self) -> Result<()> {
         for days_back in 1..=DATES_READ_BACK {
             let is_wanted = |device: &str| {
-                self.wakings
+                self.sleepers
                     .get(device)
-                    .is_some_and(|waking| waking.before.is_none())
+                    .is_some_and(|sleeper| sleeper.before.is_none())
             };
             let Ok(date) = self.request.first.checked_sub(days_back.days()) else {
                 break;
             };
             if self
-                .wakings
+                .sleepers
                 .keys()
                 .filter(|device| is_wanted(device))
                 .count()
@@ -138,28 +145,27 @@ impl<'a> Summing<'a> {
             self.first_read = date;
             let views = &self.queries.views;
             for (device, view) in views.on_date::<DayTotals>(date, is_wanted, self.is_in_time)? {
-                if let Some(waking) = self.wakings.get_mut(&device) {
-                    waking.before = waking.before.or(view.value.last);
+                if let Some(sleeper) = self.sleepers.get_mut(&device) {
+                    sleeper.before = sleeper.before.or(view.value.last);
                 }
             }
         }
         Ok(())
     }
 
-    fn add_wakings(&mut self) -> Result<()> {
+    fn add_sleepers(&mut self) -> Result<()> {
         self.read_back()?;
-        let wakings = std::mem::take(&mut self.wakings).into_iter();
-        for (device, waking) in wakings.take_while(|_| (self.is_in_time)()) {
-            let read = Fetched {
-                value: DayRecord::that_woke(waking.woke),
-                is_whole: true,
-            };
-            let day = self
-                .queries
-                .with_its_waking(&device, waking.date, read, waking.before)?;
+        let sleepers = std::mem::take(&mut self.sleepers).into_iter();
+        for (device, sleeper) in sleepers.take_while(|_| (self.is_in_time)()) {
+            let Sleeper {
+                entry,
+                date,
+                woke,
+                before,
+            } = sleeper;
+            let waking = self.queries.waking(&device, date, Some(woke), before)?;
             let sums = self.sums.get_mut(&device).expect("its day was added");
-            sums.totals[waking.entry] += day.record.totals;
-            sums.lacks_fixes |= !day.is_whole;
+            sums.add_waking(entry, waking);
         }
         Ok(())
     }

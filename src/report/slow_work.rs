@@ -9,7 +9,6 @@ use super::sample::Sample;
 const WINDOW_LEGS: usize = 10;
 /// The rest may be turns, which the positions cut short.
 const AGREEING_LEGS: usize = 8;
-const SLOWEST_KMH: f64 = 1.0;
 /// A leg agrees with a speed if it is within this factor of what that predicts.
 const TOLERANCE: f64 = 1.5;
 /// Positions are rounded, which shows in legs of a second.
@@ -56,7 +55,7 @@ fn agrees_with_its_speeds(leg: &[Sample], metres: f64) -> bool {
         let predicted_m = speed_kmh / 3.6 * seconds;
         let least_m = (predicted_m / TOLERANCE - ROUNDING_M).max(ROUNDING_M);
         let most_m = predicted_m * TOLERANCE + ROUNDING_M;
-        speed_kmh >= SLOWEST_KMH && (least_m..=most_m).contains(&metres)
+        (least_m..=most_m).contains(&metres)
     };
     leg.iter()
         .all(|end| end.ignition == Some(true) && end.speed_kmh().is_some_and(agrees))

@@ -99,17 +99,9 @@ export function startLogbook(fleet) {
       shown?.question === JSON.stringify(current()) && secondsSince(shown.asOf) < KEEP_SECONDS;
     if (address.value.view !== "logbook") loading.abort();
     else if (isKept) table.resume();
-    // A row's link depends on which vehicle its tracker was in.
-    else if (fleet.registerLoaded) load();
-    else renderSummary(null, "Loading…");
+    else load();
   }
   watchAddress(({ view }) => view === "logbook" && current(), update);
-  let awaitsRegister = true;
-  fleet.catalogue.watch(() => {
-    if (!awaitsRegister || !fleet.registerLoaded) return;
-    awaitsRegister = false;
-    update();
-  });
 
   const groups = byId("logbook-group", HTMLSelectElement);
   byId("logbook-toolbar").prepend(...createDaysPicker("Log book"));

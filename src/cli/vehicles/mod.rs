@@ -204,12 +204,7 @@ struct Listed {
 }
 
 async fn fetch(context: &Context) -> Result<Listed> {
-    let listed = context
-        .connect()
-        .await?
-        .client
-        .json("/api/v1/vehicles")
-        .await?;
+    let listed = context.fetch_json("/api/v1/vehicles").await?;
     Ok(serde_json::from_value(listed)?)
 }
 
@@ -259,9 +254,7 @@ async fn export(
     destination: Destination,
     format: Option<TableFormat>,
 ) -> Result<()> {
-    let format = format
-        .or_else(|| destination.format_by_name())
-        .unwrap_or(TableFormat::Csv);
+    let format = destination.format(format, TableFormat::Csv);
     if format == TableFormat::Xlsx {
         destination.refuse_a_terminal("XLSX")?;
     }
