@@ -59,11 +59,15 @@ async fn watch(context: &Context, read: impl AsyncFn() -> Result<health::Status>
 }
 
 fn alarms(status: &health::Status) -> String {
-    let line = |Alarm {
-                    name,
-                    since,
-                    message,
-                }: &Alarm| format!("ALARM {name} since {since}: {message}");
+    let line = |alarm: &Alarm| {
+        let Alarm {
+            name,
+            since,
+            message,
+            advice,
+        } = alarm;
+        format!("ALARM {name} since {since}: {message}. {advice}")
+    };
     let lines: Vec<_> = status.alarms.iter().map(line).collect();
     if lines.is_empty() {
         "No alarms.".to_owned()

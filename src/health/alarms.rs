@@ -1,20 +1,21 @@
 //! When each alarm is raised, and the gentler condition on which it clears.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Reading;
 use super::trend::Trend;
+use super::{Reading, advice};
 use crate::fix::{LaneId, Millis};
 
 /// An alarm on a measurement clears only once things have been calm for this long.
 const CALM_FOR: Duration = Duration::from_secs(5);
 const SPIKE_FACTOR: f64 = 4.0;
 const LARGEST_SKEW: Duration = Duration::from_secs(120);
+const CLEARED_KEPT: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct AlarmSettings {
@@ -28,6 +29,18 @@ pub(crate) struct AlarmSettings {
 pub(crate) struct Alarm {
     pub name: String,
     pub since: Millis,
+    pub message: String,
+    /// What to do about it.
+    #[serde(default)]
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub(crate) struct ClearedAlarm {
+    pub name: String,
+    pub since: Millis,
+    pub until: Millis,
+    /// The last that it had.
     pub message: String,
 }
 
@@ -60,29 +73,32 @@ impl Verdict {
 
 type Rule = fn(&Alarms, &Reading, &Trend) -> Verdict;
 
-pub(super) const RULES: [(&str, Rule); 12] = [
-    ("live_lag", live_lag),
-    ("backlog_growing", backlog_growing),
-    ("lane_full", lane_full),
-    ("lane_paused", lane_paused),
-    ("register_full", |_, reading, _| {
-        Verdict::of_fact(reading.register_full.clone())
-    }),
-    ("disk_low", disk_low),
-    ("store_failing", |_, reading, _| {
-        Verdict::of_measurement(reading.store_failure.clone(), true)
-    }),
-    ("dead_letter_spike", dead_letter_spike),
-    ("breaker_open", breaker_open),
-    ("clock_skew", clock_skew),
-    ("segment_damaged", segment_damaged),
-    ("data_lost", data_lost),
+/// Each with its alarm's name and advice.
+pub(super) const RULES: [(&str, Rule, &str); 12] = [
+    ("live_lag", live_lag, advice::LIVE_LAG),
+    ("backlog_growing", backlog_growing, advice::BACKLOG_GROWING),
+    ("lane_full", lane_full, advice::LANE_FULL),
+    ("lane_paused", lane_paused, advice::LANE_PAUSED),
+    ("register_full", register_full, advice::REGISTER_FULL),
+    ("disk_low", disk_low, advice::DISK_LOW),
+    ("store_failing", store_failing, advice::STORE_FAILING),
+    (
+        "dead_letter_spike",
+        dead_letter_spike,
+        advice::DEAD_LETTER_SPIKE,
+    ),
+    ("breaker_open", breaker_open, advice::BREAKER_OPEN),
+    ("clock_skew", clock_skew, advice::CLOCK_SKEW),
+    ("segment_damaged", segment_damaged, advice::SEGMENT_DAMAGED),
+    ("data_lost", data_lost, advice::DATA_LOST),
 ];
 
 pub(super) struct Alarms {
     settings: AlarmSettings,
     /// Each with the uptime at which it was last not calm.
     raised: BTreeMap<&'static str, (Alarm, Duration)>,
+    /// The latest first.
+    cleared: VecDeque<ClearedAlarm>,
     dropped_before: u64,
 }
 
@@ -91,6 +107,7 @@ impl Alarms {
         Self {
             settings,
             raised: BTreeMap::new(),
+            cleared: VecDeque::new(),
             dropped_before: 0,
         }
     }
@@ -102,9 +119,13 @@ impl Alarms {
             .collect()
     }
 
+    pub(super) fn cleared(&self) -> Vec<ClearedAlarm> {
+        self.cleared.iter().cloned().collect()
+    }
+
     pub(super) fn judge(&mut self, reading: &Reading, trend: &Trend) -> Vec<AlarmChange> {
         let mut changes = Vec::new();
-        for (name, rule) in RULES {
+        for (name, rule, advice) in RULES {
             match (rule(self, reading, trend), self.raised.get_mut(name)) {
                 (Verdict::Raise(message), Some((alarm, troubled))) => {
                     alarm.message = message;
@@ -115,6 +136,7 @@ impl Alarms {
                         name: name.to_owned(),
                         since: reading.now,
                         message,
+                        advice: advice.to_owned(),
                     };
                     changes.push(AlarmChange {
                         alarm: alarm.clone(),
@@ -124,14 +146,26 @@ impl Alarms {
                 }
                 (Verdict::Hold, Some((_, troubled))) => *troubled = reading.uptime,
                 (Verdict::Calm, Some((_, troubled))) if reading.uptime < *troubled + CALM_FOR => {}
-                _ => changes.extend(self.raised.remove(name).map(|(alarm, _)| AlarmChange {
-                    alarm,
-                    state: "cleared",
-                })),
+                _ => changes.extend(self.clear(name, reading.now)),
             }
         }
         self.dropped_before = reading.dropped;
         changes
+    }
+
+    fn clear(&mut self, name: &str, now: Millis) -> Option<AlarmChange> {
+        let (alarm, _) = self.raised.remove(name)?;
+        self.cleared.push_front(ClearedAlarm {
+            name: alarm.name.clone(),
+            since: alarm.since,
+            until: now,
+            message: alarm.message.clone(),
+        });
+        self.cleared.truncate(CLEARED_KEPT);
+        Some(AlarmChange {
+            alarm,
+            state: "cleared",
+        })
     }
 }
 
@@ -203,6 +237,10 @@ fn lane_paused(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     }))
 }
 
+fn register_full(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    Verdict::of_fact(reading.register_full.clone())
+}
+
 fn disk_low(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     let free = reading.free_bytes;
     let reserve = reading.reserve_bytes;
@@ -222,6 +260,10 @@ fn disk_low(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
         (free < reserve || free == 0).then(message),
         free / 11 >= reserve / 10,
     )
+}
+
+fn store_failing(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    Verdict::of_measurement(reading.store_failure.clone(), true)
 }
 
 fn dead_letter_spike(alarms: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {

@@ -142,7 +142,7 @@ fn export_lanes(reading: &Reading) {
 }
 
 fn export_alarms(status: &Status) {
-    for (name, _) in alarms::RULES {
+    for (name, ..) in alarms::RULES {
         let raised = status.alarms.iter().any(|alarm| alarm.name == name);
         set_gauge(
             "trackyard_alarm",

@@ -1,5 +1,6 @@
 //! One reading of plain numbers, taken every second, is behind status, metrics, forecasts and alarms.
 
+mod advice;
 mod alarms;
 mod export;
 mod forecast;
@@ -34,6 +35,8 @@ pub(crate) struct LaneReading {
     pub age: Duration,
     pub paused: bool,
     pub full: bool,
+    /// The reason for which its fixes are being refused.
+    pub refusing: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -121,14 +124,7 @@ impl Monitor {
         time_zone: String,
         units: Units,
     ) -> Status {
-        Status::new(
-            reading,
-            &self.trend,
-            self.alarms.raised(),
-            listen,
-            time_zone,
-            units,
-        )
+        Status::new(reading, &self.trend, &self.alarms, listen, time_zone, units)
     }
 
     pub(crate) fn history(&self) -> History {

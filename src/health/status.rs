@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::alarms::Alarm;
+use super::alarms::{Alarm, Alarms, ClearedAlarm};
 use super::trend::Trend;
 use super::{RATE_WINDOW, Reading, forecast};
 use crate::fix::{LaneId, Millis};
@@ -30,6 +30,9 @@ pub(crate) struct Status {
     pub cache: CacheStatus,
     pub process: Process,
     pub alarms: Vec<Alarm>,
+    /// The last few since the server started, the latest first.
+    #[serde(default)]
+    pub cleared_alarms: Vec<ClearedAlarm>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -48,6 +51,8 @@ pub(crate) struct LaneStatus {
     pub in_per_second: u64,
     pub out_per_second: u64,
     pub paused: bool,
+    /// While its fixes are refused: `disk_low`, `store_failing` or `lane_full`.
+    pub refusing: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -119,6 +124,7 @@ impl LaneStatus {
             in_per_second: rates.inflow.round() as u64,
             out_per_second: rates.outflow.round() as u64,
             paused: now.paused,
+            refusing: now.refusing.map(str::to_owned),
         }
     }
 }
@@ -127,7 +133,7 @@ impl Status {
     pub(super) fn new(
         reading: &Reading,
         trend: &Trend,
-        alarms: Vec<Alarm>,
+        alarms: &Alarms,
         listen: BTreeMap<String, String>,
         time_zone: String,
         units: Units,
@@ -174,7 +180,8 @@ impl Status {
                 peak_resident_bytes: reading.peak_resident_bytes,
                 connections: reading.connections,
             },
-            alarms,
+            alarms: alarms.raised(),
+            cleared_alarms: alarms.cleared(),
         }
     }
 }

@@ -79,6 +79,21 @@ fn a_slowly_widening_gap_raises_the_alarm_while_it_is_small() {
 }
 
 #[test]
+fn the_last_cleared_alarms_are_remembered() {
+    let mut server = Server::new();
+    server.run(100, |reading| {
+        reading.now = reading.now.plus(1000);
+        reading.lanes[LaneId::Live].paused ^= true;
+    });
+    let cleared = server.status().cleared_alarms;
+    assert_eq!(cleared.len(), 20);
+    assert_eq!(
+        (&*cleared[0].name, cleared[0].since, cleared[0].until),
+        ("lane_paused", Millis::new(99_000), Millis::new(100_000))
+    );
+}
+
+#[test]
 fn a_deep_backlog_that_drains_raises_nothing() {
     assert_eq!(
         Server::new()

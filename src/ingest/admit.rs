@@ -188,6 +188,11 @@ impl Ingest {
         split
     }
 
+    /// Why a fix for this lane would be refused now, if it would.
+    pub(crate) fn refusal_in(&self, lane: LaneId) -> Option<Refusal> {
+        self.room().in_lane(lane).err()
+    }
+
     pub(super) fn room(&self) -> Room {
         Room {
             free_bytes: self.free_bytes.load(Ordering::Relaxed),

@@ -99,7 +99,7 @@ impl Room {
             .is_ok_and(|parts| parts.iter().all(Result::is_ok))
     }
 
-    fn in_lane(&self, lane: LaneId) -> Result<(), Refusal> {
+    pub(super) fn in_lane(&self, lane: LaneId) -> Result<(), Refusal> {
         let least_free_bytes = match lane {
             LaneId::Live => self.reserve_bytes / 2,
             LaneId::Backfill => self.reserve_bytes,

@@ -221,6 +221,7 @@ impl Node {
     }
 
     fn lane_reading(&self, lane: LaneId) -> LaneReading {
+        let refusal = self.services.ingest.refusal_in(lane);
         let lane = &self.services.queue.lanes[lane];
         let state = lane.state();
         LaneReading {
@@ -235,6 +236,7 @@ impl Node {
             },
             paused: state.paused,
             full: lane.is_full(),
+            refusing: refusal.map(|refusal| refusal.reason()),
         }
     }
 

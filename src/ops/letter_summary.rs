@@ -15,6 +15,7 @@ use crate::queue::Letter;
 
 const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 const MAX_GROUPS: usize = 10_000;
+const MAX_MESSAGE_CHARS: usize = 300;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, clap::ValueEnum, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +41,9 @@ pub(crate) struct LetterGroup {
     week_before: u64,
     first_seen: Millis,
     last_seen: Millis,
+    /// Why its newest letter was kept.
+    #[serde(default)]
+    last_message: String,
 }
 
 impl GroupBy {
@@ -62,16 +66,20 @@ impl LetterGroup {
             week_before: 0,
             first_seen: seen,
             last_seen: seen,
+            last_message: String::new(),
         }
     }
 
-    fn add(&mut self, received: Millis, now: Millis) {
+    /// Letters come oldest first.
+    fn add(&mut self, letter: &Letter, now: Millis) {
+        let received = letter.received;
         let age = now.since(received);
         self.count += 1;
         self.this_week += u64::from(age < WEEK);
         self.week_before += u64::from((WEEK..2 * WEEK).contains(&age));
         self.first_seen = self.first_seen.min(received);
         self.last_seen = self.last_seen.max(received);
+        self.last_message = letter.message().chars().take(MAX_MESSAGE_CHARS).collect();
     }
 }
 
@@ -100,7 +108,7 @@ impl Operation for SummariseLetters {
                 let group = groups
                     .entry(key.clone())
                     .or_insert_with(|| LetterGroup::new(key, letter.received));
-                group.add(letter.received, now);
+                group.add(&letter, now);
             }
             Ok(())
         })?;
