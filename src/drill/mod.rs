@@ -5,6 +5,7 @@ mod demo;
 mod ledger;
 mod link;
 mod live;
+mod readiness;
 mod stampede;
 mod storm;
 mod target;

@@ -14,7 +14,7 @@ use super::live::{LiveFleet, socket_budget};
 use super::storm::{Observed, fill};
 use super::tracker::Buffer;
 use super::vehicle::Vehicle;
-use super::{Limits, Progress, Report, Target, rounded};
+use super::{Limits, Progress, Report, Target, readiness, rounded};
 use crate::client::{self, Client, Refused};
 use crate::fix::Millis;
 use crate::ops::lanes::Drain;
@@ -105,6 +105,8 @@ pub(crate) async fn stampede(
         plan.readers as usize <= most,
         "the limit on open files allows --readers {most} at most"
     );
+    readiness::check_ingest(target, plan.devices + LIVE_DEVICES).await?;
+    readiness::check_reading(target).await?;
     let prefix = format!("98{:05}", fastrand::u32(..100_000));
     let end = Millis::now();
     progress("making history", 0, 0);

@@ -14,7 +14,7 @@ use super::ledger::{self, Account};
 use super::live::{LiveFleet, socket_budget};
 use super::tracker::{Buffer, POISON_LETTERS, Tracker};
 use super::vehicle::Vehicle;
-use super::{Limits, Progress, Report, Target, duration, rounded};
+use super::{Limits, Progress, Report, Target, duration, readiness, rounded};
 use crate::client::Client;
 use crate::fix::{LaneId, Millis};
 use crate::health::Status;
@@ -162,6 +162,7 @@ pub(crate) async fn storm(
     let mut seen = Observed::begin(&mut admin).await?;
     let server = target.address("teltonika")?;
     let live_devices = (plan.devices - silent).max(LEAST_LIVE_DEVICES);
+    readiness::check_ingest(target, silent + live_devices).await?;
     let live_sockets = (live_devices as usize).min(socket_budget() * 3 / 5);
     let storm_sockets = socket_budget() - live_sockets;
     let buffer = Buffer {

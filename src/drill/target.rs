@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use crate::client::Client;
+use crate::ops::admission::DescribeAdmission;
 use crate::protocol;
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
@@ -61,7 +62,12 @@ impl Target {
             listen: BTreeMap::new(),
             temporary: None,
         };
-        target.listen = target.admin().await?.status().await?.listen;
+        let mut admin = target.admin().await?;
+        target.listen = admin.status().await?.listen;
+        // The simulated phones have no token, so trackers take their places.
+        if admin.perform(DescribeAdmission).await?.ingest_needs_token {
+            target.listen.remove("ingest");
+        }
         Ok(target)
     }
 

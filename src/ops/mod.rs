@@ -3,6 +3,7 @@
 //! Each operation is a request, an answer and one function. Commands, routes, drills and the node's
 //! own chores all use these types, with the server running or stopped.
 
+pub(crate) mod admission;
 pub(crate) mod backup;
 pub(crate) mod clock;
 pub(crate) mod compact;
@@ -68,6 +69,7 @@ macro_rules! operations {
 }
 
 operations! {
+    admission::DescribeAdmission,
     backup::BeginBackup,
     backup::EndBackup,
     clock::TrustClock,

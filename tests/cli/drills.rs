@@ -52,6 +52,38 @@ fn the_storm_fails_when_the_live_writer_is_paused_or_a_fix_is_withheld() {
 }
 
 #[test]
+fn a_drill_does_not_begin_on_a_server_where_it_could_only_fail() {
+    let storm = format!("{STORM} --on-running-server");
+    let stampede = "drill stampede --readers 4 --devices 1 --on-running-server";
+    for (settings, drill, cause) in [
+        ("devices.unknown = 'hold'", &*storm, "would hold"),
+        ("devices.unknown = 'refuse'", stampede, "would refuse"),
+        ("devices.limit = 129", &storm, "room for 129"),
+        ("store.min_free_disk = '900TiB'", &storm, "disk_low"),
+        ("web.require_token = true", stampede, "no token"),
+    ] {
+        let depot = Depot::new(settings);
+        let _server = depot.serve();
+        let message = depot.fails(drill, 1);
+        assert!(
+            message.contains("not begun") && message.contains(cause),
+            "{message}"
+        );
+        assert_eq!(depot.json("devices list")["devices"], json!([]));
+    }
+}
+
+#[test]
+fn the_storm_passes_on_a_running_server_that_wants_ingest_tokens() {
+    let depot = Depot::new("");
+    depot.run("token create --scope ingest");
+    let _server = depot.serve();
+    let line = format!("{STORM} --max-live-age 1h --on-running-server");
+    let (code, report) = verdict(&depot, &line);
+    assert_eq!(code, Some(0), "{report}");
+}
+
+#[test]
 fn the_stampede_passes() {
     let (code, report) = verdict(
         &Depot::new(""),
