@@ -1,12 +1,12 @@
 //! The base map: tiles from a local PMTiles file, an address for the browser to use, or nothing.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, RawQuery};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
@@ -120,8 +120,9 @@ impl BaseMap {
     }
 
     async fn local(file: &std::path::Path) -> Result<Self> {
-        let reader =
-            AsyncPmTilesReader::try_from_source(TileFile(File::open(file)?.into())).await?;
+        let file = File::open(file)?;
+        let version = version_of(&file)?;
+        let reader = AsyncPmTilesReader::try_from_source(TileFile(file.into())).await?;
         let header = reader.get_header();
         let metadata = serde_json::from_str::<serde_json::Value>(&reader.get_metadata().await?)?;
         let kind = match header.tile_type {
@@ -136,7 +137,7 @@ impl BaseMap {
             .filter_map(|layer| Some(layer["id"].as_str()?.to_owned()));
         let description = MapDescription {
             kind,
-            tiles: "/api/v1/map/tiles/{z}/{x}/{y}".to_owned(),
+            tiles: format!("/api/v1/map/tiles/{{z}}/{{x}}/{{y}}?v={version}"),
             min_zoom: header.min_zoom,
             max_zoom: header.max_zoom,
             bounds: Some([
@@ -162,6 +163,19 @@ impl BaseMap {
     }
 }
 
+/// Part of each tile's address, so that no browser takes one file's tiles for another's.
+fn version_of(file: &File) -> std::io::Result<String> {
+    let stat = file.metadata()?;
+    let identity = [
+        stat.ino(),
+        stat.size(),
+        stat.mtime() as u64,
+        stat.mtime_nsec() as u64,
+    ];
+    let checksum = crc32fast::hash(identity.map(u64::to_le_bytes).as_flattened());
+    Ok(format!("{checksum:08x}"))
+}
+
 /// Where the base map comes from.
 #[utoipa::path(
     get,
@@ -182,6 +196,7 @@ pub(super) async fn map_description(map: Extension<Arc<BaseMap>>) -> Json<MapDes
 pub(super) async fn map_tile(
     map: Extension<Arc<BaseMap>>,
     place: Result<Path<(u8, u32, u32)>, PathRejection>,
+    RawQuery(query): RawQuery,
 ) -> Reply {
     let Path((z, x, y)) = place?;
     let reader = map
@@ -196,12 +211,17 @@ pub(super) async fn map_tile(
     let Some(tile) = tile else {
         return Ok(StatusCode::NO_CONTENT.into_response());
     };
+    let own_query = map.description.tiles.split_once('?').map(|(_, own)| own);
+    let caching = match query.as_deref() == own_query {
+        true => "private, max-age=3600",
+        false => "no-store",
+    };
     let described = [
         (
             header::CONTENT_TYPE,
             reader.get_header().tile_type.content_type(),
         ),
-        (header::CACHE_CONTROL, "private, max-age=3600"),
+        (header::CACHE_CONTROL, caching),
     ];
     let encoding = reader
         .get_header()
