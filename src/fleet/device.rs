@@ -47,6 +47,8 @@ pub(crate) struct DeviceView {
     pub last_seen: Option<Millis>,
     /// The time of the fix that its marker shows.
     pub last_fix: Option<Millis>,
+    /// That fix's.
+    pub speed_kmh: Option<f64>,
     /// The one that it is in now.
     pub vehicle: Option<String>,
     /// That vehicle's group, which overrides its own.
@@ -136,6 +138,9 @@ impl Device {
             state: presence.state,
             last_seen: presence.last_seen,
             last_fix: presence.marker.map(|marker| marker.point.time),
+            speed_kmh: presence
+                .marker
+                .and_then(|marker| marker.point.speed_kmh.get()),
             vehicle: vehicle.map(|vehicle| vehicle.name.clone()),
             vehicle_group: vehicle.and_then(|vehicle| vehicle.group.clone()),
             retired: vehicles.has_retired(&self.id, moment.now()),

@@ -220,9 +220,10 @@ impl Subscriber {
         }
         (is_first || !positions.is_empty() || !removed.is_empty()).then(|| {
             let data = format!(
-                r#"{{"positions":[{}],"removed":{}}}"#,
+                r#"{{"positions":[{}],"removed":{},"loading":{}}}"#,
                 positions.join(","),
-                json!(removed)
+                json!(removed),
+                self.has_edition == 0
             );
             Event::default().event("positions").data(data)
         })
@@ -230,7 +231,8 @@ impl Subscriber {
 }
 
 /// `positions` events with all that is in the area and then its changes, without attributes; and a
-/// `tick` event with the time every five seconds.
+/// `tick` event with the time every five seconds. `loading` turns false with the event that
+/// completes the area.
 #[utoipa::path(
     get,
     path = "/api/v1/stream",

@@ -203,6 +203,32 @@ fn a_report_has_no_formula_and_a_simplified_route_no_needless_fix() {
 }
 
 #[test]
+fn the_stream_says_when_its_area_has_been_sent_whole() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let fleet: Vec<_> = (0..1200)
+        .map(|number| fix(&number.to_string(), now_ms(), 10.0, 10.0))
+        .collect();
+    server.store(&fleet);
+    let events = stream_events(&server, "").take(3);
+    let outline = events.map(|event| (list(&event["positions"]).len(), event["loading"] == true));
+    assert_eq!(
+        outline.collect::<Vec<_>>(),
+        [(500, true), (500, true), (200, false)]
+    );
+}
+
+/// Without the ticks.
+fn stream_events(server: &Server, query: &str) -> impl Iterator<Item = Value> + use<> {
+    let mut stream = server.connect("web").0;
+    write!(stream, "GET /api/v1/stream{query} HTTP/1.0\r\n\r\n").unwrap();
+    let data = BufReader::new(stream).lines().filter_map(|line| {
+        serde_json::from_str::<Value>(line.unwrap().strip_prefix("data: ")?).ok()
+    });
+    data.filter(|event| event["now"].is_null())
+}
+
+#[test]
 fn positions_and_the_stream_keep_to_their_area() {
     let depot = Depot::new("");
     let server = depot.serve();
@@ -217,14 +243,7 @@ fn positions_and_the_stream_keep_to_their_area() {
         .len()),
         [701, 1]
     );
-    let mut stream = server.connect("web").0;
-    stream
-        .write_all(b"GET /api/v1/stream?bbox=179,-18,-179,-16 HTTP/1.0\r\n\r\n")
-        .unwrap();
-    let data = BufReader::new(stream).lines().filter_map(|line| {
-        serde_json::from_str::<Value>(line.unwrap().strip_prefix("data: ")?).ok()
-    });
-    let mut events = data.filter(|event| event["now"].is_null()).map(|event| {
+    let mut events = stream_events(&server, "?bbox=179,-18,-179,-16").map(|event| {
         (
             list(&event["positions"])
                 .iter()
