@@ -20,7 +20,7 @@ pub(super) struct Route {
     /// Instead of a table
     #[arg(long)]
     format: Option<OutputFormat>,
-    /// Leave out fixes that are within this many metres of the line
+    /// Leave out fixes that are within this many metres of where the line is at their time
     #[arg(long, value_name = "METRES")]
     simplify: Option<String>,
 }

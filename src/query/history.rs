@@ -12,6 +12,7 @@ use crate::fix::TimeRange;
 use crate::fleet::{SensorReader, Stint, Subject};
 use crate::format::json::Extras;
 use crate::format::{OutputFormat, ReportFormat};
+use crate::report::Tolerance;
 use crate::store::{self, Selection, Snapshot};
 
 /// A load that reads more fixes than this is a long scan. Trips encode none of theirs.
@@ -22,7 +23,7 @@ const INTERACTIVE_TRIPS_FIXES: u64 = 60_000;
 pub(crate) enum Topic {
     Route {
         format: OutputFormat,
-        simplify_m: Option<f64>,
+        simplify: Option<Tolerance>,
         with_sensors: bool,
     },
     Trips(ReportFormat),
@@ -244,7 +245,7 @@ impl Queries {
     pub(crate) fn route(&self, question: &Question) -> Export {
         let Topic::Route {
             format,
-            simplify_m,
+            simplify,
             with_sensors,
         } = question.topic
         else {
@@ -252,7 +253,7 @@ impl Queries {
         };
         let route = Route {
             device: question.device(),
-            simplify_m,
+            simplify,
             sensors: with_sensors.then(|| self.sensors_of(&question.stints())),
         };
         Export {

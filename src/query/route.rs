@@ -6,7 +6,7 @@ use super::fix_writer::FixWriter;
 use crate::fix::Track;
 use crate::format::OutputFormat;
 use crate::format::json::Extras;
-use crate::report::Simplifier;
+use crate::report::{Simplifier, Tolerance};
 use crate::store::columns::AttributeCounts;
 use crate::store::{Result, Selection, Store};
 
@@ -23,7 +23,7 @@ pub(crate) struct Export {
 pub(crate) struct Route {
     /// What a JSON document says that it is of.
     pub device: String,
-    pub simplify_m: Option<f64>,
+    pub simplify: Option<Tolerance>,
     pub sensors: Option<Extras>,
 }
 
@@ -41,8 +41,8 @@ impl Export {
                 attribute_counts.add(&store.read(|snapshot| snapshot.attribute_counts(selection))?);
             }
         }
-        let (device, simplify_m, sensors) = match self.route {
-            Some(route) => (Some(route.device), route.simplify_m, route.sensors),
+        let (device, simplify, sensors) = match self.route {
+            Some(route) => (Some(route.device), route.simplify, route.sensors),
             None => (None, None, None),
         };
         let mut writer = FixWriter::new(
@@ -55,7 +55,7 @@ impl Export {
         let mut is_whole = true;
         for selection in &self.selections {
             is_whole &= match device {
-                Some(_) => write_route(store, selection, simplify_m, &mut writer)?,
+                Some(_) => write_route(store, selection, simplify, &mut writer)?,
                 None => store.scan_through_removals(selection, |device, fixes| {
                     Ok(writer.push(device, fixes)?)
                 })?,
@@ -69,10 +69,10 @@ impl Export {
 fn write_route(
     store: &Store,
     selection: &Selection,
-    simplify_m: Option<f64>,
+    simplify: Option<Tolerance>,
     writer: &mut FixWriter<impl Write + Send>,
 ) -> Result<bool> {
-    let mut simplifier = simplify_m.map(Simplifier::new);
+    let mut simplifier = simplify.map(Simplifier::new);
     let mut kept = Track::default();
     let is_whole = store.scan_through_removals(selection, |device, fixes| {
         kept.clear();

@@ -31,6 +31,10 @@ pub(crate) struct TripsAnswer {
     gaps: Vec<Passage>,
     /// Moves with the ignition off.
     carried: Vec<Passage>,
+    /// Steps too fast to have been travelled, which add no distance.
+    jumps: Vec<Passage>,
+    /// The route's fixes in these periods are false or too coarse, and count for nothing.
+    left_out: Vec<Period>,
     /// The trips that began in the range, as a fleet report counts them.
     trip_count: u64,
     driving_seconds: u64,
@@ -74,6 +78,20 @@ struct Passage {
     start: Millis,
     end: Millis,
     distance_m: u64,
+}
+
+/// Both ends are included.
+#[derive(Serialize, ToSchema)]
+#[schema(as = LeftOut)]
+struct Period {
+    start: Millis,
+    end: Millis,
+}
+
+impl From<report::Period> for Period {
+    fn from(report::Period { start, end }: report::Period) -> Self {
+        Self { start, end }
+    }
 }
 
 impl From<report::Passage> for Passage {
@@ -193,6 +211,10 @@ impl TripsAnswer {
             .extend(journey.gaps.into_iter().map(Passage::from));
         self.carried
             .extend(journey.carried.into_iter().map(Passage::from));
+        self.jumps
+            .extend(journey.jumps.into_iter().map(Passage::from));
+        self.left_out
+            .extend(journey.left_out.into_iter().map(Period::from));
     }
 
     pub(super) fn encode(&self, format: ReportFormat) -> Vec<u8> {

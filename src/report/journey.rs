@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::driver::Driver;
+use super::left_out::{LeftOut, Period};
 use super::legs::{Kind, Leg, Legs, is_switched_off, says_it_stands};
 use super::sample::{Sample, Sampler};
 use super::stops::{Stop, Stops};
@@ -62,6 +63,10 @@ pub(crate) struct Journey {
     pub stops: Vec<Stop>,
     pub gaps: Vec<Passage>,
     pub carried: Vec<Passage>,
+    /// Legs too fast to have been travelled, with no fix to blame for it.
+    pub jumps: Vec<Passage>,
+    /// Where the positions are false or too coarse.
+    pub left_out: Vec<Period>,
     /// The range's first position, if none comes before it. It may end a gap that began out of sight.
     pub woke: Option<Waypoint>,
     /// The range's last position.
@@ -81,6 +86,8 @@ pub(crate) struct JourneyBuilder {
     driver: Driver,
     trips: Trips,
     stops: Stops,
+    coarse_positions: LeftOut,
+    false_positions: LeftOut,
     journey: Journey,
 }
 
@@ -103,6 +110,8 @@ impl JourneyBuilder {
             driver: Driver::default(),
             trips: Trips::new(range, whole.from),
             stops: Stops::default(),
+            coarse_positions: LeftOut::default(),
+            false_positions: LeftOut::default(),
             journey: Journey::default(),
         }
     }
@@ -110,8 +119,15 @@ impl JourneyBuilder {
     pub(crate) fn push(&mut self, fixes: &Track) {
         for fix in fixes.iter() {
             let engine_seconds = self.sampler.engine_seconds;
-            self.samples.extend(self.sampler.take(fix, &self.rules));
+            let sample = self.sampler.take(fix, &self.rules);
+            let is_sampled = sample.is_some();
+            self.samples.extend(sample);
             if self.range.contains(fix.point.time) {
+                if is_sampled {
+                    self.coarse_positions.keep(fix.point.time);
+                } else if fix.point.valid && self.sampler.is_due(fix.point.time) {
+                    self.coarse_positions.add(fix.point.time);
+                }
                 let totals = &mut self.journey.totals;
                 totals.fixes += u64::from(fix.point.valid);
                 totals.engine_seconds += self.sampler.engine_seconds - engine_seconds;
@@ -151,6 +167,7 @@ impl JourneyBuilder {
     fn into_journey(self) -> Journey {
         let mut journey = self.journey;
         journey.stops = self.stops.within(self.range);
+        journey.left_out = self.coarse_positions.joined(self.false_positions);
         journey.trips = self.trips.finish();
         for trip in &journey.trips {
             journey.totals.distance_m += trip.distance_m;
@@ -167,6 +184,7 @@ impl JourneyBuilder {
         {
             self.begin_at(first);
         }
+        self.note_false_positions(&legs.samples, end);
         let judged_to = self.judged_to;
         let is_due = |leg: &Leg<'_>| judged_to < leg.to.time() && leg.to.time() <= end;
         let last_leg = legs
@@ -183,6 +201,21 @@ impl JourneyBuilder {
             sample.time() >= end - margin || sample.time().distance_to(latest) <= margin
         });
         self.judge_at = self.samples.len() + JUDGE_EVERY_SAMPLES;
+    }
+
+    /// They are the samples up to `end` that are not among those `kept`.
+    fn note_false_positions(&mut self, kept: &[Sample], end: Millis) {
+        let mut kept = kept.iter().map(Sample::time).peekable();
+        let is_due =
+            |time: &Millis| self.judged_to < *time && *time <= end && self.range.contains(*time);
+        for time in self.samples.iter().map(Sample::time).filter(is_due) {
+            while kept.next_if(|earlier| *earlier < time).is_some() {}
+            if kept.peek() == Some(&time) {
+                self.false_positions.keep(time);
+            } else {
+                self.false_positions.add(time);
+            }
+        }
     }
 
     fn begin_at(&mut self, first: &Sample) {
@@ -215,7 +248,10 @@ impl JourneyBuilder {
                 self.stops.add(start, end, leg.to.waypoint(), is_parked);
             }
             Kind::Gap => is_sleep = self.add_silence(leg),
-            Kind::Jump => {}
+            Kind::Jump => {
+                let jump = self.passage(leg, leg.metres.round() as u64);
+                self.journey.jumps.extend(jump);
+            }
         }
         self.trips.pause(leg, idle_seconds, is_sleep, &self.rules);
     }

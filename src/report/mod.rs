@@ -11,6 +11,7 @@ mod driver;
 mod false_positions;
 mod hidden_stops;
 mod journey;
+mod left_out;
 mod legs;
 mod sample;
 mod silence;
@@ -26,9 +27,10 @@ use std::time::Duration;
 
 use crate::fix::TimeRange;
 pub(crate) use journey::{Journey, JourneyBuilder, Passage, Totals};
+pub(crate) use left_out::Period;
 pub(crate) use sample::Waypoint;
 pub(crate) use silence::Silence;
-pub(crate) use simplify::Simplifier;
+pub(crate) use simplify::{Simplifier, Tolerance};
 pub(crate) use trips::Trip;
 
 /// An ignition that has been on within this long has a wire, so its "off" is believed.

@@ -120,11 +120,7 @@ impl Sampler {
             }
             self.key_shown_at = Some(time);
         }
-        // One fix a second is plenty, and it bounds the work that a window can take.
-        let is_due = self
-            .last_sampled
-            .is_none_or(|last| whole_seconds(last, time) > 0);
-        if !is_due || !fix.point.valid {
+        if !self.is_due(time) || !fix.point.valid {
             return None;
         }
         if !rules.is_coarse(&readings) {
@@ -144,6 +140,12 @@ impl Sampler {
             driver_key: self.last_key.clone().filter(|_| has_key),
             odometer_m: readings.odometer_m,
         })
+    }
+
+    /// One fix a second is plenty, and it bounds the work that a window can take.
+    pub(super) fn is_due(&self, time: Millis) -> bool {
+        self.last_sampled
+            .is_none_or(|last| whole_seconds(last, time) > 0)
     }
 
     /// For a coarse position. One with a speed is from satellites, and does not hop between masts.

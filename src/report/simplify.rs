@@ -1,5 +1,8 @@
-//! Douglas–Peucker as a stream: blocks of a fixed size, so the result never depends on how the
-//! fixes happened to be stored.
+//! Douglas–Peucker in space and time: a fix is measured against where the line is at its own time,
+//! so stops and changes of speed stay. It works on blocks of a fixed size, so the result never
+//! depends on how the fixes happened to be stored.
+
+use std::time::Duration;
 
 use super::sphere::Place;
 use crate::fix::{Fix, Track};
@@ -8,15 +11,22 @@ const BLOCK_FIXES: usize = 4096;
 /// Ends a block of very wide fixes sooner.
 const BLOCK_BYTES: usize = 8 << 20;
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tolerance {
+    pub metres: f64,
+    /// No fix is left out between two that are further apart than this.
+    pub keep_every: Option<Duration>,
+}
+
 pub(crate) struct Simplifier {
-    tolerance_m: f64,
+    tolerance: Tolerance,
     block: Track,
 }
 
 impl Simplifier {
-    pub(crate) fn new(tolerance_m: f64) -> Self {
+    pub(crate) fn new(tolerance: Tolerance) -> Self {
         Self {
-            tolerance_m,
+            tolerance,
             block: Track::default(),
         }
     }
@@ -42,17 +52,11 @@ impl Simplifier {
         let mut ends = vec![last];
         out.push(self.block.get(0));
         while let Some(&end) = ends.last().filter(|end| **end > start) {
-            let offsets = (start + 1..end).map(|index| {
-                (
-                    index,
-                    places[index].off_line_squared(places[start], places[end]),
-                )
-            });
-            match offsets
-                .max_by(|a, b| a.1.total_cmp(&b.1))
-                .filter(|(_, squared)| *squared > self.tolerance_m.powi(2))
-            {
-                Some((furthest, _)) => ends.push(furthest),
+            let needed = self
+                .furthest_astray(&places, start, end)
+                .or_else(|| self.last_in_time(start, end));
+            match needed {
+                Some(index) => ends.push(index),
                 None => {
                     out.push(self.block.get(end));
                     start = end;
@@ -61,5 +65,27 @@ impl Simplifier {
             }
         }
         self.block.clear();
+    }
+
+    /// The fix between two others that is furthest from a steady move between them, if too far.
+    fn furthest_astray(&self, places: &[Place], start: usize, end: usize) -> Option<usize> {
+        let points = self.block.points();
+        let seconds_to = |index: usize| points[index].time.since(points[start].time).as_secs_f64();
+        let whole_seconds = seconds_to(end).max(f64::MIN_POSITIVE);
+        let offsets = (start + 1..end).map(|index| {
+            let expected =
+                places[start].part_way_to(places[end], seconds_to(index) / whole_seconds);
+            (index, places[index].chord_squared(expected))
+        });
+        let (furthest, squared) = offsets.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (squared > self.tolerance.metres.powi(2)).then_some(furthest)
+    }
+
+    /// Between two fixes that are too long apart: the last that is not, or else the very next.
+    fn last_in_time(&self, start: usize, end: usize) -> Option<usize> {
+        let points = self.block.points();
+        let due = points[start].time + self.tolerance.keep_every?;
+        let last = points.partition_point(|point| point.time <= due) - 1;
+        Some(last.max(start + 1)).filter(|needed| *needed < end)
     }
 }

@@ -51,13 +51,9 @@ impl Place {
         cosine.clamp(-1.0, 1.0).acos()
     }
 
-    /// The squared distance to the straight line between two places.
-    pub(super) fn off_line_squared(self, start: Self, end: Self) -> f64 {
-        let line = start.towards(end);
-        let own = start.towards(self);
-        let along = (dot(own, line) / dot(line, line).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
-        self.chord_squared(Self(
-            [0, 1, 2].map(|axis| start.0[axis] + along * line[axis]),
-        ))
+    /// The place that is `share` of the way along the straight line to another.
+    pub(super) fn part_way_to(self, end: Self, share: f64) -> Self {
+        let line = self.towards(end);
+        Self([0, 1, 2].map(|axis| self.0[axis] + share * line[axis]))
     }
 }

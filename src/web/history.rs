@@ -21,6 +21,7 @@ use crate::format::{OutputFormat, ReportFormat};
 use crate::query::{
     Answer, BULKY_BYTES, BookKind, Content, FleetReport, Question, Topic, TripsAnswer,
 };
+use crate::report::Tolerance;
 
 const DEFAULT_RANGE: Duration = Duration::from_secs(24 * 3600);
 
@@ -63,10 +64,30 @@ impl WebContext {
 pub(super) struct RouteParams {
     /// json, geojson, gpx, csv, jsonl or parquet.
     format: Option<String>,
-    /// Leave out fixes that are within this many metres of the line.
+    /// Leave out fixes that are within this many metres of where the line is at their time.
     simplify: Option<String>,
+    /// With `simplify`, keep a fix at least this often, such as 10m.
+    keep_every: Option<String>,
     /// `true` adds `sensors` to JSON Lines, which can then not be imported as they are. JSON always has them.
     sensors: Option<String>,
+}
+
+impl RouteParams {
+    fn tolerance(&self) -> Result<Option<Tolerance>, ApiError> {
+        let Some(text) = &self.simplify else {
+            return Ok(None);
+        };
+        let metres = text
+            .parse()
+            .ok()
+            .filter(|metres: &f64| metres.is_finite() && *metres >= 0.0)
+            .ok_or_else(|| ApiError::bad_parameter("simplify", "it is not a number of metres"))?;
+        let keep_every = self.keep_every.as_deref().map(humantime::parse_duration);
+        let keep_every = keep_every.transpose().map_err(|_| {
+            ApiError::bad_parameter("keep_every", "it is not a length of time, such as 10m")
+        })?;
+        Ok((metres > 0.0).then_some(Tolerance { metres, keep_every }))
+    }
 }
 
 /// A device's valid fixes in time order; the last 24 hours by default.
@@ -87,20 +108,11 @@ pub(super) async fn route(
     let params = params?;
     let range = context.range(&times, Some(DEFAULT_RANGE))?;
     let format = choice("format", params.format.as_deref(), OutputFormat::Json)?;
-    let metres = |text: &String| {
-        text.parse()
-            .ok()
-            .filter(|metres: &f64| metres.is_finite() && *metres >= 0.0)
-    };
-    let simplify_m = params.simplify.as_ref().map(|text| {
-        metres(text)
-            .ok_or_else(|| ApiError::bad_parameter("simplify", "it is not a number of metres"))
-    });
-    let simplify_m = simplify_m.transpose()?.filter(|metres| *metres > 0.0);
+    let simplify = params.tolerance()?;
     let with_sensors = format == OutputFormat::Json || params.sensors.as_deref() == Some("true");
     let topic = Topic::Route {
         format,
-        simplify_m,
+        simplify,
         with_sensors,
     };
     let question = Question {

@@ -161,6 +161,11 @@ fn a_bad_question_names_its_parameter() {
         ("devices/van/route?from=soon", 400, "from"),
         ("devices/van/route?format=kml", 400, "format"),
         ("devices/van/route?simplify=-1", 400, "simplify"),
+        (
+            "devices/van/route?simplify=5&keep_every=often",
+            400,
+            "keep_every",
+        ),
         ("reports/fleet?date=2026-02-30", 400, "date"),
         ("reports/fleet?month=9999-13", 400, "month"),
         ("reports/fleet?from=0001-01-01&to=9999-01-01", 400, "from"),
@@ -199,6 +204,27 @@ fn a_report_has_no_formula_and_a_simplified_route_no_needless_fix() {
         )
         .len(),
         2
+    );
+}
+
+#[test]
+fn trips_name_the_fixes_that_they_leave_out() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut fixes = drive("van", MARCH_MS, 30);
+    fixes[5]["lat"] = json!(42.0);
+    for coarse in &mut fixes[20..23] {
+        coarse["accuracy_m"] = json!(900);
+    }
+    server.store(&fixes);
+    assert_eq!(
+        server
+            .get("/api/v1/devices/van/trips?from=2026-03-01")
+            .json()["left_out"],
+        json!([
+            {"start": "2026-03-01T08:05:00Z", "end": "2026-03-01T08:05:00Z"},
+            {"start": "2026-03-01T08:20:00Z", "end": "2026-03-01T08:22:00Z"},
+        ])
     );
 }
 

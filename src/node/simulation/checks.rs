@@ -298,7 +298,7 @@ impl Simulation {
             subject: Subject::Tracker(id.into()),
             topic: Topic::Route {
                 format: OutputFormat::Json,
-                simplify_m: None,
+                simplify: None,
                 with_sensors: true,
             },
             range: TimeRange::ALL,
