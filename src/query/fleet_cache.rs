@@ -18,8 +18,8 @@ const DEAR_FROM: Duration = Duration::from_secs(1);
 const BYTES_PER_ROW: usize = 1400;
 
 /// All that a report depends on, apart from the store.
-#[derive(PartialEq)]
-struct Inputs {
+#[derive(PartialEq, Hash)]
+pub(super) struct Inputs {
     fleet_edition: u64,
     catalogue_edition: u64,
     unsettled_tails: [Option<u64>; 2],
@@ -65,11 +65,8 @@ impl Answer {
 
 impl Queries {
     /// Also returns the stamp from which a report has every stored fix.
-    fn report_inputs(&self, request: &FleetRequest) -> (Inputs, Stamp) {
-        let range = self
-            .settings
-            .rules
-            .sight_of(request.range(&self.settings.zone));
+    pub(super) fn report_inputs(&self, days: TimeRange) -> (Inputs, Stamp) {
+        let range = self.settings.rules.sight_of(days);
         let arrivals = self.arrivals(range);
         let inputs = Inputs {
             fleet_edition: self.fleet.register.edition_up_to(range.to),
@@ -91,7 +88,7 @@ impl Queries {
         request: FleetRequest,
         format: ReportFormat,
     ) -> Result<Served<Answer>, Failure> {
-        let (inputs, generation) = self.report_inputs(&request);
+        let (inputs, generation) = self.report_inputs(request.range(&self.settings.zone));
         let removal = self.store.removal_generation();
         let is_outdated =
             |answer: &Answer| answer.stamp < generation || answer.report().inputs != inputs;
@@ -145,7 +142,7 @@ impl Queries {
         deadline: Option<Instant>,
     ) -> store::Result<Loaded<Answer>> {
         let started = time::monotonic();
-        let (inputs, _) = self.report_inputs(request);
+        let (inputs, _) = self.report_inputs(request.range(&self.settings.zone));
         let stamp = self.store.latest_stamp();
         let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
         let report = FleetReport::new(self, request, &is_in_time)?;

@@ -9,11 +9,13 @@ mod fleet_cache;
 mod fleet_report;
 mod history;
 mod pool;
+mod revision;
 mod roster;
 mod route;
 mod summing;
 mod trips;
 
+use std::hash::RandomState;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -37,6 +39,7 @@ pub(crate) use book::{Book, BookKind, DayRow, INCOMPLETE, LogbookRow, edge_note}
 pub(crate) use fleet_report::FleetReport;
 pub(crate) use history::{Question, Topic};
 pub(crate) use pool::Pool;
+pub(crate) use revision::Revision;
 pub(crate) use roster::FleetRequest;
 pub(crate) use route::Export;
 pub(crate) use trips::TripsAnswer;
@@ -100,6 +103,8 @@ pub(crate) struct Queries {
     long_scans: Pool,
     interactive: Pool,
     places: Places,
+    /// Stamps and editions begin again at each start, so revisions must not repeat with them.
+    revision_hasher: RandomState,
     views: Arc<Views>,
     store: Arc<Store>,
     fleet: Arc<Fleet>,
@@ -132,6 +137,7 @@ impl Queries {
                 bytes: settings.cache.bytes / 8,
                 ..settings.cache
             }),
+            revision_hasher: RandomState::new(),
             views,
             has_lost_data: false.into(),
             settings,

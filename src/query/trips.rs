@@ -115,9 +115,52 @@ pub(super) fn fold(
     })
 }
 
-/// Reads as far as the nearest position on either side, however long the tracker slept. Also returns
-/// the times at which a new fix could change the answer. None if that means passing over more than
-/// `most_fixes` that are no positions.
+/// The times of the fixes that a range's trips go by: those in sight, and on to the nearest position
+/// on either side, however long the tracker slept.
+pub(super) struct Reach {
+    read: TimeRange,
+    /// The times at which a new fix could change the trips. A side with no position has no end.
+    pub depends_on: TimeRange,
+}
+
+impl Reach {
+    /// None if finding it means passing over more than `most_fixes` that are no positions.
+    pub(super) fn find(
+        snapshot: &Snapshot,
+        device: &str,
+        range: TimeRange,
+        rules: Rules,
+        most_fixes: u64,
+    ) -> Result<Option<Self>> {
+        let passed = Cell::new(0);
+        let ends_the_search = |fix: Fix<'_>| {
+            let is_position = rules.trusts(fix);
+            passed.set(passed.get() + u64::from(!is_position));
+            is_position || passed.get() > most_fixes
+        };
+        let before =
+            snapshot.nearest_fix(device, Direction::Before, range.from, ends_the_search)?;
+        let after = snapshot.nearest_fix(device, Direction::After, range.to, ends_the_search)?;
+        if passed.get() > most_fixes {
+            return Ok(None);
+        }
+        let sight = rules.sight_of(range);
+        let from = before.map(|time| sight.from.min(time - rules.margin()));
+        let to = after.map(|time| sight.to.max(time + rules.margin()));
+        Ok(Some(Self {
+            read: TimeRange {
+                from: from.unwrap_or(sight.from),
+                to: to.unwrap_or(sight.to),
+            },
+            depends_on: TimeRange {
+                from: from.unwrap_or(Millis::MIN),
+                to: to.unwrap_or(Millis::MAX),
+            },
+        }))
+    }
+}
+
+/// Also returns the times at which a new fix could change the answer. None as for [`Reach::find`].
 pub(super) fn read_journey(
     snapshot: &Snapshot,
     device: &str,
@@ -125,35 +168,21 @@ pub(super) fn read_journey(
     rules: Rules,
     most_fixes: u64,
 ) -> Result<Option<(Journey, TimeRange)>> {
-    let passed = Cell::new(0);
-    let ends_the_search = |fix: Fix<'_>| {
-        let is_position = rules.trusts(fix);
-        passed.set(passed.get() + u64::from(!is_position));
-        is_position || passed.get() > most_fixes
-    };
-    let before = snapshot.nearest_fix(device, Direction::Before, range.from, ends_the_search)?;
-    let after = snapshot.nearest_fix(device, Direction::After, range.to, ends_the_search)?;
-    if passed.get() > most_fixes {
+    let Some(reach) = Reach::find(snapshot, device, range, rules, most_fixes)? else {
         return Ok(None);
-    }
-    let sight = rules.sight_of(range);
-    let from = before.map(|time| sight.from.min(time - rules.margin()));
-    let to = after.map(|time| sight.to.max(time + rules.margin()));
-    let read = TimeRange {
-        from: from.unwrap_or(sight.from),
-        to: to.unwrap_or(sight.to),
     };
     let mut builder = JourneyBuilder::new(rules, range);
-    fold(snapshot, &Selection::device(device, read), &mut builder)?;
-    let journey = match after {
-        Some(_) => builder.finish(),
-        None => builder.finish_at(Millis::now()),
+    fold(
+        snapshot,
+        &Selection::device(device, reach.read),
+        &mut builder,
+    )?;
+    let has_later_position = reach.depends_on.to < Millis::MAX;
+    let journey = match has_later_position {
+        true => builder.finish(),
+        false => builder.finish_at(Millis::now()),
     };
-    let depends_on = TimeRange {
-        from: from.unwrap_or(Millis::MIN),
-        to: to.unwrap_or(Millis::MAX),
-    };
-    Ok(Some((journey, depends_on)))
+    Ok(Some((journey, reach.depends_on)))
 }
 
 impl TripsAnswer {

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::fix::{Bundle, Day, Millis, TimeRange};
 
 /// Counts appends, and keeps rising across restarts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct Stamp(pub u64);
 
 /// The days from `first` to `last` last changed at `stamp`.

@@ -28,6 +28,12 @@ pub(super) struct VehicleParams {
     vehicle: Option<String>,
 }
 
+impl VehicleParams {
+    pub(super) fn name(&self) -> Option<&str> {
+        self.vehicle.as_deref().filter(|name| !name.is_empty())
+    }
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct LogbookParams {
@@ -88,7 +94,7 @@ impl WebContext {
         vehicle: &VehicleParams,
     ) -> Result<FleetRequest, ApiError> {
         let (first, last) = days.resolve(&self.services().queries.settings.zone)?;
-        let subject = match vehicle.vehicle.as_deref().filter(|name| !name.is_empty()) {
+        let subject = match vehicle.name() {
             Some(name) => Some(self.known_subject(name).await?),
             None => None,
         };

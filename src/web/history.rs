@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::Json;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -19,7 +20,7 @@ use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
 use crate::format::{OutputFormat, ReportFormat};
 use crate::query::{
-    Answer, BULKY_BYTES, BookKind, Content, FleetReport, Question, Topic, TripsAnswer,
+    Answer, BULKY_BYTES, BookKind, Content, FleetReport, Question, Revision, Topic, TripsAnswer,
 };
 use crate::report::Tolerance;
 
@@ -245,4 +246,27 @@ pub(super) async fn fleet_report(
         queries.fleet_report(request, format).await?
     };
     respond(&context.outbox, &served, format.into())
+}
+
+/// A text that changes whenever the history of a range may have; all time by default.
+#[utoipa::path(
+    get,
+    path = "/api/v1/revision",
+    params(RangeParams, VehicleParams),
+    responses((status = 200, description = "Take it before the answer that it is for", body = Revision)),
+)]
+pub(super) async fn revision(
+    context: SharedContext,
+    times: Params<RangeParams>,
+    vehicle: Params<VehicleParams>,
+) -> Result<Json<Revision>, ApiError> {
+    let services = context.services();
+    let range = context.range(&*times?, None)?;
+    let Some(name) = vehicle?.name().map(str::to_owned) else {
+        return Ok(Json(services.queries.fleet_revision(range)));
+    };
+    let subject = services.fleet.subject(&name)?;
+    Ok(Json(
+        services.queries.subject_revision(subject, range).await?,
+    ))
 }

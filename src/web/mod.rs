@@ -81,6 +81,7 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
         .routes(routes!(history::route))
         .routes(routes!(history::trips))
         .routes(routes!(history::fleet_report))
+        .routes(routes!(history::revision))
         .routes(routes!(books::logbook))
         .routes(routes!(catalogue::vehicles))
         .routes(routes!(catalogue::sensors))

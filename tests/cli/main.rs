@@ -28,6 +28,7 @@ mod released;
 mod removal;
 mod reports;
 mod retention;
+mod revisions;
 mod sensors;
 mod support;
 mod terminal;

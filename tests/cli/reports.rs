@@ -166,6 +166,7 @@ fn a_bad_question_names_its_parameter() {
             400,
             "keep_every",
         ),
+        ("revision?from=soon", 400, "from"),
         ("reports/fleet?date=2026-02-30", 400, "date"),
         ("reports/fleet?month=9999-13", 400, "month"),
         ("reports/fleet?from=0001-01-01&to=9999-01-01", 400, "from"),
