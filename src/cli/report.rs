@@ -34,22 +34,31 @@ pub(super) struct Report {
     book: Book,
     #[arg(long, default_value = "vehicle")]
     by: ReportBy,
+    /// name, group, distance, driving, trips, engine, idle, gaps, carried or fixes; a leading - descends
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
+    sort: Option<String>,
 }
 
 impl Report {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         self.book
-            .fetch(context, "/api/v1/reports/fleet", Some(self.by))
+            .fetch(context, "/api/v1/reports/fleet", Some(self.by), self.sort)
             .await
     }
 }
 
 impl Book {
     pub(super) async fn run_logbook(self, context: &Context) -> Result<()> {
-        self.fetch(context, "/api/v1/logbook", None).await
+        self.fetch(context, "/api/v1/logbook", None, None).await
     }
 
-    async fn fetch(self, context: &Context, path: &str, by: Option<ReportBy>) -> Result<()> {
+    async fn fetch(
+        self,
+        context: &Context,
+        path: &str,
+        by: Option<ReportBy>,
+        sort: Option<String>,
+    ) -> Result<()> {
         let destination = Destination::new(self.output);
         let usual = if context.json {
             BookFormat::Json
@@ -68,6 +77,7 @@ impl Book {
             ("group", self.group.clone()),
             ("vehicle", self.vehicle),
             ("by", by.map(word_for)),
+            ("sort", sort),
             ("format", Some(word_for(format))),
         ];
         let parameters = parameters

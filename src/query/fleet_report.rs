@@ -111,6 +111,9 @@ impl FleetReport {
             let sums = summing.sums.remove(&**device).unwrap_or_default();
             devices.extend(rows_of(entries, &sums, is_whole && !simplified));
         }
+        if let Some(order) = request.order {
+            devices = order.sort(&devices);
+        }
         Ok(Self {
             as_of,
             from: request.first.to_string(),

@@ -9,6 +9,7 @@ mod fleet_cache;
 mod fleet_report;
 mod history;
 mod pool;
+mod report_order;
 mod revision;
 mod roster;
 mod route;
@@ -39,6 +40,7 @@ pub(crate) use book::{Book, BookKind, DayRow, INCOMPLETE, LogbookRow, edge_note}
 pub(crate) use fleet_report::FleetReport;
 pub(crate) use history::{Question, Topic};
 pub(crate) use pool::Pool;
+pub(crate) use report_order::{ReportOrder, SortColumn};
 pub(crate) use revision::Revision;
 pub(crate) use roster::FleetRequest;
 pub(crate) use route::Export;

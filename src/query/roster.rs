@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::Queries;
 use super::arrivals::Arrivals;
+use super::{Queries, ReportOrder};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::{Catalogue, Device, Stint, Subject};
 
@@ -18,6 +18,8 @@ pub(crate) struct FleetRequest {
     pub group: Option<String>,
     /// Only this one.
     pub subject: Option<Subject>,
+    /// Of a report. Without it, rows go by id or name.
+    pub order: Option<ReportOrder>,
 }
 
 impl FleetRequest {

@@ -103,6 +103,7 @@ impl WebContext {
             last,
             group: group.resolve(),
             subject,
+            order: None,
         })
     }
 

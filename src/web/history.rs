@@ -20,7 +20,8 @@ use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
 use crate::format::{OutputFormat, ReportFormat};
 use crate::query::{
-    Answer, BULKY_BYTES, BookKind, Content, FleetReport, Question, Revision, Topic, TripsAnswer,
+    Answer, BULKY_BYTES, BookKind, Content, FleetReport, Question, ReportOrder, Revision,
+    SortColumn, Topic, TripsAnswer,
 };
 use crate::report::Tolerance;
 
@@ -196,6 +197,21 @@ pub(super) struct FleetParams {
     format: Option<String>,
     /// `day` gives `days` in place of `devices`: a row for each vehicle and day. Its CSV is for people.
     by: Option<String>,
+    /// name, group, distance, driving, trips, engine, idle, gaps, carried or fixes; a leading `-` descends.
+    sort: Option<String>,
+}
+
+impl FleetParams {
+    fn order(&self) -> Result<Option<ReportOrder>, ApiError> {
+        let Some(text) = &self.sort else {
+            return Ok(None);
+        };
+        let descending = text.strip_prefix('-');
+        Ok(Some(ReportOrder {
+            column: choice("sort", descending.or(Some(text)), SortColumn::Name)?,
+            is_descending: descending.is_some(),
+        }))
+    }
 }
 
 /// Each vehicle's distance over whole days in the depot's time zone; today by default.
@@ -217,8 +233,9 @@ pub(super) async fn fleet_report(
     params: Params<FleetParams>,
 ) -> Reply {
     let queries = context.services().queries.clone();
-    let request = context.fleet_request(&*days?, &*group?, &*vehicle?).await?;
+    let mut request = context.fleet_request(&*days?, &*group?, &*vehicle?).await?;
     let params = params?;
+    request.order = params.order()?;
     let format = choice("format", params.format.as_deref(), BookFormat::Json)?;
     let format = match (
         choice("by", params.by.as_deref(), ReportBy::Vehicle)?,

@@ -166,6 +166,7 @@ fn a_bad_question_names_its_parameter() {
             400,
             "keep_every",
         ),
+        ("reports/fleet?sort=-colour", 400, "sort"),
         ("revision?from=soon", 400, "from"),
         ("reports/fleet?date=2026-02-30", 400, "date"),
         ("reports/fleet?month=9999-13", 400, "month"),
@@ -206,6 +207,30 @@ fn a_report_has_no_formula_and_a_simplified_route_no_needless_fix() {
         .len(),
         2
     );
+}
+
+#[test]
+fn a_report_is_sorted_alike_in_each_form() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let drives = [("Van10", 9), ("van2", 3), ("t1", 4), ("t2", 4)];
+    for (number, (device, count)) in (0..).zip(drives) {
+        server.store(&drive(device, MARCH_MS + number * HOUR_MS, count));
+    }
+    depot.run("vehicles add Bus");
+    depot.run("vehicles assign Bus --tracker t1 --from 2026-01-01");
+    depot.run("vehicles assign Bus --tracker t2 --from 2026-03-01T10:30:00Z");
+    for (sort, expected) in [
+        ("-distance", ["Van10", "Bus", "van2"]),
+        ("fixes", ["van2", "Bus", "Van10"]),
+        ("name", ["Bus", "van2", "Van10"]),
+    ] {
+        for form in ["--format csv", "--format table", "--by day --format csv"] {
+            let text = depot.run(&format!("report --date 2026-03-01 --sort {sort} {form}"));
+            let places = expected.map(|name| text.find(name).unwrap());
+            assert!(places.is_sorted(), "{sort} {form}:\n{text}");
+        }
+    }
 }
 
 #[test]

@@ -23,6 +23,7 @@ impl Simulation {
             last,
             group: None,
             subject: None,
+            order: None,
         }
     }
 

@@ -26,7 +26,9 @@ pub(super) fn write(
     sink: &mut (dyn Write + Send),
 ) -> Result<bool> {
     let mut rows: Vec<_> = report.devices.iter().collect();
-    rows.sort_by_key(|row| row.vehicle_key());
+    if book.request.order.is_none() {
+        rows.sort_by_key(|row| row.vehicle_key());
+    }
     let assigned_to = |row: &FleetRow| {
         catalogue
             .vehicles

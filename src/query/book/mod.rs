@@ -12,6 +12,8 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use super::days::dates;
+use super::fleet_report::FleetRow;
+use super::report_order::ranks_of;
 use super::roster::{Roster, RosterEntry};
 use super::{FleetReport, FleetRequest, Queries};
 use crate::derive::DayTotals;
@@ -101,7 +103,7 @@ impl<'a> Book<'a> {
             Contents::ByDay(roster) => {
                 let mut writer =
                     BookWriter::new(self, &by_day::LAYOUT, field_names(roster), format, sink)?;
-                let entries = by_vehicle_and_time(roster);
+                let entries = self.in_requested_order(by_vehicle_and_time(roster))?;
                 for of_vehicle in entries.chunk_by(|a, b| a.vehicle_key() == b.vehicle_key()) {
                     by_day::write(self, of_vehicle, &mut writer)?;
                 }
@@ -111,6 +113,20 @@ impl<'a> Book<'a> {
                 by_vehicle::write(self, &catalogue, report, format, sink)
             }
         }
+    }
+
+    /// Vehicles go by their totals over all of the days.
+    fn in_requested_order<'e>(
+        &self,
+        mut entries: Vec<&'e RosterEntry>,
+    ) -> Result<Vec<&'e RosterEntry>> {
+        if self.request.order.is_some() {
+            let report =
+                FleetReport::new(self.queries, self.request, &|| (self.may_go_on)().is_ok())?;
+            let ranks = ranks_of(report.devices.iter().map(FleetRow::vehicle_key));
+            entries.sort_by_cached_key(|entry| ranks.get(&entry.vehicle_key()).copied());
+        }
+        Ok(entries)
     }
 }
 
