@@ -30,6 +30,34 @@ export function workingMorning(device, kmh = 20) {
   });
 }
 
+/**
+ * Due north from `start`, in stretches of `[minutes, km/h]`. A third value of "silent" reports
+ * nothing. The tank loses a litre with each fix.
+ */
+export function northwards(device, start, stretches, stepSeconds = 10) {
+  const fixes = [];
+  let time = Date.parse(start);
+  let metres = 0;
+  const report = (speed_kmh) =>
+    fixes.push({
+      device,
+      time: new Date(time).toISOString(),
+      lat: Number((43.7 + metres / 111_195).toFixed(7)),
+      lon: 11.25,
+      speed_kmh,
+      attributes: { tank: 100_000 - fixes.length },
+    });
+  report(stretches[0][1]);
+  for (const [minutes, kmh, silent] of stretches) {
+    for (let step = 0; step < (minutes * 60) / stepSeconds; step++) {
+      time += stepSeconds * 1000;
+      metres += (kmh / 3.6) * stepSeconds;
+      if (!silent) report(kmh);
+    }
+  }
+  return fixes;
+}
+
 export function daysLater(fixes, days) {
   const later = (time) => new Date(Date.parse(time) + days * 86_400_000).toISOString();
   return fixes.map((fix) => ({ ...fix, time: later(fix.time) }));
@@ -60,7 +88,8 @@ export async function swapTrackers(server) {
 
 /** Posts fixes and waits until queries can see them. */
 export async function store(server, fixes) {
-  await server.post(...fixes);
+  for (let at = 0; at < fixes.length; at += 10_000)
+    await server.post(...fixes.slice(at, at + 10_000));
   await eventually(async () => {
     const { lanes } = await server.get("status");
     assert.equal(lanes.live.depth + lanes.backfill.depth, 0);

@@ -11,6 +11,8 @@ export function paramsOf(page) {
   return Object.fromEntries(new URLSearchParams(page.url().split("?")[1]));
 }
 
+export const zoomOf = (page) => Number(paramsOf(page).at.split(",")[2]);
+
 /** Where a place is on the map, going by the camera in the address bar. */
 export async function pixelOf(page, place) {
   const [lat, lon, zoom] = paramsOf(page).at.split(",").map(Number);

@@ -4,6 +4,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { PATIENCE_MS, launchBrowser } from "./browser.js";
 import { Server } from "./server.js";
 
+/** What Chromium logs when the server has gone. */
+export const CONNECTION_ERRORS =
+  /net::ERR_(CONNECTION_|INCOMPLETE_CHUNKED|EMPTY_RESPONSE|SOCKET_NOT)/;
+
 let browser;
 after(() => browser?.close());
 
@@ -33,10 +37,10 @@ export function expectTexts(locator, texts) {
  * `expectedErrors` does not match, and on any request to a host other than `otherOrigin`.
  */
 export function scenario(name, options, body) {
-  const { settings, expectedErrors, otherOrigin, device, skip } = options;
+  const { expectedErrors, otherOrigin, device, skip } = options;
   test(name, { skip, timeout: 6 * PATIENCE_MS }, async (t) => {
     browser ??= await launchBrowser();
-    const server = await Server.create(settings);
+    const server = await Server.create(options);
     t.after(() => server.remove());
     await server.start();
 

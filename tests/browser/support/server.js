@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdtemp, rename, rm, writeFile } from "node:fs/promises";
+import { machine, tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -12,21 +12,45 @@ const BINARY =
   process.env.TRACKYARD_BIN ??
   fileURLToPath(new URL("../../../target/debug/trackyard", import.meta.url));
 
+const FAKETIME = `/usr/lib/${machine()}-linux-gnu/faketime/libfaketimeMT.so.1`;
+
 /** A real Trackyard server with a data folder and ports of its own. */
 export class Server {
   web = "http://127.0.0.1:0";
   ingest = "http://127.0.0.1:0";
+  wialon = "";
   log = "";
+  /** TOML to add to the configuration file at the next start. */
+  settings = "";
+  #zone;
+  #environment = {};
   #folder;
-  #settings;
   #process;
 
-  /** `settings` is TOML to add to the configuration file. */
-  static async create(settings = "") {
+  /** With `clock`, the server's own begins at that time. */
+  static async create({ settings = "", zone = "Europe/Rome", clock }) {
     const server = new Server();
     server.#folder = await mkdtemp(join(tmpdir(), "trackyard-browser-"));
-    server.#settings = settings;
+    server.settings = settings;
+    server.#zone = zone;
+    if (clock) {
+      server.#environment = {
+        LD_PRELOAD: FAKETIME,
+        FAKETIME_TIMESTAMP_FILE: join(server.#folder, "clock"),
+        FAKETIME_NO_CACHE: "1",
+        FAKETIME_DONT_FAKE_MONOTONIC: "1",
+      };
+      await server.setClock(clock);
+    }
     return server;
+  }
+
+  /** It runs on from there. Only for a server that was made with a `clock`. */
+  async setClock(time) {
+    const seconds = Math.round((Date.parse(time) - Date.now()) / 1000);
+    const file = this.#environment.FAKETIME_TIMESTAMP_FILE;
+    await writeFile(`${file}.new`, seconds < 0 ? `${seconds}` : `+${seconds}`);
+    await rename(`${file}.new`, file);
   }
 
   get #arguments() {
@@ -41,20 +65,24 @@ export class Server {
   /** A second start keeps the web address, so that an open page can find the server again. */
   async start() {
     const config = [
-      'time_zone = "Europe/Rome"',
-      this.#settings,
+      `time_zone = "${this.#zone}"`,
+      this.settings,
       "[listen]",
       `web = "${this.web.replace("http://", "")}"`,
       'ingest = "127.0.0.1:0"',
-      ...["teltonika", "gt06", "wialon"].map((listener) => `${listener} = ""`),
+      ...["teltonika", "wialon"].map((listener) => `${listener} = "127.0.0.1:0"`),
+      'gt06 = ""',
     ];
     await writeFile(join(this.#folder, "config.toml"), config.join("\n"));
-    this.#process = spawn(BINARY, [...this.#arguments, "serve"]);
+    this.#process = spawn(BINARY, [...this.#arguments, "serve"], {
+      env: { ...process.env, ...this.#environment },
+    });
     this.#process.stderr.on("data", (chunk) => (this.log += chunk));
 
     for await (const line of createInterface(this.#process.stdout)) {
       const [, listener, address] = /^(web|ingest)\s+(http:\/\/[\d.:]+)/.exec(line) ?? [];
       if (listener) this[listener] = address;
+      if (line.startsWith("wialon")) this.wialon = /[\d.]+:\d+/.exec(line)[0];
       if (line.startsWith("Ready")) return void this.#process.stdout.resume();
     }
     throw new Error(`The server did not start:\n${this.log}`);

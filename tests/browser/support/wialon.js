@@ -1,0 +1,31 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { connect } from "node:net";
+import { createInterface } from "node:readline";
+
+function degreesAndMinutes(degrees, digits) {
+  const minutes = ((degrees % 1) * 60).toFixed(4).padStart(7, "0");
+  return String(Math.floor(degrees)).padStart(digits, "0") + minutes;
+}
+
+/** For a place north and east of 0, 0. */
+function record({ time, lat, lon, speed_kmh }) {
+  const [year, month, day, hour, minute, second] = time.slice(2, 19).split(/\D/);
+  const place = [degreesAndMinutes(lat, 2), "N", degreesAndMinutes(lon, 3), "E"];
+  return [day + month + year, hour + minute + second, ...place, speed_kmh, 0, 40, 9].join(";");
+}
+
+/** Connects as a Wialon tracker, uploads some fixes from its black box, and hangs up. */
+export async function uploadOverWialon(server, fixes) {
+  const [host, port] = server.wialon.split(":");
+  const socket = connect(Number(port), host);
+  const replies = createInterface(socket);
+  for (const [packet, reply] of [
+    [`#L#${fixes[0].device};NA`, "#AL#1"],
+    [`#B#${fixes.map(record).join("|")}`, `#AB#${fixes.length}`],
+  ]) {
+    socket.write(`${packet}\r\n`);
+    assert.deepEqual(await once(replies, "line"), [reply]);
+  }
+  socket.end();
+}
