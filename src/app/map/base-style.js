@@ -1,16 +1,32 @@
 /** @import { BaseMap } from "../core/types.js" */
 /** @import { StyleSpecification } from "../vendor/maplibre-gl.js" */
 /** @import { Palette } from "./palette.js" */
+import { mercatorX, mercatorY } from "./mercator.js";
 import { LABEL_FONT, protomapsLayers } from "./protomaps.js";
 
 /** @typedef {StyleSpecification["layers"]} Layers */
 
+/** Any closer, and a country's name is of no use. */
+const LAST_COUNTRY_ZOOM = 9;
+
+/**
+ * The zoom from which a tile is not much larger than the region that the tiles were cut to. Further
+ * out, a file may fill all the rest of a tile with land.
+ * @param {BaseMap} baseMap
+ */
+function regionZoom({ bounds }) {
+  if (!bounds) return 0;
+  const [west, south, east, north] = bounds;
+  const span = Math.max(mercatorX(east) - mercatorX(west), mercatorY(south) - mercatorY(north));
+  return Math.max(0, Math.min(14, Math.floor(-Math.log2(span)) - 1));
+}
+
 /**
  * @param {Palette} palette
- * @param {boolean} named
+ * @param {number} namedBelow The zoom from which the tiles name the countries instead.
  * @returns {Layers}
  */
-function outlineLayers(palette, named) {
+function outlineLayers(palette, namedBelow) {
   return [
     { id: "sea", type: "background", paint: { "background-color": palette.water } },
     {
@@ -33,10 +49,10 @@ function outlineLayers(palette, named) {
       id: "countries",
       type: "symbol",
       source: "world",
-      maxzoom: 9,
+      maxzoom: Math.min(namedBelow, LAST_COUNTRY_ZOOM),
       filter: ["all", ["==", ["get", "kind"], "name"], [">=", ["zoom"], ["get", "zoom"]]],
       layout: {
-        visibility: named ? "visible" : "none",
+        visibility: namedBelow > 0 ? "visible" : "none",
         "text-field": ["get", "name"],
         "text-font": LABEL_FONT,
         "text-size": 12,
@@ -57,6 +73,7 @@ function outlineLayers(palette, named) {
  */
 export function baseStyle(baseMap, palette, dark) {
   const { kind, tiles, bounds } = baseMap;
+  const namedBelow = { none: Infinity, raster: 0, vector: regionZoom(baseMap) }[kind];
   /** @type {StyleSpecification} */
   const style = {
     version: 8,
@@ -64,7 +81,7 @@ export function baseStyle(baseMap, palette, dark) {
     sources: {
       world: { type: "geojson", data: `${location.origin}/app/vendor/world.json`, maxzoom: 8 },
     },
-    layers: outlineLayers(palette, kind === "none"),
+    layers: outlineLayers(palette, namedBelow),
   };
   if (kind === "none" || !tiles) return style;
 
@@ -76,7 +93,7 @@ export function baseStyle(baseMap, palette, dark) {
   };
   if (kind === "vector") {
     style.sources.tiles = { type: "vector", ...source };
-    style.layers.push(...protomapsLayers(palette));
+    style.layers.push(...protomapsLayers(palette, regionZoom(baseMap)));
   } else {
     style.sources.tiles = { type: "raster", tileSize: 256, ...source };
     style.layers.push({

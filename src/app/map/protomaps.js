@@ -72,17 +72,20 @@ const line = (name, layer, colour, width, filter) => ({
 
 /**
  * @param {Palette} palette
+ * @param {number} regionZoom Further out, the land and the countries' names are the outline's.
  * @returns {Layers}
  */
-export function protomapsLayers(palette) {
+export function protomapsLayers(palette, regionZoom) {
   const main = kindIs("major_road", "medium_road");
+  /** @type {Expression} */
+  const isInRegion = [">=", ["zoom"], regionZoom];
   const labelPaint = {
     "text-color": palette.placeName,
     "text-halo-color": palette.land,
     "text-halo-width": 1.5,
   };
   return [
-    fill("earth", palette.land),
+    fill("earth", palette.land, undefined, regionZoom),
     fill("landcover", palette.park, kindIs(...GREEN)),
     fill("natural", palette.park),
     fill("landuse", palette.park, kindIs(...GREEN)),
@@ -104,7 +107,7 @@ export function protomapsLayers(palette) {
       source: "tiles",
       "source-layer": "roads",
       minzoom: 14,
-      filter: kindIs("highway", "major_road", "medium_road", "minor_road"),
+      filter: ["!", kindIs("rail", "ferry", "aerialway")],
       layout: {
         "symbol-placement": "line",
         "text-field": ["get", "name"],
@@ -118,7 +121,7 @@ export function protomapsLayers(palette) {
       type: "symbol",
       source: "tiles",
       "source-layer": "places",
-      filter: ["!", kindIs("other")],
+      filter: ["all", ["!", kindIs("other")], ["any", ["!", kindIs("country")], isInRegion]],
       layout: {
         "text-field": ["get", "name"],
         "text-font": LABEL_FONT,
