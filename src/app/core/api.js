@@ -26,6 +26,13 @@ export class ApiError extends Error {
   }
 }
 
+/**
+ * Whether the server said no, so that asking again would not help.
+ * @param {unknown} error
+ */
+export const isRefusal = (error) =>
+  error instanceof ApiError && error.status < 500 && error.status !== 429;
+
 /** @returns {Record<string, string>} */
 export function authorization() {
   return session.token ? { Authorization: `Bearer ${session.token}` } : {};
@@ -58,7 +65,7 @@ export async function request(path, query = {}, signal) {
 
 /**
  * @template T
- * @typedef {{body: T, staleSeconds: number | null}} Answer
+ * @typedef {{body: T, complete: boolean, staleSeconds: number | null}} Answer
  */
 
 /**
@@ -77,6 +84,7 @@ export async function get(path, query, signal) {
   const stale = response.headers.get("X-Cache") === "stale";
   return {
     body: await response.json(),
+    complete: response.headers.get("X-Complete") !== "false",
     staleSeconds: stale ? Number(response.headers.get("Age")) : null,
   };
 }

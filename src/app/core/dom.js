@@ -65,17 +65,59 @@ export function setText(node, text) {
 }
 
 /**
- * Replaces only the children that differ, so that focus and selected text survive a refresh.
- * @param {Element} parent
- * @param {Element[]} children
+ * Leaves a field that already has the value alone, so that typing in it is not interrupted.
+ * @param {HTMLInputElement | HTMLSelectElement} field
+ * @param {string} value
+ */
+export function setValue(field, value) {
+  if (field.value !== value) field.value = value;
+}
+
+/**
+ * Makes the children like those given, changing in place the ones that are there. So focus,
+ * selected text and a click that is under way all survive a refresh. Listeners are not copied.
+ * @param {Node} parent
+ * @param {Node[]} children
  */
 export function setChildren(parent, children) {
+  const existing = [...parent.childNodes];
   children.forEach((child, index) => {
-    const existing = parent.children[index];
-    if (!existing) parent.append(child);
-    else if (!existing.isEqualNode(child)) existing.replaceWith(child);
+    if (index < existing.length) makeLike(existing[index], child);
+    else parent.appendChild(child);
   });
-  while (parent.children.length > children.length) parent.lastElementChild?.remove();
+  for (const spare of existing.slice(children.length)) spare.remove();
+}
+
+/**
+ * @param {ChildNode} node
+ * @param {Node} model
+ */
+function makeLike(node, model) {
+  if (node.isEqualNode(model)) return;
+  if (node.nodeName !== model.nodeName) {
+    node.replaceWith(model);
+  } else if (node instanceof Element && model instanceof Element) {
+    copyAttributes(node, model);
+    setChildren(node, [...model.childNodes]);
+  } else {
+    node.nodeValue = model.nodeValue;
+  }
+}
+
+/**
+ * @param {Element} node
+ * @param {Element} model
+ */
+function copyAttributes(node, model) {
+  for (const name of node.getAttributeNames()) {
+    if (!model.hasAttribute(name)) node.removeAttribute(name);
+  }
+  for (const { name, value } of model.attributes) {
+    if (node.getAttribute(name) === value) continue;
+    // The content security policy allows styles only through this property.
+    if (name === "style" && node instanceof HTMLElement) node.style.cssText = value;
+    else node.setAttribute(name, value);
+  }
 }
 
 /** @typedef {[term: string, value: Child, detail?: string]} Fact */

@@ -10,14 +10,16 @@ import { element, icon, setText } from "./dom.js";
  */
 export function downloadButton(label, describeFile, note) {
   const button = element("button", { "aria-label": `Download ${label}` }, icon("download"), label);
-  button.addEventListener("click", async () => {
+  button.addEventListener("click", async ({ detail: clicks }) => {
+    // A small file has come before the second half of a double click.
+    if (button.ariaDisabled || clicks > 1) return;
     // Not `disabled`, which would drop the keyboard's focus.
-    if (button.ariaDisabled) return;
     button.ariaDisabled = "true";
     setText(note, "");
     try {
       const { path, query, fileName } = describeFile();
       await download(path, query, fileName);
+      setText(note, "");
     } catch (error) {
       setText(note, `The download failed. ${explainFailure(error)}`);
     } finally {

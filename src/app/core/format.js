@@ -60,7 +60,11 @@ export function quantity(value, unit, decimals) {
 export const heading = (degrees) => `${COMPASS[Math.round(degrees / 45) % 8]} (${count(degrees)}°)`;
 
 /** @param {{lat: number, lon: number}} place */
-export const coordinates = ({ lat, lon }) => `${lat.toFixed(5)}, ${lon.toFixed(5)}`;
+export function coordinates({ lat, lon }) {
+  // A route's longitudes run past 180 when it crosses the antimeridian.
+  const turns = Math.abs(lon) > 180 ? Math.round(lon / 360) : 0;
+  return `${lat.toFixed(5)}, ${(lon - 360 * turns).toFixed(5)}`;
+}
 
 /** @param {number} value */
 export function bytes(value) {

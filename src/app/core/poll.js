@@ -1,4 +1,4 @@
-import { ApiError, explainFailure } from "./api.js";
+import { ApiError, explainFailure, isRefusal } from "./api.js";
 
 const RETRY_SECONDS = 3;
 
@@ -45,12 +45,11 @@ export class Poller {
 
   /** @param {unknown} error */
   #secondsAfter(error) {
-    const answered = error instanceof ApiError;
-    if (answered && error.status < 500 && error.status !== 429) {
+    if (isRefusal(error)) {
       this.#onFailure?.(explainFailure(error));
       return null;
     }
-    const seconds = answered ? error.retrySeconds : RETRY_SECONDS;
+    const seconds = error instanceof ApiError ? error.retrySeconds : RETRY_SECONDS;
     this.#onFailure?.(`${explainFailure(error)} Trying again in ${seconds} s.`);
     return seconds;
   }

@@ -16,7 +16,7 @@
  * @property {Record<string, unknown>} [sensors] Read from the attributes, with `driver`.
  *
  * @typedef {Fix & {last_seen: string, state: State}} Position
- * @typedef {{positions: Position[], removed?: string[]}} PositionChanges
+ * @typedef {{positions: Position[], removed?: string[], loading?: boolean}} PositionChanges
  *
  * @typedef {object} Device
  * @property {string} device
@@ -26,6 +26,7 @@
  * @property {string} [model]
  * @property {string} [last_seen]
  * @property {string} [last_fix]
+ * @property {number | null} speed_kmh
  * @property {string} [vehicle] The one that it is in now.
  * @property {string} [vehicle_group] Overrides `group`.
  * @property {boolean} retired
@@ -58,6 +59,8 @@
  * @property {(Part & {lat: number, lon: number, place: string})[]} stops
  * @property {Passage[]} gaps
  * @property {Passage[]} carried
+ * @property {Passage[]} jumps
+ * @property {{start: string, end: string}[]} left_out Both ends are included.
  * @property {boolean} complete
  *
  * @typedef {object} ReportRow
@@ -102,6 +105,7 @@
  * @property {number} in_per_second
  * @property {number} out_per_second
  * @property {boolean} paused
+ * @property {string | null} refusing
  *
  * @typedef {object} Cache
  * @property {number} hits
@@ -123,7 +127,8 @@
  * @property {{fixes: number, bytes: number, segments: number, free_bytes: number | null,
  *   days_until_full: number | null}} store
  * @property {Cache} cache
- * @property {{name: string, since: string, message: string}[]} alarms
+ * @property {{name: string, since: string, message: string, advice: string}[]} alarms
+ * @property {{name: string, since: string, until: string, message: string}[]} cleared_alarms
  *
  * @typedef {object} Sample
  * @property {string} time
@@ -142,6 +147,7 @@
  * @property {number} this_week
  * @property {number} week_before
  * @property {string} last_seen
+ * @property {string} last_message
  *
  * @typedef {[west: number, south: number, east: number, north: number]} Box
  *

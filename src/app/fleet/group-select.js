@@ -1,6 +1,6 @@
 /** @import { Signal } from "../core/signal.js" */
 import { address, amend, watchAddress } from "../core/address.js";
-import { element, setChildren } from "../core/dom.js";
+import { element, setChildren, setValue } from "../core/dom.js";
 
 /**
  * Ties a drop-down to some groups and to `group` in the address.
@@ -15,7 +15,7 @@ export function startGroupSelect(select, known) {
       element("option", { value: "" }, "All groups"),
       ...groups.map((group) => element("option", { value: group }, group)),
     ]);
-    if (select.value !== (chosen ?? "")) select.value = chosen ?? "";
+    setValue(select, chosen ?? "");
     select.hidden = groups.length === 0;
   }
   known.watch(render);
