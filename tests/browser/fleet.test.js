@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { DAY, DUOMO, OVER_FLORENCE, STATION, store, workingMorning } from "./support/fixtures.js";
-import { clickPlace, expectMarker, paramsOf } from "./support/map.js";
+import { clickPlace, expectMarker, paramsOf, zoomOf } from "./support/map.js";
 import { eventually, expectText, expectTexts, scenario } from "./support/scenario.js";
 
 const names = (page) => page.locator("#fleet-list .name");
@@ -57,7 +57,7 @@ scenario(
       { device: "east", ...east },
     ]);
     await open();
-    await eventually(() => assert.ok(Number(paramsOf(page).at.split(",")[2]) > 9));
+    await eventually(() => assert.ok(zoomOf(page) > 9));
     await expectMarker(page, west);
 
     const further = { lat: -16.83, lon: -179.95 };
@@ -77,7 +77,7 @@ scenario("a crowd is a cluster that opens on a click", {}, async ({ server, page
   await expectMarker(page, DUOMO);
 
   await clickPlace(page, DUOMO);
-  await eventually(() => assert.ok(Number(paramsOf(page).at.split(",")[2]) > 14));
+  await eventually(() => assert.ok(zoomOf(page) > 14));
   for (const vehicle of crowd) await expectMarker(page, vehicle);
 });
 
@@ -186,4 +186,79 @@ scenario("an erased vehicle leaves the map", {}, async ({ server, page, open }) 
   await expectMarker(page, DUOMO);
   await server.command("erase", "--device", "van", "--yes");
   await expectMarker(page, DUOMO, false);
+});
+
+scenario(
+  "the list follows a vehicle that has left the view",
+  {},
+  async ({ server, page, open }) => {
+    await server.post({ device: "van", ...DUOMO, speed_kmh: 50 });
+    await open(OVER_FLORENCE);
+    await expectMarker(page, DUOMO);
+    await server.post({ device: "van", lat: 43.9, lon: 11.25, speed_kmh: 88 });
+    await expectText(page.getByRole("listbox"), /88 km\/h/);
+    await server.post({ device: "van", lat: 44.2, lon: 11.25, speed_kmh: 12 });
+    await expectText(page.getByRole("listbox"), /12 km\/h/);
+
+    await page.getByRole("option", { name: /van/ }).click();
+    await eventually(() => assert.match(paramsOf(page).at, /^44\.20000/));
+  },
+);
+
+scenario("search puts the best match first", {}, async ({ server, page, open }) => {
+  for (const number of [1, 3, 30, 130, 300]) {
+    const imei = `356307042441${String(number).padStart(3, "0")}`;
+    await server.command("devices", "add", imei, "--name", `Truck ${number}`);
+  }
+  await server.command("vehicles", "add", "Łódź 4");
+  await server.command("vehicles", "add", "Große Fähre", "--field", "plate=AB-123-CD");
+  await open();
+  const search = page.getByRole("searchbox");
+  for (const [text, found] of [
+    ["lodz", ["Łódź 4"]],
+    ["GROSSE", ["Große Fähre"]],
+    ["ab123", ["Große Fähre"]],
+    ["truck 1130", ["Truck 130"]],
+    ["30", ["Truck 30", "Truck 130", "Truck 300", "Truck 1", "Truck 3"]],
+    ["Truck 30", ["Truck 30", "Truck 300", "Truck 130"]],
+  ]) {
+    await search.fill(text);
+    await expectTexts(names(page), found);
+  }
+  await search.press("Enter");
+  await expectText(page.locator("#vehicle-name"), /^Truck 30$/);
+});
+
+scenario("a click counts though its row changes meanwhile", {}, async ({ server, page, open }) => {
+  await server.post({ device: "van", ...DUOMO, speed_kmh: 30 });
+  await open(OVER_FLORENCE);
+  await page.getByText("30 km/h").hover();
+  await page.mouse.down();
+  await server.post({ device: "van", ...STATION, speed_kmh: 31 });
+  await expectText(page.getByRole("listbox"), /31 km\/h/);
+  await page.mouse.up();
+  await expectText(page.locator("#vehicle-name"), /^van$/);
+});
+
+scenario("on a slow link, the whole fleet is still fitted", {}, async ({ server, page, open }) => {
+  const nearby = Array.from({ length: 1500 }, (_, index) => ({
+    device: `a-${index}`,
+    lat: 43.7 + index / 100_000,
+    lon: 11.25,
+  }));
+  const last = { device: "z", lat: 48.1, lon: 11.6 };
+  await store(server, [...nearby, last]);
+  await open("#/map?at=41.9,12.5,12");
+  await expectText(page.locator("#fleet-count"), /^1,501 vehicles$/);
+  const link = await page.context().newCDPSession(page);
+  await link.send("Network.emulateNetworkConditions", {
+    offline: false,
+    latency: 100,
+    downloadThroughput: 60_000,
+    uploadThroughput: 60_000,
+  });
+
+  await page.getByRole("button", { name: "Show all vehicles" }).click();
+  await eventually(() => assert.match(paramsOf(page).at, /^45\.9/));
+  await expectMarker(page, last);
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { DUOMO, OVER_FLORENCE, STATION, downloadFrom, store } from "./support/fixtures.js";
 import { expectColour, expectMarker, paletteOf } from "./support/map.js";
-import { expectText, scenario } from "./support/scenario.js";
+import { CONNECTION_ERRORS, expectText, scenario } from "./support/scenario.js";
 
 // Chromium itself logs each refused or failed request as an error.
 const WITH_TOKENS = { settings: "[web]\nrequire_token = true", expectedErrors: /status of 401/ };
@@ -47,9 +47,47 @@ scenario("revoking a token signs its page out", WITH_TOKENS, async ({ server, pa
   await page.getByText("That token was not accepted").waitFor();
 });
 
+scenario("signing out signs every tab out", WITH_TOKENS, async ({ server, page, open }) => {
+  const { token } = await server.createReadToken();
+  await open();
+  const other = await page.context().newPage();
+  await other.goto(server.web);
+  for (const tab of [page, other]) {
+    await signIn(tab, token);
+    await expectText(tab.locator("#connection"), /Live/);
+  }
+
+  await page.getByRole("button", { name: "Sign out" }).click();
+  await other.getByLabel("Read token").waitFor();
+  assert.equal(await other.evaluate(() => localStorage.length + sessionStorage.length), 0);
+});
+
+scenario(
+  "eight windows all stay live",
+  { device: { viewport: { width: 800, height: 400 } } },
+  async ({ server, page }) => {
+    await page.context().addInitScript(() => (HTMLCanvasElement.prototype.getContext = () => null));
+    await store(server, [{ device: "van", ...DUOMO, speed_kmh: 30 }]);
+    const windows = [];
+    while (windows.length < 8) {
+      const opened = await page.context().newPage();
+      await opened.goto(server.web);
+      await expectText(opened.locator("#connection"), /Live/);
+      windows.push(opened);
+    }
+
+    // From here on, only the stream can tell them.
+    await page.context().route("**/api/v1/devices", () => {});
+    await server.post({ device: "van", ...STATION, speed_kmh: 44 });
+    for (const each of windows) await expectText(each.locator("#fleet-list"), /44 km\/h/);
+    await windows[0].getByRole("link", { name: "Reports" }).click();
+    await expectText(windows[0].locator("#report-period"), /as of/);
+  },
+);
+
 scenario(
   "the app recovers from a server restart",
-  { expectedErrors: /net::ERR_(CONNECTION_|INCOMPLETE_CHUNKED|EMPTY_RESPONSE|SOCKET_NOT)/ },
+  { expectedErrors: CONNECTION_ERRORS },
   async ({ server, page, open }) => {
     await store(server, [{ device: "van", ...DUOMO }]);
     await open(OVER_FLORENCE);

@@ -1,44 +1,40 @@
-/** @import { Device, Position, PositionChanges, State, VehicleRecord } from "../core/types.js" */
+/** @import { Box, Device, Position, PositionChanges, State, VehicleRecord } from "../core/types.js" */
+/** @import { SearchKeys } from "./search.js" */
 import { compareNames } from "../core/format.js";
 import { Signal } from "../core/signal.js";
-import { mercatorX, mercatorY } from "../map/mercator.js";
+import { boxContains, mercatorX, mercatorY } from "../map/mercator.js";
 import { Catalogue, distinctGroups, hasRetired } from "./catalogue.js";
+import { search, searchKeys } from "./search.js";
 
 /**
  * @typedef {object} Place
- * @property {string} time
  * @property {number} lat
  * @property {number} lon
  * @property {number} x Web Mercator, 0 to 1.
  * @property {number} y
- * @property {number} [speedKmh]
  * @property {number} [heading]
- * @property {number} receivedAt On the page's own clock, performance.now().
+ * @property {number} [speedKmh]
+ * @property {string} time
+ * @property {number} receivedAt
  *
  * @typedef {object} Vehicle
  * @property {string} id Its tracker's, or its own name while it has no tracker.
  * @property {string} subject What the address and the API call it: its name, or else the id of a
  *   tracker that is in no vehicle.
  * @property {string} label
- * @property {string} words All that a search looks through.
- * @property {string} searchText
+ * @property {string} words Its label and details, to notice when they change.
+ * @property {SearchKeys} keys
  * @property {State} state
  * @property {string} [group]
  * @property {boolean} [lacksTracker]
  * @property {number} [fixTime]
  * @property {number} [lastSeen]
- * @property {Place} [place] Known only while the stream covers it.
+ * @property {number} [speedKmh] At `fixTime`.
+ * @property {number} placedAt When its position last came, on the page's own clock.
+ * @property {Place} [place] Known only while something keeps it current: the stream, or the panel.
  *
  * @typedef {{text?: string, group?: string, state?: string}} Filter
  */
-
-/**
- * Lets "sisli" find "Şişli".
- * @param {string} text
- */
-function fold(text) {
-  return text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replaceAll("ı", "i");
-}
 
 /** Every vehicle that the page knows of: the register, overlaid with streamed positions. */
 export class Fleet {
@@ -53,6 +49,11 @@ export class Fleet {
   allGroups = new Signal(/** @type {string[]} */ ([]));
   catalogue = new Signal(new Catalogue());
   registerLoaded = false;
+  /**
+   * What the stream covers. Null is the whole world.
+   * @type {Box | null}
+   */
+  streamedBox = null;
 
   /** @type {Map<string, Vehicle>} */
   #bySubject = new Map();
@@ -60,6 +61,10 @@ export class Fleet {
   #filter = {};
   /** @type {Vehicle[] | null} */
   #sorted = null;
+  /** @type {{among: Vehicle[], text: string, vehicles: Vehicle[]} | null} */
+  #found = null;
+  /** @type {Vehicle | undefined} */
+  #watched;
   /** @type {{matches: Vehicle[], countByState: Record<State, number>} | null} */
   #filtered = null;
 
@@ -74,16 +79,13 @@ export class Fleet {
     this.#changed();
   }
 
-  /** The vehicles that pass the filter, by name; the counts ignore the filter on state. */
+  /** The vehicles that pass the filter, best match first; the counts ignore the filter on state. */
   get filtered() {
     if (this.#filtered) return this.#filtered;
-    this.#sorted ??= [...this.vehicles.values()].sort((a, b) => compareNames(a.label, b.label));
     const { text = "", group, state } = this.#filter;
-    const words = fold(text).split(/\s+/).filter(Boolean);
     const countByState = { moving: 0, stopped: 0, catching_up: 0, offline: 0, held: 0 };
-    const matches = this.#sorted.filter((vehicle) => {
+    const matches = this.#search(text).filter((vehicle) => {
       if (group && vehicle.group !== group) return false;
-      if (!words.every((word) => vehicle.searchText.includes(word))) return false;
       countByState[vehicle.state]++;
       return !state || vehicle.state === state;
     });
@@ -96,7 +98,7 @@ export class Fleet {
    */
   applyRegister(catalogue, askedAt) {
     /** @param {Vehicle} vehicle */
-    const streamedSince = (vehicle) => (vehicle.place?.receivedAt ?? 0) > askedAt;
+    const streamedSince = (vehicle) => vehicle.placedAt > askedAt;
     const unlisted = new Map(this.vehicles);
     this.#bySubject.clear();
 
@@ -108,6 +110,7 @@ export class Fleet {
       if (streamedSince(vehicle)) continue;
       vehicle.state = device.state;
       vehicle.fixTime = device.last_fix ? Date.parse(device.last_fix) : undefined;
+      vehicle.speedKmh = device.speed_kmh ?? undefined;
       vehicle.lastSeen = device.last_seen ? Date.parse(device.last_seen) : undefined;
     }
     for (const record of catalogue.vehicles.values()) {
@@ -135,32 +138,73 @@ export class Fleet {
     this.#changed();
   }
 
-  /** @param {(place: Place) => boolean} isOutOfDate */
-  forgetPlaces(isOutOfDate) {
+  /**
+   * Keeps one vehicle's place wherever it goes. The caller keeps that current.
+   * @param {Vehicle | undefined} vehicle
+   */
+  watch(vehicle) {
+    const before = this.#watched;
+    this.#watched = vehicle;
+    if (before !== vehicle && before?.place && !this.#isStreamed(before.place)) {
+      this.forgetPlace(before);
+    }
+  }
+
+  /** @param {Vehicle} vehicle */
+  forgetPlace(vehicle) {
+    vehicle.place = undefined;
+    this.#changed();
+  }
+
+  /** @param {number} time On the page's own clock. */
+  forgetPlacesBefore(time) {
     for (const vehicle of this.vehicles.values()) {
-      if (vehicle.place && isOutOfDate(vehicle.place)) vehicle.place = undefined;
+      if (vehicle.placedAt < time && vehicle !== this.#watched) vehicle.place = undefined;
     }
     this.#changed();
+  }
+
+  /** @param {{lat: number, lon: number}} place */
+  #isStreamed(place) {
+    return !this.streamedBox || boxContains(this.streamedBox, place);
+  }
+
+  /**
+   * Positions change twice a second and names seldom, so a search is kept until a name does.
+   * @param {string} text
+   */
+  #search(text) {
+    this.#sorted ??= [...this.vehicles.values()].sort((a, b) => compareNames(a.label, b.label));
+    if (this.#found?.among !== this.#sorted || this.#found.text !== text) {
+      this.#found = { among: this.#sorted, text, vehicles: search(this.#sorted, text) };
+    }
+    return this.#found.vehicles;
   }
 
   /**
    * @param {Position} position
    * @param {number} receivedAt
    */
-  #place({ device, state, time, last_seen, lat, lon, speed_kmh, heading }, receivedAt) {
+  #place(position, receivedAt) {
+    const { device, state, time, last_seen, lat, lon, speed_kmh, heading } = position;
     const vehicle = this.#findOrAdd(device);
-    const [x, y] = [mercatorX(lon), mercatorY(lat)];
-    vehicle.state = state ?? vehicle.state;
+    vehicle.state = state;
     vehicle.fixTime = Date.parse(time);
     vehicle.lastSeen = Date.parse(last_seen);
-    vehicle.place = { time, lat, lon, x, y, speedKmh: speed_kmh, heading, receivedAt };
+    vehicle.speedKmh = speed_kmh;
+    vehicle.placedAt = receivedAt;
+    const isKept = vehicle === this.#watched || this.#isStreamed(position);
+    vehicle.place = isKept
+      ? { lat, lon, x: mercatorX(lon), y: mercatorY(lat), heading, speedKmh: speed_kmh, time, receivedAt }
+      : undefined;
   }
 
   /** @param {string} id */
   #findOrAdd(id) {
     let vehicle = this.vehicles.get(id);
     if (!vehicle) {
-      vehicle = { id, subject: id, label: id, words: id, searchText: fold(id), state: "offline" };
+      const keys = searchKeys(id, id, []);
+      vehicle = { id, subject: id, label: id, words: id, keys, state: "offline", placedAt: 0 };
       this.vehicles.set(id, vehicle);
       this.#sorted = null;
     }
@@ -179,13 +223,14 @@ export class Fleet {
     this.#bySubject.set(vehicle.subject, vehicle);
 
     const label = tracker?.vehicle || tracker?.name || vehicle.id;
-    const fields = Object.values(record?.fields ?? {});
-    const words = [label, vehicle.id, tracker?.name, ...fields].join("\n");
+    const details = Object.values(record?.fields ?? {});
+    if (tracker?.name) details.push(tracker.name);
+    const words = [label, ...details].join("\n");
     // Folding and sorting a large fleet afresh would be felt.
     if (vehicle.words === words) return;
     vehicle.label = label;
     vehicle.words = words;
-    vehicle.searchText = fold(words);
+    vehicle.keys = searchKeys(label, vehicle.id, details);
     this.#sorted = null;
   }
 

@@ -27,8 +27,8 @@ function describeAge({ fixTime, lastSeen, lacksTracker }) {
 
 /** @param {Vehicle} vehicle */
 function rowContent(vehicle) {
-  const { state, place, label, group } = vehicle;
-  const kmh = state === "moving" ? place?.speedKmh : undefined;
+  const { state, speedKmh, label, group } = vehicle;
+  const kmh = state === "moving" ? speedKmh : undefined;
   return [
     stateIcon(state),
     element("bdi", { class: "name", title: label }, label),

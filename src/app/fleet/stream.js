@@ -3,11 +3,13 @@
 import { request } from "../core/api.js";
 import { Signal } from "../core/signal.js";
 import { now, setClock } from "../core/time.js";
-import { boxContains } from "../map/mercator.js";
+import { takeTurns } from "./stream-turns.js";
 
 /** The server ticks every 5 s, so a longer silence means a dead connection. */
 const SILENCE_MS = 16_000;
 const LONGEST_RETRY_MS = 5000;
+/** Between the looks of a window that may not hold its stream open. */
+const SHORTEST_PAUSE_MS = 1500;
 
 /**
  * Server-sent events, read by hand because EventSource cannot send a token.
@@ -35,26 +37,31 @@ async function* serverEvents(response) {
 export class PositionStream {
   connection = new Signal(/** @type {"connecting" | "live" | "lost"} */ ("connecting"));
   lostAt = 0;
+  /** Whether every position in the box has come, since the box was last set. */
+  isLoaded = new Signal(false);
 
-  /** @type {Box | null} */
-  #box = null;
+  /**
+   * Undefined until one is subscribed to.
+   * @type {Box | null | undefined}
+   */
+  #box;
   #attempt = new AbortController();
   #retryTimer = 0;
   #failures = 0;
+  #mayHold = takeTurns();
   #fleet;
 
   /** @param {Fleet} fleet */
   constructor(fleet) {
     this.#fleet = fleet;
-    // Browsers allow six connections to a host, which hidden tabs would soon use up.
     addEventListener("visibilitychange", () => this.#connect());
+    this.#mayHold.watch(() => this.#connect());
   }
 
   /** @param {Box | null} box Null is the whole world. */
   subscribe(box) {
-    const previous = this.#box;
-    if (previous) this.#fleet.forgetPlaces((place) => !boxContains(previous, place));
     this.#box = box;
+    this.isLoaded.set(false);
     this.#connect();
   }
 
@@ -62,38 +69,62 @@ export class PositionStream {
     this.#attempt.abort();
     clearTimeout(this.#retryTimer);
     const attempt = (this.#attempt = new AbortController());
-    if (document.hidden) return;
+    if (document.hidden || this.#box === undefined) return;
 
-    // However a stream ends, the remedy is the same.
-    await this.#read(attempt).catch(() => attempt.abort());
+    const openedAt = performance.now();
+    // However a stream breaks, the remedy is the same.
+    const hasLetGo = await this.#read(this.#box, attempt).catch(() => false);
+    attempt.abort();
     if (attempt !== this.#attempt) return;
 
-    if (this.connection.value !== "lost") this.lostAt = now();
-    this.connection.set("lost");
-    const wait = Math.min(LONGEST_RETRY_MS, 500 * 2 ** this.#failures++);
-    this.#retryTimer = setTimeout(() => this.#connect(), wait * (0.5 + Math.random() / 2));
+    const pause = Math.max(SHORTEST_PAUSE_MS, 2 * (performance.now() - openedAt));
+    const wait = hasLetGo ? Math.min(pause, LONGEST_RETRY_MS) : this.#noteFailure();
+    this.#retryTimer = setTimeout(() => this.#connect(), wait);
   }
 
-  /** @param {AbortController} attempt */
-  async #read(attempt) {
+  /** @returns {number} Milliseconds to wait. */
+  #noteFailure() {
+    if (this.connection.value !== "lost") this.lostAt = now();
+    this.connection.set("lost");
+    const longest = Math.min(LONGEST_RETRY_MS, 500 * 2 ** this.#failures++);
+    return longest * (0.5 + Math.random() / 2);
+  }
+
+  /**
+   * @param {Box | null} box
+   * @param {AbortController} attempt
+   * @returns {Promise<boolean>} True if it let go of a sound stream, to make room for other windows.
+   */
+  async #read(box, attempt) {
     const openedAt = performance.now();
     const watchForSilence = () => setTimeout(() => attempt.abort(), SILENCE_MS);
     let watchdog = watchForSilence();
-    let ticks = 0;
-    const response = await request("stream", { bbox: this.#box?.join(",") }, attempt.signal);
+    let isLoading = true;
+    const response = await request("stream", { bbox: box?.join(",") }, attempt.signal);
+    this.#fleet.streamedBox = box;
 
     for await (const { name, data } of serverEvents(response)) {
-      if (attempt.signal.aborted) return;
+      attempt.signal.throwIfAborted();
       clearTimeout(watchdog);
       watchdog = watchForSilence();
-      if (name === "positions") this.#fleet.applyPositions(data);
-      if (name !== "tick") continue;
+      if (name === "tick") this.#tick(data.now);
+      if (name !== "positions") continue;
 
-      setClock(data.now);
-      this.#failures = 0;
-      this.connection.set("live");
-      // By now everything in the box has been sent, so the rest left while nobody was listening.
-      if (++ticks === 2) this.#fleet.forgetPlaces((place) => place.receivedAt < openedAt);
+      this.#fleet.applyPositions(data);
+      if (!isLoading || data.loading) continue;
+      isLoading = false;
+      // Only now is it known which vehicles left the box while nobody was listening.
+      this.#fleet.forgetPlacesBefore(openedAt);
+      this.isLoaded.set(true);
+      if (!this.#mayHold.value) return true;
     }
+    return false;
+  }
+
+  /** @param {string} serverTime */
+  #tick(serverTime) {
+    setClock(serverTime);
+    this.#failures = 0;
+    this.connection.set("live");
   }
 }

@@ -3,16 +3,17 @@
 /** @import { PositionStream } from "../fleet/stream.js" */
 /** @import { Map as MapLibre } from "../vendor/maplibre-gl.js" */
 import { address, amend, watchAddress } from "../core/address.js";
+import { oncePerFrame } from "../core/dom.js";
 import { Signal } from "../core/signal.js";
 import { boundsOf, longitudeNear } from "./mercator.js";
 
 /** @typedef {{lat: number, lon: number}} Point */
 
 const VEHICLE_ZOOM = 14;
+/** From further out, picking a vehicle closes in on it. */
+const TOWN_ZOOM = 11;
 /** How much of the view's size is streamed beyond each edge, so that a short drag costs nothing. */
 const STREAM_MARGIN = 0.3;
-/** The stream sends a large fleet in several events; this is time for them to arrive. */
-const GATHER_MS = 400;
 
 /** @param {string} at "lat,lon,zoom" */
 function parseCamera(at = "") {
@@ -37,7 +38,6 @@ export class Camera {
 
   /** Set from asking to see the whole fleet until its positions have come. */
   #awaitingFleet = false;
-  #gatherTimer = 0;
   /** @type {Box | null} */
   #streamed = null;
   #written = "";
@@ -63,8 +63,11 @@ export class Camera {
       if (pannedByKey) this.following.set(false);
     });
     map.on("dragstart", () => this.following.set(false));
-    map.on("resize", () => this.#fitFleetSoon());
-    fleet.revision.watch(() => this.#fitFleetSoon());
+    // Later in the frame, so that no move begins in the middle of another's events.
+    const fitFleetSoon = oncePerFrame(() => this.#fitFleetOnceKnown());
+    map.on("resize", fitFleetSoon);
+    fleet.revision.watch(fitFleetSoon);
+    stream.connection.watch(fitFleetSoon);
 
     if (!parseCamera(address.value.params.at)) this.showFleet();
     watchAddress(
@@ -84,6 +87,7 @@ export class Camera {
     this.#awaitingFleet = true;
     this.#streamed = null;
     this.#stream.subscribe(null);
+    this.#fitFleetOnceKnown();
   }
 
   /**
@@ -139,6 +143,7 @@ export class Camera {
    */
   reveal(point) {
     if (this.#awaitingFleet) return this.fit([point], { maxZoom: VEHICLE_ZOOM, animate: false });
+    if (this.#map.getZoom() < TOWN_ZOOM) return this.fit([point], { maxZoom: VEHICLE_ZOOM });
     this.#map.resize();
     return this.keepInSight(point);
   }
@@ -148,17 +153,13 @@ export class Camera {
     return { lat, lng: longitudeNear(lon, this.#map.getCenter().lng) };
   }
 
-  #fitFleetSoon() {
-    if (!this.#awaitingFleet || this.#gatherTimer || this.#places().length === 0) return;
-    this.#gatherTimer = setTimeout(() => {
-      this.#gatherTimer = 0;
-      if (!this.#awaitingFleet || address.value.view !== "map") return;
-      this.fit(this.#places(), { maxZoom: VEHICLE_ZOOM, animate: this.#written !== "" });
-    }, GATHER_MS);
-  }
-
-  #places() {
-    return this.#fleet.filtered.matches.flatMap(({ place }) => place ?? []);
+  /** With no connection, it makes do with the places that are known. */
+  #fitFleetOnceKnown() {
+    const { isLoaded, connection } = this.#stream;
+    const isKnown = isLoaded.value || connection.value === "lost";
+    if (!this.#awaitingFleet || !isKnown || address.value.view !== "map") return;
+    const places = this.#fleet.filtered.matches.flatMap(({ place }) => place ?? []);
+    this.fit(places, { maxZoom: VEHICLE_ZOOM, animate: this.#written !== "" });
   }
 
   #settle() {

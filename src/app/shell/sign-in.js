@@ -3,6 +3,8 @@ import { ApiError, explainFailure, get, session } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
 import { remember } from "../core/storage.js";
 
+/** Carries a sign-out to the other tabs, each of which has its own copy of the token. */
+const signOuts = new BroadcastChannel("trackyard.sign-out");
 const RETRY_MS = 2000;
 const REFUSED = "That token was not accepted. It must be a read token that has not been revoked.";
 
@@ -11,6 +13,10 @@ const REFUSED = "That token was not accepted. It must be a read token that has n
  * @returns {Promise<{firstStatus: Status, baseMap: BaseMap}>}
  */
 export async function enter() {
+  signOuts.addEventListener("message", () => {
+    remember("token", null);
+    if (session.token) location.reload();
+  });
   for (;;) {
     try {
       const firstStatus = (await get("status")).body;
@@ -63,6 +69,7 @@ function offerSignOut() {
   button.hidden = !session.token;
   button.addEventListener("click", () => {
     remember("token", null);
+    signOuts.postMessage(null);
     location.reload();
   });
 }
