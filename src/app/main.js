@@ -1,4 +1,6 @@
 import { byId } from "./core/dom.js";
+import { setClock, setTimeZone } from "./core/time.js";
+import { setUnits } from "./core/units.js";
 import { Fleet } from "./fleet/fleet.js";
 import { startFleetList } from "./fleet/list.js";
 import { startRegister } from "./fleet/register.js";
@@ -10,17 +12,21 @@ import { startReports } from "./reports/reports.js";
 import { startBanners } from "./shell/banners.js";
 import { startNavigation } from "./shell/navigation.js";
 import { enter } from "./shell/sign-in.js";
-import { watchStatus } from "./shell/status.js";
+import { reloadOnNewSettings, watchStatus } from "./shell/status.js";
 import { startTheme } from "./shell/theme.js";
 import { startVehiclePanel } from "./vehicle/panel.js";
 
 startTheme();
 const { firstStatus, baseMap } = await enter();
+setTimeZone(firstStatus.time_zone);
+setClock(firstStatus.now);
+setUnits(firstStatus.units);
 byId("app").hidden = false;
 
 const fleet = new Fleet();
 const stream = new PositionStream(fleet);
-const status = watchStatus(firstStatus, stream);
+const { status, isStatusOld } = watchStatus(firstStatus, stream);
+reloadOnNewSettings(status, baseMap, stream);
 
 startNavigation(status);
 startBanners(status, stream);
@@ -29,4 +35,4 @@ startRegister(fleet, stream);
 startVehiclePanel(fleet, status, startMap(baseMap, fleet, stream));
 startLogbook(fleet);
 startReports(fleet);
-startOperations(status);
+startOperations(fleet, status, isStatusOld);

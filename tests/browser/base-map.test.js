@@ -6,7 +6,7 @@ import { after } from "node:test";
 import { fileURLToPath } from "node:url";
 import { DUOMO } from "./support/fixtures.js";
 import { expectColour, paletteOf } from "./support/map.js";
-import { expectText, scenario } from "./support/scenario.js";
+import { CONNECTION_ERRORS, eventually, expectText, scenario } from "./support/scenario.js";
 
 const SAMPLES = fileURLToPath(new URL("../../../shared/data/tiles/", import.meta.url));
 const skip = !existsSync(SAMPLES) && "the sample tiles are not beside the repository";
@@ -49,6 +49,59 @@ scenario(
     const palette = await paletteOf(page);
     for (const part of ["water", "park", "building"]) await expectColour(page, palette[part], 5000);
     await expectText(page.locator("#credit"), /^Protomaps © OpenStreetMap$/);
+  },
+);
+
+const FLORENCE = tiles(`${SAMPLES}firenze-vector.pmtiles`);
+
+scenario(
+  "a city's tiles leave the seas around it",
+  { skip, settings: FLORENCE },
+  async ({ page, open }) => {
+    await open("#/map?at=43.768,11.25,14.5");
+    const palette = await paletteOf(page);
+    await expectColour(page, palette.building, 5000);
+    for (const [at, least] of [
+      ["43,10,5", 150_000],
+      ["43.2,10.2,7.5", 150_000],
+    ]) {
+      await open(`#/map?at=${at}`);
+      await page.waitForResponse(/map\/tiles/);
+      await expectColour(page, palette.road, 20);
+      await expectColour(page, palette.water, least);
+    }
+  },
+);
+
+/** Fine enough for the strokes of letters to have their full colour. */
+const SHARP_SCREEN = { viewport: { width: 800, height: 560 }, deviceScaleFactor: 2 };
+
+scenario(
+  "a pedestrian street is named",
+  { skip, settings: FLORENCE, device: SHARP_SCREEN },
+  async ({ page, open }) => {
+    // Nothing but pedestrian streets is in sight here.
+    await open("#/map?at=43.7712,11.2552,18.5");
+    const palette = await paletteOf(page);
+    await expectColour(page, palette.building, 5000);
+    await expectColour(page, palette.placeName, 10);
+  },
+);
+
+scenario(
+  "another file's tiles take the place of those that the browser has kept",
+  { skip, settings: FLORENCE, expectedErrors: CONNECTION_ERRORS },
+  async ({ server, page, open }) => {
+    const firstTile = page.waitForResponse(/map\/tiles/);
+    await open("#/map?at=43,11,2");
+    await firstTile;
+    await server.stop();
+    server.settings = tiles(`${SAMPLES}world-raster.pmtiles`);
+    await server.start();
+    await expectColour(page, RASTER_BLACK, 100_000);
+    await eventually(async () =>
+      assert.doesNotMatch(await page.locator("#credit").innerText(), /could not/),
+    );
   },
 );
 

@@ -149,7 +149,8 @@ export class LiveMap {
     const credit = creditOf(this.#baseMap);
     setText(byId("credit"), credit);
     this.#map.on("error", (event) => {
-      if (!("sourceId" in event) || event.sourceId !== "tiles") return console.error(event.error);
+      const isBaseMap = "sourceId" in event && event.sourceId !== "route";
+      if (!isBaseMap) return console.error(event.error);
       this.#tilesFailed = true;
       return setText(byId("credit"), `Some map tiles could not be loaded. ${credit}`);
     });
@@ -157,7 +158,7 @@ export class LiveMap {
       if (connection !== "live" || !this.#tilesFailed) return;
       this.#tilesFailed = false;
       setText(byId("credit"), credit);
-      this.#map.refreshTiles("tiles");
+      this.#map.setStyle(this.#style(), { diff: false });
     });
   }
 }

@@ -1,22 +1,8 @@
 /** @import { Lane, Status } from "../core/types.js" */
-import { byId, element, icon, setChildren, setFacts, setText } from "../core/dom.js";
+import { byId, setFacts, setText } from "../core/dom.js";
 import { bytes, count, counted, dotted, duration } from "../core/format.js";
-import { moment, timeZone } from "../core/time.js";
-
-/** @type {Record<string, string>} */
-const ALARM_TITLES = {
-  live_lag: "Live fixes are late",
-  backlog_growing: "The backlog is growing",
-  lane_full: "A lane is full",
-  lane_paused: "A lane is paused",
-  disk_low: "The disk is nearly full",
-  store_failing: "The store is failing",
-  dead_letter_spike: "Dead letters are rising",
-  breaker_open: "Queries are being turned away",
-  clock_skew: "The server's clock looks wrong",
-  segment_damaged: "A stored file is damaged",
-  data_lost: "Stored data was lost",
-};
+import { clockTime, timeZone } from "../core/time.js";
+import { secondsToComplete } from "../shell/forecast.js";
 
 const BREAKER_STATES = {
   closed: "Closed: queries run",
@@ -24,28 +10,16 @@ const BREAKER_STATES = {
   half_open: "Half open: testing the store",
 };
 
-/** @param {Status["alarms"]} alarms */
-function renderAlarms(alarms) {
-  const items = alarms.map(({ name, since, message }) =>
-    element(
-      "li",
-      { class: "raised" },
-      icon("warning"),
-      element("strong", {}, ALARM_TITLES[name] ?? name),
-      element("small", {}, dotted(name, `since ${moment(Date.parse(since))}`)),
-      element("p", {}, message),
-    ),
-  );
-  const calm = element("li", {}, icon("check"), element("strong", {}, "No alarms"));
-  setChildren(byId("alarms"), items.length > 0 ? items : [calm]);
-}
-
 /** @param {Lane} lane */
 const laneRoom = (lane) => `${bytes(lane.bytes)} of ${bytes(lane.limit_bytes)}`;
 
 /** @param {Lane} lane */
 const laneState = (lane) =>
-  dotted(lane.paused ? "Paused" : "Running", `${count(lane.depth)} waiting`);
+  dotted(
+    lane.paused ? "Paused" : "Running",
+    `${count(lane.depth)} waiting`,
+    lane.refusing && "refusing fixes",
+  );
 
 /** @param {number | null} days */
 function spellDays(days) {
@@ -54,24 +28,31 @@ function spellDays(days) {
   return days < 1 ? "Under a day" : counted(Math.floor(days), "day");
 }
 
-/** @param {Status["history"]} history */
-function spellCatchingUp({ devices_catching_up: devices, complete_in_seconds: seconds }) {
-  if (devices === 0) return "no vehicle catching up";
-  return dotted(
-    `${count(devices)} catching up`,
-    seconds != null && `about ${duration(seconds)} left`,
-  );
+/** @param {Status} status */
+function spellFinish(status) {
+  if (status.lanes.backfill.paused) return "paused, so no finish time";
+  const seconds = secondsToComplete(status);
+  if (!seconds) return "no finish time yet";
+  const finish = Date.parse(status.now) + seconds * 1000;
+  return `about ${duration(seconds)} left, done by ${clockTime(Math.ceil(finish / 60_000) * 60_000)}`;
 }
 
 /** @param {Status} status */
-export function renderFigures({ version, alarms, lanes, history, devices, store, cache }) {
+function spellCatchingUp(status) {
+  const devices = status.history.devices_catching_up;
+  if (devices === 0 && status.lanes.backfill.depth === 0) return "no vehicle catching up";
+  return dotted(devices > 0 && `${count(devices)} catching up`, spellFinish(status));
+}
+
+/** @param {Status} status */
+export function renderFigures(status) {
+  const { version, lanes, devices, store, cache } = status;
   const { live, backfill } = lanes;
   const free = store.free_bytes != null && bytes(store.free_bytes);
   setText(byId("server-summary"), dotted(`Trackyard ${version}`, `times in ${timeZone()}`));
-  renderAlarms(alarms);
   setFacts(byId("operations-totals"), [
     ["Live age", `${live.age_seconds.toFixed(1)} s`, `${count(live.in_per_second)} fixes a second`],
-    ["Backfill waiting", count(backfill.depth), spellCatchingUp(history)],
+    ["Backfill waiting", count(backfill.depth), spellCatchingUp(status)],
     [
       "Vehicles online",
       count(devices.online),

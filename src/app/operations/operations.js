@@ -1,42 +1,25 @@
 /** @import { Signal } from "../core/signal.js" */
-/** @import { DeadLetterGroup, Status, StatusHistory } from "../core/types.js" */
+/** @import { Status, StatusHistory } from "../core/types.js" */
+/** @import { Fleet } from "../fleet/fleet.js" */
 import { watchAddress } from "../core/address.js";
 import { get } from "../core/api.js";
-import { byId, element, setChildren, setText } from "../core/dom.js";
-import { ago, count } from "../core/format.js";
+import { byId, setText } from "../core/dom.js";
 import { Poller } from "../core/poll.js";
-import { secondsSince } from "../core/time.js";
+import { renderAlarms } from "./alarms.js";
 import { createCharts } from "./charts.js";
+import { DeadLetters } from "./dead-letters.js";
 import { renderFigures } from "./figures.js";
 
-const DEAD_LETTER_REFRESH_SECONDS = 15;
+const DEAD_LETTER_REFRESH_SECONDS = 10;
 
-/** @param {DeadLetterGroup[]} groups */
-function renderDeadLetters(groups) {
-  const rows = groups.map((group) =>
-    element(
-      "tr",
-      {},
-      element("th", { scope: "row" }, element("code", {}, group.key)),
-      element("td", { class: "number" }, count(group.count)),
-      element("td", { class: "number" }, count(group.this_week)),
-      element("td", { class: "number wide-only" }, count(group.week_before)),
-      element("td", { class: "number wide-only" }, ago(secondsSince(Date.parse(group.last_seen)))),
-    ),
-  );
-  setChildren(byId("dead-letter-rows"), rows);
-  byId("dead-letters").hidden = rows.length === 0;
-  setText(
-    byId("dead-letters-note"),
-    rows.length === 0
-      ? "None. What the server cannot read or store is kept and counted here."
-      : "Inspect, replay or purge them with “trackyard dlq”.",
-  );
-}
-
-/** @param {Signal<Status>} status */
-export function startOperations(status) {
+/**
+ * @param {Fleet} fleet
+ * @param {Signal<Status>} status
+ * @param {Signal<boolean>} isStatusOld
+ */
+export function startOperations(fleet, status, isStatusOld) {
   const showHistory = createCharts();
+  const deadLetters = new DeadLetters(fleet);
   const pollers = [
     new Poller(
       async (signal) => {
@@ -50,16 +33,20 @@ export function startOperations(status) {
     ),
     new Poller(
       async (signal) => {
-        renderDeadLetters(
-          (await get("dead-letters/summary", { by: "reason" }, signal)).body.groups,
-        );
+        await deadLetters.load(signal);
         return DEAD_LETTER_REFRESH_SECONDS;
       },
       (explanation) => setText(byId("dead-letters-note"), explanation),
     ),
   ];
 
-  status.watch(renderFigures);
+  function render() {
+    byId("operations-view").classList.toggle("outdated", isStatusOld.value);
+    renderAlarms(status.value, isStatusOld.value);
+    renderFigures(status.value);
+  }
+  status.watch(render);
+  isStatusOld.watch(render);
   watchAddress(
     ({ view }) => view === "operations",
     (visible) => pollers.forEach((poller) => (visible ? poller.restart() : poller.stop())),

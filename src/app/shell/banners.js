@@ -4,10 +4,22 @@
 import { byId, setText } from "../core/dom.js";
 import { counted, duration, sentences } from "../core/format.js";
 import { moment } from "../core/time.js";
-import { completionForecast } from "./status.js";
+import { completionForecast } from "./forecast.js";
 
 const NOTICEABLE_WAIT_SECONDS = 2;
-const CONNECTION_LABELS = { connecting: "Connecting", live: "Live", lost: "Disconnected" };
+const CONNECTION_LABELS = {
+  connecting: "Connecting",
+  live: "Live",
+  refusing: "Not recording",
+  lost: "Disconnected",
+};
+
+/** @type {Record<string, string>} */
+const REFUSAL_CAUSES = {
+  disk_low: "its disk is nearly full",
+  store_failing: "it cannot write to its database",
+  lane_full: "too many are waiting to be stored",
+};
 
 /**
  * @param {string} id
@@ -16,6 +28,16 @@ const CONNECTION_LABELS = { connecting: "Connecting", live: "Live", lost: "Disco
 function showBanner(id, text) {
   byId(id).hidden = !text;
   setText(byId(`${id}-text`), text || "");
+}
+
+/** @param {Status} status */
+function describeRefusal({ lanes: { live, backfill } }) {
+  const reason = live.refusing ?? backfill.refusing;
+  if (!reason) return false;
+  const cause = REFUSAL_CAUSES[reason] ?? reason;
+  return live.refusing
+    ? `The server is refusing new fixes, because ${cause}. Routes and reports lack them until their trackers send them again.`
+    : `The server is refusing late fixes, because ${cause}. Routes and reports may be incomplete.`;
 }
 
 /** @param {Status} status */
@@ -36,7 +58,7 @@ function describeCatchingUp(status) {
     vehicles > 0
       ? `History is arriving for ${counted(vehicles, "vehicle")}.`
       : `History is arriving: ${counted(depth, "fix", "fixes")} to store.`,
-    paused ? "Storing it is paused." : completionForecast(status),
+    completionForecast(status),
   );
 }
 
@@ -47,7 +69,8 @@ function describeCatchingUp(status) {
  */
 export function startBanners(status, stream) {
   function render() {
-    const connection = stream.connection.value;
+    const isRefusing = stream.connection.value === "live" && status.value.lanes.live.refusing;
+    const connection = isRefusing ? "refusing" : stream.connection.value;
     const lost = connection === "lost";
     byId("connection").dataset.connection = connection;
     setText(byId("connection"), CONNECTION_LABELS[connection]);
@@ -55,6 +78,7 @@ export function startBanners(status, stream) {
       "disconnected",
       lost && `Disconnected from the server since ${moment(stream.lostAt)}. Reconnecting…`,
     );
+    showBanner("refusing", !lost && describeRefusal(status.value));
     showBanner("delayed", !lost && describeDelay(status.value));
     showBanner("catching-up", !lost && describeCatchingUp(status.value));
   }

@@ -1,41 +1,53 @@
-/** @import { Status } from "../core/types.js" */
+/** @import { BaseMap, Status } from "../core/types.js" */
 /** @import { PositionStream } from "../fleet/stream.js" */
 import { get } from "../core/api.js";
-import { duration } from "../core/format.js";
 import { Poller } from "../core/poll.js";
 import { Signal } from "../core/signal.js";
-import { setClock, setTimeZone } from "../core/time.js";
-import { setUnits } from "../core/units.js";
 
 const REFRESH_SECONDS = 3;
+/** A server that is slower than this cannot vouch for its own health. */
+const PATIENCE_MS = 10_000;
+
+/** @param {Status} status */
+const settingsOf = ({ version, units, time_zone }) => [version, units, time_zone].join();
 
 /**
  * @param {Status} first
  * @param {PositionStream} stream
+ * @returns {{status: Signal<Status>, isStatusOld: Signal<boolean>}}
  */
 export function watchStatus(first, stream) {
   const status = new Signal(first);
-  setClock(first.now);
-  setUnits(first.units);
-  // They change only with a restart, and a reload leaves nothing drawn in the old ones.
-  status.watch(({ units }) => units !== first.units && location.reload());
-  status.watch(({ time_zone }) => setTimeZone(time_zone));
-
-  const poller = new Poller(async (signal) => {
-    status.set((await get("status", {}, signal)).body);
-    return REFRESH_SECONDS;
-  });
-  stream.connection.watch((connection) => connection === "live" && poller.restart());
-  return status;
+  const isStatusOld = new Signal(false);
+  const poller = new Poller(
+    async (signal) => {
+      const inTime = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE_MS)]);
+      status.set((await get("status", {}, inTime)).body);
+      isStatusOld.set(false);
+      return REFRESH_SECONDS;
+    },
+    () => isStatusOld.set(true),
+  );
+  stream.connection.watch(() => poller.restart());
+  return { status, isStatusOld };
 }
 
 /**
- * When the history that is arriving will all be there, as a sentence; empty if that is unknown.
- * @param {Status} status
+ * These change only with a restart, and a reload leaves nothing drawn in the old ones.
+ * @param {Signal<Status>} status
+ * @param {BaseMap} baseMap
+ * @param {PositionStream} stream
  */
-export function completionForecast({ history: { complete_in_seconds: seconds } }) {
-  if (seconds == null) return "";
-  // Rounded up, so that the figure does not twitch.
-  const step = seconds < 60 ? 5 : 60;
-  return `It should be complete in about ${duration(Math.max(1, Math.ceil(seconds / step)) * step)}.`;
+export function reloadOnNewSettings(status, baseMap, stream) {
+  const settings = settingsOf(status.value);
+  status.watch((latest) => settingsOf(latest) !== settings && location.reload());
+
+  const checkMap = new Poller(async (signal) => {
+    const { body } = await get("map", {}, signal);
+    if (JSON.stringify(body) !== JSON.stringify(baseMap)) location.reload();
+    return null;
+  });
+  stream.connection.watch((connection) => connection === "live" && checkMap.restart());
+  // A hidden tab has no stream, so it may have slept through the restart.
+  addEventListener("visibilitychange", () => document.hidden || checkMap.restart());
 }

@@ -11,7 +11,7 @@ import { downloadButton } from "../core/download-button.js";
 import { sentences } from "../core/format.js";
 import { Poller } from "../core/poll.js";
 import { dateOf, now } from "../core/time.js";
-import { completionForecast } from "../shell/status.js";
+import { completionForecast } from "../shell/forecast.js";
 import { periodOf, periodQuery } from "./period.js";
 import { onTimelinePick, renderTimeline } from "./timeline.js";
 import { Track } from "./track.js";

@@ -1,0 +1,80 @@
+/** @import { Status } from "../core/types.js" */
+import { byId, element, icon, setChildren } from "../core/dom.js";
+import { dotted, duration } from "../core/format.js";
+import { moment } from "../core/time.js";
+
+/** @type {Record<string, string>} */
+const ALARM_TITLES = {
+  live_lag: "Live fixes are late",
+  backlog_growing: "The backlog is growing",
+  lane_full: "A lane is full",
+  lane_paused: "A lane is paused",
+  register_full: "No more devices can be added",
+  disk_low: "The disk is nearly full",
+  store_failing: "The store is failing",
+  dead_letter_spike: "Dead letters are rising",
+  breaker_open: "Queries are being turned away",
+  clock_skew: "The server's clock looks wrong",
+  segment_damaged: "A stored file is damaged",
+  data_lost: "Stored data was lost",
+};
+
+/**
+ * The server puts commands in backticks, and its messages begin in lower case.
+ * @param {string} text
+ */
+function sentenceOf(text) {
+  const sentence = text.replace(/^[a-z](?![a-z]*\.[a-z])/, (letter) => letter.toUpperCase());
+  const parts = `${sentence.replace(/\.$/, "")}.`.split("`");
+  return parts.map((part, index) => (index % 2 === 1 ? element("code", {}, part) : part));
+}
+
+/** @param {Status["alarms"][number]} alarm */
+function raisedItem({ name, since, message, advice }) {
+  return element(
+    "li",
+    { class: "raised" },
+    icon("warning"),
+    element("strong", {}, ALARM_TITLES[name] ?? name),
+    element("small", {}, dotted(name, `since ${moment(Date.parse(since))}`)),
+    element("p", {}, ...sentenceOf(message)),
+    element("p", {}, element("strong", {}, "What to do: "), ...sentenceOf(advice)),
+  );
+}
+
+/** @param {Status["cleared_alarms"][number]} alarm */
+function clearedItem({ name, since, until, message }) {
+  const end = Date.parse(until);
+  const lasted = duration((end - Date.parse(since)) / 1000);
+  return element(
+    "li",
+    {},
+    element("strong", {}, ALARM_TITLES[name] ?? name),
+    element("small", {}, `cleared ${moment(end)}, after ${lasted}`),
+    element("p", {}, ...sentenceOf(message)),
+  );
+}
+
+/** @param {Status} status */
+function unknownItem({ now }) {
+  return element(
+    "li",
+    { class: "raised" },
+    icon("warning"),
+    element("strong", {}, "The server is not answering, so its alarms are unknown"),
+    element("p", {}, `All that this page shows is from ${moment(Date.parse(now))} or earlier.`),
+  );
+}
+
+/**
+ * @param {Status} status
+ * @param {boolean} isOld
+ */
+export function renderAlarms(status, isOld) {
+  const items = status.alarms.map(raisedItem);
+  if (isOld) items.unshift(unknownItem(status));
+  const calm = element("li", {}, icon("check"), element("strong", {}, "No alarms"));
+  setChildren(byId("alarms"), items.length > 0 ? items : [calm]);
+  setChildren(byId("cleared-alarms"), status.cleared_alarms.map(clearedItem));
+  byId("cleared-alarms-card").hidden = status.cleared_alarms.length === 0;
+}
