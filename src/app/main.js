@@ -1,5 +1,6 @@
+import { startAddress } from "./core/address.js";
 import { byId } from "./core/dom.js";
-import { setClock, setTimeZone } from "./core/time.js";
+import { startClock } from "./core/time.js";
 import { setUnits } from "./core/units.js";
 import { Fleet } from "./fleet/fleet.js";
 import { startFleetList } from "./fleet/list.js";
@@ -18,9 +19,9 @@ import { startVehiclePanel } from "./vehicle/panel.js";
 
 startTheme();
 const { firstStatus, baseMap } = await enter();
-setTimeZone(firstStatus.time_zone);
-setClock(firstStatus.now);
+startClock(firstStatus.now, firstStatus.time_zone);
 setUnits(firstStatus.units);
+startAddress();
 byId("app").hidden = false;
 
 const fleet = new Fleet();

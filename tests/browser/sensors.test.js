@@ -74,7 +74,7 @@ scenario(
       return route.fulfill({ json: { ...json, fixes: 60_000 } });
     });
     await page.reload();
-    await expectText(page.locator("#history-note"), /simplified, so its chart may miss peaks/);
+    await expectText(page.locator("#history-note"), /simplified, so its chart .* may miss peaks/);
     await page.unrouteAll({ behavior: "ignoreErrors" });
   },
 );

@@ -1,32 +1,58 @@
 // The address bar holds the view, as in #/map?at=43.77,11.25,13&vehicle=van-1&day=2026-03-01.
+// Only this file reads or writes it, and what it publishes has passed the rules for dates and times.
+import { afterMidnight, applyRules } from "./address-rules.js";
 import { Signal } from "./signal.js";
+import { today } from "./time.js";
 
 export const VIEWS = /** @type {const} */ (["map", "logbook", "reports", "operations"]);
+/** Browsers refuse more than about ten. */
+const MOST_WRITES_A_SECOND = 8;
 
 /**
  * @typedef {typeof VIEWS[number]} View
- * @typedef {{view: View, params: Record<string, string | undefined>}} Address
+ * @typedef {Record<string, string | undefined>} Params
  * @typedef {Record<string, string | null | undefined>} Changes An empty value removes a parameter.
+ *
+ * @typedef {object} Address
+ * @property {View} view
+ * @property {Params} params
+ * @property {boolean} isStep It was made by `go`, so its `at` is still that of the view before.
  */
 
-/** @returns {Address} */
-function read() {
-  const [, path, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
-  return {
-    view: VIEWS.find((view) => view === path) ?? "map",
-    params: Object.fromEntries(new URLSearchParams(query)),
-  };
+export const address = new Signal(
+  /** @type {Address} */ ({ view: "map", params: {}, isStep: false }),
+);
+/** What was wrong with the link that was last opened. */
+export const linkProblem = new Signal("");
+
+let writesInLastSecond = 0;
+
+/** Needs the clock to be running. */
+export function startAddress() {
+  follow();
+  addEventListener("popstate", follow);
+  let shownAsToday = today.value;
+  today.watch((date) => {
+    amend(afterMidnight(address.value.params, shownAsToday, date));
+    shownAsToday = date;
+  });
 }
 
-export const address = new Signal(read());
-addEventListener("popstate", () => address.set(read()));
+function follow() {
+  const [, path, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
+  const view = VIEWS.find((each) => each === path) ?? "map";
+  const { params, problem } = applyRules(view, Object.fromEntries(new URLSearchParams(query)));
+  linkProblem.set(problem);
+  address.set({ view, params, isStep: false });
+  write();
+}
 
 /**
- * @param {Changes} changes
  * @param {View} view
+ * @param {Changes} params
  */
-export function linkTo(changes, view = address.value.view) {
-  const query = Object.entries({ ...address.value.params, ...changes })
+function spell(view, params) {
+  const query = Object.entries(params)
     .flatMap(([name, value]) =>
       value ? `${encodeURIComponent(name)}=${encodeURIComponent(value)}` : [],
     )
@@ -37,12 +63,43 @@ export function linkTo(changes, view = address.value.view) {
 }
 
 /**
+ * @param {Changes} changes
+ * @param {View} view
+ */
+export function linkTo(changes, view = address.value.view) {
+  return spell(view, { ...address.value.params, ...changes });
+}
+
+/** @param {Changes} changes */
+function withChanges(changes) {
+  const { view, params } = address.value;
+  return { view, params: applyRules(view, { ...params, ...changes }).params };
+}
+
+function write() {
+  if (linkTo({}) === location.hash) return;
+  history.replaceState(null, "", linkTo({}));
+  writesInLastSecond++;
+  setTimeout(() => {
+    writesInLastSecond--;
+    writeUnlessTooOften();
+  }, 1000);
+}
+
+function writeUnlessTooOften() {
+  if (writesInLastSecond < MOST_WRITES_A_SECOND) write();
+}
+
+/**
  * Makes a step that the Back button undoes.
  * @param {Changes} changes
  */
 export function go(changes) {
-  if (linkTo(changes) !== location.hash) history.pushState(null, "", linkTo(changes));
-  address.set(read());
+  const { view, params } = withChanges(changes);
+  write();
+  if (spell(view, params) !== location.hash) history.pushState(null, "", spell(view, params));
+  linkProblem.set("");
+  address.set({ view, params, isStep: true });
 }
 
 /**
@@ -50,8 +107,8 @@ export function go(changes) {
  * @param {Changes} changes
  */
 export function amend(changes) {
-  history.replaceState(null, "", linkTo(changes));
-  address.set(read());
+  address.set({ ...withChanges(changes), isStep: false });
+  writeUnlessTooOften();
 }
 
 /**

@@ -1,6 +1,6 @@
 import { axisAround, axisFromZero } from "./axis.js";
 import { element, svg } from "./dom.js";
-import { clockTime, dateOf, dayAndMonth, fromWallTime } from "./time.js";
+import { clockTime, dateOf, dayAndMonth, startOfDay } from "./time.js";
 
 /**
  * @typedef {object} Series
@@ -43,7 +43,7 @@ function timeTicks({ from, to }, most) {
   const least = (to - from) / 60_000 / most;
   const minutes = TICK_MINUTES.find((step) => step >= least) ?? Math.ceil(least / 1440) * 1440;
   const step = minutes * 60_000;
-  const midnight = fromWallTime(`${dateOf(from)}T00:00`);
+  const midnight = startOfDay(dateOf(from));
   /** @type {[number, string][]} */
   const ticks = [];
   for (let time = midnight + Math.ceil((from - midnight) / step) * step; time <= to; time += step) {
@@ -107,7 +107,8 @@ export class Chart {
   /** @param {number | null} time */
   setCursor(time) {
     this.#cursorTime = time;
-    this.#cursor.hidden = time === null;
+    const { from = 0, to = 0 } = this.#plot ?? {};
+    this.#cursor.hidden = time === null || time < from || time > to;
     if (time !== null) this.#cursor.style.left = `${this.#x(time)}px`;
   }
 

@@ -1,15 +1,15 @@
-import { address, amend, watchAddress } from "./address.js";
+import { address, go, watchAddress } from "./address.js";
 import { daysOf } from "./days.js";
-import { element, icon, setPressed } from "./dom.js";
-import { addDays, addMonths, isDate, today } from "./time.js";
+import { element, icon, setPressed, setValue } from "./dom.js";
+import { addDays, addMonths, isDate, spellDate, today } from "./time.js";
 
 const current = () => daysOf(address.value.params);
 
 /** @param {string} date */
-const showDay = (date) => amend({ date, month: null, first: null, last: null });
+const showDay = (date) => go({ date, month: null, first: null, last: null });
 
 /** @param {string} month */
-const showMonth = (month) => amend({ month, first: null, last: null });
+const showMonth = (month) => go({ month, first: null, last: null });
 
 /** @param {number} by */
 function step(by) {
@@ -21,7 +21,7 @@ function step(by) {
 /** Goes back to the day that was shown before, if that is within the period. */
 function narrowToDay() {
   const { first, last } = current();
-  const date = address.value.params.date ?? today();
+  const date = address.value.params.date ?? today.value;
   showDay(first <= date && date <= last ? date : first);
 }
 
@@ -36,32 +36,59 @@ function button(attributes, content, onClick) {
   return made;
 }
 
+/** @param {string} name */
+function createDayField(name) {
+  const input = element("input", { type: "date", "aria-label": `${name} date`, required: "" });
+  input.addEventListener("change", () => isDate(input.value) && showDay(input.value));
+  watchAddress(current, ({ kind, first }) => {
+    input.hidden = kind !== "day";
+    setValue(input, first);
+  });
+  return input;
+}
+
 /**
- * Leaves a field that already has the value alone, so that typing in it is not interrupted.
- * @param {HTMLInputElement} input
- * @param {string} value
+ * Firefox and Safari have no picker for `type="month"`.
+ * @param {string} name
  */
-function setValue(input, value) {
-  if (input.value !== value) input.value = value;
+function createMonthFields(name) {
+  const options = Array.from({ length: 12 }, (_, index) => {
+    const value = String(index + 1).padStart(2, "0");
+    return element("option", { value }, spellDate(`2000-${value}-01`, { month: "long" }));
+  });
+  const month = element("select", { "aria-label": `${name} month` }, ...options);
+  const year = element("input", {
+    type: "number",
+    class: "year",
+    min: 1995,
+    max: 2999,
+    required: "",
+    "aria-label": `${name} year`,
+  });
+  const showChosen = () => {
+    const chosen = `${year.value}-${month.value}`;
+    if (isDate(`${chosen}-01`)) showMonth(chosen);
+    else setValue(year, current().first.slice(0, 4));
+  };
+  month.addEventListener("change", showChosen);
+  year.addEventListener("change", showChosen);
+  watchAddress(current, ({ kind, first }) => {
+    month.hidden = year.hidden = kind !== "month";
+    setValue(month, first.slice(5, 7));
+    setValue(year, first.slice(0, 4));
+  });
+  return [month, year];
 }
 
 /** @param {string} name */
 function createStepper(name) {
-  const input = element("input", { type: "date", "aria-label": `${name} date`, required: "" });
-  input.addEventListener("change", () => {
-    if (isDate(input.value)) showDay(input.value);
-    else if (isDate(`${input.value}-01`)) showMonth(input.value);
-  });
   const earlier = button({ class: "square", "aria-label": "Earlier" }, icon("previous"), () =>
     step(-1),
   );
   const later = button({ class: "square", "aria-label": "Later" }, icon("next"), () => step(1));
-  const row = element("div", { class: "row" }, earlier, input, later);
-  watchAddress(current, ({ kind, first }) => {
-    row.hidden = kind === "range";
-    input.type = kind === "month" ? "month" : "date";
-    setValue(input, kind === "month" ? first.slice(0, 7) : first);
-  });
+  const fields = [createDayField(name), ...createMonthFields(name)];
+  const row = element("div", { class: "row" }, earlier, ...fields, later);
+  watchAddress(current, ({ kind }) => (row.hidden = kind === "range"));
   return row;
 }
 
@@ -72,7 +99,7 @@ function createRangeForm() {
   form.addEventListener("input", () => (last.min = first.value));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    amend({ first: first.value, last: last.value });
+    go({ first: first.value, last: last.value });
   });
   watchAddress(current, (days) => {
     form.hidden = days.kind !== "range";
@@ -91,7 +118,7 @@ export function createDaysPicker(name) {
   const kinds = {
     day: button({}, "Day", narrowToDay),
     month: button({}, "Month", () => showMonth(current().first.slice(0, 7))),
-    range: button({}, "Range", () => amend({ first: current().first, last: current().last })),
+    range: button({}, "Range", () => go({ first: current().first, last: current().last })),
   };
   watchAddress(current, ({ kind }) => {
     for (const each of Object.values(kinds)) setPressed(each, each === kinds[kind]);

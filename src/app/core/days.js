@@ -1,6 +1,7 @@
 // The whole days that a report or a log book covers.
-/** @import { Address } from "./address.js" */
-import { addDays, addMonths, fromWallTime, isDate, spellDate, today } from "./time.js";
+/** @import { Params } from "./address.js" */
+import { NO_PERIOD } from "./period.js";
+import { addDays, addMonths, spellDate, startOfDay, toInstant, today } from "./time.js";
 
 /**
  * @typedef {object} Days
@@ -11,16 +12,15 @@ import { addDays, addMonths, fromWallTime, isDate, spellDate, today } from "./ti
 
 /**
  * A range is `first` and `last` in the address, because `from` and `to` are the map's.
- * @param {Address["params"]} params
+ * @param {Params} params
  * @returns {Days}
  */
-export function daysOf({ date = "", month = "", first = "", last = "" }) {
-  if (isDate(first) && isDate(last) && first <= last) return { kind: "range", first, last };
-  if (isDate(`${month}-01`)) {
+export function daysOf({ date = today.value, month, first, last }) {
+  if (first && last) return { kind: "range", first, last };
+  if (month) {
     return { kind: "month", first: `${month}-01`, last: addDays(`${addMonths(month, 1)}-01`, -1) };
   }
-  const day = isDate(date) ? date : today();
-  return { kind: "day", first: day, last: day };
+  return { kind: "day", first: date, last: date };
 }
 
 /** @param {Days} days */
@@ -44,8 +44,8 @@ export function daysInFileName({ kind, first, last }) {
  * @param {Days} days
  */
 export function daysOnMap({ kind, first, last }) {
-  if (kind === "day") return { day: first, from: null, to: null };
-  /** @param {string} date */
-  const startOf = (date) => new Date(fromWallTime(`${date}T00:00`)).toISOString();
-  return { day: null, from: startOf(first), to: startOf(addDays(last, 1)) };
+  if (kind === "day") return { ...NO_PERIOD, day: first };
+  const from = toInstant(startOfDay(first));
+  const to = toInstant(startOfDay(addDays(last, 1)));
+  return { ...NO_PERIOD, from, to };
 }

@@ -6,7 +6,7 @@ import { today } from "../core/time.js";
  * It leaves the map as its last day begins.
  * @param {VehicleRecord} record
  */
-export const hasRetired = ({ retired }) => retired !== null && retired <= today();
+export const hasRetired = ({ retired }) => retired !== null && retired <= today.value;
 
 /** @param {(string | null | undefined)[]} groups */
 export function distinctGroups(groups) {
@@ -37,20 +37,5 @@ export class Catalogue {
     const forModel = sensors.filter((sensor) => model && sensor.model?.toLowerCase() === model);
     const forAll = sensors.filter((sensor) => !sensor.model);
     return { own: [...forModel, ...forAll], standard };
-  }
-
-  /**
-   * @param {string} name A vehicle's.
-   * @param {string} tracker
-   * @param {number} time
-   */
-  carried(name, tracker, time) {
-    const assignments = this.vehicles.get(name)?.assignments ?? [];
-    return assignments.some(
-      (each) =>
-        each.tracker === tracker &&
-        (each.from === null || Date.parse(each.from) <= time) &&
-        (each.to === null || time < Date.parse(each.to)),
-    );
   }
 }

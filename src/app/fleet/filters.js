@@ -1,7 +1,8 @@
 /** @import { Fleet } from "./fleet.js" */
 import { address, amend, watchAddress } from "../core/address.js";
-import { byId, element, oncePerFrame, setPressed, setText } from "../core/dom.js";
+import { byId, element, oncePerFrame, setPressed, setText, setValue } from "../core/dom.js";
 import { count } from "../core/format.js";
+import { closeVehicle } from "./picking.js";
 import { startGroupSelect } from "./group-select.js";
 import { STATES, STATE_NAMES, stateIcon } from "./states.js";
 
@@ -18,7 +19,7 @@ export function startFilters(fleet) {
   watchAddress(
     ({ params }) => ({ text: params.q, group: params.group, state: params.state }),
     (filter) => {
-      if (search.value !== (filter.text ?? "")) search.value = filter.text ?? "";
+      setValue(search, filter.text ?? "");
       clear.hidden = !Object.values(filter).some(Boolean);
       fleet.setFilter(filter);
     },
@@ -33,7 +34,7 @@ export function startFilters(fleet) {
     if (address.value.view !== "map") return;
     event.preventDefault();
     // On a narrow screen an open vehicle covers the list.
-    if (!search.offsetParent) amend({ vehicle: null });
+    if (!search.offsetParent) closeVehicle();
     search.focus();
     search.select();
   });

@@ -13,9 +13,6 @@ import { search, searchKeys } from "./search.js";
  * @property {number} x Web Mercator, 0 to 1.
  * @property {number} y
  * @property {number} [heading]
- * @property {number} [speedKmh]
- * @property {string} time
- * @property {number} receivedAt
  *
  * @typedef {object} Vehicle
  * @property {string} id Its tracker's, or its own name while it has no tracker.
@@ -195,7 +192,7 @@ export class Fleet {
     vehicle.placedAt = receivedAt;
     const isKept = vehicle === this.#watched || this.#isStreamed(position);
     vehicle.place = isKept
-      ? { lat, lon, x: mercatorX(lon), y: mercatorY(lat), heading, speedKmh: speed_kmh, time, receivedAt }
+      ? { lat, lon, x: mercatorX(lon), y: mercatorY(lat), heading }
       : undefined;
   }
 

@@ -1,9 +1,10 @@
 /** @import { Fleet, Vehicle } from "./fleet.js" */
-import { address, go, watchAddress } from "../core/address.js";
+import { address, watchAddress } from "../core/address.js";
 import { byId, element, oncePerFrame, setChildren, setText } from "../core/dom.js";
 import { ago, count, counted, dotted, speed } from "../core/format.js";
 import { secondsSince } from "../core/time.js";
 import { startFilters } from "./filters.js";
+import { openVehicle } from "./picking.js";
 import { STATES, stateIcon } from "./states.js";
 
 /** As in fleet.css. */
@@ -104,14 +105,14 @@ export function startFleetList(fleet) {
 
   function openActive() {
     const vehicle = fleet.filtered.matches[active];
-    if (vehicle) go({ vehicle: vehicle.subject });
+    if (vehicle) openVehicle(vehicle.subject);
   }
 
   list.addEventListener("click", ({ target }) => {
     const row = target instanceof Element && target.closest("[role=option]");
     if (!row) return;
     active = Number(row.ariaPosInSet) - 1;
-    go({ vehicle: row.getAttribute("data-vehicle") });
+    openVehicle(row.getAttribute("data-vehicle") ?? "");
   });
   list.addEventListener("keydown", (event) => {
     const page = Math.floor(list.clientHeight / ROW_HEIGHT);

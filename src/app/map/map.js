@@ -1,12 +1,13 @@
 /** @import { BaseMap } from "../core/types.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { PositionStream } from "../fleet/stream.js" */
-/** @import { Track, TrackPoint } from "../vehicle/track.js" */
+/** @import { Moment, Track } from "../vehicle/track.js" */
 /** @import { GeoJSONSource } from "../vendor/maplibre-gl.js" */
-import { address, go } from "../core/address.js";
+import { address } from "../core/address.js";
 import { authorization } from "../core/api.js";
 import { byId, element, setText } from "../core/dom.js";
 import { units } from "../core/units.js";
+import { openVehicle } from "../fleet/picking.js";
 import { theme } from "../shell/theme.js";
 import { Map as MapLibre, ScaleControl, setWorkerUrl } from "../vendor/maplibre-gl.js";
 import { baseStyle } from "./base-style.js";
@@ -92,9 +93,9 @@ export class LiveMap {
     this.#overlay.requestDraw();
   }
 
-  /** @param {TrackPoint | null} point */
-  showPlayhead(point) {
-    this.#overlay.playhead = point;
+  /** @param {Moment | null} moment */
+  showPlayhead(moment) {
+    this.#overlay.playhead = moment;
     this.#overlay.requestDraw();
   }
 
@@ -140,7 +141,7 @@ export class LiveMap {
       const subjects = spots.flatMap(({ vehicles }) => vehicles.map(({ subject }) => subject));
       const current = address.value.params.vehicle ?? "";
       if (subjects.includes(current)) subjects.sort();
-      go({ vehicle: subjects[(subjects.indexOf(current) + 1) % subjects.length] });
+      openVehicle(subjects[(subjects.indexOf(current) + 1) % subjects.length]);
     });
   }
 

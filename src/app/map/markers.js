@@ -44,11 +44,12 @@ export class Markers {
 
   /**
    * @param {Pixel} at
+   * @param {State} state
    * @param {number | undefined} heading
    */
-  playhead(at, heading) {
+  playhead(at, state, heading) {
     this.#disc(at, 14, this.#palette.halo, this.#palette.ink);
-    this.#shape(at, "moving", heading, this.#palette.ink);
+    this.#shape(at, state, heading, this.#palette.ink);
   }
 
   /** @param {Pixel} at */

@@ -1,10 +1,10 @@
 /** @import { Fleet, Vehicle } from "../fleet/fleet.js" */
-/** @import { Track, TrackPoint } from "../vehicle/track.js" */
+/** @import { Moment, Track } from "../vehicle/track.js" */
 /** @import { Map as MapLibre } from "../vendor/maplibre-gl.js" */
 /** @import { Spot } from "./clusters.js" */
 import { address, watchAddress } from "../core/address.js";
 import { element, oncePerFrame } from "../core/dom.js";
-import { exactTime } from "../core/time.js";
+import { exactTime, today } from "../core/time.js";
 import { theme } from "../shell/theme.js";
 import { cluster } from "./clusters.js";
 import { drawGrid } from "./grid.js";
@@ -23,7 +23,7 @@ const BYSTANDER_OPACITY = 0.45;
 export class Overlay {
   /** @type {Track | null} */
   track = null;
-  /** @type {TrackPoint | null} */
+  /** @type {Moment | null} */
   playhead = null;
   /** @type {Vehicle | undefined} */
   hovered;
@@ -106,7 +106,7 @@ export class Overlay {
     this.#spots = cluster(others, viewport);
 
     const { day, from } = address.value.params;
-    const lookingBack = this.track && (this.playhead || day || from);
+    const lookingBack = this.track && (this.playhead || from || day !== today.value);
     pen.globalAlpha = lookingBack ? BYSTANDER_OPACITY : 1;
     for (const spot of this.#spots) {
       const [{ state, place }] = spot.vehicles;
@@ -124,9 +124,10 @@ export class Overlay {
       markers.name(at, selected.label, true);
       this.#spots.push({ ...at, vehicles: [selected] });
     }
-    if (this.playhead) {
-      markers.playhead(pixel(this.playhead), this.playhead.heading);
-      markers.name(pixel(this.playhead), exactTime(this.playhead.time), true);
+    if (this.playhead?.place) {
+      const { place, time, isStopped, heading } = this.playhead;
+      markers.playhead(pixel(place), isStopped ? "stopped" : "moving", heading);
+      markers.name(pixel(place), exactTime(time), true);
     }
 
     const hovered = singles.find(({ vehicles }) => vehicles[0] === this.hovered);

@@ -1,4 +1,5 @@
-/** @import { Track, TrackPoint } from "../vehicle/track.js" */
+/** @import { TrackPoint } from "../vehicle/track-points.js" */
+/** @import { Track } from "../vehicle/track.js" */
 /** @import { Layers } from "./base-style.js" */
 /** @import { Palette } from "./palette.js" */
 import { toSpeed, units } from "../core/units.js";
@@ -46,7 +47,7 @@ export function routeFeatures(track) {
   const points = track?.points ?? [];
   const bands = speedBands();
   /** @param {TrackPoint} point */
-  const bandOf = (point) => bands.findIndex(({ below }) => toSpeed(point.speedKmh) < below);
+  const bandOf = (point) => bands.findIndex(({ below }) => toSpeed(point.speedKmh ?? 0) < below);
   const outlines = runs(points, (end) => (end.afterGap ? GAP : 0)).map(({ kind, coordinates }) => ({
     properties: { part: kind === GAP ? "gap" : "outline" },
     coordinates,

@@ -4,6 +4,7 @@ import { linkTo } from "../core/address.js";
 import { get } from "../core/api.js";
 import { byId, element, setChildren, setText } from "../core/dom.js";
 import { ago, count, counted, sentences } from "../core/format.js";
+import { NO_PERIOD } from "../core/period.js";
 import { secondsSince } from "../core/time.js";
 
 const MOST_SENDERS = 20;
@@ -36,7 +37,7 @@ function senderOf(device, fleet) {
   const vehicle = fleet.vehicles.get(device);
   if (!vehicle)
     return [element("bdi", {}, Object.hasOwn(NAMELESS, device) ? NAMELESS[device] : device)];
-  const href = linkTo({ day: null, from: null, to: null, vehicle: vehicle.subject, at: null }, "map");
+  const href = linkTo({ ...NO_PERIOD, vehicle: vehicle.subject, at: null }, "map");
   const link = element("a", { href }, element("bdi", {}, vehicle.label));
   return vehicle.label === device ? [link] : [link, element("small", {}, device)];
 }

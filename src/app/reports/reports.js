@@ -107,7 +107,7 @@ export function startReports(fleet) {
       table.show(rows, daysOnMap(days));
       byId("report-empty").hidden = rows.length > 0;
       const settled = answer.staleSeconds === null && devices.every(({ complete }) => complete);
-      const running = days.first <= today() && today() <= days.last;
+      const running = days.first <= today.value && today.value <= days.last;
       return settled && !running ? null : Math.max(REFRESH_SECONDS, devices.length / 100);
     },
     (explanation) => setText(note, explanation),

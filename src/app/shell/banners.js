@@ -1,6 +1,7 @@
 /** @import { Signal } from "../core/signal.js" */
 /** @import { Status } from "../core/types.js" */
 /** @import { PositionStream } from "../fleet/stream.js" */
+import { linkProblem } from "../core/address.js";
 import { byId, setText } from "../core/dom.js";
 import { counted, duration, sentences } from "../core/format.js";
 import { moment } from "../core/time.js";
@@ -84,4 +85,6 @@ export function startBanners(status, stream) {
   }
   status.watch(render);
   stream.connection.watch(render);
+  linkProblem.watch((problem) => showBanner("link-problem", problem));
+  byId("dismiss-link-problem").addEventListener("click", () => linkProblem.set(""));
 }

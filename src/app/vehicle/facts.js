@@ -1,6 +1,6 @@
 /** @import { Fix } from "../core/types.js" */
 /** @import { Fleet, Vehicle } from "../fleet/fleet.js" */
-/** @import { TrackPoint } from "./track.js" */
+/** @import { Moment } from "./track.js" */
 import { byId, element, setChildren, setFacts, setText } from "../core/dom.js";
 import { ago, coordinates, dotted, heading, speed } from "../core/format.js";
 import { moment, secondsSince, spellDate } from "../core/time.js";
@@ -79,7 +79,7 @@ export function renderFacts(vehicle, latest) {
     tracked ? [stateIcon(tracked.state), element("span", {}, STATES[tracked.state].label)] : [],
   );
   const motion = dotted(
-    place?.speedKmh != null && speed(place.speedKmh),
+    tracked?.speedKmh != null && speed(tracked.speedKmh),
     place?.heading != null && heading(place.heading),
   );
   const driver = latest?.sensors?.driver;
@@ -97,14 +97,14 @@ export function renderFacts(vehicle, latest) {
  * Shows the sensor values at the playhead, or else the latest.
  * @param {Fleet} fleet
  * @param {Fix | null} latest
- * @param {TrackPoint | null} playhead
+ * @param {Moment | null} playhead
  */
 export function renderSensors(fleet, latest, playhead) {
   // Until the sensors are known, a raw number cannot be told from a readable one.
-  const fix = fleet.registerLoaded ? (playhead?.fix ?? latest) : null;
+  const fix = fleet.registerLoaded && (playhead ? playhead.fix : latest);
   setText(
     byId("sensors-title"),
-    playhead ? `Sensors at ${moment(Date.parse(playhead.fix.time))}` : "Sensors",
+    playhead?.fix ? `Sensors at ${moment(Date.parse(playhead.fix.time))}` : "Sensors",
   );
   setFacts(byId("sensors"), fix ? sensorFacts(fix, fleet.catalogue.value) : []);
   byId("sensors-section").hidden = byId("sensors").children.length === 0;

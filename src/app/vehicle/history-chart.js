@@ -1,9 +1,9 @@
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { Measure } from "./measures.js" */
-/** @import { Track, TrackPoint } from "./track.js" */
+/** @import { Moment, Track } from "./track.js" */
 import { address, amend, watchAddress } from "../core/address.js";
 import { Chart } from "../core/chart.js";
-import { byId, element, setChildren } from "../core/dom.js";
+import { byId, element, setChildren, setValue } from "../core/dom.js";
 import { quantity, speed } from "../core/format.js";
 import { units } from "../core/units.js";
 import { knownMeasures, sensorMeasures } from "./measures.js";
@@ -54,20 +54,22 @@ export class HistoryChart {
       option("", "Speed", units.speed),
       ...measures.map(({ key, label, unit }) => option(key, label, unit)),
     ]);
-    const key = this.#chosen?.key ?? "";
-    if (this.#select.value !== key) this.#select.value = key;
+    setValue(this.#select, this.#chosen?.key ?? "");
     this.#select.hidden = measures.length === 0;
     this.chart.show(this.#chosen ? measurePlot(track, this.#chosen) : speedPlot(track));
   }
 
   /**
-   * What is charted, at a point.
-   * @param {TrackPoint} point
+   * What is charted, at a moment.
+   * @param {Moment} moment
    */
-  readOut(point) {
-    if (!this.#chosen) return speed(point.speedKmh);
+  readOut({ isStopped, isEstimate, speedKmh, fix }) {
+    if (!this.#chosen) {
+      if (isStopped) return `Stopped, ${speed(0)}`;
+      return speedKmh === undefined ? "" : `${isEstimate ? "about " : ""}${speed(speedKmh)}`;
+    }
     const { read, unit, decimals } = this.#chosen;
-    const value = read(point.fix);
+    const value = fix && read(fix);
     return typeof value === "number" ? quantity(value, unit, decimals) : "no reading";
   }
 
@@ -75,12 +77,12 @@ export class HistoryChart {
    * Those of which the track has a number.
    * @param {Track} track
    */
-  #measuresOf({ points }) {
-    const trackers = [...new Set(points.map(({ fix }) => fix.device))];
+  #measuresOf({ readings }) {
+    const trackers = [...new Set(readings.map(({ fix }) => fix.device))];
     const sensors = trackers.flatMap((id) => sensorMeasures(this.#fleet.catalogue.value, id));
     const byKey = new Map([...sensors, ...knownMeasures()].map((each) => [each.key, each]));
     return [...byKey.values()].filter(({ read }) =>
-      points.some(({ fix }) => typeof read(fix) === "number"),
+      readings.some(({ fix }) => typeof read(fix) === "number"),
     );
   }
 }

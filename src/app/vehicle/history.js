@@ -1,41 +1,43 @@
-/** @import { Answer } from "../core/api.js" */
+/** @import { Period } from "../core/period.js" */
 /** @import { Signal } from "../core/signal.js" */
-/** @import { Route, Status, Trips } from "../core/types.js" */
-/** @import { Fleet, Vehicle } from "../fleet/fleet.js" */
+/** @import { Status } from "../core/types.js" */
+/** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { LiveMap } from "../map/map.js" */
-/** @import { Period } from "./period.js" */
 /** @import { Playback } from "./playback.js" */
-import { devicePath, explainStale, get } from "../core/api.js";
+/** @import { TrackAnswer } from "./track-reader.js" */
+import { devicePath, explainStale } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
 import { downloadButton } from "../core/download-button.js";
 import { sentences } from "../core/format.js";
+import { periodOf, periodQuery } from "../core/period.js";
 import { Poller } from "../core/poll.js";
-import { dateOf, now } from "../core/time.js";
+import { Refresher } from "../core/refresher.js";
+import { dateOf } from "../core/time.js";
 import { completionForecast } from "../shell/forecast.js";
-import { periodOf, periodQuery } from "./period.js";
 import { onTimelinePick, renderTimeline } from "./timeline.js";
-import { Track } from "./track.js";
+import { TrackReader } from "./track-reader.js";
 
 const FORMATS = { gpx: "GPX", csv: "CSV", geojson: "GeoJSON" };
-const FULL_DETAIL_MS = 49 * 3_600_000;
-/** Simplifying drops sensor readings along with the fixes, so it waits until it is needed. */
-const FULL_DETAIL_FIXES = 50_000;
-const SIMPLIFY_METRES = 15;
-/** A longer route is too costly to redraw for each live fix, and waits for its next refresh. */
-const MOST_POINTS_TO_EXTEND = 20_000;
+const DETAIL_CHECK_SECONDS = 0.2;
+const HELD = "Its fixes are held, and will appear here once the tracker is approved.";
+const SIMPLIFIED =
+  "A long range is drawn simplified, so its chart has average speeds and may miss peaks. Replay and downloads have every fix.";
 
-/** Loads the open vehicle's route, and shows it in the panel, on the map and in the playback bar. */
+/** Shows the open vehicle's route in the panel, on the map and in the playback bar. */
 export class VehicleHistory {
-  #subject = "";
-  #period = periodOf({});
+  #reader = new TrackReader("", periodOf({}));
+  /** @type {TrackAnswer | null} */
+  #answer = null;
   #fitOnLoad = false;
-  /** @type {Track | null} */
-  #track = null;
-  #note = byId("history-note");
-  #poller = new Poller(
-    (signal) => this.#load(signal),
-    (explanation) => setText(this.#note, explanation),
-  );
+  /** Said in place of the answer's own note. */
+  #warning = "";
+  #refresher = new Refresher({
+    load: (signal) => this.#load(signal),
+    warn: (explanation) => this.#renderNote(explanation),
+    clear: (explanation) => this.#show(null, explanation),
+    leastRestSeconds: 2,
+  });
+  #detailPoller = new Poller((signal) => this.#loadDetail(signal));
   #fleet;
   #status;
   #map;
@@ -53,6 +55,8 @@ export class VehicleHistory {
     this.#map = map;
     this.#playback = playback;
 
+    status.watch(() => this.#renderNote());
+    fleet.catalogue.watch(() => this.#renderNote());
     byId("fit-route").addEventListener("click", () => map?.camera.fit(this.#track?.places ?? []));
     onTimelinePick((span) => {
       map?.camera.fit(this.#track?.placesDuring(span) ?? []);
@@ -72,92 +76,95 @@ export class VehicleHistory {
    */
   open(subject, period, fit) {
     this.close();
-    [this.#subject, this.#period, this.#fitOnLoad] = [subject, period, fit];
-    setText(this.#note, "Loading…");
-    this.#poller.restart();
+    this.#reader = new TrackReader(subject, period);
+    this.#fitOnLoad = fit;
+    this.#refresher.follow({ ...periodQuery(period), vehicle: subject });
   }
 
   close() {
-    this.#poller.stop();
+    this.#refresher.stop();
     setText(byId("download-note"), "");
-    this.#show(null);
+    this.#show(null, "Loading…");
   }
 
-  /**
-   * Draws the route on to where the vehicle is now, between refreshes.
-   * @param {Vehicle} vehicle
-   */
-  extend({ id, place }) {
-    const track = this.#track;
-    if (!place || !track?.points.length || track.points.length > MOST_POINTS_TO_EXTEND) return;
-    const { time, lat, lon, heading, speedKmh } = place;
-    if (Date.parse(time) <= track.end || Date.parse(time) >= this.#period.end) return;
-    // A tracker that was just fitted still shows where it was before.
-    const isOwn =
-      id === this.#subject ||
-      this.#fleet.catalogue.value.carried(this.#subject, id, Date.parse(time));
-    if (!isOwn) return;
-    track.append({ device: id, time, lat, lon, heading, speed_kmh: speedKmh });
-    this.#map?.showTrack(track);
-    this.#playback.show(track);
+  /** Null if there is nothing in it. A vehicle that slept through the period still has its stop. */
+  get #track() {
+    if (!this.#answer) return null;
+    const { track } = this.#answer;
+    const parts = [track.readings, track.stops, track.gaps, track.carried];
+    return parts.some((part) => part.length > 0) ? track : null;
   }
 
   /** @param {AbortSignal} signal */
   async #load(signal) {
-    const period = this.#period;
-    const query = periodQuery(period);
-    const path = devicePath(this.#subject);
-    /** @type {Answer<Trips>} */
-    const trips = await get(`${path}/trips`, query, signal);
-    const isLong = period.end - period.start > FULL_DETAIL_MS;
-    const simplify = isLong && trips.body.fixes > FULL_DETAIL_FIXES ? `${SIMPLIFY_METRES}` : "";
-    /** @type {Answer<Route>} */
-    const route = await get(`${path}/route`, { ...query, simplify }, signal);
-
-    const { fixes } = route.body;
-    const { stops, gaps, carried } = trips.body;
-    // A vehicle that slept through the period has no fix, but has its stop.
-    const hasAnything = [fixes, stops, gaps, carried].some((list) => list.length > 0);
-    this.#show(hasAnything ? new Track(fixes, trips.body) : null);
+    const answer = await this.#reader.read(signal);
+    this.#show(answer, "");
     if (this.#fitOnLoad && this.#track) {
-      this.#map?.camera.fit(this.#track.places);
+      if (!this.#map?.camera.following.value) this.#map?.camera.fit(this.#track.places);
       this.#fitOnLoad = false;
     }
+    return answer.staleSeconds === null;
+  }
 
-    const complete = route.body.complete && trips.body.complete;
-    const staleSeconds = route.staleSeconds ?? trips.staleSeconds;
-    const note = sentences(
-      fixes.length === 0 && `No fixes ${period.day ? "on this day" : "in this range"}.`,
+  /**
+   * Keeps every fix around the playhead at hand, for a simplified track.
+   * @param {AbortSignal} signal
+   */
+  async #loadDetail(signal) {
+    const track = this.#track;
+    const time = this.#playback.playhead.value?.time ?? NaN;
+    if (track?.covers(time) && !track.detail?.covers(time)) {
+      track.detail = await this.#reader.readDetail(track, time, signal);
+      this.#playback.render();
+    }
+    return DETAIL_CHECK_SECONDS;
+  }
+
+  /**
+   * @param {TrackAnswer | null} answer
+   * @param {string} warning
+   */
+  #show(answer, warning) {
+    this.#answer = answer;
+    const track = this.#track;
+    byId("downloads").hidden = !track?.readings.length;
+    byId("fit-route", HTMLButtonElement).disabled = !track;
+    this.#renderNote(warning);
+    renderTimeline(track, this.#reader.period);
+    this.#map?.showTrack(track);
+    this.#playback.show(track);
+    if (track?.isSimplified) this.#detailPoller.restart();
+    else this.#detailPoller.stop();
+  }
+
+  #renderNote(warning = this.#warning) {
+    this.#warning = warning;
+    setText(byId("history-note"), warning || (this.#answer ? this.#noteOn(this.#answer) : ""));
+  }
+
+  /** @param {TrackAnswer} answer */
+  #noteOn({ track, complete, staleSeconds }) {
+    const { subject, period } = this.#reader;
+    const isHeld = this.#fleet.find(subject)?.state === "held";
+    if (isHeld && !complete) return HELD;
+    const within = period.day ? "on this day" : "in this range";
+    return sentences(
+      track.readings.length === 0 && `No fixes ${within}${complete ? "" : " so far"}.`,
       !complete && "Part of this history may still be on its way.",
       !complete && completionForecast(this.#status.value),
       explainStale(staleSeconds),
-      simplify &&
-        "A long range is drawn simplified, so its chart may miss peaks; downloads hold every fix.",
+      track.isSimplified && SIMPLIFIED,
     );
-    setText(this.#note, note);
-
-    const unsettled = !complete || staleSeconds !== null;
-    if (!unsettled && period.end < now()) return null;
-    return Math.max(unsettled ? 4 : 20, fixes.length / 500);
-  }
-
-  /** @param {Track | null} track */
-  #show(track) {
-    this.#track = track;
-    byId("downloads").hidden = !track?.points.length;
-    byId("fit-route", HTMLButtonElement).disabled = !track;
-    renderTimeline(track, this.#period);
-    this.#map?.showTrack(track);
-    this.#playback.show(track);
   }
 
   /** @param {string} format */
   #file(format) {
-    const { day, start, end } = this.#period;
+    const { subject, period } = this.#reader;
+    const { day, start, end } = period;
     return {
-      path: `${devicePath(this.#subject)}/route`,
-      query: { ...periodQuery(this.#period), format },
-      fileName: `${this.#subject}-${day ?? `${dateOf(start)}-to-${dateOf(end - 1)}`}.${format}`,
+      path: `${devicePath(subject)}/route`,
+      query: { ...periodQuery(period), format },
+      fileName: `${subject}-${day ?? `${dateOf(start)}-to-${dateOf(end - 1)}`}.${format}`,
     };
   }
 }

@@ -1,17 +1,27 @@
 /** @import { Signal } from "../core/signal.js" */
-/** @import { Position, Status } from "../core/types.js" */
+/** @import { Status } from "../core/types.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { LiveMap } from "../map/map.js" */
-import { address, go, watchAddress } from "../core/address.js";
-import { devicePath, get } from "../core/api.js";
+import { address, watchAddress } from "../core/address.js";
 import { byId, oncePerFrame, setPressed } from "../core/dom.js";
-import { Poller } from "../core/poll.js";
+import { periodOf } from "../core/period.js";
+import { today } from "../core/time.js";
+import { closeVehicle } from "../fleet/picking.js";
 import { renderFacts, renderIdentity, renderSensors } from "./facts.js";
 import { VehicleHistory } from "./history.js";
-import { periodOf, startPeriodPicker } from "./period.js";
+import { LatestPosition } from "./latest-position.js";
+import { startPeriodPicker } from "./period-picker.js";
 import { Playback } from "./playback.js";
 
-const POSITION_REFRESH_SECONDS = 3;
+/**
+ * In a field, Esc closes its own picker or clears its text.
+ * @param {EventTarget | null} target
+ */
+function keepsEscape(target) {
+  if (target instanceof HTMLSelectElement) return true;
+  if (!(target instanceof HTMLInputElement) || target.type === "range") return false;
+  return target.type !== "search" || target.value !== "";
+}
 
 /**
  * Opens the vehicle that the address names.
@@ -21,44 +31,22 @@ const POSITION_REFRESH_SECONDS = 3;
  */
 export function startVehiclePanel(fleet, status, map) {
   const panel = byId("vehicle");
-  const playback = new Playback(fleet);
-  const history = new VehicleHistory(fleet, status, map, playback);
   const camera = map?.camera;
+  const playback = new Playback(fleet, (place) => camera?.keepInSight(place));
+  const history = new VehicleHistory(fleet, status, map, playback);
+  const latest = new LatestPosition(fleet);
   /** A vehicle's name or a tracker's id. */
   let subject = "";
-  /** @type {Position | null} */
-  let latest = null;
   let revealPending = false;
-  /** An address that was opened with a camera position keeps it. */
-  let cameraIsGiven = Boolean(address.value.params.at);
-
-  // The stream has no sensor values, and nothing of a vehicle outside the view.
-  const positionPoller = new Poller(async (signal) => {
-    const { id = "", fixTime } = fleet.find(subject) ?? {};
-    if (fixTime === undefined) return 0.25;
-    const askedAt = performance.now();
-    /** @type {Position} */
-    const position = (await get(`${devicePath(id)}/position`, {}, signal)).body;
-    latest = position;
-    requestRender();
-    const streamedSince = (fleet.vehicles.get(id)?.place?.receivedAt ?? 0) > askedAt;
-    if (!streamedSince) fleet.applyPositions({ positions: [position] });
-    return POSITION_REFRESH_SECONDS;
-  });
 
   function render() {
     if (!subject) return;
     const vehicle = fleet.find(subject);
-    // Its tracker may have been swapped.
-    if (latest?.device !== vehicle?.id) latest = null;
-    // The fleet forgets places outside the view, but the open vehicle's should not blink.
-    if (vehicle && !vehicle.place && latest) fleet.applyPositions({ positions: [latest] });
     renderIdentity(fleet, subject);
-    renderFacts(vehicle, latest);
-    renderSensors(fleet, latest, playback.playhead.value);
+    renderFacts(vehicle, latest.position.value);
+    renderSensors(fleet, latest.position.value, playback.playhead.value);
     if (!vehicle?.place) return;
 
-    history.extend(vehicle);
     if (revealPending) camera?.reveal(vehicle.place);
     revealPending = false;
     if (camera?.following.value && !playback.playhead.value) camera.centreOn(vehicle.place);
@@ -69,17 +57,15 @@ export function startVehiclePanel(fleet, status, map) {
   function open(next) {
     const hadFocus = panel.contains(document.activeElement);
     subject = next;
-    latest = null;
     panel.hidden = !subject;
     panel.scrollTop = 0;
     byId("map-view").classList.toggle("with-vehicle", Boolean(subject));
     camera?.following.set(false);
-    positionPoller.stop();
+    latest.follow(subject);
     if (!subject) {
       if (hadFocus) byId("fleet-list").focus();
       return;
     }
-    positionPoller.restart();
     renderIdentity(fleet, subject);
     renderFacts(fleet.find(subject), null);
     if (!byId("fleet-list").offsetParent) byId("vehicle-name").focus();
@@ -93,35 +79,36 @@ export function startVehiclePanel(fleet, status, map) {
       period: periodOf(params),
     }),
     ({ vehicle, period }) => {
-      if (vehicle !== subject) {
-        revealPending = !cameraIsGiven && !period.chosen;
-        open(vehicle);
-      }
-      if (subject) history.open(subject, period, period.chosen && !cameraIsGiven);
+      const { isStep, params } = address.value;
+      // A link, a reload and the Back button bring their own camera.
+      const mayMove = isStep || !params.at;
+      const isOfNow = vehicle !== subject && period.day === today.value && !params.time;
+      const isPicked = isStep && isOfNow;
+      revealPending = mayMove && isOfNow;
+      if (vehicle !== subject) open(vehicle);
+      if (subject) history.open(subject, period, mayMove && !isPicked);
       else history.close();
-      cameraIsGiven = false;
     },
   );
 
-  playback.playhead.watch((point) => {
-    map?.showPlayhead(point);
-    if (point && (playback.playing || camera?.following.value)) camera?.keepInSight(point);
+  playback.playhead.watch((moment) => {
+    map?.showPlayhead(moment);
+    const keepsUp = playback.playing || camera?.following.value;
+    if (moment?.place && keepsUp) camera?.keepInSight(moment.place);
     requestRender();
   });
   camera?.following.watch((following) => setPressed(byId("follow"), following));
   byId("follow").addEventListener("click", () => {
-    const point = playback.playhead.value ?? fleet.find(subject)?.place;
+    const point = playback.playhead.value?.place ?? fleet.find(subject)?.place;
     if (point && !camera?.following.value) camera?.follow(point);
     else camera?.following.set(false);
   });
 
-  const close = () => go({ vehicle: null, day: null, from: null, to: null });
-  byId("close-vehicle").addEventListener("click", close);
+  byId("close-vehicle").addEventListener("click", closeVehicle);
   addEventListener("keydown", ({ key, target }) => {
-    const clearsSearch =
-      target instanceof HTMLInputElement && target.type === "search" && target.value;
-    if (key === "Escape" && subject && !clearsSearch) close();
+    if (key === "Escape" && subject && !keepsEscape(target)) closeVehicle();
   });
   fleet.revision.watch(requestRender);
+  latest.position.watch(requestRender);
   setInterval(requestRender, 1000);
 }

@@ -7,24 +7,31 @@ import { toSpeed } from "../core/units.js";
 
 /** Some trackers send a sensor only with every few fixes, which should not break its line. */
 const LONGEST_LAPSE_MS = 10 * 60_000;
+/** Longer than between the hourly reports of a parked tracker. */
+const LONGEST_SILENCE_MS = 90 * 60_000;
 
 /**
  * @param {Track} track
  * @returns {Plot}
  */
-export function speedPlot({ points, start, end }) {
+export function speedPlot({ points, start, end, isSimplified }) {
+  /** @type {number[]} */
   const times = [];
+  /** @type {(number | null)[]} */
   const values = [];
-  let top = 0;
-  for (const { time, speedKmh, afterGap } of points) {
-    if (afterGap) {
-      times.push(time);
-      values.push(null);
-    }
+  /** @type {(time: number, kmh: number | undefined) => void} */
+  const add = (time, kmh) => {
     times.push(time);
-    values.push(toSpeed(speedKmh));
-    top = Math.max(top, speedKmh);
-  }
+    values.push(kmh === undefined ? null : toSpeed(kmh));
+  };
+  let top = 0;
+  points.forEach(({ time, speedKmh, afterGap }, index) => {
+    if (afterGap) add(time, undefined);
+    // Its speed is then the average of the whole way here.
+    else if (isSimplified && index > 0) add(points[index - 1].time, speedKmh);
+    add(time, speedKmh);
+    top = Math.max(top, speedKmh ?? 0);
+  });
   const description = `Speed from ${moment(start)} to ${moment(end)}, at most ${speed(top)}`;
   return { description, times, series: [{ values }], from: start, to: end, leastTop: toSpeed(40) };
 }
@@ -34,16 +41,16 @@ export function speedPlot({ points, start, end }) {
  * @param {Measure} measure
  * @returns {Plot}
  */
-export function measurePlot({ points, start, end }, { label, unit, decimals, read }) {
+export function measurePlot({ readings, start, end }, { label, unit, decimals, read }) {
   const times = [];
   const values = [];
   let lowest = Infinity;
   let highest = -Infinity;
   let readAt = start;
   let isBroken = false;
-  for (const { time, fix, afterGap } of points) {
+  for (const { time, fix, afterGap } of readings) {
     const value = read(fix);
-    isBroken ||= afterGap;
+    isBroken ||= afterGap || time - readAt > LONGEST_SILENCE_MS;
     if (typeof value !== "number") {
       isBroken ||= time - readAt > LONGEST_LAPSE_MS;
       continue;

@@ -2,8 +2,11 @@
 /** @import { Span, Track } from "./track.js" */
 import { byId, element, icon, setChildren, setFacts, setText } from "../core/dom.js";
 import { edgeNote } from "../core/edges.js";
-import { count, distance, dotted, duration, speed } from "../core/format.js";
+import { coordinates, count, distance, dotted, duration, speed } from "../core/format.js";
 import { dateOf, spellSpan } from "../core/time.js";
+
+/** As the server names a place that has no better name. */
+const IS_COORDINATES = /^-?[\d.]+, -?[\d.]+$/;
 
 /**
  * @typedef {object} Entry
@@ -25,7 +28,7 @@ function entriesOf({ trips, stops, gaps, carried }) {
       mark: element("span", { class: "stop-number" }, String(index + 1)),
       title: "Stopped",
       name: span.place,
-      detail: edgeNote(span),
+      detail: dotted(edgeNote(span), !IS_COORDINATES.test(span.place) && coordinates(span)),
     })),
     ...trips.map((span) => ({
       span,

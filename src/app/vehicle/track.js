@@ -1,21 +1,25 @@
+// The one model of a route in time, which the map, the chart, the timeline and playback all read.
 /** @import { Fix, Trips } from "../core/types.js" */
-import { longitudeNear } from "../map/mercator.js";
+/** @import { TrackPoint } from "./track-points.js" */
+import { indexAt, pointsOf, readingsOf } from "./track-points.js";
 
 /**
- * @typedef {object} TrackPoint
- * @property {number} time
- * @property {number} lat
- * @property {number} lon Runs past 180 when the route crosses the antimeridian.
- * @property {number} speedKmh
- * @property {number | undefined} heading
- * @property {boolean} afterGap Nothing is known of the way here from the point before.
- * @property {Fix} fix
- *
  * @typedef {{start: number, end: number}} Span
+ * @typedef {{lat: number, lon: number}} Place
+ * @typedef {Span & Place} Stop
+ *
+ * @typedef {object} Moment What is known of the vehicle at one time.
+ * @property {number} time
+ * @property {Place | null} place Null where nothing is.
+ * @property {boolean} [isStopped]
+ * @property {boolean} [isEstimate] No fix is near, so the place and the speed are a steady move's.
+ * @property {number} [speedKmh]
+ * @property {number} [heading]
+ * @property {Fix} [fix] The last, for its sensors.
  */
 
-const METRES_PER_DEGREE = 111_195;
-const RADIANS = Math.PI / 180;
+/** Further than this from both fixes, a place between them is only an estimate. */
+const NEAR_A_FIX_MS = 60_000;
 
 /**
  * @template {{start: string, end: string}} T
@@ -24,97 +28,119 @@ const RADIANS = Math.PI / 180;
 const timed = (span) => ({ ...span, start: Date.parse(span.start), end: Date.parse(span.end) });
 
 /**
- * Speed and heading from the way between two points, for trackers that report neither.
- * @param {TrackPoint} from
- * @param {{time: number, lat: number, lon: number}} to
+ * @param {Span} span
+ * @param {number} time
  */
-function inferMotion(from, to) {
-  const north = (to.lat - from.lat) * METRES_PER_DEGREE;
-  const east = (to.lon - from.lon) * METRES_PER_DEGREE * Math.cos(to.lat * RADIANS);
-  const metres = Math.hypot(north, east);
-  const seconds = (to.time - from.time) / 1000;
-  return {
-    speedKmh: seconds > 0 ? (metres / seconds) * 3.6 : from.speedKmh,
-    heading: metres > 1 ? (Math.atan2(east, north) / RADIANS + 360) % 360 : from.heading,
-  };
+const contains = ({ start, end }, time) => start <= time && time < end;
+
+/**
+ * @param {TrackPoint} from
+ * @param {TrackPoint} to
+ * @param {number} time
+ * @returns {Place}
+ */
+function placeBetween(from, to, time) {
+  const part = (time - from.time) / (to.time - from.time);
+  return { lat: from.lat + (to.lat - from.lat) * part, lon: from.lon + (to.lon - from.lon) * part };
 }
 
 /** A vehicle's route over a period, with its trips, stops and gaps. It may have no points. */
 export class Track {
-  /** @type {TrackPoint[]} */
-  points = [];
+  /**
+   * For a simplified track, a stretch of it with every fix.
+   * @type {Track | null}
+   */
+  detail = null;
 
   /**
    * @param {Fix[]} fixes
    * @param {Trips} summary
+   * @param {boolean} isSimplified
    */
-  constructor(fixes, summary) {
+  constructor(fixes, summary, isSimplified = false) {
     this.summary = summary;
+    this.isSimplified = isSimplified;
     this.trips = summary.trips.map(timed);
     this.stops = summary.stops.map(timed);
     this.gaps = summary.gaps.map(timed);
     this.carried = summary.carried.map(timed);
-    for (const fix of fixes) this.append(fix);
-    for (const { start, end } of this.gaps) {
-      const index = this.indexAt(start);
-      const next = this.points[index + 1];
-      // A gap may have begun before the first point.
-      if (next && this.points[index].time <= start && start < end) next.afterGap = true;
-    }
+    this.readings = readingsOf(fixes, this.gaps);
+    const verdicts = {
+      leftOut: summary.left_out.map(timed),
+      stops: this.stops,
+      gaps: [...this.gaps, ...summary.jumps.map(timed)],
+    };
+    this.points = pointsOf(this.readings, verdicts, isSimplified);
   }
 
   get start() {
-    return this.points.at(0)?.time ?? 0;
+    return this.readings.at(0)?.time ?? 0;
   }
 
   get end() {
-    return this.points.at(-1)?.time ?? 0;
+    return this.readings.at(-1)?.time ?? 0;
   }
 
-  /** @param {Fix} fix */
-  append(fix) {
-    const previous = this.points.at(-1);
-    const lon = longitudeNear(fix.lon, previous?.lon ?? 0);
-    const place = { time: Date.parse(fix.time), lat: fix.lat, lon };
-    const inferred = previous && inferMotion(previous, place);
-    this.points.push({
-      ...place,
-      speedKmh: fix.speed_kmh ?? inferred?.speedKmh ?? 0,
-      heading: fix.heading ?? inferred?.heading,
-      // One tracker knows nothing of the way from where another left off.
-      afterGap: previous !== undefined && previous.fix.device !== fix.device,
-      fix,
-    });
-  }
-
-  /**
-   * The last point at or before a time, or else the first.
-   * @param {number} time
-   */
-  indexAt(time) {
-    let [low, high] = [0, this.points.length - 1];
-    while (low < high) {
-      const middle = Math.ceil((low + high) / 2);
-      if (this.points[middle].time <= time) low = middle;
-      else high = middle - 1;
-    }
-    return low;
+  /** @param {number} time */
+  covers(time) {
+    return this.start <= time && time <= this.end;
   }
 
   /**
    * @param {number} time
-   * @returns {TrackPoint}
+   * @returns {Moment}
    */
-  pointAt(time) {
-    const index = this.indexAt(time);
+  momentAt(time) {
+    if (this.detail?.covers(time)) return this.detail.momentAt(time);
+    const index = indexAt(this.points, time);
+    /** @type {(TrackPoint | undefined)[]} */
     const [from, to] = [this.points[index], this.points[index + 1]];
-    if (!to || to.afterGap || time <= from.time) return { ...from, time };
-    const part = (time - from.time) / (to.time - from.time);
+    // Simplifying may have dropped the last fix, and an earlier one's sensors would mislead.
+    const isLastKept = !this.isSimplified || time >= this.end;
+    const fix = isLastKept ? this.readings[indexAt(this.readings, time)]?.fix : undefined;
+
+    const stop = this.stops.find((each) => contains(each, time));
+    if (stop) {
+      const place = from && contains(stop, from.time) ? from : stop;
+      return { time, place, isStopped: true, speedKmh: 0, fix };
+    }
+    const heading = from?.fix?.heading ?? to?.course ?? from?.course;
+    if (from?.time === time) {
+      return { time, place: from, speedKmh: from.fix?.speed_kmh ?? from.paceKmh, heading, fix };
+    }
+    if (!from || !to || to.afterGap) return { time, place: null };
+
+    const place = placeBetween(from, to, time);
+    const nearest = time - from.time <= NEAR_A_FIX_MS ? from : to;
+    if (this.isSimplified || nearest.time - time > NEAR_A_FIX_MS) {
+      return { time, place, isEstimate: true, speedKmh: to.paceKmh, heading: to.course, fix };
+    }
+    return { time, place, speedKmh: nearest.fix?.speed_kmh ?? to.paceKmh, heading, fix };
+  }
+
+  /**
+   * The time of the next fix on one side of a time, if there is one.
+   * @param {number} time
+   * @param {"earlier" | "later"} side
+   * @returns {number | undefined}
+   */
+  fixBeside(time, side) {
+    const { readings } = this;
+    const index = side === "later" ? indexAt(readings, time) + 1 : indexAt(readings, time - 1);
+    const exact = this.detail?.covers(time) ? this.detail.fixBeside(time, side) : undefined;
+    return exact ?? readings[index]?.time;
+  }
+
+  /**
+   * From one of its fixes to another, reaching at least so far on both sides of a time if it can.
+   * @param {number} time
+   * @param {number} reachMs
+   * @returns {Span}
+   */
+  spanAround(time, reachMs) {
     return {
-      ...from,
-      time,
-      lat: from.lat + (to.lat - from.lat) * part,
-      lon: from.lon + (to.lon - from.lon) * part,
+      start: this.fixBeside(time - reachMs, "earlier") ?? this.start,
+      end: this.fixBeside(time + reachMs, "later") ?? this.end,
     };
   }
 
@@ -126,7 +152,9 @@ export class Track {
   /** @param {Span} span */
   placesDuring({ start, end }) {
     const stop = this.stops.find((each) => each.start === start && each.end === end);
-    return stop ? [stop] : this.points.slice(this.indexAt(start), this.indexAt(end) + 1);
+    if (stop) return [stop];
+    const first = Math.max(0, indexAt(this.points, start));
+    return this.points.slice(first, indexAt(this.points, end) + 1);
   }
 
   /**
