@@ -78,24 +78,18 @@ scenario("a log book's row opens its trip on the map", {}, async ({ server, page
 });
 
 scenario(
-  "an incomplete log book says so, and waits to be refreshed",
+  "an incomplete log book says so, until it is whole",
   {},
   async ({ server, page, open }) => {
     const fixes = workingMorning("van");
     await store(server, fixes.slice(0, 100));
     await server.command("lanes", "pause", "backfill");
     await server.post(...fixes.slice(100));
-    await page.clock.install();
-    const requests = countRequests(page);
     await open(`#/logbook?date=${DAY}`);
     await expectText(page.locator("#logbook-note"), /This log book is incomplete/);
     await expectText(page.locator("#logbook-rows"), /incomplete/);
 
     await server.command("lanes", "resume", "backfill");
-    await page.clock.fastForward("10:00");
-    await eventually(async () => assert.ok((await server.get(`logbook?date=${DAY}`)).complete));
-    assert.equal(requests.count, 1);
-    await page.getByRole("button", { name: "Refresh" }).click();
     await expectText(page.locator("#logbook-totals"), /Distance\s+10\.0 km/);
     await expectText(page.locator("#logbook-note"), /^$/);
   },
@@ -142,7 +136,8 @@ scenario(
       return route.fulfill({ body: text.slice(0, text.lastIndexOf("]")) });
     });
     await open(MARCH);
-    await expectText(note, /cannot be reached\. Refresh to try again/);
+    await expectText(note, /cannot be reached\. Trying again/);
     assert.equal(await page.locator("#logbook-totals").isVisible(), false);
+    await page.unrouteAll({ behavior: "ignoreErrors" });
   },
 );

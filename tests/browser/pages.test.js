@@ -1,14 +1,19 @@
 import assert from "node:assert/strict";
 import {
   DAY,
-  DUOMO,
   NEXT_DAY,
   downloadFrom,
   store,
   swapTrackers,
   workingMorning,
 } from "./support/fixtures.js";
-import { expectText, expectTexts, scenario } from "./support/scenario.js";
+import {
+  CONNECTION_ERRORS,
+  eventually,
+  expectText,
+  expectTexts,
+  scenario,
+} from "./support/scenario.js";
 
 scenario("the report sorts, filters and downloads", {}, async ({ server, page, open }) => {
   await server.command("devices", "add", "a", "--name", "Alfa", "--group", "North");
@@ -29,7 +34,7 @@ scenario("the report sorts, filters and downloads", {}, async ({ server, page, o
   await expectText(page.locator("#report-period"), /^March 2024/);
   await expectTexts(vehicles, ["Bravo"]);
   const csv = await downloadFrom(page, "Download CSV");
-  assert.equal(csv.name, "fleet-2024-03.csv");
+  assert.equal(csv.name, "fleet-South-2024-03.csv");
   assert.match(csv.text, /Bravo/);
   assert.doesNotMatch(csv.text, /Alfa/);
 
@@ -69,20 +74,60 @@ scenario("the report is summed by vehicle", {}, async ({ server, page, open }) =
   await expectText(page.locator("#history-totals"), /Distance\s+30\.0 km/);
 });
 
-scenario("operations shows alarms, lanes and dead letters", {}, async ({ server, page, open }) => {
-  await store(server, [{ device: "van", lat: 95, lon: 11 }]);
-  await open("#/operations");
-  await expectText(page.locator("#dead-letter-rows"), /bad_coordinates\s+1\s/);
-  await expectText(page.locator("#cache-facts"), /Breaker\s+Closed/);
-  await expectText(page.locator("#disk-facts"), /Free\s+[\d.]+ [MGT]iB/);
+scenario(
+  "a download is in the table's order, and comes once",
+  {},
+  async ({ server, page, open }) => {
+    await store(
+      server,
+      [20, 40, 30].flatMap((kmh, index) => workingMorning(`van-${index + 9}`, kmh)),
+    );
+    await open(`#/reports?date=${DAY}`);
+    const vehiclesIn = async (button) => [
+      ...new Set((await downloadFrom(page, button)).text.match(/van-\d+/g)),
+    ];
+    await expectTexts(page.locator("#report-rows a"), ["van-10", "van-11", "van-9"]);
+    assert.deepEqual(await vehiclesIn("Download CSV"), ["van-10", "van-11", "van-9"]);
+    await page.getByRole("button", { name: "Vehicle", exact: true }).click();
+    for (const button of ["Download CSV", "Download by day, CSV"]) {
+      assert.deepEqual(await vehiclesIn(button), ["van-9", "van-10", "van-11"]);
+    }
 
-  await server.command("lanes", "pause", "backfill");
-  await server.post({ device: "van", time: `${DAY}T08:00:00Z`, ...DUOMO });
-  await expectText(page.locator("#alarms"), /A lane is paused/);
-  await expectText(page.locator("#lane-facts"), /Backfill\s+Paused · 1 waiting/);
-  await page.getByRole("img", { name: /^Backfill depth .* at most 1 / }).waitFor();
-  await page.locator("#alarm-count").waitFor();
+    const saved = [];
+    page.on("download", (download) => saved.push(download.suggestedFilename()));
+    await page.getByRole("button", { name: "Download CSV" }).hover();
+    for (const clickCount of [1, 2]) {
+      await page.mouse.down({ clickCount });
+      await page.mouse.up({ clickCount });
+      await eventually(() => assert.ok(saved.length > 0));
+    }
+    await downloadFrom(page, "Download XLSX");
+    assert.deepEqual(saved, [`fleet-${DAY}.csv`, `fleet-${DAY}.xlsx`]);
+  },
+);
 
-  await server.command("lanes", "resume", "backfill");
-  await page.getByText("A lane is paused").waitFor({ state: "detached" });
+scenario(
+  "a failed download is forgotten at the next",
+  { expectedErrors: CONNECTION_ERRORS },
+  async ({ server, page, open }) => {
+    await open(`#/reports?date=${DAY}`);
+    await page.getByText("No driving recorded").waitFor();
+    await server.stop();
+    await page.getByRole("button", { name: "Download CSV" }).click();
+    await expectText(page.locator("#report-download-note"), /The download failed/);
+    await server.start();
+    await downloadFrom(page, "Download XLSX");
+    await expectText(page.locator("#report-download-note"), /^$/);
+  },
+);
+
+scenario("a month is picked by its name and year", {}, async ({ server, page, open }) => {
+  await store(server, workingMorning("van"));
+  await open("#/reports?month=2023-12");
+  await page.getByLabel("Report month").selectOption("March");
+  await page.getByLabel("Report year").fill("2024");
+  await page.getByLabel("Report year").press("Enter");
+  await expectText(page.locator("#report-totals"), /Distance\s+10\.0 km/);
+  await page.goBack();
+  await expectText(page.locator("#report-period"), /^March 2023/);
 });

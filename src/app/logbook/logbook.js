@@ -1,24 +1,21 @@
-// The server works a log book out afresh for each request, so the page asks only when told to.
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { Book } from "./book.js" */
 import { address, amend, watchAddress } from "../core/address.js";
-import { explainFailure } from "../core/api.js";
 import { createDaysPicker } from "../core/days-picker.js";
 import { daysInFileName, daysOf, daysQuery, spellDays } from "../core/days.js";
 import { byId, setFacts, setText } from "../core/dom.js";
 import { downloadButton } from "../core/download-button.js";
 import { count, distance, dotted, duration } from "../core/format.js";
-import { moment, secondsSince } from "../core/time.js";
+import { Refresher } from "../core/refresher.js";
+import { moment } from "../core/time.js";
 import { startGroupSelect } from "../fleet/group-select.js";
 import { loadBook } from "./book.js";
 import { LogbookTable } from "./table.js";
 import { startVehicleSelect } from "./vehicle-select.js";
 
 const FORMATS = { xlsx: "XLSX", csv: "CSV" };
-/** Coming back from a look at a trip should not load the book again. */
-const KEEP_SECONDS = 300;
 const INCOMPLETE =
-  "This log book is incomplete: more fixes may be on their way, or stored history is damaged. Refresh it before relying on it.";
+  "This log book is incomplete: more fixes may be on their way, or stored history is damaged. It will be brought up to date here.";
 
 function current() {
   const { params } = address.value;
@@ -47,9 +44,8 @@ function renderSummary(book, note) {
   const asOf = book && `as of ${moment(book.asOf)}`;
   setText(byId("logbook-period"), dotted(spellDays(current().days), book?.timeZone, asOf));
   setText(byId("logbook-note"), note);
-  setText(byId("logbook-download-note"), "");
   byId("logbook-note").classList.toggle("warning", book?.complete === false);
-  byId("logbook-empty").hidden = book?.rowCount !== 0;
+  byId("logbook-empty").hidden = book?.rowCount !== 0 || !book.complete;
   byId("logbook-totals").hidden = !book?.rowCount;
   if (book) renderTotals(book);
 }
@@ -71,41 +67,46 @@ function offerDownloads() {
 /** @param {Fleet} fleet */
 export function startLogbook(fleet) {
   const table = new LogbookTable();
-  let loading = new AbortController();
-  /** @type {{question: string, asOf: number} | null} */
-  let shown = null;
+  let shownQuestion = "";
 
-  async function load() {
-    loading.abort();
-    loading = new AbortController();
-    const { signal } = loading;
-    const question = JSON.stringify(current());
-    shown = null;
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    const book = await loadBook(current().query, signal);
+    table.show(book);
+    renderSummary(book, book.complete ? "" : INCOMPLETE);
+    return book.complete;
+  }
+
+  /** @param {string} explanation */
+  function clear(explanation) {
     table.show(null);
-    renderSummary(null, "Loading…");
-    try {
-      const book = await loadBook(current().query, signal);
-      if (signal.aborted) return;
-      shown = { question, asOf: book.asOf };
-      table.show(book);
-      renderSummary(book, book.complete ? "" : INCOMPLETE);
-    } catch (error) {
-      if (!signal.aborted) renderSummary(null, `${explainFailure(error)} Refresh to try again.`);
-    }
+    renderSummary(null, explanation);
   }
 
-  function update() {
-    const isKept =
-      shown?.question === JSON.stringify(current()) && secondsSince(shown.asOf) < KEEP_SECONDS;
-    if (address.value.view !== "logbook") loading.abort();
-    else if (isKept) table.resume();
-    else load();
-  }
-  watchAddress(({ view }) => view === "logbook" && current(), update);
+  const refresher = new Refresher({
+    load,
+    warn: (explanation) => setText(byId("logbook-note"), explanation),
+    clear,
+    leastRestSeconds: 8,
+  });
+  watchAddress(
+    ({ view }) => view === "logbook" && current(),
+    (question) => {
+      if (!question) return refresher.stop();
+      // Coming back from a look at a trip does not load the book again, unless it has changed.
+      if (JSON.stringify(question) === shownQuestion) {
+        table.resume();
+        return refresher.resume();
+      }
+      shownQuestion = JSON.stringify(question);
+      clear("Loading…");
+      setText(byId("logbook-download-note"), "");
+      return refresher.follow({ ...daysQuery(question.days), vehicle: question.query.vehicle });
+    },
+  );
 
   const groups = byId("logbook-group", HTMLSelectElement);
   byId("logbook-toolbar").prepend(...createDaysPicker("Log book"));
-  byId("logbook-refresh").addEventListener("click", load);
   startGroupSelect(groups, fleet.allGroups);
   groups.addEventListener("change", () => amend({ vehicle: null }));
   startVehicleSelect(fleet);

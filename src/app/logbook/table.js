@@ -1,9 +1,10 @@
 /** @import { LogbookRow } from "../core/types.js" */
 /** @import { Book } from "./book.js" */
 import { linkTo } from "../core/address.js";
-import { byId, element, icon, setText } from "../core/dom.js";
+import { byId, element, icon, setChildren, setText } from "../core/dom.js";
 import { edgeNote } from "../core/edges.js";
 import { count, distance, duration } from "../core/format.js";
+import { NO_PERIOD } from "../core/period.js";
 import { spellSpan } from "../core/time.js";
 
 const PAGE_ROWS = 200;
@@ -14,7 +15,7 @@ function linkToTrip({ vehicle, assigned, device, start, end }) {
   const to = new Date(Date.parse(end) + 1).toISOString();
   // For a tracker in no vehicle, `vehicle` is a name that another may share.
   const subject = assigned ? vehicle : device;
-  return linkTo({ vehicle: subject, day: null, from: start, to, at: null }, "map");
+  return linkTo({ vehicle: subject, ...NO_PERIOD, from: start, to, at: null }, "map");
 }
 
 /** @param {LogbookRow} row */
@@ -53,10 +54,14 @@ export class LogbookTable {
   #book = null;
   /** @type {HTMLAnchorElement | null} */
   #opened = null;
+  #shown = PAGE_ROWS;
   #body = byId("logbook-rows");
 
   constructor() {
-    byId("logbook-more").addEventListener("click", () => this.#addPage());
+    byId("logbook-more").addEventListener("click", () => {
+      this.#shown += PAGE_ROWS;
+      this.#render();
+    });
     this.#body.addEventListener("click", ({ target }) => {
       if (!(target instanceof Element)) return;
       this.#opened = target.closest("tr")?.querySelector("a") ?? null;
@@ -68,9 +73,8 @@ export class LogbookTable {
   /** @param {Book | null} book */
   show(book) {
     this.#book = book;
-    this.#opened = null;
-    this.#body.replaceChildren();
-    this.#addPage();
+    if (!book) this.#shown = PAGE_ROWS;
+    this.#render();
   }
 
   /** Goes back to the trip that was opened on the map. */
@@ -78,10 +82,9 @@ export class LogbookTable {
     this.#opened?.focus();
   }
 
-  #addPage() {
+  #render() {
     const { rows = [], rowCount = 0 } = this.#book ?? {};
-    const next = rows.slice(this.#body.children.length).slice(0, PAGE_ROWS);
-    this.#body.append(...next.map(rowElement));
+    setChildren(this.#body, rows.slice(0, this.#shown).map(rowElement));
 
     const shown = this.#body.children.length;
     const progress = `${count(shown)} of ${count(rowCount)} shown`;

@@ -1,7 +1,7 @@
 /** @import { Catalogue } from "../fleet/catalogue.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
 import { address, amend, watchAddress } from "../core/address.js";
-import { byId, element, setChildren } from "../core/dom.js";
+import { byId, element, setChildren, setValue } from "../core/dom.js";
 import { compareNames } from "../core/format.js";
 import { hasRetired } from "../fleet/catalogue.js";
 
@@ -53,10 +53,10 @@ export function startVehicleSelect(fleet) {
       options.push(element("option", { disabled: "" }, "Open any other on the map first"));
     }
     setChildren(select, [element("option", { value: "" }, "All vehicles"), ...options]);
-    if (select.value !== chosen) select.value = chosen;
+    setValue(select, chosen);
   }
 
   fleet.catalogue.watch(render);
   watchAddress(({ view, params }) => [view, params.vehicle, params.group], render);
-  select.addEventListener("change", () => amend({ vehicle: select.value }));
+  select.addEventListener("change", () => amend({ vehicle: select.value, at: null, time: null }));
 }

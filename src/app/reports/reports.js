@@ -8,13 +8,14 @@ import { daysInFileName, daysOf, daysOnMap, daysQuery, spellDays } from "../core
 import { byId, setFacts, setText } from "../core/dom.js";
 import { downloadButton } from "../core/download-button.js";
 import { count, counted, distance, dotted, duration, sentences } from "../core/format.js";
-import { Poller } from "../core/poll.js";
-import { moment, today } from "../core/time.js";
+import { Refresher } from "../core/refresher.js";
+import { moment } from "../core/time.js";
 import { startGroupSelect } from "../fleet/group-select.js";
 import { sumByVehicle } from "./by-vehicle.js";
-import { ReportTable } from "./table.js";
+import { ReportTable, sortQuery } from "./table.js";
 
-const REFRESH_SECONDS = 30;
+const UNFINISHED =
+  "The server ran out of time for this report, so its figures are only those worked out so far. They will be filled in here.";
 const FILES = [
   { label: "XLSX", format: "xlsx" },
   { label: "CSV", format: "csv" },
@@ -62,12 +63,13 @@ function renderTotals(rows) {
  * @param {Answer<Report>} answer
  * @param {ReportRow[]} vehicles
  */
-function noteOn({ body, staleSeconds }, vehicles) {
-  const incomplete = vehicles.filter(({ complete }) => !complete).length;
+function noteOn({ body, complete, staleSeconds }, vehicles) {
+  if (body.simplified) return UNFINISHED;
+  const incomplete = vehicles.filter((vehicle) => !vehicle.complete).length;
+  const whose = incomplete > 0 ? ` for ${counted(incomplete, "vehicle")}` : "";
   return sentences(
     explainStale(staleSeconds),
-    incomplete > 0 && `History may still be on its way for ${counted(incomplete, "vehicle")}.`,
-    body.simplified && "These figures come from simplified routes.",
+    !complete && `History may still be on its way${whose}.`,
   );
 }
 
@@ -75,10 +77,11 @@ function offerDownloads() {
   for (const { label, format, by } of FILES) {
     const describeFile = () => {
       const { days, group } = current();
+      const name = ["fleet", group, by && "by-day", daysInFileName(days)];
       return {
         path: "reports/fleet",
-        query: { ...daysQuery(days), group, format, by },
-        fileName: `fleet-${by ? "by-day-" : ""}${daysInFileName(days)}.${format}`,
+        query: { ...daysQuery(days), group, format, by, sort: sortQuery() },
+        fileName: `${name.filter(Boolean).join("-")}.${format}`,
       };
     };
     byId("report-downloads").append(
@@ -92,39 +95,48 @@ export function startReports(fleet) {
   const table = new ReportTable();
   const note = byId("report-note");
 
-  const poller = new Poller(
-    async (signal) => {
-      const { days, group } = current();
-      /** @type {Answer<Report>} */
-      const answer = await get("reports/fleet", { ...daysQuery(days), group }, signal);
-      const { devices, as_of, time_zone } = answer.body;
-      const vehicles = sumByVehicle(devices);
-      const rows = vehicles.some(({ fixes }) => fixes > 0) ? vehicles : [];
-      const asOf = `as of ${moment(Date.parse(as_of))}`;
-      setText(byId("report-period"), dotted(spellDays(days), time_zone, asOf));
-      setText(note, noteOn(answer, vehicles));
-      renderTotals(rows);
-      table.show(rows, daysOnMap(days));
-      byId("report-empty").hidden = rows.length > 0;
-      const settled = answer.staleSeconds === null && devices.every(({ complete }) => complete);
-      const running = days.first <= today.value && today.value <= days.last;
-      return settled && !running ? null : Math.max(REFRESH_SECONDS, devices.length / 100);
-    },
-    (explanation) => setText(note, explanation),
-  );
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    const { days, group } = current();
+    /** @type {Answer<Report>} */
+    const answer = await get("reports/fleet", { ...daysQuery(days), group }, signal);
+    const { devices, as_of, time_zone } = answer.body;
+    const vehicles = sumByVehicle(devices);
+    const hasFigures = vehicles.some(({ fixes, gap_m }) => fixes > 0 || gap_m > 0);
+    const rows = hasFigures ? vehicles : [];
+    const isSettled = answer.complete && answer.staleSeconds === null;
+    const asOf = `as of ${moment(Date.parse(as_of))}`;
+    setText(byId("report-period"), dotted(spellDays(days), time_zone, asOf));
+    setText(note, noteOn(answer, vehicles));
+    renderTotals(rows);
+    table.show(rows, daysOnMap(days));
+    // Only a whole answer can say that there is nothing.
+    byId("report-empty").hidden = hasFigures || !isSettled;
+    return isSettled;
+  }
 
+  /** @param {string} explanation */
+  function clear(explanation) {
+    setText(byId("report-period"), spellDays(current().days));
+    setText(note, explanation);
+    renderTotals([]);
+    table.show([], {});
+    byId("report-empty").hidden = true;
+  }
+
+  const refresher = new Refresher({
+    load,
+    warn: (explanation) => setText(note, explanation),
+    clear,
+    leastRestSeconds: 8,
+  });
   watchAddress(
     ({ view }) => view === "reports" && current(),
     (question) => {
-      poller.stop();
-      if (!question) return;
-      setText(byId("report-period"), spellDays(question.days));
-      setText(note, "Loading…");
+      if (!question) return refresher.stop();
+      clear("Loading…");
       setText(byId("report-download-note"), "");
-      renderTotals([]);
-      table.show([], {});
-      byId("report-empty").hidden = true;
-      poller.restart();
+      return refresher.follow(daysQuery(question.days));
     },
   );
 

@@ -1,6 +1,6 @@
 /** @import { ReportRow } from "../core/types.js" */
 /** @import { Column } from "./columns.js" */
-import { address, amend, linkTo } from "../core/address.js";
+import { address, amend, linkTo, watchAddress } from "../core/address.js";
 import { byId, element, icon, setChildren, setText } from "../core/dom.js";
 import { compareNames, count } from "../core/format.js";
 import { subjectOf } from "./by-vehicle.js";
@@ -13,6 +13,12 @@ function currentSort() {
   const sort = address.value.params.sort ?? DEFAULT_SORT;
   const column = COLUMNS.find(({ key }) => key === sort.replace(/^-/, "")) ?? COLUMNS[0];
   return { column, descending: sort.startsWith("-") };
+}
+
+/** The table's order, as the server's `sort` takes it. */
+export function sortQuery() {
+  const { column, descending } = currentSort();
+  return `${descending ? "-" : ""}${column.key}`;
 }
 
 /** The report's rows, sorted as the address says and shown a page at a time. */
@@ -32,7 +38,6 @@ export class ReportTable {
         const descending =
           sort.column === column ? !sort.descending : column.className.includes("number");
         amend({ sort: `${descending ? "-" : ""}${column.key}` });
-        this.#render();
       });
       byId("report-head").append(element("th", { scope: "col", class: column.className }, button));
     }
@@ -40,6 +45,7 @@ export class ReportTable {
       this.#shown += PAGE_ROWS;
       this.#render();
     });
+    watchAddress(sortQuery, () => this.#render());
   }
 
   /**
@@ -86,7 +92,7 @@ export class ReportTable {
    * @param {number} longest
    */
   #rowElement(row, columns, longest) {
-    const href = linkTo({ vehicle: subjectOf(row), ...this.#period }, "map");
+    const href = linkTo({ vehicle: subjectOf(row), ...this.#period, at: null }, "map");
     const heading = element(
       "th",
       { scope: "row" },
