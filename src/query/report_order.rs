@@ -2,10 +2,21 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use icu_collator::preferences::CollationNumericOrdering;
+use icu_collator::{Collator, CollatorBorrowed, CollatorPreferences};
 
 use super::fleet_report::FleetRow;
 use super::roster::VehicleKey;
 use crate::report::Totals;
+
+/// As a browser sorts: "Łódź" among the Ls, and "Van 2" before "Van 10".
+static NAME_ORDER: LazyLock<CollatorBorrowed<'static>> = LazyLock::new(|| {
+    let mut preferences = CollatorPreferences::default();
+    preferences.numeric_ordering = Some(CollationNumericOrdering::True);
+    Collator::try_new(preferences, Default::default()).expect("the default order is built in")
+});
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(crate) enum SortColumn {
@@ -29,9 +40,8 @@ pub(crate) struct ReportOrder {
 
 struct VehicleSum<'a> {
     key: VehicleKey<'a>,
-    /// In lower case, as is the group.
-    name: String,
-    group: String,
+    name: &'a str,
+    group: &'a str,
     totals: Totals,
 }
 
@@ -39,8 +49,8 @@ impl SortColumn {
     fn compare(self, a: &VehicleSum<'_>, b: &VehicleSum<'_>) -> Ordering {
         let by = |figure: fn(&Totals) -> u64| figure(&a.totals).cmp(&figure(&b.totals));
         match self {
-            Self::Name => alphanumeric_sort::compare_str(&a.name, &b.name),
-            Self::Group => alphanumeric_sort::compare_str(&a.group, &b.group),
+            Self::Name => NAME_ORDER.compare(a.name, b.name),
+            Self::Group => NAME_ORDER.compare(a.group, b.group),
             Self::Distance => by(|totals| totals.distance_m),
             Self::Driving => by(|totals| totals.driving_seconds),
             Self::Trips => by(|totals| totals.trips),
@@ -82,8 +92,8 @@ fn sum_by_vehicle(rows: &[FleetRow]) -> Vec<VehicleSum<'_>> {
         let place = *places.entry(row.vehicle_key()).or_insert_with(|| {
             vehicles.push(VehicleSum {
                 key: row.vehicle_key(),
-                name: row.vehicle.to_lowercase(),
-                group: row.group.as_deref().unwrap_or_default().to_lowercase(),
+                name: &row.vehicle,
+                group: row.group.as_deref().unwrap_or_default(),
                 totals: Totals::default(),
             });
             vehicles.len() - 1

@@ -213,7 +213,7 @@ fn a_report_has_no_formula_and_a_simplified_route_no_needless_fix() {
 fn a_report_is_sorted_alike_in_each_form() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let drives = [("Van10", 9), ("van2", 3), ("t1", 4), ("t2", 4)];
+    let drives = [("Van10", 9), ("van2", 3), ("t1", 4), ("t2", 4), ("Łódź", 2)];
     for (number, (device, count)) in (0..).zip(drives) {
         server.store(&drive(device, MARCH_MS + number * HOUR_MS, count));
     }
@@ -221,9 +221,9 @@ fn a_report_is_sorted_alike_in_each_form() {
     depot.run("vehicles assign Bus --tracker t1 --from 2026-01-01");
     depot.run("vehicles assign Bus --tracker t2 --from 2026-03-01T10:30:00Z");
     for (sort, expected) in [
-        ("-distance", ["Van10", "Bus", "van2"]),
-        ("fixes", ["van2", "Bus", "Van10"]),
-        ("name", ["Bus", "van2", "Van10"]),
+        ("-distance", ["Van10", "Bus", "van2", "Łódź"]),
+        ("fixes", ["Łódź", "van2", "Bus", "Van10"]),
+        ("name", ["Bus", "Łódź", "van2", "Van10"]),
     ] {
         for form in ["--format csv", "--format table", "--by day --format csv"] {
             let text = depot.run(&format!("report --date 2026-03-01 --sort {sort} {form}"));
