@@ -3,7 +3,7 @@
 //! A revision changes whenever the history of some range may have, and sometimes when it has not. A
 //! reader takes it before the answer, so that a change between the two is not missed.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,16 +25,16 @@ const MINUTE: Duration = Duration::from_secs(60);
 pub(crate) struct Revision {
     /// Only whether two are equal has a meaning.
     revision: String,
+    /// While this stays the same, a vehicle's route has only gained fixes, and reads them as before.
+    edits: String,
 }
 
-/// All that one tracker's part of an answer depends on, apart from the catalogue and removals.
+/// All that one tracker's part of an answer depends on, apart from edits.
 #[derive(Hash)]
 struct StintInputs {
     device: Arc<str>,
     stamp: Stamp,
     has_arrived: bool,
-    /// Its name, group and model, if it is in the register.
-    profile: Option<[Option<String>; 3]>,
     /// While its last stop grows with the clock.
     minute: Option<i64>,
 }
@@ -42,7 +42,8 @@ struct StintInputs {
 impl Queries {
     /// Of the reports and log books of any group.
     pub(crate) fn fleet_revision(&self, range: TimeRange) -> Revision {
-        self.revision_of(self.report_inputs(range))
+        let register_edition = self.fleet.register.edition_up_to(range.to);
+        self.revision_of(self.report_inputs(range), register_edition)
     }
 
     /// Of one tracker's or vehicle's routes, trips, reports and log books.
@@ -53,10 +54,13 @@ impl Queries {
     ) -> Result<Revision, Failure> {
         let queries = self.clone();
         let work_out = move || {
-            let stints = subject.stints(range).into_iter();
-            let inputs = stints.map(|stint| queries.stint_inputs(stint));
-            let inputs = inputs.collect::<store::Result<Vec<_>>>()?;
-            Ok(queries.revision_of((inputs, queries.fleet.catalogue.current().edition)))
+            let mut inputs = Vec::new();
+            let mut profiles = Vec::new();
+            for stint in subject.stints(range) {
+                profiles.push(queries.profile_of(&stint.device));
+                inputs.push(queries.stint_inputs(stint)?);
+            }
+            Ok(queries.revision_of(inputs, profiles))
         };
         self.interactive.run(work_out).await
     }
@@ -74,24 +78,30 @@ impl Queries {
         // A cached answer may show the stop as it was up to one life ago.
         let grows_until = range.to + 2 * self.settings.cache.ttl + MINUTE;
         let minute = Millis::now().min(grows_until).get() / MINUTE.as_millis() as i64;
-        let profile = self.fleet.register.get(&device).map(|registered| {
-            let profile = registered.profile.clone();
-            [profile.name, profile.group, profile.model]
-        });
         Ok(StintInputs {
             device,
             stamp: of_its_days.min(of_these_hours),
             has_arrived,
-            profile,
             minute: (times.to == Millis::MAX).then_some(minute),
         })
     }
 
-    fn revision_of(&self, inputs: impl std::hash::Hash) -> Revision {
+    /// Its name, group and model, if it is in the register.
+    fn profile_of(&self, device: &str) -> Option<[Option<String>; 3]> {
+        let profile = self.fleet.register.get(device)?.profile.clone();
+        Some([profile.name, profile.group, profile.model])
+    }
+
+    fn revision_of(&self, fixes: impl Hash, register: impl Hash) -> Revision {
         let removal = self.store.removal_generation();
-        let hash = self.revision_hasher.hash_one((inputs, removal));
+        let catalogue = self.fleet.catalogue.current().edition;
+        let edits = self
+            .revision_hasher
+            .hash_one((register, catalogue, removal));
+        let revision = self.revision_hasher.hash_one((fixes, edits));
         Revision {
-            revision: format!("{hash:016x}"),
+            revision: format!("{revision:016x}"),
+            edits: format!("{edits:016x}"),
         }
     }
 }

@@ -1,5 +1,6 @@
 // Whatever is open corrects itself when its history changes.
 import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
 import { DAY, DUOMO, NEXT_DAY, northwards, store, workingMorning } from "./support/fixtures.js";
 import { expectMarker, paramsOf } from "./support/map.js";
 import { eventually, expectText, expectTexts, scenario } from "./support/scenario.js";
@@ -43,6 +44,51 @@ scenario("fixes fill a gap, and a later day's end a stop", {}, async ({ server, 
   await store(server, [{ device: "van", time: "2024-03-09T12:00:00Z", lat: 45.5, lon: 9.2 }]);
   await expectTexts(timeline, ["Drove 54.0 km", "Stopped", "No data"]);
 });
+
+scenario(
+  "a view that is slow to load says when it has fallen behind",
+  {},
+  async ({ server, page, open }) => {
+    const fixes = northwards("van", `${DAY}T08:00:00Z`, [[30, 36]]);
+    const totals = page.locator("#history-totals");
+    await page.route("**/trips?*", async (route) => {
+      await sleep(2000);
+      await route.continue();
+    });
+    await store(server, fixes.slice(0, 61));
+    await open(VAN_ON_THE_DAY);
+    await expectText(totals, /6\.0 km/);
+    await store(server, fixes.slice(61, 121));
+    await expectText(totals, /12\.0 km/);
+
+    await store(server, fixes.slice(121));
+    await expectText(page.locator("#history-note"), /^Newer data has arrived/);
+    await expectText(totals, /18\.0 km/);
+    await expectText(page.locator("#history-note"), /^$/);
+  },
+);
+
+scenario(
+  "a sensor that is changed as fixes arrive reaches the earlier ones",
+  {},
+  async ({ server, page, open }) => {
+    const fixes = northwards("van", `${DAY}T08:00:00Z`, [[30, 36]]);
+    await server.command("sensors", "set", "fuel", "--from", "tank");
+    await store(server, [
+      ...fixes.slice(0, 61),
+      { device: "van", time: `${NEXT_DAY}T08:00:00Z`, ...DUOMO },
+    ]);
+    await open(`${VAN_ON_THE_DAY}&time=${fixes[0].time}`);
+    await expectText(page.locator("#sensors"), /fuel\s+100,?000\b/i);
+
+    const bothAreDone = server
+      .command("sensors", "set", "fuel", "--from", "tank", "--scale", "0.005")
+      .then(() => store(server, fixes.slice(61)));
+    await page.route("**/revision?*", (route) => bothAreDone.then(() => route.continue()));
+    await expectText(page.locator("#history-totals"), /18\.0 km/);
+    await expectText(page.locator("#sensors"), /fuel\s+500\b/i);
+  },
+);
 
 scenario("a day at rest is not loaded again", {}, async ({ server, page, open }) => {
   await store(server, [

@@ -70,3 +70,23 @@ fn approval_and_a_restart_change_a_revision() {
     let revision_after_a_start = || Watcher::of(&depot.serve(), "").seen;
     assert_ne!(revision_after_a_start(), revision_after_a_start());
 }
+
+#[test]
+fn edits_are_told_apart_from_new_fixes() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    server.store(&drive("van", MARCH_MS, 10));
+    let edits = || server.get("/api/v1/revision?vehicle=van").json()["edits"].take();
+    let mut seen = edits();
+    server.store(&drive("van", MARCH_MS + HOUR_MS, 10));
+    assert_eq!(edits(), seen);
+
+    for edit in [
+        "sensors set fuel --from io9",
+        "devices set van --model FMB640",
+        "erase --device van --from 2026-03-01T09:00:00Z --to 2026-03-01 --yes",
+    ] {
+        depot.run(edit);
+        assert_ne!(std::mem::replace(&mut seen, edits()), seen, "{edit}");
+    }
+}

@@ -1,18 +1,22 @@
 // The one way in which a view of history learns that its data has changed.
+/** @import { Revision } from "./types.js" */
 import { explainFailure, get, isRefusal } from "./api.js";
 import { Poller } from "./poll.js";
 
 const ASK_EVERY_SECONDS = 2;
 /** Loading takes at most one part in this many of the time, which spares the server and the link. */
 const REST_PER_LOAD = 10;
-const REST_AFTER_REFUSAL_SECONDS = 10;
+const LONGEST_REST_SECONDS = 60;
+/** A view that is to stay behind for longer says so. */
+const LONGEST_QUIET_REST_SECONDS = 10;
+const BEHIND = "Newer data has arrived, and will be shown here within a minute.";
 
 /**
  * @typedef {{from: string, to: string, vehicle?: string}} Scope What a view's figures are about.
  *
  * @typedef {object} RefreshedView
- * @property {(signal: AbortSignal) => Promise<boolean>} load Fetches and shows the figures. Gives
- *   false if they should be loaded again even if nothing changes.
+ * @property {(signal: AbortSignal, edits?: string) => Promise<boolean>} load Fetches and shows the
+ *   figures. Gives false if they should be loaded again even if nothing changes.
  * @property {(explanation: string) => void} warn The figures that are shown may be old.
  * @property {(explanation: string) => void} clear There are no figures to show.
  * @property {number} leastRestSeconds Between two loads.
@@ -25,6 +29,7 @@ export class Refresher {
   /** @type {string | null} */
   #shownRevision = null;
   #restsUntil = 0;
+  #lastLoadSeconds = 0;
   #view;
   #poller;
 
@@ -38,6 +43,7 @@ export class Refresher {
   follow(scope) {
     this.#scope = scope;
     this.#shownRevision = null;
+    this.#lastLoadSeconds = 0;
     this.resume();
   }
 
@@ -53,36 +59,52 @@ export class Refresher {
 
   /** @param {AbortSignal} signal */
   async #check(signal) {
-    const restSeconds = (this.#restsUntil - performance.now()) / 1000;
-    if (restSeconds > 0) return restSeconds;
     // A busy server may still have a saved answer, and any other failure shows in the load too.
     const answer = await get("revision", this.#scope, signal).catch(() => null);
     signal.throwIfAborted();
-    /** @type {string | null} */
-    const revision = answer?.body.revision ?? null;
-    if (revision === null || revision !== this.#shownRevision) await this.#load(revision, signal);
-    return ASK_EVERY_SECONDS;
+    /** @type {Revision | undefined} */
+    const latest = answer?.body;
+    if (latest && latest.revision === this.#shownRevision) return ASK_EVERY_SECONDS;
+
+    const restSeconds = (this.#restsUntil - performance.now()) / 1000;
+    if (restSeconds <= 0) {
+      await this.#load(latest, signal);
+      return ASK_EVERY_SECONDS;
+    }
+    // An answer that was not settled has a note of its own.
+    const hasChanged = latest && this.#shownRevision;
+    if (hasChanged && restSeconds > LONGEST_QUIET_REST_SECONDS) this.#view.warn(BEHIND);
+    return restSeconds;
   }
 
   /**
-   * @param {string | null} revision
+   * @param {Revision | undefined} latest
    * @param {AbortSignal} signal
    */
-  async #load(revision, signal) {
+  async #load(latest, signal) {
     const startedAt = performance.now();
+    const revision = latest?.revision ?? null;
     this.#shownRevision = null;
     try {
-      const isSettled = await this.#view.load(signal);
+      const isSettled = await this.#view.load(signal, latest?.edits);
       signal.throwIfAborted();
       if (isSettled) this.#shownRevision = revision;
-      const loadSeconds = (performance.now() - startedAt) / 1000;
-      this.#rest(Math.max(this.#view.leastRestSeconds, loadSeconds * REST_PER_LOAD));
+      this.#restAfter((performance.now() - startedAt) / 1000);
     } catch (error) {
       if (signal.aborted || !isRefusal(error)) throw error;
       this.#view.clear(explainFailure(error));
       this.#shownRevision = revision;
-      if (revision === null) this.#rest(REST_AFTER_REFUSAL_SECONDS);
+      if (!latest) this.#rest(LONGEST_QUIET_REST_SECONDS);
     }
+  }
+
+  /** @param {number} loadSeconds */
+  #restAfter(loadSeconds) {
+    // One slow load may have been a stall or a cold cache.
+    const usualSeconds = Math.min(loadSeconds, this.#lastLoadSeconds);
+    this.#lastLoadSeconds = loadSeconds;
+    const earned = Math.min(usualSeconds * REST_PER_LOAD, LONGEST_REST_SECONDS);
+    this.#rest(Math.max(this.#view.leastRestSeconds, earned));
   }
 
   /** @param {number} seconds */

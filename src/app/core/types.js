@@ -18,6 +18,8 @@
  * @typedef {Fix & {last_seen: string, state: State}} Position
  * @typedef {{positions: Position[], removed?: string[], loading?: boolean}} PositionChanges
  *
+ * @typedef {{revision: string, edits: string}} Revision
+ *
  * @typedef {object} Device
  * @property {string} device
  * @property {State} state

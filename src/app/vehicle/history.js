@@ -32,7 +32,7 @@ export class VehicleHistory {
   /** Said in place of the answer's own note. */
   #warning = "";
   #refresher = new Refresher({
-    load: (signal) => this.#load(signal),
+    load: (signal, edits) => this.#load(signal, edits),
     warn: (explanation) => this.#renderNote(explanation),
     clear: (explanation) => this.#show(null, explanation),
     leastRestSeconds: 2,
@@ -95,9 +95,12 @@ export class VehicleHistory {
     return parts.some((part) => part.length > 0) ? track : null;
   }
 
-  /** @param {AbortSignal} signal */
-  async #load(signal) {
-    const answer = await this.#reader.read(signal);
+  /**
+   * @param {AbortSignal} signal
+   * @param {string} [edits]
+   */
+  async #load(signal, edits) {
+    const answer = await this.#reader.read(signal, edits);
     this.#show(answer, "");
     if (this.#fitOnLoad && this.#track) {
       if (!this.#map?.camera.following.value) this.#map?.camera.fit(this.#track.places);

@@ -12,18 +12,15 @@ const FULL_DETAIL_MS = 49 * 3_600_000;
 const FULL_DETAIL_FIXES = 50_000;
 const SIMPLIFIED = { simplify: "15", keep_every: "10m" };
 const DETAIL_REACH_MS = 30 * 60_000;
-/** Adding to a route misses a change to how its earlier fixes are read, such as a new sensor. */
-const READ_WHOLE_EVERY_MS = 60_000;
 
 /** @typedef {{track: Track, complete: boolean, staleSeconds: number | null}} TrackAnswer */
 
 export class TrackReader {
   /**
-   * Those last read, unless they were simplified.
-   * @type {Fix[]}
+   * The fixes last read, if more may be added to them, and the revision's `edits` before that.
+   * @type {{fixes: Fix[], edits: string} | null}
    */
-  #fixes = [];
-  #readWholeAt = 0;
+  #known = null;
 
   /**
    * @param {string} subject A vehicle's name or a tracker's id.
@@ -36,17 +33,21 @@ export class TrackReader {
 
   /**
    * @param {AbortSignal} signal
+   * @param {string} [edits] Of the revision that was taken just now.
    * @returns {Promise<TrackAnswer>}
    */
-  async read(signal) {
+  async read(signal, edits) {
     const { start, end } = this.period;
+    const query = periodQuery(this.period);
+    if (this.#known?.edits !== edits) this.#known = null;
     /** @type {Answer<Trips>} */
-    const trips = await get(`${devicePath(this.subject)}/trips`, periodQuery(this.period), signal);
+    const trips = await get(`${devicePath(this.subject)}/trips`, query, signal);
     const isSimplified = end - start > FULL_DETAIL_MS && trips.body.fixes > FULL_DETAIL_FIXES;
     const route = isSimplified
-      ? await this.#route({ ...periodQuery(this.period), ...SIMPLIFIED }, signal)
-      : ((await this.#extended(trips.body.fixes, signal)) ?? (await this.#whole(signal)));
-    this.#fixes = isSimplified ? [] : route.body.fixes;
+      ? await this.#route({ ...query, ...SIMPLIFIED }, signal)
+      : ((await this.#extended(trips.body.fixes, signal)) ?? (await this.#route(query, signal)));
+    const isExact = !isSimplified && route.staleSeconds === null;
+    this.#known = isExact && edits ? { fixes: route.body.fixes, edits } : null;
     return {
       track: new Track(route.body.fixes, trips.body, isSimplified),
       complete: route.body.complete && trips.body.complete,
@@ -66,13 +67,6 @@ export class TrackReader {
     return new Track(route.body.fixes, track.summary);
   }
 
-  /** @param {AbortSignal} signal */
-  async #whole(signal) {
-    const route = await this.#route(periodQuery(this.period), signal);
-    this.#readWholeAt = performance.now();
-    return route;
-  }
-
   /**
    * Fetches only the fixes since the last. Null unless they are all that has been added.
    * @param {number} total How many fixes the period has now.
@@ -80,11 +74,10 @@ export class TrackReader {
    * @returns {Promise<Answer<Route> | null>}
    */
   async #extended(total, signal) {
-    const known = this.#fixes;
+    const known = this.#known?.fixes ?? [];
     const from = Date.parse(known.at(-1)?.time ?? "") + 1;
-    const isRecent = performance.now() - this.#readWholeAt < READ_WHOLE_EVERY_MS;
     const mayHaveGrown = total > known.length && from < this.period.end;
-    if (!isRecent || !mayHaveGrown) return null;
+    if (!mayHaveGrown) return null;
     const rest = await this.#route(
       { from: toInstant(from), to: toInstant(this.period.end) },
       signal,
