@@ -87,6 +87,7 @@ scenario("a bad date or time in a link is named", {}, async ({ server, page, ope
     [`map?vehicle=van&from=1&to=${DAY}T09:00:00Z`, /“from=1” is not a time/],
     [`map?vehicle=van&day=${DAY}&time=${DAY}T25:00`, /“time=.*” is not a time/],
     [`map?vehicle=van&day=${DAY}&time=${NEXT_DAY}T09:00`, /outside its day/],
+    ["map?vehicle=van&day=1000-01-01", /“day=1000-01-01” is not a date/],
     ["reports?month=2024-13", /“month=2024-13” is not a month/],
     [`logbook?first=${NEXT_DAY}&last=${DAY}`, /in that order/],
   ]) {
@@ -132,6 +133,10 @@ scenario(
     );
     await open("#/map?vehicle=van&day=2024-10-27");
     await expectText(page.locator("#timeline"), /Stopped.*02:50 CEST–02:10 CET/s);
+    await open("#/map?vehicle=van&time=2024-10-27T01:30:00Z");
+    await expectText(page.locator("#playback-readout"), /02:30:00 CET/);
+    await page.getByLabel("Go to time").fill("02:31");
+    await expectText(page.locator("#playback-readout"), /02:31:00 CET/);
 
     await page.getByRole("button", { name: "Range", exact: true }).click();
     await page.getByLabel("From", { exact: true }).fill("2024-10-27T02:00");
@@ -142,3 +147,10 @@ scenario(
     await expectText(page.locator("#history-totals"), /Distance\s+16\.0 km/);
   },
 );
+
+scenario("a range with a two-digit year is not shown as today", {}, async ({ page, open }) => {
+  await open(`#/reports?first=${DAY}&last=${NEXT_DAY}`);
+  await page.locator("#report-toolbar").getByLabel("First day").fill("0024-03-01");
+  await page.getByRole("button", { name: "Show", exact: true }).click();
+  assert.equal(paramsOf(page).first, DAY);
+});

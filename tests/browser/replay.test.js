@@ -34,6 +34,8 @@ scenario("a gap has no place and no speed", {}, async ({ server, page, open }) =
   // Too short to be a gap, but far from any fix.
   await slideTo(page, `${DAY}T10:00:00Z`);
   await expectText(readout, /11:00:00 · about 30 km\/h · near 44\./);
+  await slideTo(page, `${DAY}T09:50:30Z`);
+  await expectText(readout, /10:50:30 · about 30 km\/h · near 44\./);
 });
 
 scenario("a sleeping tracker stands where it fell asleep", {}, async ({ server, page, open }) => {
@@ -108,3 +110,31 @@ scenario("a jump that no fix is to blame for is no road", {}, async ({ server, p
   await slideTo(page, `${DAY}T08:20:30Z`);
   await expectText(page.locator("#playback-readout"), /No data$/);
 });
+
+scenario(
+  "a trip from before midnight is replayed from its first fix",
+  {},
+  async ({ server, page, open }) => {
+    await store(server, northwards("van", "2024-03-04T22:40:20Z", [[60, 60]], 30));
+    await open(VAN_ON_THE_DAY);
+    await page.getByRole("button", { name: /Drove.*began earlier/ }).click();
+    await expectText(page.locator("#playback-readout"), /00:00:20 · 60 km\/h/);
+  },
+);
+
+scenario(
+  "leaving during play returns to the time in the address",
+  {},
+  async ({ server, page, open }) => {
+    await store(server, northwards("van", NINE, [[600, 36]]));
+    await open(VAN_ON_THE_DAY);
+    const readout = page.locator("#playback-readout");
+    await page.getByRole("button", { name: "Play", exact: true }).click();
+    await expectText(readout, /, 09:(?!00)/);
+    await page.getByRole("link", { name: "Reports" }).click();
+    await page.getByRole("link", { name: "Map" }).click();
+    await page.locator("#playback").waitFor();
+    assert.equal(paramsOf(page).time, NINE);
+    await expectText(readout, /, 09:00:00/);
+  },
+);

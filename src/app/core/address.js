@@ -73,7 +73,7 @@ export function linkTo(changes, view = address.value.view) {
 /** @param {Changes} changes */
 function withChanges(changes) {
   const { view, params } = address.value;
-  return { view, params: applyRules(view, { ...params, ...changes }).params };
+  return { view, ...applyRules(view, { ...params, ...changes }) };
 }
 
 function write() {
@@ -95,10 +95,10 @@ function writeUnlessTooOften() {
  * @param {Changes} changes
  */
 export function go(changes) {
-  const { view, params } = withChanges(changes);
+  const { view, params, problem } = withChanges(changes);
   write();
   if (spell(view, params) !== location.hash) history.pushState(null, "", spell(view, params));
-  linkProblem.set("");
+  linkProblem.set(problem);
   address.set({ view, params, isStep: true });
 }
 
@@ -107,7 +107,8 @@ export function go(changes) {
  * @param {Changes} changes
  */
 export function amend(changes) {
-  address.set({ ...withChanges(changes), isStep: false });
+  const { view, params } = withChanges(changes);
+  address.set({ view, params, isStep: false });
   writeUnlessTooOften();
 }
 

@@ -1,7 +1,7 @@
 import { address, go, watchAddress } from "./address.js";
 import { daysOf } from "./days.js";
 import { element, icon, setPressed, setValue } from "./dom.js";
-import { addDays, addMonths, isDate, spellDate, today } from "./time.js";
+import { DATE_LIMITS, addDays, addMonths, isDate, spellDate, today } from "./time.js";
 
 const current = () => daysOf(address.value.params);
 
@@ -36,9 +36,13 @@ function button(attributes, content, onClick) {
   return made;
 }
 
+/** @param {string} label */
+const dateField = (label) =>
+  element("input", { type: "date", "aria-label": label, required: "", ...DATE_LIMITS });
+
 /** @param {string} name */
 function createDayField(name) {
-  const input = element("input", { type: "date", "aria-label": `${name} date`, required: "" });
+  const input = dateField(`${name} date`);
   input.addEventListener("change", () => isDate(input.value) && showDay(input.value));
   watchAddress(current, ({ kind, first }) => {
     input.hidden = kind !== "day";
@@ -60,8 +64,8 @@ function createMonthFields(name) {
   const year = element("input", {
     type: "number",
     class: "year",
-    min: 1995,
-    max: 2999,
+    min: DATE_LIMITS.min.slice(0, 4),
+    max: DATE_LIMITS.max.slice(0, 4),
     required: "",
     "aria-label": `${name} year`,
   });
@@ -93,8 +97,8 @@ function createStepper(name) {
 }
 
 function createRangeForm() {
-  const first = element("input", { type: "date", "aria-label": "First day", required: "" });
-  const last = element("input", { type: "date", "aria-label": "Last day", required: "" });
+  const first = dateField("First day");
+  const last = dateField("Last day");
   const form = element("form", { class: "row range" }, first, last, element("button", {}, "Show"));
   form.addEventListener("input", () => (last.min = first.value));
   form.addEventListener("submit", (event) => {

@@ -93,10 +93,14 @@ export const startOfDay = (date) => fromWallTime(`${date}T00:00`);
 /** @param {number} time */
 export const dateOf = (time) => toWallTime(time).slice(0, 10);
 
+/** No fix is older, and a year that is typed as "24" must not pass for one. */
+export const DATE_LIMITS = { min: "1995-01-01", max: "2999-12-31" };
+
 /** @param {string} text */
 export function isDate(text) {
+  if (text < DATE_LIMITS.min || text > DATE_LIMITS.max) return false;
   // Date.parse takes 30 February for a day in March.
-  return /^[12]\d{3}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text) === true;
+  return /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text) === true;
 }
 
 /**

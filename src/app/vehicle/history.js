@@ -60,7 +60,7 @@ export class VehicleHistory {
     byId("fit-route").addEventListener("click", () => map?.camera.fit(this.#track?.places ?? []));
     onTimelinePick((span) => {
       map?.camera.fit(this.#track?.placesDuring(span) ?? []);
-      playback.seek(span.start);
+      playback.seek(this.#track?.firstKnownTime(span) ?? span.start);
     });
     for (const [format, label] of Object.entries(FORMATS)) {
       byId("downloads").append(

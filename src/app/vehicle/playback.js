@@ -1,6 +1,6 @@
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { Moment, Place, Track } from "./track.js" */
-import { amend, watchAddress } from "../core/address.js";
+import { address, amend, watchAddress } from "../core/address.js";
 import { byId, element, icon, setChildren, setText } from "../core/dom.js";
 import { coordinates, dotted } from "../core/format.js";
 import { Signal } from "../core/signal.js";
@@ -11,6 +11,11 @@ import { speedBands } from "../map/route-style.js";
 import { theme } from "../shell/theme.js";
 import { HistoryChart } from "./history-chart.js";
 import { TimeField } from "./time-field.js";
+
+function timeInAddress() {
+  const { time } = address.value.params;
+  return time ? parseInstant(time) : null;
+}
 
 /** @param {string[]} colours */
 function renderLegend(colours) {
@@ -68,7 +73,7 @@ export class Playback {
     watchAddress(
       ({ params }) => params.time,
       (time) => {
-        this.#time = time ? parseInstant(time) : null;
+        this.#time = timeInAddress();
         if (!time) this.#stopPlaying();
         this.render();
       },
@@ -82,7 +87,10 @@ export class Playback {
     this.#history.show(this.#track);
     this.#slider.min = String(this.#track?.start ?? 0);
     this.#slider.max = String(this.#track?.end ?? 0);
-    if (!this.#track) this.#stopPlaying();
+    if (!this.#track) {
+      this.#stopPlaying();
+      this.#time = timeInAddress();
+    }
     this.render();
   }
 

@@ -6,6 +6,7 @@ import { fromWallTime, toWallMinute } from "../core/time.js";
 /** The field in which a time is typed: a time of day for a day, with its date for a range. */
 export class TimeField {
   #input = byId("go-to-time", HTMLInputElement);
+  #shownTime = 0;
 
   /** @param {(time: number) => void} onTime Given only times within the period. */
   constructor(onTime) {
@@ -13,7 +14,7 @@ export class TimeField {
     const submit = () => {
       const { day, start, end } = periodOf(address.value.params);
       if (!input.value || !input.validity.valid) return;
-      const typed = fromWallTime(day ? `${day}T${input.value}` : input.value);
+      const typed = this.#nearestInstant(day ? `${day}T${input.value}` : input.value);
       onTime(Math.min(Math.max(typed, start), end - 1));
     };
     input.addEventListener("change", submit);
@@ -24,6 +25,7 @@ export class TimeField {
 
   /** @param {number | null} time */
   show(time) {
+    this.#shownTime = time ?? 0;
     const input = this.#input;
     const { day, start, end } = periodOf(address.value.params);
     const type = day ? "time" : "datetime-local";
@@ -34,5 +36,15 @@ export class TimeField {
     input.max = day ? "" : toWallMinute(end - 1);
     if (!day) setValue(input, toWallMinute(time ?? start));
     else setValue(input, time === null ? "" : toWallMinute(time).slice(11));
+  }
+
+  /**
+   * In the repeated hour, typing stays on the side of the change that is being replayed.
+   * @param {string} wallTime
+   */
+  #nearestInstant(wallTime) {
+    const first = fromWallTime(wallTime, "first");
+    const last = fromWallTime(wallTime, "last");
+    return this.#shownTime > (first + last) / 2 ? last : first;
   }
 }

@@ -12,14 +12,14 @@ import { indexAt, pointsOf, readingsOf } from "./track-points.js";
  * @property {number} time
  * @property {Place | null} place Null where nothing is.
  * @property {boolean} [isStopped]
- * @property {boolean} [isEstimate] No fix is near, so the place and the speed are a steady move's.
+ * @property {boolean} [isEstimate] Its fixes are far apart, so the place and the speed are a steady move's.
  * @property {number} [speedKmh]
  * @property {number} [heading]
  * @property {Fix} [fix] The last, for its sensors.
  */
 
-/** Further than this from both fixes, a place between them is only an estimate. */
-const NEAR_A_FIX_MS = 60_000;
+/** Between fixes that are further apart, a place and a speed are only estimates. */
+const LONGEST_KNOWN_LEG_MS = 120_000;
 
 /**
  * @template {{start: string, end: string}} T
@@ -111,11 +111,20 @@ export class Track {
     if (!from || !to || to.afterGap) return { time, place: null };
 
     const place = placeBetween(from, to, time);
-    const nearest = time - from.time <= NEAR_A_FIX_MS ? from : to;
-    if (this.isSimplified || nearest.time - time > NEAR_A_FIX_MS) {
+    if (this.isSimplified || to.time - from.time > LONGEST_KNOWN_LEG_MS) {
       return { time, place, isEstimate: true, speedKmh: to.paceKmh, heading: to.course, fix };
     }
+    const nearest = time - from.time <= to.time - time ? from : to;
     return { time, place, speedKmh: nearest.fix?.speed_kmh ?? to.paceKmh, heading, fix };
+  }
+
+  /**
+   * A trip that began before the period has no place until its first fix within that.
+   * @param {Span} span
+   */
+  firstKnownTime({ start, end }) {
+    if (this.momentAt(start).place) return start;
+    return this.points.find(({ time }) => start < time && time < end)?.time ?? start;
   }
 
   /**
