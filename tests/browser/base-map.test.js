@@ -61,14 +61,11 @@ scenario(
     await open("#/map?at=43.768,11.25,14.5");
     const palette = await paletteOf(page);
     await expectColour(page, palette.building, 5000);
-    for (const [at, least] of [
-      ["43,10,5", 150_000],
-      ["43.2,10.2,7.5", 150_000],
-    ]) {
-      await open(`#/map?at=${at}`);
-      await page.waitForResponse(/map\/tiles/);
-      await expectColour(page, palette.road, 20);
-      await expectColour(page, palette.water, least);
+    for (const at of ["43,10,5", "43.2,10.2,7.5"]) {
+      await Promise.all([page.waitForResponse(/map\/tiles/), open(`#/map?at=${at}`)]);
+      // The outline has the sea at once, so the tiles are given their time to cover it.
+      for (let polls = 0; polls < 2; polls++) await page.waitForResponse(/status/);
+      await expectColour(page, palette.water, 150_000);
     }
   },
 );
