@@ -65,7 +65,7 @@ scenario(
       await Promise.all([page.waitForResponse(/map\/tiles/), open(`#/map?at=${at}`)]);
       // The outline has the sea at once, so the tiles are given their time to cover it.
       for (let polls = 0; polls < 2; polls++) await page.waitForResponse(/status/);
-      await expectColour(page, palette.water, 150_000);
+      await expectColour(page, palette.water, 250_000);
     }
   },
 );
