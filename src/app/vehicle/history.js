@@ -128,14 +128,16 @@ export class VehicleHistory {
    * @param {string} warning
    */
   #show(answer, warning) {
+    const shown = this.#track;
     this.#answer = answer;
     const track = this.#track;
     byId("downloads").hidden = !track?.readings.length;
     byId("fit-route", HTMLButtonElement).disabled = !track;
     this.#renderNote(warning);
     renderTimeline(track, this.#reader.period);
-    this.#map?.showTrack(track);
     this.#playback.show(track);
+    if (track === shown) return;
+    this.#map?.showTrack(track);
     if (track?.isSimplified) this.#detailPoller.restart();
     else this.#detailPoller.stop();
   }

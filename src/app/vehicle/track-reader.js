@@ -13,12 +13,15 @@ const FULL_DETAIL_FIXES = 50_000;
 const SIMPLIFIED = { simplify: "15", keep_every: "10m" };
 const DETAIL_REACH_MS = 30 * 60_000;
 
-/** @typedef {{track: Track, complete: boolean, staleSeconds: number | null}} TrackAnswer */
+/**
+ * @typedef {{track: Track, complete: boolean, staleSeconds: number | null}} TrackAnswer
+ * @typedef {{fixes: Fix[], complete: boolean, staleSeconds: number | null}} RouteAnswer
+ */
 
 export class TrackReader {
   /**
-   * The fixes last read, if more may be added to them, and the revision's `edits` before that.
-   * @type {{fixes: Fix[], edits: string} | null}
+   * The last that may be built on, with the revision's `edits` from before it was read.
+   * @type {{track: Track, edits: string} | null}
    */
   #known = null;
 
@@ -37,22 +40,18 @@ export class TrackReader {
    * @returns {Promise<TrackAnswer>}
    */
   async read(signal, edits) {
-    const { start, end } = this.period;
-    const query = periodQuery(this.period);
     if (this.#known?.edits !== edits) this.#known = null;
     /** @type {Answer<Trips>} */
-    const trips = await get(`${devicePath(this.subject)}/trips`, query, signal);
-    const isSimplified = end - start > FULL_DETAIL_MS && trips.body.fixes > FULL_DETAIL_FIXES;
-    const route = isSimplified
-      ? await this.#route({ ...query, ...SIMPLIFIED }, signal)
-      : ((await this.#extended(trips.body.fixes, signal)) ?? (await this.#route(query, signal)));
-    const isExact = !isSimplified && route.staleSeconds === null;
-    this.#known = isExact && edits ? { fixes: route.body.fixes, edits } : null;
-    return {
-      track: new Track(route.body.fixes, trips.body, isSimplified),
-      complete: route.body.complete && trips.body.complete,
-      staleSeconds: route.staleSeconds ?? trips.staleSeconds,
-    };
+    const trips = await get(`${devicePath(this.subject)}/trips`, periodQuery(this.period), signal);
+    const route = await this.#readRoute(trips.body.fixes, signal);
+    const isSimplified = this.#needsSimplifying(trips.body.fixes);
+    const known = this.#known?.track;
+    // Drawing a route again is costly, and a revision may change for nothing.
+    const isSame = JSON.stringify(known?.summary) === JSON.stringify(trips.body);
+    const track = known && isSame ? known : new Track(route.fixes, trips.body, isSimplified);
+    const staleSeconds = route.staleSeconds ?? trips.staleSeconds;
+    this.#known = edits && staleSeconds === null ? { track, edits } : null;
+    return { track, complete: route.complete && trips.body.complete, staleSeconds };
   }
 
   /**
@@ -64,34 +63,46 @@ export class TrackReader {
   async readDetail(track, time, signal) {
     const { start, end } = track.spanAround(time, DETAIL_REACH_MS);
     const route = await this.#route({ from: toInstant(start), to: toInstant(end + 1) }, signal);
-    return new Track(route.body.fixes, track.summary);
+    return new Track(route.fixes, track.summary);
+  }
+
+  /** @param {number} total How many fixes the period has. */
+  #needsSimplifying(total) {
+    return this.period.end - this.period.start > FULL_DETAIL_MS && total > FULL_DETAIL_FIXES;
   }
 
   /**
-   * Fetches only the fixes since the last. Null unless they are all that has been added.
+   * Fetches no more than it must. With no edit, a route that has as many fixes has the same ones.
    * @param {number} total How many fixes the period has now.
    * @param {AbortSignal} signal
-   * @returns {Promise<Answer<Route> | null>}
+   * @returns {Promise<RouteAnswer>}
    */
-  async #extended(total, signal) {
-    const known = this.#known?.fixes ?? [];
-    const from = Date.parse(known.at(-1)?.time ?? "") + 1;
-    const mayHaveGrown = total > known.length && from < this.period.end;
-    if (!mayHaveGrown) return null;
-    const rest = await this.#route(
-      { from: toInstant(from), to: toInstant(this.period.end) },
-      signal,
-    );
-    const fixes = known.concat(rest.body.fixes);
-    return fixes.length === total ? { ...rest, body: { ...rest.body, fixes } } : null;
+  async #readRoute(total, signal) {
+    const known = this.#known?.track;
+    const fixes = known?.readings.map(({ fix }) => fix) ?? [];
+    if (known?.summary.fixes === total) {
+      return { fixes, complete: true, staleSeconds: null };
+    }
+    const query = periodQuery(this.period);
+    if (this.#needsSimplifying(total)) return this.#route({ ...query, ...SIMPLIFIED }, signal);
+
+    if (known && fixes.length > 0 && known.end + 1 < this.period.end) {
+      const since = { from: toInstant(known.end + 1), to: toInstant(this.period.end) };
+      const rest = await this.#route(since, signal);
+      const extended = fixes.concat(rest.fixes);
+      if (extended.length === total) return { ...rest, fixes: extended };
+    }
+    return this.#route(query, signal);
   }
 
   /**
    * @param {Query} query
    * @param {AbortSignal} signal
-   * @returns {Promise<Answer<Route>>}
+   * @returns {Promise<RouteAnswer>}
    */
-  #route(query, signal) {
-    return get(`${devicePath(this.subject)}/route`, query, signal);
+  async #route(query, signal) {
+    /** @type {Answer<Route>} */
+    const { body, staleSeconds } = await get(`${devicePath(this.subject)}/route`, query, signal);
+    return { fixes: body.fixes, complete: body.complete, staleSeconds };
   }
 }
