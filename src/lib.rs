@@ -23,6 +23,7 @@ mod query;
 mod queue;
 mod report;
 mod server;
+mod shape;
 mod store;
 mod web;
 mod writer;
