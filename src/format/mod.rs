@@ -17,6 +17,7 @@ pub(crate) mod sheet;
 pub(crate) mod table;
 mod text_format;
 mod units;
+pub(crate) mod zones;
 
 pub(crate) use collector::Notes;
 pub(crate) use dates::{DateOrder, Dates};
