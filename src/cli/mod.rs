@@ -28,6 +28,7 @@ mod terminal;
 mod token;
 mod vehicles;
 mod verify;
+mod zones;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -76,7 +77,7 @@ enum Command {
     Demo(drill::Demo),
     /// Show the running server's lanes, store and alarms
     Status(status::Status),
-    /// Show every device's newest position
+    /// Show every device's newest position, those in a zone, or the nearest to a place
     Positions(positions::Positions),
     /// Show a vehicle's or a device's fixes; the last 24 hours by default
     Route(route::Route),
@@ -102,6 +103,9 @@ enum Command {
     /// Name drivers' keys
     #[command(subcommand)]
     Drivers(drivers::Drivers),
+    /// See and change the named areas: yards, customers, districts
+    #[command(subcommand)]
+    Zones(zones::Zones),
     /// Pause or resume a lane's writer; ingest goes on
     #[command(subcommand)]
     Lanes(lanes::Lanes),
@@ -226,6 +230,7 @@ async fn perform(command: Command, context: &Context) -> Result<()> {
         Command::Vehicles(vehicles) => vehicles.run(context).await,
         Command::Sensors(sensors) => sensors.run(context).await,
         Command::Drivers(drivers) => drivers.run(context).await,
+        Command::Zones(zones) => zones.run(context).await,
         Command::Lanes(lanes) => lanes.run(context).await,
         Command::Dlq(dlq) => dlq.run(context).await,
         Command::Drill(drill) => drill.run(context).await,

@@ -9,6 +9,15 @@ pub(super) struct Positions {
     /// Only this group's vehicles and devices
     #[arg(long)]
     group: Option<String>,
+    /// Only those inside this zone
+    #[arg(long)]
+    zone: Option<String>,
+    /// Only the nearest to this place, nearest first
+    #[arg(long, value_name = "LAT,LON", allow_hyphen_values = true)]
+    near: Option<String>,
+    /// How many of the nearest [default: 5]
+    #[arg(long, requires = "near")]
+    limit: Option<String>,
 }
 
 impl Positions {
@@ -16,11 +25,15 @@ impl Positions {
         let group = self.group.as_deref();
         let mut connection = context.connect().await?;
         groups::warn_if_unknown(&mut connection.client, group).await?;
-        let positions = connection
-            .client
-            .json(&client::target("/api/v1/positions", &[("group", group)]))
-            .await?;
-        let columns = [
+        let parameters = [
+            ("group", group),
+            ("zone", self.zone.as_deref()),
+            ("near", self.near.as_deref()),
+            ("limit", self.limit.as_deref()),
+        ];
+        let target = client::target("/api/v1/positions", &parameters);
+        let positions = connection.client.json(&target).await?;
+        let mut columns = vec![
             "device",
             "name",
             "vehicle",
@@ -31,6 +44,7 @@ impl Positions {
             "speed_kmh",
             "last_seen",
         ];
+        columns.extend(self.near.as_ref().map(|_| "distance_m"));
         context.report(&positions, |positions| {
             table_in(
                 context.config.units,

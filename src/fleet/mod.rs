@@ -32,7 +32,7 @@ pub(crate) use backlog::LONGEST_BUFFER;
 use catalogue::SavedCatalogue;
 pub(crate) use catalogue::{
     Catalogue, Checked, Driver, DriverView, Retirement, Sensor, SensorReader, SensorView, Stint,
-    VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, is_fmb640,
+    VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, Zone, is_fmb640,
 };
 pub(crate) use clock::{Clock, Present};
 pub(crate) use device::{Device, DeviceView, State};

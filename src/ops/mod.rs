@@ -27,6 +27,7 @@ pub(crate) mod sensors;
 mod services;
 pub(crate) mod tokens;
 pub(crate) mod vehicles;
+pub(crate) mod zones;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -98,4 +99,6 @@ operations! {
     tokens::RevokeToken,
     vehicles::EditVehicle,
     vehicles::ImportVehicles,
+    zones::PutZones,
+    zones::RemoveZone,
 }

@@ -224,7 +224,8 @@ impl Queries {
                     };
                     depends_on = depends_on.and(read);
                     answer.complete &= snapshot.is_whole(&Selection::device(&device, read));
-                    answer.add(journey, range, &catalogue, &self.places);
+                    let name_of = |lat, lon| self.name_of_place(&catalogue, lat, lon);
+                    answer.add(journey, range, &catalogue, name_of);
                 }
                 (
                     Content::Ready(Body::of(&answer.encode(format))),

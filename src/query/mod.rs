@@ -27,13 +27,14 @@ use jiff::tz::TimeZone;
 use crate::cache::{self, Cache, Failure, Loaded, Served, Validity};
 use crate::derive::Views;
 use crate::fix::{Degrees, TimeRange};
-use crate::fleet::{Fleet, Subject};
+use crate::fleet::{Catalogue, Fleet, Subject};
 use crate::format::Units;
 use crate::format::table::Style;
 use crate::os::threads::Priority;
 use crate::place::Places;
 use crate::queue::Queue;
 use crate::report::Rules;
+use crate::shape::Location;
 use crate::store::{self, Selection, Stamp, Store};
 pub(crate) use body::Body;
 pub(crate) use book::{Book, BookKind, DayRow, INCOMPLETE, LogbookRow, edge_note};
@@ -168,8 +169,16 @@ impl Queries {
     ) -> Result<String, Failure> {
         let queries = self.clone();
         self.interactive
-            .run(move || Ok(queries.places.name(lat, lon)))
+            .run(move || Ok(queries.name_of_place(&queries.fleet.catalogue.current(), lat, lon)))
             .await
+    }
+
+    /// Its zone, or else what the street map calls it. Blocks while it reads tiles.
+    fn name_of_place(&self, catalogue: &Catalogue, lat: Degrees, lon: Degrees) -> String {
+        match catalogue.zones.smallest_at(Location::at(lat, lon)) {
+            Some(zone) => zone.name.clone(),
+            None => self.places.name(lat, lon),
+        }
     }
 
     /// Drops what a removal has voided, so that it is not in memory either.

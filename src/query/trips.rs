@@ -7,11 +7,10 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::fix::{Fix, Millis, TimeRange};
+use crate::fix::{Degrees, Fix, Millis, TimeRange};
 use crate::fleet::{Catalogue, Subject};
 use crate::format::ReportFormat;
 use crate::format::csv::{CsvReport, ReportCell};
-use crate::place::Places;
 use crate::report::{self, Journey, JourneyBuilder, Rules};
 use crate::store::{Direction, Result, Selection, Snapshot};
 
@@ -201,7 +200,7 @@ impl TripsAnswer {
         journey: Journey,
         range: TimeRange,
         catalogue: &Catalogue,
-        places: &Places,
+        name_of_place: impl Fn(Degrees, Degrees) -> String,
     ) {
         let totals = journey.totals;
         self.distance_m += totals.distance_m;
@@ -232,7 +231,7 @@ impl TripsAnswer {
                 end: stop.end,
                 lat: stop.lat.get(),
                 lon: stop.lon.get(),
-                place: places.name(stop.lat, stop.lon),
+                place: name_of_place(stop.lat, stop.lon),
                 began_earlier: stop.began_earlier,
                 continues: stop.continues,
             }));

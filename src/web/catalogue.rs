@@ -1,4 +1,4 @@
-//! What things are called: vehicles, sensors, drivers and places.
+//! What things are called: vehicles, sensors, drivers, zones and places.
 
 use axum::Json;
 use axum::response::IntoResponse;
@@ -8,8 +8,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::SharedContext;
 use super::error::{ApiError, Reply};
 use super::listing::json_list;
-use super::params::Params;
-use super::schemas::{Drivers, Vehicles};
+use super::params::{GroupParams, Params};
+use super::schemas::{Drivers, Vehicles, Zones};
 use crate::fix::{Degrees, Millis};
 use crate::fleet::SensorView;
 
@@ -39,6 +39,25 @@ pub(super) async fn drivers(context: SharedContext) -> impl IntoResponse {
     let catalogue = context.services().fleet.catalogue.current();
     let all: Vec<_> = catalogue.drivers.iter().cloned().collect();
     json_list("drivers", all.into_iter().map(|driver| driver.view()))
+}
+
+/// The named areas.
+#[utoipa::path(
+    get,
+    path = "/api/v1/zones",
+    params(("group" = Option<String>, Query, description = "Only this group's zones")),
+    responses((status = 200, description = "In order of name", body = Zones)),
+)]
+pub(super) async fn zones(context: SharedContext, group: Params<GroupParams>) -> Reply {
+    let group = group?.resolve();
+    let catalogue = context.services().fleet.catalogue.current();
+    let all = catalogue.zones.iter();
+    let wanted = all.filter(|zone| group.is_none() || zone.group == group);
+    let wanted: Vec<_> = wanted.cloned().collect();
+    Ok(json_list(
+        "zones",
+        wanted.into_iter().map(|zone| zone.view()),
+    ))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -78,7 +97,7 @@ struct Place {
     name: String,
 }
 
-/// A place's road and town from the street map, or else its coordinates.
+/// A place's zone, or else its road and town from the street map, or else its coordinates.
 #[utoipa::path(
     get,
     path = "/api/v1/place",

@@ -19,6 +19,7 @@ mod openapi;
 mod outbox;
 pub(crate) mod params;
 mod phones;
+mod positions;
 mod schemas;
 mod stream;
 mod streamed;
@@ -74,10 +75,10 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
     OpenApiRouter::default()
         .routes(routes!(live::status))
         .routes(routes!(live::status_history))
-        .routes(routes!(live::positions))
+        .routes(routes!(positions::positions))
         .routes(routes!(live::devices))
         .routes(routes!(live::device))
-        .routes(routes!(live::position))
+        .routes(routes!(positions::position))
         .routes(routes!(history::route))
         .routes(routes!(history::trips))
         .routes(routes!(history::fleet_report))
@@ -86,6 +87,7 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
         .routes(routes!(catalogue::vehicles))
         .routes(routes!(catalogue::sensors))
         .routes(routes!(catalogue::drivers))
+        .routes(routes!(catalogue::zones))
         .routes(routes!(catalogue::place))
         .routes(routes!(letters::dead_letter_summary))
 }

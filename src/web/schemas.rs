@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use crate::fix::Millis;
 use crate::fleet::{DeviceView, DriverView, State, VehicleView};
+use crate::format::zones::ZoneView;
 use crate::query::{DayRow, LogbookRow};
 
 #[derive(ToSchema)]
@@ -35,6 +36,8 @@ pub(super) struct Position {
     state: State,
     name: Option<String>,
     vehicle: Option<String>,
+    /// From `near`, if that is given.
+    distance_m: Option<u64>,
 }
 
 #[derive(ToSchema)]
@@ -62,6 +65,11 @@ pub(super) struct Vehicles {
 #[derive(ToSchema)]
 pub(super) struct Drivers {
     drivers: Vec<DriverView>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Zones {
+    zones: Vec<ZoneView>,
 }
 
 /// What a streamed report says of itself.

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 use super::error::Reply;
 use super::params::{Area, AreaParams, Params};
-use super::{SharedContext, WebContext, access, live};
+use super::{SharedContext, WebContext, access, positions};
 use crate::cache::Failure;
 use crate::fix::{Attributes, Fix, Millis, Point};
 use crate::fleet::{Fleet, State};
@@ -91,7 +91,7 @@ impl Board {
                     attributes: Attributes::default(),
                 };
                 json.push(b'{');
-                live::write_position_fields(&id, fix, last_seen, state, &mut json);
+                positions::write_position_fields(&id, fix, last_seen, state, &mut json);
                 json.push(b'}');
                 Arc::new(StreamedPosition {
                     id,

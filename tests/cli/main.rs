@@ -34,6 +34,7 @@ mod support;
 mod terminal;
 mod trackers;
 mod vehicles;
+mod zones;
 
 use serde_json::{Value, json};
 

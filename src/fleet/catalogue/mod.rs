@@ -1,4 +1,4 @@
-//! What a depot calls things: vehicles, sensors, drivers, and the devices that it has removed.
+//! What a depot calls things: vehicles, sensors, drivers, zones, and the devices that it has removed.
 //!
 //! All of it is applied when reading, so it reaches back into history and changes no stored fix.
 //! A reader takes one edition and keeps it. An edit works on a copy, which becomes the current
@@ -11,6 +11,7 @@ mod standard_sensors;
 mod table;
 mod vehicle;
 mod vehicles;
+mod zones;
 
 use std::sync::Arc;
 
@@ -25,6 +26,8 @@ pub(crate) use sensors::{Sensor, SensorReader, SensorView};
 pub(crate) use standard_sensors::is_fmb640;
 pub(crate) use vehicle::{Retirement, Stint, VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView};
 pub(crate) use vehicles::Vehicles;
+pub(crate) use zones::Zone;
+use zones::Zones;
 
 /// Says why an edit is refused.
 pub(crate) type Checked<T = ()> = Result<T, String>;
@@ -36,6 +39,7 @@ pub(crate) struct Catalogue {
     pub vehicles: Vehicles,
     pub sensors: Sensors,
     pub drivers: Drivers,
+    pub zones: Zones,
     pub former_devices: FormerDevices,
 }
 
@@ -51,6 +55,7 @@ impl SavedCatalogue {
             vehicles: Vehicles::open(db)?,
             sensors: Sensors::open(db)?,
             drivers: Drivers::open(db)?,
+            zones: Zones::open(db)?,
             former_devices: FormerDevices::open(db)?,
         };
         Ok(Self {
@@ -79,6 +84,7 @@ impl SavedCatalogue {
             .stage(&before.vehicles.by_name, &mut write);
         after.sensors.0.stage(&before.sensors.0, &mut write);
         after.drivers.0.stage(&before.drivers.0, &mut write);
+        after.zones.by_name.stage(&before.zones.by_name, &mut write);
         after
             .former_devices
             .0

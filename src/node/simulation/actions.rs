@@ -24,7 +24,7 @@ const MOST_BYTES_PER_FIX: u64 = 30;
 type Action = fn(&mut Simulation);
 
 /// Each with how often it is chosen.
-const ACTIONS: [(u32, Action); 24] = [
+const ACTIONS: [(u32, Action); 25] = [
     (18, Simulation::send_history),
     (6, Simulation::send_live),
     (3, Simulation::send_a_wild_date),
@@ -38,6 +38,7 @@ const ACTIONS: [(u32, Action); 24] = [
     (5, Simulation::approve),
     (2, Simulation::remove_a_device),
     (4, Simulation::assign),
+    (2, Simulation::edit_zones),
     (5, Simulation::erase),
     (2, Simulation::prune),
     (4, Simulation::read_slowly),

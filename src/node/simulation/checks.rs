@@ -145,6 +145,7 @@ impl Simulation {
         let mut stored = read_all(&node.services.store.snapshot()).unwrap();
         let mut letters = self.letters();
         assert_eq!(self.assignments(), self.model.assignments);
+        self.check_zones();
         let report = self.asks_for_reports.then(|| {
             let queries = &node.services.queries;
             let report = queries.fleet_report(self.report_request(), ReportFormat::Json);

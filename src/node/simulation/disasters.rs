@@ -212,6 +212,7 @@ impl Simulation {
         self.model.has_lost_its_database = true;
         self.model.copy.clear();
         self.model.assignments.clear();
+        self.model.zones.clear();
         for id in DEVICES {
             let device = self.model.device(id);
             device.held.surely.clear();

@@ -13,6 +13,7 @@ mod model;
 mod reports;
 mod sending;
 mod vehicles;
+mod zones;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::following::StoreCopy;
 use super::vehicles::Assignments;
+use super::zones::Radii;
 use crate::fix::{Millis, Point, TimeRange};
 
 pub(super) type Fixes = BTreeSet<Point>;
@@ -105,6 +106,7 @@ impl Device {
 pub(super) struct Model {
     pub devices: BTreeMap<&'static str, Device>,
     pub assignments: Assignments,
+    pub zones: Radii,
     /// What a follower of the change feed has made of it.
     pub copy: StoreCopy,
     /// The number of the last tombstone of old days that has been accounted for.

@@ -108,7 +108,7 @@ fn write_row(
     if trip.distance_m == 0 {
         return Ok(());
     }
-    let name_of = |place: Waypoint| book.queries.places.name(place.lat, place.lon);
+    let name_of = |place: Waypoint| book.queries.name_of_place(catalogue, place.lat, place.lon);
     let vehicle_at = |time| {
         catalogue
             .vehicles

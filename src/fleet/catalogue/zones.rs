@@ -1,0 +1,130 @@
+//! The depot's named areas, and which of them a place is in.
+
+use std::sync::{Arc, OnceLock};
+
+use rstar::primitives::{GeomWithData, Rectangle};
+use rstar::{AABB, RTree};
+use serde::{Deserialize, Serialize};
+
+use super::table::{Record, Table};
+use super::{Checked, check_name};
+use crate::db::{self, Db};
+use crate::format::zones::{MOST_CORNERS_IN_ALL, MOST_ZONES, ZoneView};
+use crate::shape::{Location, Outline, Shape};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Zone {
+    pub name: String,
+    pub group: Option<String>,
+    pub shape: Shape,
+}
+
+impl Record for Zone {
+    const PREFIX: &str = "zone/";
+    const PLURAL: &str = "zones";
+    const LIMIT: usize = MOST_ZONES;
+}
+
+impl Zone {
+    pub(crate) fn new(name: String, group: Option<String>, outline: Outline) -> Checked<Self> {
+        check_name("a zone's name", &name)?;
+        if let Some(group) = &group {
+            check_name("a group", group)?;
+        }
+        let shape = outline.check()?;
+        Ok(Self { name, group, shape })
+    }
+
+    pub(crate) fn view(&self) -> ZoneView {
+        ZoneView::new(&self.name, self.group.as_deref(), &self.shape)
+    }
+}
+
+struct Indexed {
+    zone: Arc<Zone>,
+    area_m2: f64,
+}
+
+/// A box for each part of each zone.
+type Index = RTree<GeomWithData<Rectangle<[f64; 2]>, Indexed>>;
+
+#[derive(Clone)]
+pub(crate) struct Zones {
+    pub(super) by_name: Table<Zone>,
+    /// Made for the first question after an edit.
+    index: Arc<OnceLock<Index>>,
+}
+
+impl Zones {
+    pub(super) fn open(db: &Db) -> db::Result<Self> {
+        Ok(Self {
+            by_name: Table::open(db)?,
+            index: Arc::default(),
+        })
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Zone>> {
+        self.by_name.values()
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Arc<Zone>> {
+        self.by_name.get(name)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Checked<&Arc<Zone>> {
+        let unknown = || format!("there is no zone {name:?}: `trackyard zones list` shows them");
+        self.get(name).ok_or_else(unknown)
+    }
+
+    /// Of those that hold the place. Among equals, it is the first by name.
+    pub(crate) fn smallest_at(&self, location: Location) -> Option<&Zone> {
+        let index = self.index.get_or_init(|| self.build_index());
+        let boxed = location.spellings().into_iter().flat_map(|spelling| {
+            index.locate_in_envelope_intersecting(&AABB::from_point(spelling.into()))
+        });
+        let holding = boxed
+            .map(|part| &part.data)
+            .filter(|indexed| indexed.zone.shape.contains(location));
+        let smallest = holding.min_by(|a, b| {
+            let by_area = a.area_m2.total_cmp(&b.area_m2);
+            by_area.then_with(|| a.zone.name.cmp(&b.zone.name))
+        });
+        smallest.map(|indexed| &*indexed.zone)
+    }
+
+    /// Each replaces any of its name. After an error, the caller must drop this edition.
+    pub(crate) fn put_all(&mut self, zones: Vec<Zone>) -> Checked {
+        self.index = Arc::default();
+        for zone in zones {
+            self.by_name.put(&zone.name.clone(), zone)?;
+        }
+        let corners: usize = self.iter().map(|zone| zone.shape.corners()).sum();
+        if corners > MOST_CORNERS_IN_ALL {
+            return Err(format!(
+                "the zones would have {corners} corners in all, and the limit is {MOST_CORNERS_IN_ALL}"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn remove(&mut self, name: &str) -> Checked<Arc<Zone>> {
+        let zone = self.named(name)?.clone();
+        self.index = Arc::default();
+        self.by_name.remove(name);
+        Ok(zone)
+    }
+
+    fn build_index(&self) -> Index {
+        let mut parts = Vec::new();
+        for zone in self.iter() {
+            let area_m2 = zone.shape.area_m2();
+            for bounds in zone.shape.bounds() {
+                let rectangle =
+                    Rectangle::from_corners(bounds.south_west.into(), bounds.north_east.into());
+                let zone = zone.clone();
+                parts.push(GeomWithData::new(rectangle, Indexed { zone, area_m2 }));
+            }
+        }
+        RTree::bulk_load(parts)
+    }
+}
