@@ -35,3 +35,19 @@ impl<T> IndexMut<LaneId> for [T; 2] {
         &mut self[lane as usize]
     }
 }
+
+/// How many fixes had entered each lane by some moment. It tells what came after that, whatever any
+/// clock says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LaneTails(pub [u64; 2]);
+
+impl LaneTails {
+    /// Whether the record that ends at this count of fixes came later.
+    pub(crate) fn precede(self, lane: LaneId, record_end: u64) -> bool {
+        self.0[lane] < record_end
+    }
+
+    pub(crate) fn latest(self, other: Self) -> Self {
+        Self(LaneId::BOTH.map(|lane| self.0[lane].max(other.0[lane])))
+    }
+}

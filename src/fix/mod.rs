@@ -29,7 +29,7 @@ pub(crate) mod varint;
 pub(crate) use attribute_writer::AttributeWriter;
 pub(crate) use attributes::{Attributes, Key, Value};
 pub(crate) use batch::{Batch, Span};
-pub(crate) use lane_id::LaneId;
+pub(crate) use lane_id::{LaneId, LaneTails};
 pub(crate) use packed::{Bundle, Malformed, Packed};
 pub(crate) use parcel::{Parcel, Source, Unreadable};
 pub(crate) use point::{Degrees, Point, SpeedUnit, Tenths};

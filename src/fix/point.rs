@@ -31,6 +31,19 @@ impl Point {
         }
     }
 
+    /// For an alarm from a device that does not know where it is.
+    pub(crate) fn without_position(time: Millis) -> Self {
+        Self {
+            valid: false,
+            ..Self::new(time, Degrees(0), Degrees(0))
+        }
+    }
+
+    /// Receivers that have no idea where they are say 0, 0.
+    pub(crate) fn has_coordinates(&self) -> bool {
+        (self.lat, self.lon) != (Degrees(0), Degrees(0))
+    }
+
     /// The earliest and the latest.
     pub(crate) fn times_of(points: &[Self]) -> (Millis, Millis) {
         let times = points.iter().map(|point| point.time);

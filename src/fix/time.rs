@@ -197,6 +197,13 @@ impl TimeRange {
         to: Millis::MAX,
     };
 
+    pub(crate) fn instant(time: Millis) -> Self {
+        Self {
+            from: time,
+            to: time.plus(1),
+        }
+    }
+
     /// Both dates are included.
     pub(crate) fn of_dates(first: Date, last: Date, zone: &TimeZone) -> Self {
         Self {

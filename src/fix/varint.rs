@@ -10,7 +10,7 @@ pub(crate) fn put(mut number: u64, out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-pub(super) fn take(input: &mut &[u8]) -> Option<u64> {
+pub(crate) fn take(input: &mut &[u8]) -> Option<u64> {
     let mut number = 0;
     let mut shift = 0;
     while shift < 64 {

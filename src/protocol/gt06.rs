@@ -33,6 +33,7 @@ const LOCATION: u8 = 0x12;
 const LOCATION_WITH_TAIL: u8 = 0x22;
 const LOCATION_4G: u8 = 0xa0;
 const ALARMS: [u8; 2] = [0x16, 0x26];
+const ALARM_WITHOUT_POSITION: u8 = 0x19;
 const HEARTBEATS: [u8; 2] = [0x13, 0x23];
 const TIME_REQUEST: u8 = 0x8a;
 
@@ -92,14 +93,24 @@ impl Decoder for Gt06 {
             {
                 let point = read_position(kind, content, session)
                     .ok_or_else(|| "the GPS block is cut short".to_owned());
-                if let Err(message) = point.and_then(|point| session.push(PROTOCOL.source, point)) {
-                    session.keep_unreadable(PROTOCOL.source, message, frame);
-                }
+                keep(point, frame, session);
+                session.reply.extend(encode_frame(kind, &[], serial));
+            }
+            ALARM_WITHOUT_POSITION => {
+                let point = read_cell_alarm(content, session)
+                    .ok_or_else(|| "the alarm has an unknown layout".to_owned());
+                keep(point, frame, session);
                 session.reply.extend(encode_frame(kind, &[], serial));
             }
             _ => {}
         }
         Step::Consumed(frame.len())
+    }
+}
+
+fn keep(point: Result<Point, String>, frame: &[u8], session: &mut Session) {
+    if let Err(message) = point.and_then(|point| session.push(PROTOCOL.source, point)) {
+        session.keep_unreadable(PROTOCOL.source, message, frame);
     }
 }
 
@@ -175,10 +186,25 @@ fn read_tail(kind: u8, mut input: ByteReader<'_>, attributes: &mut AttributeWrit
     Some(())
 }
 
+/// It has a cell in place of the GPS block, and no time.
+fn read_cell_alarm(content: &[u8], session: &mut Session) -> Option<Point> {
+    const CELL_BYTES: usize = 8;
+    let state = content.get(CELL_BYTES..)?.try_into().ok()?;
+    read_alarm_state(state, &mut session.attributes);
+    Some(Point::without_position(session.now))
+}
+
 fn read_alarm(rest: &[u8], attributes: &mut AttributeWriter) {
-    let (Some(&[status, battery, signal, code, _]), 14 | 18) = (rest.get(9..14), rest.len()) else {
+    let (Some(Ok(state)), 14 | 18) = (rest.get(9..14).map(<[u8; 5]>::try_from), rest.len()) else {
         return;
     };
+    read_alarm_state(state, attributes);
+    if let Some(metres) = ByteReader(&rest[14..]).unsigned(4) {
+        attributes.add(Key::ODOMETER_M, Value::Int(metres as i64));
+    }
+}
+
+fn read_alarm_state([status, battery, signal, code, _]: [u8; 5], attributes: &mut AttributeWriter) {
     attributes.add(Key::IGNITION, Value::Bool(status & 0b10 != 0));
     attributes.add(Key::CHARGING, Value::Bool(status & 0b100 != 0));
     for (name, number) in [
@@ -203,9 +229,6 @@ fn read_alarm(rest: &[u8], attributes: &mut AttributeWriter) {
         .and_then(|index| names.get(index))
     {
         attributes.add(Key::ALARM, Value::Text(name));
-    }
-    if let Some(metres) = ByteReader(&rest[14..]).unsigned(4) {
-        attributes.add(Key::ODOMETER_M, Value::Int(metres as i64));
     }
 }
 

@@ -68,7 +68,7 @@ impl Report {
         }
     }
 
-    /// A report without coordinates is a sign of life, and gives neither a fix nor a dead letter.
+    /// A report with no coordinates and no alarm is a sign of life, and gives neither a fix nor a dead letter.
     pub(crate) fn decode(&self, speed_unit: Option<SpeedUnit>, session: &mut Session) {
         match self {
             Self::Form(pairs) => {
@@ -85,7 +85,7 @@ impl Report {
                     .map_or(std::slice::from_ref(&json["location"]), Vec::as_slice);
                 for location in locations
                     .iter()
-                    .filter(|location| location["coords"].is_object())
+                    .filter(|location| location["coords"].is_object() || has_alarm(location))
                 {
                     if let Err(message) = read_location(location, session) {
                         session.keep_unreadable(
@@ -138,6 +138,21 @@ pub(super) fn place(
     ))
 }
 
+/// An alarm is kept whatever is wrong with its position.
+fn place_or_alarm(
+    time: Option<Millis>,
+    lat: Option<f64>,
+    lon: Option<f64>,
+    has_alarm: bool,
+) -> Result<Point, String> {
+    let alarm = time.filter(|_| has_alarm).map(Point::without_position);
+    place(time, lat, lon).or_else(|problem| alarm.ok_or(problem))
+}
+
+fn has_alarm(location: &Json) -> bool {
+    !location["alarm"].is_null() || !location["extras"]["alarm"].is_null()
+}
+
 pub(super) fn add_json(key: Key<'_>, json: &Json, attributes: &mut AttributeWriter) {
     match json {
         Json::Null => {}
@@ -170,11 +185,12 @@ fn read_form(
         .unzip();
     let lat = get("lat").or(lat);
     let lon = get("lon").or(lon);
-    if lat.is_none() && lon.is_none() {
+    let has_alarm = get("alarm").is_some();
+    if lat.is_none() && lon.is_none() && !has_alarm {
         return Ok(());
     }
     let time = get("timestamp").map_or(Some(session.now), time::parse_utc);
-    let mut point = place(time, lat.and_then(number), lon.and_then(number))?;
+    let mut point = place_or_alarm(time, lat.and_then(number), lon.and_then(number), has_alarm)?;
     let in_url = get("speed_unit").and_then(|unit| clap::ValueEnum::from_str(unit, true).ok());
     let speed_unit = speed_unit.or(in_url).unwrap_or(SpeedUnit::Knots);
     let attributes = &mut session.attributes;
@@ -191,7 +207,7 @@ fn read_form(
                 point.heading = Tenths::unsigned(heading)
             }
             ("altitude", Some(metres), _) => point.altitude_m = Tenths::new(metres),
-            ("valid", _, Some(valid)) => point.valid = valid,
+            ("valid", _, Some(valid)) => point.valid &= valid,
             ("accuracy", Some(metres), _) => attributes.add(Key::ACCURACY_M, Value::number(metres)),
             ("batt", Some(percent), _) => {
                 attributes.add(Key::BATTERY_PERCENT, Value::number(percent))
@@ -210,10 +226,11 @@ fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
     let coords = &location["coords"];
     let time =
         scalar(&location["timestamp"]).map_or(Some(session.now), |text| time::parse_utc(&text));
-    let mut point = place(
+    let mut point = place_or_alarm(
         time,
         json_number(&coords["latitude"]),
         json_number(&coords["longitude"]),
+        has_alarm(location),
     )?;
     point.speed_kmh =
         json_number(&coords["speed"]).map_or(Tenths::UNKNOWN, |speed| SpeedUnit::Mps.to_kmh(speed));

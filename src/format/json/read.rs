@@ -22,6 +22,23 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 /// An object's members in order, repeats included, their values not yet parsed.
 struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
 
+impl Members<'_> {
+    fn get(&self, field: &str) -> Option<&str> {
+        let found = self.0.iter().filter(|(name, _)| name.0 == field);
+        found
+            .map(|(_, value)| value.get())
+            .find(|json| *json != "null")
+    }
+
+    fn has_alarm(&self) -> bool {
+        let attributes = self
+            .get("attributes")
+            .map(serde_json::from_str::<Members<'_>>);
+        self.get("alarm").is_some()
+            || matches!(attributes, Some(Ok(attributes)) if attributes.get("alarm").is_some())
+    }
+}
+
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
@@ -133,11 +150,11 @@ pub(crate) fn read_stored_attributes(
 
 fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Point, Problem> {
     let required = |field: &str| {
-        let found = members
-            .0
-            .iter()
-            .find(|(name, value)| name.0 == field && value.get() != "null");
-        text(found.ok_or_else(|| format!("{field} is missing"))?.1.get())
+        text(
+            members
+                .get(field)
+                .ok_or_else(|| format!("{field} is missing"))?,
+        )
     };
     if members
         .0
@@ -148,10 +165,15 @@ fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Po
             "this object holds a list of fixes: give the list alone, or JSON Lines".to_owned(),
         ));
     }
-    let lat = finite("lat", &required("lat")?)?;
-    let lon = finite("lon", &required("lon")?)?;
-    let time = collector.dates.read(&required("time")?)?;
-    let mut point = collector.point(time, lat, lon);
+    let time = || required("time");
+    let mut point = if required("lat").is_err() && required("lon").is_err() && members.has_alarm() {
+        Point::without_position(collector.dates.read(&time()?)?)
+    } else {
+        let lat = finite("lat", &required("lat")?)?;
+        let lon = finite("lon", &required("lon")?)?;
+        let time = collector.dates.read(&time()?)?;
+        collector.point(time, lat, lon)
+    };
     for (Text(name), value) in members.0.iter().filter(|(_, value)| value.get() != "null") {
         let json = value.get();
         let number = || finite(name, &text(json)?);
@@ -163,8 +185,8 @@ fn read_point(members: &Members<'_>, collector: &mut Collector<'_>) -> Result<Po
             ("altitude_m", _) => point.altitude_m = Tenths::new(number()?),
             ("satellites", _) => point.satellites = satellites(number()?)?,
             ("valid", _) => {
-                point.valid = json
-                    .parse()
+                point.valid &= json
+                    .parse::<bool>()
                     .map_err(|_| format!("valid is neither true nor false: {}", quoted(json)))?
             }
             ("attributes", _) => read_attributes(json, &mut collector.attributes)?,
