@@ -7,7 +7,7 @@ use super::Rules;
 use super::sample::{FASTEST_DRIFT_KMH, Sample, says_it_moves};
 
 /// A detour of more fixes than this is dropped only if it is brief.
-const FEW_FIXES: usize = 3;
+pub(super) const FEW_FIXES: usize = 3;
 /// How many fixes on either side are searched for the same position.
 const STALE_REACH: usize = 256;
 /// A pace of over this many times the reported speed was not driven.

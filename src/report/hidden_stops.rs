@@ -12,18 +12,54 @@ use crate::fix::Tenths;
 
 const WALKING_KMH: f64 = 5.0;
 /// The average of a drive through a town.
-const TOWN_KMH: f64 = 30.0;
+pub(super) const TOWN_KMH: f64 = 30.0;
 
-/// A silence hides a stop if it lasts this many times as long as the drive would.
-fn times_too_long(from: &Sample, to: &Sample, rules: &Rules) -> u32 {
-    let is_running = from.ignition == Some(true) && to.ignition == Some(true);
-    if is_switched_off(from) {
-        1
-    } else if is_running && from.time_to(to) <= 2 * rules.long_wait() {
-        // It may have been a jam in a tunnel.
-        10
-    } else {
-        3
+/// What is known of the two ends of a silence.
+pub(super) struct Ends {
+    pub silence: Duration,
+    pub metres: f64,
+    pub before_kmh: f64,
+    pub after_kmh: f64,
+    pub was_switched_off: bool,
+    /// The ignition was on at both.
+    pub is_running: bool,
+}
+
+/// The part of a silence that was driven.
+pub(super) struct Drive {
+    pub duration: Duration,
+    /// It came before the stop, and not after.
+    pub was_arriving: bool,
+}
+
+impl Ends {
+    pub(super) fn likely_drive(&self) -> Drive {
+        let fastest_kmh = self.before_kmh.max(self.after_kmh);
+        let usual_kmh = fastest_kmh.clamp(WALKING_KMH, TOWN_KMH);
+        let seconds = (3.6 * self.metres / usual_kmh).ceil();
+        Drive {
+            duration: Duration::from_secs_f64(seconds).min(self.silence),
+            was_arriving: self.before_kmh > WALKING_KMH && self.after_kmh <= WALKING_KMH,
+        }
+    }
+
+    /// None unless the rest of the silence was a stop.
+    pub(super) fn drive_beside_a_stop(&self, rules: &Rules) -> Option<Drive> {
+        let drive = self.likely_drive();
+        let too_long = self.times_too_long(rules) * drive.duration;
+        (self.silence >= too_long.max(drive.duration + rules.stop)).then_some(drive)
+    }
+
+    /// A silence hides a stop if it lasts this many times as long as the drive would.
+    fn times_too_long(&self, rules: &Rules) -> u32 {
+        if self.was_switched_off {
+            1
+        } else if self.is_running && self.silence <= 2 * rules.long_wait() {
+            // It may have been a jam in a tunnel.
+            10
+        } else {
+            3
+        }
     }
 }
 
@@ -58,16 +94,20 @@ fn edge_of_stop(samples: &[Sample], end: usize, rules: &Rules) -> Option<Sample>
         let pace = near.map(|neighbour| sample.pace_kmh(neighbour));
         sample.speed_kmh().or(pace).unwrap_or(0.0)
     };
-    let before_kmh = speed_beside(from, end.checked_sub(2).map(|index| &samples[index]));
-    let after_kmh = speed_beside(to, samples.get(end + 1));
-    let usual_kmh = before_kmh.max(after_kmh).clamp(WALKING_KMH, TOWN_KMH);
-    let drive_seconds = (3.6 * from.metres_to(to) / usual_kmh).ceil();
-    let drive = Duration::from_secs_f64(drive_seconds);
-    if silence < (times_too_long(from, to, rules) * drive).max(drive + rules.stop) {
-        return None;
-    }
+    let ends = Ends {
+        silence,
+        metres: from.metres_to(to),
+        before_kmh: speed_beside(from, end.checked_sub(2).map(|index| &samples[index])),
+        after_kmh: speed_beside(to, samples.get(end + 1)),
+        was_switched_off: is_switched_off(from),
+        is_running: from.ignition == Some(true) && to.ignition == Some(true),
+    };
+    let Drive {
+        duration: drive,
+        was_arriving,
+    } = ends.drive_beside_a_stop(rules)?;
+
     let engine_seconds = (to.engine_seconds - from.engine_seconds).min(drive.as_secs());
-    let was_arriving = before_kmh > WALKING_KMH && after_kmh <= WALKING_KMH;
     let mut edge = if was_arriving { to } else { from }.clone();
     edge.point.speed_kmh = Tenths::UNKNOWN;
     edge.driver_key = None;

@@ -5,7 +5,7 @@ use super::sample::Sample;
 use super::{IGNITION_REACH, Rules, corners, crawl, hidden_stops, slow_work};
 
 /// Many trackers have no ignition wire and always report it off, so speed has the last word.
-const FASTEST_PARKED_KMH: f64 = 5.0;
+pub(super) const FASTEST_PARKED_KMH: f64 = 5.0;
 const STANDING_KMH: f64 = 1.0;
 /// Any less is rounded to nothing.
 const LEAST_MOVE_M: f64 = 0.5;

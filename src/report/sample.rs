@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Rules;
 use super::sphere::Place;
 use crate::fix::{Degrees, Fix, Millis, Point, Readings};
+use crate::shape::Location;
 
 /// A parked receiver reports speeds up to this.
 pub(super) const FASTEST_DRIFT_KMH: f64 = 10.0;
@@ -20,6 +21,20 @@ pub(crate) struct Waypoint {
     pub time: Millis,
     pub lat: Degrees,
     pub lon: Degrees,
+}
+
+impl Waypoint {
+    pub(crate) fn of(point: &Point) -> Self {
+        Self {
+            time: point.time,
+            lat: point.lat,
+            lon: point.lon,
+        }
+    }
+
+    pub(crate) fn location(self) -> Location {
+        Location::at(self.lat, self.lon)
+    }
 }
 
 #[derive(Clone)]
@@ -46,11 +61,7 @@ impl Sample {
     }
 
     pub(super) fn waypoint(&self) -> Waypoint {
-        Waypoint {
-            time: self.point.time,
-            lat: self.point.lat,
-            lon: self.point.lon,
-        }
+        Waypoint::of(&self.point)
     }
 
     pub(super) fn is_within(&self, radius_m: f64, other: &Self) -> bool {

@@ -6,11 +6,14 @@
 //! - The border is inside.
 
 mod checks;
+mod crossing;
+mod index;
 #[cfg(test)]
 mod tests;
 
 use std::f64::consts::PI;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use geo::{
     BoundingRect, ChamberlainDuquetteArea, Distance, Haversine, Intersects, LineString, Polygon,
@@ -18,6 +21,7 @@ use geo::{
 use serde::{Deserialize, Serialize};
 
 use crate::fix::Degrees;
+pub(crate) use index::ShapeIndex;
 
 /// In degrees.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +48,24 @@ impl Location {
     pub(crate) fn spellings(self) -> [Self; 2] {
         let lon = wrapped(self.lon);
         [lon, lon + 360.0].map(|lon| Self { lon, ..self })
+    }
+
+    /// The same place, by the longitude that is nearest to another's.
+    pub(crate) fn beside(self, other: Self) -> Self {
+        let turns = ((self.lon - other.lon) / 360.0).round();
+        Self {
+            lon: self.lon - 360.0 * turns,
+            ..self
+        }
+    }
+
+    /// `share` of the way to `end`, the short way round.
+    pub(crate) fn part_way_to(self, end: Self, share: f64) -> Self {
+        let end = end.beside(self);
+        Self {
+            lat: self.lat + share * (end.lat - self.lat),
+            lon: wrapped(self.lon + share * (end.lon - self.lon)),
+        }
     }
 
     fn on_the_plane(self) -> geo::Point {
@@ -114,7 +136,7 @@ pub(crate) struct Shape(Geometry);
 #[derive(Clone, Debug, PartialEq)]
 enum Geometry {
     Circle { centre: Location, radius_m: f64 },
-    Polygons(Vec<Polygon>),
+    Polygons(Arc<[Polygon]>),
 }
 
 /// Its west is from -180 up to 180, and its east may be past that.
@@ -122,6 +144,48 @@ enum Geometry {
 pub(crate) struct Bounds {
     pub south_west: Location,
     pub north_east: Location,
+}
+
+impl Bounds {
+    pub(crate) fn of_line(from: Location, to: Location) -> Self {
+        let to = to.beside(from);
+        let west = wrapped(from.lon.min(to.lon));
+        Self {
+            south_west: Location {
+                lat: from.lat.min(to.lat),
+                lon: west,
+            },
+            north_east: Location {
+                lat: from.lat.max(to.lat),
+                lon: west + (to.lon - from.lon).abs(),
+            },
+        }
+    }
+
+    /// By at least this much on each side.
+    pub(crate) fn widened(self, metres: f64) -> Self {
+        let up = metres / metres_per_degree();
+        let south = (self.south_west.lat - up).max(-90.0);
+        let north = (self.north_east.lat + up).min(90.0);
+        let narrowest = south.abs().max(north.abs()).to_radians().cos();
+        let across = (up / narrowest).min(180.0);
+        let west = wrapped(self.south_west.lon - across);
+        let width = self.north_east.lon - self.south_west.lon + 2.0 * across;
+        Self {
+            south_west: Location {
+                lat: south,
+                lon: west,
+            },
+            north_east: Location {
+                lat: north,
+                lon: west + width.min(360.0),
+            },
+        }
+    }
+}
+
+fn metres_per_degree() -> f64 {
+    Haversine.radius().to_radians()
 }
 
 impl Shape {
