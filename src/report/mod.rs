@@ -8,7 +8,9 @@
 mod corners;
 mod crawl;
 mod driver;
+pub(crate) mod events;
 mod false_positions;
+mod footprint;
 mod hidden_stops;
 mod journey;
 mod left_out;
@@ -18,20 +20,24 @@ mod silence;
 mod simplify;
 mod slow_work;
 mod sphere;
+mod steps;
 mod stops;
 #[cfg(test)]
 mod tests;
 mod trips;
+mod visits;
 
 use std::time::Duration;
 
-use crate::fix::TimeRange;
+use crate::fix::{Fix, Millis, TimeRange};
+pub(crate) use footprint::{CellBox, Footprint, FootprintBuilder};
 pub(crate) use journey::{Journey, JourneyBuilder, Passage, Totals};
 pub(crate) use left_out::Period;
 pub(crate) use sample::Waypoint;
 pub(crate) use silence::Silence;
 pub(crate) use simplify::{Simplifier, Tolerance};
 pub(crate) use trips::Trip;
+pub(crate) use visits::{Visit, VisitFinder};
 
 /// An ignition that has been on within this long has a wire, so its "off" is believed.
 /// It outlasts a night on a ferry.
@@ -77,4 +83,14 @@ impl Rules {
             to: fixes.to + self.look_back(),
         }
     }
+}
+
+/// A rule that takes a device's fixes in order and never looks ahead, so that it can run live. It
+/// forgets where it began, so a reader can begin shortly before the times that it wants.
+pub(crate) trait Tracer {
+    fn add(&mut self, fix: Fix<'_>);
+    /// Whether it would go on alike from here, however much earlier it had begun.
+    fn is_settled(&self) -> bool;
+    /// Whether later fixes may add to what it has found before `end`.
+    fn needs_more(&self, end: Millis) -> bool;
 }
