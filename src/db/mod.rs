@@ -82,10 +82,11 @@ pub(crate) enum Family {
     Devices,
     Markers,
     Views,
+    Events,
 }
 
 impl Family {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Meta,
         Self::Live,
         Self::Backfill,
@@ -96,6 +97,7 @@ impl Family {
         Self::Devices,
         Self::Markers,
         Self::Views,
+        Self::Events,
     ];
 
     /// Whether all of it can be worked out again from the segments.
@@ -116,6 +118,7 @@ impl Family {
             Self::Markers => "markers",
             // Its name since format 2, in which it held only day totals.
             Self::Views => "summaries",
+            Self::Events => "events",
         }
     }
 }

@@ -6,6 +6,7 @@
 //! - A removal drops every view that it touches before it counts as finished.
 
 mod day_totals;
+mod footprints;
 mod keys;
 mod one_device;
 mod reading;
@@ -29,11 +30,15 @@ use crate::fix::{TimeRange, Track};
 use crate::report::Rules;
 use crate::store::{Stamp, Store};
 pub(crate) use day_totals::{DayRecord, DayTotals};
+pub(crate) use footprints::Footprints;
 use worker::ListedView;
 pub(crate) use worker::Worker;
 
 /// Those that the worker keeps up to date.
-const VIEWS: &[ListedView] = &[ListedView::of::<DayTotals>()];
+const VIEWS: &[ListedView] = &[
+    ListedView::of::<DayTotals>(),
+    ListedView::of::<Footprints>(),
+];
 
 /// A pure fold over a device's fixes, in order: those of a day, and those in the rules' sight of it.
 pub(crate) trait View {

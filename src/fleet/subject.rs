@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Catalogue, Fleet, RegisterError, Stint};
+use super::{Catalogue, Fleet, Profile, RegisterError, Stint};
 use crate::fix::{Millis, TimeRange, check_device_id};
 
 #[derive(Clone, Debug)]
@@ -38,6 +38,14 @@ impl Subject {
             Self::Vehicle { name, .. } => name,
         }
     }
+}
+
+/// What a tracker was known as at some time.
+pub(crate) struct Identity {
+    /// A tracker with no assignment is its own vehicle.
+    pub vehicle: String,
+    /// The vehicle's, or else the tracker's.
+    pub group: Option<String>,
 }
 
 impl Fleet {
@@ -103,11 +111,29 @@ impl Fleet {
         }
     }
 
-    /// That of a removed device is remembered.
     pub(crate) fn model_of(&self, id: &str, time: Millis) -> Option<String> {
+        self.profile_at(id, time).model
+    }
+
+    pub(crate) fn identity_of(&self, id: &str, time: Millis) -> Identity {
+        let profile = self.profile_at(id, time);
+        match self.catalogue.current().vehicles.carrying(id, time) {
+            Some(vehicle) => Identity {
+                vehicle: vehicle.name.clone(),
+                group: vehicle.group.clone().or(profile.group),
+            },
+            None => Identity {
+                vehicle: profile.name.unwrap_or_else(|| id.to_owned()),
+                group: profile.group,
+            },
+        }
+    }
+
+    /// That of a removed device is remembered.
+    fn profile_at(&self, id: &str, time: Millis) -> Profile {
         let device = self.register.get(id);
         let current = device.as_ref().map(|device| &device.profile);
         let former_devices = &self.catalogue.current().former_devices;
-        former_devices.profile_at(id, time, current).model
+        former_devices.profile_at(id, time, current)
     }
 }

@@ -4,7 +4,7 @@
 //! slice of them at a time, and hands over every fix that no unread run can precede. So its memory
 //! depends on the size of a slice, not on how many fixes or files there are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use super::merge::Merge;
 use super::plan::{RunSource, plan, slice_len, unless_damaged};
 use super::segment::Segment;
 use super::{Contents, Error, Result, Stamp, Tombstones};
-use crate::fix::{Millis, TimeRange, Track};
+use crate::fix::{Day, Millis, TimeRange, Track};
 
 const QUERY_SLICE_BYTES: usize = if cfg!(test) { 1 << 10 } else { 4 << 20 };
 
@@ -244,6 +244,21 @@ impl Snapshot {
             None => _ = devices.insert(device.to_owned(), run),
         })?;
         Ok(devices)
+    }
+
+    /// The days in `range` that may have a fix. It reads no index.
+    pub(crate) fn days_in(&self, range: TimeRange) -> BTreeSet<Day> {
+        let mut days = BTreeSet::new();
+        for segment in self.segments(&Selection::all(range)) {
+            let Day(first) = segment.entry.first_time.day();
+            let Day(last) = segment.entry.last_time.day();
+            days.extend((first..=last).map(Day));
+        }
+        for head in &self.heads {
+            days.extend(head.fixes_by_day().into_keys());
+        }
+        days.retain(|day| day.range().overlap(range).is_some());
+        days
     }
 
     pub(crate) fn count(&self, selection: &Selection) -> Result<u64> {

@@ -134,7 +134,7 @@ impl Tombstones {
     }
 
     /// Of a device's times from `first` to `last`, those that are removed from `origin`.
-    pub(super) fn removed_times(
+    pub(crate) fn removed_times(
         &self,
         device: &str,
         origin: Origin,

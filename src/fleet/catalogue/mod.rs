@@ -1,4 +1,4 @@
-//! What a depot calls things: vehicles, sensors, drivers, zones, and the devices that it has removed.
+//! What a depot calls things: vehicles, sensors, drivers, zones, rules, and the devices that it has removed.
 //!
 //! All of it is applied when reading, so it reaches back into history and changes no stored fix.
 //! A reader takes one edition and keeps it. An edit works on a copy, which becomes the current
@@ -6,6 +6,7 @@
 
 mod drivers;
 mod former_devices;
+mod rules;
 mod sensors;
 mod standard_sensors;
 mod table;
@@ -21,6 +22,7 @@ use crate::db::{self, Db, Write};
 use drivers::Drivers;
 pub(crate) use drivers::{Driver, DriverView};
 use former_devices::FormerDevices;
+use rules::EventRules;
 use sensors::Sensors;
 pub(crate) use sensors::{Sensor, SensorReader, SensorView};
 pub(crate) use standard_sensors::is_fmb640;
@@ -40,7 +42,17 @@ pub(crate) struct Catalogue {
     pub sensors: Sensors,
     pub drivers: Drivers,
     pub zones: Zones,
+    pub rules: EventRules,
     pub former_devices: FormerDevices,
+}
+
+impl Catalogue {
+    /// Whether both have the same rules, zones and sensors.
+    pub(crate) fn finds_the_same_events_as(&self, other: &Self) -> bool {
+        self.rules.0.is_shared_with(&other.rules.0)
+            && self.zones.by_name.is_shared_with(&other.zones.by_name)
+            && self.sensors.0.is_shared_with(&other.sensors.0)
+    }
 }
 
 pub(crate) struct SavedCatalogue {
@@ -56,6 +68,7 @@ impl SavedCatalogue {
             sensors: Sensors::open(db)?,
             drivers: Drivers::open(db)?,
             zones: Zones::open(db)?,
+            rules: EventRules::open(db)?,
             former_devices: FormerDevices::open(db)?,
         };
         Ok(Self {
@@ -84,6 +97,7 @@ impl SavedCatalogue {
             .stage(&before.vehicles.by_name, &mut write);
         after.sensors.0.stage(&before.sensors.0, &mut write);
         after.drivers.0.stage(&before.drivers.0, &mut write);
+        after.rules.0.stage(&before.rules.0, &mut write);
         after.zones.by_name.stage(&before.zones.by_name, &mut write);
         after
             .former_devices

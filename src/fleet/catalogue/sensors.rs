@@ -166,15 +166,37 @@ impl SensorReader {
         Self { catalogue, sensors }
     }
 
+    fn reading(&self, key: Key<'_>) -> impl Iterator<Item = &Sensor> {
+        let reads_it = move |(code, sensor): &&(Option<u32>, Sensor)| match key {
+            Key::Coded(found) => *code == Some(found),
+            Key::Text(name) => sensor.from == name,
+        };
+        self.sensors
+            .iter()
+            .filter(reads_it)
+            .map(|(_, sensor)| sensor)
+    }
+
+    /// A sensor's value, or else that of the attribute of this name. A flag is 0 or 1.
+    pub(crate) fn value(&self, name: &str, fix: Fix<'_>) -> Option<f64> {
+        let number = |raw: Value<'_>| match raw {
+            Value::Bool(flag) => Some(f64::from(flag)),
+            _ => raw.as_number(),
+        };
+        let attribute = Key::named(name);
+        { fix.attributes }.find_map(|(key, raw)| {
+            match self.reading(key).find(|sensor| sensor.name == name) {
+                Some(sensor) => sensor.convert(number(raw)?),
+                None => number(raw).filter(|_| key == attribute),
+            }
+        })
+    }
+
     /// Adds `"sensors"` to the members of a fix in JSON, unless it has none.
     pub(crate) fn write(&self, fix: Fix<'_>, out: &mut Vec<u8>) {
         let mut values = Vec::new();
         for (key, raw) in fix.attributes {
-            let reads_it = |(code, sensor): &&(Option<u32>, Sensor)| match key {
-                Key::Coded(found) => *code == Some(found),
-                Key::Text(name) => sensor.from == name,
-            };
-            for (_, sensor) in self.sensors.iter().filter(reads_it) {
+            for sensor in self.reading(key) {
                 let name = Key::Text(&sensor.name);
                 let value = match raw.as_number() {
                     Some(number) => sensor.convert(number).map(Value::number),

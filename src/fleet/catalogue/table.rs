@@ -41,7 +41,7 @@ impl<T: Record> Table<T> {
         self.0.keys()
     }
 
-    pub(super) fn values(&self) -> impl Iterator<Item = &Arc<T>> {
+    pub(super) fn values(&self) -> impl Iterator<Item = &Arc<T>> + Clone {
         self.0.values()
     }
 
@@ -60,9 +60,13 @@ impl<T: Record> Table<T> {
         Arc::make_mut(&mut self.0).remove(key)
     }
 
+    pub(super) fn is_shared_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Stages how it differs from an earlier edition.
     pub(super) fn stage(&self, earlier: &Self, write: &mut Write) {
-        if Arc::ptr_eq(&self.0, &earlier.0) {
+        if self.is_shared_with(earlier) {
             return;
         }
         let key_of = |name: &str| format!("{}{name}", T::PREFIX);

@@ -2,21 +2,22 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rstar::primitives::{GeomWithData, Rectangle};
-use rstar::{AABB, RTree};
 use serde::{Deserialize, Serialize};
 
 use super::table::{Record, Table};
 use super::{Checked, check_name};
 use crate::db::{self, Db};
+use crate::fix::LaneTails;
 use crate::format::zones::{MOST_CORNERS_IN_ALL, MOST_ZONES, ZoneView};
-use crate::shape::{Location, Outline, Shape};
+use crate::shape::{Bounds, Location, Outline, Shape, ShapeIndex};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Zone {
     pub name: String,
     pub group: Option<String>,
     pub shape: Shape,
+    /// When it got this shape. Only later fixes notify of it.
+    pub since: LaneTails,
 }
 
 impl Record for Zone {
@@ -26,13 +27,23 @@ impl Record for Zone {
 }
 
 impl Zone {
-    pub(crate) fn new(name: String, group: Option<String>, outline: Outline) -> Checked<Self> {
+    pub(crate) fn new(
+        name: String,
+        group: Option<String>,
+        outline: Outline,
+        since: LaneTails,
+    ) -> Checked<Self> {
         check_name("a zone's name", &name)?;
         if let Some(group) = &group {
             check_name("a group", group)?;
         }
         let shape = outline.check()?;
-        Ok(Self { name, group, shape })
+        Ok(Self {
+            name,
+            group,
+            shape,
+            since,
+        })
     }
 
     pub(crate) fn view(&self) -> ZoneView {
@@ -40,13 +51,11 @@ impl Zone {
     }
 }
 
-struct Indexed {
-    zone: Arc<Zone>,
-    area_m2: f64,
+struct Index {
+    /// In the order of their shapes.
+    smallest_first: Vec<Arc<Zone>>,
+    shapes: ShapeIndex,
 }
-
-/// A box for each part of each zone.
-type Index = RTree<GeomWithData<Rectangle<[f64; 2]>, Indexed>>;
 
 #[derive(Clone)]
 pub(crate) struct Zones {
@@ -63,7 +72,7 @@ impl Zones {
         })
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Zone>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Zone>> + Clone {
         self.by_name.values()
     }
 
@@ -79,17 +88,9 @@ impl Zones {
     /// Of those that hold the place. Among equals, it is the first by name.
     pub(crate) fn smallest_at(&self, location: Location) -> Option<&Zone> {
         let index = self.index.get_or_init(|| self.build_index());
-        let boxed = location.spellings().into_iter().flat_map(|spelling| {
-            index.locate_in_envelope_intersecting(&AABB::from_point(spelling.into()))
-        });
-        let holding = boxed
-            .map(|part| &part.data)
-            .filter(|indexed| indexed.zone.shape.contains(location));
-        let smallest = holding.min_by(|a, b| {
-            let by_area = a.area_m2.total_cmp(&b.area_m2);
-            by_area.then_with(|| a.zone.name.cmp(&b.zone.name))
-        });
-        smallest.map(|indexed| &*indexed.zone)
+        let near = index.shapes.near(Bounds::of_line(location, location));
+        let holding = near.filter(|number| index.shapes.shape(*number).contains(location));
+        holding.min().map(|number| &*index.smallest_first[number])
     }
 
     /// Each replaces any of its name. After an error, the caller must drop this edition.
@@ -115,16 +116,12 @@ impl Zones {
     }
 
     fn build_index(&self) -> Index {
-        let mut parts = Vec::new();
-        for zone in self.iter() {
-            let area_m2 = zone.shape.area_m2();
-            for bounds in zone.shape.bounds() {
-                let rectangle =
-                    Rectangle::from_corners(bounds.south_west.into(), bounds.north_east.into());
-                let zone = zone.clone();
-                parts.push(GeomWithData::new(rectangle, Indexed { zone, area_m2 }));
-            }
+        let mut smallest_first: Vec<_> = self.iter().cloned().collect();
+        smallest_first.sort_by_cached_key(|zone| zone.shape.area_m2() as u64);
+        let shapes = smallest_first.iter().map(|zone| zone.shape.clone());
+        Index {
+            shapes: ShapeIndex::new(shapes.collect()),
+            smallest_first,
         }
-        RTree::bulk_load(parts)
     }
 }
