@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use crate::fix::LaneId;
 use crate::os::threads::{self, Priority};
-use crate::queue::{CommitError, LaneState, Queue};
+use crate::queue::{CommitError, LaneState, Offset, Queue};
 use crate::store::{self, Store};
 use pipe::Pipe;
 use throttle::Throttle;
@@ -45,6 +45,12 @@ pub(crate) enum Error {
     Store(#[from] store::Error),
 }
 
+/// Reads the lanes for what segments do not keep: how and when each fix came.
+pub(crate) trait LaneReader: Send + Sync {
+    /// Saves all that it needs of the lane up to `cursor`, which is about to be trimmed.
+    fn before_trim(&self, lane: LaneId, cursor: Offset) -> store::Result<()>;
+}
+
 pub(crate) struct Writers {
     queue: Arc<Queue>,
     pipes: [Pipe; 2],
@@ -60,9 +66,10 @@ impl Writers {
     pub(crate) fn open(
         queue: &Arc<Queue>,
         store: &Arc<Store>,
+        reader: Arc<dyn LaneReader>,
         settings: Settings,
     ) -> Result<Arc<Self>, Error> {
-        let pipe = |lane| Pipe::open(queue.clone(), store.clone(), lane, settings);
+        let pipe = |lane| Pipe::open(queue.clone(), store.clone(), reader.clone(), lane, settings);
         Ok(Arc::new(Self {
             queue: queue.clone(),
             pipes: [pipe(LaneId::Live)?, pipe(LaneId::Backfill)?],

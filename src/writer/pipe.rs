@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::split_retry::split_retry;
-use super::{Error, Settings};
+use super::{Error, LaneReader, Settings};
 use crate::db::Write;
 use crate::fix::{LaneId, Packed};
 use crate::queue::{LETTERS_PER_COMMIT, Lane, Letter, Offset, Overflow, Queue, Record, Submission};
@@ -33,6 +33,7 @@ struct Refused {
 pub(super) struct Pipe {
     queue: Arc<Queue>,
     store: Arc<Store>,
+    reader: Arc<dyn LaneReader>,
     lane: LaneId,
     settings: Settings,
     appending: Mutex<Appending>,
@@ -47,6 +48,7 @@ impl Pipe {
     pub(super) fn open(
         queue: Arc<Queue>,
         store: Arc<Store>,
+        reader: Arc<dyn LaneReader>,
         lane: LaneId,
         settings: Settings,
     ) -> Result<Self, Error> {
@@ -59,6 +61,7 @@ impl Pipe {
         Ok(Self {
             queue,
             store,
+            reader,
             lane,
             settings,
             appending,
@@ -253,6 +256,7 @@ impl Pipe {
                 written
             });
             // What was kept back, to be worked out from these records, must be saved before they go.
+            self.reader.before_trim(self.lane, cursor)?;
             self.queue.checkpoint(Write::default())?;
             let mut trim = Write::default();
             self.lane().stage_trim(&mut trim, cursor);

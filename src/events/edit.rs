@@ -1,0 +1,136 @@
+//! Changes to the ledger, each in one write with its notices.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
+
+use super::undelivered::{Notice, Urgency};
+use super::watch::Watch;
+use super::{Entry, EventId, Events};
+use crate::db::{Result, Write};
+use crate::fix::LaneTails;
+use crate::report::events::{Event, EventKind, EventRule};
+
+/// Make and commit one while holding the watch.
+pub(super) struct LedgerEdit<'a> {
+    events: &'a Events,
+    pub write: Write,
+    /// The ledger does not show these yet.
+    new_ids: BTreeSet<EventId>,
+    raised: Vec<EventKind>,
+    retracted: u64,
+    /// The channel of each notice.
+    notified: Vec<String>,
+}
+
+impl<'a> LedgerEdit<'a> {
+    pub(super) fn new(events: &'a Events, _: &Watch) -> Self {
+        Self {
+            events,
+            write: Write::default(),
+            new_ids: BTreeSet::new(),
+            raised: Vec::new(),
+            retracted: 0,
+            notified: Vec::new(),
+        }
+    }
+
+    fn is_taken(&self, id: EventId) -> Result<bool> {
+        Ok(self.new_ids.contains(&id) || self.events.ledger.get(id)?.is_some())
+    }
+
+    /// Tells the rules' channels. An alarm or a silence that is in the ledger already is left as it is.
+    pub(super) fn raise(
+        &mut self,
+        device: &str,
+        event: Event,
+        rules: &[&EventRule],
+        since: Option<LaneTails>,
+    ) -> Result<EventId> {
+        let kind = event.kind;
+        let channels: BTreeSet<_> = rules.iter().flat_map(|rule| &rule.channels).collect();
+        let mut entry = Entry {
+            since,
+            channels: channels.into_iter().cloned().collect(),
+            ..self.events.entry_for(device, event)
+        };
+        while self.is_taken(entry.id)? {
+            if !kind.is_detected() {
+                return Ok(entry.id);
+            }
+            entry.id = entry.id.next();
+        }
+        entry.stage(&mut self.write);
+        self.new_ids.insert(entry.id);
+        self.raised.push(kind);
+        let urgency = match entry.is_late {
+            _ if kind.is_urgent() => Urgency::Urgent,
+            false => Urgency::Live,
+            true => Urgency::Late,
+        };
+        let id = entry.id;
+        self.notify(entry, false, urgency);
+        Ok(id)
+    }
+
+    /// Nobody is told.
+    pub(super) fn change(&mut self, mut entry: Entry, change: impl FnOnce(&mut Entry)) {
+        entry.stage_delete(&mut self.write);
+        change(&mut entry);
+        entry.stage(&mut self.write);
+    }
+
+    pub(super) fn retract(&mut self, entry: Entry) {
+        entry.stage_delete(&mut self.write);
+        self.retracted += 1;
+        // The last in turn, so that it cannot overtake its event.
+        self.notify(entry, true, Urgency::Late);
+    }
+
+    fn notify(&mut self, mut entry: Entry, is_retraction: bool, urgency: Urgency) {
+        let channels = std::mem::take(&mut entry.channels);
+        let notice = Notice {
+            entry,
+            is_retraction,
+        };
+        for channel in channels {
+            self.events
+                .undelivered
+                .stage(&mut self.write, &channel, urgency, &notice);
+            self.notified.push(channel);
+        }
+    }
+
+    /// It is not synced: the lanes can make it again, and a channel syncs before it tells anyone.
+    pub(super) fn commit(self) -> Result<()> {
+        if self.write.is_empty() {
+            return Ok(());
+        }
+        self.events.db.commit_unsynced(self.write)?;
+        self.events.undelivered.note_added(&self.notified);
+        for kind in self.raised {
+            metrics::counter!("trackyard_events_total", "kind" => kind.name()).increment(1);
+        }
+        metrics::counter!("trackyard_events_retracted_total").increment(self.retracted);
+        Ok(())
+    }
+}
+
+impl Events {
+    /// Returns once it is on disk. Those that were never raised enter the ledger now, unless a removal
+    /// has come since `tombstone`, before which they were found.
+    pub(crate) fn acknowledge(&self, entries: Vec<Entry>, tombstone: u64) -> Result<()> {
+        let watch = self.watch.lock();
+        let mut edit = LedgerEdit::new(self, &watch);
+        for found in entries {
+            let current = self.ledger.get(found.id)?;
+            let unraised = (!self.has_removal_after(tombstone)).then_some(found);
+            if let Some(entry) = current.or(unraised) {
+                edit.change(entry, |entry| entry.is_acknowledged = true);
+            }
+        }
+        edit.commit()?;
+        drop(watch);
+        self.edition.fetch_add(1, Ordering::SeqCst);
+        self.db.sync()
+    }
+}

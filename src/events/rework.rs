@@ -1,0 +1,249 @@
+//! Detects a device's events again from the store, and brings the ledger into line with them.
+
+use std::time::Duration;
+
+use super::edit::LedgerEdit;
+use super::heard::Heard;
+use super::watch::{LastFix, LiveDetector, Watch};
+use super::{Events, RuleSet, keys, trace};
+use crate::fix::{Millis, TimeRange, time};
+use crate::fleet::State;
+use crate::report::events::{Detection, Event, pair_shifted};
+use crate::store::{Direction, Result, Selection, Snapshot};
+
+/// One rework takes no more than this, which bounds its memory. The rest is left for the next.
+const LONGEST_RANGE: Duration = Duration::from_secs(3 * 24 * 3600);
+/// A tracker that seems to have more in its buffer is waited for, for this long.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_AFTER: Duration = Duration::from_secs(30);
+
+/// What the store gives for some outdated times.
+struct Detected {
+    /// Those that were decided in `judged`.
+    events: Vec<Event>,
+    judged: TimeRange,
+    /// The outdated times that are left for later.
+    rest: Option<TimeRange>,
+    /// If it has had the device's last fix.
+    live: Option<LiveDetector>,
+    /// No damage kept a fix from it.
+    is_whole: bool,
+    tombstone: u64,
+}
+
+impl Events {
+    /// The devices whose turn has come, those with the least to do first.
+    pub(crate) fn due_for_rework(&self) -> Vec<Box<str>> {
+        // Until the lanes are replayed, the store lacks fixes that events have been raised for.
+        let mut lanes = self.queue.lanes.iter().map(|lane| lane.state());
+        if lanes.any(|lane| lane.written < lane.recovered) {
+            return Vec::new();
+        }
+        let now = time::monotonic();
+        let mut due = Vec::new();
+        for (device, outdated) in &self.watch.lock().outdated {
+            if outdated.due <= now {
+                let lengths = outdated
+                    .ranges
+                    .iter()
+                    .map(|range| range.to.since(range.from));
+                due.push((lengths.sum::<Duration>(), device.clone(), outdated.due));
+            }
+        }
+        due.sort_unstable();
+        let moment = self.fleet.moment();
+        let is_uploading = |id: &str| {
+            let device = self.fleet.register.get(id);
+            device.is_some_and(|device| device.state(&moment) == State::CatchingUp)
+        };
+        due.retain(|(_, device, due)| now >= *due + UPLOAD_PATIENCE || !is_uploading(device));
+        due.into_iter().map(|(_, device, _)| device).collect()
+    }
+
+    /// Only one thread may call this.
+    pub(crate) fn rework(&self, device: &str) -> Result<()> {
+        let mut watch = self.watch.lock();
+        let arrivals_before = watch.device(device).arrivals;
+        let Some(range) = watch
+            .outdated
+            .get_mut(device)
+            .and_then(|outdated| outdated.take())
+        else {
+            return Ok(());
+        };
+        drop(watch);
+
+        let rule_set = self.rule_set();
+        let detected = self
+            .store
+            .read(|snapshot| self.detect(snapshot, device, range, &rule_set));
+        let mut watch = self.watch.lock();
+        let outcome = detected.and_then(|mut detected| {
+            if self.has_removal_after(detected.tombstone) {
+                watch.outdate(device, range, Duration::ZERO);
+                return Ok(());
+            }
+            let mut edit = LedgerEdit::new(self, &watch);
+            self.reconcile(device, &mut detected, &rule_set, &watch, &mut edit)?;
+            if !detected.is_whole {
+                watch.outdate(device, range, RETRY_AFTER);
+            }
+            hand_over(device, detected, arrivals_before, &mut watch);
+            watch.finish_rework(device, &mut edit.write);
+            Ok(edit.commit()?)
+        });
+        if outcome.is_err() {
+            watch.outdate(device, range, RETRY_AFTER);
+        }
+        outcome
+    }
+
+    fn detect(
+        &self,
+        snapshot: &Snapshot,
+        device: &str,
+        outdated: TimeRange,
+        rule_set: &RuleSet,
+    ) -> Result<Detected> {
+        let book = &*rule_set.book;
+        let trips = &self.settings.trips;
+        let end = outdated.to.min(outdated.from + LONGEST_RANGE);
+        // A silence on either side of what the detector remembers may carry a change across it.
+        let next_position = |time| {
+            let found =
+                snapshot.nearest_fix(device, Direction::After, time, |fix| trips.is_position(fix));
+            found.map(|found| found.unwrap_or(time))
+        };
+        let reach = TimeRange {
+            from: outdated.from,
+            to: next_position(end)? + book.memory(),
+        };
+        let sensors = rule_set.sensors_of(&self.fleet, device, outdated.from);
+        let begin = || Detection::new(book, &sensors);
+        let traced = trace(snapshot, device, reach, trips, book.warm_up(), begin)?;
+
+        let next_fix = |time| snapshot.nearest_fix(device, Direction::After, time, |_| true);
+        let has_the_last_fix = next_fix(traced.read.to)?.is_none();
+        let last_fix = traced.last_fix.last();
+        let judged = TimeRange {
+            from: outdated.from,
+            to: last_fix.map_or(outdated.from, |last| last.point.time.plus(1)),
+        };
+        let rest = match end < outdated.to {
+            true => {
+                next_fix(end)?.and_then(|from| outdated.overlap(TimeRange { from, ..outdated }))
+            }
+            false => None,
+        };
+        let mut detector = traced.tracer.detector;
+        let mut events = detector.take_events();
+        events.retain(|event| judged.contains(event.decided));
+        Ok(Detected {
+            events,
+            judged,
+            rest,
+            live: last_fix
+                .filter(|_| has_the_last_fix)
+                .map(|last| LiveDetector {
+                    detector,
+                    book: rule_set.book.clone(),
+                    last: LastFix::of(last),
+                }),
+            is_whole: snapshot.is_whole(&Selection::device(device, traced.read)),
+            tombstone: snapshot.tombstones.last_number,
+        })
+    }
+
+    fn reconcile(
+        &self,
+        device: &str,
+        detected: &mut Detected,
+        rule_set: &RuleSet,
+        watch: &Watch,
+        edit: &mut LedgerEdit<'_>,
+    ) -> Result<()> {
+        let mut raised = self.ledger.decided_in(device, detected.judged)?;
+        raised.retain(|entry| entry.event.kind.is_detected());
+        let old: Vec<_> = raised.iter().map(|entry| &entry.event).collect();
+        let new: Vec<_> = detected.events.iter().collect();
+        let pairs = pair_shifted(&old, &new, &self.settings.trips);
+        let heard = self.heard_around(device, &detected.events, watch)?;
+
+        let mut unpaired: Vec<_> = raised.into_iter().map(Some).collect();
+        for (event, pair) in std::mem::take(&mut detected.events).into_iter().zip(pairs) {
+            if let Some(entry) = pair.and_then(|number| unpaired[number].take()) {
+                if (entry.event.time, entry.event.evidence()) != (event.time, event.evidence()) {
+                    edit.change(entry, |entry| entry.event = event);
+                }
+                continue;
+            }
+            let since = rule_set.since(&event);
+            let shows_it = |heard: &Heard| {
+                since.is_some_and(|since| heard.came_after(since))
+                    && heard.times.overlap(event.evidence()).is_some()
+            };
+            let group = self.fleet.identity_of(device, event.time).group;
+            let rules = rule_set.rules_for(&event, group.as_deref());
+            if !rules.is_empty() && heard.iter().any(shows_it) {
+                edit.raise(device, event, &rules, since)?;
+            }
+        }
+        for entry in unpaired.into_iter().flatten().filter(|_| detected.is_whole) {
+            if entry.since.is_some() && entry.since == rule_set.since(&entry.event) {
+                edit.retract(entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// At least all that any of the events rests on.
+    fn heard_around(&self, device: &str, events: &[Event], watch: &Watch) -> Result<Vec<Heard>> {
+        let mut heard = watch
+            .devices
+            .get(device)
+            .map_or(Vec::new(), |watched| watched.heard.0.clone());
+        let known = |event: &Event| TimeRange {
+            from: if event.shown_from == Millis::MIN {
+                event.time
+            } else {
+                event.shown_from
+            },
+            to: event.decided.plus(1),
+        };
+        if let Some(mut range) = events.iter().map(known).reduce(TimeRange::and) {
+            range.from = range.from.day().range().from;
+            keys::HEARD.each(&self.db, Some(device), range, |_, saved| {
+                heard.push(saved);
+                Ok(())
+            })?;
+        }
+        Ok(heard)
+    }
+}
+
+/// Makes the rework's detector the live one, if that misses no fix.
+fn hand_over(device: &str, detected: Detected, arrivals_before: u64, watch: &mut Watch) {
+    if let Some(rest) = detected.rest {
+        watch.outdate(device, rest, Duration::ZERO);
+    }
+    let Some(new) = detected.live else {
+        return;
+    };
+    let watched = watch.device(device);
+    if watched.arrivals == arrivals_before {
+        watched.live = Some(new.into());
+    } else if let Some(old) = watched
+        .live
+        .as_ref()
+        .filter(|old| old.last.time > new.last.time)
+    {
+        // It has gone on meanwhile, without the late fixes.
+        let unjudged = TimeRange {
+            from: detected.judged.to,
+            to: old.last.time.plus(1),
+        };
+        watch.outdate(device, unjudged, Duration::ZERO);
+    } else {
+        watched.live = None;
+    }
+}

@@ -1,0 +1,186 @@
+//! What is remembered of each device between its packets, and how that is saved.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+use super::heard::RecentlyHeard;
+use super::keys;
+use crate::db::{Db, Family, Result, Write};
+use crate::fix::{Fix, LaneId, Millis, TimeRange, time};
+use crate::queue::{Offset, Queue};
+use crate::report::events::{Detector, Rulebook};
+
+/// However long an upload goes on, its rework is put off no longer.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// A rework reads on for about this long anyway.
+const JOINED_WITHIN: Duration = Duration::from_secs(12 * 3600);
+/// Of one device. More are joined, and the times between are reworked too.
+const MOST_RANGES: usize = 64;
+
+/// A detector that has had all of its device's fixes, unless some times are outdated.
+pub(super) struct LiveDetector {
+    pub detector: Detector,
+    pub book: Arc<Rulebook>,
+    pub last: LastFix,
+}
+
+/// Enough to know a fix again, since parked trackers repeat theirs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct LastFix {
+    pub time: Millis,
+    hash: u64,
+}
+
+impl LastFix {
+    pub(super) fn of(fix: Fix<'_>) -> Self {
+        Self {
+            time: fix.point.time,
+            hash: FixedState::default().hash_one((fix.point, fix.attributes.0)),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Watched {
+    pub live: Option<Box<LiveDetector>>,
+    pub heard: RecentlyHeard,
+    /// Counts its arrivals, so that a rework can tell whether it has missed any.
+    pub arrivals: u64,
+}
+
+/// A device's times that await a rework.
+pub(super) struct Outdated {
+    pub ranges: Vec<TimeRange>,
+    /// The one whose rework is under way.
+    pub taken: Option<TimeRange>,
+    pub due: Instant,
+    since: Instant,
+    pub is_on_disk: bool,
+}
+
+impl Outdated {
+    fn new(ranges: Vec<TimeRange>, is_on_disk: bool) -> Self {
+        let now = time::monotonic();
+        Self {
+            ranges,
+            taken: None,
+            due: now,
+            since: now,
+            is_on_disk,
+        }
+    }
+
+    pub(super) fn add(&mut self, mut range: TimeRange) {
+        let reach = range.widened(JOINED_WITHIN);
+        let is_full = self.ranges.len() >= MOST_RANGES;
+        let is_joined = |known: &mut TimeRange| is_full || known.overlap(reach).is_some();
+        for joined in self.ranges.extract_if(.., is_joined) {
+            range = range.and(joined);
+        }
+        self.ranges.push(range);
+    }
+
+    /// The latest, since people wait for that.
+    pub(super) fn take(&mut self) -> Option<TimeRange> {
+        self.ranges.sort_by_key(|range| range.from);
+        self.taken = self.ranges.pop();
+        self.since = time::monotonic();
+        self.taken
+    }
+}
+
+pub(super) struct Watch {
+    /// How far each lane has been taken into account.
+    pub read: [Offset; 2],
+    pub devices: HashMap<Box<str>, Watched>,
+    pub outdated: HashMap<Box<str>, Outdated>,
+}
+
+fn outdated_key(device: &str) -> Vec<u8> {
+    [keys::OUTDATED, device.as_bytes()].concat()
+}
+
+impl Watch {
+    pub(super) fn open(db: &Db, queue: &Queue) -> Result<Self> {
+        let saved: [Offset; 2] = db
+            .get(Family::Events, keys::LANES_READ)?
+            .unwrap_or_default();
+        let within_the_lane = |lane: LaneId| {
+            let state = queue.lanes[lane].state();
+            saved[lane].clamp(state.cursor, state.tail)
+        };
+        let mut outdated = HashMap::default();
+        db.each(Family::Events, keys::OUTDATED, |device, ranges| {
+            outdated.insert(
+                String::from_utf8_lossy(device).into(),
+                Outdated::new(ranges, true),
+            );
+        })?;
+        Ok(Self {
+            read: LaneId::BOTH.map(within_the_lane),
+            devices: HashMap::default(),
+            outdated,
+        })
+    }
+
+    pub(super) fn device(&mut self, id: &str) -> &mut Watched {
+        if !self.devices.contains_key(id) {
+            self.devices.insert(id.into(), Watched::default());
+        }
+        self.devices.get_mut(id).expect("it is there now")
+    }
+
+    /// Its rework waits for `quiet`, in case more is coming.
+    pub(super) fn outdate(&mut self, device: &str, range: TimeRange, quiet: Duration) {
+        let entry = self.outdated.entry(device.into());
+        let outdated = entry.or_insert_with(|| Outdated::new(Vec::new(), false));
+        outdated.add(range);
+        let wanted = (time::monotonic() + quiet).min(outdated.since + LONGEST_WAIT);
+        outdated.due = outdated.due.max(wanted);
+    }
+
+    /// Ends the rework that is under way. If the write fails, the times are only reworked again.
+    pub(super) fn finish_rework(&mut self, device: &str, write: &mut Write) {
+        let Some(outdated) = self.outdated.get_mut(device) else {
+            return;
+        };
+        outdated.taken = None;
+        if outdated.ranges.is_empty() {
+            if outdated.is_on_disk {
+                write.delete(Family::Events, outdated_key(device));
+            }
+            self.outdated.remove(device);
+        }
+    }
+
+    pub(super) fn forget_outdated(&mut self, device: &str, db: &Db) -> Result<()> {
+        let mut write = Write::default();
+        write.delete(Family::Events, outdated_key(device));
+        self.outdated.remove(device);
+        db.commit_unsynced(write)
+    }
+
+    /// After this, no record that has been read is needed again.
+    pub(super) fn save(&mut self, db: &Db) -> Result<()> {
+        let mut write = Write::default();
+        write.put(Family::Events, keys::LANES_READ, &self.read);
+        for (device, outdated) in &mut self.outdated {
+            let ranges: Vec<_> = outdated.ranges.iter().chain(&outdated.taken).collect();
+            write.put(Family::Events, outdated_key(device), &ranges);
+            outdated.is_on_disk = true;
+        }
+        for (device, watched) in &self.devices {
+            let unsaved = watched.heard.0.iter().filter(|heard| !heard.is_saved);
+            unsaved.for_each(|heard| heard.stage(device, &mut write));
+        }
+        db.commit_unsynced(write)?;
+        self.devices
+            .values_mut()
+            .for_each(|watched| watched.heard.note_saved());
+        Ok(())
+    }
+}
