@@ -1,19 +1,21 @@
 //! The settings file, and its translation into each module's own settings.
 
+mod channels;
 mod listen;
 mod sections;
 mod values;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::tz::TimeZone;
 
 use crate::derive;
 use crate::ops::retention::Retention;
 use crate::queue::{LaneSettings, Overflow};
-use crate::{cache, fleet, health, ingest, protocol, query, report, writer};
+use crate::{cache, events, fleet, health, ingest, notify, protocol, query, report, writer};
 pub(crate) use listen::Service;
 pub(crate) use sections::Config;
 
@@ -59,8 +61,50 @@ impl Config {
         if config.alarms.trend_window.value.as_secs() > 24 * 3600 {
             bail!("{}: alarms.trend_window is at most a day", file.display());
         }
+        for ca_file in config
+            .notify
+            .values_mut()
+            .flat_map(|channel| &mut channel.ca_file)
+        {
+            *ca_file = beside(ca_file);
+        }
+        let in_file = || file.display().to_string();
+        config.channels().with_context(in_file)?;
+        config.check_public_url().with_context(in_file)?;
         config.text = Some(text);
         Ok(config)
+    }
+
+    fn check_public_url(&self) -> Result<()> {
+        let url = &self.web.public_url;
+        let is_for_a_browser =
+            url::Url::parse(url).is_ok_and(|url| url.scheme().starts_with("http"));
+        ensure!(
+            url.is_empty() || is_for_a_browser,
+            "web.public_url is not an address such as \"https://fleet.example.org\""
+        );
+        Ok(())
+    }
+
+    pub(crate) fn channels(&self) -> Result<BTreeMap<String, notify::Settings>> {
+        let most = channels::MOST_CHANNELS;
+        ensure!(self.notify.len() <= most, "there are over {most} channels");
+        let checked = self.notify.iter().map(|(name, channel)| {
+            let settings = channel
+                .settings(name)
+                .with_context(|| format!("[notify.{name}]"))?;
+            Ok((name.clone(), settings))
+        });
+        checked.collect()
+    }
+
+    pub(crate) fn events(&self) -> events::Settings {
+        let query::Settings { rules, zone, .. } = self.query();
+        events::Settings {
+            trips: rules,
+            time_zone: zone,
+            live_window: self.lanes.live_window.value,
+        }
     }
 
     pub(crate) fn zone(&self) -> TimeZone {

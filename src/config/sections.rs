@@ -1,11 +1,13 @@
 //! Every key and its default. `packaging/trackyard.toml` says what each one does.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::channels::Channel;
 use super::listen::Listen;
 use super::values::{Spelled, Within, spelled};
 use crate::fleet::Unknown;
@@ -55,9 +57,12 @@ sections! {
         trips: Trips = Trips::default(),
         map: Map = Map::default(),
         alarms: Alarms = Alarms::default(),
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        notify: BTreeMap<String, Channel> = BTreeMap::new(),
     }
     Web {
         require_token: bool = false,
+        public_url: String = String::new(),
     }
     Connections {
         limit: Within<16, 10_000_000> = Within(120_000),

@@ -23,3 +23,5 @@ pub(super) const SEGMENT_DAMAGED: &str = "Check the disk, and keep the latest ba
     has said what it could not save.";
 pub(super) const DATA_LOST: &str = "Check the disk, and keep the latest backup: it may hold what \
     was lost.";
+pub(super) const NOTIFY_FAILING: &str = "Mend the link or the receiver, and try it with \
+    `trackyard notify test`. What is waiting then goes by itself.";

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::trend::Trend;
-use super::{Reading, advice};
+use super::{ChannelStatus, Reading, advice};
 use crate::fix::{LaneId, Millis};
 
 /// An alarm on a measurement clears only once things have been calm for this long.
@@ -74,7 +74,7 @@ impl Verdict {
 type Rule = fn(&Alarms, &Reading, &Trend) -> Verdict;
 
 /// Each with its alarm's name and advice.
-pub(super) const RULES: [(&str, Rule, &str); 12] = [
+pub(super) const RULES: [(&str, Rule, &str); 13] = [
     ("live_lag", live_lag, advice::LIVE_LAG),
     ("backlog_growing", backlog_growing, advice::BACKLOG_GROWING),
     ("lane_full", lane_full, advice::LANE_FULL),
@@ -91,6 +91,7 @@ pub(super) const RULES: [(&str, Rule, &str); 12] = [
     ("clock_skew", clock_skew, advice::CLOCK_SKEW),
     ("segment_damaged", segment_damaged, advice::SEGMENT_DAMAGED),
     ("data_lost", data_lost, advice::DATA_LOST),
+    ("notify_failing", notify_failing, advice::NOTIFY_FAILING),
 ];
 
 pub(super) struct Alarms {
@@ -329,4 +330,21 @@ fn data_lost(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
         format!("{loss}. Restore a backup, or accept the loss with `trackyard verify --repair`")
     };
     Verdict::of_fact(reading.data_loss.as_ref().map(advise))
+}
+
+fn notify_failing(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    let trouble = |(name, channel): (&String, &ChannelStatus)| {
+        let ChannelStatus {
+            waiting, dropped, ..
+        } = channel;
+        // One that is only slow has dropped some, and is still behind.
+        let is_in_trouble = channel.failing || (*dropped > 0 && *waiting > 0);
+        let cause = channel.error.as_deref().unwrap_or("it is too slow");
+        is_in_trouble.then(|| {
+            format!(
+                "the channel {name} has {waiting} notices waiting and {dropped} dropped: {cause}"
+            )
+        })
+    };
+    Verdict::of_fact(reading.channels.iter().find_map(trouble))
 }

@@ -40,6 +40,23 @@ const COUNTED_ELSEWHERE: &[(&str, &str)] = &[
         "trackyard_derivations_total",
         "Views of a device's day that were worked out from its fixes.",
     ),
+    ("trackyard_events_total", "Events raised, by kind."),
+    (
+        "trackyard_events_retracted_total",
+        "Events that late fixes have shown not to have happened.",
+    ),
+    (
+        "trackyard_notices_delivered_total",
+        "Events and retractions that were taken, by channel.",
+    ),
+    (
+        "trackyard_notices_dropped_total",
+        "Events and retractions given up because too many were waiting, by channel.",
+    ),
+    (
+        "trackyard_delivery_failures_total",
+        "Messages that were not taken and are sent again, by channel.",
+    ),
     (
         "trackyard_store_errors_total",
         "Failed attempts to write or seal, each of which is retried.",
@@ -92,6 +109,7 @@ pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
     export_lanes(reading);
     export_alarms(status);
     export_cache(reading);
+    export_channels(reading);
     export_gauges(reading, status);
 }
 
@@ -153,6 +171,17 @@ fn export_alarms(status: &Status) {
     }
 }
 
+fn export_channels(reading: &Reading) {
+    const NAME: &str = "trackyard_notices_waiting";
+    describe_gauge!(
+        NAME,
+        "Events and retractions that the channel has yet to take."
+    );
+    for (name, channel) in &reading.channels {
+        gauge!(NAME, "channel" => name.clone()).set(channel.waiting as f64);
+    }
+}
+
 fn export_cache(reading: &Reading) {
     let cache = &reading.cache;
     for (name, meaning, value) in [
@@ -208,6 +237,11 @@ fn export_gauges(reading: &Reading, status: &Status) {
             "trackyard_backup_age_seconds",
             "The age of the last finished backup; NaN if there is none.",
             or_nan(status.backup.age_seconds),
+        ),
+        (
+            "trackyard_events_devices_waiting",
+            "Devices whose events are to be worked out again, for fixes that came late.",
+            reading.events.devices_waiting as f64,
         ),
         (
             "trackyard_devices",

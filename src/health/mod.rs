@@ -17,7 +17,9 @@ use crate::format::Units;
 use alarms::Alarms;
 pub(crate) use alarms::{Alarm, AlarmChange, AlarmSettings};
 pub(crate) use export::{describe_metrics, export_metrics};
-pub(crate) use status::{CacheStatus, History, HistorySample, LaneStatus, Status};
+pub(crate) use status::{
+    CacheStatus, ChannelStatus, EventsStatus, History, HistorySample, LaneStatus, Status,
+};
 use trend::Trend;
 
 const RATE_WINDOW: Duration = Duration::from_secs(5);
@@ -73,6 +75,8 @@ pub(crate) struct Reading {
     /// How far the server's clock is ahead of a quorum of trackers.
     pub clock_skew_ms: i64,
     pub cache: CacheStatus,
+    pub events: EventsStatus,
+    pub channels: BTreeMap<String, ChannelStatus>,
     pub resident_bytes: u64,
     pub peak_resident_bytes: u64,
     pub connections: u64,

@@ -28,6 +28,11 @@ pub(crate) struct Status {
     pub store: StoreStatus,
     pub backup: BackupStatus,
     pub cache: CacheStatus,
+    #[serde(default)]
+    pub events: EventsStatus,
+    /// By channel.
+    #[serde(default)]
+    pub notify: BTreeMap<String, ChannelStatus>,
     pub process: Process,
     pub alarms: Vec<Alarm>,
     /// The last few since the server started, the latest first.
@@ -98,6 +103,29 @@ pub(crate) struct CacheStatus {
     pub stale_served: u64,
     /// `closed`, `open` or `half_open`.
     pub breaker: String,
+}
+
+/// When both are 0, every event of the acknowledged fixes has been raised.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub(crate) struct EventsStatus {
+    /// Not yet looked at.
+    pub fixes_waiting: u64,
+    /// Their events are to be worked out again, for fixes that came late.
+    pub devices_waiting: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub(crate) struct ChannelStatus {
+    /// Events and retractions that it has yet to take.
+    pub waiting: u64,
+    /// Given up since the server started, because too many were waiting.
+    pub dropped: u64,
+    /// Since the server started.
+    pub last_delivered: Option<Millis>,
+    /// Why the last try failed, if it did.
+    pub error: Option<String>,
+    /// Several tries in a row have.
+    pub failing: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -174,6 +202,8 @@ impl Status {
                     .map(|taken| reading.now.since(taken).as_secs()),
             },
             cache: reading.cache.clone(),
+            events: reading.events,
+            notify: reading.channels.clone(),
             process: Process {
                 uptime_seconds: reading.uptime.as_secs(),
                 resident_bytes: reading.resident_bytes,

@@ -1,5 +1,6 @@
 //! What the program asks of the operating system, and what the simulation puts in its place.
 
+pub(crate) mod command;
 pub(crate) mod disk;
 pub(crate) mod durable;
 pub(crate) mod faults;

@@ -41,7 +41,18 @@ pub(crate) fn spawn_vital(name: &str, work: impl FnOnce() + Send + 'static) -> J
     })
 }
 
-/// The same for a task, such as a listener's.
+/// Runs a future to its end on this thread, which must be in no event loop. A name that is still being
+/// looked up by then is not waited for.
+pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    Ok(outcome)
+}
+
+/// The same as [`spawn_vital`] for a task, such as a listener's.
 pub(crate) async fn vital(task: impl Future<Output = ()>) {
     AssertUnwindSafe(task)
         .catch_unwind()
