@@ -4,6 +4,8 @@ mod arrivals;
 mod body;
 mod book;
 mod days;
+mod event_row;
+mod events;
 mod fix_writer;
 mod fleet_cache;
 mod fleet_report;
@@ -13,8 +15,10 @@ mod report_order;
 mod revision;
 mod roster;
 mod route;
+mod search;
 mod summing;
 mod trips;
+mod visits;
 
 use std::hash::RandomState;
 use std::path::PathBuf;
@@ -26,6 +30,7 @@ use jiff::tz::TimeZone;
 
 use crate::cache::{self, Cache, Failure, Loaded, Served, Validity};
 use crate::derive::Views;
+use crate::events::Events;
 use crate::fix::{Degrees, TimeRange};
 use crate::fleet::{Catalogue, Fleet, Subject};
 use crate::format::Units;
@@ -37,7 +42,9 @@ use crate::report::Rules;
 use crate::shape::Location;
 use crate::store::{self, Selection, Stamp, Store};
 pub(crate) use body::Body;
-pub(crate) use book::{Book, BookKind, DayRow, INCOMPLETE, LogbookRow, edge_note};
+pub(crate) use book::{Book, BookKind, DayRow, INCOMPLETE, LogbookRow, MayGoOn, edge_note};
+pub(crate) use event_row::EventRow;
+pub(crate) use events::EventSearch;
 pub(crate) use fleet_report::FleetReport;
 pub(crate) use history::{Question, Topic};
 pub(crate) use pool::Pool;
@@ -45,7 +52,9 @@ pub(crate) use report_order::{ReportOrder, SortColumn};
 pub(crate) use revision::Revision;
 pub(crate) use roster::FleetRequest;
 pub(crate) use route::Export;
+pub(crate) use search::{Found, MOST_ROWS, Row, Scope};
 pub(crate) use trips::TripsAnswer;
+pub(crate) use visits::{VisitRow, VisitSearch};
 
 /// Longer routes have a share of the cache and an outbox of their own, so that they cannot crowd the rest out.
 pub(crate) const BULKY_BYTES: usize = 1 << 20;
@@ -96,7 +105,7 @@ pub(crate) struct Queries {
     pub cache: Arc<Cache<Answer>>,
     /// A stream's thread waits for its reader, so streams do not share the long scans' threads.
     pub streams: Pool,
-    /// The same for log books, so that they keep no route waiting.
+    /// The same for log books, visits and events, so that they keep no route waiting.
     pub books: Pool,
     pub settings: Settings,
     /// Set from when the database is found to have lost writes until a repair has reported that.
@@ -109,6 +118,7 @@ pub(crate) struct Queries {
     /// Stamps and editions begin again at each start, so revisions must not repeat with them.
     revision_hasher: RandomState,
     views: Arc<Views>,
+    events: Arc<Events>,
     store: Arc<Store>,
     fleet: Arc<Fleet>,
     queue: Arc<Queue>,
@@ -124,6 +134,7 @@ impl Queries {
     pub(crate) fn new(
         settings: Settings,
         views: Arc<Views>,
+        events: Arc<Events>,
         store: Arc<Store>,
         fleet: Arc<Fleet>,
         queue: Arc<Queue>,
@@ -142,6 +153,7 @@ impl Queries {
             }),
             revision_hasher: RandomState::new(),
             views,
+            events,
             has_lost_data: false.into(),
             settings,
             store,

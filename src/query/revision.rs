@@ -98,7 +98,8 @@ impl Queries {
         let edits = self
             .revision_hasher
             .hash_one((register, catalogue, removal));
-        let revision = self.revision_hasher.hash_one((fixes, edits));
+        let events = self.events.edition();
+        let revision = self.revision_hasher.hash_one((fixes, events, edits));
         Revision {
             revision: format!("{revision:016x}"),
             edits: format!("{edits:016x}"),

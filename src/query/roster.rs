@@ -122,6 +122,16 @@ impl<'a> Roster<'a> {
         roster
     }
 
+    pub(super) fn may_cover(&self, id: &str) -> bool {
+        self.request.is_for_all() || self.by_device.contains_key(id)
+    }
+
+    /// The device's entry for that time, if the roster has one.
+    pub(super) fn entry_at(&self, id: &str, time: Millis) -> Option<&RosterEntry> {
+        let mut entries = self.by_device.get(id)?.iter();
+        entries.find(|entry| entry.stint.range.contains(time))
+    }
+
     /// For a device that has fixes. One that was removed from the register keeps its history.
     pub(super) fn add_if_unknown(&mut self, id: &str) {
         if self.request.is_for_all() && !self.by_device.contains_key(id) {

@@ -1,4 +1,4 @@
-//! What things are called: vehicles, sensors, drivers, zones and places.
+//! What things are called: vehicles, sensors, drivers, zones, rules and places.
 
 use axum::Json;
 use axum::response::IntoResponse;
@@ -9,9 +9,10 @@ use super::SharedContext;
 use super::error::{ApiError, Reply};
 use super::listing::json_list;
 use super::params::{GroupParams, Params};
-use super::schemas::{Drivers, Vehicles, Zones};
+use super::schemas::{Drivers, Rules, Vehicles, Zones};
 use crate::fix::{Degrees, Millis};
 use crate::fleet::SensorView;
+use crate::ops::rules::RuleView;
 
 /// The vehicles, with their assignments.
 #[utoipa::path(
@@ -58,6 +59,22 @@ pub(super) async fn zones(context: SharedContext, group: Params<GroupParams>) ->
         "zones",
         wanted.into_iter().map(|zone| zone.view()),
     ))
+}
+
+/// What counts as an event, and which channels are told.
+#[utoipa::path(
+    get,
+    path = "/api/v1/rules",
+    responses((status = 200, description = "In order of name", body = Rules)),
+)]
+pub(super) async fn rules(context: SharedContext) -> impl IntoResponse {
+    let catalogue = context.services().fleet.catalogue.current();
+    let all: Vec<_> = catalogue
+        .rules
+        .iter()
+        .map(|rule| RuleView::of(rule))
+        .collect();
+    json_list("rules", all.into_iter())
 }
 
 #[derive(Serialize, ToSchema)]

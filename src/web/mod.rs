@@ -21,6 +21,8 @@ pub(crate) mod params;
 mod phones;
 mod positions;
 mod schemas;
+pub(crate) mod searches;
+mod slow_answers;
 mod stream;
 mod streamed;
 
@@ -84,6 +86,10 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
         .routes(routes!(history::fleet_report))
         .routes(routes!(history::revision))
         .routes(routes!(books::logbook))
+        .routes(routes!(searches::visits))
+        .routes(routes!(searches::events))
+        .routes(routes!(searches::unacknowledged_events))
+        .routes(routes!(catalogue::rules))
         .routes(routes!(catalogue::vehicles))
         .routes(routes!(catalogue::sensors))
         .routes(routes!(catalogue::drivers))

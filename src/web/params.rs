@@ -36,6 +36,25 @@ pub(super) fn choice<T: ValueEnum>(
     })
 }
 
+/// An empty parameter is as good as none.
+pub(super) fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+pub(super) fn count_up_to(
+    name: &str,
+    text: &Option<String>,
+    most: usize,
+) -> Result<Option<usize>, ApiError> {
+    let read = |text: &str| {
+        let count = text.parse().ok().filter(|count| (1..=most).contains(count));
+        count.ok_or_else(|| {
+            ApiError::bad_parameter(name, format!("it is not a number from 1 to {most}"))
+        })
+    };
+    given(text).map(read).transpose()
+}
+
 /// Of a log book or a fleet report.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum BookFormat {

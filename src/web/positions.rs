@@ -13,7 +13,7 @@ use super::SharedContext;
 use super::error::{ApiError, Reply};
 use super::listing::device_list;
 use super::live::look_up;
-use super::params::{Area, AreaParams, DeviceId, GroupParams, Params};
+use super::params::{Area, AreaParams, DeviceId, GroupParams, Params, count_up_to, given};
 use super::schemas::{Position, Positions};
 use crate::fix::{Fix, Millis, Point};
 use crate::fleet::{Catalogue, Device, Fleet, Moment, SensorReader, State, Zone};
@@ -123,29 +123,19 @@ pub(super) struct PlaceParams {
 
 impl PlaceParams {
     fn zone(&self, catalogue: &Catalogue) -> Result<Option<Arc<Zone>>, ApiError> {
-        let name = self.zone.as_deref().filter(|name| !name.is_empty());
+        let name = given(&self.zone);
         let zone = name.map(|name| catalogue.zones.named(name).cloned());
         zone.transpose().map_err(ApiError::not_found)
     }
 
     fn near(&self) -> Result<Option<Location>, ApiError> {
-        let text = self.near.as_deref().filter(|text| !text.is_empty());
+        let text = given(&self.near);
         let location = text.map(str::parse::<Location>).transpose();
         location.map_err(|problem| ApiError::bad_parameter("near", problem))
     }
 
     fn limit(&self) -> Result<usize, ApiError> {
-        let Some(text) = &self.limit else {
-            return Ok(USUAL_NEAREST);
-        };
-        let number = text.parse().ok();
-        let allowed = number.filter(|number| (1..=MOST_NEAREST).contains(number));
-        allowed.ok_or_else(|| {
-            ApiError::bad_parameter(
-                "limit",
-                format!("it is not a number from 1 to {MOST_NEAREST}"),
-            )
-        })
+        Ok(count_up_to("limit", &self.limit, MOST_NEAREST)?.unwrap_or(USUAL_NEAREST))
     }
 }
 

@@ -7,7 +7,8 @@ use utoipa::ToSchema;
 use crate::fix::Millis;
 use crate::fleet::{DeviceView, DriverView, State, VehicleView};
 use crate::format::zones::ZoneView;
-use crate::query::{DayRow, LogbookRow};
+use crate::ops::rules::RuleView;
+use crate::query::{DayRow, EventRow, LogbookRow, VisitRow};
 
 #[derive(ToSchema)]
 pub(super) struct Fix {
@@ -70,6 +71,25 @@ pub(super) struct Drivers {
 #[derive(ToSchema)]
 pub(super) struct Zones {
     zones: Vec<ZoneView>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Rules {
+    rules: Vec<RuleView>,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Visits {
+    visits: Vec<VisitRow>,
+    complete: bool,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Events {
+    events: Vec<EventRow>,
+    /// There are earlier ones, past `limit`.
+    has_more: bool,
+    complete: bool,
 }
 
 /// What a streamed report says of itself.

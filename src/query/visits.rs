@@ -1,0 +1,243 @@
+//! Who was in an area, and from when to when.
+//!
+//! The footprints say which devices came near it at which times. Only those times are read, and each
+//! visit that they hold is followed to both of its ends.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Queries;
+use super::book::MayGoOn;
+use super::roster::{Roster, RosterEntry};
+use super::search::{Found, Row, Scope, check_count};
+use crate::events::{last_position, trace};
+use crate::fix::{Millis, TimeRange};
+use crate::fleet::Vehicles;
+use crate::format::table::Cell;
+use crate::report::{CellBox, Visit, VisitFinder, Waypoint};
+use crate::shape::{Shape, ShapeIndex};
+use crate::store::{Result, Snapshot};
+
+pub(crate) struct VisitSearch {
+    pub scope: Scope,
+    pub shape: Shape,
+    /// If the shape is a zone's.
+    pub zone: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Visit)]
+pub(crate) struct VisitRow {
+    device: String,
+    vehicle: String,
+    group: Option<String>,
+    zone: Option<String>,
+    /// It may be before the period.
+    entered: Millis,
+    /// Null while it is inside. It may be after the period.
+    left: Option<Millis>,
+    /// It entered during a silence, or before its first fix.
+    entered_unknown: bool,
+    /// It left during a silence.
+    left_unknown: bool,
+}
+
+impl Row for VisitRow {
+    const KEY: &str = "visits";
+    const TITLE: &str = "Visits";
+    const COLUMNS: &[&str] = &[
+        "vehicle", "group", "zone", "entered", "left", "stayed", "note", "tracker",
+    ];
+
+    fn with_cells(&self, take: &mut dyn FnMut(&[Cell<'_>]) -> io::Result<()>) -> io::Result<()> {
+        let notes = [
+            self.entered_unknown.then_some("true entry unknown"),
+            self.left_unknown.then_some("true exit unknown"),
+            self.left.is_none().then_some("still inside"),
+        ];
+        let note = Vec::from_iter(notes.into_iter().flatten()).join(", ");
+        let stayed = |left: Millis| Cell::Seconds(left.since(self.entered).as_secs());
+        take(&[
+            Cell::Text(&self.vehicle),
+            Cell::text_or_empty(self.group.as_deref()),
+            Cell::text_or_empty(self.zone.as_deref()),
+            Cell::Time(self.entered),
+            self.left.map_or(Cell::Empty, Cell::Time),
+            self.left.map_or(Cell::Empty, stayed),
+            Cell::Text(&note),
+            Cell::Text(&self.device),
+        ])
+    }
+}
+
+/// For each device, the times at which it may have been inside, in order and apart.
+#[derive(Default)]
+struct Candidates(BTreeMap<Arc<str>, Vec<TimeRange>>);
+
+impl Candidates {
+    fn add(&mut self, device: &str, times: TimeRange) {
+        let own = self.0.entry(device.into()).or_default();
+        match own.last_mut().filter(|last| last.to >= times.from) {
+            Some(last) => *last = last.and(times),
+            None => own.push(times),
+        }
+    }
+}
+
+impl Queries {
+    /// In order of entry.
+    pub(crate) fn find_visits(
+        &self,
+        search: &VisitSearch,
+        may_go_on: MayGoOn<'_>,
+    ) -> Result<Found<VisitRow>> {
+        let days = self.days_of(&search.scope);
+        let mut roster = Roster::new(self, &days);
+        let candidates = self.candidates(search, &mut roster, may_go_on)?;
+        let area = ShapeIndex::new(vec![search.shape.clone()]);
+        let mut rows = Vec::new();
+        for (device, times) in &candidates.0 {
+            may_go_on()?;
+            let visits = self
+                .store
+                .read(|snapshot| self.confirm(snapshot, device, times, &area))?;
+            for entry in &roster.by_device[device] {
+                let vehicles = &roster.catalogue.vehicles;
+                rows.extend(
+                    visits
+                        .iter()
+                        .filter_map(|visit| row_of(visit, entry, search, vehicles)),
+                );
+            }
+            check_count(rows.len(), "visits")?;
+        }
+        rows.sort_by_key(|row| row.entered);
+        Ok(Found {
+            rows,
+            complete: self.has_searched_all(&roster, &search.scope),
+            has_more: false,
+        })
+    }
+
+    fn candidates(
+        &self,
+        search: &VisitSearch,
+        roster: &mut Roster<'_>,
+        may_go_on: MayGoOn<'_>,
+    ) -> Result<Candidates> {
+        let range = search.scope.range;
+        // A vehicle that lingers just outside may be in the middle of a visit.
+        let margin_m = self.settings.rules.drift_m();
+        let bounds = search.shape.bounds().into_iter();
+        let cells: Vec<_> = bounds
+            .map(|part| CellBox::round(part.widened(margin_m)))
+            .collect();
+
+        let mut candidates = Candidates::default();
+        for (date, day) in self.days_to_search(range) {
+            let footprints = self.footprints((date, day), roster, may_go_on)?;
+            if day.contains(range.from) {
+                // One that fell asleep there long before has no footprint that says so.
+                let is_accounted_for = |device: &str| match footprints.get(device) {
+                    Some(Some(footprint)) => {
+                        footprint.known_from.is_some_and(|from| from <= range.from)
+                    }
+                    other => other.is_some(),
+                };
+                for device in roster
+                    .by_device
+                    .keys()
+                    .filter(|device| !is_accounted_for(device))
+                {
+                    may_go_on()?;
+                    let last = self.position_before(device, range.from)?;
+                    if last.is_some_and(|last| search.shape.is_within(margin_m, last.location())) {
+                        candidates.add(device, TimeRange::instant(range.from));
+                    }
+                }
+            }
+            for (device, footprint) in footprints {
+                let near = footprint
+                    .map_or_else(|| vec![day], |footprint| footprint.times_in(&cells, day));
+                for times in near.into_iter().filter_map(|times| times.overlap(range)) {
+                    candidates.add(&device, times);
+                }
+            }
+        }
+        Ok(candidates)
+    }
+
+    fn position_before(&self, device: &str, time: Millis) -> Result<Option<Waypoint>> {
+        let rules = &self.settings.rules;
+        self.store
+            .read(|snapshot| last_position(snapshot, device, time, rules))
+    }
+
+    /// The whole visits that overlap any of the times.
+    fn confirm(
+        &self,
+        snapshot: &Snapshot,
+        device: &str,
+        candidates: &[TimeRange],
+        area: &ShapeIndex,
+    ) -> Result<Vec<Visit>> {
+        let rules = self.settings.rules;
+        let mut visits: Vec<Visit> = Vec::new();
+        for candidate in candidates {
+            let after_the_last = TimeRange {
+                from: visits.last().map_or(Millis::MIN, |last| last.times().to),
+                to: Millis::MAX,
+            };
+            let Some(times) = candidate.overlap(after_the_last) else {
+                continue;
+            };
+            let begin = || VisitFinder::new(area, rules);
+            let found = trace(snapshot, device, times, &rules, Duration::ZERO, begin)?
+                .tracer
+                .finish();
+            visits.extend(
+                found
+                    .into_iter()
+                    .filter(|visit| visit.times().overlap(times).is_some()),
+            );
+        }
+        Ok(visits)
+    }
+}
+
+/// A tracker that changes vehicles inside the area ends the one's visit, and begins the other's.
+fn row_of(
+    visit: &Visit,
+    entry: &RosterEntry,
+    search: &VisitSearch,
+    vehicles: &Vehicles,
+) -> Option<VisitRow> {
+    let times = visit.times();
+    let searched = times
+        .overlap(entry.stint.range)?
+        .overlap(search.scope.range)?;
+    // The roster's stints end with the days that are searched, and the visit may not.
+    let mut stints = vehicles.stints_of(&entry.stint.device, times).into_iter();
+    let own = stints
+        .find(|stint| stint.range.contains(searched.from))?
+        .range;
+    let left = match own.to == times.to {
+        true => visit.left.map(|left| left.at.time),
+        false => Some(own.to),
+    };
+    Some(VisitRow {
+        device: entry.stint.device.to_string(),
+        vehicle: entry.vehicle_name().to_owned(),
+        group: entry.group.clone(),
+        zone: search.zone.clone(),
+        entered: own.from,
+        left,
+        entered_unknown: own.from > times.from || visit.entered.is_time_unknown,
+        left_unknown: own.to < times.to || visit.left.is_some_and(|left| left.is_time_unknown),
+    })
+}
