@@ -11,6 +11,33 @@ use hyper::body::Incoming;
 
 use super::{Usage, terminal};
 use crate::client;
+use crate::query::INCOMPLETE;
+use crate::web::params::BookFormat;
+
+#[derive(clap::Args)]
+pub(super) struct TableOutput {
+    /// [default: as the output file's name says, or else table]
+    #[arg(long)]
+    format: Option<BookFormat>,
+    /// Write to this file instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl TableOutput {
+    pub(super) fn choose(self, context: &super::Context) -> Result<(Destination, BookFormat)> {
+        let destination = Destination::new(self.output);
+        let usual = match context.json {
+            true => BookFormat::Json,
+            false => BookFormat::Table,
+        };
+        let format = destination.format(self.format, usual);
+        if format == BookFormat::Xlsx {
+            destination.refuse_a_terminal("XLSX")?;
+        }
+        Ok((destination, format))
+    }
+}
 
 pub(super) struct Destination(Option<PathBuf>);
 
@@ -55,6 +82,19 @@ impl Destination {
             None => terminal::write(bytes),
             Some(path) => std::fs::write(path, bytes).with_context(|| cannot_write(path)),
         }
+    }
+
+    pub(super) async fn write_table(
+        &self,
+        response: Response<Incoming>,
+        format: BookFormat,
+    ) -> Result<()> {
+        // These formats end by saying so.
+        let is_in_sight = !self.is_file() && matches!(format, BookFormat::Table | BookFormat::Json);
+        if !is_in_sight && !client::is_complete(&response) {
+            terminal::remark(INCOMPLETE);
+        }
+        self.write_answer(response).await
     }
 
     pub(super) async fn write_answer(&self, response: Response<Incoming>) -> Result<()> {

@@ -10,17 +10,21 @@ mod devices;
 mod dlq;
 mod drill;
 mod drivers;
+mod events;
 mod export;
 mod groups;
 mod import;
 mod lanes;
 mod manual;
+mod notify;
 mod positions;
 mod register_file;
 mod removal;
 mod report;
 mod restore;
 mod route;
+mod rules;
+mod search;
 mod sensors;
 mod serve;
 mod status;
@@ -28,6 +32,7 @@ mod terminal;
 mod token;
 mod vehicles;
 mod verify;
+mod visits;
 mod zones;
 
 use std::io::{self, IsTerminal};
@@ -87,6 +92,10 @@ enum Command {
     Report(report::Report),
     /// Show each trip with its driver and places, for a day, a month or a range of days
     Logbook(report::Book),
+    /// Show who was in a zone or near a place, and when; the last 24 hours by default
+    Visits(visits::Visits),
+    /// Show alarms and what the rules have found, or acknowledge them; the last 24 hours by default
+    Events(events::Events),
     /// Store the fixes in CSV, JSON, JSON Lines, GPX or NMEA files, gzipped or not
     Import(import::Import),
     /// Write out fixes, in order of device and time
@@ -106,6 +115,12 @@ enum Command {
     /// See and change the named areas: yards, customers, districts
     #[command(subcommand)]
     Zones(zones::Zones),
+    /// Say what counts as an event, and who is told
+    #[command(subcommand)]
+    Rules(rules::Rules),
+    /// Try a channel that events are sent to
+    #[command(subcommand)]
+    Notify(notify::Notify),
     /// Pause or resume a lane's writer; ingest goes on
     #[command(subcommand)]
     Lanes(lanes::Lanes),
@@ -231,6 +246,10 @@ async fn perform(command: Command, context: &Context) -> Result<()> {
         Command::Sensors(sensors) => sensors.run(context).await,
         Command::Drivers(drivers) => drivers.run(context).await,
         Command::Zones(zones) => zones.run(context).await,
+        Command::Visits(visits) => visits.run(context).await,
+        Command::Events(events) => events.run(context).await,
+        Command::Rules(rules) => rules.run(context).await,
+        Command::Notify(notify) => notify.run(context).await,
         Command::Lanes(lanes) => lanes.run(context).await,
         Command::Dlq(dlq) => dlq.run(context).await,
         Command::Drill(drill) => drill.run(context).await,

@@ -1,13 +1,10 @@
 //! `report` and `logbook`, which take the same periods and give the same formats.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 
-use super::destination::{Destination, word_for};
+use super::destination::{TableOutput, word_for};
 use super::{Context, groups, terminal};
 use crate::client;
-use crate::query::INCOMPLETE;
 use crate::web::params::{BookFormat, DaysParams, ReportBy};
 
 #[derive(clap::Args)]
@@ -20,12 +17,8 @@ pub(super) struct Book {
     /// Only this vehicle, or this device by its id or name
     #[arg(long)]
     vehicle: Option<String>,
-    /// [default: as the output file's name says, or else table]
-    #[arg(long)]
-    format: Option<BookFormat>,
-    /// Write to this file instead of standard output
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: TableOutput,
 }
 
 #[derive(clap::Args)]
@@ -59,16 +52,7 @@ impl Book {
         by: Option<ReportBy>,
         sort: Option<String>,
     ) -> Result<()> {
-        let destination = Destination::new(self.output);
-        let usual = if context.json {
-            BookFormat::Json
-        } else {
-            BookFormat::Table
-        };
-        let format = destination.format(self.format, usual);
-        if format == BookFormat::Xlsx {
-            destination.refuse_a_terminal("XLSX")?;
-        }
+        let (destination, format) = self.output.choose(context)?;
         let parameters = [
             ("date", self.days.date),
             ("month", self.days.month),
@@ -90,13 +74,8 @@ impl Book {
         if is_short && format == BookFormat::Json && !destination.is_file() {
             return terminal::write_json(format!("{:#}\n", connection.client.json(&target).await?));
         }
-        let response = connection.client.get(&target).await?;
-        // The other formats end by saying so.
-        let is_in_sight =
-            !destination.is_file() && matches!(format, BookFormat::Table | BookFormat::Json);
-        if !is_in_sight && !client::is_complete(&response) {
-            terminal::remark(INCOMPLETE);
-        }
-        destination.write_answer(response).await
+        destination
+            .write_table(connection.client.get(&target).await?, format)
+            .await
     }
 }

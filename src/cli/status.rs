@@ -88,6 +88,21 @@ fn lane_row(name: &str, lane: &LaneStatus) -> Value {
     })
 }
 
+fn describe_events(status: &health::Status) -> String {
+    let late = match status.events.devices_waiting {
+        0 => "up to date".to_owned(),
+        devices => format!("being worked out again for {devices} devices"),
+    };
+    let channel = |(name, channel): (&String, &health::ChannelStatus)| {
+        let error = channel
+            .error
+            .as_ref()
+            .map_or_else(String::new, |error| format!(" ({error})"));
+        format!("; {} waiting for {name}{error}", channel.waiting)
+    };
+    late + &String::from_iter(status.notify.iter().map(channel))
+}
+
 fn describe(status: &health::Status) -> String {
     let health::Status {
         lanes,
@@ -140,6 +155,7 @@ fn describe(status: &health::Status) -> String {
             store.segments,
             ByteSize(store.free_bytes)
         ),
+        format!("Events        {}", describe_events(status)),
         format!("Last backup   {backup}"),
         format!("Dead letters  {}", status.dead_letters.count),
         format!(

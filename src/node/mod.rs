@@ -1,6 +1,6 @@
 //! Opens a data folder, recovers it, wires the other modules together, and supervises their threads.
 
-mod alarm_command;
+mod alerting;
 pub(crate) mod folder;
 #[cfg(test)]
 mod simulation;
@@ -18,9 +18,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crate::config::{Config, Service};
 use crate::db::{self, Db, Write};
 use crate::derive::Views;
+use crate::events::Events;
 use crate::fix::{LaneId, Receipt};
 use crate::fleet::Fleet;
 use crate::ingest::{Connections, Ingest};
+use crate::notify::Channels;
 use crate::ops::backup::Backups;
 use crate::ops::losses::{Loss, Losses};
 use crate::ops::removal::{self, Removals};
@@ -28,9 +30,9 @@ use crate::ops::tokens::Tokens;
 use crate::ops::{self, Event, Reporter, Request, Services, lanes, register, repair};
 use crate::os::disk::Disk;
 use crate::query::Queries;
-use crate::queue::{CommitHook, Committer, Held, Queue};
+use crate::queue::{CommitHook, Committer, Held, Offset, Queue};
 use crate::store::{self, Recovery, Store};
-use crate::writer::Writers;
+use crate::writer::{LaneReader, Writers};
 use folder::Folder;
 
 /// How long a server's start waits for the lanes to be replayed, with trackers waiting.
@@ -73,6 +75,12 @@ impl CommitHook for Arc<Fleet> {
 
     fn after_commit(&self, committed: bool) {
         self.finish_saving(committed);
+    }
+}
+
+impl LaneReader for Events {
+    fn before_trim(&self, lane: LaneId, cursor: Offset) -> store::Result<()> {
+        self.save_up_to(lane, cursor)
     }
 }
 
@@ -181,6 +189,14 @@ fn open_services(
         .iter()
         .for_each(|id| fleet.register.note_held_fixes(id));
     let views = Arc::new(Views::new(db.clone(), store.clone(), config.views()));
+    let events = Events::open(
+        config.events(),
+        db.clone(),
+        store.clone(),
+        queue.clone(),
+        fleet.clone(),
+    )?;
+    let events = Arc::new(events);
     let services = Services {
         ingest: Arc::new(Ingest::new(
             config.ingest(),
@@ -192,17 +208,20 @@ fn open_services(
         queries: Queries::new(
             config.query(),
             views.clone(),
+            events.clone(),
             store.clone(),
             fleet.clone(),
             queue.clone(),
         ),
         tokens: Tokens::open(db.clone())?,
-        writers: Writers::open(&queue, &store, config.writer())?,
+        writers: Writers::open(&queue, &store, events.clone(), config.writer())?,
         backups: Backups::open(&db, &folder.path, folder.id.clone(), config.text.clone())?,
         repaired: repaired.into(),
         removals: Removals::default(),
         retention: config.retention(),
+        channels: Channels::new(config.channels()?),
         views,
+        events,
         losses,
         fleet,
         queue,

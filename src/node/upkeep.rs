@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, bounded};
 
-use super::{Node, Role, alarm_command};
+use super::{Node, Role, alerting};
 use crate::derive::Worker;
 use crate::fix::{LaneId, Millis};
 use crate::fleet::State;
 use crate::ops::{self, Reporter, Services, register, removal, retention};
+use crate::os::command;
 use crate::os::threads::{self, Priority};
 use crate::store::Pace;
 
@@ -42,7 +43,18 @@ impl Upkeep {
                 spawn("chores", do_chores),
                 spawn("views", update_views),
                 spawn("alarm-command", tell_of_alarms),
+                spawn("live-events", alerting::watch_live_fixes),
+                spawn("late-events", alerting::watch_late_fixes),
+                spawn("silences", alerting::watch_silences),
             ]);
+            for channel in node.services.channels.iter() {
+                let name = channel.name.clone();
+                let node = node.clone();
+                let stopped = stopped.clone();
+                threads.push(threads::spawn_vital("channel", move || {
+                    alerting::deliver(&node, &name, &stopped)
+                }));
+            }
         }
         Self {
             stop: Some(stop),
@@ -58,7 +70,7 @@ impl Drop for Upkeep {
     }
 }
 
-fn sleep(stopped: &Receiver<()>, duration: Duration) -> bool {
+pub(super) fn sleep(stopped: &Receiver<()>, duration: Duration) -> bool {
     stopped.recv_timeout(duration) == Err(RecvTimeoutError::Timeout)
 }
 
@@ -85,9 +97,13 @@ fn tell_of_alarms(node: &Node, stopped: &Receiver<()>) {
         }) else {
             return;
         };
-        if let Err(error) =
-            alarm_command::run(&settings.command, &change, settings.command_timeout.value)
-        {
+        let line = serde_json::json!(change).to_string();
+        let running = command::run(
+            &settings.command,
+            line.as_bytes(),
+            settings.command_timeout.value,
+        );
+        if let Err(error) = threads::block_on(running).unwrap_or_else(|error| Err(error.into())) {
             tracing::error!(
                 alarm = change.alarm.name,
                 "alarms.command failed: {error:#}"
@@ -199,8 +215,7 @@ fn do_chores(node: &Node, stopped: &Receiver<()>) {
             CHORES_EVERY
         };
         let failure = outcome.err().filter(|error| !error.is_stopping());
-        *node.vitals.upkeep_failure.lock() =
-            failure.map(|error| format!("compaction or retention is failing: {error}"));
+        node.vitals.note_outcome("compaction or retention", failure);
     }
 }
 
@@ -218,6 +233,7 @@ pub(super) fn chore(services: &Services, pace: Pace) -> ops::Result<bool> {
     if !has_room_to_spare(services) {
         return Ok(false);
     }
+    ops::events::tidy_missing_channels(services)?;
     if let Err(error) = register::release_approved(services) {
         tracing::debug!("approved devices' fixes stay held for now: {error}");
     }

@@ -1,5 +1,6 @@
 //! Gathers the plain numbers that `health` works from.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -29,7 +30,8 @@ pub(super) struct Vitals {
     disk_last_full: Mutex<Instant>,
     /// With the time until which it will do.
     device_counts: Mutex<(DeviceCounts, Instant)>,
-    pub upkeep_failure: Mutex<Option<String>>,
+    /// What is failing in the background, and why.
+    failures: Mutex<BTreeMap<&'static str, String>>,
     /// Alarms raised and cleared, for `alarms.command`.
     pub changes: (
         crossbeam_channel::Sender<AlarmChange>,
@@ -46,9 +48,17 @@ impl Vitals {
             disk_last_full: started.into(),
             monitor: Monitor::new(alarms).into(),
             device_counts: (DeviceCounts::default(), started).into(),
-            upkeep_failure: None.into(),
+            failures: Mutex::default(),
             changes,
         }
+    }
+
+    pub(super) fn note_outcome(&self, task: &'static str, failure: Option<impl std::fmt::Display>) {
+        let mut failures = self.failures.lock();
+        match failure {
+            Some(error) => failures.insert(task, format!("{task} is failing: {error}")),
+            None => failures.remove(task),
+        };
     }
 }
 
@@ -208,12 +218,17 @@ impl Node {
                 .writers
                 .failure()
                 .or(database_failure)
-                .or_else(|| self.vitals.upkeep_failure.lock().clone()),
+                .or_else(|| self.vitals.failures.lock().values().next().cloned()),
             data_loss: self.services.losses.describe(&self.services.queue),
             last_backup: self.services.backups.last_written(),
             clock_doubt: self.services.fleet.clock.doubt(),
             clock_skew_ms: now.get() - self.services.fleet.clock.present_at(now).agreed.get(),
             cache: self.cache_status(),
+            events: self.services.events.status(),
+            channels: self
+                .services
+                .channels
+                .statuses(self.services.events.undelivered.waiting()),
             resident_bytes,
             peak_resident_bytes,
             connections: self.connections.open() as u64,

@@ -10,6 +10,7 @@ pub(crate) mod compact;
 pub(crate) mod drivers;
 pub(crate) mod erase;
 mod error;
+pub(crate) mod events;
 mod held;
 pub(crate) mod import;
 pub(crate) mod lanes;
@@ -23,6 +24,7 @@ pub(crate) mod repair;
 pub(crate) mod replay;
 mod reporter;
 pub(crate) mod retention;
+pub(crate) mod rules;
 pub(crate) mod sensors;
 mod services;
 pub(crate) mod tokens;
@@ -78,6 +80,8 @@ operations! {
     drivers::RemoveDriver,
     drivers::SetDrivers,
     erase::Erase,
+    events::AcknowledgeEvents,
+    events::TestChannel,
     import::BeginImport,
     lanes::Drain,
     lanes::Pause,
@@ -92,6 +96,8 @@ operations! {
     register::RemoveHeldDevices,
     repair::Verify,
     replay::ReplayLetters,
+    rules::PutRule,
+    rules::RemoveRule,
     sensors::RemoveSensor,
     sensors::SetSensor,
     tokens::CreateToken,

@@ -82,6 +82,7 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
                 id <= tombstone.queue.last_letter && letter.is_of(device, *range)
             };
             letters::purge(queue, is_covered)?;
+            services.events.forget(&tombstone.removal)?;
             if *range == TimeRange::ALL {
                 services.edit_catalogue(|catalogue| {
                     catalogue.former_devices.forget(device);
@@ -159,6 +160,7 @@ fn finish(services: &Services, tombstone: &Tombstone, reporter: &mut Reporter<'_
         Removal::Days { .. } => {
             store.purge(tombstone)?;
             views.forget(&tombstone.removal)?;
+            services.events.forget(&tombstone.removal)?;
         }
         Removal::History { device, .. } => {
             lanes::drain_even_if_paused(services, reporter)?;

@@ -12,7 +12,12 @@ impl Operation for SetSensor {
     type Answer = SensorView;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<SensorView> {
-        services.edit_catalogue(|catalogue| catalogue.sensors.set(self.0.clone()))?;
+        services.edit_catalogue(|catalogue| {
+            catalogue
+                .rules
+                .note_change_of_sensor(&self.0.name, services.lane_tails())?;
+            catalogue.sensors.set(self.0.clone())
+        })?;
         Ok(self.0.view())
     }
 }
@@ -28,8 +33,12 @@ impl Operation for RemoveSensor {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<SensorView> {
         let model = self.model.as_deref();
-        let removed =
-            services.edit_catalogue(|catalogue| catalogue.sensors.remove(&self.name, model))?;
+        let removed = services.edit_catalogue(|catalogue| {
+            catalogue
+                .rules
+                .note_change_of_sensor(&self.name, services.lane_tails())?;
+            catalogue.sensors.remove(&self.name, model)
+        })?;
         Ok(removed.view())
     }
 }

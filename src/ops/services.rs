@@ -6,14 +6,17 @@ use parking_lot::Mutex;
 
 use super::backup::Backups;
 use super::losses::Losses;
-use super::removal::Removals;
+use super::removal::{Removals, queue_position};
 use super::retention::Retention;
 use super::tokens::Tokens;
 use super::{Error, Result};
 use crate::db::{Db, Write};
 use crate::derive::Views;
+use crate::events::Events;
+use crate::fix::LaneTails;
 use crate::fleet::{Catalogue, Checked, Fleet};
 use crate::ingest::Ingest;
+use crate::notify::Channels;
 use crate::os::disk::Disk;
 use crate::query::Queries;
 use crate::queue::Queue;
@@ -25,6 +28,8 @@ pub(crate) struct Services {
     pub ingest: Arc<Ingest>,
     pub queries: Arc<Queries>,
     pub views: Arc<Views>,
+    pub events: Arc<Events>,
+    pub channels: Channels,
     pub tokens: Tokens,
     pub queue: Arc<Queue>,
     pub store: Arc<Store>,
@@ -44,6 +49,10 @@ impl Services {
     pub(super) fn has_ever_known(&self, id: &str) -> bool {
         let has_a_tombstone = !self.store.tombstones().current().of(Some(id)).is_empty();
         has_a_tombstone || self.fleet.register.knows(id)
+    }
+
+    pub(super) fn lane_tails(&self) -> LaneTails {
+        LaneTails(queue_position(&self.queue).lane_tails)
     }
 
     /// Returns once the edit is on disk. One that is refused changes nothing.

@@ -32,8 +32,13 @@ impl Operation for PutZones {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<ZonesPut> {
         let check = |drawn: DrawnZone| {
-            Zone::new(drawn.name, drawn.group, drawn.outline)
-                .map_err(|problem| Error::Invalid(format!("{}: {problem}", drawn.label)))
+            Zone::new(
+                drawn.name,
+                drawn.group,
+                drawn.outline,
+                services.lane_tails(),
+            )
+            .map_err(|problem| Error::Invalid(format!("{}: {problem}", drawn.label)))
         };
         let zones: Vec<_> = self.zones.into_iter().map(check).collect::<Result<_>>()?;
         let whereabouts = Whereabouts::of(&services.fleet);
@@ -67,6 +72,9 @@ fn put(catalogue: &mut Catalogue, mut zones: Vec<Zone>, may_replace: bool) -> Ch
             ));
         }
         zone.group = zone.group.take().or_else(|| earlier.group.clone());
+        if zone.shape == earlier.shape {
+            zone.since = earlier.since;
+        }
         replaced += 1;
     }
     catalogue.zones.put_all(zones)?;
@@ -117,7 +125,17 @@ impl Operation for RemoveZone {
     type Answer = ZoneView;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<ZoneView> {
-        let removed = services.edit_catalogue(|catalogue| catalogue.zones.remove(&self.name))?;
+        let removed = services.edit_catalogue(|catalogue| {
+            let mut rules = catalogue.rules.iter();
+            if let Some(rule) = rules.find(|rule| rule.zone.as_ref() == Some(&self.name)) {
+                return Err(format!(
+                    "the rule {:?} watches {:?}: remove that first",
+                    rule.name, self.name
+                ));
+            }
+            drop(rules);
+            catalogue.zones.remove(&self.name)
+        })?;
         Ok(removed.view())
     }
 }
