@@ -18,7 +18,8 @@ test:
 # `make test-system CUTS=1000` cuts the power that often.
 CUTS := 20
 test-system:
-	@packaging/need faketime e2fsprogs libreoffice-calc mount python3 prometheus strace
+	@packaging/need faketime e2fsprogs libreoffice-calc mosquitto mosquitto-clients mount openssl \
+		python3 python3-aiosmtpd prometheus strace
 	CUTS=$(CUTS) $(CARGO) test --locked -- --ignored --show-output
 
 # `make simulate SEEDS=7..8` runs one seed again. In memory, its syncs cost nothing.

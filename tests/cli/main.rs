@@ -7,7 +7,9 @@ mod completeness;
 mod crashes;
 mod damage;
 mod dead_letters;
+mod delivery;
 mod drills;
+mod events;
 mod field_cases;
 mod files;
 mod flow_control;
@@ -34,6 +36,7 @@ mod support;
 mod terminal;
 mod trackers;
 mod vehicles;
+mod visits;
 mod zones;
 
 use serde_json::{Value, json};
@@ -62,6 +65,32 @@ fn drive(device: &str, start_ms: i64, count: i64) -> Vec<Value> {
             )
         })
         .collect()
+}
+
+/// `east_m` along the equator, `seconds` after [`MARCH_MS`].
+fn on_the_road(device: &str, seconds: i64, east_m: f64) -> Value {
+    fix(
+        device,
+        MARCH_MS + 1000 * seconds,
+        0.0,
+        10.0 + east_m / 111_195.08,
+    )
+}
+
+/// The road's zone, from -500 to 500 m.
+const ADD_THE_YARD: &str = "zones add Yard --circle 0,10,500";
+
+fn with(mut fix: Value, more: Value) -> Value {
+    fix.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    fix
+}
+
+/// A time in an answer, to the nearest second after [`MARCH_MS`].
+fn seconds_of(time: &Value) -> Option<i64> {
+    let time: jiff::Timestamp = time.as_str()?.parse().unwrap();
+    Some((time.as_millisecond() - MARCH_MS + 500).div_euclid(1000))
 }
 
 fn list(value: &Value) -> &[Value] {

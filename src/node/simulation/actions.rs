@@ -24,7 +24,7 @@ const MOST_BYTES_PER_FIX: u64 = 30;
 type Action = fn(&mut Simulation);
 
 /// Each with how often it is chosen.
-const ACTIONS: [(u32, Action); 25] = [
+const ACTIONS: [(u32, Action); 26] = [
     (18, Simulation::send_history),
     (6, Simulation::send_live),
     (3, Simulation::send_a_wild_date),
@@ -45,6 +45,7 @@ const ACTIONS: [(u32, Action); 25] = [
     (2, Simulation::report),
     (7, Simulation::follow),
     (3, Simulation::update_views),
+    (5, Simulation::raise_events),
     (2, Simulation::stop_or_kill),
     (7, Simulation::back_up),
     (3, Simulation::restore),
@@ -68,20 +69,20 @@ impl Simulation {
     }
 
     /// For work that changes nothing that the model knows of.
-    fn perform(&mut self, what: &str, work: impl FnOnce(&Node) -> Result<()>) {
+    pub(super) fn perform(&mut self, what: &str, work: impl FnOnce(&Node) -> Result<()>) {
         self.tell(what, ());
         self.attempt(work);
         self.recover();
     }
 
-    fn write_a_batch(&mut self) {
+    pub(super) fn write_a_batch(&mut self) {
         let lane = self.random.choice(LaneId::BOTH).unwrap();
         self.perform("write", |node| {
             Ok(node.services.writers.append_if_waiting(lane)?)
         });
     }
 
-    fn write_and_seal(&mut self) {
+    pub(super) fn write_and_seal(&mut self) {
         self.perform("seal", |node| {
             lanes::drain_unless_paused(&node.services, &mut Reporter::silent())?;
             Ok(node.services.writers.seal()?)
@@ -105,7 +106,7 @@ impl Simulation {
         });
     }
 
-    fn stop_or_kill(&mut self) {
+    pub(super) fn stop_or_kill(&mut self) {
         let is_kill = self.chance(60);
         self.tell(if is_kill { "crash while idle" } else { "stop" }, ());
         self.world.lock().crashed = is_kill;
@@ -231,6 +232,7 @@ impl Simulation {
         self.recover();
         if succeeded {
             self.check_erased(id, range);
+            self.check_no_event_is_left(id, range);
         }
     }
 
@@ -249,6 +251,10 @@ impl Simulation {
         assert!(self.newly_pruned().is_none_or(|day| day == before));
         if succeeded {
             self.check_gone_from_the_disk(|_, fix| fix.time.day() < before);
+            let pruned = Removal::Days { before }.times().unwrap();
+            DEVICES
+                .iter()
+                .for_each(|id| self.check_no_event_is_left(id, pruned));
         }
     }
 

@@ -135,6 +135,7 @@ impl Simulation {
             .values_mut()
             .for_each(|device| device.release());
         self.check_followers();
+        self.raise_every_event();
         self.check();
     }
 

@@ -7,7 +7,9 @@
 mod actions;
 mod checks;
 mod disasters;
+mod events;
 mod following;
+mod journey;
 mod migration;
 mod model;
 mod reports;
@@ -81,7 +83,8 @@ impl Simulation {
         simulated::enter(Some(world.clone()));
         let settings = format!(
             "time_zone = '{}'\ndevices.unknown = '{}'\nstore.keep = '{}'\nstore.max_size = '{}'\n\
-             store.min_free_disk = '1MiB'\nwriter.batch_size = {}\ncache.ttl = '1h'\nbreaker.latency = '1h'",
+             store.min_free_disk = '1MiB'\nwriter.batch_size = {}\ncache.ttl = '1h'\nbreaker.latency = '1h'\n\
+             notify.desk.command = ['true']",
             random.choice(["UTC", "Asia/Kolkata"]).unwrap(),
             random.choice(["accept", "hold"]).unwrap(),
             random.choice(["forever", "5d"]).unwrap(),
@@ -118,6 +121,7 @@ impl Simulation {
         self.start(Role::Server);
         // A server's first chore.
         self.node().services.save_fleet().unwrap();
+        self.add_rules();
         for _ in 0..STEPS {
             self.act();
             self.check();
@@ -239,7 +243,7 @@ impl Simulation {
 }
 
 /// Returns what happened in all of them together.
-fn simulate(seeds: std::ops::Range<u64>) -> Tally {
+fn simulate(seeds: std::ops::Range<u64>, run: fn(&mut Simulation)) -> Tally {
     let next = AtomicU64::new(seeds.start);
     let tally = Mutex::new(Tally::new());
     let run_seeds = || {
@@ -247,7 +251,7 @@ fn simulate(seeds: std::ops::Range<u64>) -> Tally {
             Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| seeds.contains(seed))
         {
             let mut simulation = Simulation::new(seed);
-            if catch_unwind(AssertUnwindSafe(|| simulation.run())).is_err() {
+            if catch_unwind(AssertUnwindSafe(|| run(&mut simulation))).is_err() {
                 next.store(seeds.end, Ordering::Relaxed);
                 let story = simulation.story.join("\n");
                 panic!(
@@ -267,29 +271,52 @@ fn simulate(seeds: std::ops::Range<u64>) -> Tally {
     tally.into_inner()
 }
 
-#[test]
-fn the_node_agrees_with_the_model() {
+/// Runs those in `SEEDS`, or else the quick ones, which must come to each of the `rare` things.
+fn check_seeds(run: fn(&mut Simulation), rare: &[&str]) {
     if let Ok(seeds) = std::env::var("SEEDS") {
         let (first, end) = seeds
             .split_once("..")
             .expect("SEEDS is a range, such as 0..100");
         return println!(
             "{:#?}",
-            simulate(first.parse().unwrap()..end.parse().unwrap())
+            simulate(first.parse().unwrap()..end.parse().unwrap(), run)
         );
     }
-    let tally = simulate(0..QUICK_SEEDS);
-    for rare in [
+    let tally = simulate(0..QUICK_SEEDS, run);
+    for rare in rare {
+        assert!(
+            tally.contains_key(*rare),
+            "no seed came to {rare:?}: {tally:#?}"
+        );
+    }
+}
+
+#[test]
+fn the_node_agrees_with_the_model() {
+    let rare = [
         "expired by age",
         "expired by size",
         "restore",
         "follow, behind",
         "recovery cut short",
         "crash at DatabaseReply",
-    ] {
-        assert!(
-            tally.contains_key(rare),
-            "no seed came to {rare:?}: {tally:#?}"
-        );
-    }
+    ];
+    check_seeds(Simulation::run, &rare);
+}
+
+#[test]
+fn any_order_of_arrival_gives_the_events_of_one_pass() {
+    let rare = [
+        "retracted",
+        "shifted",
+        "raised live",
+        "told of sos",
+        "told of zone_left",
+        "told of speeding",
+        "told of idling",
+        "told of sensor",
+        "told of out_of_hours",
+        "crash at DatabaseReply",
+    ];
+    check_seeds(Simulation::run_a_journey, &rare);
 }

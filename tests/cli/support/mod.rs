@@ -3,6 +3,7 @@
 pub(crate) mod http;
 pub(crate) mod teltonika;
 pub(crate) mod tiles;
+pub(crate) mod webhook;
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -236,6 +237,18 @@ impl Server {
                 .unwrap()
                 .values()
                 .all(|lane| lane["depth"] == 0)
+        });
+    }
+}
+
+impl Server {
+    /// Waits until every event has been raised, and every channel has taken all that it can.
+    pub(crate) fn settle_events(&self) {
+        wait_until("the events are raised and delivered", || {
+            let status = self.status();
+            let mut channels = status["notify"].as_object().unwrap().values();
+            status["events"] == serde_json::json!({"fixes_waiting": 0, "devices_waiting": 0})
+                && channels.all(|channel| channel["waiting"] == 0 || channel["error"].is_string())
         });
     }
 }

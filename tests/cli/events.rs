@@ -1,0 +1,435 @@
+//! Events of each kind, and who is told when fixes come late.
+
+use crate::support::webhook::{Mood, Webhook};
+use crate::support::{Depot, teltonika, wait_until};
+use crate::*;
+
+fn events(depot: &Depot, options: &str) -> Vec<Value> {
+    list(&depot.json(&format!("events --from 2026-01-01 {options}"))["events"]).to_vec()
+}
+
+/// Each one's kind, and its time and end in seconds.
+fn outlines(events: &[Value]) -> Vec<(&str, i64, Option<i64>)> {
+    events
+        .iter()
+        .map(|event| {
+            (
+                event["kind"].as_str().unwrap(),
+                seconds_of(&event["time"]).unwrap(),
+                seconds_of(&event["end"]),
+            )
+        })
+        .collect()
+}
+
+fn road(stations: &[(i64, f64)]) -> Vec<Value> {
+    stations
+        .iter()
+        .map(|&(seconds, east_m)| on_the_road("bus", seconds, east_m))
+        .collect()
+}
+
+/// With the yard, and rules that tell the hook of entries, exits and an SOS.
+fn watched_depot(hook: &Webhook) -> Depot {
+    let depot = Depot::new(&hook.as_channel("desk"));
+    depot.run(ADD_THE_YARD);
+    for kind in ["zone_entered", "zone_left", "sos"] {
+        depot.run(&format!("rules add {kind} --on {kind} --notify desk"));
+    }
+    depot
+}
+
+fn tell(server: &Server, fixes: &[Value]) {
+    server.store(fixes);
+    server.settle_events();
+}
+
+#[test]
+fn each_kind_of_spell_is_one_event_by_todays_rules() {
+    let depot = Depot::new("");
+    let mut east_m = 2000.0;
+    let mut fixes = Vec::new();
+    for minute in 0..40 {
+        let speed_kmh = match minute {
+            3 | 10..=13 => 70 + minute,
+            0..20 => 40,
+            _ => 0,
+        };
+        east_m += speed_kmh as f64 / 0.06;
+        let tenths = if (5..30).contains(&minute) {
+            85 + minute
+        } else {
+            40
+        };
+        let readings = json!({"speed_kmh": speed_kmh, "ignition": minute < 33, "io72": tenths});
+        fixes.push(with(on_the_road("bus", 60 * minute, east_m), readings));
+    }
+    depot.write("fixes.jsonl", lines(&fixes));
+    depot.run("import fixes.jsonl");
+    assert_eq!(events(&depot, ""), [] as [Value; 0]);
+
+    depot.run("rules add Fast --on speeding --over 60 --for 2m");
+    depot.run("rules add Idle --on idling");
+    depot.run("rules add Warm --on sensor --sensor temperature_1 --over 8 --for 10m");
+    depot.run("rules add Night --on out_of_hours --hours 08:15-20:00");
+    depot.run("rules add Others --on speeding --over 10 --group Vans");
+    let found = events(&depot, "");
+    assert_eq!(
+        outlines(&found),
+        [
+            ("out_of_hours", 0, Some(840)),
+            ("sensor", 300, Some(1740)),
+            ("speeding", 600, Some(780)),
+            ("idling", 1200, Some(1920))
+        ]
+    );
+    assert_eq!(found[1]["value"], 11.4);
+    assert_eq!(found[2]["summary"], "Speeding at 83 km/h");
+    assert_eq!(events(&depot, "--kind idling,sensor --limit 1"), found[3..]);
+
+    depot.run("rules add Fast --on speeding --over 60 --replace");
+    assert_eq!(
+        outlines(&events(&depot, "--rule Fast")),
+        [("speeding", 180, Some(180)), ("speeding", 600, Some(780))]
+    );
+}
+
+#[test]
+fn a_bad_rule_is_refused_with_its_cause() {
+    let depot = Depot::new("");
+    depot.run(ADD_THE_YARD);
+    depot.run("rules add Gate --on zone_left --zone Yard");
+    for (line, cause) in [
+        ("rules add A --on speeding", "needs --over"),
+        ("rules add A --on sos --for 5m", "takes no --for"),
+        (
+            "rules add A --on sensor --sensor t --over 2 --under 8",
+            "every value",
+        ),
+        ("rules add A --on idling --for 2d", "to 24 hours"),
+        ("rules add A --on zone_left --zone Moon", "no zone \"Moon\""),
+        ("rules add A --on sos --notify desk", "[notify.desk]"),
+        ("rules add Gate --on sos", "--replace"),
+        ("zones remove Yard", "the rule \"Gate\""),
+        (
+            "events acknowledge 019cae1d4a80c1b27e03f5aa",
+            "no event has",
+        ),
+    ] {
+        let message = depot.fails(line, 1);
+        assert!(message.contains(cause), "{line}: {message}");
+    }
+    assert_eq!(list(&depot.json("rules list")["rules"]).len(), 1);
+}
+
+#[test]
+fn an_alarm_without_a_position_is_an_event_in_every_protocol() {
+    let depot = Depot::new("wialon.check_checksums = false");
+    let server = depot.serve();
+    let phone = |request: &str, body: &str| {
+        assert_eq!(server.http("ingest", request, &[], body).status, 200)
+    };
+    phone("GET /?id=form&timestamp=1772352000&lat=41&lon=29", "");
+    phone("GET /?id=form&timestamp=1772352060&alarm=sos&batt=41", "");
+    phone(
+        "POST /",
+        r#"{"device_id": "app", "location": {"timestamp": 1772352061, "extras": {"alarm": "sos"}}}"#,
+    );
+    server.store(&[
+        json!({"device": "program", "time": 1_772_352_062, "attributes": {"alarm": "sos"}}),
+    ]);
+    let mut wialon = server.connect("wialon");
+    wialon.exchange(b"#L#wialon;NA\r\n", 7).unwrap();
+    wialon
+        .exchange(
+            b"#D#010326;080103;NA;NA;NA;NA;NA;NA;NA;NA;NA;NA;NA;;NA;SOS:1:1\r\n",
+            7,
+        )
+        .unwrap();
+    let mut gt06 = server.connect("gt06");
+    gt06.exchange(&gt06_frame(0x01, "0356307042441013"), 10)
+        .unwrap();
+    gt06.exchange(&gt06_frame(0x19, "01cc00287d001f712006040102"), 10)
+        .unwrap();
+    server.settle_events();
+
+    let found = events(&depot, "--kind sos");
+    let devices: Vec<_> = found.iter().map(|event| &event["device"]).collect();
+    assert_eq!(devices, ["form", "app", "program", "wialon", IMEI]);
+    assert_eq!(
+        (&found[0]["lat"], seconds_of(&found[0]["position_time"])),
+        (&json!(41.0), Some(0))
+    );
+    assert!(
+        found[1..]
+            .iter()
+            .all(|event| event["lat"].is_null() && event["rule"].is_null())
+    );
+    let stored = depot.export("--device form").pop().unwrap();
+    assert_eq!(
+        (&stored["valid"], &stored["attributes"]["alarm"]),
+        (&json!(false), &json!("sos"))
+    );
+    assert_eq!(server.position("form")["lat"], 41.0);
+    assert_eq!(
+        server.get("/api/v1/events/unacknowledged").json()["count"],
+        5
+    );
+}
+
+fn gt06_frame(kind: u8, content: &str) -> Vec<u8> {
+    let content = hex::decode(content).unwrap();
+    let checked = [&[content.len() as u8 + 5, kind][..], &content, &[0, 1]].concat();
+    let checksum = crc::Crc::<u16>::new(&crc::CRC_16_IBM_SDLC).checksum(&checked);
+    [
+        &[0x78, 0x78][..],
+        &checked,
+        &checksum.to_be_bytes(),
+        b"\r\n",
+    ]
+    .concat()
+}
+
+#[test]
+fn a_teltonika_value_is_an_alarm_only_in_the_record_that_it_caused() {
+    let depot = Depot::new("");
+    depot.run("devices add 640 --model FMB640");
+    let server = depot.serve();
+    // The record's event id, and its one IO value.
+    let records = [
+        (236, 236, 1),
+        (0, 236, 1),
+        (247, 247, 1),
+        (247, 247, 3),
+        (247, 247, 6),
+        (252, 252, 0),
+        (252, 252, 1),
+        (246, 246, 1),
+        (253, 253, 2),
+    ];
+    for device in [IMEI, "640"] {
+        let mut tracker = server.tracker(device);
+        for (second, (event, id, value)) in (0..).zip(records) {
+            let time = (MARCH_MS + 1000 * second).to_be_bytes();
+            let data = [
+                &[8, 1][..],
+                &time,
+                &[0; 16],
+                &[event, 1, 1, id, value, 0, 0, 0, 1],
+            ]
+            .concat();
+            assert_eq!(
+                tracker.exchange(&teltonika::frame(&data), 4).unwrap(),
+                [0, 0, 0, 1]
+            );
+        }
+    }
+    server.settle();
+    let summaries = |device| {
+        Vec::from_iter(
+            events(&depot, &format!("--device {device}"))
+                .iter()
+                .map(|event| event["summary"].clone()),
+        )
+    };
+    assert_eq!(
+        summaries(IMEI),
+        [
+            "SOS",
+            "Crash",
+            "Crash",
+            "Power cut",
+            "Towed",
+            "Alarm: harsh_braking"
+        ]
+    );
+    assert_eq!(summaries("640"), ["Crash", "Towed", "Alarm: harsh_braking"]);
+}
+
+#[test]
+fn a_live_entry_is_sent_with_all_that_a_person_needs() {
+    let hook = Webhook::start();
+    let depot = watched_depot(&hook);
+    depot.configure(
+        &(hook.as_channel("desk")
+            + "time_zone = 'Asia/Tokyo'\nweb.public_url = 'https://fleet.example.org/'"),
+    );
+    let server = depot.serve();
+    let seconds = (now_ms() - MARCH_MS) / 1000;
+    tell(&server, &road(&[(seconds - 60, -1000.0)]));
+    tell(&server, &road(&[(seconds, 0.0)]));
+    let [sent] = &hook.all("events")[..] else {
+        panic!("{:?}", hook.requests());
+    };
+    assert_eq!(
+        outlines(std::slice::from_ref(sent)),
+        [("zone_entered", seconds - 30, None)]
+    );
+    assert_eq!(
+        [&sent["vehicle"], &sent["place"], &sent["late"]],
+        [&json!("bus"), &json!("Yard"), &json!(false)]
+    );
+    assert!(sent["local_time"].as_str().unwrap().ends_with(" JST"));
+    assert!(
+        sent["link"]
+            .as_str()
+            .unwrap()
+            .starts_with("https://fleet.example.org/#/map?vehicle=bus&time=")
+    );
+    assert_eq!(hook.all("retracted"), [] as [Value; 0]);
+    assert_eq!(events(&depot, "")[0]["late"], false);
+}
+
+#[test]
+fn late_fixes_add_shift_and_retract() {
+    let hook = Webhook::start();
+    let depot = watched_depot(&hook);
+    let server = depot.serve();
+    tell(
+        &server,
+        &road(&[(0, -1000.0), (100, 1000.0), (200, -1000.0)]),
+    );
+    let first = hook.all("events");
+    assert_eq!(first.len(), 4);
+    assert!(first.iter().all(|event| event["late"] == true));
+    depot.run(&format!(
+        "events acknowledge {}",
+        first[0]["id"].as_str().unwrap()
+    ));
+
+    // It went in sooner, and came back round the yard.
+    let mut round = on_the_road("bus", 150, 0.0);
+    round["lat"] = json!(0.01);
+    drop(server);
+    let server = depot.serve();
+    tell(&server, &[on_the_road("bus", 20, 0.0), round]);
+    let after = events(&depot, "");
+    assert_eq!(
+        outlines(&after),
+        [("zone_entered", 10, None), ("zone_left", 60, None)]
+    );
+    assert_eq!(
+        (&after[0]["id"], &after[0]["acknowledged"]),
+        (&first[0]["id"], &json!(true))
+    );
+    assert_eq!(hook.all("events"), first);
+    assert_eq!(
+        hook.all("retracted"),
+        [first[2]["id"].clone(), first[3]["id"].clone()]
+    );
+}
+
+#[test]
+fn only_fixes_that_come_over_the_network_after_a_rule_notify() {
+    let hook = Webhook::start();
+    let depot = Depot::new(&hook.as_channel("desk"));
+    depot.run(ADD_THE_YARD);
+    let server = depot.serve();
+    let pass = |start| {
+        road(&[
+            (start, -1000.0),
+            (start + 100, 1000.0),
+            (start + 400, 1000.0),
+            (start + 500, -1000.0),
+        ])
+    };
+    depot.run("lanes pause backfill");
+    server.offer(&pass(1000));
+    depot.run("rules add In --on zone_entered --notify desk");
+    depot.run("lanes resume backfill");
+    depot.write("old.jsonl", lines(&pass(2000)));
+    depot.run("import old.jsonl");
+    server.stop();
+
+    // Its rework covers the others too.
+    let server = depot.serve();
+    tell(&server, &pass(0));
+    assert_eq!(events(&depot, "").len(), 6);
+    assert_eq!(
+        outlines(&hook.all("events")),
+        [("zone_entered", 25, None), ("zone_entered", 425, None)]
+    );
+
+    depot.run("zones add Yard --circle 1,10,500 --replace");
+    tell(&server, &road(&[(-100, -2000.0)]));
+    assert_eq!(
+        (events(&depot, "").len(), hook.all("retracted").len()),
+        (0, 0)
+    );
+}
+
+#[test]
+fn an_sos_is_on_the_banner_until_it_is_acknowledged_or_erased() {
+    let hook = Webhook::start();
+    hook.set_mood(Mood::Failing);
+    let depot = watched_depot(&hook);
+    let sos = |device, seconds| {
+        with(
+            on_the_road(device, seconds, 9000.0),
+            json!({"alarm": "sos"}),
+        )
+    };
+    depot.write("old.jsonl", lines(&[sos("imported", 0)]));
+    depot.run("import old.jsonl");
+    let server = depot.serve();
+    let fixes = [
+        sos("pruned", -200_000),
+        sos("seen", 1),
+        sos("erased", 2),
+        sos("kept", 3),
+    ];
+    tell(&server, &fixes);
+    tell(&server, &fixes);
+    for event in &events(&depot, "")[1..3] {
+        depot.run(&format!(
+            "events acknowledge {}",
+            event["id"].as_str().unwrap()
+        ));
+    }
+    depot.run("erase --device erased --yes");
+    depot.run("prune --before 2026-03-01 --yes");
+    drop(server);
+
+    hook.set_mood(Mood::Fine);
+    let server = depot.serve();
+    server.settle_events();
+    let field =
+        |events: &[Value], key: &str| Vec::from_iter(events.iter().map(|event| event[key].clone()));
+    assert_eq!(field(&hook.all("events"), "device"), ["seen", "kept"]);
+    assert_eq!(
+        field(&events(&depot, ""), "acknowledged"),
+        [true, true, false]
+    );
+    let banner = || server.get("/api/v1/events/unacknowledged").json();
+    assert_eq!(field(list(&banner()["events"]), "device"), ["kept"]);
+    depot.run("events acknowledge --all");
+    assert_eq!(banner()["count"], 0);
+}
+
+#[test]
+fn a_silence_is_told_once_and_ends_with_the_next_contact() {
+    let hook = Webhook::start();
+    let depot = Depot::new(&hook.as_channel("desk"));
+    depot.run("rules add Quiet --on silent --for 2s --notify desk");
+    let server = depot.serve();
+    server.store(&[fix("van", now_ms(), 41.0, 29.0)]);
+    wait_until("the silence is told", || !hook.all("events").is_empty());
+    server.settle_events();
+    server.stop();
+
+    let server = depot.serve();
+    let sent = &hook.all("events")[0];
+    assert_eq!(
+        [&sent["summary"], &sent["lat"], &sent["end"]],
+        [&json!("Silent for 2s"), &json!(41.0), &Value::Null]
+    );
+    server.store(&[fix("van", now_ms(), 41.0, 29.0)]);
+    wait_until("it has ended", || events(&depot, "")[0]["end"].is_string());
+    assert_eq!(
+        hook.all("events")
+            .iter()
+            .filter(|event| event["id"] == sent["id"])
+            .count(),
+        1
+    );
+}
