@@ -1,7 +1,7 @@
 // The dates and times in an address: which are sound, and which it must have.
 /** @import { Changes, Params, View } from "./address.js" */
 import { periodOf } from "./period.js";
-import { dateOf, isDate, parseInstant, today } from "./time.js";
+import { addDays, dateOf, isDate, parseInstant, startOfDay, toInstant, today } from "./time.js";
 
 /** @typedef {{isSound: (text: string) => boolean, example: string}} Kind */
 
@@ -23,6 +23,8 @@ const KINDS = {
   from: TIME,
   to: TIME,
   time: TIME,
+  since: TIME,
+  until: TIME,
 };
 
 /**
@@ -38,7 +40,7 @@ function dropUnsound(params) {
     faults.push(`“${name}=${text.slice(0, 40)}” is not ${example}`);
     delete params[name];
   }
-  const { from, to, first, last } = params;
+  const { from, to, first, last, since, until } = params;
   if ((from || to) && !(parseInstant(from) < parseInstant(to))) {
     faults.push("its range needs a “from” and a later “to”");
     delete params.from;
@@ -48,6 +50,11 @@ function dropUnsound(params) {
     faults.push("its range needs a “first” and a “last” day, in that order");
     delete params.first;
     delete params.last;
+  }
+  if ((since || until) && !(parseInstant(since) < parseInstant(until))) {
+    faults.push("its visits need a “since” and a later “until”");
+    delete params.since;
+    delete params.until;
   }
   return faults;
 }
@@ -62,7 +69,12 @@ function addPeriod(view, params) {
   if (view === "map" && vehicle && !from) {
     params.day ??= time ? dateOf(parseInstant(time)) : today.value;
   }
-  if ((view === "reports" || view === "logbook") && !month && !first) params.date ??= today.value;
+  if (view === "map" && params.ask === "visits") {
+    params.since ??= toInstant(startOfDay(today.value));
+    params.until ??= toInstant(startOfDay(addDays(today.value, 1)));
+  }
+  const isByDays = view === "reports" || view === "logbook" || view === "events";
+  if (isByDays && !month && !first) params.date ??= today.value;
 }
 
 /**

@@ -165,3 +165,13 @@ export function oncePerFrame(draw) {
     });
   };
 }
+
+/**
+ * In a field, Esc closes its own picker or clears its text.
+ * @param {EventTarget | null} target
+ */
+export function keepsEscape(target) {
+  if (target instanceof HTMLSelectElement) return true;
+  if (!(target instanceof HTMLInputElement) || target.type === "range") return false;
+  return target.type !== "search" || target.value !== "";
+}

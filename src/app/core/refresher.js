@@ -11,6 +11,9 @@ const LONGEST_REST_SECONDS = 60;
 const LONGEST_QUIET_REST_SECONDS = 10;
 const BEHIND = "Newer data has arrived, and will be shown here within a minute.";
 
+/** A day before any fix, for a view that shows none: only edits and events change its revision. */
+export const NO_FIXES = { from: "1995-01-01", to: "1995-01-01" };
+
 /**
  * @typedef {{from: string, to: string, vehicle?: string}} Scope What a view's figures are about.
  *
@@ -20,6 +23,8 @@ const BEHIND = "Newer data has arrived, and will be shown here within a minute."
  * @property {(explanation: string) => void} warn The figures that are shown may be old.
  * @property {(explanation: string) => void} clear There are no figures to show.
  * @property {number} leastRestSeconds Between two loads.
+ * @property {number} [longestRestSeconds] However slow its loads are. A minute by default.
+ * @property {keyof Revision} [changesWith] "edits" for a view that no fix or event can change.
  */
 
 /** Asks for the revision of a view's history, and loads the view whenever that has changed. */
@@ -64,7 +69,7 @@ export class Refresher {
     signal.throwIfAborted();
     /** @type {Revision | undefined} */
     const latest = answer?.body;
-    if (latest && latest.revision === this.#shownRevision) return ASK_EVERY_SECONDS;
+    if (latest && this.#revisionIn(latest) === this.#shownRevision) return ASK_EVERY_SECONDS;
 
     const restSeconds = (this.#restsUntil - performance.now()) / 1000;
     if (restSeconds <= 0) {
@@ -83,7 +88,7 @@ export class Refresher {
    */
   async #load(latest, signal) {
     const startedAt = performance.now();
-    const revision = latest?.revision ?? null;
+    const revision = latest ? this.#revisionIn(latest) : null;
     this.#shownRevision = null;
     try {
       const isSettled = await this.#view.load(signal, latest?.edits);
@@ -98,12 +103,18 @@ export class Refresher {
     }
   }
 
+  /** @param {Revision} answer */
+  #revisionIn(answer) {
+    return answer[this.#view.changesWith ?? "revision"];
+  }
+
   /** @param {number} loadSeconds */
   #restAfter(loadSeconds) {
     // One slow load may have been a stall or a cold cache.
     const usualSeconds = Math.min(loadSeconds, this.#lastLoadSeconds);
     this.#lastLoadSeconds = loadSeconds;
-    const earned = Math.min(usualSeconds * REST_PER_LOAD, LONGEST_REST_SECONDS);
+    const longest = this.#view.longestRestSeconds ?? LONGEST_REST_SECONDS;
+    const earned = Math.min(usualSeconds * REST_PER_LOAD, longest);
     this.#rest(Math.max(this.#view.leastRestSeconds, earned));
   }
 

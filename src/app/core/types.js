@@ -99,6 +99,53 @@
  * @property {boolean} continues
  * @property {boolean} complete
  *
+ * @typedef {object} ZoneRecord
+ * @property {string} name
+ * @property {string | null} group
+ * @property {number | null} radius_m A circle's, whose geometry is its centre.
+ * @property {number} area_m2
+ * @property {GeoJSON.Point | GeoJSON.Polygon | GeoJSON.MultiPolygon} geometry
+ *
+ * @typedef {Position & {name?: string, vehicle?: string, distance_m?: number}} NamedPosition
+ *
+ * @typedef {object} Visit
+ * @property {string} device
+ * @property {string} vehicle Without an assignment, the tracker's name or id.
+ * @property {string} entered
+ * @property {string | null} left Null while it is inside.
+ * @property {boolean} entered_unknown
+ * @property {boolean} left_unknown
+ *
+ * @typedef {{visits: Visit[], has_more: boolean, complete: boolean}} Visits
+ *
+ * @typedef {object} FleetEvent
+ * @property {string} id
+ * @property {string} kind
+ * @property {string | null} rule
+ * @property {string} device
+ * @property {string} vehicle Without an assignment, the tracker's name or id.
+ * @property {string} time
+ * @property {boolean} time_unknown
+ * @property {string | null} end
+ * @property {number | null} lat
+ * @property {number | null} lon
+ * @property {string | null} position_time Earlier than `time` for a last known place.
+ * @property {string | null} place
+ * @property {string} summary
+ * @property {boolean} late
+ * @property {boolean} acknowledged
+ *
+ * @typedef {{events: FleetEvent[], has_more: boolean, complete: boolean}} Events
+ * @typedef {{events: FleetEvent[], count: number}} Unacknowledged
+ * @typedef {{name: string, on: string}} Rule
+ *
+ * @typedef {object} Channel
+ * @property {number} waiting
+ * @property {number} dropped
+ * @property {string | null} last_delivered
+ * @property {string | null} error
+ * @property {boolean} failing
+ *
  * @typedef {object} Lane
  * @property {number} depth
  * @property {number} bytes
@@ -129,6 +176,8 @@
  * @property {{fixes: number, bytes: number, segments: number, free_bytes: number | null,
  *   days_until_full: number | null}} store
  * @property {Cache} cache
+ * @property {{fixes_waiting: number, devices_waiting: number}} events
+ * @property {Record<string, Channel>} notify By name.
  * @property {{name: string, since: string, message: string, advice: string}[]} alarms
  * @property {{name: string, since: string, until: string, message: string}[]} cleared_alarms
  *

@@ -28,6 +28,21 @@ export class Catalogue {
   }
 
   /**
+   * What the address calls the vehicle in a row of history. For a tracker that was in no vehicle,
+   * the row's name is one that another may share.
+   * @param {{device: string, vehicle: string}} row
+   * @param {number} time
+   */
+  subjectOf({ device, vehicle }, time) {
+    const assignments = this.vehicles.get(vehicle)?.assignments ?? [];
+    const wasAssigned = assignments.some(
+      ({ tracker, from, to }) =>
+        tracker === device && (!from || Date.parse(from) <= time) && (!to || time < Date.parse(to)),
+    );
+    return wasAssigned ? vehicle : device;
+  }
+
+  /**
    * The sensors that a tracker's fixes are read with. Of two with one name, the first applies.
    * @param {string} tracker
    */

@@ -2,6 +2,7 @@
 import { address, amend, watchAddress } from "../core/address.js";
 import { byId, element, oncePerFrame, setPressed, setText, setValue } from "../core/dom.js";
 import { count } from "../core/format.js";
+import { closePlace, currentQuestion } from "../places/question.js";
 import { closeVehicle } from "./picking.js";
 import { startGroupSelect } from "./group-select.js";
 import { STATES, STATE_NAMES, stateIcon } from "./states.js";
@@ -33,7 +34,8 @@ export function startFilters(fleet) {
     if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
     if (address.value.view !== "map") return;
     event.preventDefault();
-    // On a narrow screen an open vehicle covers the list.
+    // An open place covers the list, and so does a vehicle on a narrow screen.
+    if (currentQuestion()) closePlace();
     if (!search.offsetParent) closeVehicle();
     search.focus();
     search.select();

@@ -9,9 +9,9 @@ import { count, distance, dotted, duration } from "../core/format.js";
 import { Refresher } from "../core/refresher.js";
 import { moment } from "../core/time.js";
 import { startGroupSelect } from "../fleet/group-select.js";
+import { startVehicleSelect } from "../fleet/vehicle-select.js";
 import { loadBook } from "./book.js";
 import { LogbookTable } from "./table.js";
-import { startVehicleSelect } from "./vehicle-select.js";
 
 const FORMATS = { xlsx: "XLSX", csv: "CSV" };
 const INCOMPLETE =
@@ -109,6 +109,6 @@ export function startLogbook(fleet) {
   byId("logbook-toolbar").prepend(...createDaysPicker("Log book"));
   startGroupSelect(groups, fleet.allGroups);
   groups.addEventListener("change", () => amend({ vehicle: null }));
-  startVehicleSelect(fleet);
+  startVehicleSelect(byId("logbook-vehicle", HTMLSelectElement), "logbook", fleet);
   offerDownloads();
 }

@@ -1,13 +1,17 @@
 /** @import { BaseMap } from "../core/types.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { PositionStream } from "../fleet/stream.js" */
+/** @import { ZoneList } from "../places/zone-list.js" */
 /** @import { Moment, Track } from "../vehicle/track.js" */
 /** @import { GeoJSONSource } from "../vendor/maplibre-gl.js" */
+/** @import { EventPin } from "./overlay.js" */
 import { address } from "../core/address.js";
 import { authorization } from "../core/api.js";
 import { byId, element, setText } from "../core/dom.js";
 import { units } from "../core/units.js";
 import { openVehicle } from "../fleet/picking.js";
+import { PlaceMenu } from "../places/menu.js";
+import { askAboutZone } from "../places/question.js";
 import { theme } from "../shell/theme.js";
 import { Map as MapLibre, ScaleControl, setWorkerUrl } from "../vendor/maplibre-gl.js";
 import { baseStyle } from "./base-style.js";
@@ -23,11 +27,12 @@ const MAX_ZOOM = 19;
  * @param {BaseMap} baseMap
  * @param {Fleet} fleet
  * @param {PositionStream} stream
+ * @param {ZoneList} zones
  * @returns {LiveMap | null} Null in a browser that cannot draw it; all else still works there.
  */
-export function startMap(baseMap, fleet, stream) {
+export function startMap(baseMap, fleet, stream, zones) {
   if (document.createElement("canvas").getContext("webgl2"))
-    return new LiveMap(baseMap, fleet, stream);
+    return new LiveMap(baseMap, fleet, stream, zones);
 
   const advice = "The map needs WebGL 2, which is off in this browser. Everything else works.";
   byId("map").append(element("p", { class: "empty" }, advice));
@@ -42,13 +47,17 @@ export class LiveMap {
   #baseMap;
   #map;
   #overlay;
+  #menu;
+  #zones;
 
   /**
    * @param {BaseMap} baseMap
    * @param {Fleet} fleet
    * @param {PositionStream} stream
+   * @param {ZoneList} zones
    */
-  constructor(baseMap, fleet, stream) {
+  constructor(baseMap, fleet, stream, zones) {
+    this.#zones = zones;
     this.#baseMap = baseMap;
     setWorkerUrl("/app/vendor/maplibre-gl-worker.js");
     const map = (this.#map = new MapLibre({
@@ -73,7 +82,8 @@ export class LiveMap {
     );
     map.on("style.load", () => this.#drawRoute());
 
-    this.#overlay = new Overlay(map, fleet, baseMap.kind === "none");
+    this.#overlay = new Overlay(map, fleet, zones, baseMap.kind === "none");
+    this.#menu = new PlaceMenu(map, zones);
     this.camera = new Camera(map, fleet, stream);
     this.#followTheme();
     this.#handlePointer();
@@ -96,6 +106,12 @@ export class LiveMap {
   /** @param {Moment | null} moment */
   showPlayhead(moment) {
     this.#overlay.playhead = moment;
+    this.#overlay.requestDraw();
+  }
+
+  /** @param {EventPin | null} event It is drawn where the route has no place for its time. */
+  showEvent(event) {
+    this.#overlay.event = event;
     this.#overlay.requestDraw();
   }
 
@@ -129,9 +145,13 @@ export class LiveMap {
       overlay.hovered = hovered;
       overlay.requestDraw();
     });
-    map.on("click", ({ point }) => {
+    map.on("click", ({ point, lngLat }) => {
+      if (this.#menu.tookLastPress) return;
       const spots = overlay.spotsAt(point);
-      if (spots.length === 0) return;
+      if (spots.length === 0) {
+        this.#chooseZoneAt({ lat: lngLat.lat, lon: lngLat.lng });
+        return;
+      }
       if (spots[0].vehicles.length > 1 && map.getZoom() < MAX_ZOOM) {
         const places = spots[0].vehicles.flatMap(({ place }) => place ?? []);
         this.camera.fit(places, { maxZoom: Math.min(MAX_ZOOM, Math.max(17, map.getZoom() + 1)) });
@@ -143,6 +163,17 @@ export class LiveMap {
       if (subjects.includes(current)) subjects.sort();
       openVehicle(subjects[(subjects.indexOf(current) + 1) % subjects.length]);
     });
+  }
+
+  /** @param {{lat: number, lon: number}} place */
+  #chooseZoneAt(place) {
+    const [zone] = this.#zones.at(place);
+    if (!zone) return;
+    // Deep inside a district, a click is on the map and not on the zone. The menu still offers it.
+    const [[west, south], [east, north]] = this.#map.getBounds().toArray();
+    const corners = [west, east].flatMap((lon) => [south, north].map((lat) => ({ lat, lon })));
+    const fillsView = corners.every((corner) => zone.shape.contains(corner));
+    if (!fillsView) askAboutZone(zone.name);
   }
 
   /** @param {PositionStream} stream */

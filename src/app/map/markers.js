@@ -5,6 +5,7 @@ import { STATES } from "../fleet/states.js";
 import { FONT } from "./palette.js";
 
 /** @typedef {{left: number, top: number}} Pixel */
+/** @typedef {{left: number, right: number, top: number}} Strip One line of text high. */
 
 const LONGEST_NAME = 24;
 const SHAPES = new Map(
@@ -16,9 +17,15 @@ const DOT = new Path2D("M0-7A7 7 0 0 1 0 7 7 7 0 0 1 0-7Z");
 /** @param {number} vehicles */
 export const clusterRadius = (vehicles) => Math.min(21, 10 + 3 * Math.log10(vehicles));
 
+/** @param {string} name */
+function shortened(name) {
+  const letters = [...name];
+  return letters.length > LONGEST_NAME ? `${letters.slice(0, LONGEST_NAME - 1).join("")}…` : name;
+}
+
 /** Draws the map's symbols for one frame. */
 export class Markers {
-  /** @type {{left: number, right: number, top: number}[]} */
+  /** @type {Strip[]} */
   #taken = [];
   #pen;
   #palette;
@@ -86,24 +93,57 @@ export class Markers {
    */
   name({ left, top }, name, important) {
     const pen = this.#pen;
-    const letters = [...name];
-    const text =
-      letters.length > LONGEST_NAME ? `${letters.slice(0, LONGEST_NAME - 1).join("")}…` : name;
+    const text = shortened(name);
     pen.font = important ? `700 13px ${FONT}` : `500 11.5px ${FONT}`;
     const start = left + (important ? 21 : 13);
     const box = { left: start, right: start + pen.measureText(text).width, top };
-    const covers = this.#taken.some(
-      (other) => Math.abs(other.top - top) < 16 && other.left < box.right && box.left < other.right,
-    );
-    if (covers && !important) return;
+    if (!important && this.#isTaken(box)) return;
+    this.#write(text, box, this.#palette.ink, important ? 5 : 3);
+  }
 
+  /**
+   * Writes a zone's name at the first of some places where it covers nothing.
+   * @param {Pixel[]} places
+   * @param {string} name
+   */
+  zoneName(places, name) {
+    const text = shortened(name);
+    this.#pen.font = `italic 600 11.5px ${FONT}`;
+    const half = this.#pen.measureText(text).width / 2;
+    const boxes = places.map(({ left, top }) => ({ left: left - half, right: left + half, top }));
+    const free = boxes.find((box) => !this.#isTaken(box));
+    if (free) this.#write(text, free, this.#palette.zone, 3);
+  }
+
+  /** @param {Pixel} at */
+  event(at) {
+    const { danger, halo } = this.#palette;
+    this.#disc(at, 11, danger, halo);
+    this.#caption(at, "!", halo);
+  }
+
+  /** @param {Strip} box */
+  #isTaken({ left, right, top }) {
+    return this.#taken.some(
+      (other) => Math.abs(other.top - top) < 16 && other.left < right && left < other.right,
+    );
+  }
+
+  /**
+   * @param {string} text
+   * @param {Strip} box
+   * @param {string} colour
+   * @param {number} haloWidth
+   */
+  #write(text, box, colour, haloWidth) {
+    const pen = this.#pen;
     this.#taken.push(box);
     pen.textAlign = "left";
     pen.strokeStyle = this.#palette.halo;
-    pen.lineWidth = important ? 5 : 3;
-    pen.strokeText(text, start, top);
-    pen.fillStyle = this.#palette.ink;
-    pen.fillText(text, start, top);
+    pen.lineWidth = haloWidth;
+    pen.strokeText(text, box.left, box.top);
+    pen.fillStyle = colour;
+    pen.fillText(text, box.left, box.top);
   }
 
   /**

@@ -1,4 +1,5 @@
 /** @import { Fleet, Vehicle } from "../fleet/fleet.js" */
+/** @import { ZoneList } from "../places/zone-list.js" */
 /** @import { Moment, Track } from "../vehicle/track.js" */
 /** @import { Map as MapLibre } from "../vendor/maplibre-gl.js" */
 /** @import { Spot } from "./clusters.js" */
@@ -6,11 +7,15 @@ import { address, watchAddress } from "../core/address.js";
 import { element, oncePerFrame } from "../core/dom.js";
 import { exactTime, today } from "../core/time.js";
 import { theme } from "../shell/theme.js";
+import { clearedPen } from "./canvas.js";
 import { cluster } from "./clusters.js";
 import { drawGrid } from "./grid.js";
 import { Markers, clusterRadius } from "./markers.js";
 import { Viewport, mercatorX, mercatorY } from "./mercator.js";
 import { PALETTES } from "./palette.js";
+import { ZoneLayer } from "./zone-layer.js";
+
+/** @typedef {{lat: number, lon: number, label: string}} EventPin */
 
 const MOST_NAMED = 150;
 const REACH_PIXELS = 16;
@@ -25,6 +30,8 @@ export class Overlay {
   track = null;
   /** @type {Moment | null} */
   playhead = null;
+  /** @type {EventPin | null} */
+  event = null;
   /** @type {Vehicle | undefined} */
   hovered;
   requestDraw = oncePerFrame(() => this.#draw());
@@ -35,17 +42,20 @@ export class Overlay {
   #map;
   #fleet;
   #withGrid;
+  #zoneLayer;
 
   /**
    * @param {MapLibre} map
    * @param {Fleet} fleet
+   * @param {ZoneList} zones
    * @param {boolean} withGrid
    */
-  constructor(map, fleet, withGrid) {
+  constructor(map, fleet, zones, withGrid) {
     this.#map = map;
     this.#fleet = fleet;
     this.#withGrid = withGrid;
-    map.getCanvasContainer().append(this.#canvas);
+    this.#zoneLayer = new ZoneLayer(zones, this.requestDraw);
+    map.getCanvasContainer().append(this.#zoneLayer.canvas, this.#canvas);
     // In the map's own frame, or markers would trail behind a drag.
     map.on("render", () => this.#draw());
     fleet.revision.watch(this.requestDraw);
@@ -70,14 +80,8 @@ export class Overlay {
   #draw() {
     const map = this.#map;
     const { clientWidth: width, clientHeight: height } = map.getContainer();
-    const pen = this.#canvas.getContext("2d");
-    if (!pen || width === 0) return;
-
-    const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
-    if (this.#canvas.width !== across) this.#canvas.width = across;
-    if (this.#canvas.height !== down) this.#canvas.height = down;
-    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    pen.clearRect(0, 0, width, height);
+    const pen = clearedPen(this.#canvas, width, height);
+    if (!pen) return;
     pen.textBaseline = "middle";
 
     const palette = PALETTES[theme.value];
@@ -86,7 +90,17 @@ export class Overlay {
       const [[west, south], [east, north]] = map.getBounds().toArray();
       drawGrid(pen, viewport, [west, south, east, north], palette);
     }
-    this.#drawSymbols(pen, new Markers(pen, palette), viewport);
+    const markers = new Markers(pen, palette);
+    this.#drawSymbols(pen, markers, viewport);
+    // Last, so that they give way to the vehicles.
+    for (const { name, places } of this.#zoneLayer.draw(viewport, palette)) {
+      markers.zoneName(places, name);
+    }
+  }
+
+  /** @param {{lat: number, lon: number}} place */
+  #isUnderEvent({ lat, lon }) {
+    return this.event?.lat === lat && this.event.lon === lon;
   }
 
   /**
@@ -121,13 +135,16 @@ export class Overlay {
       const at = pixel(selected.place);
       markers.selection(at);
       markers.vehicle(at, selected.state, selected.place.heading);
-      markers.name(at, selected.label, true);
+      if (!this.#isUnderEvent(selected.place)) markers.name(at, selected.label, true);
       this.#spots.push({ ...at, vehicles: [selected] });
     }
     if (this.playhead?.place) {
       const { place, time, isStopped, heading } = this.playhead;
       markers.playhead(pixel(place), isStopped ? "stopped" : "moving", heading);
       markers.name(pixel(place), exactTime(time), true);
+    } else if (this.event) {
+      markers.event(pixel(this.event));
+      markers.name(pixel(this.event), this.event.label, true);
     }
 
     const hovered = singles.find(({ vehicles }) => vehicles[0] === this.hovered);

@@ -15,6 +15,8 @@ export const PALETTES = {
     ink: "#18202b",
     halo: "#ffffff",
     accent: "#1d5fd1",
+    zone: "#0b7285",
+    danger: "#a82222",
     cluster: "#3d5273",
     clusterCount: "#ffffff",
     states: {
@@ -41,6 +43,8 @@ export const PALETTES = {
     ink: "#e8edf4",
     halo: "#11161d",
     accent: "#79acff",
+    zone: "#5cc8d7",
+    danger: "#ffa3a3",
     cluster: "#3f5578",
     clusterCount: "#f2f6fc",
     states: {

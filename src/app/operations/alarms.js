@@ -16,6 +16,7 @@ const ALARM_TITLES = {
   breaker_open: "Queries are being turned away",
   clock_skew: "The server's clock looks wrong",
   segment_damaged: "A stored file is damaged",
+  notify_failing: "Alerts are not being delivered",
   data_lost: "Stored data was lost",
 };
 

@@ -6,6 +6,7 @@ import { get } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
 import { Poller } from "../core/poll.js";
 import { renderAlarms } from "./alarms.js";
+import { renderChannels } from "./channels.js";
 import { createCharts } from "./charts.js";
 import { DeadLetters } from "./dead-letters.js";
 import { renderFigures } from "./figures.js";
@@ -44,6 +45,7 @@ export function startOperations(fleet, status, isStatusOld) {
     byId("operations-view").classList.toggle("outdated", isStatusOld.value);
     renderAlarms(status.value, isStatusOld.value);
     renderFigures(status.value);
+    renderChannels(status.value);
   }
   status.watch(render);
   isStatusOld.watch(render);

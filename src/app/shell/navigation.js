@@ -4,7 +4,13 @@ import { VIEWS, address, linkTo } from "../core/address.js";
 import { byId, setText } from "../core/dom.js";
 import { counted } from "../core/format.js";
 
-const TITLES = { map: "Map", logbook: "Log book", reports: "Reports", operations: "Operations" };
+const TITLES = {
+  map: "Map",
+  events: "Events",
+  logbook: "Log book",
+  reports: "Reports",
+  operations: "Operations",
+};
 
 /** @param {Signal<Status>} status */
 export function startNavigation(status) {

@@ -5,6 +5,7 @@
 /** @import { LiveMap } from "../map/map.js" */
 /** @import { Playback } from "./playback.js" */
 /** @import { TrackAnswer } from "./track-reader.js" */
+import { amend, watchAddress } from "../core/address.js";
 import { devicePath, explainStale } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
 import { downloadButton } from "../core/download-button.js";
@@ -13,8 +14,10 @@ import { periodOf, periodQuery } from "../core/period.js";
 import { Poller } from "../core/poll.js";
 import { Refresher } from "../core/refresher.js";
 import { dateOf } from "../core/time.js";
+import { pointOf } from "../events/wording.js";
 import { completionForecast } from "../shell/forecast.js";
-import { onTimelinePick, renderTimeline } from "./timeline.js";
+import { VehicleEvents } from "./events.js";
+import { markTimelineEvent, onTimelinePick, renderTimeline } from "./timeline.js";
 import { TrackReader } from "./track-reader.js";
 
 const FORMATS = { gpx: "GPX", csv: "CSV", geojson: "GeoJSON" };
@@ -37,6 +40,9 @@ export class VehicleHistory {
     clear: (explanation) => this.#show(null, explanation),
     leastRestSeconds: 2,
   });
+  #events = new VehicleEvents(() => this.#renderTimeline());
+  /** @type {string | undefined} */
+  #markedEventId;
   #detailPoller = new Poller((signal) => this.#loadDetail(signal));
   #fleet;
   #status;
@@ -58,7 +64,15 @@ export class VehicleHistory {
     status.watch(() => this.#renderNote());
     fleet.catalogue.watch(() => this.#renderNote());
     byId("fit-route").addEventListener("click", () => map?.camera.fit(this.#track?.places ?? []));
-    onTimelinePick((span) => {
+    watchAddress(
+      ({ params }) => params.time,
+      () => this.#markEvent(),
+    );
+    onTimelinePick((span, eventId) => {
+      if (eventId) {
+        this.#goToEvent(eventId);
+        return;
+      }
       map?.camera.fit(this.#track?.placesDuring(span) ?? []);
       playback.seek(this.#track?.firstKnownTime(span) ?? span.start);
     });
@@ -79,10 +93,12 @@ export class VehicleHistory {
     this.#reader = new TrackReader(subject, period);
     this.#fitOnLoad = fit;
     this.#refresher.follow({ ...periodQuery(period), vehicle: subject });
+    this.#events.follow(subject, period);
   }
 
   close() {
     this.#refresher.stop();
+    this.#events.stop();
     setText(byId("download-note"), "");
     this.#show(null, "Loading…");
   }
@@ -134,12 +150,36 @@ export class VehicleHistory {
     byId("downloads").hidden = !track?.readings.length;
     byId("fit-route", HTMLButtonElement).disabled = !track;
     this.#renderNote(warning);
-    renderTimeline(track, this.#reader.period);
     this.#playback.show(track);
+    this.#renderTimeline();
     if (track === shown) return;
     this.#map?.showTrack(track);
     if (track?.isSimplified) this.#detailPoller.restart();
     else this.#detailPoller.stop();
+  }
+
+  #renderTimeline() {
+    renderTimeline(this.#track, this.#events.list, this.#reader.period);
+    this.#markEvent();
+  }
+
+  #markEvent() {
+    // Until the trips are listed, the event's place in the timeline is not settled.
+    const event = this.#answer ? this.#events.current : undefined;
+    markTimelineEvent(event, event?.id !== this.#markedEventId);
+    this.#markedEventId = event?.id;
+    const point = event && pointOf(event);
+    this.#map?.showEvent(point ? { ...point, label: event.summary } : null);
+  }
+
+  /** @param {string} id */
+  #goToEvent(id) {
+    const event = this.#events.list.find((each) => each.id === id);
+    if (!event) return;
+    const point = pointOf(event);
+    // Not through the playback bar, which a vehicle with no route lacks.
+    amend({ time: event.time });
+    if (point) this.#map?.camera.fit([point]);
   }
 
   #renderNote(warning = this.#warning) {

@@ -3,7 +3,7 @@
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { LiveMap } from "../map/map.js" */
 import { address, watchAddress } from "../core/address.js";
-import { byId, oncePerFrame, setPressed } from "../core/dom.js";
+import { byId, keepsEscape, oncePerFrame, setPressed } from "../core/dom.js";
 import { periodOf } from "../core/period.js";
 import { today } from "../core/time.js";
 import { closeVehicle } from "../fleet/picking.js";
@@ -12,16 +12,6 @@ import { VehicleHistory } from "./history.js";
 import { LatestPosition } from "./latest-position.js";
 import { startPeriodPicker } from "./period-picker.js";
 import { Playback } from "./playback.js";
-
-/**
- * In a field, Esc closes its own picker or clears its text.
- * @param {EventTarget | null} target
- */
-function keepsEscape(target) {
-  if (target instanceof HTMLSelectElement) return true;
-  if (!(target instanceof HTMLInputElement) || target.type === "range") return false;
-  return target.type !== "search" || target.value !== "";
-}
 
 /**
  * Opens the vehicle that the address names.
@@ -63,12 +53,13 @@ export function startVehiclePanel(fleet, status, map) {
     camera?.following.set(false);
     latest.follow(subject);
     if (!subject) {
-      if (hadFocus) byId("fleet-list").focus();
+      if (hadFocus) byId(byId("place").hidden ? "fleet-list" : "place-name").focus();
       return;
     }
     renderIdentity(fleet, subject);
     renderFacts(fleet.find(subject), null);
-    if (!byId("fleet-list").offsetParent) byId("vehicle-name").focus();
+    const isListInSight = byId("fleet-list").offsetParent || byId("place").offsetParent;
+    if (!isListInSight) byId("vehicle-name").focus();
     requestRender();
   }
 

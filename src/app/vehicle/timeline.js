@@ -1,9 +1,11 @@
-/** @import { Trips } from "../core/types.js" */
+/** @import { FleetEvent, Trips } from "../core/types.js" */
 /** @import { Span, Track } from "./track.js" */
 import { byId, element, icon, setChildren, setFacts, setText } from "../core/dom.js";
 import { edgeNote } from "../core/edges.js";
 import { coordinates, count, distance, dotted, duration, speed } from "../core/format.js";
 import { dateOf, spellSpan } from "../core/time.js";
+import { isUrgent } from "../events/kinds.js";
+import { marksOf, placeOf, spanOf } from "../events/wording.js";
 
 /** As the server names a place that has no better name. */
 const IS_COORDINATES = /^-?[\d.]+, -?[\d.]+$/;
@@ -15,6 +17,7 @@ const IS_COORDINATES = /^-?[\d.]+, -?[\d.]+$/;
  * @property {string} title
  * @property {string} [name] Of its place or its driver.
  * @property {string} [detail]
+ * @property {FleetEvent} [event]
  */
 
 /**
@@ -52,14 +55,29 @@ function entriesOf({ trips, stops, gaps, carried }) {
       title: `Carried ${distance(span.distance_m)}`,
       detail: "ignition off",
     })),
-  ].sort((a, b) => a.span.start - b.span.start);
+  ];
+}
+
+/**
+ * @param {FleetEvent} event
+ * @returns {Entry}
+ */
+function entryOfEvent(event) {
+  return {
+    span: spanOf(event),
+    mark: icon("bell"),
+    title: event.summary,
+    name: placeOf(event),
+    detail: dotted(...marksOf(event)),
+    event,
+  };
 }
 
 /**
  * @param {Entry} entry
  * @param {boolean} withDate
  */
-function entryElement({ span, mark, title, name, detail }, withDate) {
+function entryElement({ span, mark, title, name, detail, event }, withDate) {
   const seconds = (span.end - span.start) / 1000;
   const button = element(
     "button",
@@ -70,6 +88,10 @@ function entryElement({ span, mark, title, name, detail }, withDate) {
     name && element("bdi", {}, name),
     element("small", {}, dotted(spellSpan(span, withDate), detail)),
   );
+  if (event) {
+    button.dataset.event = event.id;
+    button.className = isUrgent(event) ? "event urgent" : "event";
+  }
   return element("li", {}, button);
 }
 
@@ -91,24 +113,41 @@ function renderTotals(summary) {
 }
 
 /**
- * Shows a track's totals, and its trips, stops, gaps and carried moves in order.
+ * Shows a track's totals, and its trips, stops, gaps, carried moves and events in order.
  * @param {Track | null} track
+ * @param {FleetEvent[]} events
  * @param {Span} period
  */
-export function renderTimeline(track, period) {
+export function renderTimeline(track, events, period) {
   renderTotals(track?.summary);
   const withDate = dateOf(period.start) !== dateOf(period.end - 1);
-  const entries = track ? entriesOf(track) : [];
+  const entries = [...(track ? entriesOf(track) : []), ...events.map(entryOfEvent)];
+  entries.sort((a, b) => a.span.start - b.span.start);
   setChildren(
     byId("timeline"),
     entries.map((entry) => entryElement(entry, withDate)),
   );
 }
 
-/** @param {(span: Span) => void} listener */
+/**
+ * Marks the event that is being looked at.
+ * @param {FleetEvent | undefined} event
+ * @param {boolean} isNew Whether to bring it into sight.
+ */
+export function markTimelineEvent(event, isNew) {
+  for (const button of byId("timeline").querySelectorAll("button")) {
+    const isCurrent = Boolean(event) && button.dataset.event === event?.id;
+    button.ariaCurrent = isCurrent ? "time" : null;
+    if (isCurrent && isNew) button.scrollIntoView({ block: "nearest" });
+  }
+}
+
+/** @param {(span: Span, eventId?: string) => void} listener */
 export function onTimelinePick(listener) {
   byId("timeline").addEventListener("click", ({ target }) => {
     const button = target instanceof Element && target.closest("button");
-    if (button) listener({ start: Number(button.dataset.start), end: Number(button.dataset.end) });
+    if (!button) return;
+    const { start, end, event } = button.dataset;
+    listener({ start: Number(start), end: Number(end) }, event);
   });
 }

@@ -1,9 +1,10 @@
-/** @import { Catalogue } from "../fleet/catalogue.js" */
-/** @import { Fleet } from "../fleet/fleet.js" */
+/** @import { View } from "../core/address.js" */
+/** @import { Catalogue } from "./catalogue.js" */
+/** @import { Fleet } from "./fleet.js" */
 import { address, amend, watchAddress } from "../core/address.js";
-import { byId, element, setChildren, setValue } from "../core/dom.js";
+import { element, setChildren, setValue } from "../core/dom.js";
 import { compareNames } from "../core/format.js";
-import { hasRetired } from "../fleet/catalogue.js";
+import { hasRetired } from "./catalogue.js";
 
 /** A longer drop-down is slow to build and no use to read. */
 const MOST_CHOICES = 2000;
@@ -31,13 +32,13 @@ function choicesOf({ vehicles, trackers }, fleet) {
 
 /**
  * Ties a drop-down to the chosen group's vehicles and to `vehicle` in the address.
+ * @param {HTMLSelectElement} select
+ * @param {View} shownIn
  * @param {Fleet} fleet
  */
-export function startVehicleSelect(fleet) {
-  const select = byId("logbook-vehicle", HTMLSelectElement);
-
+export function startVehicleSelect(select, shownIn, fleet) {
   function render() {
-    if (address.value.view !== "logbook") return;
+    if (address.value.view !== shownIn) return;
     const { vehicle: chosen = "", group } = address.value.params;
     const choices = choicesOf(fleet.catalogue.value, fleet)
       .filter((choice) => !group || choice.group === group)

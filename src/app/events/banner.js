@@ -1,0 +1,88 @@
+// Each SOS, crash and power cut, on every page until somebody acknowledges it.
+/** @import { FleetEvent, Unacknowledged } from "../core/types.js" */
+/** @import { Catalogue } from "../fleet/catalogue.js" */
+/** @import { Fleet } from "../fleet/fleet.js" */
+/** @import { PositionStream } from "../fleet/stream.js" */
+import { address } from "../core/address.js";
+import { get } from "../core/api.js";
+import { byId, element, icon, setChildren, setText } from "../core/dom.js";
+import { count, dotted } from "../core/format.js";
+import { NO_FIXES, Refresher } from "../core/refresher.js";
+import { moment, today } from "../core/time.js";
+import { linkToEvent } from "./link.js";
+import { marksOf, placeOf } from "./wording.js";
+
+const COMMAND = "trackyard events acknowledge";
+
+/**
+ * @param {FleetEvent} event
+ * @param {Catalogue} catalogue
+ */
+function eventItem(event, catalogue) {
+  const when = dotted(moment(Date.parse(event.time)), ...marksOf(event));
+  const what = element(
+    "p",
+    {},
+    element("strong", {}, `${event.summary}: `, element("bdi", {}, event.vehicle)),
+    ` · ${when} · `,
+    element("bdi", {}, placeOf(event)),
+    " · ",
+    element("a", { href: linkToEvent(event, catalogue) }, "Show on the map"),
+  );
+  const command = element("code", {}, `${COMMAND} ${event.id}`);
+  return element("li", {}, icon("warning"), what, element("p", {}, "To clear: ", command));
+}
+
+/** @param {Unacknowledged} waiting */
+function heading({ events, count: total }) {
+  if (total < 2) return [];
+  const listed = events.length < total ? `; the latest ${events.length} are listed` : "";
+  return [
+    element("strong", {}, `${count(total)} alerts are not acknowledged${listed}.`),
+    element("span", {}, " To clear all: ", element("code", {}, `${COMMAND} --all`)),
+  ];
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {PositionStream} stream
+ */
+export function startUrgentBanner(fleet, stream) {
+  /** @type {Unacknowledged} */
+  let waiting = { events: [], count: 0 };
+  let failure = "";
+
+  function render() {
+    const items = waiting.events.map((event) => eventItem(event, fleet.catalogue.value));
+    byId("urgent").hidden = waiting.count === 0;
+    setChildren(byId("urgent-count"), heading(waiting));
+    setChildren(byId("urgent-events"), items);
+
+    // A lost connection has a banner of its own.
+    const isUnknown = failure !== "" && stream.connection.value !== "lost";
+    const warning = `A new SOS, crash or power cut would not be shown just now. ${failure}`;
+    byId("urgent-unknown").hidden = !isUnknown;
+    setText(byId("urgent-unknown-text"), isUnknown ? warning : "");
+  }
+
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    waiting = (await get("events/unacknowledged", {}, signal)).body;
+    failure = "";
+    render();
+    return true;
+  }
+
+  /**
+   * What is shown stays, since only an acknowledgement may take it away.
+   * @param {string} explanation
+   */
+  function warn(explanation) {
+    failure = explanation;
+    render();
+  }
+
+  const view = { load, warn, clear: warn, leastRestSeconds: 1, longestRestSeconds: 2 };
+  new Refresher(view).follow(NO_FIXES);
+  for (const signal of [address, today, fleet.catalogue, stream.connection]) signal.watch(render);
+}

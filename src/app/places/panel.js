@@ -1,0 +1,108 @@
+/** @import { Fleet } from "../fleet/fleet.js" */
+/** @import { LiveMap } from "../map/map.js" */
+/** @import { Question } from "./question.js" */
+/** @import { Place } from "./shape.js" */
+/** @import { ZoneList } from "./zone-list.js" */
+import { address, go, watchAddress } from "../core/address.js";
+import { get } from "../core/api.js";
+import { byId, keepsEscape, setPressed, setText } from "../core/dom.js";
+import { coordinates, dotted } from "../core/format.js";
+import { Poller } from "../core/poll.js";
+import { startGroupSelect } from "../fleet/group-select.js";
+import { Answers } from "./answers.js";
+import { closePlace, currentQuestion } from "./question.js";
+import { Shape } from "./shape.js";
+import { startVisitsForm } from "./visits-form.js";
+
+/** @param {Question | null} question */
+function renderFrame(question) {
+  const panel = byId("place");
+  const hadFocus = panel.contains(document.activeElement);
+  panel.hidden = !question;
+  byId("map-view").classList.toggle("with-place", Boolean(question));
+  if (!question) {
+    if (hadFocus) byId("fleet-list").focus();
+    return;
+  }
+  setText(byId("ask-now"), question.zone ? "Inside now" : "Nearest vehicles");
+  setPressed(byId("ask-now"), !question.period);
+  setPressed(byId("ask-visits"), Boolean(question.period));
+}
+
+/**
+ * Puts the server's name for a point in place of its coordinates.
+ * @param {Place} point
+ * @param {AbortSignal} signal
+ */
+async function loadName(point, signal) {
+  const { body } = await get("place", { lat: String(point.lat), lon: String(point.lon) }, signal);
+  setText(byId("place-name"), body.name);
+  setText(byId("place-details"), body.name === coordinates(point) ? "" : coordinates(point));
+  return null;
+}
+
+/**
+ * Names the zone or the point, and brings the map there if its link has no camera.
+ * @param {ZoneList} zones
+ * @param {LiveMap | null} map
+ */
+function startHeading(zones, map) {
+  let mayMove = false;
+  const namer = new Poller(async (signal) => {
+    const point = currentQuestion()?.point;
+    return point ? loadName(point, signal) : null;
+  });
+
+  function describeShape() {
+    const { zone: name = "", point, radiusM = 0 } = currentQuestion() ?? {};
+    const zone = zones.all.value.get(name);
+    if (name) setText(byId("place-details"), dotted("Zone", zone?.group));
+    const shape = point ? Shape.circle(point, radiusM) : zone?.shape;
+    if (!shape || !mayMove) return;
+    mayMove = false;
+    map?.camera.fit(shape.corners, { animate: false });
+  }
+
+  watchAddress(
+    () => {
+      const { zone, point } = currentQuestion() ?? {};
+      return { zone, point };
+    },
+    ({ zone, point }) => {
+      const { at, vehicle } = address.value.params;
+      mayMove = !at && !vehicle;
+      byId("place").scrollTop = 0;
+      setText(byId("place-name"), point ? coordinates(point) : (zone ?? ""));
+      setText(byId("place-details"), "");
+      namer.restart();
+      describeShape();
+    },
+  );
+  zones.all.watch(describeShape);
+}
+
+/**
+ * Opens the zone or the point that the address names, in the list's place.
+ * @param {Fleet} fleet
+ * @param {ZoneList} zones
+ * @param {LiveMap | null} map
+ */
+export function startPlacePanel(fleet, zones, map) {
+  const answers = new Answers(fleet);
+  watchAddress(currentQuestion, (question) => {
+    renderFrame(question);
+    answers.follow(question);
+  });
+  startHeading(zones, map);
+  startVisitsForm();
+  startGroupSelect(byId("place-group", HTMLSelectElement), fleet.allGroups);
+
+  byId("ask-now").addEventListener("click", () => go({ ask: null }));
+  byId("ask-visits").addEventListener("click", () => go({ ask: "visits" }));
+  byId("close-place").addEventListener("click", closePlace);
+  addEventListener("keydown", ({ key, target }) => {
+    // An open vehicle goes first.
+    const isForemost = currentQuestion() && !address.value.params.vehicle;
+    if (key === "Escape" && isForemost && !keepsEscape(target)) closePlace();
+  });
+}

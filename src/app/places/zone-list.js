@@ -1,0 +1,63 @@
+/** @import { ZoneRecord } from "../core/types.js" */
+/** @import { Place } from "./shape.js" */
+import { watchAddress } from "../core/address.js";
+import { get } from "../core/api.js";
+import { byId, setText } from "../core/dom.js";
+import { NO_FIXES, Refresher } from "../core/refresher.js";
+import { Signal } from "../core/signal.js";
+import { Shape } from "./shape.js";
+
+/** @typedef {{name: string, group: string | null, shape: Shape}} Zone */
+
+/** Every zone, kept up to date while the map is shown. */
+export class ZoneList {
+  /** By name, largest first. */
+  all = new Signal(/** @type {Map<string, Zone>} */ (new Map()));
+
+  constructor() {
+    /** @param {string} explanation */
+    const warn = (explanation) =>
+      setText(byId("zones-note"), `Zones may be missing or old. ${explanation}`);
+    const refresher = new Refresher({
+      load: (signal) => this.#load(signal),
+      warn,
+      clear: warn,
+      leastRestSeconds: 4,
+      changesWith: "edits",
+    });
+    let hasBegun = false;
+    watchAddress(
+      ({ view }) => view === "map",
+      (isShown) => {
+        if (!isShown) refresher.stop();
+        else if (hasBegun) refresher.resume();
+        else refresher.follow(NO_FIXES);
+        hasBegun ||= isShown;
+      },
+    );
+  }
+
+  /**
+   * Those that hold a place, smallest first.
+   * @param {Place} place
+   */
+  at(place) {
+    return [...this.all.value.values()].filter(({ shape }) => shape.contains(place)).reverse();
+  }
+
+  /** @param {AbortSignal} signal */
+  async #load(signal) {
+    /** @type {ZoneRecord[]} */
+    const records = (await get("zones", {}, signal)).body.zones;
+    records.sort((a, b) => b.area_m2 - a.area_m2);
+    /** @type {Map<string, Zone>} */
+    const zones = new Map();
+    for (const record of records) {
+      const { name, group } = record;
+      zones.set(name, { name, group, shape: Shape.ofZone(record) });
+    }
+    this.all.set(zones);
+    setText(byId("zones-note"), "");
+    return true;
+  }
+}
