@@ -43,7 +43,7 @@ const map = startMap(baseMap, fleet, stream, zones);
 // Before the vehicle's panel, so that one Esc does not close both.
 startPlacePanel(fleet, zones, map);
 startVehiclePanel(fleet, status, map);
-startEvents(fleet);
+startEvents(fleet, zones);
 startLogbook(fleet);
 startReports(fleet);
 startOperations(fleet, status, isStatusOld);

@@ -1,7 +1,7 @@
 // The dates and times in an address: which are sound, and which it must have.
 /** @import { Changes, Params, View } from "./address.js" */
 import { periodOf } from "./period.js";
-import { addDays, dateOf, isDate, parseInstant, startOfDay, toInstant, today } from "./time.js";
+import { dateOf, isDate, parseInstant, toInstant, today } from "./time.js";
 
 /** @typedef {{isSound: (text: string) => boolean, example: string}} Kind */
 
@@ -26,6 +26,19 @@ const KINDS = {
   since: TIME,
   until: TIME,
 };
+/** Milliseconds since 1970, as programs write them. Fewer digits would be a time before any fix. */
+const MILLISECONDS = /^\d{12,14}$/;
+
+/**
+ * Rewrites times that are in milliseconds, so that the rest of the app meets one spelling.
+ * @param {Params} params
+ */
+function spellOutTimes(params) {
+  for (const [name, kind] of Object.entries(KINDS)) {
+    const text = params[name] ?? "";
+    if (kind === TIME && MILLISECONDS.test(text)) params[name] = toInstant(Number(text));
+  }
+}
 
 /**
  * Removes what cannot be meant.
@@ -70,8 +83,10 @@ function addPeriod(view, params) {
     params.day ??= time ? dateOf(parseInstant(time)) : today.value;
   }
   if (view === "map" && params.ask === "visits") {
-    params.since ??= toInstant(startOfDay(today.value));
-    params.until ??= toInstant(startOfDay(addDays(today.value, 1)));
+    // The period of the route that is on the map, or else today.
+    const { start, end } = periodOf(params);
+    params.since ??= toInstant(start);
+    params.until ??= toInstant(end);
   }
   const isByDays = view === "reports" || view === "logbook" || view === "events";
   if (isByDays && !month && !first) params.date ??= today.value;
@@ -86,6 +101,7 @@ export function applyRules(view, given) {
   /** @type {Params} */
   const params = {};
   for (const [name, value] of Object.entries(given)) if (value) params[name] = value;
+  spellOutTimes(params);
   const faults = dropUnsound(params);
   addPeriod(view, params);
   if (params.time) {

@@ -31,7 +31,7 @@ function advice(kind, rules) {
   if (needsRule && !rules.some(({ on }) => on === kind)) {
     return adviseRule("No rule looks for this kind of event.", kind);
   }
-  const another = element("p", {}, "Try another period, kind, group or vehicle.");
+  const another = element("p", {}, "Try another period, or fewer filters.");
   if (kind || rules.some(({ on }) => !ALARM_KINDS.includes(on))) return [another];
   const reason = "Without rules, only the trackers' own alarms are listed, such as an SOS.";
   return [another, ...adviseRule(reason, "speeding")];

@@ -1,6 +1,7 @@
 // The Events page.
 /** @import { Events, Rule } from "../core/types.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
+/** @import { ZoneList } from "../places/zone-list.js" */
 import { address, amend, watchAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { createDaysPicker } from "../core/days-picker.js";
@@ -8,9 +9,10 @@ import { daysInFileName, daysOf, daysQuery, spellDays } from "../core/days.js";
 import { byId, setChildren, setText } from "../core/dom.js";
 import { downloadButton } from "../core/download-button.js";
 import { counted, dotted, sentences } from "../core/format.js";
+import { startNameSelect } from "../core/name-select.js";
 import { Refresher } from "../core/refresher.js";
+import { Signal } from "../core/signal.js";
 import { timeZone } from "../core/time.js";
-import { startGroupSelect } from "../fleet/group-select.js";
 import { startVehicleSelect } from "../fleet/vehicle-select.js";
 import { explainEmpty } from "./empty.js";
 import { startKindSelect } from "./kind-select.js";
@@ -28,7 +30,8 @@ function current() {
   const days = daysOf(params);
   // A vehicle's events are all of them, whichever group it was picked from.
   const group = params.vehicle ? undefined : params.group;
-  return { days, query: { ...daysQuery(days), kind: params.kind, device: params.vehicle, group } };
+  const { kind, rule, zone, vehicle: device } = params;
+  return { days, query: { ...daysQuery(days), kind, rule, zone, device, group } };
 }
 
 /**
@@ -58,32 +61,44 @@ function offerDownloads() {
   }
 }
 
-/** @param {Fleet} fleet */
-function startToolbar(fleet) {
+/**
+ * @param {Fleet} fleet
+ * @param {ZoneList} zones
+ * @param {Signal<string[]>} ruleNames
+ */
+function startToolbar(fleet, zones, ruleNames) {
+  const zoneNames = new Signal(/** @type {string[]} */ ([]));
+  zones.all.watch(() => zoneNames.set(zones.inNameOrder.map(({ name }) => name)));
   const groups = byId("events-group", HTMLSelectElement);
   byId("events-toolbar").prepend(...createDaysPicker("Events"));
   startKindSelect(byId("events-kind", HTMLSelectElement));
-  startGroupSelect(groups, fleet.allGroups);
+  startNameSelect(byId("events-rule", HTMLSelectElement), "rule", ruleNames);
+  startNameSelect(byId("events-zone", HTMLSelectElement), "zone", zoneNames);
+  startNameSelect(groups, "group", fleet.allGroups);
   groups.addEventListener("change", () => amend({ vehicle: null }));
   startVehicleSelect(byId("events-vehicle", HTMLSelectElement), "events", fleet);
   offerDownloads();
 }
 
-/** @param {Fleet} fleet */
-export function startEvents(fleet) {
+/**
+ * @param {Fleet} fleet
+ * @param {ZoneList} zones
+ */
+export function startEvents(fleet, zones) {
+  const ruleNames = new Signal(/** @type {string[]} */ ([]));
   const table = new EventsTable(fleet);
   let shownQuestion = "";
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
     const { query } = current();
+    // First, so that another rule can be picked when the chosen one is refused.
+    /** @type {Rule[]} */
+    const rules = (await get("rules", {}, signal)).body.rules;
+    ruleNames.set(rules.map(({ name }) => name));
     /** @type {Events} */
     const answer = (await get("events", { ...query, limit: String(MOST_ROWS) }, signal)).body;
-    if (answer.events.length === 0) {
-      /** @type {Rule[]} */
-      const rules = (await get("rules", {}, signal)).body.rules;
-      setChildren(byId("events-empty"), explainEmpty(query.kind, rules));
-    }
+    setChildren(byId("events-empty"), explainEmpty(query.kind, rules));
     table.show(answer.events);
     renderSummary(answer, sentences(!answer.complete && INCOMPLETE, answer.has_more && CUT));
     return answer.complete;
@@ -116,5 +131,5 @@ export function startEvents(fleet) {
       return refresher.follow({ ...daysQuery(question.days), vehicle: question.query.device });
     },
   );
-  startToolbar(fleet);
+  startToolbar(fleet, zones, ruleNames);
 }

@@ -2,9 +2,10 @@
 import { address, amend, watchAddress } from "../core/address.js";
 import { byId, element, oncePerFrame, setPressed, setText, setValue } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { closePlace, currentQuestion } from "../places/question.js";
+import { startNameSelect } from "../core/name-select.js";
+import { closePlace } from "../places/picking.js";
+import { currentQuestion } from "../places/question.js";
 import { closeVehicle } from "./picking.js";
-import { startGroupSelect } from "./group-select.js";
 import { STATES, STATE_NAMES, stateIcon } from "./states.js";
 
 /**
@@ -14,7 +15,7 @@ import { STATES, STATE_NAMES, stateIcon } from "./states.js";
 export function startFilters(fleet) {
   const search = byId("search", HTMLInputElement);
   const clear = byId("clear-filters");
-  startGroupSelect(byId("fleet-group", HTMLSelectElement), fleet.groups);
+  startNameSelect(byId("fleet-group", HTMLSelectElement), "group", fleet.groups);
   startStateChips(fleet);
 
   watchAddress(

@@ -4,10 +4,8 @@
 import { address, amend, watchAddress } from "../core/address.js";
 import { element, setChildren, setValue } from "../core/dom.js";
 import { compareNames } from "../core/format.js";
+import { MOST_CHOICES } from "../core/name-select.js";
 import { hasRetired } from "./catalogue.js";
-
-/** A longer drop-down is slow to build and no use to read. */
-const MOST_CHOICES = 2000;
 
 /**
  * Every vehicle, retired or not, and every tracker that is its own vehicle.

@@ -6,9 +6,9 @@ import { daysInFileName, daysOf, daysQuery, spellDays } from "../core/days.js";
 import { byId, setFacts, setText } from "../core/dom.js";
 import { downloadButton } from "../core/download-button.js";
 import { count, distance, dotted, duration } from "../core/format.js";
+import { startNameSelect } from "../core/name-select.js";
 import { Refresher } from "../core/refresher.js";
 import { moment } from "../core/time.js";
-import { startGroupSelect } from "../fleet/group-select.js";
 import { startVehicleSelect } from "../fleet/vehicle-select.js";
 import { loadBook } from "./book.js";
 import { LogbookTable } from "./table.js";
@@ -107,7 +107,7 @@ export function startLogbook(fleet) {
 
   const groups = byId("logbook-group", HTMLSelectElement);
   byId("logbook-toolbar").prepend(...createDaysPicker("Log book"));
-  startGroupSelect(groups, fleet.allGroups);
+  startNameSelect(groups, "group", fleet.allGroups);
   groups.addEventListener("change", () => amend({ vehicle: null }));
   startVehicleSelect(byId("logbook-vehicle", HTMLSelectElement), "logbook", fleet);
   offerDownloads();

@@ -11,7 +11,7 @@ import { byId, element, setText } from "../core/dom.js";
 import { units } from "../core/units.js";
 import { openVehicle } from "../fleet/picking.js";
 import { PlaceMenu } from "../places/menu.js";
-import { askAboutZone } from "../places/question.js";
+import { askAboutZone } from "../places/picking.js";
 import { theme } from "../shell/theme.js";
 import { Map as MapLibre, ScaleControl, setWorkerUrl } from "../vendor/maplibre-gl.js";
 import { baseStyle } from "./base-style.js";

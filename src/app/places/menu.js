@@ -3,7 +3,7 @@
 /** @import { ZoneList } from "./zone-list.js" */
 import { byId, element } from "../core/dom.js";
 import { onLongPress } from "./long-press.js";
-import { askAboutZone, askWhoIsNear, askWhoWasAt } from "./question.js";
+import { askAboutZone, askWhoIsNear, askWhoWasAt } from "./picking.js";
 
 const MOST_ZONES = 4;
 const GAP_PIXELS = 6;

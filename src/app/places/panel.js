@@ -7,12 +7,14 @@ import { address, go, watchAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { byId, keepsEscape, setPressed, setText } from "../core/dom.js";
 import { coordinates, dotted } from "../core/format.js";
+import { startNameSelect } from "../core/name-select.js";
 import { Poller } from "../core/poll.js";
-import { startGroupSelect } from "../fleet/group-select.js";
 import { Answers } from "./answers.js";
-import { closePlace, currentQuestion } from "./question.js";
+import { closePlace } from "./picking.js";
+import { currentQuestion } from "./question.js";
 import { Shape } from "./shape.js";
 import { startVisitsForm } from "./visits-form.js";
+import { startZoneSearch } from "./zone-search.js";
 
 /** @param {Question | null} question */
 function renderFrame(question) {
@@ -69,8 +71,9 @@ function startHeading(zones, map) {
       return { zone, point };
     },
     ({ zone, point }) => {
-      const { at, vehicle } = address.value.params;
-      mayMove = !at && !vehicle;
+      const { isStep, params } = address.value;
+      // In a link that names both, the vehicle's route decides the view.
+      mayMove = !params.at && (isStep || !params.vehicle);
       byId("place").scrollTop = 0;
       setText(byId("place-name"), point ? coordinates(point) : (zone ?? ""));
       setText(byId("place-details"), "");
@@ -95,7 +98,8 @@ export function startPlacePanel(fleet, zones, map) {
   });
   startHeading(zones, map);
   startVisitsForm();
-  startGroupSelect(byId("place-group", HTMLSelectElement), fleet.allGroups);
+  startZoneSearch(zones);
+  startNameSelect(byId("place-group", HTMLSelectElement), "group", fleet.allGroups);
 
   byId("ask-now").addEventListener("click", () => go({ ask: null }));
   byId("ask-visits").addEventListener("click", () => go({ ask: "visits" }));

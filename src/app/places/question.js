@@ -1,10 +1,7 @@
 // What the address asks about a zone or a point of the map.
-/** @import { Changes } from "../core/address.js" */
 /** @import { Query } from "../core/api.js" */
 /** @import { Place } from "./shape.js" */
-import { address, go } from "../core/address.js";
-import { byId } from "../core/dom.js";
-import { NO_PERIOD } from "../core/period.js";
+import { address } from "../core/address.js";
 import { parseInstant, toInstant } from "../core/time.js";
 import { units } from "../core/units.js";
 import { longitudeNear } from "../map/mercator.js";
@@ -61,22 +58,3 @@ export function queryOf({ zone, point, radiusM, group, period }) {
   const radius = point && period ? String(radiusM) : undefined;
   return { zone, near, radius, group, ...period };
 }
-
-/** @param {Changes} changes */
-function ask(changes) {
-  go(changes);
-  // On a narrow screen an open vehicle would cover the answer.
-  if (!byId("place").offsetParent) go({ ...NO_PERIOD, vehicle: null });
-  byId("place-name").focus();
-}
-
-/** @param {string} zone */
-export const askAboutZone = (zone) => ask({ ...NO_PLACE, zone });
-
-/** @param {Place} point */
-export const askWhoWasAt = (point) => ask({ zone: null, near: spellPoint(point), ask: "visits" });
-
-/** @param {Place} point */
-export const askWhoIsNear = (point) => ask({ ...NO_PLACE, near: spellPoint(point) });
-
-export const closePlace = () => go({ ...NO_PLACE, since: null, until: null });

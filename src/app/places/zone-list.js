@@ -1,18 +1,23 @@
 /** @import { ZoneRecord } from "../core/types.js" */
+/** @import { SearchKeys } from "../fleet/search.js" */
 /** @import { Place } from "./shape.js" */
 import { watchAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
+import { compareNames } from "../core/format.js";
 import { NO_FIXES, Refresher } from "../core/refresher.js";
 import { Signal } from "../core/signal.js";
+import { searchKeys } from "../fleet/search.js";
 import { Shape } from "./shape.js";
 
-/** @typedef {{name: string, group: string | null, shape: Shape}} Zone */
+/** @typedef {{name: string, group: string | null, shape: Shape, keys: SearchKeys}} Zone */
 
-/** Every zone, kept up to date while the map is shown. */
+/** Every zone, kept up to date while the map or the Events page is shown. */
 export class ZoneList {
   /** By name, largest first. */
   all = new Signal(/** @type {Map<string, Zone>} */ (new Map()));
+  /** @type {Zone[]} */
+  inNameOrder = [];
 
   constructor() {
     /** @param {string} explanation */
@@ -27,7 +32,7 @@ export class ZoneList {
     });
     let hasBegun = false;
     watchAddress(
-      ({ view }) => view === "map",
+      ({ view }) => view === "map" || view === "events",
       (isShown) => {
         if (!isShown) refresher.stop();
         else if (hasBegun) refresher.resume();
@@ -54,8 +59,10 @@ export class ZoneList {
     const zones = new Map();
     for (const record of records) {
       const { name, group } = record;
-      zones.set(name, { name, group, shape: Shape.ofZone(record) });
+      const keys = searchKeys(name, "", []);
+      zones.set(name, { name, group, shape: Shape.ofZone(record), keys });
     }
+    this.inNameOrder = [...zones.values()].sort((a, b) => compareNames(a.name, b.name));
     this.all.set(zones);
     setText(byId("zones-note"), "");
     return true;

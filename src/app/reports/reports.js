@@ -8,9 +8,9 @@ import { daysInFileName, daysOf, daysOnMap, daysQuery, spellDays } from "../core
 import { byId, setFacts, setText } from "../core/dom.js";
 import { downloadButton } from "../core/download-button.js";
 import { count, counted, distance, dotted, duration, sentences } from "../core/format.js";
+import { startNameSelect } from "../core/name-select.js";
 import { Refresher } from "../core/refresher.js";
 import { moment } from "../core/time.js";
-import { startGroupSelect } from "../fleet/group-select.js";
 import { sumByVehicle } from "./by-vehicle.js";
 import { ReportTable, sortQuery } from "./table.js";
 
@@ -141,6 +141,6 @@ export function startReports(fleet) {
   );
 
   byId("report-toolbar").prepend(...createDaysPicker("Report"));
-  startGroupSelect(byId("report-group", HTMLSelectElement), fleet.allGroups);
+  startNameSelect(byId("report-group", HTMLSelectElement), "group", fleet.allGroups);
   offerDownloads();
 }
