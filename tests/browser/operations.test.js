@@ -133,7 +133,7 @@ scenario(
     const { token } = await server.createReadToken();
     await page.addInitScript((value) => sessionStorage.setItem("trackyard.token", value), token);
     await server.command("lanes", "pause", "backfill");
-    for (const view of ["operations", "reports?month=2024-09", "logbook", "map"]) {
+    for (const view of ["operations", "reports?month=2024-09", "logbook", "events", "map"]) {
       await open(`#/${view}`);
       await page.locator("#alarm-count").waitFor();
       const overflows = await page

@@ -37,8 +37,21 @@ export function expectMarker(page, place, present = true) {
   });
 }
 
-export async function clickPlace(page, place) {
-  await page.locator("#map").click({ position: await pixelOf(page, place) });
+export function expectZone(page, place, present = true) {
+  return eventually(async () => {
+    const opacity = await page
+      .locator("#zones")
+      .evaluate(
+        (canvas, { x, y }) =>
+          canvas.hidden ? 0 : canvas.getContext("2d").getImageData(x, y, 1, 1).data[3],
+        await pixelOf(page, place),
+      );
+    assert.equal(opacity > 0, present, `a zone at ${place.lat}, ${place.lon}`);
+  });
+}
+
+export async function clickPlace(page, place, button = "left") {
+  await page.locator("#map").click({ position: await pixelOf(page, place), button });
 }
 
 export function paletteOf(page, theme = "light") {

@@ -104,6 +104,13 @@ export class Server {
     return (await promisify(execFile)(BINARY, [...this.#arguments, ...words])).stdout;
   }
 
+  /** Gives the path of a new file that goes when the server does. */
+  async addFile(name, text) {
+    const path = join(this.#folder, name);
+    await writeFile(path, text);
+    return path;
+  }
+
   async createReadToken() {
     return JSON.parse(await this.command("token", "create", "--scope", "read", "--json"));
   }
