@@ -2,6 +2,7 @@ import { startAddress } from "./core/address.js";
 import { byId } from "./core/dom.js";
 import { startClock } from "./core/time.js";
 import { setUnits } from "./core/units.js";
+import { startAlertLinks } from "./events/alert-link.js";
 import { startUrgentBanner } from "./events/banner.js";
 import { startEvents } from "./events/events.js";
 import { Fleet } from "./fleet/fleet.js";
@@ -43,6 +44,7 @@ const map = startMap(baseMap, fleet, stream, zones);
 // Before the vehicle's panel, so that one Esc does not close both.
 startPlacePanel(fleet, zones, map);
 startVehiclePanel(fleet, status, map);
+startAlertLinks(fleet);
 startEvents(fleet, zones);
 startLogbook(fleet);
 startReports(fleet);

@@ -1,6 +1,6 @@
 // The banner for an SOS, the links that alerts carry, and the channels that carry them.
 import assert from "node:assert/strict";
-import { DAY, DUOMO, addVehicle, changed, store } from "./support/fixtures.js";
+import { DAY, DUOMO, NEXT_DAY, addVehicle, changed, store } from "./support/fixtures.js";
 import { expectMarker, paramsOf, zoomOf } from "./support/map.js";
 import {
   CONNECTION_ERRORS,
@@ -11,6 +11,10 @@ import {
 } from "./support/scenario.js";
 import { Webhook } from "./support/webhook.js";
 import { MARKUP, YARD, pastTheYard } from "./support/zones.js";
+
+// Before any test is declared, or the runner may finish with the first and leave a browser open.
+const desk = await Webhook.start();
+const siren = await Webhook.start();
 
 scenario(
   "an SOS stays on the banner until it is acknowledged",
@@ -63,7 +67,6 @@ scenario(
   },
 );
 
-const desk = await Webhook.start();
 scenario(
   "an alert's link opens its vehicle at that time and place",
   { settings: desk.settingsAs("desk") },
@@ -72,6 +75,9 @@ scenario(
     const fixes = pastTheYard(device, "08:00");
     fixes[30] = changed([fixes[30]], { alarm: "sos" })[0];
     await server.command("rules", "add", "Panic", "--on", "sos", "--notify", "desk");
+    await addVehicle(server, "Bus 12", device);
+    await server.command("vehicles", "add", "Van");
+    await server.command("vehicles", "assign", "Van", "--tracker", device, "--from", NEXT_DAY);
     await store(server, fixes);
     await eventually(() => assert.equal(desk.events.length, 1));
 
@@ -80,7 +86,7 @@ scenario(
     for (const address of [link, inMilliseconds]) {
       await page.goto("about:blank");
       await open(new URL(address).hash);
-      await expectTexts(page.locator("#vehicle-name"), [device]);
+      await expectTexts(page.locator("#vehicle-name"), ["Bus 12"]);
       await expectText(page.locator("#playback-readout"), /09:05:00/);
       await expectTexts(page.locator("#timeline [aria-current] .title"), ["SOS"]);
       await expectMarker(page, YARD);
@@ -88,10 +94,12 @@ scenario(
       assert.equal(zoomOf(page), 16);
       assert.equal(await page.locator("#link-problem").isVisible(), false);
     }
+
+    await open(`#/map?vehicle=${encodeURIComponent(device)}&day=${DAY}&time=${fixes[30].time}`);
+    await expectTexts(page.locator("#vehicle-name"), [device]);
   },
 );
 
-const siren = await Webhook.start();
 scenario(
   "operations shows a channel that fails, and then recovers",
   { settings: siren.settingsAs("siren") },

@@ -22,7 +22,9 @@ const MOST_WRITES_A_SECOND = 8;
 export const address = new Signal(
   /** @type {Address} */ ({ view: "map", params: {}, isStep: false }),
 );
-/** What was wrong with the link that was last opened. */
+/** The parameters of the link that was last opened, as it gave them. */
+export const openedLink = new Signal(/** @type {Params} */ ({}));
+/** What was wrong with that link. */
 export const linkProblem = new Signal("");
 
 let writesInLastSecond = 0;
@@ -41,9 +43,11 @@ export function startAddress() {
 function follow() {
   const [, path, query] = /^#?\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   const view = VIEWS.find((each) => each === path) ?? "map";
-  const { params, problem } = applyRules(view, Object.fromEntries(new URLSearchParams(query)));
+  const given = Object.fromEntries(new URLSearchParams(query));
+  const { params, problem } = applyRules(view, given);
   linkProblem.set(problem);
   address.set({ view, params, isStep: false });
+  openedLink.set(given);
   write();
 }
 

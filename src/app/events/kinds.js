@@ -26,4 +26,7 @@ const LASTING_KINDS = ["speeding", "idling", "sensor", "out_of_hours", "silent"]
 export const isUrgent = ({ kind }) => URGENT_KINDS.includes(kind);
 
 /** @param {FleetEvent} event */
+export const isCrossing = ({ kind }) => kind === "zone_entered" || kind === "zone_left";
+
+/** @param {FleetEvent} event */
 export const isOngoing = ({ kind, end }) => LASTING_KINDS.includes(kind) && end === null;

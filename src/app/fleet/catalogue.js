@@ -13,6 +13,17 @@ export function distinctGroups(groups) {
   return [...new Set(groups)].flatMap((group) => group || []).sort(compareNames);
 }
 
+/**
+ * @param {VehicleRecord} record
+ * @param {string} device
+ * @param {number} time
+ */
+const hadTracker = ({ assignments }, device, time) =>
+  assignments.some(
+    ({ tracker, from, to }) =>
+      tracker === device && (!from || Date.parse(from) <= time) && (!to || time < Date.parse(to)),
+  );
+
 /** Every tracker, vehicle and sensor that the server lists, on the map or not. */
 export class Catalogue {
   /**
@@ -34,12 +45,17 @@ export class Catalogue {
    * @param {number} time
    */
   subjectOf({ device, vehicle }, time) {
-    const assignments = this.vehicles.get(vehicle)?.assignments ?? [];
-    const wasAssigned = assignments.some(
-      ({ tracker, from, to }) =>
-        tracker === device && (!from || Date.parse(from) <= time) && (!to || time < Date.parse(to)),
-    );
-    return wasAssigned ? vehicle : device;
+    const record = this.vehicles.get(vehicle);
+    return record && hadTracker(record, device, time) ? vehicle : device;
+  }
+
+  /**
+   * The name of the vehicle that a tracker was in.
+   * @param {string} tracker
+   * @param {number} time
+   */
+  vehicleOf(tracker, time) {
+    return [...this.vehicles.values()].find((record) => hadTracker(record, tracker, time))?.name;
   }
 
   /**

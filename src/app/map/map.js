@@ -109,7 +109,7 @@ export class LiveMap {
     this.#overlay.requestDraw();
   }
 
-  /** @param {EventPin | null} event It is drawn where the route has no place for its time. */
+  /** @param {EventPin | null} event It names the playhead, or is a pin if that has no place. */
   showEvent(event) {
     this.#overlay.event = event;
     this.#overlay.requestDraw();

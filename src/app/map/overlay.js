@@ -5,6 +5,7 @@
 /** @import { Spot } from "./clusters.js" */
 import { address, watchAddress } from "../core/address.js";
 import { element, oncePerFrame } from "../core/dom.js";
+import { dotted } from "../core/format.js";
 import { exactTime, today } from "../core/time.js";
 import { theme } from "../shell/theme.js";
 import { clearedPen } from "./canvas.js";
@@ -15,7 +16,7 @@ import { Viewport, mercatorX, mercatorY } from "./mercator.js";
 import { PALETTES } from "./palette.js";
 import { ZoneLayer } from "./zone-layer.js";
 
-/** @typedef {{lat: number, lon: number, label: string}} EventPin */
+/** @typedef {{lat: number, lon: number, time: number, label: string}} EventPin */
 
 const MOST_NAMED = 150;
 const REACH_PIXELS = 16;
@@ -98,6 +99,12 @@ export class Overlay {
     }
   }
 
+  /** @param {number} time */
+  #playheadLabel(time) {
+    // While it plays, the playhead runs ahead of the address, which names the event.
+    return dotted(exactTime(time), this.event?.time === time && this.event.label);
+  }
+
   /** @param {{lat: number, lon: number}} place */
   #isUnderEvent({ lat, lon }) {
     return this.event?.lat === lat && this.event.lon === lon;
@@ -141,7 +148,7 @@ export class Overlay {
     if (this.playhead?.place) {
       const { place, time, isStopped, heading } = this.playhead;
       markers.playhead(pixel(place), isStopped ? "stopped" : "moving", heading);
-      markers.name(pixel(place), exactTime(time), true);
+      markers.name(pixel(place), this.#playheadLabel(time), true);
     } else if (this.event) {
       markers.event(pixel(this.event));
       markers.name(pixel(this.event), this.event.label, true);

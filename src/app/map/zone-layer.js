@@ -18,8 +18,9 @@ import { clearedPen } from "./canvas.js";
 /** A smaller zone is a dot, and each square of this size has one dot at most. */
 const DOT_PIXELS = 6;
 const LEAST_NAMED_PIXELS = 12;
-/** A narrower zone has its name above it. */
+/** A narrower zone has its name above or below it. */
 const NAME_INSIDE_PIXELS = 120;
+const NAME_GAP_PIXELS = 9;
 /** Among more than this, a few names would be a random choice. Only the wide zones keep theirs. */
 const MOST_NAMED = 100;
 
@@ -88,10 +89,12 @@ function paint(pen, { parts, middle }, placing) {
  * @returns {Label}
  */
 function labelOf({ name, shape }, { pixel, size }) {
-  const { left, top } = pixel(shape.top);
-  const above = { left, top: top - 9 };
+  const top = pixel(shape.top);
+  const bottom = pixel(shape.bottom);
+  const above = { ...top, top: top.top - NAME_GAP_PIXELS };
+  const below = { ...bottom, top: bottom.top + NAME_GAP_PIXELS };
   const fitsInside = size >= NAME_INSIDE_PIXELS && shape.covers(shape.middle);
-  return { name, places: fitsInside ? [pixel(shape.middle), above] : [above] };
+  return { name, places: fitsInside ? [pixel(shape.middle), above, below] : [above, below] };
 }
 
 /**

@@ -39,7 +39,9 @@ function renderFrame(question) {
 async function loadName(point, signal) {
   const { body } = await get("place", { lat: String(point.lat), lon: String(point.lon) }, signal);
   setText(byId("place-name"), body.name);
-  setText(byId("place-details"), body.name === coordinates(point) ? "" : coordinates(point));
+  // A zone may have lent its name, so this says that the question is about less than that.
+  const isNamed = body.name !== coordinates(point);
+  setText(byId("place-details"), dotted("Point", isNamed && coordinates(point)));
   return null;
 }
 

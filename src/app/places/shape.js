@@ -95,11 +95,11 @@ export class Shape {
     this.bounds = bounds;
     this.parts = parts;
     this.middle = { x: (bounds.west + bounds.east) / 2, y: (bounds.north + bounds.south) / 2 };
-    /** Its northernmost point. */
-    this.top = parts?.flatMap(([outline]) => outline).find(({ y }) => y === bounds.north) ?? {
-      x: this.middle.x,
-      y: bounds.north,
-    };
+    const outlines = parts?.flatMap(([outline]) => outline) ?? [];
+    /** @param {number} y */
+    const pointAt = (y) => outlines.find((point) => point.y === y) ?? { x: this.middle.x, y };
+    this.top = pointAt(bounds.north);
+    this.bottom = pointAt(bounds.south);
   }
 
   /**

@@ -169,7 +169,9 @@ export class VehicleHistory {
     markTimelineEvent(event, event?.id !== this.#markedEventId);
     this.#markedEventId = event?.id;
     const point = event && pointOf(event);
-    this.#map?.showEvent(point ? { ...point, label: event.summary } : null);
+    this.#map?.showEvent(
+      point ? { ...point, time: Date.parse(event.time), label: event.summary } : null,
+    );
   }
 
   /** @param {string} id */

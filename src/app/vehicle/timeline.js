@@ -4,7 +4,7 @@ import { byId, element, icon, setChildren, setFacts, setText } from "../core/dom
 import { edgeNote } from "../core/edges.js";
 import { coordinates, count, distance, dotted, duration, speed } from "../core/format.js";
 import { dateOf, spellSpan } from "../core/time.js";
-import { isUrgent } from "../events/kinds.js";
+import { isCrossing, isUrgent } from "../events/kinds.js";
 import { marksOf, placeOf, spanOf } from "../events/wording.js";
 
 /** As the server names a place that has no better name. */
@@ -67,7 +67,8 @@ function entryOfEvent(event) {
     span: spanOf(event),
     mark: icon("bell"),
     title: event.summary,
-    name: placeOf(event),
+    // Its summary names the zone.
+    name: isCrossing(event) ? undefined : placeOf(event),
     detail: dotted(...marksOf(event)),
     event,
   };
