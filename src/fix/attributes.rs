@@ -112,6 +112,16 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// As the attribute `alarm`. Some senders have one in every report, to say that there is none.
+    pub(crate) fn is_an_alarm(self) -> bool {
+        match self {
+            Self::Text(word) => !["", "none", "false", "0"]
+                .iter()
+                .any(|none| word.trim().eq_ignore_ascii_case(none)),
+            other => !matches!(other, Self::Bool(false) | Self::Int(0)),
+        }
+    }
+
     pub(crate) fn as_number(self) -> Option<f64> {
         match self {
             Self::Int(integer) => Some(integer as f64),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::refusal::{Needs, Room};
-use super::{Accepted, Ingest, Refusal, SubmitOptions, corrections, count_refusal};
-use crate::fix::{Batch, LaneId, Millis, Packed, Parcel, Span, Unreadable};
+use super::{Accepted, Ingest, Refusal, SubmitOptions, corrections, count_refusal, faulty_alarms};
+use crate::fix::{Batch, Fix, LaneId, Millis, Packed, Parcel, Source, Span, Unreadable};
 use crate::fleet::{Device, Present, Sender, Unknown};
 use crate::protocol;
 use crate::queue::{Letter, Payload, Submission};
@@ -17,6 +17,19 @@ struct Split {
     devices: Vec<Arc<Device>>,
     lanes: [Packed; 2],
     held: Batch,
+}
+
+impl Split {
+    fn add_fix(&mut self, device: &Device, source: Source, fix: Fix<'_>) {
+        if device.is_held {
+            return self.held.push(&device.id, source, fix);
+        }
+        let mut alone = Batch::default();
+        alone.push(&device.id, source, fix);
+        for span in alone.spans() {
+            self.lanes[LaneId::Live].push(&span, alone.fixes());
+        }
+    }
 }
 
 /// A parcel that has been let in, and what is left to do for it.
@@ -182,6 +195,11 @@ impl Ingest {
                     split.lanes[lane].push(&part, from.fixes());
                 }
                 start = part.rows.end;
+            }
+            if options.sender == Sender::Network {
+                for fix in faulty_alarms::stand_ins(from.fixes(), &span, receipt) {
+                    split.add_fix(&device, span.source, fix);
+                }
             }
             split.devices.push(device);
         }

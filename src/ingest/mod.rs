@@ -4,6 +4,7 @@ mod admit;
 mod commit;
 mod connections;
 mod corrections;
+mod faulty_alarms;
 mod large_messages;
 mod refusal;
 mod tcp;

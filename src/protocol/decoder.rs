@@ -1,6 +1,6 @@
 //! What a decoder is given, and what it gives back.
 
-use crate::fix::{AttributeWriter, Fix, Millis, Parcel, Point, Source, Unreadable};
+use crate::fix::{AttributeWriter, Degrees, Fix, Millis, Parcel, Point, Source, Unreadable};
 
 /// Each connection has its own, so it may remember what its protocol needs between messages.
 pub(crate) trait Decoder: Send {
@@ -30,6 +30,25 @@ pub(crate) enum Step {
     /// This many bytes were skipped for their checksum or framing.
     Corrupt(usize),
     Close(&'static str),
+}
+
+/// A record whose time or coordinates are unreadable is refused, unless it has an alarm. Then
+/// `alarm_received` is the present, and it is kept as an invalid fix.
+pub(super) fn point_or_alarm(
+    time: Result<Millis, &str>,
+    coordinates: Option<(Degrees, Degrees)>,
+    alarm_received: Option<Millis>,
+) -> Result<Point, String> {
+    match (time, coordinates, alarm_received) {
+        (Ok(time), Some((lat, lon)), _) => Ok(Point::new(time, lat, lon)),
+        (Err(_), Some((lat, lon)), Some(now)) => Ok(Point {
+            valid: false,
+            ..Point::new(now, lat, lon)
+        }),
+        (time, None, Some(now)) => Ok(Point::without_position(time.unwrap_or(now))),
+        (_, None, None) => Err("the coordinates are unreadable".to_owned()),
+        (Err(problem), Some(_), None) => Err(problem.to_owned()),
+    }
 }
 
 /// What is the same in every protocol: who is speaking, and what has come of it so far.

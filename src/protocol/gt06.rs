@@ -25,6 +25,7 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
 
 static CRC_ITU: Crc<u16> = Crc::<u16>::new(&CRC_16_IBM_SDLC);
 const MAX_FRAME_BYTES: usize = 4096;
+const UNKNOWN_ALARM: &str = "unknown";
 const STOP: [u8; 2] = *b"\r\n";
 const UNITS_PER_DEGREE: f64 = 1_800_000.0;
 
@@ -194,13 +195,29 @@ fn read_cell_alarm(content: &[u8], session: &mut Session) -> Option<Point> {
     Some(Point::without_position(session.now))
 }
 
+/// `rest` follows the GPS block.
 fn read_alarm(rest: &[u8], attributes: &mut AttributeWriter) {
-    let (Some(Ok(state)), 14 | 18) = (rest.get(9..14).map(<[u8; 5]>::try_from), rest.len()) else {
-        return;
-    };
-    read_alarm_state(state, attributes);
-    if let Some(metres) = ByteReader(&rest[14..]).unsigned(4) {
-        attributes.add(Key::ODOMETER_M, Value::Int(metres as i64));
+    match *rest {
+        _ if matches!(rest.len(), 14 | 18) => {
+            let (state, mileage) = rest[9..].split_first_chunk().expect("it is long enough");
+            read_alarm_state(*state, attributes);
+            if let Some(metres) = ByteReader(mileage).unsigned(4) {
+                attributes.add(Key::ODOMETER_M, Value::Int(metres as i64));
+            }
+        }
+        // Its cell has no length before it, and only the status says which alarm it is.
+        [.., status, _, _, _, _] if rest.len() == 13 => {
+            let name = match (status >> 3) & 0b111 {
+                1 => "vibration",
+                2 => "power_cut",
+                3 => "low_battery",
+                4 => "sos",
+                _ => UNKNOWN_ALARM,
+            };
+            attributes.add(Key::ALARM, Value::Text(name));
+        }
+        [.., code, _] if rest.len() == 15 => read_alarm_code(code, attributes),
+        _ => attributes.add(Key::ALARM, Value::Text(UNKNOWN_ALARM)),
     }
 }
 
@@ -211,10 +228,14 @@ fn read_alarm_state([status, battery, signal, code, _]: [u8; 5], attributes: &mu
         ("status", status),
         ("battery_level", battery),
         ("signal", signal),
-        ("alarm_code", code),
     ] {
         attributes.add(Key::Text(name), Value::Int(number.into()));
     }
+    read_alarm_code(code, attributes);
+}
+
+fn read_alarm_code(code: u8, attributes: &mut AttributeWriter) {
+    attributes.add(Key::Text("alarm_code"), Value::Int(code.into()));
     // Above these, a code's meaning depends on the model.
     let names = [
         "sos",

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value as Json;
 
+use super::decoder::point_or_alarm;
 use super::{OVER_HTTP, Protocol, Session};
 use crate::fix::{
     AttributeWriter, Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Value, time,
@@ -125,32 +126,30 @@ pub(super) fn json_number(json: &Json) -> Option<f64> {
     json.as_f64().or_else(|| number(json.as_str()?))
 }
 
+/// For a report that has an alarm, `alarm_received` is the present.
 pub(super) fn place(
     time: Option<Millis>,
     lat: Option<f64>,
     lon: Option<f64>,
+    alarm_received: Option<Millis>,
 ) -> Result<Point, String> {
-    let (lat, lon) = lat.zip(lon).ok_or("the coordinates are unreadable")?;
-    Ok(Point::new(
-        time.ok_or("the time is unreadable")?,
-        Degrees::new(lat),
-        Degrees::new(lon),
-    ))
+    let coordinates = lat.map(Degrees::new).zip(lon.map(Degrees::new));
+    point_or_alarm(
+        time.ok_or("the time is unreadable"),
+        coordinates,
+        alarm_received,
+    )
 }
 
-/// An alarm is kept whatever is wrong with its position.
-fn place_or_alarm(
-    time: Option<Millis>,
-    lat: Option<f64>,
-    lon: Option<f64>,
-    has_alarm: bool,
-) -> Result<Point, String> {
-    let alarm = time.filter(|_| has_alarm).map(Point::without_position);
-    place(time, lat, lon).or_else(|problem| alarm.ok_or(problem))
+pub(super) fn is_an_alarm(json: &Json) -> bool {
+    match scalar(json) {
+        Some(text) => Value::Text(&text).is_an_alarm(),
+        None => !matches!(json, Json::Null | Json::Bool(false)),
+    }
 }
 
 fn has_alarm(location: &Json) -> bool {
-    !location["alarm"].is_null() || !location["extras"]["alarm"].is_null()
+    is_an_alarm(&location["alarm"]) || is_an_alarm(&location["extras"]["alarm"])
 }
 
 pub(super) fn add_json(key: Key<'_>, json: &Json, attributes: &mut AttributeWriter) {
@@ -185,12 +184,17 @@ fn read_form(
         .unzip();
     let lat = get("lat").or(lat);
     let lon = get("lon").or(lon);
-    let has_alarm = get("alarm").is_some();
+    let has_alarm = get("alarm").is_some_and(|word| Value::Text(word).is_an_alarm());
     if lat.is_none() && lon.is_none() && !has_alarm {
         return Ok(());
     }
     let time = get("timestamp").map_or(Some(session.now), time::parse_utc);
-    let mut point = place_or_alarm(time, lat.and_then(number), lon.and_then(number), has_alarm)?;
+    let mut point = place(
+        time,
+        lat.and_then(number),
+        lon.and_then(number),
+        has_alarm.then_some(session.now),
+    )?;
     let in_url = get("speed_unit").and_then(|unit| clap::ValueEnum::from_str(unit, true).ok());
     let speed_unit = speed_unit.or(in_url).unwrap_or(SpeedUnit::Knots);
     let attributes = &mut session.attributes;
@@ -226,11 +230,11 @@ fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
     let coords = &location["coords"];
     let time =
         scalar(&location["timestamp"]).map_or(Some(session.now), |text| time::parse_utc(&text));
-    let mut point = place_or_alarm(
+    let mut point = place(
         time,
         json_number(&coords["latitude"]),
         json_number(&coords["longitude"]),
-        has_alarm(location),
+        has_alarm(location).then_some(session.now),
     )?;
     point.speed_kmh =
         json_number(&coords["speed"]).map_or(Tenths::UNKNOWN, |speed| SpeedUnit::Mps.to_kmh(speed));

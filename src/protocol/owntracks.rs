@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::osmand::{add_json, json_number, place, scalar};
+use super::osmand::{add_json, is_an_alarm, json_number, place, scalar};
 use super::{OVER_HTTP, Protocol, Session};
 use crate::fix::{Key, Source, Tenths, Value, time};
 
@@ -53,6 +53,7 @@ fn read_location(message: &Json, session: &mut Session) -> Result<(), String> {
         time,
         json_number(&message["lat"]),
         json_number(&message["lon"]),
+        is_an_alarm(&message["alarm"]).then_some(session.now),
     )?;
     let attributes = &mut session.attributes;
     for (name, json) in message.as_object().into_iter().flatten() {

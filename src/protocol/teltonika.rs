@@ -352,6 +352,15 @@ pub(crate) fn encode_records(records: &[(Point, Sensors)]) -> Vec<u8> {
     out
 }
 
+/// One record, as when the driver has pressed the button.
+pub(crate) fn encode_panic(record: (Point, Sensors)) -> Vec<u8> {
+    // After the codec, the count and the time.
+    const PRIORITY_AT: usize = 10;
+    let mut records = encode_records(&[record]);
+    records[PRIORITY_AT] = PANIC_PRIORITY;
+    records
+}
+
 pub(crate) fn encode_frame(records: &[u8]) -> Vec<u8> {
     [
         &(records.len() as u64).to_be_bytes()[..],

@@ -7,6 +7,7 @@ use flate2::read::ZlibDecoder;
 use jiff::tz::TimeZone;
 
 use super::bytes::CRC_ARC;
+use super::decoder::point_or_alarm;
 use super::{Decoder, Listener, Protocol, Resending, Session, Step};
 use crate::fix::time::{clock_digits, date_digits};
 use crate::fix::{
@@ -247,33 +248,37 @@ fn read_record(record: &str, session: &mut Session) -> Result<Point, String> {
         None => Some(session.now),
     };
     let coordinate = |number: Option<&str>, hemisphere: Option<&str>| match number {
-        Some(number) => Degrees::from_minutes(number, hemisphere.unwrap_or_default())
-            .ok_or("the coordinates are unreadable"),
-        None => Ok((Degrees(0), false)),
+        Some(number) => Degrees::from_minutes(number, hemisphere.unwrap_or_default()),
+        None => Some((Degrees(0), false)),
     };
-    let (lat, lat_sound) = coordinate(lat, north)?;
-    let (lon, lon_sound) = coordinate(lon, east)?;
+    let (lat, lat_is_sound) = coordinate(lat, north).unzip();
+    let (lon, lon_is_sound) = coordinate(lon, east).unzip();
+    let is_sound = lat_is_sound == Some(true) && lon_is_sound == Some(true);
+    let has_sos = read_sensors(sensors, &mut session.attributes);
+    let time = time.ok_or("the date or the time is unreadable");
+    let point = point_or_alarm(time, lat.zip(lon), has_sos.then_some(session.now))?;
     let tenths = |field: Option<&str>, convert: fn(f64) -> Tenths| {
         field
             .and_then(|field| field.parse().ok())
             .map_or(Tenths::UNKNOWN, convert)
     };
     let satellites = satellites.and_then(|count| count.parse().ok());
-    read_sensors(sensors, &mut session.attributes);
     Ok(Point {
         speed_kmh: tenths(speed, Tenths::unsigned),
         heading: tenths(heading, Tenths::unsigned),
         altitude_m: tenths(altitude, Tenths::new),
         satellites,
-        valid: lat_sound && lon_sound && satellites != Some(0),
-        ..Point::new(time.ok_or("the date or the time is unreadable")?, lat, lon)
+        valid: point.valid && is_sound && satellites != Some(0),
+        ..point
     })
 }
 
+/// Says whether there is an SOS among them.
 fn read_sensors(
     [hdop, inputs, outputs, analog, driver, parameters]: [Option<&str>; 6],
     attributes: &mut AttributeWriter,
-) {
+) -> bool {
+    let mut has_sos = false;
     for (key, text) in [
         (Key::HDOP, hdop),
         (Key::INPUTS, inputs),
@@ -291,7 +296,10 @@ fn read_sensors(
     for parameter in parameters.into_iter().flat_map(|list| list.split(',')) {
         let mut parts = parameter.splitn(3, ':');
         match (parts.next().unwrap_or_default(), parts.next(), parts.next()) {
-            ("SOS", _, Some("1")) => attributes.add(Key::ALARM, Value::Text("sos")),
+            ("SOS", _, Some("1")) => {
+                attributes.add(Key::ALARM, Value::Text("sos"));
+                has_sos = true;
+            }
             ("ign" | "ignition", _, Some(state @ ("0" | "1"))) => {
                 attributes.add(Key::IGNITION, Value::Bool(state == "1"))
             }
@@ -300,6 +308,7 @@ fn read_sensors(
             _ => attributes.add(Key::Text("unparsed"), Value::Text(parameter)),
         }
     }
+    has_sos
 }
 
 fn encode_conversation(device: &str, points: &[Point]) -> Vec<u8> {

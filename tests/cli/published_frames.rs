@@ -161,7 +161,7 @@ fn every_line_gives_its_fixes_and_its_reply() {
             .iter()
             .map(|letter| letter["fix"].clone())
             .collect();
-        let stored = [depot.export(""), refused].concat();
+        let stored = [depot.export(""), refused.clone()].concat();
         let expected = list(&line["fixes"]);
         let device = line["device"].as_str().unwrap_or(GT06_IMEI);
         assert!(
@@ -170,9 +170,16 @@ fn every_line_gives_its_fixes_and_its_reply() {
                 .all(|expected| stored.iter().any(|stored| matches(stored, expected))),
             "{line}\n{stored:?}"
         );
+        // An alarm that is refused for its date is also kept at the time of its receipt.
+        let is_a_stand_in = |fix: &Value| {
+            let is_its_own = |letter: &Value| letter["attributes"] == fix["attributes"];
+            fix["attributes"]["alarm"].is_string() && refused.iter().any(is_its_own)
+        };
+        let is_expected = |fix: &Value| expected.iter().any(|expected| matches(fix, expected));
         assert!(
-            stored.iter().all(|stored| stored["device"] == device
-                && expected.iter().any(|expected| matches(stored, expected))),
+            stored
+                .iter()
+                .all(|fix| fix["device"] == device && (is_expected(fix) || is_a_stand_in(fix))),
             "{line}\n{stored:?}"
         );
         if !stored.is_empty() {

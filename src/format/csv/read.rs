@@ -190,8 +190,16 @@ impl Table {
         {
             self.decimal_comma = separator == ',';
         }
-        let lat = self.number("lat", lat)?;
-        let lon = self.number("lon", lon)?;
+        let mut named_cells = self.header.names.iter().zip(cells.clone());
+        let is_a_bare_alarm = lat.is_empty()
+            && lon.is_empty()
+            && named_cells.any(|(name, text)| {
+                Key::named(name) == Key::ALARM && Value::Text(text).is_an_alarm()
+            });
+        let coordinates = match is_a_bare_alarm {
+            true => None,
+            false => Some((self.number("lat", lat)?, self.number("lon", lon)?)),
+        };
         let is_time_of_day = !date.is_empty() && time.find(':').is_some_and(|colon| colon <= 2);
         let time = match is_time_of_day {
             true => collector.dates.read(&format!("{date} {time}"))?,
@@ -199,7 +207,10 @@ impl Table {
                 .dates
                 .read(&self.with_decimal_point(time).unwrap_or(time.into()))?,
         };
-        let mut point = collector.point(time, lat, lon);
+        let mut point = match coordinates {
+            Some((lat, lon)) => collector.point(time, lat, lon),
+            None => Point::without_position(time),
+        };
         for (column, (name, text)) in self.header.names.iter().zip(cells).enumerate() {
             let field = self.header.field(column);
             if text.is_empty()

@@ -19,30 +19,30 @@ fn other(word: &str) -> Alarm {
     )
 }
 
-fn of_word(word: &str) -> Option<Alarm> {
+fn of_word(word: &str) -> Alarm {
     let kind = match word
         .to_ascii_lowercase()
         .replace(['_', '-', ' '], "")
         .as_str()
     {
-        "" | "none" | "false" | "0" => return None,
         "sos" | "panic" => EventKind::Sos,
         "powercut" => EventKind::PowerCut,
         "crash" | "accident" => EventKind::Crash,
         "tow" | "towed" => EventKind::Towed,
-        _ => return Some(other(word.trim())),
+        _ => return other(word.trim()),
     };
-    Some((kind, None))
+    (kind, None)
 }
 
 fn of_attribute(value: Value<'_>) -> Vec<Alarm> {
     match value {
         Value::Text(words) => words
             .split(',')
-            .filter_map(of_word)
+            .filter(|word| Value::Text(word).is_an_alarm())
+            .map(of_word)
             .take(MOST_ALARMS)
             .collect(),
-        Value::Bool(false) | Value::Int(0) => Vec::new(),
+        _ if !value.is_an_alarm() => Vec::new(),
         Value::Int(code) => vec![other(&code.to_string())],
         _ => vec![(EventKind::Alarm, None)],
     }
