@@ -28,7 +28,10 @@ pub(crate) struct Channel {
     from: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     to: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        serialize_with = "without_arguments"
+    )]
     command: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) ca_file: Option<PathBuf>,
@@ -59,6 +62,11 @@ impl std::fmt::Debug for Channel {
 
 fn hidden<S: Serializer>(_: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(HIDDEN)
+}
+
+fn without_arguments<S: Serializer>(command: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    let arguments = (command.len() > 1).then_some(HIDDEN);
+    serializer.collect_seq([command[0].as_str()].into_iter().chain(arguments))
 }
 
 /// Any part but the server may be one: the path of many a hook is its password.

@@ -1,13 +1,14 @@
 //! Follows the lanes: raises each alarm, feeds the live detectors, and notes what was heard and what
 //! is outdated.
 //!
-//! It reads only what is written, so a rework finds in the store every fix that has been noted here.
+//! It notes only what is written, so a rework finds in the store every fix that has been noted here. Alarms
+//! do not wait for a writer that is paused or stalled.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::edit::LedgerEdit;
-use super::watch::{LastFix, Watch};
+use super::watch::{LastFix, Watch, Watched};
 use super::{Events, RuleSet, last_position};
 use crate::fix::{Bundle, Fault, LaneId, Millis, Point, Receipt, Source, TimeRange, Track};
 use crate::fleet::is_fmb640;
@@ -24,6 +25,28 @@ const UPLOAD_PAUSE: Duration = Duration::from_secs(1);
 /// A tracker that is back in coverage sends its position first, and its buffer about this soon.
 const UPLOAD_DELAY: Duration = Duration::from_secs(5);
 
+/// For each lane. Backfill that is only slow is not read twice, which would slow it further.
+const STALLED_AFTER: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
+
+/// Each includes the one before.
+#[derive(Clone, Copy, PartialEq)]
+enum Work {
+    RaiseAlarms,
+    Note,
+    Detect,
+}
+
+impl Watch {
+    /// How far that work has got.
+    fn offset_for(&mut self, lane: LaneId, work: Work) -> &mut Offset {
+        self.alarms_raised[lane] = self.alarms_raised[lane].max(self.read[lane]);
+        match work {
+            Work::RaiseAlarms => &mut self.alarms_raised[lane],
+            Work::Note | Work::Detect => &mut self.read[lane],
+        }
+    }
+}
+
 /// One bundle, less the fixes that are refused or removed.
 struct Arrival<'a> {
     device: &'a str,
@@ -39,18 +62,28 @@ impl Events {
     pub(crate) fn follow(&self, lane: LaneId) -> Result<bool> {
         let written = self.queue.lanes[lane].state().written;
         // Uploads are mostly out of order, and a detector that they held would keep live fixes waiting.
-        self.read_towards(lane, written, lane == LaneId::Live)
+        let work = match lane {
+            LaneId::Live => Work::Detect,
+            LaneId::Backfill => Work::Note,
+        };
+        if self.read_towards(lane, written, work)? {
+            return Ok(true);
+        }
+        let state = self.queue.lanes[lane].state();
+        let is_stalled =
+            !state.is_to_be_written() || self.queue.lanes[lane].age() > STALLED_AFTER[lane];
+        Ok(is_stalled && self.read_towards(lane, state.tail, Work::RaiseAlarms)?)
     }
 
     /// It leaves all detecting to reworks, so that a seal does not wait for any.
     pub(crate) fn save_up_to(&self, lane: LaneId, cursor: Offset) -> Result<()> {
-        while self.read_towards(lane, cursor, false)? {}
+        while self.read_towards(lane, cursor, Work::Note)? {}
         Ok(self.watch.lock().save(&self.db)?)
     }
 
-    fn read_towards(&self, lane: LaneId, goal: Offset, may_detect: bool) -> Result<bool> {
+    fn read_towards(&self, lane: LaneId, goal: Offset, work: Work) -> Result<bool> {
         let _reading = self.reading[lane].lock();
-        let read = self.watch.lock().read[lane];
+        let read = *self.watch.lock().offset_for(lane, work);
         if read >= goal {
             return Ok(false);
         }
@@ -72,16 +105,14 @@ impl Events {
         if self.has_removal_after(tombstones.last_number) {
             return Ok(true);
         }
-        if let Err(error) = self.take_in(arrivals, &rule_set, &mut watch, may_detect) {
+        if let Err(error) = self.take_in(arrivals, &rule_set, &mut watch, work) {
             // They have had fixes whose events are lost, and which will be read again.
-            watch
-                .devices
-                .values_mut()
-                .for_each(|watched| watched.live = None);
+            watch.devices.values_mut().for_each(Watched::forget_fixes);
             return Err(error);
         }
-        watch.read[lane] = records.last().map_or(goal, |(end, _)| *end);
-        Ok(watch.read[lane] < goal)
+        let read = records.last().map_or(goal, |(end, _)| *end);
+        *watch.offset_for(lane, work) = read;
+        Ok(read < goal)
     }
 
     fn alarms_in(&self, arrival: &Arrival<'_>) -> Result<Vec<Event>> {
@@ -105,13 +136,13 @@ impl Events {
         arrivals: Vec<Arrival<'_>>,
         rule_set: &RuleSet,
         watch: &mut Watch,
-        may_detect: bool,
+        work: Work,
     ) -> Result<()> {
         let mut edit = LedgerEdit::new(self, watch);
         for mut arrival in arrivals {
             let mut found = std::mem::take(&mut arrival.alarms);
-            if !rule_set.book.is_empty() {
-                found.extend(self.note(&arrival, rule_set, watch, may_detect));
+            if work != Work::RaiseAlarms && !rule_set.book.is_empty() {
+                found.extend(self.note(&arrival, rule_set, watch, work == Work::Detect));
             }
             for event in found {
                 let group = self.fleet.identity_of(arrival.device, event.time).group;
@@ -160,20 +191,32 @@ impl Events {
         );
 
         let (first, last) = Point::times_of(fixes.points());
-        let times = TimeRange {
+        let mut times = TimeRange {
             from: first,
             to: last.plus(1),
         };
-        let last_fix = LastFix::of(fixes.get(fixes.len() - 1));
-        let live = watched.live.as_mut();
-        if fixes.len() == 1 && live.as_ref().is_some_and(|live| live.last == last_fix) {
+        let last_fix = Some(LastFix::of(fixes.get(fixes.len() - 1)));
+        if fixes.len() == 1 && watched.last_noted == last_fix {
             return Vec::new();
         }
-        let Some(live) = live.filter(|live| may_detect && live.last.time < first) else {
+        watched.last_noted = last_fix;
+        if arrival.lane == LaneId::Live {
+            watched.last_live = Some(last);
+        }
+        let ahead = watched.live.as_ref().and_then(|live| live.ahead);
+        if let Some(overtaken) = ahead.filter(|ahead| *ahead <= last) {
+            times = times.and(TimeRange::instant(overtaken));
+            watched.live = None;
+        }
+        let Some(live) = watched
+            .live
+            .as_mut()
+            .filter(|live| may_detect && live.last < first)
+        else {
             // One that has missed a live fix would take the next for the end of a longer step.
             watched
                 .live
-                .take_if(|live| arrival.lane == LaneId::Live && live.last.time < last);
+                .take_if(|live| arrival.lane == LaneId::Live && live.last < last);
             let quiet = match arrival.lane {
                 LaneId::Live => Duration::ZERO,
                 LaneId::Backfill => UPLOAD_PAUSE,
@@ -190,7 +233,7 @@ impl Events {
         fixes
             .iter()
             .for_each(|fix| live.detector.add(fix, &rule_set.book, &sensors));
-        live.last = last_fix;
+        live.last = last;
         let mut events = live.detector.take_events();
         if first.since(before) > self.settings.live_window
             && withhold_guesses(&mut events, fixes, rule_set)

@@ -34,11 +34,7 @@ impl<'a> LedgerEdit<'a> {
         }
     }
 
-    fn is_taken(&self, id: EventId) -> Result<bool> {
-        Ok(self.new_ids.contains(&id) || self.events.ledger.get(id)?.is_some())
-    }
-
-    /// Tells the rules' channels. An alarm or a silence that is in the ledger already is left as it is.
+    /// Tells the rules' channels. Nobody is told again of one that is in the ledger already.
     pub(super) fn raise(
         &mut self,
         device: &str,
@@ -53,11 +49,21 @@ impl<'a> LedgerEdit<'a> {
             channels: channels.into_iter().cloned().collect(),
             ..self.events.entry_for(device, event)
         };
-        while self.is_taken(entry.id)? {
-            if !kind.is_detected() {
-                return Ok(entry.id);
+        loop {
+            let id = entry.id;
+            match self.events.ledger.get(id)? {
+                None if !self.new_ids.contains(&id) => break,
+                _ if !kind.is_detected() => return Ok(id),
+                // It has been found anew, by an edited rule.
+                Some(same) if same.event.time == entry.event.time => {
+                    self.change(same, |same| {
+                        same.event = entry.event;
+                        same.since = since;
+                    });
+                    return Ok(id);
+                }
+                _ => entry.id = id.next(),
             }
-            entry.id = entry.id.next();
         }
         entry.stage(&mut self.write);
         self.new_ids.insert(entry.id);

@@ -65,16 +65,17 @@ impl Entry {
         }
     }
 
-    /// Whether it tells anything of the device in those times.
-    pub(super) fn tells_of(&self, range: TimeRange) -> bool {
-        let Event {
-            time,
-            decided,
-            position,
-            ..
-        } = self.event;
-        let first = position.map_or(time, |position| position.time.min(time));
-        range.touches(first, decided)
+    /// Whether it happened or was decided in those times.
+    pub(super) fn rests_on(&self, range: TimeRange) -> bool {
+        range.touches(self.event.time, self.event.decided)
+    }
+
+    /// Drops a last known position of those times, and says whether it had one.
+    pub(super) fn forget_position_in(&mut self, range: TimeRange) -> bool {
+        let position = &mut self.event.position;
+        position
+            .take_if(|position| range.contains(position.time))
+            .is_some()
     }
 }
 

@@ -45,7 +45,7 @@ pub(crate) use ledger::{Entry, Ledger};
 pub(crate) use rule_set::RuleSet;
 pub(crate) use silence::SilenceTimer;
 pub(crate) use trace::{last_position, trace};
-pub(crate) use undelivered::{Batch, Notice, Undelivered, Urgency};
+pub(crate) use undelivered::{Batch, Notice, NoticeCursor, Slot, Undelivered, Urgency};
 use watch::Watch;
 
 #[derive(Clone, Debug)]
@@ -106,6 +106,12 @@ impl Events {
         rule_set.clone()
     }
 
+    pub(crate) fn channels_of_rules(&self) -> Vec<String> {
+        let catalogue = self.fleet.catalogue.current();
+        let rules = catalogue.rules.iter();
+        rules.flat_map(|rule| rule.channels.clone()).collect()
+    }
+
     pub(crate) fn edition(&self) -> u64 {
         self.edition.load(Ordering::SeqCst)
     }
@@ -134,11 +140,11 @@ impl Events {
     }
 
     /// Leaves out each retraction of an event that has been raised again since, and may have overtaken it.
-    pub(crate) fn still_true(&self, notices: &[Notice]) -> db::Result<Vec<Notice>> {
+    pub(crate) fn still_true(&self, notices: Vec<Notice>) -> db::Result<Vec<Notice>> {
         let mut kept = Vec::new();
         for notice in notices {
             if !notice.is_retraction || self.ledger.get(notice.entry.id)?.is_none() {
-                kept.push(notice.clone());
+                kept.push(notice);
             }
         }
         Ok(kept)

@@ -1,8 +1,9 @@
 //! Takes a removal's part out of the ledger, of what was heard, and of the undelivered notices. Nobody is told.
 
+use super::edit::LedgerEdit;
 use super::heard::Heard;
-use super::undelivered::Notice;
-use super::{Entry, Events, keys};
+use super::undelivered::{Notice, Revision};
+use super::{Entry, EventId, Events, keys};
 use crate::db::{Family, Result, Write, record};
 use crate::fix::{Millis, TimeRange};
 use crate::store::Removal;
@@ -28,10 +29,13 @@ impl Events {
             None => removed,
         };
         let mut deleting = Deleting::default();
+        let mut last_known = Vec::new();
         for records in [keys::RAISED, keys::SILENCES] {
-            records.each(&self.db, device, decided, |_, entry: Entry| {
-                if entry.tells_of(removed) {
+            records.each(&self.db, device, decided, |_, mut entry: Entry| {
+                if entry.rests_on(removed) {
                     entry.stage_delete(&mut deleting.write);
+                } else if entry.forget_position_in(removed) {
+                    last_known.push(entry.id);
                 }
                 deleting.commit_if_full(self)
             })?;
@@ -47,7 +51,23 @@ impl Events {
             }
             deleting.commit_if_full(self)
         })?;
-        self.db.commit_unsynced(deleting.write)
+        self.db.commit_unsynced(deleting.write)?;
+        self.forget_positions(&last_known, removed)
+    }
+
+    /// Under the watch, so that it undoes no acknowledgement.
+    fn forget_positions(&self, ids: &[EventId], removed: TimeRange) -> Result<()> {
+        for some in ids.chunks(RECORDS_PER_WRITE) {
+            let watch = self.watch.lock();
+            let mut edit = LedgerEdit::new(self, &watch);
+            for &id in some {
+                if let Some(entry) = self.ledger.get(id)? {
+                    edit.change(entry, |entry| _ = entry.forget_position_in(removed));
+                }
+            }
+            edit.commit()?;
+        }
+        Ok(())
     }
 
     /// Whoever takes the watch after this sees the tombstone, and adds nothing that it covers.
@@ -56,29 +76,36 @@ impl Events {
         let mut watch = self.watch.lock();
         for (_, watched) in watch.devices.iter_mut().filter(|(id, _)| is_meant(id)) {
             // Retention seldom reaches a detector, and each that is dropped costs a rework.
-            watched
-                .live
-                .take_if(|live| device.is_some() || removed.contains(live.last.time));
+            let last = watched.live.as_ref().map(|live| live.last);
+            if device.is_some() || last.is_some_and(|last| removed.contains(last)) {
+                watched.forget_fixes();
+            }
             let heard = std::mem::take(&mut watched.heard.0).into_iter();
             watched.heard.0 = heard.flat_map(|heard| spared(heard, removed)).collect();
         }
         if let Some(device) = device.filter(|_| removed == TimeRange::ALL) {
             watch.forget_outdated(device, &self.db)?;
         }
-        self.undelivered.remove_where(|_, notice| {
-            let Notice { entry, .. } = record::decode(notice)?;
-            Ok(is_meant(&entry.device)
-                && match device {
-                    Some(_) => entry.tells_of(removed),
-                    None => removed.contains(entry.event.decided),
-                })
+        self.undelivered.revise(|_, notice| {
+            let mut notice: Notice = record::decode(notice)?;
+            let entry = &mut notice.entry;
+            Ok(match device {
+                None if removed.contains(entry.event.decided) => Revision::Remove,
+                Some(device) if device != entry.device => Revision::Keep,
+                Some(_) if entry.rests_on(removed) => Revision::Remove,
+                Some(_) if entry.forget_position_in(removed) => Revision::Replace(notice.into()),
+                _ => Revision::Keep,
+            })
         })
     }
 
     /// For a channel that no longer exists.
     pub(crate) fn discard_notices(&self, channel: &str) -> Result<()> {
         let _watch = self.watch.lock();
-        self.undelivered.remove_where(|own, _| Ok(own == channel))
+        self.undelivered.revise(|own, _| match own == channel {
+            true => Ok(Revision::Remove),
+            false => Ok(Revision::Keep),
+        })
     }
 }
 

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::edit::LedgerEdit;
 use super::heard::Heard;
-use super::watch::{LastFix, LiveDetector, Watch};
+use super::watch::{LiveDetector, Watch};
 use super::{Events, RuleSet, keys, trace};
-use crate::fix::{Millis, TimeRange, time};
+use crate::fix::{Fix, Millis, TimeRange, time};
 use crate::fleet::State;
+use crate::report::Tracer;
 use crate::report::events::{Detection, Event, pair_shifted};
 use crate::store::{Direction, Result, Selection, Snapshot};
 
@@ -29,6 +30,31 @@ struct Detected {
     /// No damage kept a fix from it.
     is_whole: bool,
     tombstone: u64,
+}
+
+/// A detection that is given no fix from `horizon` on.
+struct UpTo<'a> {
+    horizon: Millis,
+    detection: Detection<'a>,
+    /// The time of the last that it was given.
+    last: Option<Millis>,
+}
+
+impl Tracer for UpTo<'_> {
+    fn add(&mut self, fix: Fix<'_>) {
+        if fix.point.time < self.horizon {
+            self.detection.add(fix);
+            self.last = Some(fix.point.time);
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        self.detection.is_settled()
+    }
+
+    fn needs_more(&self, range: TimeRange) -> bool {
+        self.detection.needs_more(range)
+    }
 }
 
 impl Events {
@@ -64,6 +90,7 @@ impl Events {
     pub(crate) fn rework(&self, device: &str) -> Result<()> {
         let mut watch = self.watch.lock();
         let arrivals_before = watch.device(device).arrivals;
+        let horizon = watch.device(device).horizon(self.present());
         let Some(range) = watch
             .outdated
             .get_mut(device)
@@ -76,7 +103,7 @@ impl Events {
         let rule_set = self.rule_set();
         let detected = self
             .store
-            .read(|snapshot| self.detect(snapshot, device, range, &rule_set));
+            .read(|snapshot| self.detect(snapshot, device, range, horizon, &rule_set));
         let mut watch = self.watch.lock();
         let outcome = detected.and_then(|mut detected| {
             if self.has_removal_after(detected.tombstone) {
@@ -103,6 +130,7 @@ impl Events {
         snapshot: &Snapshot,
         device: &str,
         outdated: TimeRange,
+        horizon: Millis,
         rule_set: &RuleSet,
     ) -> Result<Detected> {
         let book = &*rule_set.book;
@@ -119,15 +147,22 @@ impl Events {
             to: next_position(end)? + book.memory(),
         };
         let sensors = rule_set.sensors_of(&self.fleet, device, outdated.from);
-        let begin = || Detection::new(book, &sensors);
+        let begin = || UpTo {
+            horizon,
+            detection: Detection::new(book, &sensors),
+            last: None,
+        };
         let traced = trace(snapshot, device, reach, trips, book.warm_up(), begin)?;
 
         let next_fix = |time| snapshot.nearest_fix(device, Direction::After, time, |_| true);
-        let has_the_last_fix = next_fix(traced.read.to)?.is_none();
-        let last_fix = traced.last_fix.last();
+        let after_those_read = next_fix(traced.read.to.min(horizon))?;
+        let has_the_last_fix = after_those_read.is_none_or(|time| time >= horizon);
+        let UpTo {
+            detection, last, ..
+        } = traced.tracer;
         let judged = TimeRange {
             from: outdated.from,
-            to: last_fix.map_or(outdated.from, |last| last.point.time.plus(1)),
+            to: last.map_or(outdated.from, |last| last.plus(1).max(outdated.from)),
         };
         let rest = match end < outdated.to {
             true => {
@@ -135,20 +170,19 @@ impl Events {
             }
             false => None,
         };
-        let mut detector = traced.tracer.detector;
+        let mut detector = detection.detector;
         let mut events = detector.take_events();
         events.retain(|event| judged.contains(event.decided));
         Ok(Detected {
             events,
             judged,
             rest,
-            live: last_fix
-                .filter(|_| has_the_last_fix)
-                .map(|last| LiveDetector {
-                    detector,
-                    book: rule_set.book.clone(),
-                    last: LastFix::of(last),
-                }),
+            live: last.filter(|_| has_the_last_fix).map(|last| LiveDetector {
+                detector,
+                book: rule_set.book.clone(),
+                last,
+                ahead: after_those_read,
+            }),
             is_whole: snapshot.is_whole(&Selection::device(device, traced.read)),
             tombstone: snapshot.tombstones.last_number,
         })
@@ -232,15 +266,11 @@ fn hand_over(device: &str, detected: Detected, arrivals_before: u64, watch: &mut
     let watched = watch.device(device);
     if watched.arrivals == arrivals_before {
         watched.live = Some(new.into());
-    } else if let Some(old) = watched
-        .live
-        .as_ref()
-        .filter(|old| old.last.time > new.last.time)
-    {
+    } else if let Some(old) = watched.live.as_ref().filter(|old| old.last > new.last) {
         // It has gone on meanwhile, without the late fixes.
         let unjudged = TimeRange {
             from: detected.judged.to,
-            to: old.last.time.plus(1),
+            to: old.last.plus(1),
         };
         watch.outdate(device, unjudged, Duration::ZERO);
     } else {

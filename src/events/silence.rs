@@ -77,6 +77,8 @@ impl SilenceTimer {
             return Ok(());
         }
         let mut edit = LedgerEdit::new(events, &watch);
+        // A last contact that a crash has put back must not begin the same silence again.
+        let must_save = !begun.is_empty() || now.distance_to(self.saved) > SAVE_EVERY;
         for (device, event) in begun {
             let group = events.fleet.identity_of(&device, now).group;
             let rules = rule_set.rules_for(&event, group.as_deref());
@@ -88,7 +90,7 @@ impl SilenceTimer {
                 events.edition.fetch_add(1, Ordering::SeqCst);
             }
         }
-        if now.distance_to(self.saved) > SAVE_EVERY {
+        if must_save {
             edit.write.put(Family::Events, keys::SILENCES_CHECKED, &now);
             self.saved = now;
         }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use crate::fix::{Fix, Millis, TimeRange, Track};
+use crate::fix::{Fix, Millis, TimeRange};
 use crate::report::{Rules, Tracer, Waypoint};
 use crate::store::{Direction, Result, Selection, Snapshot};
 
@@ -18,8 +18,6 @@ pub(crate) struct Traced<T> {
     pub tracer: T,
     /// The times of the fixes that it was given.
     pub read: TimeRange,
-    /// Just the last of those, if there is one.
-    pub last_fix: Track,
 }
 
 /// The tracer is as it would be after all of the device's fixes, as far as `range` can tell.
@@ -40,7 +38,6 @@ pub(crate) fn trace<T: Tracer>(
                 from: start,
                 to: range.to + FIRST_STRETCH,
             },
-            last_fix: Track::default(),
         };
         let earlier = || position_time_before(snapshot, device, start, rules);
         match traced.read_unless_unsettled(snapshot, device, range.from, earlier)? {
@@ -51,7 +48,7 @@ pub(crate) fn trace<T: Tracer>(
     };
 
     let mut stretch = FIRST_STRETCH;
-    while traced.tracer.needs_more(range.to)
+    while traced.tracer.needs_more(range)
         && let Some(next) =
             snapshot.nearest_fix(device, Direction::After, traced.read.to, |_| true)?
     {
@@ -62,7 +59,7 @@ pub(crate) fn trace<T: Tracer>(
             to: traced.read.to,
         };
         snapshot.scan(&Selection::device(device, more), |chunk| {
-            chunk.fixes.iter().for_each(|fix| traced.add(fix));
+            chunk.fixes.iter().for_each(|fix| traced.tracer.add(fix));
             Ok(ControlFlow::Continue(()))
         })?;
     }
@@ -70,12 +67,6 @@ pub(crate) fn trace<T: Tracer>(
 }
 
 impl<T: Tracer> Traced<T> {
-    fn add(&mut self, fix: Fix<'_>) {
-        self.tracer.add(fix);
-        self.last_fix.clear();
-        self.last_fix.push(fix);
-    }
-
     /// Gives up if the tracer has not settled by `deadline`, and there is an `earlier` position to
     /// begin from. Returns the time of that.
     fn read_unless_unsettled(
@@ -101,7 +92,7 @@ impl<T: Tracer> Traced<T> {
                 {
                     return Ok(ControlFlow::Break(()));
                 }
-                self.add(fix);
+                self.tracer.add(fix);
             }
             Ok(ControlFlow::Continue(()))
         })?;

@@ -32,18 +32,45 @@ pub(crate) struct Notice {
     pub is_retraction: bool,
 }
 
+pub(super) enum Revision {
+    Keep,
+    Replace(Box<Notice>),
+    Remove,
+}
+
+/// Where a notice is, among those of its channel.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot(Urgency, u64);
+
 /// A channel's next notices.
 #[derive(Default)]
 pub(crate) struct Batch {
     pub notices: Vec<Notice>,
-    places: Vec<(Urgency, u64)>,
+    pub slots: Vec<Slot>,
+}
+
+/// For each urgency, a number below which all have been dealt with.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct NoticeCursor([u64; 3]);
+
+impl NoticeCursor {
+    pub(crate) fn has_passed(self, Slot(urgency, number): Slot) -> bool {
+        number < self.0[urgency as usize]
+    }
+
+    pub(crate) fn pass(&mut self, slots: &[Slot]) {
+        for &Slot(urgency, number) in slots {
+            let next = &mut self.0[urgency as usize];
+            *next = (number + 1).max(*next);
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Progress {
     waiting: u64,
-    /// For each urgency, a number below which all are gone. It spares a reader RocksDB's tombstones.
-    first: [u64; 3],
+    /// It spares a reader RocksDB's tombstones.
+    removed: NoticeCursor,
 }
 
 pub(crate) struct Undelivered {
@@ -78,7 +105,7 @@ impl Undelivered {
             channels: Mutex::default(),
             added: watch::Sender::new(()),
         };
-        undelivered.remove_where(|_, _| Ok(false))?;
+        undelivered.revise(|_, _| Ok(Revision::Keep))?;
         Ok(undelivered)
     }
 
@@ -119,28 +146,35 @@ impl Undelivered {
         counts.collect()
     }
 
-    /// Up to `most`, of each of these urgencies in turn.
-    pub(crate) fn next(&self, channel: &str, urgencies: &[Urgency], most: usize) -> Result<Batch> {
-        let first = self
-            .channels
-            .lock()
-            .get(channel)
-            .copied()
-            .unwrap_or_default()
-            .first;
+    pub(crate) fn waiting_for(&self, channel: &str) -> u64 {
+        let channels = self.channels.lock();
+        channels.get(channel).map_or(0, |progress| progress.waiting)
+    }
+
+    /// Up to `most` that `cursor` has not passed, of each of these urgencies in turn.
+    pub(crate) fn next(
+        &self,
+        channel: &str,
+        cursor: NoticeCursor,
+        urgencies: &[Urgency],
+        most: usize,
+    ) -> Result<Batch> {
+        let progress = self.channels.lock().get(channel).copied();
+        let removed = progress.unwrap_or_default().removed;
         // Else a retraction could be read without its event, if both came between two of the scans.
         let end_number = self.next_number.load(Ordering::SeqCst);
         let mut batch = Batch::default();
         for &urgency in urgencies {
-            let start = key(channel, urgency, first[urgency as usize]);
+            let first = cursor.0[urgency as usize].max(removed.0[urgency as usize]);
+            let start = key(channel, urgency, first);
             let end = key(channel, urgency, end_number);
             self.db
                 .scan(Family::Events, &start, Some(&end), |key, notice| {
-                    let Some((_, number)) = parse(key).filter(|_| batch.places.len() < most) else {
+                    let Some((_, number)) = parse(key).filter(|_| batch.slots.len() < most) else {
                         return Ok(ControlFlow::Break(()));
                     };
                     batch.notices.push(record::decode(notice)?);
-                    batch.places.push((urgency, number));
+                    batch.slots.push(Slot(urgency, number));
                     Ok(ControlFlow::Continue(()))
                 })?;
         }
@@ -148,47 +182,50 @@ impl Undelivered {
     }
 
     /// If a power cut undoes this, they are delivered again.
-    pub(crate) fn remove(&self, channel: &str, batch: &Batch) -> Result<()> {
+    pub(crate) fn remove(&self, channel: &str, slots: &[Slot]) -> Result<()> {
+        let progress = self.channels.lock().get(channel).copied();
+        let removed = progress.unwrap_or_default().removed;
         let mut write = Write::default();
-        for &(urgency, number) in &batch.places {
+        let mut count = 0;
+        // Some may have been dropped while they were being sent.
+        for &Slot(urgency, number) in slots.iter().filter(|slot| !removed.has_passed(**slot)) {
             write.delete(Family::Events, key(channel, urgency, number));
+            count += 1;
         }
         self.db.commit_unsynced(write)?;
         let mut channels = self.channels.lock();
         let progress = channels.entry(channel.to_owned()).or_default();
-        progress.waiting = progress.waiting.saturating_sub(batch.places.len() as u64);
-        for &(urgency, number) in &batch.places {
-            progress.first[urgency as usize] = number + 1;
-        }
+        progress.waiting = progress.waiting.saturating_sub(count);
+        progress.removed.pass(slots);
         Ok(())
     }
 
     /// Drops the oldest of the least urgent, until no more than `limit` wait. Says how many it dropped.
     pub(crate) fn trim(&self, channel: &str, limit: u64) -> Result<u64> {
         const AT_A_TIME: u64 = 1000;
-        let waiting = self.waiting().get(channel).copied().unwrap_or(0);
-        let excess = waiting.saturating_sub(limit);
+        let excess = self.waiting_for(channel).saturating_sub(limit);
         let mut dropped = 0;
         while dropped < excess {
             let least_urgent_first = [Urgency::Late, Urgency::Live, Urgency::Urgent];
             let batch = self.next(
                 channel,
+                NoticeCursor::default(),
                 &least_urgent_first,
                 AT_A_TIME.min(excess - dropped) as usize,
             )?;
-            if batch.places.is_empty() {
+            if batch.slots.is_empty() {
                 break;
             }
-            self.remove(channel, &batch)?;
-            dropped += batch.places.len() as u64;
+            self.remove(channel, &batch.slots)?;
+            dropped += batch.slots.len() as u64;
         }
         Ok(dropped)
     }
 
     /// Asks of each channel and encoded notice, and counts the rest afresh. Nothing may be staged meanwhile.
-    pub(super) fn remove_where(
+    pub(super) fn revise(
         &self,
-        is_removed: impl Fn(&str, &[u8]) -> Result<bool>,
+        revision_of: impl Fn(&str, &[u8]) -> Result<Revision>,
     ) -> Result<()> {
         let mut write = Write::default();
         let mut counted = BTreeMap::<String, Progress>::new();
@@ -199,10 +236,15 @@ impl Undelivered {
                     return Ok(ControlFlow::Break(()));
                 };
                 self.next_number.fetch_max(number + 1, Ordering::SeqCst);
-                match is_removed(channel, notice)? {
-                    true => write.delete(Family::Events, key),
-                    false => counted.entry(channel.to_owned()).or_default().waiting += 1,
+                match revision_of(channel, notice)? {
+                    Revision::Keep => {}
+                    Revision::Replace(notice) => write.put(Family::Events, key, &notice),
+                    Revision::Remove => {
+                        write.delete(Family::Events, key);
+                        return Ok(ControlFlow::Continue(()));
+                    }
                 }
+                counted.entry(channel.to_owned()).or_default().waiting += 1;
                 Ok(ControlFlow::Continue(()))
             })?;
         if !write.is_empty() {

@@ -20,18 +20,22 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const JOINED_WITHIN: Duration = Duration::from_secs(12 * 3600);
 /// Of one device. More are joined, and the times between are reworked too.
 const MOST_RANGES: usize = 64;
+const FUTURE_SLACK: Duration = Duration::from_secs(60);
 
 /// A detector that has had all of its device's fixes, unless some times are outdated.
 pub(super) struct LiveDetector {
     pub detector: Detector,
     pub book: Arc<Rulebook>,
-    pub last: LastFix,
+    /// The time of the last fix that it has had.
+    pub last: Millis,
+    /// That of a stored fix which it has not had, since it was dated in the future.
+    pub ahead: Option<Millis>,
 }
 
 /// Enough to know a fix again, since parked trackers repeat theirs.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct LastFix {
-    pub time: Millis,
+    time: Millis,
     hash: u64,
 }
 
@@ -48,8 +52,29 @@ impl LastFix {
 pub(super) struct Watched {
     pub live: Option<Box<LiveDetector>>,
     pub heard: RecentlyHeard,
+    pub last_noted: Option<LastFix>,
+    /// The time of the fix that came last in the live lane.
+    pub last_live: Option<Millis>,
     /// Counts its arrivals, so that a rework can tell whether it has missed any.
     pub arrivals: u64,
+}
+
+impl Watched {
+    /// For when the fixes that it has had are no longer those in the store.
+    pub(super) fn forget_fixes(&mut self) {
+        self.live = None;
+        self.last_noted = None;
+    }
+
+    /// A tracker whose clock is right now was wrong about any fix from this time on. Reworks leave those
+    /// out until then, or each real fix would seem to be followed by a drive to them.
+    pub(super) fn horizon(&self, present: Millis) -> Millis {
+        let horizon = present + FUTURE_SLACK;
+        match self.last_live {
+            Some(last) if last < horizon => horizon,
+            _ => Millis::MAX,
+        }
+    }
 }
 
 /// A device's times that await a rework.
@@ -96,6 +121,8 @@ impl Outdated {
 pub(super) struct Watch {
     /// How far each lane has been taken into account.
     pub read: [Offset; 2],
+    /// It is further than that while a lane is not being written.
+    pub alarms_raised: [Offset; 2],
     pub devices: HashMap<Box<str>, Watched>,
     pub outdated: HashMap<Box<str>, Outdated>,
 }
@@ -122,6 +149,7 @@ impl Watch {
         })?;
         Ok(Self {
             read: LaneId::BOTH.map(within_the_lane),
+            alarms_raised: Default::default(),
             devices: HashMap::default(),
             outdated,
         })

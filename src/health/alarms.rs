@@ -337,10 +337,8 @@ fn notify_failing(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
         let ChannelStatus {
             waiting, dropped, ..
         } = channel;
-        // One that is only slow has dropped some, and is still behind.
-        let is_in_trouble = channel.failing || (*dropped > 0 && *waiting > 0);
         let cause = channel.error.as_deref().unwrap_or("it is too slow");
-        is_in_trouble.then(|| {
+        channel.failing.then(|| {
             format!(
                 "the channel {name} has {waiting} notices waiting and {dropped} dropped: {cause}"
             )

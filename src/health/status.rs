@@ -124,7 +124,7 @@ pub(crate) struct ChannelStatus {
     pub last_delivered: Option<Millis>,
     /// Why the last try failed, if it did.
     pub error: Option<String>,
-    /// Several tries in a row have.
+    /// Several tries in a row have, or it has dropped some, and it has not caught up since.
     pub failing: bool,
 }
 

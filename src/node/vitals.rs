@@ -225,10 +225,7 @@ impl Node {
             clock_skew_ms: now.get() - self.services.fleet.clock.present_at(now).agreed.get(),
             cache: self.cache_status(),
             events: self.services.events.status(),
-            channels: self
-                .services
-                .channels
-                .statuses(self.services.events.undelivered.waiting()),
+            channels: self.services.channels.statuses(&self.services.events),
             resident_bytes,
             peak_resident_bytes,
             connections: self.connections.open() as u64,

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use lettre::address::Envelope;
 use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
@@ -14,6 +14,9 @@ use url::Url;
 
 use super::message::Message;
 use super::{credentials_of, host_of, tls};
+
+/// Each has a connection of its own.
+const MOST_RECIPIENTS: usize = 20;
 
 #[derive(Clone)]
 pub(crate) struct Mail {
@@ -27,6 +30,11 @@ fn mailbox(text: &str) -> Result<Mailbox> {
         .map_err(|_| anyhow::anyhow!("{text:?} is not a mail address"))
 }
 
+pub(super) fn is_refused_for_good(error: &anyhow::Error) -> bool {
+    let refusal = error.downcast_ref::<lettre::transport::smtp::Error>();
+    refusal.is_some_and(|refusal| refusal.is_permanent())
+}
+
 impl Mail {
     /// Without `from`, it comes from the URL's user if that is an address, or else from the first recipient's domain.
     pub(crate) fn new(url: Url, from: Option<&str>, to: &[String]) -> Result<Self> {
@@ -35,6 +43,10 @@ impl Mail {
             .map(|address| mailbox(address))
             .collect::<Result<_>>()?;
         ensure!(!to.is_empty(), "mail needs `to`, a list of addresses");
+        ensure!(
+            to.len() <= MOST_RECIPIENTS,
+            "`to` has at most {MOST_RECIPIENTS} addresses: use a mailing list"
+        );
         let user = credentials_of(&url)
             .map(|(user, _)| user)
             .filter(|user| user.contains('@'));
@@ -43,7 +55,17 @@ impl Mail {
         Ok(Self { url, from, to })
     }
 
-    pub(super) async fn send(&self, message: &Message, ca_file: Option<&Path>) -> Result<()> {
+    pub(super) fn recipients(&self) -> usize {
+        self.to.len()
+    }
+
+    /// Its header names them all, but it goes only to the one at that place in `to`.
+    pub(super) async fn send(
+        &self,
+        message: &Message,
+        recipient: usize,
+        ca_file: Option<&Path>,
+    ) -> Result<()> {
         let id = format!("<{}@{}>", message.fingerprint(), self.from.email.domain());
         let mut mail = lettre::Message::builder()
             .from(self.from.clone())
@@ -54,33 +76,10 @@ impl Mail {
             mail = mail.to(recipient.clone());
         }
         let mail = mail.body(message.text())?.formatted();
-        self.send_to_each(&mail, &self.relay(ca_file)?).await
-    }
-
-    /// One address that is refused must not keep an SOS from the others. If that is for good, and
-    /// another has the mail, it is not tried again.
-    async fn send_to_each(
-        &self,
-        mail: &[u8],
-        relay: &AsyncSmtpTransport<Tokio1Executor>,
-    ) -> Result<()> {
-        let mut refusals = Vec::new();
-        for recipient in &self.to {
-            let envelope =
-                Envelope::new(Some(self.from.email.clone()), vec![recipient.email.clone()])?;
-            if let Err(error) = relay.send_raw(&envelope, mail).await {
-                refusals.push((recipient, error));
-            }
-        }
-        let is_delivered = refusals.len() < self.to.len();
-        for (recipient, error) in refusals {
-            ensure!(
-                is_delivered && error.is_permanent(),
-                "for {recipient}: {error}"
-            );
-            tracing::warn!("a mail was not taken for {recipient}: {error}");
-        }
-        Ok(())
+        let address = &self.to[recipient].email;
+        let envelope = Envelope::new(Some(self.from.email.clone()), vec![address.clone()])?;
+        let outcome = self.relay(ca_file)?.send_raw(&envelope, &mail).await;
+        outcome.map(drop).with_context(|| format!("for {address}"))
     }
 
     fn relay(&self, ca_file: Option<&Path>) -> Result<AsyncSmtpTransport<Tokio1Executor>> {

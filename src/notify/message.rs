@@ -131,7 +131,9 @@ impl Message {
             ..=1 => subject,
             _ => format!("{subject}, and {} more", count - 1),
         };
-        subject.replace(char::is_control, " ")
+        let one_line = subject.replace(char::is_whitespace, " ");
+        // A mail reader would take what follows for an encoded word.
+        escape::for_a_terminal(&one_line).replace("=?", "= ?")
     }
 
     pub(super) fn text(&self) -> String {

@@ -17,6 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
+use crate::events::Events;
 use crate::health::ChannelStatus;
 use crate::os::{command, threads};
 pub(crate) use delivery::Delivery;
@@ -78,11 +79,12 @@ impl Channels {
         })
     }
 
-    /// Of each channel that is in the settings, or that has notices waiting.
-    pub(crate) fn statuses(
-        &self,
-        waiting: BTreeMap<String, u64>,
-    ) -> BTreeMap<String, ChannelStatus> {
+    /// Of each channel that is in the settings, that a rule names, or that has notices waiting.
+    pub(crate) fn statuses(&self, events: &Events) -> BTreeMap<String, ChannelStatus> {
+        let mut waiting = events.undelivered.waiting();
+        for name in events.channels_of_rules() {
+            waiting.entry(name).or_default();
+        }
         let current = |channel: &Channel| (channel.name.clone(), channel.status.lock().clone());
         let mut statuses: BTreeMap<_, _> = self.iter().map(current).collect();
         for (name, count) in waiting {
@@ -100,22 +102,34 @@ impl Channels {
 impl Channel {
     /// Blocks until the other side has taken it.
     pub(crate) fn send_a_trial(&self) -> Result<()> {
-        threads::block_on(Sender::new(&self.settings).send(&Message::trial()))?
+        for mut sender in Sender::for_each_recipient(&self.settings) {
+            threads::block_on(sender.send(&Message::trial()))??;
+        }
+        Ok(())
     }
 }
 
 /// A channel's means of sending, with what is worth keeping between two messages.
 struct Sender<'a> {
     settings: &'a Settings,
+    /// Its place in a mail's `to`.
+    recipient: usize,
     http: Option<reqwest::Client>,
 }
 
 impl<'a> Sender<'a> {
-    fn new(settings: &'a Settings) -> Self {
-        Self {
+    /// Only mail has more than one.
+    fn for_each_recipient(settings: &'a Settings) -> Vec<Self> {
+        let count = match &settings.address {
+            Address::Mail(mail) => mail.recipients(),
+            _ => 1,
+        };
+        let sender = |recipient| Self {
             settings,
+            recipient,
             http: None,
-        }
+        };
+        (0..count).map(sender).collect()
     }
 
     /// Succeeds once the other side has taken it. An error holds no secret.
@@ -138,7 +152,7 @@ impl<'a> Sender<'a> {
                         .send(self.http.insert(client), message.to_json())
                         .await
                 }
-                Address::Mail(mail) => mail.send(message, ca_file).await,
+                Address::Mail(mail) => mail.send(message, self.recipient, ca_file).await,
                 Address::Mqtt(mqtt) => mqtt.send(message.to_json(), ca_file).await,
                 Address::Command(command) => {
                     command::run(command, &message.to_json(), *timeout).await

@@ -24,6 +24,7 @@ pub(crate) struct RuleView {
     #[schema(value_type = Option<String>)]
     pub hours: Option<Hours>,
     /// The channels that are told.
+    #[serde(default)]
     pub notify: Vec<String>,
 }
 
@@ -89,9 +90,8 @@ impl Operation for PutRule {
                         "there is a rule {name:?} already: give --replace to change it"
                     ));
                 }
-                let since = std::mem::replace(&mut rule.since, earlier.since);
-                if rule != **earlier {
-                    rule.since = since;
+                if rule.carries_on_from(earlier) {
+                    rule.since = earlier.since;
                 }
             }
             catalogue.rules.put(rule.clone())?;

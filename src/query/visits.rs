@@ -23,6 +23,9 @@ use crate::report::{CellBox, Visit, VisitFinder, Waypoint};
 use crate::shape::{Shape, ShapeIndex};
 use crate::store::{Result, Snapshot};
 
+/// Between a step as the footprints draw it and as a circle sees it.
+const ROUNDING_M: f64 = 10.0;
+
 pub(crate) struct VisitSearch {
     pub scope: Scope,
     pub shape: Shape,
@@ -131,32 +134,35 @@ impl Queries {
         may_go_on: MayGoOn<'_>,
     ) -> Result<Candidates> {
         let range = search.scope.range;
-        // A vehicle that lingers just outside may be in the middle of a visit.
-        let margin_m = self.settings.rules.drift_m();
-        let bounds = search.shape.bounds().into_iter();
-        let cells: Vec<_> = bounds
-            .map(|part| CellBox::round(part.widened(margin_m)))
-            .collect();
-
+        let cells_within = |margin_m| {
+            let parts = search.shape.bounds().into_iter();
+            Vec::from_iter(parts.map(|part| CellBox::round(part.widened(margin_m))))
+        };
+        let cells = cells_within(ROUNDING_M);
         let mut candidates = Candidates::default();
         for (date, day) in self.days_to_search(range) {
             let footprints = self.footprints((date, day), roster, may_go_on)?;
             if day.contains(range.from) {
-                // One that fell asleep there long before has no footprint that says so.
-                let is_accounted_for = |device: &str| match footprints.get(device) {
-                    Some(Some(footprint)) => {
-                        footprint.known_from.is_some_and(|from| from <= range.from)
-                    }
-                    other => other.is_some(),
-                };
-                for device in roster
-                    .by_device
-                    .keys()
-                    .filter(|device| !is_accounted_for(device))
-                {
+                // One that lingers just outside may be in the middle of a visit.
+                let margin_m = self.settings.rules.drift_m();
+                let surroundings = cells_within(margin_m);
+                for device in roster.by_device.keys() {
                     may_go_on()?;
-                    let last = self.position_before(device, range.from)?;
-                    if last.is_some_and(|last| search.shape.is_within(margin_m, last.location())) {
+                    let was_near = match footprints.get(&**device) {
+                        Some(None) => true,
+                        Some(Some(footprint)) if footprint.knows(range.from) => {
+                            let near = footprint.times_in(&surroundings, day);
+                            near.iter().any(|times| times.contains(range.from))
+                        }
+                        // It may have fallen asleep there long before.
+                        _ => {
+                            let last = self.position_before(device, range.from)?;
+                            last.is_some_and(|last| {
+                                search.shape.is_within(margin_m, last.location())
+                            })
+                        }
+                    };
+                    if was_near {
                         candidates.add(device, TimeRange::instant(range.from));
                     }
                 }

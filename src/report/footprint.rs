@@ -64,12 +64,16 @@ pub(crate) struct Footprint {
     marks: Vec<u8>,
     is_everywhere: bool,
     /// It says nothing of where the vehicle was before this, or at all if there is none.
-    pub known_from: Option<Millis>,
+    known_from: Option<Millis>,
     /// Whether a fix of the day may be an alarm, for some model of tracker.
     pub has_alarm: bool,
 }
 
 impl Footprint {
+    pub(crate) fn knows(&self, time: Millis) -> bool {
+        self.known_from.is_some_and(|from| from <= time)
+    }
+
     /// The times of `day` at which it touched any of the boxes, in order.
     pub(crate) fn times_in(&self, boxes: &[CellBox], day: TimeRange) -> Vec<TimeRange> {
         if self.is_everywhere {

@@ -29,7 +29,7 @@ mod visits;
 
 use std::time::Duration;
 
-use crate::fix::{Fix, Millis, TimeRange};
+use crate::fix::{Fix, TimeRange};
 pub(crate) use footprint::{CellBox, Footprint, FootprintBuilder};
 pub(crate) use journey::{Journey, JourneyBuilder, Passage, Totals};
 pub(crate) use left_out::Period;
@@ -91,6 +91,6 @@ pub(crate) trait Tracer {
     fn add(&mut self, fix: Fix<'_>);
     /// Whether it would go on alike from here, however much earlier it had begun.
     fn is_settled(&self) -> bool;
-    /// Whether later fixes may add to what it has found before `end`.
-    fn needs_more(&self, end: Millis) -> bool;
+    /// Whether later fixes may add to what it has found in `range`.
+    fn needs_more(&self, range: TimeRange) -> bool;
 }

@@ -309,7 +309,7 @@ impl Tracer for VisitFinder<'_> {
         self.stepper.is_settled() && self.visits.is_settled() && knows_the_entries
     }
 
-    fn needs_more(&self, end: Millis) -> bool {
+    fn needs_more(&self, TimeRange { to: end, .. }: TimeRange) -> bool {
         let began_before = |open: &OpenVisit| open.visit.entered.at.time < end;
         self.stepper.last().is_some_and(|last| last.time < end)
             || self.visits.open.iter().any(began_before)

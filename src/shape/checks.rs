@@ -111,10 +111,10 @@ fn rounded(location: Location) -> Location {
     }
 }
 
-/// A longitude may run past 180, as maps of the Pacific have it.
+/// A longitude may run past 180, as maps of the Pacific and our own export have it.
 pub(super) fn on_earth(location: Location) -> Result<Location, String> {
     let Location { lat, lon } = location;
-    let advice = if lat.abs() <= 90.0 && lon.abs() <= 360.0 {
+    let advice = if lat.abs() <= 90.0 && lon.abs() <= 540.0 {
         return Ok(location);
     } else if lat.abs() <= 180.0 && lon.abs() <= 90.0 {
         "the two seem to be swapped"

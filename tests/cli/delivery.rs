@@ -114,6 +114,19 @@ fn past_its_limit_a_channel_drops_the_oldest_but_no_sos() {
 }
 
 #[test]
+fn a_rule_whose_channel_has_left_the_settings_is_an_alarm() {
+    let depot = depot_with(
+        "notify.siren.command = ['echo', 'hunter2']",
+        "--notify siren",
+    );
+    assert!(!depot.run("config show").contains("hunter2"));
+    let settings = fs::read_to_string(depot.folder.path().join("trackyard.toml")).unwrap();
+    depot.write("trackyard.toml", settings.replace("siren", "horn"));
+    let server = depot.serve();
+    wait_until("the alarm is raised", || server.has_alarm("notify_failing"));
+}
+
+#[test]
 fn a_command_gets_json_on_its_input() {
     let depot = depot_with(
         "notify.siren.command = ['sh', '-c', 'cat >> heard']",
@@ -322,4 +335,51 @@ fn a_storm_is_a_digest_and_an_sos_does_not_wait_for_it() {
     wait_until("only the towing waits", || {
         server.status()["notify"]["mail"]["waiting"] == 1
     });
+}
+
+#[test]
+#[ignore = "needs an SMTP server"]
+fn an_address_that_is_refused_holds_up_no_other_and_a_subject_stays_text() {
+    const HANDLER: &str = "import os, aiosmtpd.handlers
+class Choosy(aiosmtpd.handlers.Mailbox):
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith('gone'): return '550 no such user'
+        if address.startswith('full') and not os.path.exists('emptied'): return '452 mailbox full'
+        envelope.rcpt_tos.append(address)
+        return '250 OK'";
+    let port = free_port();
+    let to = "['gone@example.org', 'full@example.org', 'desk@example.org']";
+    let settings = format!("notify.mail = {{ url = 'smtp://127.0.0.1:{port}', to = {to} }}");
+    let depot = depot_with(&settings, "--notify mail");
+    depot.run("rules add other --on alarm --notify mail");
+    depot.write("choosy.py", HANDLER);
+    let relay =
+        format!("/usr/bin/python3 -m aiosmtpd -n -l 127.0.0.1:{port} -c choosy.Choosy mail");
+    let _relay = Peer::start(&depot, &relay, port);
+    let subjects = |name: &str| {
+        let own = mails(&depot)
+            .into_iter()
+            .filter(|[recipient, ..]| recipient.starts_with(name));
+        Vec::from_iter(own.map(|[_, subject, _]| subject))
+    };
+
+    let server = depot.serve();
+    server.store(&alarms("sos", 0..1));
+    wait_until("the desk has the SOS", || !subjects("desk").is_empty());
+    server.store(&alarms("=?utf-8?q?a=0D=0Ab?=", 1..2));
+    let has_both = |name| {
+        subjects(name)
+            .iter()
+            .any(|subject| subject.contains("a=0D=0Ab"))
+    };
+    wait_until("the desk has both", || has_both("desk"));
+    wait_until("the alarm is raised", || server.has_alarm("notify_failing"));
+    assert!(error_of(&server, "mail").contains("@example.org"));
+
+    depot.write("emptied", "");
+    wait_until("none waits", || {
+        server.status()["notify"]["mail"]["waiting"] == 0
+    });
+    assert!(has_both("full"));
+    assert_eq!([subjects("desk").len(), subjects("full").len()], [2, 2]);
 }

@@ -177,6 +177,75 @@ fn an_alarm_without_a_position_is_an_event_in_every_protocol() {
     );
 }
 
+#[test]
+fn an_alarm_counts_whatever_is_wrong_with_its_fix() {
+    let depot = Depot::new("wialon.check_checksums = false");
+    let server = depot.serve();
+    let phone = |request: &str, body: &str| {
+        assert_eq!(server.http("ingest", request, &[], body).status, 200)
+    };
+    phone("GET /?id=a&alarm=sos&lat=999&lon=29", "");
+    phone("GET /?id=b&alarm=sos&lat=41&lon=29&timestamp=x", "");
+    phone(
+        "GET /?id=c&alarm=sos&lat=41&lon=29&timestamp=3500000000",
+        "",
+    );
+    phone("GET /?id=calm&alarm=none", "");
+    phone(
+        "POST /",
+        r#"{"_type": "location", "tid": "d", "alarm": "sos"}"#,
+    );
+    let mut wialon = server.connect("wialon");
+    wialon.exchange(b"#L#e;NA\r\n", 7).unwrap();
+    let record = b"#D#000000;080103;NA;NA;NA;NA;NA;NA;NA;NA;NA;NA;NA;;NA;SOS:1:1\r\n";
+    wialon.exchange(record, 7).unwrap();
+    server.settle_events();
+    depot.write(
+        "old.csv",
+        "device,time,lat,lon,alarm\nf,2026-03-01T08:00:00Z,,,sos\n",
+    );
+    depot.run("import old.csv");
+
+    let found = events(&depot, "--kind sos");
+    let mut devices: Vec<_> = found
+        .iter()
+        .map(|event| event["device"].as_str().unwrap())
+        .collect();
+    devices.sort();
+    assert_eq!(devices, ["a", "b", "c", "d", "e", "f"]);
+    assert_eq!(
+        server.get("/api/v1/events/unacknowledged").json()["count"],
+        5
+    );
+    assert!(
+        depot
+            .export("")
+            .iter()
+            .all(|fix| fix["valid"] == false && fix["device"] != "calm")
+    );
+}
+
+#[test]
+fn a_gt06_alarm_of_any_layout_is_an_event() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut gt06 = server.connect("gt06");
+    gt06.exchange(&gt06_frame(0x01, "0356307042441013"), 10)
+        .unwrap();
+    let tails = [
+        "01cc00287d001f712006040002",
+        "0901cc00287d001f71000604000202",
+        &"00".repeat(22),
+    ];
+    for (second, tail) in tails.iter().enumerate() {
+        let content = format!("1a030108000{second}c9027ac8180c4658600014ff{tail}");
+        gt06.exchange(&gt06_frame(0x16, &content), 10).unwrap();
+    }
+    server.settle_events();
+    let expected = [("sos", 0, None), ("power_cut", 1, None), ("alarm", 2, None)];
+    assert_eq!(outlines(&events(&depot, "")), expected);
+}
+
 fn gt06_frame(kind: u8, content: &str) -> Vec<u8> {
     let content = hex::decode(content).unwrap();
     let checked = [&[content.len() as u8 + 5, kind][..], &content, &[0, 1]].concat();
@@ -432,4 +501,123 @@ fn a_silence_is_told_once_and_ends_with_the_next_contact() {
             .count(),
         1
     );
+}
+
+#[test]
+fn erasing_the_time_before_an_sos_takes_only_its_last_known_place() {
+    let hook = Webhook::start();
+    hook.set_mood(Mood::Failing);
+    let depot = watched_depot(&hook);
+    let server = depot.serve();
+    let sos = json!({"device": "bus", "time": "2026-03-01T10:00:00Z", "alarm": "sos"});
+    tell(&server, &[on_the_road("bus", 0, 9000.0), sos]);
+    depot.run("erase --device bus --from 2026-03-01T07:00:00Z --to 2026-03-01T09:00:00Z --yes");
+    hook.set_mood(Mood::Fine);
+    wait_until("it is told", || !hook.all("events").is_empty());
+    let banner = server.get("/api/v1/events/unacknowledged").json();
+    for event in [&hook.all("events")[0], &banner["events"][0]] {
+        assert_eq!(
+            (&event["kind"], &event["lat"]),
+            (&json!("sos"), &Value::Null)
+        );
+    }
+}
+
+#[test]
+fn an_sos_waits_for_no_paused_lane() {
+    let hook = Webhook::start();
+    let depot = watched_depot(&hook);
+    let server = depot.serve();
+    for (told, (lane, time)) in [("live", now_ms()), ("backfill", MARCH_MS)]
+        .into_iter()
+        .enumerate()
+    {
+        depot.run(&format!("lanes pause {lane}"));
+        let request = format!("GET /?id=bus&alarm=sos&timestamp={time}");
+        assert_eq!(server.http("ingest", &request, &[], "").status, 200);
+        wait_until("it is told", || hook.all("events").len() > told);
+        depot.run(&format!("lanes resume {lane}"));
+    }
+    server.settle_events();
+    assert_eq!(hook.all("events").len(), 2);
+}
+
+#[test]
+fn a_new_channel_for_a_rule_loses_no_event_that_is_on_its_way() {
+    let hook = Webhook::start();
+    let depot = Depot::new(&(hook.as_channel("desk") + "notify.log.command = ['true']"));
+    depot.run("rules add Fast --on speeding --over 80 --notify desk");
+    let server = depot.serve();
+    depot.run("lanes pause backfill");
+    let request = format!("GET /?id=bus&lat=41&lon=29&speed=90&timestamp={MARCH_MS}");
+    assert_eq!(server.http("ingest", &request, &[], "").status, 200);
+    depot.run("rules add Fast --on speeding --over 80 --notify desk --notify log --replace");
+    depot.run("lanes resume backfill");
+    server.settle_events();
+    assert_eq!(hook.all("events").len(), 1);
+}
+
+#[test]
+fn an_edit_in_the_middle_of_a_spell_does_not_double_it() {
+    let hook = Webhook::start();
+    let depot = Depot::new(&hook.as_channel("desk"));
+    let server = depot.serve();
+    let warm = |seconds| with(on_the_road("bus", seconds, 0.0), json!({"cabin": 30}));
+    for (least, seconds) in [(30, [0, 60]), (100, [90, 120])] {
+        depot.run(&format!("rules add Warm --on sensor --sensor cabin --over 25 --for {least}s --notify desk --replace"));
+        tell(&server, &seconds.map(warm));
+    }
+    assert_eq!(
+        (hook.all("events").len(), hook.all("retracted").len()),
+        (1, 0)
+    );
+}
+
+#[test]
+fn a_fix_from_the_future_neither_invents_nor_hides_an_entry() {
+    let hook = Webhook::start();
+    let depot = watched_depot(&hook);
+    let server = depot.serve();
+    let start = (now_ms() - MARCH_MS) / 1000 - 50;
+    let report = |seconds, east_m| {
+        tell(&server, &[on_the_road("bus", start + seconds, east_m)]);
+        let told = hook.all("events");
+        Vec::from_iter(
+            told.iter()
+                .map(|event| event["kind"].as_str().unwrap().to_owned()),
+        )
+    };
+    report(0, 0.0);
+    report(7200, 0.0);
+    assert_eq!(report(20, 1000.0), ["zone_entered", "zone_left"]);
+    assert_eq!(
+        report(40, 0.0),
+        ["zone_entered", "zone_left", "zone_entered"]
+    );
+}
+
+#[test]
+fn a_silence_after_a_heartbeat_is_not_told_again_after_a_crash() {
+    let hook = Webhook::start();
+    let depot = Depot::new(&hook.as_channel("desk"));
+    let server = depot.serve();
+    server.store(&[fix("van", now_ms(), 41.0, 29.0)]);
+    depot.run("rules add Quiet --on silent --for 3s --notify desk");
+    let count = |device: &str| {
+        let told = hook.all("events");
+        let own = told.iter().filter(|event| event["device"] == device);
+        own.map(|event| event["id"].to_string())
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+    };
+    assert_eq!(server.http("ingest", "GET /?id=van", &[], "").status, 200);
+    wait_until("the silence is told", || count("van") > 0);
+    server.settle_events();
+    let before = count("van");
+    drop(server);
+
+    let server = depot.serve();
+    server.store(&[fix("other", now_ms(), 41.0, 29.0)]);
+    wait_until("the timer has run", || count("other") > 0);
+    assert_eq!(count("van"), before);
 }

@@ -374,7 +374,8 @@ fn past_days_are_totalled_before_anyone_asks_and_again_after_a_late_fix() {
     );
     depot.run("import fixes.jsonl");
     let server = depot.serve();
-    let derived = || server.metric("trackyard_derivations_total");
+    // A day has two views: its totals and its footprint.
+    let derived = || server.metric("trackyard_derivations_total") / 2.0;
     let fixes = || {
         server
             .get("/api/v1/reports/fleet?from=2026-03-01&to=2026-03-31")

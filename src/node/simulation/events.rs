@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::journey::{self, journey};
 use super::{START, Simulation};
-use crate::events::{EventId, Notice, Urgency};
+use crate::events::{EventId, Notice, NoticeCursor, Urgency};
 use crate::fix::{LaneId, Millis, Parcel, Source, TimeRange, Track};
 use crate::format::zones::DrawnZone;
 use crate::ingest::SubmitOptions;
@@ -39,11 +39,12 @@ fn run(node: &Node, operation: impl Operation) {
 }
 
 fn undelivered(node: &Node) -> Vec<Notice> {
-    let all = node
-        .services
-        .events
-        .undelivered
-        .next(CHANNEL, &Urgency::ALL, usize::MAX);
+    let all = node.services.events.undelivered.next(
+        CHANNEL,
+        NoticeCursor::default(),
+        &Urgency::ALL,
+        usize::MAX,
+    );
     all.unwrap().notices
 }
 
@@ -52,6 +53,11 @@ fn take_every_turn(node: &Node) -> anyhow::Result<()> {
     for lane in LaneId::BOTH {
         while events.follow(lane)? {}
     }
+    rework_what_is_due(node)
+}
+
+fn rework_what_is_due(node: &Node) -> anyhow::Result<()> {
+    let events = &node.services.events;
     Ok(events
         .due_for_rework()
         .iter()
@@ -65,11 +71,12 @@ impl Simulation {
             json!({"on": "zone_entered"}),
             json!({"on": "zone_left"}),
             json!({"on": "speeding", "over": 60, "for_seconds": 40}),
+            json!({"on": "speeding", "over": 45, "name": "rests on one fix"}),
             json!({"on": "idling", "for_seconds": 180}),
             json!({"on": "sensor", "sensor": "temperature_1", "over": 8, "for_seconds": 600}),
             json!({"on": "out_of_hours", "hours": "09:00-21:00"}),
         ] {
-            rule["name"] = rule["on"].clone();
+            rule["name"] = rule.get("name").unwrap_or(&rule["on"]).clone();
             rule["notify"] = json!([CHANNEL]);
             let rule = serde_json::from_value(rule).unwrap();
             run(
@@ -202,8 +209,12 @@ impl Simulation {
             return false;
         }
         let waiting_before = undelivered(&self.node()).len();
+        let does_a_rework_come_first = self.chance(30);
         self.perform("follow the live lane", |node| {
             node.services.writers.append_if_waiting(LaneId::Live)?;
+            if does_a_rework_come_first {
+                rework_what_is_due(node)?;
+            }
             Ok(node.services.events.follow(LaneId::Live).map(drop)?)
         });
         let is_detected = |notice: &Notice| notice.entry.event.kind.is_detected();
@@ -251,9 +262,12 @@ impl Simulation {
         let mut received = Vec::new();
         self.attempt(|node| {
             let events = &node.services.events;
-            let batch = events.undelivered.next(CHANNEL, &Urgency::ALL, most)?;
-            received = events.still_true(&batch.notices)?;
-            Ok(events.undelivered.remove(CHANNEL, &batch)?)
+            let batch =
+                events
+                    .undelivered
+                    .next(CHANNEL, NoticeCursor::default(), &Urgency::ALL, most)?;
+            received = events.still_true(batch.notices)?;
+            Ok(events.undelivered.remove(CHANNEL, &batch.slots)?)
         });
         self.recover();
         received.sort_by_key(|notice| notice.is_retraction);

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::movement::{Move, Trail};
 use super::{Event, EventKind, EventRule};
-use crate::fix::{Fix, Millis, Readings};
+use crate::fix::{Fix, Millis, Readings, TimeRange};
 use crate::report::legs::FASTEST_PARKED_KMH;
 use crate::report::steps::{Step, StepKind, Stepper};
 use crate::report::visits::{Change, LONGEST_LINGER, Visits};
@@ -375,7 +375,7 @@ impl Tracer for Detection<'_> {
         self.detector.stepper.is_settled() && self.detector.visits.is_settled()
     }
 
-    fn needs_more(&self, end: Millis) -> bool {
+    fn needs_more(&self, range: TimeRange) -> bool {
         let Detector {
             stepper,
             visits,
@@ -383,9 +383,12 @@ impl Tracer for Detection<'_> {
             ..
         } = &self.detector;
         // A trip is noticed a little after it has begun.
-        let is_short = |last: Waypoint| last.time < end + self.book.trips.stop;
+        let is_short = |last: Waypoint| last.time < range.to + self.book.trips.stop;
         stepper.last().is_some_and(is_short)
-            || visits.may_have_left_before(end)
-            || spells.iter().flatten().any(|spell| spell.start < end)
+            || visits.may_have_left_before(range.to)
+            || spells
+                .iter()
+                .flatten()
+                .any(|spell| range.contains(spell.start))
     }
 }

@@ -40,6 +40,17 @@ impl EventRule {
         })
     }
 
+    /// Whether it can take over the fixes that came under `earlier`, with no event new or gone.
+    pub(crate) fn carries_on_from(&self, earlier: &Self) -> bool {
+        let as_earlier = Self {
+            channels: earlier.channels.clone(),
+            since: earlier.since,
+            ..self.clone()
+        };
+        // An alarm is an event whatever its rule says.
+        as_earlier == *earlier || (self.kind.is_alarm() && self.kind == earlier.kind)
+    }
+
     pub(super) fn is_past_a_threshold(&self, value: f64) -> bool {
         self.over.is_some_and(|over| value > over) || self.under.is_some_and(|under| value < under)
     }
