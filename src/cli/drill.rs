@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::serve::told_to_stop;
 use super::terminal::{self, Progress, plain, size, span};
 use super::{Context, Explained};
-use crate::drill::{self, CapacityPlan, StampedePlan, StormPlan, Target};
+use crate::drill::{self, CapacityPlan, StampedePlan, StormPlan, Target, Webhook};
 use crate::node::folder;
 
 #[derive(clap::Args)]
@@ -34,11 +34,12 @@ pub(super) struct Where {
 }
 
 impl Where {
-    async fn target(&self, context: &Context) -> Result<Target> {
+    /// `settings` are for a temporary one.
+    async fn target(&self, context: &Context, settings: &str) -> Result<Target> {
         if self.on_running_server {
             Target::running(&context.config.data_dir, folder::connect).await
         } else {
-            self.scratch.start(0, "").await
+            self.scratch.start(0, settings).await
         }
     }
 }
@@ -82,10 +83,13 @@ impl Drill {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let report = unless_stopped(async |progress| match &self {
             Self::Storm { plan, place } => {
-                drill::storm(&place.target(context).await?, plan, progress).await
+                let webhook = plan.alerts.zones.map(|_| Webhook::start()).transpose()?;
+                let settings = webhook.as_ref().map(Webhook::settings).unwrap_or_default();
+                let target = place.target(context, &settings).await?;
+                drill::storm(&target, plan, webhook.as_ref(), progress).await
             }
             Self::Stampede { plan, place } => {
-                drill::stampede(&mut place.target(context).await?, plan, progress).await
+                drill::stampede(&mut place.target(context, "").await?, plan, progress).await
             }
         })
         .await?;
@@ -160,8 +164,9 @@ impl Demo {
                 .start(self.port, &format!("{shared}{}", drill::DEMO_SETTINGS))
                 .await?;
             let web = target.address("web")?;
+            let data_dir = target.data_dir().display();
             let greeting = format!(
-                "The map is at http://{web}\nThe trucks have been silent for two hours, and reconnect in 15 seconds. Ctrl-C stops the demo and removes its data."
+                "The map is at http://{web}\nThe trucks have been silent for two hours, and reconnect in 15 seconds. A driver presses SOS soon after.\nCommands work on it too, as in: trackyard --data-dir {data_dir} events --limit 10\nCtrl-C stops the demo and removes its data."
             );
             drill::demo(&target, || _ = terminal::say(greeting)).await
         };

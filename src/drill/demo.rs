@@ -1,19 +1,23 @@
-//! A small fleet to look at, with a few days of history, and now and then an outage and a storm.
+//! A small fleet to look at, with a few days of history, zones and rules, and now and then an outage and
+//! a storm.
 
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::json;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use super::Target;
 use super::storm::fill;
 use super::tracker::{Buffer, Tracker};
-use super::vehicle::Vehicle;
+use super::vehicle::{Vehicle, in_town};
+use super::{Target, rules};
 use crate::fix::Millis;
 use crate::fleet::ProfileChange;
 use crate::ops::register::{PutDevices, PutMode};
+use crate::protocol::teltonika;
+use crate::shape::Outline;
 
 /// Shorter than the defaults, so that an outage shows in seconds.
 pub(crate) const SETTINGS: &str =
@@ -34,6 +38,8 @@ const FIRST_OUTAGE: (Duration, Duration) = (Duration::from_secs(2 * 3600), Durat
 const LATER_OUTAGE: Duration = Duration::from_secs(120);
 const BETWEEN_OUTAGES: Duration = Duration::from_secs(120);
 const STORM_LASTS: Duration = Duration::from_secs(30);
+
+const SOS_AFTER: Duration = Duration::from_secs(30);
 
 /// Calls `ready` once there is something to see, and then runs until it is dropped.
 pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
@@ -66,6 +72,7 @@ pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
         Buffer::of(HISTORY, silent_since, HISTORY_INTERVAL),
     )
     .await?;
+    add_zones_and_rules(target).await?;
     let mut fleet = JoinSet::new();
     for number in 0..VEHICLES {
         let mut tracker = Tracker::teltonika(Vehicle::new(PREFIX, number), server);
@@ -78,11 +85,64 @@ pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
                     &AtomicU64::new(0),
                 )
                 .await?;
-            fleet.spawn(async move { drive(&mut tracker, Duration::MAX).await });
+            fleet.spawn(drive_on(tracker, number == 0));
         }
     }
     ready();
     fleet.join_next().await.expect("there are vehicles")?
+}
+
+async fn add_zones_and_rules(target: &Target) -> Result<()> {
+    let yard_of = |number| Outline::Circle {
+        centre: Vehicle::new(PREFIX, number).home(),
+        radius_m: 180.0,
+    };
+    let ring = |corners: &[(f64, f64)]| {
+        corners
+            .iter()
+            .map(|&(north_m, east_m)| in_town(north_m, east_m))
+            .collect()
+    };
+    let old_town = ring(&[
+        (-900.0, 100.0),
+        (-1100.0, 1500.0),
+        (100.0, 1700.0),
+        (700.0, 800.0),
+        (200.0, -200.0),
+    ]);
+    let square = ring(&[
+        (-550.0, 500.0),
+        (-550.0, 950.0),
+        (-200.0, 950.0),
+        (-200.0, 500.0),
+    ]);
+    let zones = [
+        ("Van yard", yard_of(0)),
+        ("Bus depot", yard_of(1)),
+        ("Transfer station", yard_of(2)),
+        ("Old town", Outline::Polygons(vec![vec![old_town, square]])),
+    ];
+    let all_rules = [
+        json!({"name": "Departures", "on": "zone_left", "zone": "Bus depot", "group": "Buses"}),
+        json!({"name": "Trucks in the old town", "on": "zone_entered", "zone": "Old town", "group": "Refuse"}),
+        json!({"name": "Too fast in the old town", "on": "speeding", "zone": "Old town", "over": 65}),
+        json!({"name": "Out of contact", "on": "silent", "for_seconds": 90}),
+    ];
+    rules::add(
+        target,
+        zones.map(|(name, outline)| (name.to_owned(), outline)),
+        all_rules,
+    )
+    .await
+}
+
+async fn drive_on(mut tracker: Tracker, presses_sos: bool) -> Result<()> {
+    drive(&mut tracker, SOS_AFTER).await?;
+    if presses_sos {
+        let sos = teltonika::encode_panic(tracker.vehicle.at(Millis::now()));
+        tracker.send_once(&sos).await?;
+    }
+    drive(&mut tracker, Duration::MAX).await
 }
 
 async fn drive(tracker: &mut Tracker, length: Duration) -> Result<()> {

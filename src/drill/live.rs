@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use hdrhistogram::Histogram;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -19,8 +19,9 @@ use super::ledger::Account;
 use super::link::{DEVICES_PER_RELAY, Link, Relay};
 use super::tracker::Tracker;
 use super::vehicle::Vehicle;
-use super::{Target, rounded};
+use super::{Target, percentiles};
 use crate::fix::Millis;
+use crate::os::threads;
 
 struct LiveState {
     /// In microseconds.
@@ -35,7 +36,7 @@ pub(super) struct LiveFleet {
 
 /// Raises the limit on open files as far as it goes, and returns how many sockets that allows.
 pub(super) fn socket_budget() -> usize {
-    (crate::os::threads::raise_open_files().min(28_000) as usize)
+    (threads::raise_open_files().min(28_000) as usize)
         .saturating_sub(1000)
         .max(64)
 }
@@ -96,11 +97,9 @@ impl LiveFleet {
             }
             trackers.join_all().await.into_iter().collect()
         };
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
-        crate::os::threads::spawn("live-fleet", move || {
-            done.send(runtime.block_on(run)).is_ok()
+        threads::spawn("live-fleet", move || {
+            done.send(threads::block_on(run).map_err(Into::into).flatten())
+                .is_ok()
         });
         Ok(Self { state, accounts })
     }
@@ -108,9 +107,7 @@ impl LiveFleet {
     /// The acks since this was last called.
     pub(super) fn take_acks(&self) -> Value {
         let mut acks = self.state.acks.lock();
-        let ms = |quantile: f64| rounded(acks.value_at_quantile(quantile) as f64 / 1e3);
-        let figures =
-            json!({"count": acks.len(), "p50_ms": ms(0.5), "p99_ms": ms(0.99), "max_ms": ms(1.0)});
+        let figures = percentiles(&acks);
         acks.reset();
         figures
     }

@@ -1,26 +1,33 @@
 //! A simulated fleet, which knows a server only through its sockets, and the rehearsals that use it.
 
+mod alerts;
 mod capacity;
 mod demo;
 mod ledger;
 mod link;
 mod live;
+mod probes;
 mod readiness;
+mod rules;
 mod stampede;
 mod storm;
 mod target;
 mod tracker;
 mod vehicle;
+mod webhook;
 
 use std::time::Duration;
 
+use hdrhistogram::Histogram;
 use serde::Serialize;
+use serde_json::json;
 
 pub(crate) use capacity::{CapacityPlan, capacity};
 pub(crate) use demo::{SETTINGS as DEMO_SETTINGS, demo};
 pub(crate) use stampede::{StampedePlan, stampede};
 pub(crate) use storm::{StormPlan, storm};
 pub(crate) use target::Target;
+pub(crate) use webhook::Webhook;
 
 /// Told the name of the current phase, how much of it is done, and how much there is.
 pub(crate) type Progress<'a> = &'a dyn Fn(&'static str, u64, u64);
@@ -81,6 +88,12 @@ impl Limits {
             ),
         ]
     }
+}
+
+/// Of times in microseconds.
+fn percentiles(times: &Histogram<u64>) -> serde_json::Value {
+    let ms = |quantile: f64| rounded(times.value_at_quantile(quantile) as f64 / 1e3);
+    json!({"count": times.len(), "p50_ms": ms(0.5), "p99_ms": ms(0.99), "max_ms": ms(1.0)})
 }
 
 fn rounded(number: f64) -> f64 {

@@ -10,13 +10,14 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use super::alerts::{AlertPlan, Alerts};
 use super::ledger::{self, Account};
 use super::live::{LiveFleet, socket_budget};
 use super::tracker::{Buffer, POISON_LETTERS, Tracker};
 use super::vehicle::Vehicle;
-use super::{Limits, Progress, Report, Target, duration, readiness, rounded};
+use super::{Limits, Progress, Report, Target, Webhook, duration, readiness, rounded};
 use crate::client::Client;
-use crate::fix::{LaneId, Millis};
+use crate::fix::{LaneId, Millis, TimeRange};
 use crate::health::Status;
 use crate::ops::compact::Compact;
 use crate::ops::lanes::{Drain, Pause};
@@ -60,6 +61,8 @@ pub(crate) struct StormPlan {
     max_ack: Duration,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    pub alerts: AlertPlan,
     /// Break something on purpose, to see the drill fail
     #[arg(long)]
     fault: Option<Disruption>,
@@ -141,9 +144,11 @@ async fn reconnect(
     Ok(tracker)
 }
 
+/// With zones, it needs a webhook that the server knows.
 pub(crate) async fn storm(
     target: &Target,
     plan: &StormPlan,
+    webhook: Option<&Webhook>,
     progress: Progress<'_>,
 ) -> Result<Report> {
     let silent = plan.silent.unwrap_or(plan.devices.div_ceil(10));
@@ -172,6 +177,13 @@ pub(crate) async fn storm(
             Millis::now() + plan.interval + plan.calm,
             plan.interval,
         )
+    };
+
+    let alerts = match webhook {
+        Some(webhook) => {
+            Some(Alerts::begin(target, plan.alerts, webhook, &prefix, silent + live_devices).await?)
+        }
+        None => None,
     };
 
     // Each silent device's last fix before the outage.
@@ -242,6 +254,17 @@ pub(crate) async fn storm(
         .iter()
         .find(|(at, _)| *at >= started + took / 2)
         .map(|(at, forecast)| (*forecast, (started + took - *at).as_secs_f64()));
+    let mut alerts_outcome = None;
+    if let Some(alerts) = alerts {
+        progress("events", 0, 0);
+        let storm = TimeRange {
+            from: Millis::now() - took,
+            to: Millis::now(),
+        };
+        let outcome = alerts.finish(&mut admin, storm, &prefix, silent).await?;
+        accounts.extend(outcome.accounts);
+        alerts_outcome = Some((outcome.figures, outcome.checks));
+    }
     accounts.extend(live.stop().await?);
     seen.poll(&mut admin).await?;
     if plan.fault == Some(Disruption::PauseLive) {
@@ -259,7 +282,7 @@ pub(crate) async fn storm(
     let poison = u64::from(silent.div_ceil(MISBEHAVING)) * POISON_LETTERS;
     let p99_ms = storm_acks["p99_ms"].as_f64().unwrap_or(0.0);
     let peak_bytes = seen.last.process.peak_resident_bytes;
-    let figures = json!({
+    let mut figures = json!({
         "devices": {"live": live_devices, "silent": silent},
         "storm": {
             "fixes": total, "seconds": rounded(took.as_secs_f64()), "fixes_per_second": (total as f64 / took.as_secs_f64()) as u64,
@@ -271,6 +294,10 @@ pub(crate) async fn storm(
         "dead_letters": {"expected": poison, "found": letters},
         "server": {"peak_resident_bytes": peak_bytes, "store_bytes": seen.last.store.bytes},
     });
+    let (alert_figures, alert_checks) = alerts_outcome.unzip();
+    if let Some(alert_figures) = alert_figures {
+        figures["alerts"] = alert_figures;
+    }
     let checks = [
         (
             p99_ms < plan.max_ack.as_secs_f64() * 1e3,
@@ -287,6 +314,7 @@ pub(crate) async fn storm(
             .checks()
             .into_iter()
             .chain(checks)
+            .chain(alert_checks.into_iter().flatten())
             .chain(plan.limits.checks(seen.live_age_seconds, peak_bytes)),
     ))
 }

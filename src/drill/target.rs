@@ -99,6 +99,10 @@ impl Target {
         Ok(target)
     }
 
+    pub(crate) fn data_dir(&self) -> &Path {
+        &self.data_dir
+    }
+
     pub(super) fn is_temporary(&self) -> bool {
         self.temporary.is_some()
     }

@@ -126,13 +126,18 @@ impl Tracker {
         point.lat = Degrees::new(95.0);
         let records = teltonika::encode_records(&[(point, sensors)]);
         for packet in [&records[..], &records[..20]] {
-            timeout(
-                ACK_TIMEOUT,
-                self.link.send_records(&self.vehicle.id, packet),
-            )
-            .await??;
+            self.send_once(packet).await?;
         }
         Ok(())
+    }
+
+    /// They are kept out of its account.
+    pub(super) async fn send_once(&mut self, records: &[u8]) -> Result<()> {
+        timeout(
+            ACK_TIMEOUT,
+            self.link.send_records(&self.vehicle.id, records),
+        )
+        .await?
     }
 
     /// Sends a fix that was acknowledged already, as after a lost ack.

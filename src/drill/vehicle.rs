@@ -3,6 +3,7 @@
 
 use crate::fix::{Degrees, Millis, Point, Tenths};
 use crate::protocol::teltonika::Sensors;
+use crate::shape::Location;
 
 const CENTRE: (f64, f64) = (43.7765, 11.2480);
 const METRES_PER_DEGREE: f64 = 111_195.0;
@@ -16,6 +17,14 @@ pub(super) struct Vehicle {
     round_m: f64,
     driving_s: f64,
     parked_s: f64,
+}
+
+/// So many metres north and east of the town's centre.
+pub(super) fn in_town(north_m: f64, east_m: f64) -> Location {
+    Location {
+        lat: CENTRE.0 + north_m / METRES_PER_DEGREE,
+        lon: CENTRE.1 + east_m / METRES_PER_DEGREE / CENTRE.0.to_radians().cos(),
+    }
 }
 
 impl Vehicle {
@@ -51,6 +60,12 @@ impl Vehicle {
         }
     }
 
+    /// Where it parks.
+    pub(super) fn home(&self) -> Location {
+        let (north_m, east_m) = self.corners[0];
+        in_town(north_m, east_m)
+    }
+
     pub(super) fn at(&self, time: Millis) -> (Point, Sensors) {
         let mut noise = fastrand::Rng::with_seed(self.seed ^ time.get() as u64);
         let clock = time.get() as f64 / 1e3 + (self.seed % 10_000) as f64;
@@ -66,9 +81,8 @@ impl Vehicle {
             0.0
         };
         let ((north, east), heading) = self.place(driven_m);
-        let mut scattered = |metres: f64| (metres + noise.f64() * 4.0 - 2.0) / METRES_PER_DEGREE;
-        let lat = CENTRE.0 + scattered(north);
-        let lon = CENTRE.1 + scattered(east) / CENTRE.0.to_radians().cos();
+        let mut scattered = |metres: f64| metres + noise.f64() * 4.0 - 2.0;
+        let Location { lat, lon } = in_town(scattered(north), scattered(east));
         let point = Point {
             speed_kmh: Tenths::whole(speed_kmh as i32),
             heading: Tenths::whole(heading as i32),

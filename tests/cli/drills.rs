@@ -35,6 +35,19 @@ fn the_storm_passes_and_cleans_up() {
 }
 
 #[test]
+fn the_storm_with_zones_has_every_event_told_and_fails_on_slow_alerts() {
+    let line = format!("{STORM} --max-live-age 1h --zones 10000 --max-event-lag 1h --max-alert 0s");
+    let (code, report) = verdict(&Depot::new(""), &line);
+    let failures = list(&report["failures"]);
+    assert_eq!((code, failures.len()), (Some(1), 1), "{report}");
+    assert!(failures[0].as_str().unwrap().contains("of live alerts"));
+    assert!(
+        report["alerts"]["backlog"]["audited"].as_u64() > Some(20),
+        "{report}"
+    );
+}
+
+#[test]
 fn the_storm_fails_when_the_live_writer_is_paused_or_a_fix_is_withheld() {
     for (options, failure) in [
         ("--fault pause-live --round-trip 20ms", "a live fix waited"),
