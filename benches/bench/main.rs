@@ -11,11 +11,12 @@ mod storm;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/mod.rs"]
 mod support;
+mod visits;
 
 use std::fmt;
 
 /// A part's name, whether it runs when none is named, and what it does.
-const PARTS: [(&str, bool, fn()); 12] = [
+const PARTS: [(&str, bool, fn()); 13] = [
     ("storm", false, storm::alone),
     ("peers", true, storm::with_peers),
     ("tenfold", true, scale::tenfold),
@@ -24,6 +25,7 @@ const PARTS: [(&str, bool, fn()); 12] = [
     ("strangers", false, hostile::strangers),
     ("reads", true, reads::run),
     ("logbook", true, logbook::run),
+    ("visits", true, visits::run),
     ("idle", true, steady::idle),
     ("large", true, || scale::large(&[100])),
     ("billion", false, || scale::large(&[100, 1000])),

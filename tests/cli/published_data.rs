@@ -123,6 +123,52 @@ fn austin() {
 }
 
 #[test]
+#[ignore = "reads ../shared"]
+fn visits_in_austin_are_those_that_shapely_finds() {
+    const TOLERANCE_MS: i64 = 100;
+    let depot = Depot::new("");
+    let buses = shared("data/austin-buses.csv.gz");
+    let shapely = || Command::new("benches/visits/run");
+    let zones = output_of(shapely().args(["zones", &buses]));
+    depot.write("zones.geojson", zones.to_string());
+    let zones_file = depot.folder.path().join("zones.geojson");
+    let expected = output_of(shapely().args(["visits", &buses]).arg(zones_file));
+    let expected: BTreeMap<String, Vec<Value>> = serde_json::from_value(expected).unwrap();
+    assert_eq!(expected.len(), 50);
+
+    depot.run(&format!("import {buses}"));
+    depot.run("zones import zones.geojson");
+    let server = depot.serve();
+    let millis = |time: &Value| {
+        let time: jiff::Timestamp = time.as_str()?.parse().unwrap();
+        Some(time.as_millisecond())
+    };
+    let mut worst_ms = 0;
+    for (zone, theirs) in &expected {
+        let name = zone.replace(' ', "%20");
+        let target = format!("/api/v1/visits?zone={name}&from=2015-03-01&to=2017-04-30");
+        let mut ours = list(&server.get(&target).json()["visits"]).to_vec();
+        ours.sort_by_key(|visit| visit["device"].as_str().map(str::to_owned));
+        assert_eq!(ours.len(), theirs.len(), "{zone}");
+        for (ours, theirs) in ours.iter().zip(theirs) {
+            let context = format!("{zone}: {ours} against {theirs}");
+            for key in ["device", "entered_unknown", "left_unknown"] {
+                assert_eq!(ours[key], theirs[key], "{context}");
+            }
+            for (our_key, their_key) in [("entered", "entered_ms"), ("left", "left_ms")] {
+                let our_ms = millis(&ours[our_key]).unwrap_or(0);
+                let their_ms = theirs[their_key].as_i64().unwrap_or(0);
+                worst_ms = worst_ms.max((our_ms - their_ms).abs());
+                assert!(worst_ms <= TOLERANCE_MS, "{context}");
+            }
+        }
+    }
+    let visits: usize = expected.values().map(Vec::len).sum();
+    assert!(visits > 10_000, "{visits}");
+    println!("{visits} visits agree, to {worst_ms} ms at worst");
+}
+
+#[test]
 #[ignore = "installs DuckDB"]
 fn the_documented_query_runs() {
     let depot = Depot::new("");

@@ -46,6 +46,11 @@ def measure(peer: str, arguments: list[str]) -> Measurement:
 
         routes, device, day = arguments
         return fetch(Path(routes), device, date.fromisoformat(day))
+    if peer == "duckdb-box":
+        from .duckdb_box import search
+
+        routes, circle, start, end = arguments
+        return search(Path(routes), circle, start, end)
     csv, scratch = arguments
     return load_storm(peer, Path(csv), Path(scratch))
 
