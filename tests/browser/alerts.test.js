@@ -26,8 +26,8 @@ scenario(
       server.command(...(await code.innerText()).split(" ").slice(1));
     await store(server, [{ device: "t1", ...DUOMO }]);
     await addVehicle(server, MARKUP, "t1");
-    await open("#/operations");
-    await expectText(page.locator("#alarms"), /^No alarms$/);
+    // The SOS must come to a page that has already been told of none.
+    await Promise.all([page.waitForResponse("**/events/unacknowledged"), open("#/operations")]);
     assert.equal(await banner.isVisible(), false);
 
     await server.post({ device: "t1", ...DUOMO, attributes: { alarm: "sos" } });

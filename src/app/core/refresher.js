@@ -11,9 +11,6 @@ const LONGEST_REST_SECONDS = 60;
 const LONGEST_QUIET_REST_SECONDS = 10;
 const BEHIND = "Newer data has arrived, and will be shown here within a minute.";
 
-/** A day before any fix, for a view that shows none: only edits and events change its revision. */
-export const NO_FIXES = { from: "1995-01-01", to: "1995-01-01" };
-
 /**
  * @typedef {{from: string, to: string, vehicle?: string}} Scope What a view's figures are about.
  *
@@ -23,7 +20,6 @@ export const NO_FIXES = { from: "1995-01-01", to: "1995-01-01" };
  * @property {(explanation: string) => void} warn The figures that are shown may be old.
  * @property {(explanation: string) => void} clear There are no figures to show.
  * @property {number} leastRestSeconds Between two loads.
- * @property {number} [longestRestSeconds] However slow its loads are. A minute by default.
  * @property {keyof Revision} [changesWith] "edits" for a view that no fix or event can change.
  */
 
@@ -113,8 +109,7 @@ export class Refresher {
     // One slow load may have been a stall or a cold cache.
     const usualSeconds = Math.min(loadSeconds, this.#lastLoadSeconds);
     this.#lastLoadSeconds = loadSeconds;
-    const longest = this.#view.longestRestSeconds ?? LONGEST_REST_SECONDS;
-    const earned = Math.min(usualSeconds * REST_PER_LOAD, longest);
+    const earned = Math.min(usualSeconds * REST_PER_LOAD, LONGEST_REST_SECONDS);
     this.#rest(Math.max(this.#view.leastRestSeconds, earned));
   }
 

@@ -7,12 +7,13 @@ import { address } from "../core/address.js";
 import { get } from "../core/api.js";
 import { byId, element, icon, setChildren, setText } from "../core/dom.js";
 import { count, dotted } from "../core/format.js";
-import { NO_FIXES, Refresher } from "../core/refresher.js";
+import { Poller } from "../core/poll.js";
 import { moment, today } from "../core/time.js";
 import { linkToEvent } from "./link.js";
 import { marksOf, placeOf } from "./wording.js";
 
 const COMMAND = "trackyard events acknowledge";
+const ASK_EVERY_SECONDS = 2;
 
 /**
  * @param {FleetEvent} event
@@ -70,7 +71,7 @@ export function startUrgentBanner(fleet, stream) {
     waiting = (await get("events/unacknowledged", {}, signal)).body;
     failure = "";
     render();
-    return true;
+    return ASK_EVERY_SECONDS;
   }
 
   /**
@@ -82,7 +83,7 @@ export function startUrgentBanner(fleet, stream) {
     render();
   }
 
-  const view = { load, warn, clear: warn, leastRestSeconds: 1, longestRestSeconds: 2 };
-  new Refresher(view).follow(NO_FIXES);
+  // An alert may be of any time, and a revision stands only for its own period.
+  new Poller(load, warn).restart();
   for (const signal of [address, today, fleet.catalogue, stream.connection]) signal.watch(render);
 }

@@ -5,12 +5,15 @@ import { watchAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
 import { compareNames } from "../core/format.js";
-import { NO_FIXES, Refresher } from "../core/refresher.js";
+import { Refresher } from "../core/refresher.js";
 import { Signal } from "../core/signal.js";
 import { searchKeys } from "../fleet/search.js";
 import { Shape } from "./shape.js";
 
 /** @typedef {{name: string, group: string | null, shape: Shape, keys: SearchKeys}} Zone */
+
+/** A revision needs a period, and one before any fix costs the least. */
+const NO_FIXES = { from: "1995-01-01", to: "1995-01-01" };
 
 /** Every zone, kept up to date while the map or the Events page is shown. */
 export class ZoneList {
