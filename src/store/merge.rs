@@ -139,34 +139,39 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
                         row = places[number].end;
                     }
                 }
-                RunSource::Segment(segment)
-                    if self.read_runs(segment, numbers.iter().map(|&number| &slice[number]))? =>
-                {
-                    for &number in numbers {
-                        places[number] = row..row + slice[number].run.rows as usize;
+                RunSource::Segment(segment) => {
+                    let runs = numbers.iter().map(|&number| &slice[number]);
+                    let mut counts = Vec::new();
+                    let outcome = self.read_runs(segment, runs).map(|read| counts = read);
+                    unless_damaged(segment, outcome)?;
+                    for (&number, count) in numbers.iter().zip(counts) {
+                        places[number] = row..row + count;
                         row = places[number].end;
                     }
                 }
-                RunSource::Segment(_damaged) => {}
             }
         }
         Ok(places)
     }
 
-    /// The runs are in the segment's own order. Says whether it could read them.
+    /// The runs are in the segment's own order. Returns how many rows it read of each.
     fn read_runs<'p>(
         &mut self,
         segment: &Segment,
         runs: impl Iterator<Item = &'p Planned>,
-    ) -> Result<bool> {
+    ) -> Result<Vec<usize>> {
         let mut ranges: Vec<Range<usize>> = Vec::new();
-        for rows in runs.map(|planned| planned.run.range()) {
+        let mut counts = Vec::new();
+        for planned in runs {
+            let rows = segment.rows_to_read(&planned.run, self.time)?;
+            counts.push(rows.len());
             match ranges.last_mut() {
                 Some(last) if last.end == rows.start => last.end = rows.end,
                 _ => ranges.push(rows),
             }
         }
-        unless_damaged(segment, segment.read(&ranges, &mut self.loaded))
+        segment.read(&ranges, &mut self.loaded)?;
+        Ok(counts)
     }
 
     fn add_pending(

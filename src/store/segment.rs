@@ -16,7 +16,7 @@ use super::index::{self, Index, Run};
 use super::reindex::reindex;
 use super::{Error, Result};
 use crate::db::{self, Family, Write};
-use crate::fix::{Track, time};
+use crate::fix::{TimeRange, Track, time};
 use crate::os::durable;
 
 pub(crate) struct Segment {
@@ -148,6 +148,29 @@ impl Segment {
         ranges: &[Range<usize>],
         out: &mut Track,
     ) -> Result<()> {
+        self.with_file(path, |file, footer| {
+            columns::read_rows(file, footer, ranges, out)
+        })
+    }
+
+    /// The run's rows, or only those in `time` if finding them costs less than it saves.
+    pub(super) fn rows_to_read(&self, run: &Run, time: TimeRange) -> Result<Range<usize>> {
+        const FEWEST_ROWS_SAVED: f64 = if cfg!(test) { 2.0 } else { 1000.0 };
+        let wanted = time.to.min(run.last).since(time.from.max(run.first));
+        let share = wanted.div_duration_f64(run.last.since(run.first));
+        if f64::from(run.rows) * (1.0 - share) >= FEWEST_ROWS_SAVED {
+            let search =
+                |file: &_, footer: &_| columns::rows_within(file, footer, run.range(), time);
+            return self.unless_replaced(self.with_file(&self.path(), search));
+        }
+        Ok(run.range())
+    }
+
+    fn with_file<T>(
+        &self,
+        path: &Path,
+        read: impl FnOnce(&Arc<CheckedFile>, &Footer) -> parquet::errors::Result<T>,
+    ) -> Result<T> {
         let opened = self.open()?;
         let file = durable::unless_missing(File::open(path))?.ok_or_else(Error::missing_file)?;
         let outline = opened.outline.clone();
@@ -157,12 +180,12 @@ impl Segment {
             outline,
             is_damaged: false.into(),
         });
-        let mut read = || {
+        let read = || {
             let footer = match opened.footer.get() {
                 Some(footer) => footer,
                 None => Footer::read(&*file).map(|footer| opened.footer.get_or_init(|| footer))?,
             };
-            columns::read_rows(&file, footer, ranges, out)
+            read(&file, footer)
         };
         read().map_err(|error| match file.is_damaged.load(Ordering::Relaxed) {
             true => Error::Damaged(error.to_string()),

@@ -3,11 +3,12 @@
 mod attribute_counts;
 mod devices;
 mod encoding;
+mod pages;
 mod read;
 mod schema;
 mod write;
 
 pub(crate) use attribute_counts::AttributeCounts;
 pub(crate) use encoding::Effort;
-pub(crate) use read::{Footer, read_devices, read_rows};
+pub(crate) use read::{Footer, read_devices, read_rows, rows_within};
 pub(crate) use write::Writer;

@@ -9,11 +9,11 @@ use parquet::data_type::ByteArray;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::ChunkReader;
-use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::schema;
+use super::{pages, schema};
 use crate::fix::{
-    AttributeWriter, Attributes, Degrees, Key, Millis, Point, Tenths, Track, Value, attributes,
+    AttributeWriter, Attributes, Degrees, Key, Millis, Point, Tenths, TimeRange, Track, Value,
+    attributes,
 };
 use crate::format::json;
 
@@ -54,10 +54,9 @@ impl Footer {
                 .cloned()
         };
         let pages = (!all_null)
-            .then(|| SerializedPageReader::new(file.clone(), chunk, rows, locations()))
+            .then(|| pages::open(file, chunk, rows, locations()))
             .transpose()?;
-        let reader =
-            pages.map(|pages| get_column_reader(chunk.column_descr_ptr(), Box::new(pages)));
+        let reader = pages.map(|pages| get_column_reader(chunk.column_descr_ptr(), pages));
         Ok(Column {
             reader,
             present: vec![],
@@ -181,6 +180,31 @@ pub(crate) fn read_rows<R: ChunkReader + 'static>(
         group_start = group_end;
     }
     Ok(())
+}
+
+/// Those of `rows`, which are in order of time, that lie in `time`. It reads that column alone.
+pub(crate) fn rows_within<R: ChunkReader + 'static>(
+    file: &Arc<R>,
+    footer: &Footer,
+    rows: Range<usize>,
+    time: TimeRange,
+) -> Result<Range<usize>> {
+    let mut within = rows.start..rows.start;
+    let mut group_start = 0;
+    for (group, metadata) in footer.0.row_groups().iter().enumerate() {
+        let group_end = group_start + metadata.num_rows() as usize;
+        let own = rows.start.max(group_start)..rows.end.min(group_end);
+        if !own.is_empty() {
+            let mut column = footer.open_column(file, group, schema::TIME)?;
+            column.read(own.start - group_start, own.len())?;
+            let count_before =
+                |edge: Millis| column.integers.partition_point(|ms| *ms < edge.get());
+            within.start += count_before(time.from);
+            within.end += count_before(time.to);
+        }
+        group_start = group_end;
+    }
+    Ok(within)
 }
 
 /// `columns` are all but the device's, which the caller knows from its index.
