@@ -1,7 +1,9 @@
 //! What this process asks of the system: named threads, the priorities that keep the processor for
 //! live fixes, and open files.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::iter;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 
 use futures_util::FutureExt;
@@ -39,6 +41,33 @@ pub(crate) fn spawn_vital(name: &str, work: impl FnOnce() + Send + 'static) -> J
     spawn(name, || {
         catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| abort_for_restart())
     })
+}
+
+/// Maps the items in order, with the help of a few threads that have this one's priority.
+pub(crate) fn map_in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    // The simulation is repeatable only on one thread.
+    const MOST_THREADS: usize = if cfg!(test) { 1 } else { 4 };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let numbers = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let own = numbers.map_while(|number| Some((number, work(items.get(number)?))));
+        Vec::from_iter(own)
+    };
+    let mut numbered = thread::scope(|scope| {
+        let helpers = 1..cores.min(MOST_THREADS).min(items.len());
+        let helpers: Vec<_> = helpers.map(|_| scope.spawn(take_turns)).collect();
+        let mut numbered = take_turns();
+        for helper in helpers {
+            numbered.extend(helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        numbered
+    });
+    numbered.sort_unstable_by_key(|(number, _)| *number);
+    numbered.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
 /// Runs a future to its end on this thread, which must be in no event loop. A name that is still being

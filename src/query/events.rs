@@ -184,10 +184,12 @@ impl Searching<'_> {
         };
         let wants_alarms =
             search.kinds.is_empty() || search.kinds.iter().any(|kind| kind.is_alarm());
-        for (device, footprint) in
-            queries.footprints((date, day), &mut self.roster, self.may_go_on)?
-        {
+        for (device, footprint) in queries.footprints((date, day), &self.roster, self.may_go_on)? {
             (self.may_go_on)()?;
+            self.roster.add_if_unknown(&device);
+            if !self.roster.by_device.contains_key(&*device) {
+                continue;
+            }
             let may_have_alarms =
                 wants_alarms && footprint.is_none_or(|footprint| footprint.has_alarm);
             let events = queries.store.read(|snapshot| {

@@ -59,11 +59,12 @@ impl Queries {
         all.into_iter().map(with_times).collect()
     }
 
-    /// Of each device on the roster that has fixes near that day. None where its fixes must be read.
+    /// Of each device that has fixes near that day, and that the roster may cover. None where its fixes
+    /// must be read.
     pub(super) fn footprints(
         &self,
         (date, day): (Date, TimeRange),
-        roster: &mut Roster<'_>,
+        roster: &Roster<'_>,
         may_go_on: MayGoOn<'_>,
     ) -> Result<BTreeMap<String, Option<Footprint>>> {
         // The next fix would outdate one of an open day, and it costs more than most searches.
@@ -73,14 +74,12 @@ impl Queries {
             .views
             .on_date::<Footprints>(date, is_wanted, || may_go_on().is_ok())?;
         may_go_on()?;
-        let mut footprints = BTreeMap::new();
-        for (device, view) in views {
-            roster.add_if_unknown(&device);
-            if roster.by_device.contains_key(&*device) {
-                footprints.insert(device, view.is_complete().then_some(view.value));
-            }
-        }
-        Ok(footprints)
+        let covered = views
+            .into_iter()
+            .filter(|(device, _)| roster.may_cover(device));
+        let footprints =
+            covered.map(|(device, view)| (device, view.is_complete().then_some(view.value)));
+        Ok(footprints.collect())
     }
 
     /// Ask after reading, which may have come upon damage.

@@ -8,6 +8,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::civil::Date;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -19,12 +20,16 @@ use crate::events::{last_position, trace};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::Vehicles;
 use crate::format::table::Cell;
-use crate::report::{CellBox, Visit, VisitFinder, Waypoint};
+use crate::os::threads::map_in_parallel;
+use crate::report::{CellBox, Footprint, Visit, VisitFinder, Waypoint};
 use crate::shape::{Shape, ShapeIndex};
 use crate::store::{Result, Snapshot};
 
 /// Between a step as the footprints draw it and as a circle sees it.
 const ROUNDING_M: f64 = 10.0;
+/// These bound the memory of the work that is shared among threads.
+const DAYS_AT_A_TIME: usize = 8;
+const DEVICES_AT_A_TIME: usize = 64;
 
 pub(crate) struct VisitSearch {
     pub scope: Scope,
@@ -90,6 +95,38 @@ impl Candidates {
             None => own.push(times),
         }
     }
+
+    /// The roster learns of the devices that only their fixes tell of.
+    fn add_day(&mut self, by_device: TimesByDevice, range: TimeRange, roster: &mut Roster<'_>) {
+        for (device, near) in by_device {
+            roster.add_if_unknown(&device);
+            for times in near.into_iter().filter_map(|times| times.overlap(range)) {
+                self.add(&device, times);
+            }
+        }
+    }
+}
+
+type TimesByDevice = Vec<(String, Vec<TimeRange>)>;
+
+fn cells_within(shape: &Shape, margin_m: f64) -> Vec<CellBox> {
+    let parts = shape.bounds().into_iter();
+    parts
+        .map(|part| CellBox::round(part.widened(margin_m)))
+        .collect()
+}
+
+/// When on that day each device may have touched the cells.
+fn near(
+    footprints: BTreeMap<String, Option<Footprint>>,
+    cells: &[CellBox],
+    day: TimeRange,
+) -> TimesByDevice {
+    let of_device = |(device, footprint): (_, Option<Footprint>)| match footprint {
+        Some(footprint) => (device, footprint.times_in(cells, day)),
+        None => (device, vec![day]),
+    };
+    footprints.into_iter().map(of_device).collect()
 }
 
 impl Queries {
@@ -104,18 +141,25 @@ impl Queries {
         let candidates = self.candidates(search, &mut roster, may_go_on)?;
         let area = ShapeIndex::new(vec![search.shape.clone()]);
         let mut rows = Vec::new();
-        for (device, times) in &candidates.0 {
+        let confirm = |(device, times): &(&Arc<str>, &Vec<TimeRange>)| {
             may_go_on()?;
             let visits = self
                 .store
                 .read(|snapshot| self.confirm(snapshot, device, times, &area))?;
-            for entry in &roster.by_device[device] {
+            let mut rows = Vec::new();
+            for entry in roster.by_device.get(*device).into_iter().flatten() {
                 let vehicles = &roster.catalogue.vehicles;
                 rows.extend(
                     visits
                         .iter()
                         .filter_map(|visit| row_of(visit, entry, search, vehicles)),
                 );
+            }
+            Result::Ok(rows)
+        };
+        for devices in Vec::from_iter(&candidates.0).chunks(DEVICES_AT_A_TIME) {
+            for own in map_in_parallel(devices, confirm) {
+                rows.extend(own?);
             }
             check_count(rows.len(), "visits")?;
         }
@@ -134,48 +178,61 @@ impl Queries {
         may_go_on: MayGoOn<'_>,
     ) -> Result<Candidates> {
         let range = search.scope.range;
-        let cells_within = |margin_m| {
-            let parts = search.shape.bounds().into_iter();
-            Vec::from_iter(parts.map(|part| CellBox::round(part.widened(margin_m))))
-        };
-        let cells = cells_within(ROUNDING_M);
+        let cells = cells_within(&search.shape, ROUNDING_M);
+        let days = self.days_to_search(range);
         let mut candidates = Candidates::default();
-        for (date, day) in self.days_to_search(range) {
-            let footprints = self.footprints((date, day), roster, may_go_on)?;
-            if day.contains(range.from) {
-                // One that lingers just outside may be in the middle of a visit.
-                let margin_m = self.settings.rules.drift_m();
-                let surroundings = cells_within(margin_m);
-                for device in roster.by_device.keys() {
-                    may_go_on()?;
-                    let was_near = match footprints.get(&**device) {
-                        Some(None) => true,
-                        Some(Some(footprint)) if footprint.knows(range.from) => {
-                            let near = footprint.times_in(&surroundings, day);
-                            near.iter().any(|times| times.contains(range.from))
-                        }
-                        // It may have fallen asleep there long before.
-                        _ => {
-                            let last = self.position_before(device, range.from)?;
-                            last.is_some_and(|last| {
-                                search.shape.is_within(margin_m, last.location())
-                            })
-                        }
-                    };
-                    if was_near {
-                        candidates.add(device, TimeRange::instant(range.from));
-                    }
-                }
+
+        let footprints = self.footprints(days[0], roster, may_go_on)?;
+        footprints
+            .keys()
+            .for_each(|device| roster.add_if_unknown(device));
+        for device in roster.by_device.keys() {
+            may_go_on()?;
+            if self.may_be_visiting_at_the_start(
+                search,
+                device,
+                footprints.get(&**device),
+                days[0].1,
+            )? {
+                candidates.add(device, TimeRange::instant(range.from));
             }
-            for (device, footprint) in footprints {
-                let near = footprint
-                    .map_or_else(|| vec![day], |footprint| footprint.times_in(&cells, day));
-                for times in near.into_iter().filter_map(|times| times.overlap(range)) {
-                    candidates.add(&device, times);
-                }
+        }
+        candidates.add_day(near(footprints, &cells, days[0].1), range, roster);
+
+        for some_days in days[1..].chunks(DAYS_AT_A_TIME) {
+            let search_day = |day: &(Date, TimeRange)| {
+                let footprints = self.footprints(*day, roster, may_go_on)?;
+                Result::Ok(near(footprints, &cells, day.1))
+            };
+            for by_device in map_in_parallel(some_days, search_day) {
+                candidates.add_day(by_device?, range, roster);
             }
         }
         Ok(candidates)
+    }
+
+    /// One that lingers just outside may be in the middle of a visit.
+    fn may_be_visiting_at_the_start(
+        &self,
+        search: &VisitSearch,
+        device: &str,
+        footprint: Option<&Option<Footprint>>,
+        day: TimeRange,
+    ) -> Result<bool> {
+        let start = search.scope.range.from;
+        let margin_m = self.settings.rules.drift_m();
+        Ok(match footprint {
+            Some(None) => true,
+            Some(Some(footprint)) if footprint.knows(start) => {
+                let near = footprint.times_in(&cells_within(&search.shape, margin_m), day);
+                near.iter().any(|times| times.contains(start))
+            }
+            // It may have fallen asleep there long before.
+            _ => {
+                let last = self.position_before(device, start)?;
+                last.is_some_and(|last| search.shape.is_within(margin_m, last.location()))
+            }
+        })
     }
 
     fn position_before(&self, device: &str, time: Millis) -> Result<Option<Waypoint>> {

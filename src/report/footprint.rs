@@ -18,23 +18,49 @@ const SLOT: Duration = Duration::from_secs(15 * 60);
 const SLOT_BITS: u32 = 7;
 /// Of a row, and of a column. A cell is 305 m high, and at most twice as wide.
 const AXIS_BITS: u32 = 16;
-const CELLS_PER_AXIS: f64 = (1 << AXIS_BITS) as f64;
+/// Each way, a cell is cut into four strips.
+const STRIP_BITS: u32 = 2;
+const STRIPS_PER_AXIS: f64 = (1 << (AXIS_BITS + STRIP_BITS)) as f64;
 /// A day's flight stays under this. Past it, the day is taken to touch every cell.
 const MOST_MARKS: usize = 200_000;
 
-/// Some rows and columns. The columns may run on past the antimeridian.
+/// Some of a cell's strips: four bits for those that run east, and four for those that run north.
+#[derive(Clone, Copy)]
+struct Strips(u8);
+
+impl Strips {
+    fn meet(self, other: Self) -> bool {
+        let shared = self.0 & other.0;
+        shared >> 4 != 0 && shared & 0xf != 0
+    }
+}
+
+/// Some rows and columns of strips. The columns may run on past the antimeridian.
 pub(crate) struct CellBox {
     rows: RangeInclusive<u64>,
     columns: RangeInclusive<u64>,
 }
 
+fn cells_of(strips: &RangeInclusive<u64>) -> RangeInclusive<u64> {
+    strips.start() >> STRIP_BITS..=strips.end() >> STRIP_BITS
+}
+
+/// A bit for each of those strips that is in this row or column of cells.
+fn strips_among(strips: &RangeInclusive<u64>, cells: u64) -> u8 {
+    let is_among = |strip: &u64| strips.contains(&((cells << STRIP_BITS) | strip));
+    (0..1 << STRIP_BITS)
+        .filter(is_among)
+        .map(|strip| 1 << strip)
+        .sum()
+}
+
 impl CellBox {
     pub(crate) fn round(bounds: Bounds) -> Self {
         let row = |corner: Location| {
-            let row = (corner.lat + 90.0) / 180.0 * CELLS_PER_AXIS;
-            row.clamp(0.0, CELLS_PER_AXIS - 1.0) as u64
+            let row = (corner.lat + 90.0) / 180.0 * STRIPS_PER_AXIS;
+            row.clamp(0.0, STRIPS_PER_AXIS - 1.0) as u64
         };
-        let column = |corner: Location| ((corner.lon + 180.0) / 360.0 * CELLS_PER_AXIS) as u64;
+        let column = |corner: Location| ((corner.lon + 180.0) / 360.0 * STRIPS_PER_AXIS) as u64;
         Self {
             rows: row(bounds.south_west)..=row(bounds.north_east),
             columns: column(bounds.south_west)..=column(bounds.north_east),
@@ -43,23 +69,25 @@ impl CellBox {
 
     fn cells(&self) -> impl Iterator<Item = u64> {
         let of_row = |row: u64| {
-            let columns = self.columns.clone();
-            columns.map(move |column| (row << AXIS_BITS) | (column % (1 << AXIS_BITS)))
+            cells_of(&self.columns)
+                .map(move |column| (row << AXIS_BITS) | (column % (1 << AXIS_BITS)))
         };
-        self.rows.clone().flat_map(of_row)
+        cells_of(&self.rows).flat_map(of_row)
     }
 
-    fn has(&self, cell: u64) -> bool {
+    fn strips_in(&self, cell: u64) -> Strips {
         let column = cell % (1 << AXIS_BITS);
-        let has_column = |column| self.columns.contains(&column);
-        self.rows.contains(&(cell >> AXIS_BITS))
-            && (has_column(column) || has_column(column + (1 << AXIS_BITS)))
+        let rows = strips_among(&self.rows, cell >> AXIS_BITS);
+        let columns = strips_among(&self.columns, column)
+            | strips_among(&self.columns, column + (1 << AXIS_BITS));
+        Strips((rows << 4) | columns)
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Footprint {
-    /// Each is a cell and a slot, in order, as the varint of its difference from the one before.
+    /// Each is a cell and a slot, in order, as the varint of its difference from the one before. A byte
+    /// follows, with the strips that it touched.
     #[serde(with = "serde_bytes")]
     marks: Vec<u8>,
     is_everywhere: bool,
@@ -79,17 +107,23 @@ impl Footprint {
         if self.is_everywhere {
             return vec![day];
         }
-        let last_row = boxes.iter().map(|cells| *cells.rows.end()).max();
+        let rows = boxes.iter().map(|cells| cells_of(&cells.rows));
+        let first_row = rows.clone().map(|rows| *rows.start()).min();
+        let last_row = rows.map(|rows| *rows.end()).max();
         let mut slots = Vec::new();
         let mut rest = &self.marks[..];
         let mut mark = 0;
-        while let Some(difference) = varint::take(&mut rest) {
+        while let Some(difference) = varint::take(&mut rest)
+            && let Some(&strips) = rest.split_off_first()
+        {
             mark += difference;
             let cell = mark >> SLOT_BITS;
-            if Some(cell >> AXIS_BITS) > last_row {
+            let row = Some(cell >> AXIS_BITS);
+            if row > last_row {
                 break;
             }
-            if boxes.iter().any(|cells| cells.has(cell)) {
+            let is_touched = |cells: &CellBox| cells.strips_in(cell).meet(Strips(strips));
+            if row >= first_row && boxes.iter().any(is_touched) {
                 slots.push((mark % (1 << SLOT_BITS)) as u32);
             }
         }
@@ -107,7 +141,7 @@ pub(crate) struct FootprintBuilder {
     rules: Rules,
     day: TimeRange,
     stepper: Stepper,
-    marks: Vec<u64>,
+    marks: Vec<(u64, Strips)>,
     footprint: Footprint,
 }
 
@@ -154,11 +188,13 @@ impl FootprintBuilder {
         if self.footprint.is_everywhere {
             return self.footprint;
         }
-        self.marks.sort_unstable();
-        self.marks.dedup();
+        self.marks.sort_unstable_by_key(|(mark, _)| *mark);
         let mut before = 0;
-        for mark in self.marks {
+        for same in self.marks.chunk_by(|a, b| a.0 == b.0) {
+            let (mark, _) = same[0];
+            let strips = same.iter().fold(0, |all, (_, strips)| all | strips.0);
             varint::put(mark - before, &mut self.footprint.marks);
+            self.footprint.marks.push(strips);
             before = mark;
         }
         self.footprint
@@ -193,11 +229,14 @@ impl FootprintBuilder {
             into_the_day.as_secs() / SLOT.as_secs()
         };
         let slots = slot(from.time)..=slot(to.time);
-        for cell in CellBox::round(Bounds::of_line(from.location(), to.location())).cells() {
+        let touched = CellBox::round(Bounds::of_line(from.location(), to.location()));
+        for cell in touched.cells() {
+            let strips = touched.strips_in(cell);
             for mark in slots.clone().map(|slot| (cell << SLOT_BITS) | slot) {
-                // Most fixes are in the same cell and slot as the one before.
-                if self.marks.last() != Some(&mark) {
-                    self.marks.push(mark);
+                match self.marks.last_mut() {
+                    // Most fixes are in the same cell and slot as the one before.
+                    Some((last, known)) if *last == mark => known.0 |= strips.0,
+                    _ => self.marks.push((mark, strips)),
                 }
             }
         }

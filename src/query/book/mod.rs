@@ -36,7 +36,7 @@ pub(crate) enum BookKind {
 }
 
 /// An error ends the work, as when the reader has left.
-pub(crate) type MayGoOn<'a> = &'a dyn Fn() -> io::Result<()>;
+pub(crate) type MayGoOn<'a> = &'a (dyn Fn() -> io::Result<()> + Sync);
 
 pub(crate) struct Book<'a> {
     queries: &'a Queries,
