@@ -16,12 +16,12 @@ use super::Queries;
 use super::book::MayGoOn;
 use super::roster::{Roster, RosterEntry};
 use super::search::{Found, Row, Scope, check_count};
-use crate::events::{last_position, trace};
+use crate::events::trace;
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::Vehicles;
 use crate::format::table::Cell;
 use crate::os::threads::map_in_parallel;
-use crate::report::{CellBox, Footprint, Visit, VisitFinder, Waypoint};
+use crate::report::{CellBox, Footprint, Visit, VisitFinder, Waypoint, Whereabouts};
 use crate::shape::{Shape, ShapeIndex};
 use crate::store::{Result, Snapshot};
 
@@ -236,9 +236,13 @@ impl Queries {
     }
 
     fn position_before(&self, device: &str, time: Millis) -> Result<Option<Waypoint>> {
-        let rules = &self.settings.rules;
-        self.store
-            .read(|snapshot| last_position(snapshot, device, time, rules))
+        let rules = self.settings.rules;
+        let begin = || Whereabouts::before(time, rules);
+        let instant = TimeRange::instant(time);
+        let traced = self
+            .store
+            .read(|snapshot| trace(snapshot, device, instant, &rules, Duration::ZERO, begin))?;
+        Ok(traced.tracer.finish())
     }
 
     /// The whole visits that overlap any of the times.

@@ -162,7 +162,10 @@ impl FootprintBuilder {
         let Some(step) = self.stepper.take(fix, &self.rules) else {
             return;
         };
-        self.footprint.known_from.get_or_insert(step.to.time);
+        // The first few may be wild ones, which earlier fixes would have put in doubt.
+        if !step.is_early {
+            self.footprint.known_from.get_or_insert(step.to.time);
+        }
         let Step {
             from, to, moving, ..
         } = step;

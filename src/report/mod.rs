@@ -36,6 +36,7 @@ pub(crate) use left_out::Period;
 pub(crate) use sample::Waypoint;
 pub(crate) use silence::Silence;
 pub(crate) use simplify::{Simplifier, Tolerance};
+pub(crate) use steps::Whereabouts;
 pub(crate) use trips::Trip;
 pub(crate) use visits::{Visit, VisitFinder};
 

@@ -9,7 +9,7 @@ use super::false_positions::FEW_FIXES;
 use super::hidden_stops::{Drive, Ends, TOWN_KMH};
 use super::legs::FASTEST_PARKED_KMH;
 use super::sample::FASTEST_DRIFT_KMH;
-use super::{Rules, Silence, Waypoint};
+use super::{Rules, Silence, Tracer, Waypoint};
 use crate::fix::{Degrees, Fix, Millis, Readings, TimeRange};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -199,5 +199,42 @@ impl Stepper {
             StepKind::Sleep => Some(ends.likely_drive()),
             StepKind::Unseen | StepKind::First => None,
         }
+    }
+}
+
+/// Finds the last position before some time that is believed.
+pub(crate) struct Whereabouts {
+    stepper: Stepper,
+    rules: Rules,
+    before: Millis,
+}
+
+impl Whereabouts {
+    pub(crate) fn before(time: Millis, rules: Rules) -> Self {
+        Self {
+            stepper: Stepper::default(),
+            rules,
+            before: time,
+        }
+    }
+
+    pub(crate) fn finish(self) -> Option<Waypoint> {
+        self.stepper.last()
+    }
+}
+
+impl Tracer for Whereabouts {
+    fn add(&mut self, fix: Fix<'_>) {
+        if fix.point.time < self.before {
+            self.stepper.take(fix, &self.rules);
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        self.stepper.is_settled()
+    }
+
+    fn needs_more(&self, _: TimeRange) -> bool {
+        false
     }
 }

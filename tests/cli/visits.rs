@@ -198,3 +198,19 @@ fn a_bad_question_is_refused_with_its_cause() {
     assert!(depot.fails("visits --near 120,10", 2).contains("swapped"));
     assert_eq!(depot.serve().get("/api/v1/visits").status, 400);
 }
+
+#[test]
+fn wild_positions_before_a_long_sleep_hide_no_visit() {
+    const DAY: i64 = 24 * 3600;
+    let depot = Depot::new("");
+    depot.run(ADD_THE_YARD);
+    let parked = (0..10).map(|minute| (60 * minute, 0.0));
+    let stations = parked.chain([(560, 40_000.0), (580, 40_000.0), (4 * DAY, 0.0)]);
+    let fixes: Vec<_> = stations
+        .map(|(seconds, east_m)| on_the_road("bus", seconds, east_m))
+        .collect();
+    depot.write("fixes.jsonl", lines(&fixes));
+    depot.run("import fixes.jsonl");
+    let found = depot.json("visits --zone Yard --from 2026-03-03 --to 2026-03-03");
+    assert_eq!(list(&found["visits"]).len(), 1);
+}

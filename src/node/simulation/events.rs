@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use super::journey::{self, journey};
 use super::{START, Simulation};
 use crate::events::{EventId, Notice, NoticeCursor, Urgency};
-use crate::fix::{LaneId, Millis, Parcel, Source, TimeRange, Track};
+use crate::fix::{
+    Attributes, Degrees, Fix, LaneId, Millis, Parcel, Point, Source, Tenths, TimeRange, Track,
+};
 use crate::format::zones::DrawnZone;
 use crate::ingest::SubmitOptions;
 use crate::node::{Node, Role};
@@ -168,6 +170,43 @@ impl Simulation {
             self.deliver(&mut told);
         }
         self.check_the_journey(&fixes, &told);
+    }
+
+    /// A rework reads the store, which may have a fix that the lane's follower has yet to come to.
+    pub(super) fn let_a_rework_overtake_the_live_lane(&mut self) {
+        self.set_the_scene();
+        let node = self.node();
+        let write = |speed_kmh: u8| {
+            let point = Point {
+                speed_kmh: Tenths::whole(speed_kmh),
+                ..Point::new(Millis::now(), Degrees::new(40.0), Degrees::new(10.0))
+            };
+            let mut parcel = Parcel::default();
+            parcel.batch.push(
+                VAN,
+                Source::HTTP,
+                Fix {
+                    point,
+                    attributes: Attributes(&[]),
+                },
+            );
+            let options = SubmitOptions::network(point.time);
+            node.services
+                .ingest
+                .submit_blocking(parcel, options)
+                .unwrap();
+            node.services
+                .writers
+                .append_if_waiting(LaneId::Live)
+                .unwrap();
+        };
+        write(0);
+        node.services.events.follow(LaneId::Live).unwrap();
+        self.world.lock().pass(Duration::from_secs(5));
+        write(90);
+        rework_what_is_due(&node).unwrap();
+        self.raise_every_event();
+        assert_eq!(undelivered(&node).len(), 1);
     }
 
     fn set_the_scene(&mut self) {

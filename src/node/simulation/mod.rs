@@ -320,3 +320,8 @@ fn any_order_of_arrival_gives_the_events_of_one_pass() {
     ];
     check_seeds(Simulation::run_a_journey, &rare);
 }
+
+#[test]
+fn a_rework_that_is_ahead_of_the_live_lane_loses_no_event() {
+    simulate(0..1, Simulation::let_a_rework_overtake_the_live_lane);
+}
