@@ -271,9 +271,10 @@ def spans_inside(zone: Zone, step: Step) -> list[Span]:
     ends_inside = zone.holds(step.end.place)
     if not starts_inside and not ends_inside:
         return []
-    # A long stop passes through no hole.
     spans = zone.spans(step)
-    return [(spans[0][0], spans[-1][1])]
+    if starts_inside and ends_inside:
+        return [(0.0, 1.0)]
+    return spans[:1] if starts_inside else spans[-1:]
 
 
 class Watch:
@@ -312,7 +313,8 @@ class Watch:
         self.outside(step.time_at(first), step.kind is Kind.LONG_STOP)
         margin_m = 25 if step.end.speed_kmh > 10 else 100
         for fraction in ((first + last) / 2, last):
-            if self.zone.distance(step.place_at(fraction)) > margin_m:
+            place = Place(*(round(degrees, 7) for degrees in step.place_at(fraction)))
+            if self.zone.distance(place) > margin_m:
                 self.open = None
 
     def take(self, step: Step) -> None:

@@ -25,8 +25,8 @@ use crate::report::{CellBox, Footprint, Visit, VisitFinder, Waypoint, Whereabout
 use crate::shape::{Shape, ShapeIndex};
 use crate::store::{Result, Snapshot};
 
-/// Between a step as the footprints draw it and as a circle sees it.
-const ROUNDING_M: f64 = 10.0;
+/// Well over that of a place part of the way along a step.
+const ROUNDING_M: f64 = 1.0;
 /// These bound the memory of the work that is shared among threads.
 const DAYS_AT_A_TIME: usize = 8;
 const DEVICES_AT_A_TIME: usize = 64;

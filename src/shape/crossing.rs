@@ -42,8 +42,36 @@ fn cross(a: Coord, b: Coord) -> f64 {
     a.x * b.y - a.y * b.x
 }
 
-/// On a map about the centre, on which each distance from that is true.
+/// A line that is straight in degrees bends on the Earth, so a long one is halved where it meets the border.
 fn part_in_circle(
+    centre: Location,
+    radius_m: f64,
+    from: Location,
+    to: Location,
+) -> Option<Range<f64>> {
+    const STRAIGHT_ENOUGH_M: f64 = 200.0;
+    let middle = from.part_way_to(to, 0.5);
+    let length_m = from.distance_m(middle) + middle.distance_m(to);
+    if length_m <= STRAIGHT_ENOUGH_M {
+        return part_of_chord(centre, radius_m, from, to);
+    }
+    let outside_m = centre.distance_m(middle) - radius_m;
+    // Its halves differ a little in length.
+    if outside_m.abs() > 0.75 * length_m {
+        return (outside_m < 0.0).then_some(0.0..1.0);
+    }
+    let half = |start: f64, from, to| {
+        let part = part_in_circle(centre, radius_m, from, to)?;
+        Some(start + part.start / 2.0..start + part.end / 2.0)
+    };
+    match (half(0.0, from, middle), half(0.5, middle, to)) {
+        (Some(first), Some(second)) => Some(first.start..second.end),
+        (first, second) => first.or(second),
+    }
+}
+
+/// On a map about the centre, on which each distance from that is true.
+fn part_of_chord(
     centre: Location,
     radius_m: f64,
     from: Location,

@@ -74,3 +74,16 @@ fn a_circles_box_holds_its_border_at_the_poles_and_the_antimeridian() {
         }
     }
 }
+
+#[test]
+fn a_long_step_meets_a_circle_where_it_would_a_polygon() {
+    let [from, centre, to] = [10.0, 11.0, 12.0].map(|lon| Location { lat: 60.0, lon });
+    let circle = Outline::Circle {
+        centre,
+        radius_m: 50.0,
+    };
+    let parts = circle.check().unwrap().parts_inside(from, to);
+    let ends = parts.iter().flat_map(|part| [part.start, part.end]);
+    let metres = ends.map(|share| centre.distance_m(from.part_way_to(to, share)).round());
+    assert_eq!(Vec::from_iter(metres), [50.0, 50.0]);
+}

@@ -125,7 +125,7 @@ fn austin() {
 #[test]
 #[ignore = "reads ../shared"]
 fn visits_in_austin_are_those_that_shapely_finds() {
-    const TOLERANCE_MS: i64 = 100;
+    const TOLERANCE_MS: i64 = 10;
     let depot = Depot::new("");
     let buses = shared("data/austin-buses.csv.gz");
     let shapely = || Command::new("benches/visits/run");

@@ -40,7 +40,9 @@ def search(routes: Path, circle: str, start: str, end: str) -> Measurement:
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'UTC'")
         # DuckDB imports libraries on its first parameters and its first Arrow result.
-        connection.sql("SELECT $day", params={"day": parameters["first_day"]}).to_arrow_table()
+        connection.sql(
+            "SELECT $day", params={"day": parameters["first_day"]}
+        ).to_arrow_table()
         began = time.perf_counter()
         fixes = connection.sql(QUERY, params=parameters).to_arrow_table()
         seconds = time.perf_counter() - began
