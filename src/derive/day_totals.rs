@@ -43,7 +43,7 @@ pub(crate) struct DayTotals(JourneyBuilder);
 
 impl View for DayTotals {
     const NAME: &str = "totals";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     type Value = DayRecord;
 
     fn depends_on(settings: &Settings) -> String {

@@ -8,7 +8,7 @@ pub(crate) struct Footprints(FootprintBuilder);
 
 impl View for Footprints {
     const NAME: &str = "cells";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
     type Value = Footprint;
 
     fn depends_on(settings: &Settings) -> String {

@@ -53,10 +53,16 @@ impl<'a> Key<'a> {
     pub(crate) const CHARGING: Self = Self::Coded(13);
     pub(crate) const INPUTS: Self = Self::Coded(14);
     pub(crate) const OUTPUTS: Self = Self::Coded(15);
+    /// Whose numbers a fix's `io<id>` and `event` go by, if not Teltonika's.
+    pub(crate) const IO_MAKER: Self = Self::Text("io_maker");
 
     /// The key named `io<id>`.
     pub(crate) const fn io(id: u16) -> Self {
         Self::Coded(FIRST_IO_CODE + id as u32)
+    }
+
+    pub(crate) fn is_io(self) -> bool {
+        self.code().is_some_and(|code| code >= FIRST_IO_CODE)
     }
 
     pub(crate) fn code(self) -> Option<u32> {
@@ -122,6 +128,16 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Makes a flag of a word such as `OFF`, under a key that holds one.
+    pub(crate) fn as_flag_under(self, key: Key<'_>) -> Self {
+        match (key, self) {
+            (Key::IGNITION | Key::CHARGING, Self::Text(word)) => {
+                flag_word(word).map_or(self, Self::Bool)
+            }
+            _ => self,
+        }
+    }
+
     pub(crate) fn as_number(self) -> Option<f64> {
         match self {
             Self::Int(integer) => Some(integer as f64),
@@ -149,6 +165,13 @@ impl<'a> Value<'a> {
             _ => Self::Text(text),
         }
     }
+}
+
+/// In any case.
+pub(crate) fn flag_word(word: &str) -> Option<bool> {
+    let is_any = |words: [&str; 5]| words.iter().any(|own| word.eq_ignore_ascii_case(own));
+    let is_true = is_any(["true", "t", "1", "yes", "on"]);
+    (is_true || is_any(["false", "f", "0", "no", "off"])).then_some(is_true)
 }
 
 pub(super) const FALSE: u8 = 0;
@@ -217,6 +240,11 @@ impl<'a> Attributes<'a> {
             ));
         }
         Ok(self)
+    }
+
+    /// If so, nothing that is known of Teltonika's IO values holds for these.
+    pub(crate) fn has_other_io_maker(mut self) -> bool {
+        self.any(|(key, _)| key == Key::IO_MAKER)
     }
 
     /// Takes the next entry if it is a flag or an integer under the key `code`.

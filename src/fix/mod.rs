@@ -27,7 +27,7 @@ mod track;
 pub(crate) mod varint;
 
 pub(crate) use attribute_writer::AttributeWriter;
-pub(crate) use attributes::{Attributes, Key, Value};
+pub(crate) use attributes::{Attributes, Key, Value, flag_word};
 pub(crate) use batch::{Batch, Span};
 pub(crate) use lane_id::{LaneId, LaneTails};
 pub(crate) use packed::{Bundle, Malformed, Packed};

@@ -30,7 +30,27 @@ pub(crate) struct Unreadable {
     pub context: String,
 }
 
+/// The reason for a sound message of a kind that is not decoded.
+const UNSUPPORTED: &str = "unsupported_message";
+
 impl Unreadable {
+    /// `what` is that kind.
+    pub(crate) fn unsupported(
+        source: Source,
+        device: Option<String>,
+        what: &str,
+        raw: &[u8],
+    ) -> Self {
+        Self {
+            reason: UNSUPPORTED.to_owned(),
+            ..Self::packet(source, device, format!("{what} is not supported"), raw)
+        }
+    }
+
+    pub(crate) fn is_unsupported(&self) -> bool {
+        self.reason == UNSUPPORTED
+    }
+
     pub(crate) fn packet(
         source: Source,
         device: Option<String>,

@@ -71,10 +71,14 @@ impl Degrees {
 
     /// Reads NMEA's `dddmm.mmmm` and its hemisphere. The flag says whether the minutes are under 60.
     pub(crate) fn from_minutes(number: &str, hemisphere: &str) -> Option<(Self, bool)> {
-        let number = number
-            .parse::<f64>()
-            .ok()
-            .filter(|number| number.is_finite() && *number >= 0.0)?;
+        Self::from_joined_minutes(number.parse().ok()?, hemisphere)
+    }
+
+    /// The same, from a hundred times the degrees plus the minutes.
+    pub(crate) fn from_joined_minutes(number: f64, hemisphere: &str) -> Option<(Self, bool)> {
+        if !number.is_finite() || number < 0.0 {
+            return None;
+        }
         let sign = match hemisphere {
             "N" | "E" => 1.0,
             "S" | "W" => -1.0,
@@ -85,6 +89,12 @@ impl Degrees {
             Self::new(sign * ((number / 100.0).floor() + minutes / 60.0)),
             minutes < 60.0,
         ))
+    }
+
+    /// Its size, as [`Self::from_joined_minutes`] reads it.
+    pub(crate) fn joined_minutes(self) -> f64 {
+        let size = self.get().abs();
+        size.trunc() * 100.0 + size.fract() * 60.0
     }
 
     pub(crate) fn get(self) -> f64 {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Attributes, Key, Value};
+use super::{Attributes, Key, Value, flag_word};
 
 const IBUTTON: Key<'_> = Key::io(78);
 const RFID_CARD: Key<'_> = Key::io(207);
@@ -30,6 +30,7 @@ impl<'a> Readings<'a> {
                 Key::ODOMETER_M | Key::Text("odometer") => {
                     readings.odometer_m = readings.odometer_m.or(value.as_number());
                 }
+                IBUTTON | RFID_CARD if attributes.has_other_io_maker() => {}
                 Key::DRIVER | IBUTTON | RFID_CARD | Key::Text("driverUniqueId") => {
                     readings.driver_key = readings.driver_key.or_else(|| driver_key(value));
                 }
@@ -45,6 +46,7 @@ fn flag(value: Value<'_>) -> Option<bool> {
         Value::Bool(flag) => Some(flag),
         Value::Int(0) => Some(false),
         Value::Int(1) => Some(true),
+        Value::Text(word) => flag_word(word),
         _ => None,
     }
 }

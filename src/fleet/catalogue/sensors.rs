@@ -151,6 +151,8 @@ pub(crate) struct SensorReader {
     catalogue: Arc<Catalogue>,
     /// Each with its attribute's code, if that has one.
     sensors: Vec<(Option<u32>, Sensor)>,
+    /// How many of them the depot has set. The standard ones follow.
+    own: usize,
 }
 
 impl SensorReader {
@@ -162,19 +164,29 @@ impl SensorReader {
             .filter(applies)
             .map(|sensor| Sensor::clone(sensor));
         let with_code = |sensor: Sensor| (Key::named(&sensor.from).code(), sensor);
-        let sensors = own.chain(all.standard(model)).map(with_code).collect();
-        Self { catalogue, sensors }
+        let mut sensors: Vec<_> = own.map(with_code).collect();
+        let own = sensors.len();
+        sensors.extend(all.standard(model).map(with_code));
+        Self {
+            catalogue,
+            sensors,
+            own,
+        }
     }
 
-    fn reading(&self, key: Key<'_>) -> impl Iterator<Item = &Sensor> {
-        let reads_it = move |(code, sensor): &&(Option<u32>, Sensor)| match key {
+    /// Those that read this attribute of the fix.
+    fn reading(&self, key: Key<'_>, fix: Fix<'_>) -> impl Iterator<Item = &Sensor> {
+        let reads_it = move |(_, (code, sensor)): &(usize, &(Option<u32>, Sensor))| match key {
             Key::Coded(found) => *code == Some(found),
             Key::Text(name) => sensor.from == name,
         };
-        self.sensors
-            .iter()
-            .filter(reads_it)
-            .map(|(_, sensor)| sensor)
+        // The standard ones go by Teltonika's numbers.
+        let fits_the_maker = move |(index, _): &(usize, _)| {
+            *index < self.own || !key.is_io() || !fix.attributes.has_other_io_maker()
+        };
+        let sensors = self.sensors.iter().enumerate();
+        let reading = sensors.filter(reads_it).filter(fits_the_maker);
+        reading.map(|(_, (_, sensor))| sensor)
     }
 
     /// A sensor's value, or else that of the attribute of this name. A flag is 0 or 1.
@@ -185,7 +197,7 @@ impl SensorReader {
         };
         let attribute = Key::named(name);
         { fix.attributes }.find_map(|(key, raw)| {
-            match self.reading(key).find(|sensor| sensor.name == name) {
+            match self.reading(key, fix).find(|sensor| sensor.name == name) {
                 Some(sensor) => sensor.convert(number(raw)?),
                 None => number(raw).filter(|_| key == attribute),
             }
@@ -196,7 +208,7 @@ impl SensorReader {
     pub(crate) fn write(&self, fix: Fix<'_>, out: &mut Vec<u8>) {
         let mut values = Vec::new();
         for (key, raw) in fix.attributes {
-            for sensor in self.reading(key) {
+            for sensor in self.reading(key, fix) {
                 let name = Key::Text(&sensor.name);
                 let value = match raw.as_number() {
                     Some(number) => sensor.convert(number).map(Value::number),

@@ -55,6 +55,9 @@ fn of_teltonika_event(fix: Fix<'_>, id: i64, is_fmb640: bool) -> Option<Alarm> {
     let Value::Int(value) = value else {
         return None;
     };
+    if fix.attributes.has_other_io_maker() {
+        return None;
+    }
     Some(match (id, value, is_fmb640) {
         (236, 1, false) => (EventKind::Sos, None),
         (246, 1, _) => (EventKind::Towed, None),
