@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail};
 
 use super::Context;
 use super::terminal::{items, table};
@@ -72,6 +72,7 @@ async fn set(context: &Context, drivers: Vec<Driver>) -> Result<()> {
 
 fn read(path: &Path) -> Result<Vec<Driver>> {
     let sheet = sheet::read(path, COLUMNS)?;
+    sheet.check_for_extra_rows("driver")?;
     let mut places = HashMap::new();
     let mut drivers = Vec::new();
     for row in &sheet.rows {
@@ -79,14 +80,15 @@ fn read(path: &Path) -> Result<Vec<Driver>> {
         let [Some(key), Some(name)] = sheet.columns.map(|column| row.get(column)) else {
             bail!("{place}: a row needs both a key and a name");
         };
+        let key = &*csv::plain_id(key).map_err(|_| {
+            anyhow!(
+                "{place}: the key {key:?} was rounded by a spreadsheet: format its column as text"
+            )
+        })?;
         let driver = Driver {
             key: key.to_owned(),
             name: name.to_owned(),
         };
-        ensure!(
-            csv::unrounded(key).is_ok(),
-            "{place}: the key {key:?} was rounded by a spreadsheet: format its column as text"
-        );
         driver
             .check()
             .map_err(|problem| anyhow!("{place}: {problem}"))?;

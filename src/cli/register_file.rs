@@ -51,6 +51,7 @@ pub(super) fn clock_offset(text: &str) -> Result<i64, String> {
 
 pub(super) fn read_register(path: &Path) -> Result<Vec<(String, ProfileChange)>> {
     let sheet = sheet::read(path, COLUMNS)?;
+    sheet.check_for_extra_rows("device")?;
     for (_, name) in &sheet.other_columns {
         terminal::remark(format!(
             "warning: the column {name:?} is none of device, name, group, model, speed_unit and clock_offset, and is ignored"
@@ -66,7 +67,7 @@ pub(super) fn read_register(path: &Path) -> Result<Vec<(String, ProfileChange)>>
 fn read_device(
     [id, name, group, model, unit, offset]: [Option<&str>; 6],
 ) -> Result<(String, ProfileChange), String> {
-    let id = csv::unrounded(id.unwrap_or_default())?;
+    let id = csv::plain_id(id.unwrap_or_default())?;
     let speed_unit = |unit| {
         SpeedUnit::from_str(unit, true)
             .map_err(|_| format!("{unit:?} is not one of kmh, knots, mps, mph"))
@@ -78,6 +79,6 @@ fn read_device(
         speed_unit: unit.map(speed_unit).transpose()?,
         clock_offset_seconds: offset.map(clock_offset).transpose()?,
     };
-    change.check(id)?;
-    Ok((id.to_owned(), change))
+    change.check(&id)?;
+    Ok((id.into_owned(), change))
 }

@@ -45,6 +45,7 @@ pub(super) struct Collector<'a> {
     parcel: Parcel,
     deliver: &'a mut dyn FnMut(Parcel) -> io::Result<()>,
     unreadable_bytes: usize,
+    has_remarked_on_speed: bool,
 }
 
 impl<'a> Collector<'a> {
@@ -71,6 +72,7 @@ impl<'a> Collector<'a> {
             parcel: Default::default(),
             deliver,
             unreadable_bytes: 0,
+            has_remarked_on_speed: false,
         })
     }
 
@@ -82,7 +84,17 @@ impl<'a> Collector<'a> {
         *self.notes.skipped.entry(kind).or_default() += 1;
     }
 
+    /// For a column whose cells have shown what it is.
+    pub(super) fn note_column(&mut self, column: usize, field: &str) {
+        if let Some((_, read_as)) = self.notes.columns.get_mut(column) {
+            field.clone_into(read_as);
+        }
+    }
+
     pub(super) fn remark_on_speed(&mut self, name: &str) {
+        if std::mem::replace(&mut self.has_remarked_on_speed, true) {
+            return;
+        }
         self.notes.remarks.insert(format!(
             "{} has no unit, so it stays an attribute: give --speed-unit to read it as the speed",
             quoted(name)

@@ -30,6 +30,8 @@ pub(crate) enum DateOrder {
     Dmy,
     /// Month first: 01/02/2026 is in January
     Mdy,
+    /// Year first: 26/02/01 and 260201 are in February
+    Ymd,
 }
 
 pub(crate) struct Dates {
@@ -74,6 +76,62 @@ impl Dates {
             (Some(Written::Date(_)), _) => Err(unreadable("has no time of day")),
             (None, _) => Err(unreadable("is not a date and time")),
         }
+    }
+
+    /// For a row whose date may be in a cell of its own. `time` may also be a whole instant.
+    pub(super) fn read_apart(&mut self, date: &str, time: &str) -> Result<Millis, Problem> {
+        let (whole, fraction) = time.split_at(time.find('.').unwrap_or(time.len()));
+        let clock = match whole.len() {
+            _ if date.is_empty() => return self.read(time),
+            _ if time.find(':').is_some_and(|colon| colon <= 2) => time.to_owned(),
+            // A spreadsheet drops the first zero. With fewer digits, it could be HHMM.
+            5 | 6 if is_digits(whole) => {
+                let digits = format!("{whole:0>6}");
+                format!(
+                    "{}:{}:{}{fraction}",
+                    &digits[..2],
+                    &digits[2..4],
+                    &digits[4..]
+                )
+            }
+            1..=4 if is_digits(whole) => {
+                let time = quoted(time);
+                return Err(format!(
+                    "the time of day {time} is not HHMMSS: format its column as text"
+                )
+                .into());
+            }
+            _ => return self.read(time),
+        };
+        let date = self.separate(date)?;
+        self.read(&format!("{date} {clock}"))
+    }
+
+    /// Puts slashes into a date that is all digits.
+    fn separate(&self, date: &str) -> Result<String, Problem> {
+        let [first, second] = match date.len() {
+            _ if !is_digits(date) => return Ok(date.to_owned()),
+            8 if date
+                .parse::<Date>()
+                .is_ok_and(|date| (1980..2100).contains(&date.year())) =>
+            {
+                [4, 6]
+            }
+            6 if self.order.is_none() => {
+                return Err(Problem::NeedsOption(format!(
+                    "the date {} may begin with its year, day or month: say which with --date-order ymd, dmy or mdy",
+                    quoted(date)
+                )));
+            }
+            6 | 8 => [2, 4],
+            _ => return Ok(date.to_owned()),
+        };
+        Ok(format!(
+            "{}/{}/{}",
+            &date[..first],
+            &date[first..second],
+            &date[second..]
+        ))
     }
 
     /// For a sheet's cell, which may leave out the time of day. A date alone stays a date.
@@ -137,7 +195,10 @@ impl Dates {
             };
             Date::new(year, month(month_part)?, day.parse().ok()?).ok()
         };
-        if first.len() == 4 && named(first).is_none() {
+        let may_be_year_first = first.len() == 2 && third.len() <= 2;
+        let is_year_first =
+            first.len() == 4 || (may_be_year_first && self.order == Some(DateOrder::Ymd));
+        if is_year_first && named(first).is_none() {
             return Ok(date(first, second, third));
         }
         let day_first = date(third, second, first);
@@ -146,13 +207,18 @@ impl Dates {
             return Ok(day_first.or(month_first));
         }
         let order = match (self.order, day_first, month_first) {
-            (Some(order), ..) => order,
+            (Some(order), ..) if order != DateOrder::Ymd => order,
             // With a short year, even 25/03/26 may be year first.
             (None, Some(_), None) if third.len() == 4 => DateOrder::Dmy,
             (None, None, Some(_)) => DateOrder::Mdy,
             _ => {
+                let or_year = if may_be_year_first {
+                    ", or ymd if it is year-first"
+                } else {
+                    ""
+                };
                 let message = format!(
-                    "the date {} may be day-first or month-first: say which with --date-order dmy or mdy",
+                    "the date {} may be day-first or month-first: say which with --date-order dmy or mdy{or_year}",
                     quoted(text)
                 );
                 return Err(Problem::NeedsOption(message));
@@ -164,6 +230,10 @@ impl Dates {
             month_first
         })
     }
+}
+
+fn is_digits(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Splits `8:05:00 PM UTC` into a time and a zone in RFC 3339's spelling.

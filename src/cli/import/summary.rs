@@ -14,6 +14,8 @@ use crate::format::{self, Notes};
 use crate::ops::import::ParcelOutcome;
 
 const EXAMPLES: usize = 5;
+/// The one reason that leaves no dead letter.
+const DEVICE_LIMIT: &str = "device_limit";
 
 #[derive(Default, Serialize)]
 pub(super) struct Summary {
@@ -70,7 +72,7 @@ impl Summary {
         }
         let ParcelOutcome { held, denied } = *answer;
         if denied > 0 {
-            refuse("device_limit", denied);
+            refuse(DEVICE_LIMIT, denied);
         }
         self.stored += sound - sound.min(held + denied);
         self.held += held;
@@ -131,7 +133,7 @@ impl Summary {
     /// Refused rows are an ordinary part of real files, unless they are all that there was.
     pub(super) fn succeeded(&self) -> bool {
         self.errors.is_empty()
-            && !self.refused.contains_key("device_limit")
+            && !self.refused.contains_key(DEVICE_LIMIT)
             && (self.stored + self.held > 0
                 || self.examples.is_empty()
                 || self.refused.contains_key("no_time"))
@@ -201,10 +203,15 @@ impl Summary {
                 .map(|(reason, count)| format!("{refused} {count}: {reason}")),
         );
         lines.extend(self.examples.iter().map(|example| format!("  {example}")));
-        lines.extend(
-            (!self.refused.is_empty() && !self.dry_run)
-                .then(|| "`trackyard dlq list` shows what was refused.".to_owned()),
-        );
+        if self.refused.keys().any(|reason| reason != DEVICE_LIMIT) && !self.dry_run {
+            lines.push(
+                "`trackyard dlq list` shows the rows that could not be read or stored.".to_owned(),
+            );
+        }
+        if self.refused.contains_key(DEVICE_LIMIT) {
+            let advice = "The register is full, so new devices' fixes were not kept: raise devices.limit, and import again.";
+            lines.push(advice.to_owned());
+        }
         lines.join("\n")
     }
 }

@@ -41,6 +41,7 @@ pub(super) fn read(
     order: Option<DateOrder>,
 ) -> Result<Vec<VehicleRow>> {
     let sheet = sheet::read(path, COLUMNS)?;
+    sheet.check_for_extra_rows("vehicle")?;
     let mut dates = Dates {
         zone: Some(zone.clone()),
         order,
@@ -62,15 +63,6 @@ pub(super) fn read(
         namesakes.push(rows.len());
         rows.push(row);
     }
-    if let Some(last) = rows.last() {
-        let is_total = ["total", "totals", "sum"].contains(&&*csv::normalise(&last.name));
-        ensure!(
-            !is_total,
-            "{}: {:?} looks like a row of totals, and no vehicle: delete it",
-            last.place,
-            last.name
-        );
-    }
     Ok(rows)
 }
 
@@ -89,7 +81,7 @@ fn read_row(
         "the row has a `from` or a `to`, and no tracker"
     );
     let tracker = tracker
-        .map(csv::unrounded)
+        .map(csv::plain_id)
         .transpose()
         .map_err(|problem| anyhow!(problem))?;
     Ok(VehicleRow {
@@ -101,7 +93,7 @@ fn read_row(
             group: group.map(str::to_owned),
             fields: sheet.other_columns.iter().filter_map(field).collect(),
         },
-        tracker: tracker.map(str::to_owned),
+        tracker: tracker.map(Into::into),
         from: from
             .map(|text| read_time(text, Side::From, dates, zone))
             .transpose()?,

@@ -21,11 +21,13 @@ pub(crate) enum Field {
     Satellites,
     Valid,
     Attributes,
+    LatHemisphere,
+    LonHemisphere,
 }
 
 /// The names for each field, normalised, the most telling first. `id` is missing on purpose: it is
 /// more often a row's number than a device.
-const NAMES: [(Field, &[&str]); 12] = [
+const NAMES: [(Field, &[&str]); 14] = [
     (
         Field::Device,
         &[
@@ -72,6 +74,8 @@ const NAMES: [(Field, &[&str]); 12] = [
             "latitudedeg",
             "gpslat",
             "gpslatitude",
+            "latitudens",
+            "latns",
         ],
     ),
     (
@@ -85,6 +89,8 @@ const NAMES: [(Field, &[&str]); 12] = [
             "longitudedeg",
             "gpslon",
             "gpslongitude",
+            "longitudeew",
+            "lonew",
         ],
     ),
     (Field::SpeedKmh, &["speedkmh", "speedkph", "kmh", "kph"]),
@@ -131,6 +137,47 @@ const NAMES: [(Field, &[&str]); 12] = [
     (Field::Satellites, &["satellites", "sats", "sat"]),
     (Field::Valid, &["valid"]),
     (Field::Attributes, &["attributes"]),
+    (
+        Field::LatHemisphere,
+        &[
+            "ns",
+            "northsouth",
+            "nsindicator",
+            "latns",
+            "latitudens",
+            "lathemisphere",
+            "latitudehemisphere",
+            "lathem",
+            "latdir",
+            "latdirection",
+            "latitudedirection",
+            "latref",
+            "latituderef",
+            "gpslatituderef",
+        ],
+    ),
+    (
+        Field::LonHemisphere,
+        &[
+            "ew",
+            "we",
+            "eastwest",
+            "ewindicator",
+            "lonew",
+            "longitudeew",
+            "lonhemisphere",
+            "longitudehemisphere",
+            "lonhem",
+            "londir",
+            "longdir",
+            "lngdir",
+            "londirection",
+            "longitudedirection",
+            "lonref",
+            "longituderef",
+            "gpslongituderef",
+        ],
+    ),
 ];
 
 /// `Speed (km/h)` becomes `speedkmh`.
@@ -203,6 +250,10 @@ impl Header {
             .iter()
             .position(|found| *found == Some(column))
             .map(|index| NAMES[index].0)
+    }
+
+    pub(super) fn has_column(&self, normalised: &str) -> bool {
+        self.names.iter().any(|name| normalise(name) == normalised)
     }
 
     /// The column is then an attribute like any other.

@@ -1,14 +1,16 @@
 //! CSV: read as people save it, and written so that a spreadsheet runs none of it.
 
+mod cell;
 mod header;
 mod read;
 mod report;
 mod rows;
+mod unquoted;
 mod write;
 
+pub(crate) use cell::plain_id;
 pub(crate) use header::{Field, normalise};
 pub(super) use read::read;
-pub(crate) use read::unrounded;
 pub(crate) use report::{CsvReport, ReportCell};
 pub(crate) use rows::{Cells, Rows};
 pub(crate) use write::unguard;

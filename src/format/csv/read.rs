@@ -6,19 +6,32 @@ use std::io::Read;
 use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
+use super::cell::{self, Axis, plain_id, without_thousands};
 use super::header::Header;
 use super::write::unguard;
-use super::{Cells, Field, Rows, normalise};
+use super::{Cells, Field, Rows, normalise, unquoted};
 use crate::fix::{Key, Point, SpeedUnit, Tenths, Value};
 use crate::format::collector::{Collector, finite, needs_device, satellites};
 use crate::format::problem::{Problem, quoted};
 use crate::format::{ReadError, json};
 
 const UNKNOWN: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "null", "nan", "\\n"];
+/// These stay attributes, since they hold all sorts of things. But a word for no lock is believed.
+const LOCK_COLUMNS: [&str; 6] = [
+    "fix",
+    "gpsfix",
+    "fixtype",
+    "fixmode",
+    "gpsstatus",
+    "validity",
+];
 
 struct Table {
     header: Header,
     speed_unit: Option<SpeedUnit>,
+    /// A column of speeds that only their own cells can give a unit.
+    speed_without_unit: Option<usize>,
+    lock_column: Option<usize>,
     /// As the coordinates, which have no thousands, last showed.
     decimal_comma: bool,
 }
@@ -95,12 +108,14 @@ impl Table {
             .speed_unit()
             .or(options.speed_unit)
             .filter(|_| header.column(Field::SpeedKmh).is_none());
-        if let (None, Some(name)) = (speed_unit, header.name(Field::Speed)) {
-            if header.column(Field::SpeedKmh).is_none() {
-                collector.remark_on_speed(name);
-            }
+        let mut speed_without_unit = None;
+        if speed_unit.is_none() {
+            let is_only_speed = header.column(Field::SpeedKmh).is_none();
+            speed_without_unit = header.column(Field::Speed).filter(|_| is_only_speed);
             header.forget(Field::Speed);
         }
+        let is_lock = |name: &String| LOCK_COLUMNS.contains(&&*normalise(name));
+        let lock_column = header.names.iter().position(is_lock);
         if header.name(Field::Time).is_some_and(|name| {
             normalise(name).contains("utc") && !name.contains(|c: char| c.is_ascii_digit())
         }) {
@@ -121,6 +136,8 @@ impl Table {
         Ok(Self {
             header,
             speed_unit,
+            speed_without_unit,
+            lock_column,
             decimal_comma: false,
         })
     }
@@ -139,58 +156,68 @@ impl Table {
 
     fn read_row(&mut self, row: &Cells, collector: &mut Collector<'_>) -> Result<(), ReadError> {
         let cells = match row.get() {
-            Ok(cells) => cells,
+            Ok(cells) => self.align(cells.collect(), &row.raw),
             Err(message) => return collector.row(row.line, &row.raw, None, Err(message.into())),
         };
-        let device = self
-            .header
-            .column(Field::Device)
-            .and_then(|column| cells.clone().nth(column))
-            .map(unguard);
-        let point = match device
+        let (Ok(known) | Err(known)) = &cells;
+        let device = self.header.column(Field::Device);
+        let device = device
+            .and_then(|column| known.get(column))
+            .map(|id| unguard(id));
+        let id = device
             .filter(|_| collector.options.device.is_none())
-            .map(unrounded)
-        {
-            Some(Err(message)) => Err(message.into()),
-            _ => self.read_point(cells, collector),
+            .map(plain_id);
+        let point = match (&id, &cells) {
+            (Some(Err(message)), _) => Err(message.clone().into()),
+            (_, Ok(cells)) => self.read_point(cells, collector),
+            (_, Err(_)) => {
+                let width = self.header.names.len();
+                Err(format!("the row has more cells than the header's {width}").into())
+            }
         };
-        collector.row(row.line, &row.raw, device, point)
+        let id = id.and_then(Result::ok);
+        collector.row(row.line, &row.raw, id.as_deref().or(device), point)
     }
 
-    fn read_point<'a>(
+    /// Fails with the cells as they are, if some may be under the wrong column.
+    fn align<'a>(&self, cells: Vec<&'a str>, raw: &'a [u8]) -> Result<Vec<&'a str>, Vec<&'a str>> {
+        let surplus = cells.get(self.header.names.len()..).unwrap_or_default();
+        if surplus.is_empty() {
+            return Ok(cells);
+        }
+        let has_address = self.header.has_column("address");
+        let is_by_commas = memchr::memchr_iter(b',', raw).count() + 1 == cells.len();
+        let row = str::from_utf8(raw)
+            .ok()
+            .filter(|_| has_address && is_by_commas);
+        if let Some(cells) = row.and_then(|row| unquoted::rejoin(row, &self.header)) {
+            return Ok(cells);
+        }
+        // Other programs end a row with a delimiter. Traccar's last cells are often empty.
+        let is_traccars = row.is_some() && self.header.has_column("servertime");
+        match surplus.iter().all(|extra| extra.is_empty()) && !is_traccars {
+            true => Ok(cells),
+            false => Err(cells),
+        }
+    }
+
+    fn cell<'a>(&self, field: Field, cells: &[&'a str]) -> Option<&'a str> {
+        let column = self.header.column(field)?;
+        Some(cells.get(column).copied().unwrap_or_default())
+    }
+
+    fn read_point(
         &mut self,
-        cells: impl Iterator<Item = &'a str> + Clone,
+        cells: &[&str],
         collector: &mut Collector<'_>,
     ) -> Result<Point, Problem> {
-        if cells
-            .clone()
-            .skip(self.header.names.len())
-            .any(|extra| !extra.is_empty())
-        {
-            return Err(format!(
-                "the row has more cells than the header's {}",
-                self.header.names.len()
-            )
-            .into());
-        }
-        let cell = |field| {
-            self.header
-                .column(field)
-                .and_then(|column| cells.clone().nth(column))
-                .unwrap_or_default()
-        };
-        let lat = cell(Field::Lat);
-        let lon = cell(Field::Lon);
-        let date = cell(Field::Date);
-        let time = cell(Field::Time);
-        if let Some(separator) = lat
-            .chars()
-            .chain(lon.chars())
-            .find(|c| matches!(c, '.' | ','))
-        {
+        let [lat, lon, date, time] = [Field::Lat, Field::Lon, Field::Date, Field::Time]
+            .map(|field| self.cell(field, cells).unwrap_or_default());
+        let mut marks = lat.chars().chain(lon.chars());
+        if let Some(separator) = marks.find(|c| matches!(c, '.' | ',')) {
             self.decimal_comma = separator == ',';
         }
-        let mut named_cells = self.header.names.iter().zip(cells.clone());
+        let mut named_cells = self.header.names.iter().zip(cells);
         let is_a_bare_alarm = lat.is_empty()
             && lon.is_empty()
             && named_cells.any(|(name, text)| {
@@ -198,55 +225,151 @@ impl Table {
             });
         let coordinates = match is_a_bare_alarm {
             true => None,
-            false => Some((self.number("lat", lat)?, self.number("lon", lon)?)),
+            false => Some(self.read_coordinates([lat, lon], cells, collector)?),
         };
-        let is_time_of_day = !date.is_empty() && time.find(':').is_some_and(|colon| colon <= 2);
-        let time = match is_time_of_day {
-            true => collector.dates.read(&format!("{date} {time}"))?,
-            false => collector
-                .dates
-                .read(&self.with_decimal_point(time).unwrap_or(time.into()))?,
-        };
+        let time = self.with_decimal_point(time).unwrap_or(time.into());
+        let time = collector.dates.read_apart(date, &time)?;
         let mut point = match coordinates {
             Some((lat, lon)) => collector.point(time, lat, lon),
             None => Point::without_position(time),
         };
-        for (column, (name, text)) in self.header.names.iter().zip(cells).enumerate() {
-            let field = self.header.field(column);
-            if text.is_empty()
-                || field.is_some()
-                    && UNKNOWN
-                        .iter()
-                        .any(|unknown| text.eq_ignore_ascii_case(unknown))
-            {
-                continue;
-            }
-            let number = || self.number(name, text);
-            match (field, self.speed_unit) {
-                (Some(Field::SpeedKmh), _) => point.speed_kmh = Tenths::unsigned(number()?),
-                (Some(Field::Speed), Some(unit)) => point.speed_kmh = unit.to_kmh(number()?),
-                (Some(Field::Heading), _) => point.heading = Tenths::unsigned(number()?),
-                (Some(Field::AltitudeM), _) => point.altitude_m = Tenths::new(number()?),
-                (Some(Field::Satellites), _) => point.satellites = satellites(number()?)?,
-                (Some(Field::Valid), _) => point.valid = flag(text)?,
-                (Some(Field::Attributes), _) => {
-                    json::read_attributes(text, &mut collector.attributes)?
-                }
-                (Some(_), _) => {}
-                (None, _) => {
-                    let numeric = self.with_decimal_point(text);
-                    let value = numeric
-                        .as_deref()
-                        .map(Value::from_text)
-                        .filter(|value| !matches!(value, Value::Text(_)));
-                    collector.attributes.add(
-                        Key::named(name),
-                        value.unwrap_or(Value::Text(unguard(text))),
-                    );
-                }
-            }
+        for (column, text) in cells.iter().enumerate().take(self.header.names.len()) {
+            self.read_cell(column, text, &mut point, collector)?;
         }
         Ok(point)
+    }
+
+    fn read_coordinates(
+        &self,
+        [lat, lon]: [&str; 2],
+        cells: &[&str],
+        collector: &mut Collector<'_>,
+    ) -> Result<(f64, f64), String> {
+        let [north, east] = match [Field::LatHemisphere, Field::LonHemisphere]
+            .map(|field| self.cell(field, cells))
+        {
+            [None, None] => self.unnamed_hemispheres(cells, collector),
+            named => named,
+        };
+        let read = |axis: Axis, text: &str, hemisphere: Option<&str>| {
+            cell::coordinate(axis, text, hemisphere, |text| {
+                self.number(axis.name(), text)
+            })
+        };
+        Ok((read(Axis::Lat, lat, north)?, read(Axis::Lon, lon, east)?))
+    }
+
+    /// Whatever their columns are called, `S` and `W` beside the coordinates mean one thing.
+    /// Elsewhere they may be a course and a wind.
+    fn unnamed_hemispheres<'a>(
+        &self,
+        cells: &[&'a str],
+        collector: &mut Collector<'_>,
+    ) -> [Option<&'a str>; 2] {
+        let letter_at = |axis: Axis, column: usize| {
+            let text = cells.get(column).copied();
+            text.filter(|text| axis.sign_of(text).is_some() && self.header.field(column).is_none())
+        };
+        let axes = [(Axis::Lat, Field::Lat), (Axis::Lon, Field::Lon)];
+        for side in [1, -1] {
+            let beside = axes.map(|(axis, field)| {
+                letter_at(axis, self.header.column(field)?.checked_add_signed(side)?)
+            });
+            if beside.iter().all(Option::is_some) {
+                return beside;
+            }
+        }
+        let anywhere =
+            |axis: Axis| (0..self.header.names.len()).find(|at| letter_at(axis, *at).is_some());
+        if let Some(north) = anywhere(Axis::Lat)
+            && let Some(east) = anywhere(Axis::Lon)
+        {
+            let [north, east] = [north, east].map(|column| quoted(&self.header.names[column]));
+            collector.notes.remarks.insert(format!(
+                "{north} and {east} were not read as hemispheres: if they are, give --column \
+                 lat_hemisphere=NAME --column lon_hemisphere=NAME"
+            ));
+        }
+        [None, None]
+    }
+
+    /// Any but the device, the time and the place.
+    fn read_cell(
+        &self,
+        column: usize,
+        text: &str,
+        point: &mut Point,
+        collector: &mut Collector<'_>,
+    ) -> Result<(), Problem> {
+        let field = self.header.field(column);
+        let is_unknown = || {
+            UNKNOWN
+                .iter()
+                .any(|unknown| text.eq_ignore_ascii_case(unknown))
+        };
+        if text.is_empty() || (field.is_some() && is_unknown()) {
+            return Ok(());
+        }
+        let name = &self.header.names[column];
+        let (figures, suffix) = cell::split_suffix(text);
+        let speed_in = |usual: Option<SpeedUnit>| match cell::speed_unit(suffix) {
+            Some(unit) => Ok(Some(unit.to_kmh(self.number(name, figures)?))),
+            None => usual
+                .map(|unit| self.number(name, text).map(|speed| unit.to_kmh(speed)))
+                .transpose(),
+        };
+        match field {
+            Some(Field::SpeedKmh) => {
+                point.speed_kmh = speed_in(Some(SpeedUnit::Kmh))?.unwrap_or(point.speed_kmh)
+            }
+            Some(Field::Speed) => {
+                point.speed_kmh = speed_in(self.speed_unit)?.unwrap_or(point.speed_kmh)
+            }
+            Some(Field::Heading) => {
+                let degrees = if matches!(suffix, "°" | "º" | "deg") {
+                    figures
+                } else {
+                    text
+                };
+                point.heading = Tenths::unsigned(self.number(name, degrees)?);
+            }
+            Some(Field::AltitudeM) => {
+                let (figures, scale) =
+                    cell::metres_per(suffix).map_or((text, 1.0), |scale| (figures, scale));
+                point.altitude_m = Tenths::new(self.number(name, figures)? * scale);
+            }
+            Some(Field::Satellites) => point.satellites = satellites(self.number(name, text)?)?,
+            Some(Field::Valid) => {
+                let unreadable = || format!("valid is neither true nor false: {}", quoted(text));
+                point.valid &= cell::has_lock(text).ok_or_else(unreadable)?;
+            }
+            Some(Field::Attributes) => json::read_attributes(text, &mut collector.attributes)?,
+            Some(_) => {}
+            None if self.speed_without_unit == Some(column) => match speed_in(None)? {
+                Some(speed_kmh) => {
+                    point.speed_kmh = speed_kmh;
+                    collector.note_column(column, "speed");
+                }
+                None => {
+                    collector.remark_on_speed(name);
+                    self.add_attribute(name, text, collector);
+                }
+            },
+            None => {
+                point.valid &=
+                    self.lock_column != Some(column) || cell::has_lock(text) != Some(false);
+                self.add_attribute(name, text, collector);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_attribute(&self, name: &str, text: &str, collector: &mut Collector<'_>) {
+        let numeric = self.with_decimal_point(text);
+        let value = numeric.as_deref().map(Value::from_text);
+        let value = value.filter(|value| !matches!(value, Value::Text(_)));
+        let value = value.unwrap_or(Value::Text(unguard(text)));
+        collector.attributes.add(Key::named(name), value);
     }
 
     /// None if the text has the other separator, which could mark thousands.
@@ -276,48 +399,5 @@ impl Table {
             .ok()
             .filter(|number: &f64| number.is_finite())
             .map_or_else(|| finite(name, &number.replace('−', "-")), Ok)
-    }
-}
-
-/// For `1,040.5`, `1.040,5` and `1 040,5`, in which the last mark can only be the decimal one.
-fn without_thousands(text: &str) -> Option<String> {
-    let (whole, fraction) = text
-        .rsplit_once(['.', ','])
-        .filter(|(whole, _)| whole.len() > 4)?;
-    let groups: Vec<_> = whole
-        .split([
-            if text[whole.len()..].starts_with('.') {
-                ','
-            } else {
-                '.'
-            },
-            ' ',
-            '\u{a0}',
-            '\u{202f}',
-        ])
-        .collect();
-    (groups.len() > 1 && groups[1..].iter().all(|group| group.len() == 3))
-        .then(|| format!("{}.{fraction}", groups.concat()))
-}
-
-/// A spreadsheet shows an IMEI as 3.56307E+14, and saves it so.
-pub(crate) fn unrounded(id: &str) -> Result<&str, String> {
-    if id.contains("E+") && id.replace(',', ".").parse::<f64>().is_ok() {
-        return Err(format!(
-            "the device id {} was rounded by a spreadsheet: format its column as text",
-            quoted(id)
-        ));
-    }
-    Ok(id)
-}
-
-fn flag(text: &str) -> Result<bool, String> {
-    let is_any = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    match (
-        is_any(&["true", "t", "1", "yes"]),
-        is_any(&["false", "f", "0", "no"]),
-    ) {
-        (false, false) => Err(format!("valid is neither true nor false: {}", quoted(text))),
-        (valid, _) => Ok(valid),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! All of it is read before anything changes, so that a mistake in it changes nothing.
 
+mod extra_rows;
 mod xlsx;
 
 use std::fs::File;
