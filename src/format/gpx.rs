@@ -1,8 +1,9 @@
 //! GPX: reads the track points of 1.0 and 1.1, and writes 1.1 with a track for each device.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 
 use jiff::tz::TimeZone;
+use quick_xml::encoding::DecodingReader;
 use quick_xml::escape::{escape, resolve_predefined_entity};
 use quick_xml::events::{BytesStart, Event};
 
@@ -11,6 +12,7 @@ use super::collector::{Collector, finite, needs_device, satellites};
 use super::lines::{MAX_BYTES, Meter};
 use super::problem::Problem;
 use super::text_format::TextFormat;
+use super::xml::Declaration;
 use crate::fix::{Degrees, Key, Point, SpeedUnit, Tenths, Track, Value};
 
 const CREATOR: &str = "Trackyard";
@@ -170,7 +172,9 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
     // GPX defines its times as UTC.
     collector.dates.zone.get_or_insert(TimeZone::UTC);
     let meter = Meter::new();
-    let mut xml = quick_xml::Reader::from_reader(meter.watch(input));
+    let mut xml =
+        quick_xml::Reader::from_reader(meter.watch(DecodingReader::new(BufReader::new(input))));
+    let mut declaration = Declaration::default();
     xml.config_mut().expand_empty_elements = true;
     let mut reader = Reader::default();
     let mut buffer = Vec::new();
@@ -186,11 +190,13 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
                 meter.line()
             ))
         };
-        match xml.read_event_into(&mut buffer).map_err(|error| {
+        let event = xml.read_event_into(&mut buffer).map_err(|error| {
             meter
                 .overrun("an element")
                 .unwrap_or_else(|| invalid(&error))
-        })? {
+        })?;
+        declaration.apply(&event, &mut xml.get_mut().input);
+        match event {
             Event::Start(element) => {
                 seen_root = true;
                 reader.open(&element, meter.line(), collector)?;

@@ -54,14 +54,18 @@ pub(crate) fn text(input: impl Read) -> impl Read {
 
 /// Hands the input to `deliver` a parcel at a time. Rows that cannot be read travel in the parcels.
 pub(crate) fn read(
-    input: impl Read,
+    mut input: impl Read,
     options: &ReadOptions,
     source: Source,
     deliver: &mut dyn FnMut(Parcel) -> io::Result<()>,
 ) -> Result<Notes, ReadError> {
-    let mut text = text(input);
+    let mut raw_start = Vec::new();
+    input
+        .by_ref()
+        .take(SNIFF_BYTES)
+        .read_to_end(&mut raw_start)?;
     let mut start = Vec::new();
-    text.by_ref().take(SNIFF_BYTES).read_to_end(&mut start)?;
+    text(&raw_start[..]).read_to_end(&mut start)?;
     let format = match (options.format, InputFormat::of_content(&start)) {
         (Some(InputFormat::Jsonl), InputFormat::Json)
             if source == Source::IMPORT && start.trim_ascii_start().starts_with(b"[") =>
@@ -70,7 +74,7 @@ pub(crate) fn read(
         }
         (named, found) => named.unwrap_or(found),
     };
-    let mut text = Cursor::new(start).chain(text);
+    let mut input = Cursor::new(raw_start).chain(input);
     let mut collector = Collector::new(
         ReadOptions {
             format: Some(format),
@@ -79,14 +83,14 @@ pub(crate) fn read(
         source,
         deliver,
     )?;
-    let read = match format {
-        InputFormat::Csv => csv::read,
-        InputFormat::Json => json::read_document,
-        InputFormat::Jsonl => json::read_lines,
-        InputFormat::Gpx => gpx::read,
-        InputFormat::Nmea => nmea::read,
+    let outcome = match format {
+        InputFormat::Csv => csv::read(&mut text(input), &mut collector),
+        InputFormat::Json => json::read_document(&mut text(input), &mut collector),
+        InputFormat::Jsonl => json::read_lines(&mut text(input), &mut collector),
+        // XML says what its encoding is.
+        InputFormat::Gpx => gpx::read(&mut input, &mut collector),
+        InputFormat::Nmea => nmea::read(&mut text(input), &mut collector),
     };
-    let outcome = read(&mut text, &mut collector);
     // The rows before a cut or a fault in the file are still good.
     let notes = collector.finish()?;
     outcome.map(|()| notes)

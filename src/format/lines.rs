@@ -84,20 +84,17 @@ impl Meter {
     }
 
     /// A reader that fails once an item has passed the limit.
-    pub(super) fn watch<'a>(&'a self, input: &'a mut dyn Read) -> impl BufRead + 'a {
-        Metered {
-            input: BufReader::new(input),
-            meter: self,
-        }
+    pub(super) fn watch<R: BufRead>(&self, input: R) -> Metered<'_, R> {
+        Metered { input, meter: self }
     }
 }
 
-struct Metered<'a> {
-    input: BufReader<&'a mut dyn Read>,
+pub(super) struct Metered<'a, R> {
+    pub input: R,
     meter: &'a Meter,
 }
 
-impl BufRead for Metered<'_> {
+impl<R: BufRead> BufRead for Metered<'_, R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.meter.item_bytes.get() > MAX_BYTES {
             return Err(io::Error::other("too long"));
@@ -106,17 +103,20 @@ impl BufRead for Metered<'_> {
     }
 
     fn consume(&mut self, amount: usize) {
-        let newlines = self.input.buffer()[..amount]
-            .iter()
-            .filter(|byte| **byte == b'\n')
-            .count();
+        if amount == 0 {
+            return;
+        }
+        // It has just been filled, so this reads nothing.
+        let buffered = self.input.fill_buf().unwrap_or_default();
+        let consumed = buffered.iter().take(amount);
+        let newlines = consumed.filter(|byte| **byte == b'\n').count();
         self.meter.line.update(|line| line + newlines as u64);
         self.meter.item_bytes.update(|bytes| bytes + amount);
         self.input.consume(amount);
     }
 }
 
-impl Read for Metered<'_> {
+impl<R: BufRead> Read for Metered<'_, R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let amount = self.fill_buf()?.read(out)?;
         self.consume(amount);

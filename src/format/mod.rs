@@ -10,6 +10,7 @@ mod input;
 pub(crate) mod json;
 mod lines;
 mod nmea;
+mod nmea_dates;
 mod options;
 mod output;
 mod problem;
@@ -17,6 +18,7 @@ pub(crate) mod sheet;
 pub(crate) mod table;
 mod text_format;
 mod units;
+mod xml;
 pub(crate) mod zones;
 
 pub(crate) use collector::Notes;

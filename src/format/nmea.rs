@@ -1,21 +1,25 @@
 //! Reads NMEA 0183 logs: a fix for each RMC sentence, completed by the GGA of the same instant.
+//! In a log with no RMC, each GGA is a fix, dated by the ZDA sentences or by an option.
 
 use std::io::Read;
 
 use jiff::civil::{Date, Time};
+use jiff::tz::TimeZone;
 
-use super::ReadError;
 use super::collector::{Collector, needs_device};
 use super::lines::Lines;
 use super::problem::{Problem, quoted};
+use super::{ReadError, nmea_dates};
 use crate::fix::time::{clock_digits, date_digits};
 use crate::fix::{Degrees, Key, Millis, Point, SpeedUnit, Tenths, Value};
 
 const MAX_SENTENCE_BYTES: usize = 1024;
+/// How many GGA sentences may wait for a ZDA: over a day's, at one a second.
+const MAX_UNDATED: usize = 100_000;
 
-/// Whether these bytes open a position sentence, as in `$GPRMC,`.
+/// Whether these bytes open a sentence that is read, as in `$GPRMC,`.
 pub(super) fn starts_sentence(bytes: &[u8]) -> bool {
-    matches!(bytes, [b'$', talker, _, kind @ .., b','] if *talker != b'P' && (kind == b"RMC" || kind == b"GGA"))
+    matches!(bytes, [b'$', talker, _, kind @ .., b','] if *talker != b'P' && matches!(kind, b"RMC" | b"GGA" | b"ZDA"))
 }
 
 struct Sentence {
@@ -49,21 +53,39 @@ impl Sentence {
             == Some(body.bytes().fold(0, |sum, byte| sum ^ byte))
     }
 
+    fn time_on(&self, date: Option<Date>) -> Option<Millis> {
+        Millis::from_utc(date?, clock_digits(self.field(1))?)
+    }
+
+    /// Of a ZDA.
+    fn stated_time(&self) -> Option<Millis> {
+        let day = self.field(2).parse().ok()?;
+        let month = self.field(3).parse().ok()?;
+        let year = self
+            .field(4)
+            .parse()
+            .ok()
+            .filter(|year| (1980..2100).contains(year))?;
+        self.time_on(Date::new(year, month, day).ok())
+    }
+
     /// `first` is the index of the latitude.
-    fn point(&self, date: Option<Date>, first: usize, valid: bool) -> Result<Point, Problem> {
-        let time = date
-            .zip(clock_digits(self.field(1)))
-            .and_then(|(date, time)| Millis::from_utc(date, time));
+    fn point(&self, time: Option<Millis>, first: usize, valid: bool) -> Result<Point, Problem> {
         let time = time.ok_or_else(|| {
             format!(
                 "the date or the time {} is unreadable",
                 quoted(self.field(1))
             )
         })?;
-        let coordinate = |index| Degrees::from_minutes(self.field(index), self.field(index + 1));
-        let ((lat, lat_sound), (lon, lon_sound)) = coordinate(first)
-            .zip(coordinate(first + 2))
-            .ok_or_else(|| "the coordinates are unreadable".to_owned())?;
+        let coordinate = |index: usize| {
+            let [number, hemisphere] = [index, index + 1].map(|index| self.field(index));
+            Degrees::from_minutes(number, hemisphere).ok_or_else(|| {
+                let text = quoted(&format!("{number},{hemisphere}"));
+                format!("the coordinate {text} is unreadable")
+            })
+        };
+        let (lat, lat_sound) = coordinate(first)?;
+        let (lon, lon_sound) = coordinate(first + 2)?;
         Ok(Point {
             valid: valid && lat_sound && lon_sound,
             ..Point::new(time, lat, lon)
@@ -85,6 +107,10 @@ struct Log {
     has_rmc: bool,
     /// The last GGA that was dated from `--date`.
     dated: Option<(Date, Time)>,
+    /// The latest instant that a ZDA has settled.
+    settled: Option<Millis>,
+    /// The GGA sentences since then.
+    undated: Vec<(Time, Sentence)>,
 }
 
 impl Log {
@@ -101,57 +127,127 @@ impl Log {
 
     fn finish_instant(&mut self, collector: &mut Collector<'_>) -> Result<(), ReadError> {
         let Instant { time, rmc, gga } = std::mem::take(&mut self.current);
-        let (sentence, valid, point) = match (&rmc, &gga, collector.options.date.zip(time)) {
-            (Some(rmc), ..) => {
-                let valid = rmc.field(2) == "A" && !matches!(rmc.field(12), "N" | "E" | "M" | "S");
-                let speed_kmh = rmc
-                    .number(7)
-                    .map_or(Tenths::UNKNOWN, |knots| SpeedUnit::Knots.to_kmh(knots));
-                let heading = rmc.number(8).map_or(Tenths::UNKNOWN, Tenths::unsigned);
-                (
-                    rmc,
-                    valid,
-                    rmc.point(date_digits(rmc.field(9)), 3, valid)
-                        .map(|point| Point {
-                            speed_kmh,
-                            heading,
-                            ..point
-                        }),
-                )
+        match (rmc, gga, time, collector.options.date) {
+            (Some(rmc), gga, ..) => {
+                let undated = self.undated.drain(..);
+                undated.for_each(|_| collector.skip("gga_without_rmc"));
+                add_rmc(&rmc, gga.as_ref(), collector)
             }
-            (None, Some(gga), Some((start, time))) if !self.has_rmc => {
-                let valid = matches!(gga.field(6), "1" | "2" | "3" | "4" | "5");
-                (
-                    gga,
-                    valid,
-                    gga.point(Some(self.date_by_option(start, time)), 2, valid),
-                )
+            (None, None, ..) => Ok(()),
+            (None, Some(gga), Some(time), Some(start)) if !self.has_rmc => {
+                let date = self.date_by_option(start, time);
+                add_gga(&gga, gga.time_on(Some(date)), collector)
             }
-            (None, gga, _) => {
-                gga.iter().for_each(|_| collector.skip("gga_without_rmc"));
-                return Ok(());
+            (None, Some(gga), Some(time), None) if !self.has_rmc => {
+                if self.undated.len() == MAX_UNDATED {
+                    self.settle(None, collector)?;
+                }
+                self.undated.push((time, gga));
+                Ok(())
             }
-        };
-        // A receiver without a lock often has no position or date to give.
-        if !valid && point.is_err() {
-            collector.skip("no_lock");
-            return Ok(());
+            (None, Some(_), ..) => {
+                collector.skip("gga_without_rmc");
+                Ok(())
+            }
         }
-        let point = point.map(|mut point| {
-            if let Some(gga) = &gga {
-                point.satellites = gga.field(7).parse().ok();
-                point.altitude_m = gga.number(9).map_or(Tenths::UNKNOWN, Tenths::new);
-                gga.number(8).into_iter().for_each(|hdop| collector.attributes.add(Key::HDOP, Value::number(hdop)));
-            }
-            if valid && point.time.date_in(&jiff::tz::TimeZone::UTC).year() < 2000 {
-                let remark =
-                    "some dates are before 2000, as after a GPS week rollover; a file's dates are never corrected";
-                collector.notes.remarks.insert(remark.to_owned());
-            }
-            point
-        });
-        collector.row(sentence.line, sentence.raw.as_bytes(), None, point)
     }
+
+    /// Dates the waiting sentences. `next` is what the ZDA after them says.
+    fn settle(
+        &mut self,
+        next: Option<Millis>,
+        collector: &mut Collector<'_>,
+    ) -> Result<(), ReadError> {
+        if self.settled.or(next).is_none() {
+            let message = "no RMC or ZDA sentence dates the log; if it has GGA sentences, give the day on which it begins with --date";
+            return Err(ReadError::Refused(message.to_owned()));
+        }
+        let (times, sentences): (Vec<_>, Vec<_>) = self.undated.drain(..).unzip();
+        let instants = nmea_dates::between(self.settled, &times, next);
+        self.settled = next.or(instants.last().copied()).or(self.settled);
+        let mut dated = sentences.iter().zip(instants);
+        dated.try_for_each(|(gga, instant)| add_gga(gga, Some(instant), collector))
+    }
+
+    fn add(&mut self, sentence: Sentence, collector: &mut Collector<'_>) -> Result<(), ReadError> {
+        let time = clock_digits(sentence.field(1));
+        if sentence.field(0).ends_with("ZDA") {
+            let is_needed = !self.has_rmc && collector.options.date.is_none();
+            let Some(stated) = sentence.stated_time().filter(|_| is_needed) else {
+                return Ok(());
+            };
+            if time != self.current.time {
+                self.finish_instant(collector)?;
+            }
+            return self.settle(Some(stated), collector);
+        }
+        let is_rmc = sentence.field(0).ends_with("RMC");
+        if time != self.current.time || self.current.place_of(is_rmc).is_some() {
+            self.finish_instant(collector)?;
+        }
+        self.has_rmc |= is_rmc;
+        self.current.time = time;
+        *self.current.place_of(is_rmc) = Some(sentence);
+        Ok(())
+    }
+}
+
+impl Instant {
+    fn place_of(&mut self, is_rmc: bool) -> &mut Option<Sentence> {
+        if is_rmc { &mut self.rmc } else { &mut self.gga }
+    }
+}
+
+fn add_rmc(
+    rmc: &Sentence,
+    gga: Option<&Sentence>,
+    collector: &mut Collector<'_>,
+) -> Result<(), ReadError> {
+    let valid = rmc.field(2) == "A" && !matches!(rmc.field(12), "N" | "E" | "M" | "S");
+    let speed_kmh = rmc.number(7).map(|knots| SpeedUnit::Knots.to_kmh(knots));
+    let time = rmc.time_on(date_digits(rmc.field(9)));
+    let point = rmc.point(time, 3, valid).map(|point| Point {
+        speed_kmh: speed_kmh.unwrap_or(Tenths::UNKNOWN),
+        heading: rmc.number(8).map_or(Tenths::UNKNOWN, Tenths::unsigned),
+        ..point
+    });
+    add_fix(rmc, valid, point, gga, collector)
+}
+
+fn add_gga(
+    gga: &Sentence,
+    time: Option<Millis>,
+    collector: &mut Collector<'_>,
+) -> Result<(), ReadError> {
+    let valid = matches!(gga.field(6), "1" | "2" | "3" | "4" | "5");
+    add_fix(gga, valid, gga.point(time, 2, valid), Some(gga), collector)
+}
+
+fn add_fix(
+    sentence: &Sentence,
+    has_lock: bool,
+    mut point: Result<Point, Problem>,
+    gga: Option<&Sentence>,
+    collector: &mut Collector<'_>,
+) -> Result<(), ReadError> {
+    // A receiver without a lock often has no position or date to give.
+    if !has_lock && point.is_err() {
+        collector.skip("no_lock");
+        return Ok(());
+    }
+    if let (Ok(point), Some(gga)) = (&mut point, gga) {
+        point.satellites = gga.field(7).parse().ok();
+        point.altitude_m = gga.number(9).map_or(Tenths::UNKNOWN, Tenths::new);
+        if let Some(hdop) = gga.number(8) {
+            collector.attributes.add(Key::HDOP, Value::number(hdop));
+        }
+    }
+    let is_before_2000 = |point: &Point| point.time.date_in(&TimeZone::UTC).year() < 2000;
+    if has_lock && point.as_ref().is_ok_and(is_before_2000) {
+        let remark = "some dates are before 2000, as after a GPS week rollover; a file's dates are never corrected";
+        collector.notes.remarks.insert(remark.to_owned());
+    }
+    collector.row(sentence.line, sentence.raw.as_bytes(), None, point)
 }
 
 pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Result<(), ReadError> {
@@ -174,6 +270,10 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
             raw: String::from_utf8_lossy(line[start..].trim_ascii_end()).into_owned(),
         };
         if sentence.raw.len() > MAX_SENTENCE_BYTES || !sentence.checksum_holds() {
+            // It holds no fix to lose.
+            if sentence.field(0).ends_with("ZDA") {
+                continue;
+            }
             let message =
                 format!("the sentence fails its checksum or is over {MAX_SENTENCE_BYTES} bytes");
             collector.row(
@@ -184,29 +284,11 @@ pub(super) fn read(input: &mut dyn Read, collector: &mut Collector<'_>) -> Resul
             )?;
             continue;
         }
-        let time = clock_digits(sentence.field(1));
-        let is_rmc = sentence.field(0).ends_with("RMC");
-        if time != log.current.time
-            || if is_rmc {
-                log.current.rmc.is_some()
-            } else {
-                log.current.gga.is_some()
-            }
-        {
-            log.finish_instant(collector)?;
-        }
-        log.has_rmc |= is_rmc;
-        log.current.time = time;
-        *if is_rmc {
-            &mut log.current.rmc
-        } else {
-            &mut log.current.gga
-        } = Some(sentence);
+        log.add(sentence, collector)?;
     }
     log.finish_instant(collector)?;
     if !log.has_rmc && log.dated.is_none() {
-        let message = "the log has no RMC sentence; if it has GGA sentences, give the day on which it begins with --date";
-        return Err(ReadError::Refused(message.to_owned()));
+        log.settle(None, collector)?;
     }
     Ok(())
 }

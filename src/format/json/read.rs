@@ -245,7 +245,7 @@ pub(in crate::format) fn read_document(
     collector: &mut Collector<'_>,
 ) -> Result<(), ReadError> {
     let meter = Meter::new();
-    let mut input = meter.watch(input);
+    let mut input = meter.watch(std::io::BufReader::new(input));
     while input
         .fill_buf()?
         .first()

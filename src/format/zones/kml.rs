@@ -3,10 +3,12 @@
 use std::io::{Read, Seek};
 
 use anyhow::{Context, Result, bail, ensure};
+use quick_xml::encoding::DecodingReader;
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::Event;
 
 use super::{Feature, Figure, parse_degrees};
+use crate::format::xml::Declaration;
 use crate::shape::{Location, Outline, Rings};
 
 const MAX_DEPTH: usize = 64;
@@ -110,13 +112,18 @@ impl Reader {
     }
 }
 
-pub(super) fn read(text: &[u8]) -> Result<Vec<Feature>> {
+pub(super) fn read(bytes: &[u8]) -> Result<Vec<Feature>> {
     let invalid = "this is not valid KML";
-    let mut xml = quick_xml::Reader::from_reader(text);
+    let mut xml = quick_xml::Reader::from_reader(DecodingReader::new(bytes));
+    let mut declaration = Declaration::default();
+    let mut buffer = Vec::new();
     xml.config_mut().expand_empty_elements = true;
     let mut reader = Reader::default();
     loop {
-        match xml.read_event().context(invalid)? {
+        buffer.clear();
+        let event = xml.read_event_into(&mut buffer).context(invalid)?;
+        declaration.apply(&event, xml.get_mut());
+        match event {
             Event::Start(element) => reader.open(element.local_name().into_inner())?,
             Event::End(_) => reader.close(),
             Event::Text(text) => reader.text.push_str(&text),

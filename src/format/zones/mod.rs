@@ -82,7 +82,7 @@ fn read_unpacked(bytes: &[u8], path: &Path) -> Result<Vec<Feature>> {
     super::text(bytes).read_to_end(&mut text)?;
     match text.trim_ascii_start().first() {
         Some(b'{' | b'[') => geojson::read(&text),
-        Some(b'<') => kml::read(&text),
+        Some(b'<') => kml::read(bytes),
         _ => sheet::read(path),
     }
 }
