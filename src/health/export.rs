@@ -19,6 +19,18 @@ const COUNTED_ELSEWHERE: &[(&str, &str)] = &[
         "Corrupt frames and connections closed for their content or silence, by protocol.",
     ),
     (
+        "trackyard_chatter_total",
+        "Sound messages that hold no position, such as heartbeats, by protocol.",
+    ),
+    (
+        "trackyard_unsupported_messages_total",
+        "Sound messages of a kind that is not decoded, by protocol.",
+    ),
+    (
+        "trackyard_unsupported_dropped_total",
+        "Unsupported messages that were past their bound, and so not kept as dead letters.",
+    ),
+    (
         "trackyard_acks_delayed_total",
         "Backfill replies that were held back to slow their sender.",
     ),

@@ -5,17 +5,27 @@
 mod bytes;
 mod decoder;
 pub(crate) mod gt06;
+mod h02;
+mod json;
+pub(crate) mod jt808;
+mod memory;
 pub(crate) mod osmand;
 pub(crate) mod owntracks;
 #[cfg(test)]
 mod property_test;
+mod queclink;
+mod recognise;
+pub(crate) mod ruptela;
 pub(crate) mod teltonika;
+pub(crate) mod traccar;
 pub(crate) mod wialon;
 
 use std::time::Duration;
 
 use crate::fix::{Millis, Parcel, Point, Source, SpeedUnit, Unreadable};
-pub(crate) use decoder::{Decoder, Options, Session, Step};
+pub(crate) use decoder::{Decoder, Flaw, Options, Session, Step};
+pub(crate) use memory::DeviceMemory;
+pub(crate) use recognise::{OPENING_BYTES, Speech, recognise};
 
 pub(crate) static PROTOCOLS: &[Protocol] = &[
     teltonika::PROTOCOL,
@@ -23,11 +33,21 @@ pub(crate) static PROTOCOLS: &[Protocol] = &[
     wialon::PROTOCOL,
     osmand::PROTOCOL,
     owntracks::PROTOCOL,
+    h02::PROTOCOL,
+    jt808::PROTOCOL,
+    queclink::PROTOCOL,
+    ruptela::PROTOCOL,
+    traccar::PROTOCOL,
 ];
+
+/// That of the listener for all that comes over HTTP.
+pub(crate) const DEFAULT_HTTP_PORT: u16 = 5055;
 
 pub(crate) struct Protocol {
     /// In settings, metrics and dead letters.
     pub name: &'static str,
+    /// For people.
+    pub title: &'static str,
     /// It is stored with each fix, so it never changes.
     pub source: Source,
     /// None if it comes through the HTTP ingest listener.
@@ -43,15 +63,37 @@ pub(crate) struct Protocol {
 
 pub(crate) struct Listener {
     pub default_port: u16,
+    /// Whether a settings file that does not name it leaves it on. False for any new one, so that an
+    /// upgrade opens no port.
+    pub is_on_unless_named: bool,
     pub new_decoder: fn(Options) -> Box<dyn Decoder>,
     /// For a protocol that also comes over UDP, to the same port.
     pub datagrams: Option<Datagrams>,
+    pub simulator: Simulator,
+}
+
+/// Speaks for a device whose id is 15 digits, in the drill, the property tests and the fuzzer.
+pub(crate) struct Simulator {
+    /// None if each message names its device.
+    pub login: Option<fn(&str) -> Exchange>,
+    pub report: fn(&str, &Point) -> Exchange,
+}
+
+pub(crate) struct Exchange {
+    pub message: Vec<u8>,
+    /// What a server answers, apart from any time at its end.
+    pub reply: Vec<u8>,
+}
+
+#[cfg(any(test, fuzzing))]
+impl Simulator {
     /// What a device would send for these fixes, from its login on.
-    #[cfg_attr(
-        not(any(test, fuzzing)),
-        expect(dead_code, reason = "for the property tests and the fuzzer")
-    )]
-    pub encode_conversation: fn(&str, &[Point]) -> Vec<u8>,
+    pub(crate) fn conversation(&self, device: &str, points: &[Point]) -> Vec<u8> {
+        let login = self.login.map(|login| login(device));
+        let reports = points.iter().map(|point| (self.report)(device, point));
+        let exchanges = login.into_iter().chain(reports);
+        exchanges.flat_map(|exchange| exchange.message).collect()
+    }
 }
 
 pub(crate) struct Datagrams {
@@ -67,14 +109,22 @@ pub(crate) enum Resending {
     /// It sends it again. So it can be refused, or slowed by holding its ack back for up to this long.
     UntilAcked { longest_delay: Duration },
     /// It has forgotten it. So it is never paced, and nothing that it has sent is refused.
-    Never,
+    Never(BuffersWhen),
+}
+
+/// How a device that never resends is made to keep its fixes, while there is no room for them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum BuffersWhen {
+    LoginIsUnanswered,
+    /// For one that has no login, and sends as soon as it is connected.
+    ConnectionIsRefused,
 }
 
 impl Resending {
     pub(crate) fn longest_delay(self) -> Duration {
         match self {
             Self::UntilAcked { longest_delay } => longest_delay,
-            Self::Never => Duration::ZERO,
+            Self::Never(_) => Duration::ZERO,
         }
     }
 }

@@ -4,14 +4,17 @@ use std::borrow::Cow;
 
 use serde_json::Value as Json;
 
-use super::decoder::point_or_alarm;
-use super::{OVER_HTTP, Protocol, Session};
-use crate::fix::{
-    AttributeWriter, Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Value, time,
+use super::decoder::{point_or_alarm, unreadable};
+use super::json::{
+    add_json, is_an_alarm, json_degrees, json_number, json_time, may_hold_a_position,
+    names_a_position, number, scalar,
 };
+use super::{OVER_HTTP, Protocol, Session};
+use crate::fix::{Degrees, Key, Point, Source, SpeedUnit, Tenths, Value, flag_word, time};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "osmand",
+    title: "OsmAnd",
     source: Source(5),
     listener: None,
     resending: OVER_HTTP,
@@ -69,36 +72,11 @@ impl Report {
         }
     }
 
-    /// A report with no coordinates and no alarm is a sign of life, and gives neither a fix nor a dead letter.
+    /// A report with no position and no alarm is a sign of life, and gives neither a fix nor a dead letter.
     pub(crate) fn decode(&self, speed_unit: Option<SpeedUnit>, session: &mut Session) {
         match self {
-            Self::Form(pairs) => {
-                if let Err(message) = read_form(pairs, speed_unit, session) {
-                    let raw = form_urlencoded::Serializer::new(String::new())
-                        .extend_pairs(pairs)
-                        .finish();
-                    session.keep_unreadable(PROTOCOL.source, message, raw.as_bytes());
-                }
-            }
-            Self::Json(json) => {
-                let locations = json["location"]
-                    .as_array()
-                    .map_or(std::slice::from_ref(&json["location"]), Vec::as_slice);
-                for location in locations
-                    .iter()
-                    .filter(|location| location["coords"].is_object() || has_alarm(location))
-                {
-                    if let Err(message) = read_location(location, session) {
-                        session.keep_unreadable(
-                            PROTOCOL.source,
-                            message,
-                            serde_json::json!({"location": location})
-                                .to_string()
-                                .as_bytes(),
-                        );
-                    }
-                }
-            }
+            Self::Form(pairs) => decode_form(pairs, speed_unit, session),
+            Self::Json(json) => decode_json(json, session),
             Self::Garbled(body) => session.keep_unreadable(
                 PROTOCOL.source,
                 "the body is not valid JSON".to_owned(),
@@ -108,64 +86,46 @@ impl Report {
     }
 }
 
-fn number(text: &str) -> Option<f64> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite())
+fn decode_form(pairs: &[(String, String)], speed_unit: Option<SpeedUnit>, session: &mut Session) {
+    let raw = || {
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        form.extend_pairs(pairs).finish()
+    };
+    match read_form(pairs, speed_unit, session) {
+        Err(message) => session.keep_unreadable(PROTOCOL.source, message, raw().as_bytes()),
+        Ok(()) if session.parcel.is_empty() => {
+            if let Some((name, _)) = pairs.iter().find(|(name, _)| names_a_position(name)) {
+                let what = format!("a position under the name {name}");
+                session.keep_unsupported(PROTOCOL.source, &what, raw().as_bytes());
+            }
+        }
+        Ok(()) => {}
+    }
 }
 
-/// A string's content, or a number's digits.
-pub(super) fn scalar(json: &Json) -> Option<Cow<'_, str>> {
-    json.as_str()
-        .map(Cow::from)
-        .or_else(|| json.as_number().map(|number| number.to_string().into()))
-}
-
-pub(super) fn json_number(json: &Json) -> Option<f64> {
-    json.as_f64().or_else(|| number(json.as_str()?))
-}
-
-/// For a report that has an alarm, `alarm_received` is the present.
-pub(super) fn place(
-    time: Option<Millis>,
-    lat: Option<f64>,
-    lon: Option<f64>,
-    alarm_received: Option<Millis>,
-) -> Result<Point, String> {
-    let coordinates = lat.map(Degrees::new).zip(lon.map(Degrees::new));
-    point_or_alarm(
-        time.ok_or("the time is unreadable"),
-        coordinates,
-        alarm_received,
-    )
-}
-
-pub(super) fn is_an_alarm(json: &Json) -> bool {
-    match scalar(json) {
-        Some(text) => Value::Text(&text).is_an_alarm(),
-        None => !matches!(json, Json::Null | Json::Bool(false)),
+fn decode_json(json: &Json, session: &mut Session) {
+    let locations = json["location"]
+        .as_array()
+        .map_or(std::slice::from_ref(&json["location"]), Vec::as_slice);
+    let is_known = |location: &&Json| location["coords"].is_object() || has_alarm(location);
+    for location in locations.iter().filter(is_known) {
+        if let Err(message) = read_location(location, session) {
+            let raw = serde_json::json!({"location": location}).to_string();
+            session.keep_unreadable(PROTOCOL.source, message, raw.as_bytes());
+        }
+    }
+    if session.parcel.is_empty() && may_hold_a_position(json) {
+        let mut kept = json.clone();
+        if let Some(members) = kept.as_object_mut() {
+            members.retain(|name, _| !NEVER_KEPT.contains(&name.as_str()));
+        }
+        let what = "JSON with no location.coords";
+        session.keep_unsupported(PROTOCOL.source, what, kept.to_string().as_bytes());
     }
 }
 
 fn has_alarm(location: &Json) -> bool {
     is_an_alarm(&location["alarm"]) || is_an_alarm(&location["extras"]["alarm"])
-}
-
-pub(super) fn add_json(key: Key<'_>, json: &Json, attributes: &mut AttributeWriter) {
-    match json {
-        Json::Null => {}
-        Json::Bool(flag) => attributes.add(key, Value::Bool(*flag)),
-        Json::String(text) => attributes.add(key, Value::Text(text)),
-        Json::Number(number) => attributes.add(
-            key,
-            number
-                .as_i64()
-                .map_or_else(|| Value::number(number.as_f64().unwrap_or(0.0)), Value::Int),
-        ),
-        // As text, so that no depth of nesting can trouble a later reader.
-        nested => attributes.add(key, Value::Text(&nested.to_string())),
-    }
 }
 
 fn read_form(
@@ -188,23 +148,24 @@ fn read_form(
     if lat.is_none() && lon.is_none() && !has_alarm {
         return Ok(());
     }
-    let time = get("timestamp").map_or(Some(session.now), time::parse_utc);
-    let mut point = place(
+    let time = get("timestamp").map_or(Ok(session.now), |text| {
+        time::parse_utc(text).ok_or_else(|| unreadable("timestamp", Some(text)))
+    });
+    let degrees = |name: &str, text: Option<&str>| {
+        let degrees = text.and_then(number).map(Degrees::new);
+        degrees.ok_or_else(|| unreadable(name, text))
+    };
+    let mut point = point_or_alarm(
         time,
-        lat.and_then(number),
-        lon.and_then(number),
+        degrees("lat", lat),
+        degrees("lon", lon),
         has_alarm.then_some(session.now),
     )?;
     let in_url = get("speed_unit").and_then(|unit| clap::ValueEnum::from_str(unit, true).ok());
     let speed_unit = speed_unit.or(in_url).unwrap_or(SpeedUnit::Knots);
     let attributes = &mut session.attributes;
     for (name, text) in pairs {
-        let flag = match text.as_str() {
-            "true" | "1" => Some(true),
-            "false" | "0" => Some(false),
-            _ => None,
-        };
-        match (name.as_str(), number(text), flag) {
+        match (name.as_str(), number(text), flag_word(text)) {
             ("id" | "deviceid" | "lat" | "lon" | "location" | "timestamp" | "speed_unit", ..) => {}
             ("speed", Some(speed), _) => point.speed_kmh = speed_unit.to_kmh(speed),
             ("bearing" | "heading" | "direction", Some(heading), _) => {
@@ -228,12 +189,14 @@ fn read_form(
 
 fn read_location(location: &Json, session: &mut Session) -> Result<(), String> {
     let coords = &location["coords"];
-    let time =
-        scalar(&location["timestamp"]).map_or(Some(session.now), |text| time::parse_utc(&text));
-    let mut point = place(
+    let time = match scalar(&location["timestamp"]) {
+        Some(_) => json_time(location, "timestamp"),
+        None => Ok(session.now),
+    };
+    let mut point = point_or_alarm(
         time,
-        json_number(&coords["latitude"]),
-        json_number(&coords["longitude"]),
+        json_degrees(coords, "latitude"),
+        json_degrees(coords, "longitude"),
         has_alarm(location).then_some(session.now),
     )?;
     point.speed_kmh =

@@ -2,12 +2,13 @@
 
 use serde_json::Value as Json;
 
-use super::osmand::{add_json, is_an_alarm, json_number, place, scalar};
+use super::json::{add_json, is_an_alarm, json_number, json_place, scalar};
 use super::{OVER_HTTP, Protocol, Session};
-use crate::fix::{Key, Source, Tenths, Value, time};
+use crate::fix::{Key, Source, Tenths, Value};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "owntracks",
+    title: "OwnTracks",
     source: Source(6),
     listener: None,
     resending: OVER_HTTP,
@@ -27,6 +28,12 @@ pub(crate) fn is_location(json: &Json) -> bool {
     json["_type"] == "location"
 }
 
+/// Whether it is of another type, which may yet say where the phone is. A waypoint's place is a region's.
+pub(crate) fn is_unsupported(json: &Json) -> bool {
+    let has_place = json.get("lat").is_some() && json["_type"] != "waypoint";
+    !is_location(json) && (has_place || json["_type"] == "encrypted")
+}
+
 /// `user` and `device` come from the request's headers or query.
 pub(crate) fn device(message: &Json, user: Option<&str>, device: Option<&str>) -> Option<String> {
     let from_request = || {
@@ -41,20 +48,22 @@ pub(crate) fn device(message: &Json, user: Option<&str>, device: Option<&str>) -
 }
 
 pub(crate) fn decode(body: &[u8], session: &mut Session) {
-    let message = serde_json::from_slice(body).map_err(|_| "the body is not valid JSON".to_owned());
-    if let Err(message) = message.and_then(|message| read_location(&message, session)) {
+    let read = match serde_json::from_slice::<Json>(body) {
+        Ok(message) if is_unsupported(&message) => {
+            let what = format!("type {:.32}", scalar(&message["_type"]).unwrap_or_default());
+            return session.keep_unsupported(PROTOCOL.source, &what, body);
+        }
+        Ok(message) => read_location(&message, session),
+        Err(_) => Err("the body is not valid JSON".to_owned()),
+    };
+    if let Err(message) = read {
         session.keep_unreadable(PROTOCOL.source, message, body);
     }
 }
 
 fn read_location(message: &Json, session: &mut Session) -> Result<(), String> {
-    let time = scalar(&message["tst"]).and_then(|text| time::parse_utc(&text));
-    let mut point = place(
-        time,
-        json_number(&message["lat"]),
-        json_number(&message["lon"]),
-        is_an_alarm(&message["alarm"]).then_some(session.now),
-    )?;
+    let alarm_received = is_an_alarm(&message["alarm"]).then_some(session.now);
+    let mut point = json_place(message, ["tst", "lat", "lon"], alarm_received)?;
     let attributes = &mut session.attributes;
     for (name, json) in message.as_object().into_iter().flatten() {
         match (name.as_str(), json_number(json)) {

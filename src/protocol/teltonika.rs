@@ -3,22 +3,29 @@
 use std::time::Duration;
 
 use super::bytes::{ByteReader, CRC_ARC};
-use super::{Datagrams, Decoder, Listener, Protocol, Resending, Session, Step};
+use super::{
+    Datagrams, Decoder, Exchange, Flaw, Listener, Protocol, Resending, Session, Simulator, Step,
+};
 use crate::fix::{
     AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Track, Value, check_device_id,
 };
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "teltonika",
+    title: "Teltonika",
     source: Source(2),
     listener: Some(Listener {
         default_port: 5027,
+        is_on_unless_named: true,
         new_decoder: |_| Box::new(Teltonika),
         datagrams: Some(Datagrams {
             peek: peek_datagram,
             decode: decode_datagram,
         }),
-        encode_conversation,
+        simulator: Simulator {
+            login: Some(simulate_login),
+            report: |_, point| simulate_report(point),
+        },
     }),
     // The shortest response timeout that a device can be given is 5 s.
     resending: Resending::UntilAcked {
@@ -50,18 +57,18 @@ impl Decoder for Teltonika {
             }
             [0, len @ 1..=128, ref rest @ ..] => match rest.get(..len.into()).map(device_id) {
                 None => Step::NeedMore,
-                Some(None) => Step::Close("the login is not a device id"),
+                Some(None) => Step::close("the login is not a device id"),
                 Some(Some(device)) => {
                     session.reply.push(1);
                     Step::Login {
                         len: 2 + usize::from(len),
                         device,
-                        refusal: &[0],
+                        refusal: vec![0],
                     }
                 }
             },
             _ if input.len() < 8 && input.iter().take(4).all(|byte| *byte == 0) => Step::NeedMore,
-            _ => Step::Close("this is not a Teltonika message"),
+            _ => Step::close("this is not a Teltonika message"),
         }
     }
 }
@@ -75,15 +82,15 @@ fn device_id(bytes: &[u8]) -> Option<String> {
 
 fn decode_frame(input: &[u8], len: usize, session: &mut Session) -> Step {
     if session.device.is_none() {
-        return Step::Close("data came before the login");
+        return Step::Close(Flaw::NoLogin);
     } else if !(3..=MAX_FRAME_BYTES).contains(&len) {
-        return Step::Close("the frame's length is not between 3 and 65,535");
+        return Step::close("the frame's length is not between 3 and 65,535");
     }
     let Some((data, checksum)) = input.get(8..len + 12).map(|rest| rest.split_at(len)) else {
         return Step::NeedMore;
     };
     if checksum != u32::from(CRC_ARC.checksum(data)).to_be_bytes() {
-        return Step::Corrupt(len + 12);
+        return Step::Corrupt(len + 12, Flaw::Checksum);
     }
     // Codecs 12 to 15 carry command answers, which hold no record and expect no reply.
     if !(0x0c..=0x0f).contains(&data[0]) {
@@ -148,13 +155,16 @@ fn decode_records(data: &[u8], session: &mut Session) {
     if is_read {
         return;
     }
-    let message = match data.first() {
+    match data.first() {
         Some(&(CODEC_8 | CODEC_8E | CODEC_16)) => {
-            "the records do not fill the packet as their counts say".to_owned()
+            let message = "the records do not fill the packet as their counts say".to_owned();
+            session.keep_unreadable(PROTOCOL.source, message, data);
         }
-        codec => format!("codec {:#04x} is not supported", codec.unwrap_or(&0)),
-    };
-    session.keep_unreadable(PROTOCOL.source, message, data);
+        codec => {
+            let what = format!("codec {:#04x}", codec.unwrap_or(&0));
+            session.keep_unsupported(PROTOCOL.source, &what, data);
+        }
+    }
 }
 
 type ReadArray = fn(&[u8], &mut AttributeWriter, &mut Track) -> Option<()>;
@@ -291,22 +301,32 @@ pub(crate) struct Sensors {
     pub odometer_m: u32,
 }
 
-fn encode_conversation(device: &str, points: &[Point]) -> Vec<u8> {
-    let mut bytes = encode_login(device);
-    for point in points {
-        let sensors = Sensors {
-            ignition: true,
-            signal: 3,
-            supply_mv: 12_000,
-            battery_mv: 4000,
-            odometer_m: 7,
-        };
-        bytes.extend(encode_frame(&encode_records(&[(*point, sensors)])));
-    }
-    bytes
+fn simulate_report(point: &Point) -> Exchange {
+    let sensors = Sensors {
+        ignition: true,
+        signal: 3,
+        supply_mv: 12_000,
+        battery_mv: 4000,
+        odometer_m: 7,
+    };
+    simulate_records(&encode_records(&[(*point, sensors)]))
 }
 
-pub(crate) fn encode_login(device: &str) -> Vec<u8> {
+pub(crate) fn simulate_login(device: &str) -> Exchange {
+    Exchange {
+        message: encode_login(device),
+        reply: vec![1],
+    }
+}
+
+pub(crate) fn simulate_records(records: &[u8]) -> Exchange {
+    Exchange {
+        message: encode_frame(records),
+        reply: vec![0, 0, 0, records[1]],
+    }
+}
+
+fn encode_login(device: &str) -> Vec<u8> {
     [&(device.len() as u16).to_be_bytes(), device.as_bytes()].concat()
 }
 

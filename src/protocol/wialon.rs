@@ -7,32 +7,37 @@ use flate2::read::ZlibDecoder;
 use jiff::tz::TimeZone;
 
 use super::bytes::CRC_ARC;
-use super::decoder::point_or_alarm;
-use super::{Decoder, Listener, Protocol, Resending, Session, Step};
+use super::decoder::{point_or_alarm, unreadable};
+use super::{Decoder, Exchange, Flaw, Listener, Protocol, Resending, Session, Simulator, Step};
 use crate::fix::time::{clock_digits, date_digits};
 use crate::fix::{
-    AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id,
+    AttributeWriter, Degrees, Key, Millis, Point, Source, Tenths, Value, check_device_id, flag_word,
 };
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "wialon",
+    title: "Wialon IPS",
     source: Source(4),
     listener: Some(Listener {
         default_port: 5039,
+        is_on_unless_named: true,
         new_decoder: |options| {
             Box::new(Wialon {
                 ignores_checksums: options.ignore_wialon_checksums,
             })
         },
         datagrams: None,
-        encode_conversation,
+        simulator: Simulator {
+            login: Some(simulate_login),
+            report: |_, point| simulate_short_data(point),
+        },
     }),
     resending: Resending::UntilAcked {
         longest_delay: Duration::from_secs(3),
     },
     may_send_local_time: false,
     is_text: true,
-    decode_letter: |record, _, session| decode_record(record, session),
+    decode_letter: |raw, _, session| decode_letter(raw, session),
 };
 
 const COMPRESSED: u8 = 0xff;
@@ -68,7 +73,7 @@ impl Decoder for Wialon {
                 Ok(len) if len <= limit => {
                     self.decode_line(line.trim_ascii_end(), 3 + packed.len(), session)
                 }
-                _ => Step::Close("a compressed packet is damaged or inflates past the limit"),
+                _ => Step::close("a compressed packet is damaged or inflates past the limit"),
             };
         }
         match memchr::memchr(b'\n', &input[..input.len().min(limit)]) {
@@ -77,7 +82,7 @@ impl Decoder for Wialon {
                 end + 1,
                 session,
             ),
-            None if input.len() >= limit => Step::Close("the line is longer than the limit"),
+            None if input.len() >= limit => Step::close("the line is longer than the limit"),
             None => Step::NeedMore,
         }
     }
@@ -86,12 +91,13 @@ impl Decoder for Wialon {
 impl Wialon {
     fn decode_line(&self, line: &[u8], len: usize, session: &mut Session) -> Step {
         let mut parts = line.splitn(3, |byte| *byte == b'#');
-        let (Some(prefix), Some(kind), Some(body)) = (parts.next(), parts.next(), parts.next())
-        else {
+        let prefix = parts.next();
+        let kind = parts.next().filter(|kind| is_packet_type(kind));
+        let (Some(prefix), Some(kind), Some(body)) = (prefix, kind, parts.next()) else {
             return if line.is_empty() {
-                Step::Consumed(len)
+                Step::Passed(len)
             } else {
-                Step::Close("this is not a Wialon IPS packet")
+                Step::close("this is not a Wialon IPS packet")
             };
         };
         if kind == b"L" {
@@ -99,14 +105,10 @@ impl Wialon {
         }
         // In its UDP form each packet names its device. That is a login which consumes nothing.
         let named = device_id(prefix.strip_prefix(b"2.0;").unwrap_or(prefix));
-        if let Some(device) = named.filter(|named| session.device.as_ref() != Some(named)) {
-            return Step::Login {
-                len: 0,
-                device,
-                refusal: &[],
-            };
+        if let Some(login) = named.and_then(|device| session.login_for(&device)) {
+            return login;
         } else if session.device.is_none() {
-            return Step::Close("data came before the login");
+            return Step::Close(Flaw::NoLogin);
         }
         let (answer, code) = match kind {
             b"P" => ("AP", Ok(String::new())),
@@ -120,7 +122,7 @@ impl Wialon {
                 self.decode_data(body, LONG_FIELDS, session).ok_or("16"),
             ),
             b"B" if memchr::memchr_iter(b'|', body).count() > MAX_BLACK_BOX_RECORDS => {
-                return Step::Close("the black box holds over 20,000 records");
+                return Step::close("the black box holds over 20,000 records");
             }
             b"B" => (
                 "AB",
@@ -128,8 +130,11 @@ impl Wialon {
                     .map(|count| count.to_string())
                     .ok_or(""),
             ),
-            b"I" | b"T" => return Step::Close("pictures and tachograph files are not supported"),
-            _ => return Step::Consumed(len),
+            b"I" | b"T" => return Step::close("pictures and tachograph files are not supported"),
+            _ => {
+                keep_unknown_packet(kind, body, session);
+                return Step::Consumed(len);
+            }
         };
         session.reply.extend(
             format!(
@@ -141,7 +146,7 @@ impl Wialon {
         if code.is_ok() {
             Step::Consumed(len)
         } else {
-            Step::Corrupt(len)
+            Step::Corrupt(len, Flaw::Checksum)
         }
     }
 
@@ -157,20 +162,28 @@ impl Wialon {
 
     fn decode_login(&self, body: &[u8], len: usize, session: &mut Session) -> Step {
         let fields: Vec<_> = body.split(|byte| *byte == b';').collect();
-        let is_version_2 = fields.len() >= 4 && fields[0].starts_with(b"2.");
-        if is_version_2 && self.checked(body, b';').is_none() {
+        // Some firmware names its version and yet sends no checksum.
+        let has_version = match fields[..] {
+            [b"2.0", ..] => true,
+            [[major, b'.', minor], _, _, ..] => major.is_ascii_digit() && minor.is_ascii_digit(),
+            _ => false,
+        };
+        let id = fields.get(usize::from(has_version));
+        let device = id.filter(|id| **id != b"NA").and_then(|id| device_id(id));
+        if has_version && fields.len() >= 4 && self.checked(body, b';').is_none() {
+            session.claimed_device = device;
             session.reply.extend(b"#AL#10\r\n");
-            return Step::Corrupt(len);
+            return Step::Corrupt(len, Flaw::Checksum);
         }
-        let Some(device) = device_id(fields[usize::from(is_version_2)]) else {
+        let Some(device) = device else {
             session.reply.extend(b"#AL#0\r\n");
-            return Step::Corrupt(len);
+            return Step::Corrupt(len, Flaw::Other("the login has no id"));
         };
         session.reply.extend(b"#AL#1\r\n");
         Step::Login {
             len,
             device,
-            refusal: b"#AL#0\r\n",
+            refusal: b"#AL#0\r\n".to_vec(),
         }
     }
 
@@ -206,21 +219,47 @@ fn device_id(bytes: &[u8]) -> Option<String> {
     Some(String::from_utf8_lossy(bytes).into_owned()).filter(|id| check_device_id(id).is_ok())
 }
 
+fn is_packet_type(kind: &[u8]) -> bool {
+    (1..=8).contains(&kind.len()) && kind.iter().all(u8::is_ascii_alphanumeric)
+}
+
+fn is_known(field: &str) -> bool {
+    !matches!(field, "" | "NA")
+}
+
+/// It is answered as the known types are.
+fn keep_unknown_packet(kind: &[u8], body: &[u8], session: &mut Session) {
+    if !body.is_empty() {
+        let what = format!("type {}", kind.escape_ascii());
+        session.keep_unsupported(PROTOCOL.source, &what, &[b"#", kind, b"#", body].concat());
+    }
+    session.reply.extend([b"#A", kind, b"#1\r\n"].concat());
+}
+
+/// A letter holds one record, or a whole packet of an unknown type.
+fn decode_letter(raw: &[u8], session: &mut Session) {
+    if raw.starts_with(b"#") {
+        let decoder = Wialon {
+            ignores_checksums: false,
+        };
+        decoder.decode_line(raw, raw.len(), session);
+    }
+    if session.parcel.is_empty() {
+        decode_record(raw, session);
+    }
+}
+
 /// A record that cannot be read is kept aside and acknowledged, so that the device moves on.
 fn decode_record(record: &[u8], session: &mut Session) {
-    let text = String::from_utf8_lossy(record);
-    if let Err(message) =
-        read_record(&text, session).and_then(|point| session.push(PROTOCOL.source, point))
-    {
-        session.keep_unreadable(PROTOCOL.source, message, record);
-    }
+    let point = read_record(&String::from_utf8_lossy(record), session);
+    session.keep(PROTOCOL.source, point, record);
 }
 
 fn read_record(record: &str, session: &mut Session) -> Result<Point, String> {
     let mut fields = [None; LONG_FIELDS];
     let mut count = 0;
     for field in record.splitn(LONG_FIELDS, ';') {
-        fields[count] = Some(field).filter(|field| !matches!(*field, "" | "NA"));
+        fields[count] = Some(field).filter(|field| is_known(field));
         count += 1;
     }
     if count != SHORT_FIELDS && count != LONG_FIELDS {
@@ -244,19 +283,25 @@ fn read_record(record: &str, session: &mut Session) -> Result<Point, String> {
     let time = match date.zip(clock) {
         Some((date, clock)) => date_digits(date)
             .zip(clock_digits(clock))
-            .and_then(|(date, clock)| Millis::from_utc(date, clock)),
-        None => Some(session.now),
+            .and_then(|(date, clock)| Millis::from_utc(date, clock))
+            .ok_or_else(|| unreadable("time", Some(&format!("{date};{clock}")))),
+        None => Ok(session.now),
     };
-    let coordinate = |number: Option<&str>, hemisphere: Option<&str>| match number {
-        Some(number) => Degrees::from_minutes(number, hemisphere.unwrap_or_default()),
-        None => Some((Degrees(0), false)),
+    let mut is_sound = lat.is_some() && lon.is_some();
+    let mut coordinate = |name: &str, number: Option<&str>, hemisphere: Option<&str>| {
+        let Some(number) = number else {
+            return Ok(Degrees(0));
+        };
+        let hemisphere = hemisphere.unwrap_or_default();
+        let (degrees, has_sound_minutes) = Degrees::from_minutes(number, hemisphere)
+            .ok_or_else(|| unreadable(name, Some(&format!("{number};{hemisphere}"))))?;
+        is_sound &= has_sound_minutes;
+        Ok(degrees)
     };
-    let (lat, lat_is_sound) = coordinate(lat, north).unzip();
-    let (lon, lon_is_sound) = coordinate(lon, east).unzip();
-    let is_sound = lat_is_sound == Some(true) && lon_is_sound == Some(true);
+    let lat = coordinate("lat", lat, north);
+    let lon = coordinate("lon", lon, east);
     let has_sos = read_sensors(sensors, &mut session.attributes);
-    let time = time.ok_or("the date or the time is unreadable");
-    let point = point_or_alarm(time, lat.zip(lon), has_sos.then_some(session.now))?;
+    let point = point_or_alarm(time, lat, lon, has_sos.then_some(session.now))?;
     let tenths = |field: Option<&str>, convert: fn(f64) -> Tenths| {
         field
             .and_then(|field| field.parse().ok())
@@ -288,7 +333,9 @@ fn read_sensors(
             .for_each(|text| attributes.add(key, Value::from_text(text)));
     }
     for (number, text) in (1..).zip(analog.into_iter().flat_map(|list| list.split(','))) {
-        attributes.add(Key::Text(&format!("adc{number}")), Value::from_text(text));
+        if is_known(text) {
+            attributes.add(Key::Text(&format!("adc{number}")), Value::from_text(text));
+        }
     }
     driver
         .into_iter()
@@ -300,9 +347,13 @@ fn read_sensors(
                 attributes.add(Key::ALARM, Value::Text("sos"));
                 has_sos = true;
             }
-            ("ign" | "ignition", _, Some(state @ ("0" | "1"))) => {
-                attributes.add(Key::IGNITION, Value::Bool(state == "1"))
+            ("ign" | "ignition", _, Some(state)) if flag_word(state).is_some() => {
+                attributes.add(
+                    Key::IGNITION,
+                    Value::Text(state).as_flag_under(Key::IGNITION),
+                );
             }
+            (_, Some("1" | "2"), Some(text)) if !is_known(text) => {}
             (name, Some("3"), Some(text)) => attributes.add(Key::named(name), Value::Text(text)),
             (name, _, Some(text)) => attributes.add(Key::named(name), Value::from_text(text)),
             _ => attributes.add(Key::Text("unparsed"), Value::Text(parameter)),
@@ -311,19 +362,11 @@ fn read_sensors(
     has_sos
 }
 
-fn encode_conversation(device: &str, points: &[Point]) -> Vec<u8> {
-    let mut bytes = encode_login(device);
-    bytes.extend(points.iter().flat_map(encode_short_data));
-    bytes
+fn simulate_login(device: &str) -> Exchange {
+    simulate("L", &format!("2.0;{device};NA;"))
 }
 
-pub(crate) fn encode_login(device: &str) -> Vec<u8> {
-    encode_packet("L", &format!("2.0;{device};NA;"))
-}
-
-pub(crate) fn encode_short_data(point: &Point) -> Vec<u8> {
-    let minutes =
-        |degrees: Degrees| degrees.get().abs().trunc() * 100.0 + degrees.get().abs().fract() * 60.0;
+fn simulate_short_data(point: &Point) -> Exchange {
     let north = if point.lat.0 < 0 { 'S' } else { 'N' };
     let east = if point.lon.0 < 0 { 'W' } else { 'E' };
     let time = TimeZone::UTC
@@ -331,10 +374,10 @@ pub(crate) fn encode_short_data(point: &Point) -> Vec<u8> {
         .strftime("%d%m%y;%H%M%S%.f");
     let [speed, heading, altitude] =
         [point.speed_kmh, point.heading, point.altitude_m].map(|value| value.get().unwrap_or(0.0));
-    let lat = minutes(point.lat);
-    let lon = minutes(point.lon);
+    let lat = point.lat.joined_minutes();
+    let lon = point.lon.joined_minutes();
     let satellites = point.satellites.unwrap_or(0);
-    encode_packet(
+    simulate(
         "SD",
         &format!(
             "{time};{lat:.7};{north};{lon:.7};{east};{speed};{heading};{altitude};{satellites};"
@@ -342,10 +385,10 @@ pub(crate) fn encode_short_data(point: &Point) -> Vec<u8> {
     )
 }
 
-fn encode_packet(kind: &str, body: &str) -> Vec<u8> {
-    format!(
-        "#{kind}#{body}{:04X}\r\n",
-        CRC_ARC.checksum(body.as_bytes())
-    )
-    .into_bytes()
+fn simulate(kind: &str, body: &str) -> Exchange {
+    let checksum = CRC_ARC.checksum(body.as_bytes());
+    Exchange {
+        message: format!("#{kind}#{body}{checksum:04X}\r\n").into_bytes(),
+        reply: format!("#A{kind}#1\r\n").into_bytes(),
+    }
 }

@@ -1,6 +1,6 @@
 //! What could not be read or was refused, kept until an operator replays or purges it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -13,6 +13,9 @@ use crate::fix::{Batch, Fault, Millis, Source, Span, TimeRange, Unreadable};
 
 const TALLY: &str = "dead_letters/tally";
 const BY_ID: u8 = b'i';
+/// The bytes that each device's unsupported messages take.
+const BY_DEVICE: u8 = b'd';
+const MOST_UNSUPPORTED_BYTES: u64 = 1 << 20;
 const BY_FINGERPRINT: u8 = b'f';
 /// Keys, and what RocksDB adds to each record.
 const OVERHEAD_BYTES: usize = 96;
@@ -107,6 +110,13 @@ impl Letter {
         OVERHEAD_BYTES + self.reason().len() + self.message().len() + content
     }
 
+    /// For an unsupported message, the key under which its device's are added up.
+    fn allowance_key(&self) -> Option<Vec<u8>> {
+        let device = self.device().unwrap_or_default();
+        matches!(&self.payload, Payload::Unreadable(part) if part.is_unsupported())
+            .then(|| [&[BY_DEVICE], device.as_bytes()].concat())
+    }
+
     /// A resent fix or a file imported twice makes one letter. Unreadable packets have no time of
     /// their own to tell a resend by, so each is kept.
     ///
@@ -190,12 +200,32 @@ impl DeadLetters {
             })
     }
 
+    #[cfg(test)]
+    pub(crate) fn assert_allowances_add_up(&self) {
+        let mut summed = HashMap::new();
+        let add = |_, letter: Letter| {
+            if let Some(key) = letter.allowance_key() {
+                *summed.entry(key).or_default() += letter.weight() as u64;
+            }
+            ControlFlow::Continue(())
+        };
+        self.scan(0, add).unwrap();
+        let mut stored = HashMap::new();
+        let note =
+            |device: &[u8], bytes: u64| _ = stored.insert([&[BY_DEVICE], device].concat(), bytes);
+        self.db
+            .each(Family::DeadLetters, &[BY_DEVICE], note)
+            .unwrap();
+        assert_eq!(stored, summed);
+    }
+
     pub(super) fn edit(&self) -> Edit<'_> {
         Edit {
             letters: self,
             tally: self.tally(),
             added: HashSet::new(),
             removed: HashSet::new(),
+            unsupported_bytes: HashMap::new(),
             reasons: Vec::new(),
         }
     }
@@ -207,11 +237,38 @@ pub(super) struct Edit<'a> {
     tally: Tally,
     added: HashSet<Vec<u8>>,
     removed: HashSet<Vec<u8>>,
+    unsupported_bytes: HashMap<Vec<u8>, u64>,
     reasons: Vec<String>,
 }
 
+pub(crate) fn count_dropped_unsupported() {
+    metrics::counter!("trackyard_unsupported_dropped_total").increment(1);
+}
+
 impl Edit<'_> {
+    /// Says whether the device's unsupported messages stay within their bound. If not, it changes nothing.
+    fn change_unsupported(&mut self, write: &mut Write, key: Vec<u8>, by: i64) -> db::Result<bool> {
+        let before = match self.unsupported_bytes.get(&key) {
+            Some(bytes) => *bytes,
+            None => self.letters.db.get(Family::DeadLetters, &key)?.unwrap_or(0),
+        };
+        let bytes = before.saturating_add_signed(by);
+        match bytes {
+            0 => write.delete(Family::DeadLetters, key.clone()),
+            1..=MOST_UNSUPPORTED_BYTES => write.put(Family::DeadLetters, key.clone(), &bytes),
+            _ => return Ok(false),
+        }
+        self.unsupported_bytes.insert(key, bytes);
+        Ok(true)
+    }
+
     pub(super) fn add(&mut self, write: &mut Write, letter: &Letter) -> db::Result<()> {
+        if let Some(key) = letter.allowance_key()
+            && !self.change_unsupported(write, key, letter.weight() as i64)?
+        {
+            count_dropped_unsupported();
+            return Ok(());
+        }
         if let Some(key) = letter.fingerprint() {
             let stored = !self.removed.contains(&key)
                 && self
@@ -244,6 +301,9 @@ impl Edit<'_> {
             self.tally.count -= 1;
             self.tally.bytes = self.tally.bytes.saturating_sub(letter.weight() as u64);
             write.delete(Family::DeadLetters, id_key(id));
+            if let Some(key) = letter.allowance_key() {
+                self.change_unsupported(write, key, -(letter.weight() as i64))?;
+            }
             if let Some(key) = letter.fingerprint() {
                 write.delete(Family::DeadLetters, key.clone());
                 self.removed.insert(key);

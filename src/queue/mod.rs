@@ -13,6 +13,6 @@ mod lane;
 pub(crate) use commit::{
     CommitError, CommitHook, Committer, LETTERS_PER_COMMIT, Queue, Submission,
 };
-pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload};
+pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload, count_dropped_unsupported};
 pub(crate) use held::{Held, HeldBatch};
 pub(crate) use lane::{Lane, LaneSettings, LaneState, Offset, Overflow, Record};

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::model::{Fixes, Standing};
+use super::sending::unsupported_at;
 use super::{DEVICES, Simulation};
 use crate::cache::Served;
 use crate::fix::{Point, TimeRange, Track};
@@ -74,24 +75,22 @@ impl Simulation {
 
     pub(super) fn letters(&self) -> BTreeMap<String, Fixes> {
         let mut letters = BTreeMap::<String, Fixes>::new();
-        let scanned = self
-            .node()
-            .services
-            .queue
-            .dead_letters
-            .scan(0, |_, letter| {
-                let Payload::Refused { device, fix, .. } = letter.payload else {
-                    unreachable!("all is readable")
-                };
-                let point = fix.fixes().points()[0];
-                assert!(
-                    !point.on_earth()
-                        || point.time.since(letter.received) > Duration::from_secs(86_400)
-                );
-                letters.entry(device).or_default().insert(point);
-                ControlFlow::Continue(())
-            });
+        let dead_letters = &self.node().services.queue.dead_letters;
+        let scanned = dead_letters.scan(0, |_, letter| {
+            let point = match &letter.payload {
+                Payload::Refused { fix, .. } => fix.fixes().points()[0],
+                Payload::Unreadable(_) => unsupported_at(letter.received),
+            };
+            assert!(
+                !point.on_earth()
+                    || point.time.since(letter.received) > Duration::from_secs(86_400)
+            );
+            let device = letter.device().unwrap().to_owned();
+            letters.entry(device).or_default().insert(point);
+            ControlFlow::Continue(())
+        });
         scanned.unwrap();
+        dead_letters.assert_allowances_add_up();
         letters
     }
 

@@ -220,6 +220,7 @@ impl Simulation {
             PutDevices {
                 devices,
                 mode: PutMode::Add,
+                dry_run: false,
             },
         );
         let drawn = |(name, outline): (&str, _)| DrawnZone {

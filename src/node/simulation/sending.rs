@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::model::Standing;
 use super::{DEVICES, Simulation};
-use crate::fix::{Attributes, Degrees, Fix, Millis, Parcel, Point, Source};
+use crate::fix::{Attributes, Degrees, Fix, Millis, Parcel, Point, Source, Unreadable};
 use crate::fleet::Unknown;
 use crate::ingest::SubmitOptions;
 
@@ -13,6 +13,11 @@ pub(super) const HOUR_MS: i64 = 60 * MINUTE_MS;
 pub(super) const DAY_MS: i64 = 24 * HOUR_MS;
 const TRACKER: Source = crate::protocol::teltonika::PROTOCOL.source;
 const FAST_BY_MS: i64 = 3 * HOUR_MS;
+
+/// The model takes an unsupported message for a fix off the Earth, which is a dead letter too.
+pub(super) fn unsupported_at(received: Millis) -> Point {
+    Point::new(received, Degrees::new(96.0), Degrees(0))
+}
 
 impl Simulation {
     pub(super) fn any_device(&mut self) -> &'static str {
@@ -90,6 +95,12 @@ impl Simulation {
         } else {
             SubmitOptions::network(Millis::now())
         };
+        let is_approved = self.model.device(id).standing == Standing::Approved;
+        let has_unsupported = source.is_tracker() && is_approved && self.chance(20);
+        let unsupported = has_unsupported.then(|| unsupported_at(options.now));
+        parcel.unreadable.extend(
+            unsupported.map(|_| Unreadable::unsupported(source, Some(id.to_owned()), "it", &[])),
+        );
         let succeeded = self
             .attempt(|node| Ok(node.services.ingest.submit_blocking(parcel, options)?))
             .is_some();
@@ -108,7 +119,8 @@ impl Simulation {
             device.was_removed &= is_stranger;
         }
         device.standing_in_doubt &= !succeeded;
-        device.sent.extend(points);
+        device.sent.extend(points.iter().chain(&unsupported));
+        device.stored.add(unsupported.as_slice(), succeeded);
         device.last_upload = source.is_tracker().then_some(now).or(device.last_upload);
         match device.standing {
             Standing::Held => device.held.add(points, succeeded),

@@ -1,5 +1,6 @@
 //! Drives the real binary: a data folder, its commands, its server and its sockets.
 
+pub(crate) mod frames;
 pub(crate) mod http;
 pub(crate) mod teltonika;
 pub(crate) mod tiles;
@@ -83,8 +84,18 @@ impl Depot {
     }
 
     pub(crate) fn configure(&self, settings: &str) {
-        let listeners = ["web", "ingest", "teltonika", "gt06", "wialon"]
-            .map(|name| format!("listen.{name} = '127.0.0.1:0'"));
+        let listeners = [
+            "web",
+            "ingest",
+            "teltonika",
+            "gt06",
+            "wialon",
+            "h02",
+            "jt808",
+            "queclink",
+            "ruptela",
+        ]
+        .map(|name| format!("listen.{name} = '127.0.0.1:0'"));
         let ours = listeners
             .iter()
             .map(String::as_str)
