@@ -1,5 +1,6 @@
 //! Events of each kind, and who is told when fixes come late.
 
+use crate::support::frames;
 use crate::support::webhook::{Mood, Webhook};
 use crate::support::{Depot, teltonika, wait_until};
 use crate::*;
@@ -147,9 +148,9 @@ fn an_alarm_without_a_position_is_an_event_in_every_protocol() {
         )
         .unwrap();
     let mut gt06 = server.connect("gt06");
-    gt06.exchange(&gt06_frame(0x01, "0356307042441013"), 10)
+    gt06.exchange(&frames::gt06(0x01, "0356307042441013"), 10)
         .unwrap();
-    gt06.exchange(&gt06_frame(0x19, "01cc00287d001f712006040102"), 10)
+    gt06.exchange(&frames::gt06(0x19, "01cc00287d001f712006040102"), 10)
         .unwrap();
     server.settle_events();
 
@@ -230,7 +231,7 @@ fn a_gt06_alarm_of_any_layout_is_an_event() {
     let depot = Depot::new("");
     let server = depot.serve();
     let mut gt06 = server.connect("gt06");
-    gt06.exchange(&gt06_frame(0x01, "0356307042441013"), 10)
+    gt06.exchange(&frames::gt06(0x01, "0356307042441013"), 10)
         .unwrap();
     let tails = [
         "01cc00287d001f712006040002",
@@ -239,24 +240,11 @@ fn a_gt06_alarm_of_any_layout_is_an_event() {
     ];
     for (second, tail) in tails.iter().enumerate() {
         let content = format!("1a030108000{second}c9027ac8180c4658600014ff{tail}");
-        gt06.exchange(&gt06_frame(0x16, &content), 10).unwrap();
+        gt06.exchange(&frames::gt06(0x16, &content), 10).unwrap();
     }
     server.settle_events();
     let expected = [("sos", 0, None), ("power_cut", 1, None), ("alarm", 2, None)];
     assert_eq!(outlines(&events(&depot, "")), expected);
-}
-
-fn gt06_frame(kind: u8, content: &str) -> Vec<u8> {
-    let content = hex::decode(content).unwrap();
-    let checked = [&[content.len() as u8 + 5, kind][..], &content, &[0, 1]].concat();
-    let checksum = crc::Crc::<u16>::new(&crc::CRC_16_IBM_SDLC).checksum(&checked);
-    [
-        &[0x78, 0x78][..],
-        &checked,
-        &checksum.to_be_bytes(),
-        b"\r\n",
-    ]
-    .concat()
 }
 
 #[test]

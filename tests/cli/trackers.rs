@@ -113,7 +113,7 @@ fn what_is_no_message_closes_its_connection_at_once() {
     for (listener, input) in [
         ("teltonika", huge_frame),
         ("teltonika", early),
-        ("gt06", gt06_location([26, 3, 1, 8, 0, 0])),
+        ("gt06", gt06_location([26, 3, 1, 8, 0, 0]).repeat(9)),
         ("wialon", long_login),
     ] {
         let mut wire = server.connect(listener);
