@@ -33,12 +33,13 @@ impl Service {
         }
     }
 
-    fn default_port(self) -> u16 {
-        match self {
+    fn on_loopback(self) -> Address {
+        let port = match self {
             Self::Web => 8082,
-            Self::Ingest => 5055,
+            Self::Ingest => protocol::DEFAULT_HTTP_PORT,
             Self::Trackers(_, listener) => listener.default_port,
-        }
+        };
+        spelled(&format!("127.0.0.1:{port}"))
     }
 }
 
@@ -65,10 +66,17 @@ impl<'de> Deserialize<'de> for ServiceName {
 pub(crate) struct Listen(HashMap<ServiceName, Address>);
 
 impl Listen {
+    /// For when there is no settings file.
+    pub(super) fn all_on_loopback() -> Self {
+        let on_loopback = |service: Service| (ServiceName(service.name()), service.on_loopback());
+        Self(Service::all().map(on_loopback).collect())
+    }
+
     fn address_of(&self, service: Service) -> Address {
-        match self.0.get(&ServiceName(service.name())) {
-            Some(given) => given.clone(),
-            None => spelled(&format!("127.0.0.1:{}", service.default_port())),
+        match (self.0.get(&ServiceName(service.name())), service) {
+            (Some(given), _) => given.clone(),
+            (None, Service::Trackers(_, listener)) if !listener.is_on_unless_named => spelled(""),
+            (None, _) => service.on_loopback(),
         }
     }
 

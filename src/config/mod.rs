@@ -26,7 +26,13 @@ impl Config {
     /// Reads `file`, or else the system's if there is one. `data_dir` overrides what it says.
     pub(crate) fn load(file: Option<&Path>, data_dir: Option<PathBuf>) -> Result<Self> {
         let file = file.or_else(|| Some(Path::new(SYSTEM_FILE)).filter(|file| file.exists()));
-        let mut config = file.map_or_else(|| Ok(Self::default()), Self::read)?;
+        let mut config = match file {
+            Some(file) => Self::read(file)?,
+            None => Self {
+                listen: listen::Listen::all_on_loopback(),
+                ..Self::default()
+            },
+        };
         config.data_dir = std::path::absolute(match data_dir {
             Some(given) => given,
             None if config.data_dir.as_os_str().is_empty() => user_data_folder()?,

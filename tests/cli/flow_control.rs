@@ -9,7 +9,7 @@ use crate::trackers::{GT06_LOGIN, gt06_location};
 use crate::*;
 
 /// Sends batches of old fixes until one is refused, and returns how many fixes were accepted.
-fn fill_backfill(server: &Server) -> i64 {
+pub(crate) fn fill_backfill(server: &Server) -> i64 {
     let refused = (0..1000).find(|batch| {
         server
             .offer(&drive("late", MARCH_MS + batch * 1000 * 60_000, 1000))

@@ -4,14 +4,15 @@ use std::io::Write;
 use std::net::Shutdown;
 use std::time::Duration;
 
-use crate::support::Depot;
 use crate::support::teltonika::login;
+use crate::support::{Depot, Wire};
 use crate::trackers::{GT06_IMEI, GT06_LOGIN, datagram_exchange};
 use crate::*;
 
 fn bytes(line: &Value, value: &Value) -> Vec<u8> {
     let text = value.as_str().unwrap_or_default();
-    if line["protocol"] == "wialon-ips" && text.contains('#') {
+    let is_text = ["wialon-ips", "h02", "queclink"].contains(&line["protocol"].as_str().unwrap());
+    if is_text && text.contains(['#', '$']) {
         text.into()
     } else {
         hex::decode(text).unwrap()
@@ -29,7 +30,19 @@ fn over_tcp(server: &Server, line: &Value, cuts: impl Fn(usize) -> bool) -> Vec<
     if line["device"].is_null() {
         wire.exchange(&login, reply_len).unwrap();
     }
-    let message = bytes(line, line.get("hex").unwrap_or(&line["text"]));
+    send_in_pieces(wire, &message_of(line), cuts)
+}
+
+fn message_of(line: &Value) -> Vec<u8> {
+    bytes(line, line.get("hex").unwrap_or(&line["text"]))
+}
+
+fn reply_of(line: &Value) -> Vec<u8> {
+    let optional = line.get("optional_ack").filter(|ack| ack.is_string());
+    bytes(line, optional.unwrap_or(&line["ack"]))
+}
+
+fn send_in_pieces(mut wire: Wire, message: &[u8], cuts: impl Fn(usize) -> bool) -> Vec<u8> {
     let mut start = 0;
     for end in (1..=message.len()).filter(|end| cuts(*end) || *end == message.len()) {
         wire.0
@@ -66,12 +79,7 @@ fn send(server: &Server, line: &Value) {
             )
         }
         protocol => {
-            let expected = bytes(
-                line,
-                line.get("optional_ack")
-                    .filter(|ack| ack.is_string())
-                    .unwrap_or(&line["ack"]),
-            );
+            let expected = reply_of(line);
             // A fix without a time of its own is a new one each time that it is sent.
             let steps: &[usize] = if protocol == "teltonika-tcp" {
                 &[usize::MAX, 1, 7, 64]
@@ -133,6 +141,10 @@ fn matches(stored: &Value, expected: &Value) -> bool {
         ("reupload", "reupload"),
         ("mileage", "odometer_m"),
         ("alarm", "alarm_code"),
+        ("status", "status"),
+        ("alarm_bits", "alarm_bits"),
+        ("odometer_m", "odometer_m"),
+        ("supply_mv", "supply_mv"),
     ];
     [("lat", "lat", 1e-6), ("lon", "lon", 1e-6), ("speed_kmh", "speed_kmh", 0.051), ("heading", "heading", 0.051), ("altitude_m", "altitude", 0.051), ("satellites", "satellites", 0.1)]
         .iter()
@@ -159,6 +171,7 @@ fn every_line_gives_its_fixes_and_its_reply() {
         server.settle();
         let refused: Vec<_> = list(&depot.json("dlq show"))
             .iter()
+            .filter(|letter| letter["reason"] != "unsupported_message")
             .map(|letter| letter["fix"].clone())
             .collect();
         let stored = [depot.export(""), refused.clone()].concat();
@@ -185,14 +198,107 @@ fn every_line_gives_its_fixes_and_its_reply() {
         if !stored.is_empty() {
             depot.run(&format!("erase --device {device} --yes"));
         }
+        // The lines are independent, and a device remembers its ignition.
+        let removal = depot.attempt(&format!("devices remove {device} --yes"));
         assert!(
-            line["device"].is_null()
-                || depot
-                    .attempt(&format!("devices remove {device} --yes"))
-                    .status
-                    .success(),
+            line["device"].is_null() || removal.status.success(),
             "{line}"
         );
     }
     assert_eq!(frames.lines().count(), 187);
+}
+
+/// H02's replies hold the server's time.
+fn is_reply_of(lines: &[&Value], reply: &[u8]) -> bool {
+    let without_time = |reply: &[u8]| match lines[0]["protocol"] == "h02" {
+        true => {
+            let replies = str::from_utf8(reply).unwrap().split('#');
+            let starts =
+                replies.map(|one| one.trim_end_matches(|last: char| last.is_ascii_digit()));
+            starts.collect::<String>().into_bytes()
+        }
+        false => reply.to_vec(),
+    };
+    let expected: Vec<_> = lines.iter().flat_map(|line| reply_of(line)).collect();
+    reply.len() == expected.len() && without_time(reply) == without_time(&expected)
+}
+
+/// Every fix of the lines is there, and no other.
+fn assert_stored(depot: &Depot, server: &Server, lines: &[&Value]) {
+    server.settle();
+    let letters = depot.json("dlq show");
+    let refused = list(&letters).iter().map(|letter| letter["fix"].clone());
+    let stored: Vec<_> = depot.export("").into_iter().chain(refused).collect();
+    let is_of = |line: &Value, expected: &Value, fix: &Value| {
+        fix["device"] == line["device"] && matches(fix, expected)
+    };
+    for line in lines {
+        for expected in list(&line["fixes"]) {
+            let own: Vec<_> = stored
+                .iter()
+                .filter(|fix| fix["device"] == line["device"])
+                .collect();
+            assert!(
+                own.iter().any(|fix| is_of(line, expected, fix)),
+                "{expected}\n{}",
+                json!(own)
+            );
+        }
+    }
+    for fix in &stored {
+        let is_expected = |line: &&Value| {
+            list(&line["fixes"])
+                .iter()
+                .any(|expected| is_of(line, expected, fix))
+        };
+        assert!(lines.iter().any(is_expected), "{fix}");
+    }
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn every_line_of_the_newer_protocols_gives_its_fixes_and_its_reply_whole_cut_and_joined() {
+    let frames = std::fs::read_to_string(shared("protocols/more-frames.jsonl")).unwrap();
+    let lines: Vec<Value> = frames
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let mut sent = 0;
+    for protocol in ["h02", "jt808", "queclink", "ruptela"] {
+        let lines: Vec<_> = lines
+            .iter()
+            .filter(|line| line["protocol"] == protocol)
+            .collect();
+        let reversed: Vec<_> = lines.iter().rev().copied().collect();
+        let alone: Vec<_> = lines.chunks(1).collect();
+        let joined = vec![&lines[..], &reversed];
+        // Each way has a depot of its own, so that none is covered by another's fixes.
+        for (conversations, step) in [
+            (&alone, usize::MAX),
+            (&alone, 1),
+            (&joined, usize::MAX),
+            (&joined, 1),
+            (&joined, 37),
+        ] {
+            let depot = Depot::new("");
+            let server = depot.serve();
+            for conversation in conversations {
+                let messages: Vec<_> = conversation
+                    .iter()
+                    .flat_map(|line| message_of(line))
+                    .collect();
+                let reply =
+                    send_in_pieces(server.connect(protocol), &messages, |end| end % step == 0);
+                assert!(
+                    is_reply_of(conversation, &reply),
+                    "{}: {}",
+                    conversation[0],
+                    reply.escape_ascii()
+                );
+            }
+            assert_stored(&depot, &server, &lines);
+        }
+        sent += lines.len();
+    }
+    assert_eq!(sent, lines.len());
 }
