@@ -6,6 +6,7 @@ use super::Moment;
 use super::backlog::{Backlog, DeviceTime};
 use super::device_clock::DeviceClock;
 use super::marker::Marker;
+use super::reception::Reception;
 use crate::fix::Millis;
 
 /// The part that is stored. It is written with every live fix, so it is a positional record.
@@ -20,6 +21,7 @@ pub(super) struct Activity {
     pub sighting: Sighting,
     pub backlog: Backlog,
     pub clock: DeviceClock,
+    pub reception: Reception,
     /// For each lane, a count before which all of its fixes lie.
     pub lane_tails: [u64; 2],
     /// How often it has had fixes held since they were last released.

@@ -20,8 +20,9 @@ pub(crate) struct Device {
     pub(super) activity: Arc<Mutex<Activity>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
 pub(crate) enum State {
     Moving,
     Stopped,
@@ -96,7 +97,7 @@ impl Device {
         self.presence(moment, |presence| presence.state)
     }
 
-    fn state_of(&self, activity: &Activity, moment: &Moment) -> State {
+    pub(super) fn state_of(&self, activity: &Activity, moment: &Moment) -> State {
         let Sighting { last_seen, marker } = &activity.sighting;
         let own_time = activity.time(moment);
         let is_recent =

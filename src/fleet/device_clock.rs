@@ -10,7 +10,7 @@ use crate::fix::Millis;
 const BELIEVED_AFTER: Duration = Duration::from_secs(30);
 const BELIEVED_FROM_FIXES: u8 = 3;
 /// The network delays some fixes more than others.
-const STEADY_WITHIN: Duration = Duration::from_secs(10);
+pub(super) const STEADY_WITHIN: Duration = Duration::from_secs(10);
 /// Fixes that come closer together than this count as one, since an upload may send them so.
 const COUNTED_EVERY: Duration = Duration::from_secs(2);
 const ABANDONED_AFTER: Duration = Duration::from_secs(600);

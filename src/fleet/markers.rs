@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Device;
 use super::activity::Activity;
 use super::marker::{self, Arrival};
+use super::reception::Reception;
+use super::{Device, MessageKind};
 use crate::db::{Family, Write};
 use crate::fix::{Millis, Receipt, Span, TimeRange, Track};
 
@@ -33,8 +34,9 @@ pub(crate) struct Markers {
 
 impl Markers {
     /// Notes a sign of life that came without a fix.
-    pub(crate) fn note_contact(&self, device: &Arc<Device>, now: Millis) {
+    pub(crate) fn note_contact(&self, device: &Arc<Device>, kind: MessageKind, now: Millis) {
         let mut activity = device.activity.lock();
+        activity.reception.note_message(kind);
         activity.sighting.last_seen = Some(now);
         self.save(device, &mut activity, SaveBy::NextCommit);
     }
@@ -62,9 +64,10 @@ impl Markers {
         self.save(device, &mut activity, SaveBy::NextCommit);
     }
 
-    /// Removes the marker and the last contact, each if it is in `range`.
+    /// Removes the marker and the last contact, each if it is in `range`, and all that is known of its messages.
     pub(crate) fn erase(&self, device: &Arc<Device>, range: TimeRange) {
         let mut activity = device.activity.lock();
+        activity.reception = Reception::default();
         activity
             .sighting
             .last_seen

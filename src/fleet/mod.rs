@@ -13,15 +13,18 @@ mod catalogue;
 mod clock;
 mod device;
 mod device_clock;
+mod diagnosis;
 mod editions;
 mod held;
 mod marker;
 mod markers;
 mod observe;
 mod profile;
+mod reception;
 mod register;
 mod storage;
 mod subject;
+mod trouble;
 mod witnesses;
 
 use std::time::Duration;
@@ -36,10 +39,13 @@ pub(crate) use catalogue::{
 };
 pub(crate) use clock::{Clock, Present};
 pub(crate) use device::{Device, DeviceView, State};
+pub(crate) use diagnosis::{Diagnosis, Problem, held_stranger, refused_stranger};
 use markers::Markers;
 pub(crate) use profile::{Profile, ProfileChange};
+pub(crate) use reception::MessageKind;
 pub(crate) use register::{Register, RegisterError};
 pub(crate) use subject::Subject;
+pub(crate) use trouble::{Cause, Trouble};
 
 /// A device whose marker is older than this has no say in what day it is.
 const ACTIVE_FOR: Duration = Duration::from_secs(30 * 24 * 3600);

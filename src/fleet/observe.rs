@@ -69,6 +69,7 @@ struct Newest {
     by_own_clock: Option<Millis>,
     /// Of those, with a GPS lock. Without one, a device has only its own word for the time.
     by_satellite: Option<Millis>,
+    has_position: bool,
 }
 
 impl Newest {
@@ -79,6 +80,7 @@ impl Newest {
             .filter(|point| Fault::of(point, receipt).is_none())
         {
             newest.any = newest.any.max(Some(point.time));
+            newest.has_position |= point.valid;
             if point.time != receipt.at {
                 newest.by_own_clock = newest.by_own_clock.max(Some(point.time));
                 newest.by_satellite = newest.by_satellite.max(point.valid.then_some(point.time));
@@ -110,7 +112,8 @@ impl Fleet {
             present,
             settings: self.settings,
         };
-        let newest = Newest::of(&fixes.points()[span.rows.clone()], receipt);
+        let points = &fixes.points()[span.rows.clone()];
+        let newest = Newest::of(points, receipt);
         let mut activity = device.activity.lock();
         let mut live = LiveTimes::NONE;
         let mut steady_clock = None;
@@ -123,6 +126,12 @@ impl Fleet {
                 steady_clock = activity.clock.epoch();
             }
             activity.sighting.last_seen = Some(receipt.at);
+            let reception = &mut activity.reception;
+            reception.source = Some(span.source);
+            match points.last() {
+                Some(last) if !newest.has_position => reception.note_failed_fix(last, present),
+                _ => reception.note_positions(newest.by_satellite, present),
+            }
             live = LiveTimes::of(Some(&activity), span.source, &moment);
             // No buffer comes a fix at a time and from the future, but a fast clock's live fixes do.
             let is_lone_and_ahead =

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::catalogue::check_label;
 use crate::fix::{SpeedUnit, check_device_id};
 
-const MAX_CLOCK_OFFSET_SECONDS: i64 = 24 * 3600;
+pub(super) const MAX_CLOCK_OFFSET_SECONDS: i64 = 24 * 3600;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub(crate) struct Profile {

@@ -164,7 +164,9 @@ impl Register {
             .clock_offset_seconds
             .is_some_and(|offset| offset != device.profile.clock_offset_seconds)
         {
-            device.activity.lock().clock = DeviceClock::default();
+            let mut activity = device.activity.lock();
+            activity.clock = DeviceClock::default();
+            activity.reception.lead_ms = None;
         }
         change.apply(&mut device.profile);
         device.is_held &= !approve;

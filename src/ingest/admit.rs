@@ -8,7 +8,7 @@ use super::{Accepted, Ingest, Refusal, SubmitOptions, corrections, count_refusal
 use crate::fix::{Batch, Fix, LaneId, Millis, Packed, Parcel, Source, Span, Unreadable};
 use crate::fleet::{Device, Present, Sender, Unknown};
 use crate::protocol;
-use crate::queue::{Letter, Payload, Submission};
+use crate::queue::{Letter, Payload, Submission, count_dropped_unsupported};
 
 /// A parcel's fixes, by where they go.
 #[derive(Default)]
@@ -54,16 +54,17 @@ impl Ingest {
             mut unreadable,
         } = parcel;
         let present = self.fleet.clock.present_at(options.now);
-        let mut accepted = Accepted {
-            has_backfill: !unreadable.is_empty(),
-            ..Accepted::default()
-        };
+        let mut accepted = Accepted::default();
         let Split {
             devices,
             lanes,
             held,
         } = self.split_by_lane(batch, &options, present, &mut accepted);
         accepted.held = held.len();
+        if options.sender == Sender::Network && !unreadable.is_empty() {
+            self.sift_letters(&mut unreadable, options.now);
+        }
+        accepted.has_backfill |= !unreadable.is_empty();
         let is_from_stranger =
             |part: &Unreadable| options.sender == Sender::Network && self.is_stranger(&part.device);
         if self.fleet.settings.unknown == Unknown::Refuse {
@@ -119,6 +120,16 @@ impl Ingest {
             present,
             accepted,
         })
+    }
+
+    fn sift_letters(&self, letters: &mut Vec<Unreadable>, now: Millis) {
+        letters
+            .iter()
+            .for_each(|letter| self.note_letter(letter, now));
+        if !self.room().takes_unsupported() {
+            let dropped = letters.extract_if(.., |letter| letter.is_unsupported());
+            dropped.for_each(|_| count_dropped_unsupported());
+        }
     }
 
     fn is_stranger(&self, device: &Option<String>) -> bool {
@@ -209,6 +220,10 @@ impl Ingest {
     /// Why a fix for this lane would be refused now, if it would.
     pub(crate) fn refusal_in(&self, lane: LaneId) -> Option<Refusal> {
         self.room().in_lane(lane).err()
+    }
+
+    pub(crate) fn has_room_in_both_lanes(&self) -> bool {
+        self.room().refusal_for(false).is_none()
     }
 
     pub(super) fn room(&self) -> Room {

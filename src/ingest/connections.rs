@@ -1,5 +1,6 @@
 //! Accepts connections while there are files to spare. The rest wait in the listen queue.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,9 +47,9 @@ impl Connections {
     /// Runs `serve` in a task of its own for each connection, until this future is dropped.
     pub(crate) async fn accept<F>(
         &self,
-        listener: TcpListener,
+        listener: &TcpListener,
         share: Share,
-        serve: impl Fn(TcpStream) -> F,
+        serve: impl Fn(TcpStream, SocketAddr) -> F,
     ) where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -60,11 +61,11 @@ impl Connections {
                 self.all.clone().acquire_owned().await,
             );
             match accepted {
-                Ok((stream, _)) => {
+                Ok((stream, address)) => {
                     _ = stream.set_nodelay(true);
                     _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(SEND_TIMEOUT));
                     _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(UNSENT_BYTES);
-                    let serving = Box::pin(serve(stream));
+                    let serving = Box::pin(serve(stream, address));
                     tokio::spawn(async move {
                         serving.await;
                         drop(places);

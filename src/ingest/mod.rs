@@ -3,25 +3,32 @@
 mod admit;
 mod commit;
 mod connections;
+mod conversation;
 mod corrections;
+mod failed_connections;
 mod faulty_alarms;
 mod large_messages;
 mod refusal;
 mod tcp;
+mod troubles;
 mod udp;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::db::{Db, Write};
 use crate::fix::{LaneId, Millis, Parcel};
-use crate::fleet::{Denied, Device, Fleet, Sender};
+use crate::fleet::{Denied, Device, Fleet, MessageKind, Sender};
 use crate::protocol::{self, Resending, Session};
 use crate::queue::{Held, LetterId, Queue};
 pub(crate) use connections::{Connections, Share};
+pub(crate) use failed_connections::Attempts;
+use failed_connections::FailedConnections;
 pub(crate) use refusal::Refusal;
 pub(crate) use tcp::serve_tcp;
+pub(crate) use troubles::Peer;
 pub(crate) use udp::serve_udp;
 
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +42,16 @@ pub(crate) struct Settings {
     pub decoders: protocol::Options,
 }
 
-fn count_protocol_error(protocol: &protocol::Protocol) {
-    metrics::counter!("trackyard_protocol_errors_total", "protocol" => protocol.name).increment(1);
+fn count_protocol_errors(protocol: &protocol::Protocol, count: u64) {
+    metrics::counter!("trackyard_protocol_errors_total", "protocol" => protocol.name)
+        .increment(count);
+}
+
+/// Sound messages that are known to hold no position.
+pub(crate) fn count_chatter(protocol: &protocol::Protocol, count: u64) {
+    if count > 0 {
+        metrics::counter!("trackyard_chatter_total", "protocol" => protocol.name).increment(count);
+    }
 }
 
 pub(crate) fn count_refusal(reason: &'static str) {
@@ -100,7 +115,7 @@ impl Accepted {
     }
 
     pub(crate) async fn pace(&self, resending: Resending) {
-        if self.pressure > 0.0 && resending != Resending::Never {
+        if self.pressure > 0.0 && !resending.longest_delay().is_zero() {
             metrics::counter!("trackyard_acks_delayed_total").increment(1);
             tokio::time::sleep(resending.longest_delay().mul_f64(self.pressure)).await;
         }
@@ -111,6 +126,9 @@ pub(crate) struct Ingest {
     pub settings: Settings,
     pub fleet: Arc<Fleet>,
     pub held: Held,
+    pub failed_connections: FailedConnections,
+    /// Each listener's address, once the server has them.
+    pub listening: OnceLock<BTreeMap<String, String>>,
     /// Kept current by whoever watches the disk.
     pub free_bytes: AtomicU64,
     /// Kept current by whoever removes. Held fixes note it, having no offset in a lane.
@@ -133,6 +151,8 @@ impl Ingest {
             settings,
             fleet,
             held,
+            failed_connections: FailedConnections::default(),
+            listening: OnceLock::new(),
             free_bytes: u64::MAX.into(),
             last_tombstone: 0.into(),
             db,
@@ -148,7 +168,9 @@ impl Ingest {
     /// For a message that brought no fix.
     pub(crate) fn note_contact(&self, session: &Session) {
         if let Some(device) = self.device_of(session) {
-            self.fleet.markers.note_contact(&device, session.now);
+            self.fleet
+                .markers
+                .note_contact(&device, MessageKind::Other, session.now);
         }
     }
 

@@ -89,14 +89,22 @@ impl Room {
         Ok([live, backfill])
     }
 
-    pub(super) fn takes_anything_from(&self, is_held: bool) -> bool {
+    /// Why some fix of such a device would be refused, if one would.
+    pub(super) fn refusal_for(&self, is_held: bool) -> Option<Refusal> {
         let needs = Needs {
             fixes_in_lane: [true; 2],
             held_fixes: is_held,
             ..Needs::default()
         };
-        self.decide(&needs)
-            .is_ok_and(|parts| parts.iter().all(Result::is_ok))
+        match self.decide(&needs) {
+            Ok(parts) => parts.into_iter().find_map(Result::err),
+            Err(refusal) => Some(refusal),
+        }
+    }
+
+    /// Such messages may come in any number, and must never take the room that others need.
+    pub(super) fn takes_unsupported(&self) -> bool {
+        self.letters_fullness < 0.25 && self.in_lane(LaneId::Live).is_ok()
     }
 
     pub(super) fn in_lane(&self, lane: LaneId) -> Result<(), Refusal> {

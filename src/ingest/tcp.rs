@@ -1,7 +1,6 @@
 //! The one connection loop that serves every tracker protocol: read, decode, commit, reply.
 
 use std::future::poll_fn;
-use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,11 +10,11 @@ use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep_until};
 
+use super::conversation::{Conversation, End};
 use super::large_messages::Place;
-use super::{Ingest, SubmitOptions, count_protocol_error, count_refusal};
-use crate::fix::{LaneId, Millis};
-use crate::fleet::Sender;
-use crate::protocol::{Decoder, Protocol, Resending, Session, Step};
+use super::{Accepted, Ingest, Peer, SubmitOptions};
+use crate::fix::LaneId;
+use crate::protocol::{Decoder, Flaw, Protocol, Resending};
 
 /// More than the largest packet that most trackers send.
 const READ_BYTES: usize = 2048;
@@ -27,30 +26,26 @@ pub(crate) async fn serve_tcp(
     protocol: &'static Protocol,
     decoder: Box<dyn Decoder>,
     stream: TcpStream,
+    peer: Peer,
     backfill_loop: Handle,
 ) {
-    let deadline = Instant::now() + ingest.settings.message_timeout;
-    let conversation = Conversation {
-        ingest,
-        protocol,
-        decoder,
-        session: Session::default(),
-        input: Vec::new(),
+    let connection = Connection {
+        deadline: Instant::now() + ingest.settings.message_timeout,
+        conversation: Conversation::new(ingest, protocol, decoder, peer),
         place: Place::default(),
-        deadline,
         closed: None,
         lane: LaneId::Live,
     };
     let mut next = stream
         .into_std()
         .ok()
-        .map(|stream| (Box::new(conversation), stream));
-    while let Some((conversation, stream)) = next {
-        next = match conversation.lane {
+        .map(|stream| (Box::new(connection), stream));
+    while let Some((connection, stream)) = next {
+        next = match connection.lane {
             // Boxed, so that this task does not hold the room for it while the other loop has it.
-            LaneId::Live => Box::pin(conversation.continue_here(stream)).await,
+            LaneId::Live => Box::pin(connection.continue_here(stream)).await,
             LaneId::Backfill => backfill_loop
-                .spawn(conversation.continue_here(stream))
+                .spawn(connection.continue_here(stream))
                 .await
                 .ok()
                 .flatten(),
@@ -58,27 +53,10 @@ pub(crate) async fn serve_tcp(
     }
 }
 
-enum End {
-    /// Closing without an ack tells the device to keep its fixes.
-    NoRoom,
-    Closed,
-    Fault(&'static str),
-}
-
-impl From<io::Error> for End {
-    fn from(_: io::Error) -> Self {
-        Self::Closed
-    }
-}
-
-struct Conversation {
-    ingest: Arc<Ingest>,
-    protocol: &'static Protocol,
-    decoder: Box<dyn Decoder>,
+struct Connection {
+    conversation: Conversation,
     /// That of its last fixes.
     lane: LaneId,
-    session: Session,
-    input: Vec<u8>,
     place: Place,
     /// It moves only with whole messages, so a trickle of bytes cannot hold a connection open.
     deadline: Instant,
@@ -86,20 +64,19 @@ struct Conversation {
     closed: Option<Instant>,
 }
 
-impl Conversation {
+impl Connection {
     /// Returns itself and its socket if it belongs on the other event loop.
     async fn continue_here(
         mut self: Box<Self>,
         stream: std::net::TcpStream,
     ) -> Option<(Box<Self>, std::net::TcpStream)> {
         let mut stream = TcpStream::from_std(stream).ok()?;
-        match self.run(&mut stream).await {
-            Ok(()) => return Some((self, stream.into_std().ok()?)),
-            Err(End::Fault(cause)) => {
-                count_protocol_error(self.protocol);
-                tracing::debug!(protocol = self.protocol.name, device = ?self.session.device, cause, "closing a connection");
-            }
-            Err(End::NoRoom | End::Closed) => {}
+        let Err(end) = self.run(&mut stream).await else {
+            return Some((self, stream.into_std().ok()?));
+        };
+        self.conversation.finish(&end);
+        if !self.conversation.session.parcel.is_empty() {
+            _ = self.commit().await;
         }
         None
     }
@@ -110,151 +87,107 @@ impl Conversation {
         // Moving a timer on costs less than making one for each read.
         let mut timeout = pin!(sleep_until(self.deadline));
         while self.lane == lane {
-            let between_messages = self.input.is_empty();
+            let between_messages = !self.conversation.is_in_a_message();
             timeout.as_mut().reset(self.closed.unwrap_or(self.deadline));
             let read = tokio::select! {
                 biased;
                 read = self.read(stream) => read?,
-                () = &mut timeout => return Err(End::Fault("it timed out")),
+                () = &mut timeout => return Err(End::TimedOut),
             };
+            let conversation = &mut self.conversation;
             if read == 0 {
-                if let Some(device) = self.ingest.device_of(&self.session) {
+                if let Some(device) = conversation.ingest.device_of(&conversation.session) {
                     device.note_hang_up();
                 }
                 return Err(End::Closed);
             }
-            let (consumed, heard, end) = self.decode();
-            self.finish_messages(stream, heard).await?;
-            end?;
-            let settings = &self.ingest.settings;
-            if self.session.device.is_some() && (consumed > 0 || between_messages) {
-                self.deadline = Instant::now()
-                    + if self.input.is_empty() {
-                        settings.idle_timeout
-                    } else {
-                        settings.message_timeout
-                    };
+            let progress = conversation.decode(read);
+            self.finish_messages(stream, progress.is_heard).await?;
+            progress.end.map_or(Ok(()), Err)?;
+            if progress.consumed > 0 || between_messages {
+                self.move_deadline();
             }
             // A tracker that sends without waiting for acks may never leave the input empty.
-            if consumed > 0 && self.place.is_held() {
+            if progress.consumed > 0 && self.place.is_held() {
                 self.place = Place::default();
-                self.input.shrink_to_fit();
+                self.conversation.input.shrink_to_fit();
             }
         }
         Ok(())
     }
 
+    /// That for the login never moves.
+    fn move_deadline(&mut self) {
+        let conversation = &self.conversation;
+        let settings = &conversation.ingest.settings;
+        let patience = match conversation.is_in_a_message() {
+            true => settings.message_timeout,
+            false => settings.idle_timeout,
+        };
+        if conversation.session.device.is_some() {
+            self.deadline = Instant::now() + patience;
+        }
+    }
+
     async fn read(&mut self, stream: &mut TcpStream) -> Result<usize, End> {
-        self.place.make_room(self.input.len(), self.lane).await;
+        let input = &mut self.conversation.input;
+        self.place.make_room(input.len(), self.lane).await;
         let read = async {
             poll_fn(|context| stream.poll_read_ready(context)).await?;
-            self.input.reserve(READ_BYTES);
-            stream.read_buf(&mut self.input).await
+            input.reserve(READ_BYTES);
+            stream.read_buf(input).await
         };
         tokio::select! {
             biased;
             read = read => Ok(read?),
             // Boxed, so that a connection with no large message has no room for the timer.
             () = async { Box::pin(self.place.until_forfeited()).await }, if self.place.is_held() => {
-                Err(End::Fault("it stalled in a large message"))
+                Err(End::Flawed(Flaw::Other("it stalled in a large message")))
             }
         }
     }
 
-    /// Decodes every whole message in the input. Returns their length, whether any was sound, and
-    /// whether the conversation goes on once they are answered.
-    fn decode(&mut self) -> (usize, bool, Result<(), End>) {
-        let mut consumed = 0;
-        let mut heard = false;
-        self.session.now = Millis::now();
-        loop {
-            let replies_before = self.session.reply.len();
-            match self
-                .decoder
-                .decode(&self.input[consumed..], &mut self.session)
-            {
-                Step::Consumed(len) => (consumed, heard) = (consumed + len, true),
-                Step::Corrupt(len) => {
-                    consumed += len;
-                    count_protocol_error(self.protocol);
-                }
-                Step::Login {
-                    len,
-                    device,
-                    refusal,
-                } => {
-                    consumed += len;
-                    if let Err(end) = self.admit(&device) {
-                        self.session.reply.truncate(replies_before);
-                        self.session.reply.extend(refusal);
-                        return (consumed, heard, Err(end));
-                    }
-                    self.session.device = Some(device);
-                    heard = true;
-                }
-                Step::Close(cause) => return (consumed, heard, Err(End::Fault(cause))),
-                Step::NeedMore => {
-                    self.input.drain(..consumed);
-                    // A connection that is idle, or waiting for its turn to commit, holds no buffer.
-                    if self.input.is_empty() {
-                        self.input = Vec::new();
-                    }
-                    return (consumed, heard, Ok(()));
-                }
+    async fn commit(&mut self) -> Result<Accepted, End> {
+        let conversation = &mut self.conversation;
+        let session = &mut conversation.session;
+        let options = SubmitOptions {
+            past_limits: matches!(conversation.protocol.resending, Resending::Never(_)),
+            ..SubmitOptions::network(session.now)
+        };
+        let parcel = std::mem::take(&mut session.parcel);
+        let ingest = &conversation.ingest;
+        match ingest.submit(parcel, options).await {
+            Ok(accepted) if accepted.denied.is_empty() => Ok(accepted),
+            Ok(_) => Err(End::Refused),
+            Err(refusal) => {
+                ingest.note_refusal(session.device.as_deref(), &refusal);
+                Err(End::Refused)
             }
         }
     }
 
-    fn admit(&self, device: &str) -> Result<(), End> {
-        let device = self
-            .ingest
-            .fleet
-            .register
-            .admit(device, Sender::Network)
-            .map_err(|_| {
-                count_refusal("unknown_device");
-                End::NoRoom
-            })?;
-        // A device that never resends must be made to buffer, which it does until its login is acked.
-        if self.protocol.resending == Resending::Never
-            && !self.ingest.room().takes_anything_from(device.is_held)
-        {
-            count_refusal("login_withheld");
-            return Err(End::NoRoom);
-        }
-        Ok(())
-    }
-
-    async fn finish_messages(&mut self, stream: &mut TcpStream, heard: bool) -> Result<(), End> {
+    async fn finish_messages(&mut self, stream: &mut TcpStream, is_heard: bool) -> Result<(), End> {
         let mut over_limit = false;
-        if !self.session.parcel.is_empty() {
-            let options = SubmitOptions {
-                past_limits: self.protocol.resending == Resending::Never,
-                ..SubmitOptions::network(self.session.now)
-            };
-            let accepted = self
-                .ingest
-                .submit(std::mem::take(&mut self.session.parcel), options)
-                .await;
-            let accepted = accepted
-                .ok()
-                .filter(|accepted| accepted.denied.is_empty())
-                .ok_or(End::NoRoom)?;
+        if !self.conversation.session.parcel.is_empty() {
+            let accepted = self.commit().await?;
             self.lane = accepted.lane();
-            accepted.pace(self.protocol.resending).await;
+            accepted.pace(self.conversation.protocol.resending).await;
             over_limit = accepted.over_limit;
-        } else if heard {
-            self.ingest.note_contact(&self.session);
+        } else if is_heard {
+            let conversation = &self.conversation;
+            conversation.ingest.note_contact(&conversation.session);
         }
+        self.conversation.save_memory();
+        let reply = &mut self.conversation.session.reply;
         if self.closed.is_none() {
-            stream.write_all(&self.session.reply).await?;
+            stream.write_all(reply).await?;
             if over_limit {
                 // Only our half is closed: what is already on its way would be lost if it went unread.
                 self.closed = Some(Instant::now() + LAST_READS);
                 stream.shutdown().await?;
             }
         }
-        self.session.reply.clear();
+        reply.clear();
         Ok(())
     }
 }

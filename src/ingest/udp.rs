@@ -7,10 +7,11 @@ use tokio::net::UdpSocket;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use super::{Ingest, SubmitOptions, corrections, count_protocol_error, count_refusal};
+use super::troubles::trouble_of;
+use super::{Ingest, Peer, SubmitOptions, corrections, count_protocol_errors, count_refusal};
 use crate::fix::{LaneId, Millis, Source};
-use crate::fleet::{Fleet, Sender};
-use crate::protocol::{Datagrams, Protocol, Session};
+use crate::fleet::Fleet;
+use crate::protocol::{Datagrams, Flaw, Protocol, Session};
 
 /// UDP has no socket per device to wait in. Past this, a datagram is dropped and its device resends it.
 const WAITING_KIB: usize = 16 << 10;
@@ -71,24 +72,34 @@ async fn answer(
     datagrams: &Datagrams,
     datagram: Vec<u8>,
     socket: &UdpSocket,
-    peer: SocketAddr,
+    address: SocketAddr,
 ) {
+    let listener = protocol.name;
+    let peer = Peer { listener, address };
     let mut session = Session::new(Millis::now(), None);
-    if (datagrams.decode)(&datagram, &mut session).is_none() {
-        return count_protocol_error(protocol);
+    let decoded = (datagrams.decode)(&datagram, &mut session);
+    let Some(id) = decoded.and(session.device) else {
+        count_protocol_errors(protocol, 1);
+        if !ingest.note_if_wrong_port(peer, &datagram) {
+            let trouble = trouble_of(Flaw::Other("a datagram was no message"), false);
+            ingest.note_failure(peer, None, trouble, &datagram);
+        }
+        return;
+    };
+    if ingest
+        .let_in(&id, protocol.source, peer, &datagram)
+        .is_err()
+    {
+        return;
     }
     drop(datagram);
-    // An unreadable packet is checked here, having no fix by which to be turned away later.
-    let admitted = |device: &String| ingest.fleet.register.admit(device, Sender::Network).is_ok();
-    if session.parcel.batch.is_empty() && !session.device.as_ref().is_some_and(admitted) {
-        return count_refusal("unknown_device");
-    }
-    if let Ok(accepted) = ingest
-        .submit(session.parcel, SubmitOptions::network(session.now))
-        .await
-        && accepted.denied.is_empty()
-    {
-        accepted.pace(protocol.resending).await;
-        _ = socket.send_to(&session.reply, peer).await;
+    let options = SubmitOptions::network(session.now);
+    match ingest.submit(session.parcel, options).await {
+        Ok(accepted) if accepted.denied.is_empty() => {
+            accepted.pace(protocol.resending).await;
+            _ = socket.send_to(&session.reply, address).await;
+        }
+        Ok(_) => {}
+        Err(refusal) => ingest.note_refusal(Some(&id), &refusal),
     }
 }

@@ -83,7 +83,7 @@ pub(super) fn watch_silences(node: &Node, stopped: &Receiver<()>) {
 
 pub(super) fn deliver(node: &Node, channel: &str, stopped: &Receiver<()>) {
     // A link names the port that the app has been given.
-    while node.listening.get().is_none() {
+    while node.services.ingest.listening.get().is_none() {
         if !sleep(stopped, LIVE_REST) {
             return;
         }

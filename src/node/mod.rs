@@ -7,10 +7,9 @@ mod simulation;
 mod upkeep;
 mod vitals;
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -53,7 +52,6 @@ pub(crate) struct Node {
     pub config: Config,
     pub services: Services,
     pub connections: Connections,
-    pub listening: OnceLock<BTreeMap<String, String>>,
     role: Role,
     vitals: vitals::Vitals,
     /// Last, so that its lock outlives the database.
@@ -113,7 +111,6 @@ impl Node {
         let node = Arc::new(Self {
             services,
             connections: Connections::new(config.connections.limit.0 as usize),
-            listening: OnceLock::new(),
             role,
             vitals: vitals::Vitals::new(config.alarms()),
             config,
@@ -148,7 +145,7 @@ impl Node {
 
     /// None if it is turned off, or nothing listens yet.
     pub(crate) fn address_of(&self, service: Service) -> Option<SocketAddr> {
-        self.listening.get()?.get(service.name())?.parse().ok()
+        self.services.ingest.address_of(service.name())
     }
 
     /// Blocks until it has reported the outcome.

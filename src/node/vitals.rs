@@ -110,7 +110,13 @@ impl Node {
     }
 
     fn status_of(&self, reading: &Reading) -> Status {
-        let listen = self.listening.get().cloned().unwrap_or_default();
+        let listen = self
+            .services
+            .ingest
+            .listening
+            .get()
+            .cloned()
+            .unwrap_or_default();
         let zone = time::zone_name(&self.services.queries.settings.zone);
         self.vitals
             .monitor

@@ -77,6 +77,7 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
             if let Some(registered) = fleet.register.get(device) {
                 fleet.markers.erase(&registered, *range);
             }
+            ingest.failed_connections.forget(device);
             held::discard(&ingest.held, queue, &[device], *range, tombstone.number)?;
             let is_covered = |id: LetterId, letter: &Letter| {
                 id <= tombstone.queue.last_letter && letter.is_of(device, *range)

@@ -37,7 +37,7 @@ async fn accept(listener: UnixListener, router: Router) {
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let connection = serve_http(stream, router.clone(), None, None);
+        let connection = serve_http(stream, router.clone(), None, None, None);
         tokio::spawn(async move {
             connection.await;
             drop(place);
@@ -68,6 +68,7 @@ pub(crate) fn serve_one_command(
             runtime.block_on(serve_http(
                 connection,
                 web::admin_router(&running.node),
+                None,
                 None,
                 None,
             ));

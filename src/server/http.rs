@@ -1,5 +1,6 @@
 //! Serves one HTTP connection.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -10,16 +11,55 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
 
+use crate::fleet::{Cause, Trouble};
+use crate::ingest::{Ingest, Peer};
+use crate::protocol::OPENING_BYTES;
 use crate::web::LoopSwitch;
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
+
+/// Looks at the first bytes before it serves them, since a tracker may have been given this port.
+pub(super) async fn serve_network(
+    ingest: Arc<Ingest>,
+    stream: TcpStream,
+    peer: Peer,
+    router: Router,
+    switch: Option<LoopSwitch>,
+) {
+    let timeout = ingest.settings.message_timeout;
+    if tokio::time::timeout(timeout, stream.peek(&mut [0]))
+        .await
+        .is_err()
+    {
+        return;
+    }
+    let mut opening = vec![0; OPENING_BYTES];
+    let len = stream.peek(&mut opening).await.unwrap_or(0);
+    opening.truncate(len);
+    if !may_begin_http(&opening) && !ingest.note_if_wrong_port(peer, &opening) {
+        ingest.note_failure(peer, None, Trouble::new(Cause::UnknownProtocol), &opening);
+    }
+    drop(opening);
+    serve_http(stream, router, Some(timeout), Some(peer), switch).await;
+}
+
+/// With a method, or the start of one.
+fn may_begin_http(opening: &[u8]) -> bool {
+    let mut method = opening
+        .trim_ascii_start()
+        .iter()
+        .take_while(|byte| **byte != b' ');
+    method.all(u8::is_ascii_uppercase)
+}
 
 /// `head_timeout` is also how long an idle connection is kept.
 pub(super) async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     router: Router,
     head_timeout: Option<Duration>,
+    peer: Option<Peer>,
     switch: Option<LoopSwitch>,
 ) {
     let mut builder = http1::Builder::new();
@@ -35,6 +75,9 @@ pub(super) async fn serve_http(
     let service = service_fn(move |mut request: Request<Incoming>| {
         if let Some(switch) = &switch {
             request.extensions_mut().insert(switch.clone());
+        }
+        if let Some(peer) = peer {
+            request.extensions_mut().insert(peer);
         }
         router.call(request)
     });

@@ -10,9 +10,10 @@ use socket2::SockRef;
 use tokio::net::TcpStream;
 
 use super::event_loops::EventLoops;
-use super::http::serve_http;
+use super::http::serve_network;
+use super::trackers;
 use crate::config::Service;
-use crate::ingest::{self, Share};
+use crate::ingest::{self, Peer, Share};
 use crate::node::Node;
 use crate::os::threads;
 use crate::protocol::{Datagrams, Protocol};
@@ -30,6 +31,13 @@ pub(super) struct Bound {
     udp: Option<(UdpSocket, &'static Protocol, &'static Datagrams)>,
 }
 
+pub(super) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let tcp = TcpListener::bind(address)?;
+    SockRef::from(&tcp).listen(LISTEN_QUEUE)?;
+    tcp.set_nonblocking(true)?;
+    Ok(tcp)
+}
+
 impl Bound {
     pub(super) fn to(service: Service, address: SocketAddr) -> Result<Self> {
         let tries = if address.port() == 0 {
@@ -45,9 +53,7 @@ impl Bound {
     }
 
     fn try_once(service: Service, address: SocketAddr) -> io::Result<Self> {
-        let tcp = TcpListener::bind(address)?;
-        SockRef::from(&tcp).listen(LISTEN_QUEUE)?;
-        tcp.set_nonblocking(true)?;
+        let tcp = listen(address)?;
         let address = tcp.local_addr()?;
         let mut udp = None;
         if let Service::Trackers(protocol, listener) = service
@@ -72,7 +78,7 @@ impl Bound {
         loops: &EventLoops,
         metrics: &PrometheusHandle,
     ) -> io::Result<()> {
-        let timeout = Some(node.config.connections.message_timeout.value);
+        let listener = self.service.name();
         let ingest = node.services.ingest.clone();
         let uploads = loops.uploads.handle().clone();
         if let Some((socket, protocol, datagrams)) = self.udp {
@@ -89,18 +95,31 @@ impl Bound {
         match self.service {
             Service::Trackers(protocol, listener) => {
                 let _entered = loops.live.enter();
-                accept(node, self.tcp, Share::Trackers, move |stream| {
-                    let decoder = (listener.new_decoder)(ingest.settings.decoders);
-                    ingest::serve_tcp(ingest.clone(), protocol, decoder, stream, uploads.clone())
-                })
+                let socket = tokio::net::TcpListener::from_std(self.tcp)?;
+                let accepting = trackers::accept(
+                    node.clone(),
+                    protocol,
+                    listener,
+                    socket,
+                    self.address,
+                    uploads,
+                );
+                tokio::spawn(threads::vital(accepting));
+                Ok(())
             }
             Service::Ingest => {
                 let _entered = loops.live.enter();
                 let router = web::ingest_router(node);
-                accept(node, self.tcp, Share::Trackers, move |stream| {
+                accept(node, self.tcp, Share::Trackers, move |stream, address| {
+                    let peer = Peer { listener, address };
                     let switch = LoopSwitch::default();
-                    let connection =
-                        serve_http(stream, router.clone(), timeout, Some(switch.clone()));
+                    let connection = serve_network(
+                        ingest.clone(),
+                        stream,
+                        peer,
+                        router.clone(),
+                        Some(switch.clone()),
+                    );
                     switch.drive(connection, uploads.clone())
                 })
             }
@@ -116,8 +135,9 @@ impl Bound {
                 let is_private = self.address.ip().to_canonical().is_loopback();
                 let requires_token = node.config.web.require_token || !is_private;
                 let router = web::web_router(node, requires_token, map, metrics.clone());
-                accept(node, self.tcp, Share::Readers, move |stream| {
-                    serve_http(stream, router.clone(), timeout, None)
+                accept(node, self.tcp, Share::Readers, move |stream, address| {
+                    let peer = Peer { listener, address };
+                    serve_network(ingest.clone(), stream, peer, router.clone(), None)
                 })
             }
         }
@@ -129,12 +149,12 @@ fn accept<F: Future<Output = ()> + Send + 'static>(
     node: &Arc<Node>,
     listener: TcpListener,
     share: Share,
-    serve: impl Fn(TcpStream) -> F + Send + 'static,
+    serve: impl Fn(TcpStream, SocketAddr) -> F + Send + 'static,
 ) -> io::Result<()> {
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let node = node.clone();
     tokio::spawn(threads::vital(async move {
-        node.connections.accept(listener, share, serve).await
+        node.connections.accept(&listener, share, serve).await
     }));
     Ok(())
 }

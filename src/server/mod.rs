@@ -5,6 +5,7 @@ mod event_loops;
 mod http;
 mod listeners;
 mod systemd;
+mod trackers;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -57,7 +58,11 @@ pub(crate) fn serve(
     let addresses = listeners
         .iter()
         .map(|bound| (bound.service.name().to_owned(), bound.address.to_string()));
-    let addresses = node.listening.get_or_init(|| addresses.collect());
+    let addresses = node
+        .services
+        .ingest
+        .listening
+        .get_or_init(|| addresses.collect());
     for listener in listeners {
         listener.start(node, &loops, &metrics)?;
     }
