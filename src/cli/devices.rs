@@ -2,12 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 
-use super::Context;
 use super::consent::Consent;
 use super::register_file::{clock_offset, read_register};
 use super::terminal::{self, items};
+use super::{Context, diagnosis};
+use crate::client;
 use crate::fix::SpeedUnit;
-use crate::fleet::ProfileChange;
+use crate::fleet::{ProfileChange, State};
 use crate::ops::register::{
     ApproveDevices, DeviceRemoved, HeldDevicesRemoved, PutDevices, PutMode, RemoveDevice,
     RemoveHeldDevices,
@@ -33,7 +34,19 @@ pub(super) struct Profile {
 #[derive(clap::Subcommand)]
 pub(super) enum Devices {
     /// Show the register, with each device's state
-    List,
+    List {
+        /// Only those in this state
+        #[arg(long)]
+        state: Option<State>,
+        /// Only those that have not been heard from for this long, such as 2d, or ever
+        #[arg(long, value_name = "TIME")]
+        silent_for: Option<String>,
+    },
+    /// Show how a device's messages are faring, and why it has no position
+    Show {
+        /// Its id or its name, a vehicle's name, or an id that was turned away
+        device: String,
+    },
     /// Add a device
     Add {
         /// The id that the tracker sends
@@ -49,7 +62,12 @@ pub(super) enum Devices {
         profile: Profile,
     },
     /// Add or change devices from CSV or XLSX with the columns device, name, group, model, speed_unit and clock_offset
-    Import { file: PathBuf },
+    Import {
+        file: PathBuf,
+        /// Change nothing; say what would be added and updated
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Let in devices that are held, with all that they have sent
     Approve {
         #[arg(required_unless_present = "all", conflicts_with = "all")]
@@ -75,16 +93,17 @@ impl Devices {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Add { id, profile } => {
-                put(context, vec![(id, profile.into())], PutMode::Add).await
+                put(context, vec![(id, profile.into())], PutMode::Add, false).await
             }
             Self::Set { device, profile } => {
-                put(context, vec![(device, profile.into())], PutMode::Set).await
+                put(context, vec![(device, profile.into())], PutMode::Set, false).await
             }
-            Self::Import { file } => {
+            Self::Import { file, dry_run } => {
                 let devices = read_register(&file).with_context(|| file.display().to_string())?;
-                put(context, devices, PutMode::AddOrSet).await
+                put(context, devices, PutMode::AddOrSet, dry_run).await
             }
-            Self::List => list(context).await,
+            Self::List { state, silent_for } => list(context, state, silent_for).await,
+            Self::Show { device } => diagnosis::show(context, &device).await,
             Self::Approve { devices, .. } => approve(context, devices).await,
             Self::Remove {
                 device, consent, ..
@@ -112,6 +131,7 @@ async fn put(
     context: &Context,
     devices: Vec<(String, ProfileChange)>,
     mode: PutMode,
+    dry_run: bool,
 ) -> Result<()> {
     let mut connection = if mode == PutMode::Set {
         context.connect().await?
@@ -119,15 +139,32 @@ async fn put(
         context.connect_creating().await?
     };
     let outcome = connection
-        .perform("saving", PutDevices { devices, mode })
+        .perform(
+            "saving",
+            PutDevices {
+                devices,
+                mode,
+                dry_run,
+            },
+        )
         .await?;
-    context.report(&outcome, |outcome| {
-        format!("Added {} and updated {}.", outcome.added, outcome.updated)
+    context.report(&outcome, |outcome| match dry_run {
+        true => format!(
+            "Would add {} and update {}.",
+            outcome.added, outcome.updated
+        ),
+        false => format!("Added {} and updated {}.", outcome.added, outcome.updated),
     })
 }
 
-async fn list(context: &Context) -> Result<()> {
-    let register = context.fetch_json("/api/v1/devices").await?;
+async fn list(context: &Context, state: Option<State>, silent_for: Option<String>) -> Result<()> {
+    let state = serde_json::json!(state);
+    let filters = [
+        ("state", state.as_str()),
+        ("silent_for", silent_for.as_deref()),
+    ];
+    let target = client::target("/api/v1/devices", &filters);
+    let register = context.fetch_json(&target).await?;
     let columns = [
         "device",
         "name",

@@ -4,9 +4,11 @@ mod backup;
 mod compact;
 mod config;
 mod connection;
+mod connections;
 mod consent;
 mod destination;
 mod devices;
+mod diagnosis;
 mod dlq;
 mod drill;
 mod drivers;
@@ -103,6 +105,8 @@ enum Command {
     /// See and change the register of devices
     #[command(subcommand)]
     Devices(devices::Devices),
+    /// Count the open connections, or show those that came to nothing, and why
+    Connections(connections::Connections),
     /// See and change the vehicles, and which tracker each has had when
     #[command(subcommand)]
     Vehicles(vehicles::Vehicles),
@@ -241,6 +245,7 @@ async fn perform(command: Command, context: &Context) -> Result<()> {
         Command::Import(import) => import.run(context).await,
         Command::Export(export) => export.run(context).await,
         Command::Devices(devices) => devices.run(context).await,
+        Command::Connections(connections) => connections.run(context).await,
         Command::Logbook(book) => book.run_logbook(context).await,
         Command::Vehicles(vehicles) => vehicles.run(context).await,
         Command::Sensors(sensors) => sensors.run(context).await,

@@ -31,13 +31,19 @@ pub(crate) struct DevicesPut {
 pub(crate) struct PutDevices {
     pub devices: Vec<(String, ProfileChange)>,
     pub mode: PutMode,
+    #[serde(default)]
+    pub dry_run: bool,
 }
 
 impl Operation for PutDevices {
     type Answer = DevicesPut;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DevicesPut> {
-        let Self { mut devices, mode } = self;
+        let Self {
+            mut devices,
+            mode,
+            dry_run,
+        } = self;
         let fleet = &services.fleet;
         let moves = removal::lock_moves(services)?;
         let mut new = HashSet::new();
@@ -59,12 +65,19 @@ impl Operation for PutDevices {
         fleet.register.check_room(new.len())?;
 
         let mut outcome = DevicesPut::default();
-        for (id, change) in devices {
-            if fleet.register.is_approved(&id) || mode == PutMode::Set {
+        let mut seen = HashSet::new();
+        for (id, _) in &devices {
+            let is_repeated = !seen.insert(id);
+            if is_repeated || fleet.register.is_approved(id) || mode == PutMode::Set {
                 outcome.updated += 1;
             } else {
                 outcome.added += 1;
             }
+        }
+        if dry_run {
+            return Ok(outcome);
+        }
+        for (id, change) in devices {
             fleet.register.put(&id, change, mode != PutMode::Set);
         }
         services.save_fleet()?;

@@ -8,8 +8,8 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use base64::Engine;
 
-use super::SharedContext;
 use super::error::{ApiError, Reply};
+use super::{SharedContext, strays};
 use crate::node::Node;
 use crate::ops::tokens::Scope;
 
@@ -88,6 +88,15 @@ fn is_local(headers: &HeaderMap) -> bool {
 }
 
 pub(super) async fn guard_web(context: SharedContext, request: Request, next: Next) -> Reply {
+    if strays::brings_fixes(&request) {
+        strays::note_wrong_port(&context.services().ingest, request).await;
+        let message = "this is the web listener; fixes go to the ingest listener";
+        return Err(ApiError::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "method_not_allowed",
+            message,
+        ));
+    }
     let path = request.uri().path();
     // The app itself holds no data, and has to load before anyone can sign in.
     let is_public = matches!(path, "/" | "/healthz") || path.starts_with("/app/");
@@ -115,12 +124,12 @@ pub(super) async fn guard_web(context: SharedContext, request: Request, next: Ne
 
 pub(super) async fn guard_ingest(context: SharedContext, request: Request, next: Next) -> Reply {
     if context.services().tokens.were_ever_issued(Scope::Ingest) {
-        check(
-            &context.node,
-            &offered(request.headers(), request.uri().query()),
-            Scope::Ingest,
-        )
-        .inspect_err(|_| crate::ingest::count_refusal("bad_token"))?;
+        let secrets = offered(request.headers(), request.uri().query());
+        if let Err(refusal) = check(&context.node, &secrets, Scope::Ingest) {
+            crate::ingest::count_refusal("bad_token");
+            strays::note_missing_token(&context.services().ingest, request).await;
+            return Err(refusal);
+        }
     }
     Ok(next.run(request).await)
 }

@@ -6,29 +6,56 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use metrics_exporter_prometheus::PrometheusHandle;
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::SharedContext;
 use super::error::{ApiError, Reply};
 use super::listing::device_list;
-use super::params::DeviceId;
+use super::params::{DeviceId, Params, choice, given};
 use super::schemas::Devices;
-use crate::fleet::{Device, DeviceView, Fleet, RegisterError};
+use crate::fleet::{Device, DeviceView, Fleet, RegisterError, State};
 use crate::health::{History, Status};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct DeviceParams {
+    /// Only those in this state
+    state: Option<String>,
+    /// Only those that have not been heard from for this long, such as 2d, or ever
+    silent_for: Option<String>,
+}
 
 /// The register, with each device's state.
 #[utoipa::path(
     get,
     path = "/api/v1/devices",
+    params(DeviceParams),
     responses((status = 200, description = "In order of id", body = Devices)),
 )]
-pub(super) async fn devices(context: SharedContext) -> Response {
+pub(super) async fn devices(context: SharedContext, params: Params<DeviceParams>) -> Reply {
+    let params = params?;
+    let state = given(&params.state).map(|state| choice("state", Some(state), State::Held));
+    let state = state.transpose()?;
+    let silence = given(&params.silent_for).map(|text| {
+        let problem = format!("{text:?} is not a length of time, such as 2d");
+        humantime::parse_duration(text).map_err(|_| ApiError::bad_parameter("silent_for", problem))
+    });
+    let silence = silence.transpose()?;
     let fleet = context.services().fleet.clone();
     let catalogue = fleet.catalogue.current();
-    device_list(fleet, "devices", move |device, moment, out| {
+    Ok(device_list(fleet, "devices", move |device, moment, out| {
         let view = device.view(moment, &catalogue.vehicles);
-        serde_json::to_writer(out, &view).expect("a Vec takes any write");
-        true
-    })
+        let heard_ago = view.last_seen.map(|seen| moment.now().since(seen));
+        let is_wanted = state.is_none_or(|state| state == view.state)
+            && silence
+                .zip(heard_ago)
+                .is_none_or(|(least, ago)| ago >= least);
+        if is_wanted {
+            serde_json::to_writer(out, &view).expect("a Vec takes any write");
+        }
+        is_wanted
+    }))
 }
 
 pub(super) fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError> {

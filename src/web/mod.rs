@@ -7,6 +7,7 @@ mod assets;
 mod body;
 mod books;
 mod catalogue;
+mod diagnosis;
 mod error;
 mod fixes;
 mod history;
@@ -23,6 +24,7 @@ mod positions;
 mod schemas;
 pub(crate) mod searches;
 mod slow_answers;
+mod strays;
 mod stream;
 mod streamed;
 
@@ -80,6 +82,9 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
         .routes(routes!(positions::positions))
         .routes(routes!(live::devices))
         .routes(routes!(live::device))
+        .routes(routes!(diagnosis::diagnosis))
+        .routes(routes!(diagnosis::diagnoses))
+        .routes(routes!(diagnosis::connections))
         .routes(routes!(positions::position))
         .routes(routes!(history::route))
         .routes(routes!(history::trips))
