@@ -63,6 +63,7 @@ pub(crate) async fn demo(target: &Target, ready: impl FnOnce()) -> Result<()> {
         .perform(PutDevices {
             devices,
             mode: PutMode::Add,
+            dry_run: false,
         })
         .await?;
     fill(

@@ -9,10 +9,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio::sync::oneshot;
 
+use super::Target;
 use crate::client::{self, Client};
 use crate::fix::{Degrees, Millis, Point};
 use crate::protocol::teltonika::Sensors;
-use crate::protocol::{gt06, osmand, teltonika, wialon};
+use crate::protocol::{self, Exchange, Simulator, osmand, teltonika};
 
 /// Devices that share one UDP socket, each under a channel number of its own.
 pub(super) const DEVICES_PER_RELAY: usize = 256;
@@ -57,8 +58,8 @@ pub(super) enum Link {
         channel: u8,
         packet: u8,
     },
-    Gt06(SocketAddr, Option<TcpStream>),
-    Wialon(SocketAddr, Option<TcpStream>),
+    /// Any other protocol over TCP, with a fix in each message.
+    Simulated(&'static Simulator, SocketAddr, Option<TcpStream>),
     OsmAnd(SocketAddr, Option<Client>),
 }
 
@@ -68,20 +69,24 @@ async fn connect(server: SocketAddr) -> Result<TcpStream> {
     Ok(stream)
 }
 
-/// `ack` is how the reply must begin, and `len` how long it is.
-async fn exchange(
-    stream: &mut TcpStream,
-    message: &[u8],
-    (ack, len): (&[u8], usize),
-) -> Result<()> {
-    let mut reply = [0; 16];
-    stream.write_all(message).await?;
-    stream.read_exact(&mut reply[..len]).await?;
-    ensure!(
-        reply.starts_with(ack),
-        "the server answered {}",
-        hex::encode(&reply[..len])
-    );
+/// Sends all the messages at once, as a device does with its buffer, and waits for all the replies.
+async fn exchange(stream: &mut TcpStream, exchanges: &[Exchange]) -> Result<()> {
+    /// A reply may end in the server's time.
+    const COMPARED_BYTES: usize = 24;
+    let messages: Vec<_> = exchanges.iter().map(|one| &one.message[..]).collect();
+    stream.write_all(&messages.concat()).await?;
+    let mut replies = vec![0; exchanges.iter().map(|one| one.reply.len()).sum()];
+    stream.read_exact(&mut replies).await?;
+    let mut rest = &replies[..];
+    for Exchange { reply, .. } in exchanges {
+        let start = &reply[..reply.len().min(COMPARED_BYTES)];
+        ensure!(
+            rest.starts_with(start),
+            "the server answered {}",
+            hex::encode(rest)
+        );
+        rest = &rest[reply.len()..];
+    }
     Ok(())
 }
 
@@ -89,28 +94,50 @@ async fn exchange(
 async fn over_tcp(
     server: SocketAddr,
     kept: &mut Option<TcpStream>,
-    login: impl Fn() -> Vec<u8>,
-    accepted: (&[u8], usize),
-    message: &[u8],
-    ack: (&[u8], usize),
+    login: impl FnOnce() -> Option<Exchange>,
+    reports: &[Exchange],
 ) -> Result<()> {
     let mut stream = match kept.take() {
         Some(stream) => stream,
         None => {
             let mut stream = connect(server).await?;
-            exchange(&mut stream, &login(), accepted).await?;
+            exchange(&mut stream, login().as_slice()).await?;
             stream
         }
     };
-    exchange(&mut stream, message, ack).await?;
+    exchange(&mut stream, reports).await?;
     *kept = Some(stream);
     Ok(())
 }
 
+/// The trackers' protocols other than Teltonika that a server listens for.
+pub(super) struct OtherProtocols(Vec<(&'static Simulator, SocketAddr)>);
+
+impl OtherProtocols {
+    pub(super) fn of(target: &Target) -> Self {
+        let others = protocol::listeners()
+            .filter(|(protocol, _)| protocol.source != teltonika::PROTOCOL.source);
+        let listening = others.filter_map(|(protocol, listener)| {
+            Some((&listener.simulator, target.address(protocol.name).ok()?))
+        });
+        Self(listening.collect())
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// None past the last of them.
+    pub(super) fn link(&self, index: usize) -> Option<Link> {
+        let (simulator, server) = self.0.get(index)?;
+        Some(Link::Simulated(simulator, *server, None))
+    }
+}
+
 impl Link {
-    /// Rounds a fix to what the protocol can carry.
+    /// Rounds a fix to what every protocol can carry.
     pub(super) fn fit(&self, mut point: Point) -> Point {
-        if let Self::Gt06(..) = self {
+        if let Self::Simulated(..) = self {
             let coarse = |degrees: Degrees| Degrees(degrees.0 / 100 * 100);
             point.time = Millis::new(point.time.get() / 1000 * 1000);
             point.lat = coarse(point.lat);
@@ -119,7 +146,7 @@ impl Link {
         point
     }
 
-    /// Only Teltonika takes more than one fix at a time.
+    /// A phone takes only one fix at a time.
     pub(super) async fn send(&mut self, id: &str, fixes: &[(Point, Sensors)]) -> Result<()> {
         let point = &fixes.first().context("there is nothing to send")?.0;
         match self {
@@ -127,27 +154,10 @@ impl Link {
                 self.send_records(id, &teltonika::encode_records(fixes))
                     .await
             }
-            Self::Gt06(server, kept) => {
-                over_tcp(
-                    *server,
-                    kept,
-                    || gt06::encode_login(id),
-                    (b"xx\x05\x01", 10),
-                    &gt06::encode_location(point),
-                    (b"xx\x05\x12", 10),
-                )
-                .await
-            }
-            Self::Wialon(server, kept) => {
-                over_tcp(
-                    *server,
-                    kept,
-                    || wialon::encode_login(id),
-                    (b"#AL#1\r\n", 7),
-                    &wialon::encode_short_data(point),
-                    (b"#ASD#1\r\n", 8),
-                )
-                .await
+            Self::Simulated(simulator, server, kept) => {
+                let reports = fixes.iter().map(|(point, _)| (simulator.report)(id, point));
+                let login = || simulator.login.map(|login| login(id));
+                over_tcp(*server, kept, login, &reports.collect::<Vec<_>>()).await
             }
             Self::OsmAnd(server, kept) => {
                 let mut phone = match kept.take() {
@@ -169,13 +179,12 @@ impl Link {
     pub(super) async fn send_records(&mut self, id: &str, records: &[u8]) -> Result<()> {
         match self {
             Self::Teltonika(server, kept) => {
+                let login = || Some(teltonika::simulate_login(id));
                 over_tcp(
                     *server,
                     kept,
-                    || teltonika::encode_login(id),
-                    (&[1], 1),
-                    &teltonika::encode_frame(records),
-                    (&[0, 0, 0, records[1]], 4),
+                    login,
+                    &[teltonika::simulate_records(records)],
                 )
                 .await
             }

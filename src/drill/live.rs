@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::ledger::Account;
-use super::link::{DEVICES_PER_RELAY, Link, Relay};
+use super::link::{DEVICES_PER_RELAY, Link, OtherProtocols, Relay};
 use super::tracker::Tracker;
 use super::vehicle::Vehicle;
 use super::{Target, percentiles};
@@ -42,8 +42,8 @@ pub(super) fn socket_budget() -> usize {
 }
 
 impl LiveFleet {
-    /// Of the first `sockets` devices, one in twenty each speaks GT06, Wialon and OsmAnd, and the
-    /// others Teltonika over TCP. The rest use Teltonika over UDP.
+    /// Of the first `sockets` devices, one in twenty is a phone, one in twenty speaks each other
+    /// protocol, and the others Teltonika over TCP. The rest use Teltonika over UDP.
     pub(super) fn start(
         target: &Target,
         prefix: &str,
@@ -51,12 +51,9 @@ impl LiveFleet {
         sockets: usize,
         interval: Duration,
     ) -> Result<Self> {
-        let [teltonika, gt06, wialon, http] =
-            ["teltonika", "gt06", "wialon", "ingest"].map(|listener| target.address(listener));
-        let teltonika = teltonika?;
-        let gt06 = gt06.ok();
-        let wialon = wialon.ok();
-        let http = http.ok();
+        let teltonika = target.address("teltonika")?;
+        let others = OtherProtocols::of(target);
+        let http = target.address("ingest").ok();
         let state = Arc::new(LiveState {
             acks: Histogram::new(3)?.into(),
             stopping: false.into(),
@@ -69,7 +66,7 @@ impl LiveFleet {
             let mut relays = Vec::new();
             let count = vehicles.len();
             for (index, vehicle) in vehicles.into_iter().enumerate() {
-                let link = match (index.checked_sub(sockets), index % 20, gt06, wialon, http) {
+                let link = match (index.checked_sub(sockets), index % 20, http) {
                     (Some(state), ..) => {
                         if state % DEVICES_PER_RELAY == 0 {
                             relays.push(Relay::open(teltonika).await?);
@@ -80,10 +77,10 @@ impl LiveFleet {
                             packet: 0,
                         }
                     }
-                    (_, 1, Some(server), ..) => Link::Gt06(server, None),
-                    (_, 2, _, Some(server), _) => Link::Wialon(server, None),
-                    (_, 3, .., Some(server)) => Link::OsmAnd(server, None),
-                    _ => Link::Teltonika(teltonika, None),
+                    (_, 19, Some(server)) => Link::OsmAnd(server, None),
+                    (_, place, _) => others
+                        .link(place)
+                        .unwrap_or(Link::Teltonika(teltonika, None)),
                 };
                 // A stride that shares no factor with the count spreads each transport over the interval.
                 let first = Instant::now()

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::alerts::{AlertPlan, Alerts};
 use super::ledger::{self, Account};
+use super::link::{Link, OtherProtocols};
 use super::live::{LiveFleet, socket_budget};
 use super::tracker::{Buffer, POISON_LETTERS, Tracker};
 use super::vehicle::Vehicle;
@@ -102,15 +103,15 @@ impl Observed {
 pub(super) fn for_each<F>(
     trackers: Vec<Tracker>,
     sockets: usize,
-    work: impl Fn(u32, Tracker) -> F,
+    work: impl Fn(Tracker) -> F,
 ) -> JoinSet<Result<Tracker>>
 where
     F: Future<Output = Result<Tracker>> + Send + 'static,
 {
     let sockets = Arc::new(Semaphore::new(sockets));
-    let task = |(number, tracker)| {
+    let task = |tracker| {
         let sockets = sockets.clone();
-        let work = work(number, tracker);
+        let work = work(tracker);
         async move {
             let _socket = sockets.acquire().await?;
             let mut tracker = work.await?;
@@ -118,15 +119,15 @@ where
             Ok(tracker)
         }
     };
-    (0..).zip(trackers).map(task).collect()
+    trackers.into_iter().map(task).collect()
 }
 
 async fn reconnect(
-    number: u32,
     mut tracker: Tracker,
     buffer: Buffer,
     uploaded: Arc<AtomicU64>,
 ) -> Result<Tracker> {
+    let number = tracker.vehicle.number;
     tracker
         .upload(
             Buffer {
@@ -187,9 +188,15 @@ pub(crate) async fn storm(
     };
 
     // Each silent device's last fix before the outage.
-    let trackers = (0..silent)
-        .map(|number| Tracker::teltonika(Vehicle::new(&prefix, number), server))
-        .collect();
+    let others = OtherProtocols::of(target);
+    let silent_tracker = |number: u32| {
+        // The first two of each hundred misbehave in Teltonika's way. The next speak the other protocols.
+        let place = (number % MISBEHAVING).checked_sub(2);
+        let link = place.and_then(|place| others.link(place as usize));
+        let link = link.unwrap_or(Link::Teltonika(server, None));
+        Tracker::new(Vehicle::new(&prefix, number), link)
+    };
+    let trackers = (0..silent).map(silent_tracker).collect();
     let before = async move |mut tracker: Tracker| {
         tracker
             .report([buffer.first - buffer.interval].into_iter())
@@ -199,7 +206,7 @@ pub(crate) async fn storm(
     let trackers = for_each(
         trackers,
         storm_sockets.min(512),
-        move |_, tracker| async move { before(tracker).await },
+        move |tracker| async move { before(tracker).await },
     )
     .join_all()
     .await
@@ -236,8 +243,8 @@ pub(crate) async fn storm(
     let started = Instant::now();
     let uploaded = Arc::new(AtomicU64::new(0));
     let total = u64::from(silent) * u64::from(buffer.fixes);
-    let mut uploads = for_each(trackers, storm_sockets, |number, tracker| {
-        reconnect(number, tracker, buffer, uploaded.clone())
+    let mut uploads = for_each(trackers, storm_sockets, |tracker| {
+        reconnect(tracker, buffer, uploaded.clone())
     });
     let mut accounts = Vec::new();
     while !uploads.is_empty() || seen.last.lanes.backfill.depth > 0 {
@@ -283,7 +290,7 @@ pub(crate) async fn storm(
     let p99_ms = storm_acks["p99_ms"].as_f64().unwrap_or(0.0);
     let peak_bytes = seen.last.process.peak_resident_bytes;
     let mut figures = json!({
-        "devices": {"live": live_devices, "silent": silent},
+        "devices": {"live": live_devices, "silent": silent, "protocols": 1 + others.len()},
         "storm": {
             "fixes": total, "seconds": rounded(took.as_secs_f64()), "fixes_per_second": (total as f64 / took.as_secs_f64()) as u64,
             "max_backfill_depth": seen.backfill_depth,
@@ -350,7 +357,7 @@ pub(super) async fn fill(
     let trackers = (0..devices)
         .map(|number| Tracker::teltonika(Vehicle::new(prefix, number), server))
         .collect();
-    let upload = |_, mut tracker: Tracker| async move {
+    let upload = |mut tracker: Tracker| async move {
         tracker
             .upload(buffer, &AtomicU64::new(0))
             .await

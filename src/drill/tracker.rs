@@ -65,7 +65,7 @@ impl Tracker {
     }
 
     pub(super) fn hang_up(&mut self) {
-        if let Link::Teltonika(_, connection) = &mut self.link {
+        if let Link::Teltonika(_, connection) | Link::Simulated(_, _, connection) = &mut self.link {
             connection.take();
         }
     }

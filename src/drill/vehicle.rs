@@ -11,6 +11,7 @@ const CORNERS: usize = 12;
 
 pub(super) struct Vehicle {
     pub id: String,
+    pub number: u32,
     seed: u64,
     /// North and east of the centre, in metres. The last is the first.
     corners: [(f64, f64); CORNERS + 1],
@@ -52,6 +53,7 @@ impl Vehicle {
         let parked_s = 600.0 + metres(300.0);
         Self {
             id: format!("{prefix}{number:0width$}", width = 15 - prefix.len()),
+            number,
             seed: random.u64(..),
             corners,
             round_m,

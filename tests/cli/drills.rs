@@ -31,6 +31,7 @@ fn the_storm_passes_and_cleans_up() {
         "{report}"
     );
     assert!(report["fixes"]["read_back"].as_u64() > Some(36_000));
+    assert_eq!(report["devices"]["protocols"], 7);
     assert_eq!(support::files_under(depot.folder.path()).len(), 1);
 }
 
