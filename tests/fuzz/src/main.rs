@@ -1,108 +1,59 @@
-//! Fuzzes the decoder that `DECODER` names: as a raw stream, and behind a correct checksum.
+//! Fuzzes the protocol or the file format that `TARGET` names.
 
 #![no_main]
 #![allow(dead_code, unused_imports, reason = "the product uses the rest")]
 
+mod decoders;
 #[path = "../../../src/fix/mod.rs"]
 mod fix;
+mod format;
 #[path = "../../../src/protocol/mod.rs"]
 mod protocol;
+mod readers;
 
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use fix::{Degrees, Millis, Point};
-use protocol::{Listener, Options, Protocol, Session, Step, gt06, teltonika};
+use clap::ValueEnum;
+use fix::Parcel;
+use format::InputFormat;
+use protocol::{PROTOCOLS, Protocol};
 
-const NOW: Millis = Millis::new(1_800_000_000_000);
+enum Target {
+    Decoder(&'static Protocol),
+    Reader(InputFormat),
+}
 
-static CHOSEN: LazyLock<(&Protocol, &Listener)> = LazyLock::new(|| {
-    let name = std::env::var("DECODER").unwrap_or_default();
-    protocol::listeners()
-        .find(|(protocol, _)| protocol.name == name)
-        .expect("DECODER names a protocol")
+static TARGET: LazyLock<Target> = LazyLock::new(|| {
+    let name = std::env::var("TARGET").unwrap_or_default();
+    let protocol = PROTOCOLS.iter().find(|protocol| protocol.name == name);
+    let reader = || InputFormat::from_str(&name, false).ok().map(Target::Reader);
+    let target = protocol.map(Target::Decoder).or_else(reader);
+    target.expect("TARGET names a protocol or a format")
 });
 
-/// Gives each protocol a folder in `corpus`, with a sound conversation in it.
+/// Gives each target a folder in `corpus`, with sound inputs in it.
 fn write_seeds(corpus: &Path) {
-    let point = Point::new(NOW, Degrees::new(41.0), Degrees::new(29.0));
-    for (protocol, listener) in protocol::listeners() {
-        let folder = corpus.join(protocol.name);
+    for (number, (target, seed)) in decoders::seeds().chain(readers::seeds()).enumerate() {
+        let folder = corpus.join(target);
         fs::create_dir_all(&folder).unwrap();
-        fs::write(
-            folder.join("conversation"),
-            (listener.encode_conversation)("356307042441013", &[point]),
-        )
-        .unwrap();
+        fs::write(folder.join(format!("seed-{number}")), seed).unwrap();
     }
 }
 
-fn session(device: Option<&str>) -> Session {
-    Session::new(NOW, device.map(str::to_owned))
-}
-
-fn feed(mut input: &[u8], device: Option<&str>) {
-    let mut session = session(device);
-    let mut decoder = (CHOSEN.1.new_decoder)(Options::default());
-    loop {
-        match decoder.decode(input, &mut session) {
-            Step::NeedMore | Step::Close(_) => break,
-            Step::Consumed(len) | Step::Corrupt(len) => input = &input[len..],
-            Step::Login { len, device, .. } => {
-                (input, session.device) = (&input[len..], Some(device))
-            }
-        }
+/// Every fix belongs to a device, and its attributes are in their canonical form.
+fn assert_sound(parcel: &Parcel) {
+    let batch = &parcel.batch;
+    assert!(batch.spans().all(|span| !span.rows.is_empty()));
+    let rows: usize = batch.spans().map(|span| span.rows.len()).sum();
+    assert_eq!(rows, batch.len());
+    for span in batch.spans() {
+        fix::check_device_id(span.device).unwrap();
     }
-    assert!(
-        session
-            .parcel
-            .batch
-            .spans()
-            .all(|span| !span.rows.is_empty())
-    );
-    assert_eq!(
-        session
-            .parcel
-            .batch
-            .spans()
-            .map(|span| span.rows.len())
-            .sum::<usize>(),
-        session.parcel.batch.len()
-    );
-    for mut attributes in session
-        .parcel
-        .batch
-        .fixes()
-        .iter()
-        .map(|fix| fix.attributes)
-    {
-        assert!(
-            attributes
-                .by_ref()
-                .map(|(key, _)| key)
-                .is_sorted_by(|a, b| a < b)
-                && attributes.0.is_empty()
-        );
-    }
-}
-
-fn fuzz(input: &[u8]) {
-    let (protocol, listener) = *CHOSEN;
-    feed(input, None);
-    feed(input, Some("1"));
-    (protocol.decode_letter)(input, None, &mut session(Some("1")));
-    if let Some(datagrams) = &listener.datagrams {
-        (datagrams.peek)(input);
-        (datagrams.decode)(input, &mut session(None));
-    }
-    match (protocol.name, input) {
-        ("teltonika", _) => feed(&teltonika::encode_frame(input), Some("1")),
-        ("gt06", [kind, content @ ..]) if content.len() <= 250 => {
-            feed(&gt06::encode_frame(*kind, content, &[0, 1]), Some("1"));
-        }
-        ("wialon", _) => feed(&[b"#B#", input, b"\r\n"].concat(), Some("1")),
-        _ => {}
+    for mut attributes in batch.fixes().iter().map(|fix| fix.attributes) {
+        let keys = attributes.by_ref().map(|(key, _)| key);
+        assert!(keys.is_sorted_by(|a, b| a < b) && attributes.0.is_empty());
     }
 }
 
@@ -111,5 +62,8 @@ libfuzzer_sys::fuzz_target!(
         write_seeds(Path::new(&corpus));
         std::process::exit(0);
     },
-    |input: &[u8]| fuzz(input)
+    |input: &[u8]| match *TARGET {
+        Target::Decoder(protocol) => decoders::fuzz(protocol, input),
+        Target::Reader(format) => readers::fuzz(format, input),
+    }
 );
