@@ -37,6 +37,18 @@ scenario("sensors are read with their units", {}, async ({ server, page, open })
   ]);
 });
 
+scenario("another maker's IO numbers are shown as sent", {}, async ({ server, page, open }) => {
+  const attributes = { io_maker: "ruptela", io72: 215, io78: 12, io207: 55, driver: "Ada" };
+  await server.post({ device: "van", ...DUOMO, attributes });
+  await open("#/map?vehicle=van");
+  const sensors = page.locator("#sensors > div");
+  const others = ["io_maker\nruptela", "io72\n215"];
+  await expectTexts(sensors, ["Driver\nAda", ...others, "io78\n12", "io207\n55"]);
+
+  await server.command(..."sensors set fridge --from io78 --unit °C".split(" "));
+  await expectTexts(sensors, ["Driver\nAda", "fridge\n12 °C", ...others, "io207\n55"]);
+});
+
 scenario("any sensor can be charted", {}, async ({ server, page, open }) => {
   const fixes = fridgeMorning();
   await store(server, fixes);

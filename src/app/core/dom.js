@@ -46,6 +46,17 @@ export function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+/**
+ * The server puts commands in backticks. One that has no partner is left as it is.
+ * @param {string} text
+ */
+export function withCode(text) {
+  return text
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 === 1 ? element("code", {}, part) : new Text(part)))
+    .filter((node) => node.textContent);
+}
+
 /** @param {string} name One of the symbols in index.html. */
 export function icon(name) {
   return svg(

@@ -33,6 +33,32 @@
  * @property {string} [vehicle_group] Overrides `group`.
  * @property {boolean} retired
  *
+ * @typedef {{cause: string, explanation: string, clock_offset_seconds: number | null}} Problem
+ * @typedef {{cause: string, count: number, first: string, last: string, explanation: string}} Fault
+ *
+ * @typedef {object} Diagnosis
+ * @property {string} device
+ * @property {State | null} state Null for an id that was turned away.
+ * @property {string | null} protocol Null until it is heard after a start, as are the next two.
+ * @property {string | null} address
+ * @property {string | null} last_message Its kind.
+ * @property {Problem[]} problems What is wrong now, the most telling first.
+ * @property {Fault[]} faults Since the server started, the latest first.
+ *
+ * @typedef {{devices: Diagnosis[], count: number}} Diagnoses
+ *
+ * @typedef {object} FailedConnection All attempts from one host to one listener that failed alike.
+ * @property {string} time That of the last, as are the address and the first bytes.
+ * @property {string} first_time
+ * @property {number} count
+ * @property {string} address
+ * @property {string} listener
+ * @property {number | null} port
+ * @property {string | null} device The id that it gave.
+ * @property {string} first_bytes
+ * @property {string} cause
+ * @property {string} advice
+ *
  * @typedef {object} VehicleRecord
  * @property {string} name
  * @property {string | null} group

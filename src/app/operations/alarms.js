@@ -1,5 +1,5 @@
 /** @import { Status } from "../core/types.js" */
-import { byId, element, icon, setChildren } from "../core/dom.js";
+import { byId, element, icon, setChildren, withCode } from "../core/dom.js";
 import { dotted, duration } from "../core/format.js";
 import { moment } from "../core/time.js";
 
@@ -21,13 +21,12 @@ const ALARM_TITLES = {
 };
 
 /**
- * The server puts commands in backticks, and its messages begin in lower case.
+ * The server's messages begin in lower case.
  * @param {string} text
  */
 function sentenceOf(text) {
   const sentence = text.replace(/^[a-z](?![a-z]*\.[a-z])/, (letter) => letter.toUpperCase());
-  const parts = `${sentence.replace(/\.$/, "")}.`.split("`");
-  return parts.map((part, index) => (index % 2 === 1 ? element("code", {}, part) : part));
+  return withCode(`${sentence.replace(/\.$/, "")}.`);
 }
 
 /** @param {Status["alarms"][number]} alarm */

@@ -1,11 +1,10 @@
 /** @import { DeadLetterGroup } from "../core/types.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
-import { linkTo } from "../core/address.js";
 import { get } from "../core/api.js";
 import { byId, element, setChildren, setText } from "../core/dom.js";
 import { ago, count, counted, sentences } from "../core/format.js";
-import { NO_PERIOD } from "../core/period.js";
 import { secondsSince } from "../core/time.js";
+import { senderLink } from "./sender.js";
 
 const MOST_SENDERS = 20;
 
@@ -34,12 +33,8 @@ function reasonRow(group) {
  * @param {Fleet} fleet
  */
 function senderOf(device, fleet) {
-  const vehicle = fleet.vehicles.get(device);
-  if (!vehicle)
-    return [element("bdi", {}, Object.hasOwn(NAMELESS, device) ? NAMELESS[device] : device)];
-  const href = linkTo({ ...NO_PERIOD, vehicle: vehicle.subject, at: null }, "map");
-  const link = element("a", { href }, element("bdi", {}, vehicle.label));
-  return vehicle.label === device ? [link] : [link, element("small", {}, device)];
+  if (fleet.vehicles.has(device)) return senderLink(device, fleet);
+  return [element("bdi", {}, Object.hasOwn(NAMELESS, device) ? NAMELESS[device] : device)];
 }
 
 /**

@@ -9,9 +9,24 @@ import { renderAlarms } from "./alarms.js";
 import { renderChannels } from "./channels.js";
 import { createCharts } from "./charts.js";
 import { DeadLetters } from "./dead-letters.js";
+import { FailedConnections } from "./failed-connections.js";
 import { renderFigures } from "./figures.js";
+import { TroubledTrackers } from "./troubled-trackers.js";
 
 const DEAD_LETTER_REFRESH_SECONDS = 10;
+const TROUBLE_REFRESH_SECONDS = 5;
+
+/**
+ * @param {{load: (signal: AbortSignal) => Promise<void>}} card
+ * @param {string} noteId Where to say that it could not be loaded.
+ * @param {number} seconds
+ */
+function pollCard(card, noteId, seconds) {
+  return new Poller(
+    (signal) => card.load(signal).then(() => seconds),
+    (explanation) => setText(byId(noteId), explanation),
+  );
+}
 
 /**
  * @param {Fleet} fleet
@@ -20,7 +35,6 @@ const DEAD_LETTER_REFRESH_SECONDS = 10;
  */
 export function startOperations(fleet, status, isStatusOld) {
   const showHistory = createCharts();
-  const deadLetters = new DeadLetters(fleet);
   const pollers = [
     new Poller(
       async (signal) => {
@@ -32,13 +46,9 @@ export function startOperations(fleet, status, isStatusOld) {
       },
       (explanation) => setText(byId("operations-note"), explanation),
     ),
-    new Poller(
-      async (signal) => {
-        await deadLetters.load(signal);
-        return DEAD_LETTER_REFRESH_SECONDS;
-      },
-      (explanation) => setText(byId("dead-letters-note"), explanation),
-    ),
+    pollCard(new TroubledTrackers(fleet), "troubled-trackers-note", TROUBLE_REFRESH_SECONDS),
+    pollCard(new FailedConnections(fleet), "failed-connections-note", TROUBLE_REFRESH_SECONDS),
+    pollCard(new DeadLetters(fleet), "dead-letters-note", DEAD_LETTER_REFRESH_SECONDS),
   ];
 
   function render() {

@@ -1,4 +1,4 @@
-/** @import { Fix } from "../core/types.js" */
+/** @import { Fix, Problem } from "../core/types.js" */
 /** @import { Fleet, Vehicle } from "../fleet/fleet.js" */
 /** @import { Moment } from "./track.js" */
 import { byId, element, setChildren, setFacts, setText } from "../core/dom.js";
@@ -8,28 +8,30 @@ import { hasRetired } from "../fleet/catalogue.js";
 import { STATES, stateIcon } from "../fleet/states.js";
 import { sensorFacts } from "./sensors.js";
 
-const OLD_FIX_MS = 5 * 60_000;
-
 /** @param {number | undefined} time */
 const when = (time) =>
   time === undefined ? "Never" : dotted(ago(secondsSince(time)), moment(time));
 
-/** @param {Vehicle} vehicle */
-function explain({ state, fixTime, lastSeen = 0 }) {
-  if (state === "held")
-    return "Its fixes are held until it is approved with “trackyard devices approve”.";
-  if (state === "catching_up") return "It is sending fixes that it stored while out of contact.";
-  if (state !== "offline" && lastSeen - (fixTime ?? 0) > OLD_FIX_MS) {
-    return "It is in contact, but has no recent GPS position.";
-  }
-  return "";
+/**
+ * @param {Vehicle} vehicle
+ * @param {Problem[]} problems
+ */
+function explain({ state }, problems) {
+  // These give their own account of why its fixes are old.
+  const isExplained = problems.some(({ cause }) =>
+    ["old_positions", "wrong_clock"].includes(cause),
+  );
+  if (state !== "catching_up" || isExplained) return "";
+  return "It is sending fixes that it stored while out of contact.";
 }
 
 /**
+ * What the problems leave unsaid.
  * @param {Fleet} fleet
  * @param {string} subject
+ * @param {Problem[]} problems
  */
-function noteOn(fleet, subject) {
+function noteOn(fleet, subject, problems) {
   const vehicle = fleet.find(subject);
   const tracker = fleet.catalogue.value.trackers.get(subject);
   const record = fleet.catalogue.value.vehicles.get(subject);
@@ -41,7 +43,8 @@ function noteOn(fleet, subject) {
     return `It was retired on ${spellDate(record.retired ?? "", { dateStyle: "long" })}.`;
   }
   if (vehicle?.lacksTracker) return "It has no tracker now.";
-  if (vehicle) return explain(vehicle);
+  if (vehicle) return explain(vehicle, problems);
+  if (problems.some(({ cause }) => cause === "unknown_id")) return "";
   return fleet.registerLoaded ? "The register has no vehicle with this id or name." : "";
 }
 
@@ -49,8 +52,9 @@ function noteOn(fleet, subject) {
  * Shows who a vehicle is.
  * @param {Fleet} fleet
  * @param {string} subject
+ * @param {Problem[]} problems Those that are shown beside it.
  */
-export function renderIdentity(fleet, subject) {
+export function renderIdentity(fleet, subject, problems) {
   const { trackers, vehicles } = fleet.catalogue.value;
   const vehicle = fleet.find(subject);
   const tracker = trackers.get(vehicle?.id ?? subject);
@@ -60,7 +64,7 @@ export function renderIdentity(fleet, subject) {
   const group = vehicle?.group ?? record?.group;
   setText(byId("vehicle-name"), label);
   setText(byId("vehicle-details"), dotted(label !== id && id, group, tracker?.model));
-  setText(byId("vehicle-note"), noteOn(fleet, subject));
+  setText(byId("vehicle-note"), noteOn(fleet, subject, problems));
   setFacts(byId("vehicle-fields"), Object.entries(record?.fields ?? {}));
 }
 

@@ -73,13 +73,24 @@ export function knownMeasures() {
 const labelOf = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 /**
+ * The standard IO numbers are Teltonika's, and a fix with `io_maker` has another maker's.
+ * @param {string} attribute
+ * @param {Fix} [fix]
+ */
+const hasStandardMeaning = (attribute, fix) =>
+  fix?.attributes?.io_maker === undefined || !/^io\d+$/.test(attribute);
+
+/**
  * A tracker's sensors: its driver, the depot's own, and the standard ones.
  * @param {Catalogue} catalogue
  * @param {string} tracker
+ * @param {Fix} [fix] The one that they are for, if there is only one.
  * @returns {Measure[]}
  */
-export function sensorMeasures(catalogue, tracker) {
-  const { own, standard } = catalogue.sensorsOf(tracker);
+export function sensorMeasures(catalogue, tracker, fix) {
+  const { own, standard: allStandard } = catalogue.sensorsOf(tracker);
+  const standard = allStandard.filter(({ from }) => hasStandardMeaning(from, fix));
+  const driverKeys = DRIVER_KEYS.filter((name) => hasStandardMeaning(name, fix));
   const sensors = [...own, ...standard];
   const names = [...new Set(sensors.map(({ name }) => name))].sort(compareNames);
   const measures = names.map((name) => {
@@ -90,7 +101,7 @@ export function sensorMeasures(catalogue, tracker) {
     const renamed = sources.filter((source) => own.some(({ from }) => from === source));
     return unlessRenamed(sensorMeasure(name, labelOf(name), alike[0].unit, sources), renamed);
   });
-  return [sensorMeasure("driver", "Driver", null, DRIVER_KEYS), ...measures];
+  return [sensorMeasure("driver", "Driver", null, driverKeys), ...measures];
 }
 
 /**

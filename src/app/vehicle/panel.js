@@ -7,8 +7,10 @@ import { byId, keepsEscape, oncePerFrame, setPressed } from "../core/dom.js";
 import { periodOf } from "../core/period.js";
 import { today } from "../core/time.js";
 import { closeVehicle } from "../fleet/picking.js";
+import { problemsOf, renderDiagnosis } from "./diagnosis.js";
 import { renderFacts, renderIdentity, renderSensors } from "./facts.js";
 import { VehicleHistory } from "./history.js";
+import { LatestDiagnosis } from "./latest-diagnosis.js";
 import { LatestPosition } from "./latest-position.js";
 import { startPeriodPicker } from "./period-picker.js";
 import { Playback } from "./playback.js";
@@ -25,15 +27,23 @@ export function startVehiclePanel(fleet, status, map) {
   const playback = new Playback(fleet, (place) => camera?.keepInSight(place));
   const history = new VehicleHistory(fleet, status, map, playback);
   const latest = new LatestPosition(fleet);
+  const diagnosed = new LatestDiagnosis(fleet);
   /** A vehicle's name or a tracker's id. */
   let subject = "";
   let revealPending = false;
 
+  function renderPresent() {
+    const vehicle = fleet.find(subject);
+    const problems = problemsOf(diagnosed.diagnosis.value, vehicle);
+    renderIdentity(fleet, subject, problems);
+    renderDiagnosis(diagnosed.diagnosis.value, problems);
+    renderFacts(vehicle, latest.position.value);
+  }
+
   function render() {
     if (!subject) return;
     const vehicle = fleet.find(subject);
-    renderIdentity(fleet, subject);
-    renderFacts(vehicle, latest.position.value);
+    renderPresent();
     renderSensors(fleet, latest.position.value, playback.playhead.value);
     if (!vehicle?.place) return;
 
@@ -52,12 +62,12 @@ export function startVehiclePanel(fleet, status, map) {
     byId("map-view").classList.toggle("with-vehicle", Boolean(subject));
     camera?.following.set(false);
     latest.follow(subject);
+    diagnosed.follow(subject);
     if (!subject) {
       if (hadFocus) byId(byId("place").hidden ? "fleet-list" : "place-name").focus();
       return;
     }
-    renderIdentity(fleet, subject);
-    renderFacts(fleet.find(subject), null);
+    renderPresent();
     const isListInSight = byId("fleet-list").offsetParent || byId("place").offsetParent;
     if (!isListInSight) byId("vehicle-name").focus();
     requestRender();
@@ -101,5 +111,6 @@ export function startVehiclePanel(fleet, status, map) {
   });
   fleet.revision.watch(requestRender);
   latest.position.watch(requestRender);
+  diagnosed.diagnosis.watch(requestRender);
   setInterval(requestRender, 1000);
 }

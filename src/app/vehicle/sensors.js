@@ -32,7 +32,7 @@ function spell({ read, unit, decimals, sources }, fix) {
  */
 export function sensorFacts(fix, catalogue) {
   const { attributes = {} } = fix;
-  const measures = [...sensorMeasures(catalogue, fix.device), ...knownMeasures()];
+  const measures = [...sensorMeasures(catalogue, fix.device, fix), ...knownMeasures()];
   const shown = measures.filter((measure) => spell(measure, fix));
   const sources = new Set(shown.flatMap((measure) => measure.sources));
   const raw = Object.keys(attributes).filter((name) => !sources.has(name));

@@ -18,6 +18,7 @@ const FAKETIME = `/usr/lib/${machine()}-linux-gnu/faketime/libfaketimeMT.so.1`;
 export class Server {
   web = "http://127.0.0.1:0";
   ingest = "http://127.0.0.1:0";
+  teltonika = "";
   wialon = "";
   log = "";
   /** TOML to add to the configuration file at the next start. */
@@ -82,7 +83,8 @@ export class Server {
     for await (const line of createInterface(this.#process.stdout)) {
       const [, listener, address] = /^(web|ingest)\s+(http:\/\/[\d.:]+)/.exec(line) ?? [];
       if (listener) this[listener] = address;
-      if (line.startsWith("wialon")) this.wialon = /[\d.]+:\d+/.exec(line)[0];
+      const [protocol] = /^(teltonika|wialon)\b/.exec(line) ?? [];
+      if (protocol) this[protocol] = /[\d.]+:\d+/.exec(line)[0];
       if (line.startsWith("Ready")) return void this.#process.stdout.resume();
     }
     throw new Error(`The server did not start:\n${this.log}`);
