@@ -80,11 +80,7 @@ fn read(path: &Path) -> Result<Vec<Driver>> {
         let [Some(key), Some(name)] = sheet.columns.map(|column| row.get(column)) else {
             bail!("{place}: a row needs both a key and a name");
         };
-        let key = &*csv::plain_id(key).map_err(|_| {
-            anyhow!(
-                "{place}: the key {key:?} was rounded by a spreadsheet: format its column as text"
-            )
-        })?;
+        let key = &*csv::plain_id(key).map_err(|problem| anyhow!("{place}: {problem}"))?;
         let driver = Driver {
             key: key.to_owned(),
             name: name.to_owned(),

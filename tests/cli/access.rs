@@ -231,7 +231,7 @@ fn the_register_is_imported_whole_or_not_at_all_and_names_find_devices() {
     assert!(
         depot
             .fails("devices import bad.csv", 1)
-            .contains("line 3: the device id \"3.56307E+14\" was rounded")
+            .contains("line 3: the id \"3.56307E+14\" was rounded")
     );
     depot.write(
         "good.csv",

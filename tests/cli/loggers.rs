@@ -31,6 +31,10 @@ fn a_hemisphere_counts_wherever_it_is_written() {
         ("lat;;lon;", "34.5;s;58.75;w"),
         ("a;lat;b;lon", "S;34.5;W;58.75"),
         ("Lat;Lat N/S;Lon;Lon E/W", "-34.5;S;58.75;W"),
+        ("lat;lat_hem;lng;lng_hem", "34.5;S;58.75;W"),
+        ("lat;lon;Hemisphere", "34.5;58.75;SW"),
+        ("lat;lon;ns", "-34.5;-58.75;9"),
+        ("lat;lon;ns;ew", "-34.5;-58.75;;"),
         ("lat;lon", "S 34.5°;058.75W"),
         ("lat;lon", "34°30'00\"S;58° 45.0' W"),
     ] {
@@ -53,6 +57,19 @@ fn a_hemisphere_counts_wherever_it_is_written() {
     ] {
         assert!(refused.contains(cause), "{refused}");
     }
+    assert!(
+        import(
+            "time,lat,a,lon,b\n1772352000,1,S,2,O\n1772352000,1,S,2,W\n",
+            ""
+        )
+        .1
+        .contains("is no hemisphere for lon")
+    );
+    assert!(
+        import("time,lat,lon,ns\n1772352000,1,2,S\n", "")
+            .1
+            .contains("--column lat_hemisphere=NAME")
+    );
     let apart = "time,lat,lon,h1,h2\n1772352000,1,2,S,W\n";
     assert!(import(apart, "").1.contains("--column lat_hemisphere=NAME"));
     let (fixes, _) = import(
@@ -141,6 +158,8 @@ fn commas_in_traccars_download_never_shift_a_value() {
         "1, High St, Town,0.0,,true,,",
         ",0.0,,true,OK, done,900",
         "Main St,12,0.0,,true,,",
+        "Main St,12,0.0,sos,true,,",
+        ",0.0,sos,Bob,OK,done,900",
     ];
     let rows = (0..)
         .zip(rows)
@@ -156,6 +175,14 @@ fn commas_in_traccars_download_never_shift_a_value() {
     assert_eq!(
         columns(&fixes, &names.each_ref().map(String::as_str)),
         expected
+    );
+    let (spaced, _) = import(
+        "time, lat, lon, address, speed_kmh, heading\n1772352000, 1, 2, Main St, 50, 90,\n",
+        "",
+    );
+    assert_eq!(
+        columns(&spaced, &["/speed_kmh", "/heading"]),
+        json!([[50, 90]])
     );
     assert!(
         refused.contains("line 5: the row has more cells"),
@@ -223,6 +250,13 @@ fn an_id_that_a_spreadsheet_took_for_a_number_is_read_as_meant_and_a_total_is_no
             "(15 digits),(text)\n1,a",
             "line 2: this looks like a row of units",
         ),
+        ("1,a\n#N/A,b", "line 3: \"#N/A\" stands for a missing value"),
+        ("３５６,a", "not in the digits 0 to 9"),
+        (
+            "15 digits,text\n1,a",
+            "line 2: this looks like a row of units",
+        ),
+        ("1,a\nTotal devices,1", "looks like a row of totals"),
         ("-,\n1,a", "line 2: this looks like a row of units"),
         (
             "1,a\nTOTAL:,1",

@@ -9,6 +9,10 @@ use crate::fix::{SpeedUnit, flag_word};
 use crate::format::problem::quoted;
 
 const METRES_PER_FOOT: f64 = 0.3048;
+/// What spreadsheets and databases write where they have no value.
+const NO_IDS: [&str; 11] = [
+    "n/a", "nan", "inf", "null", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!",
+];
 const GROUP_MARKS: [char; 6] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\''];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +71,13 @@ pub(super) fn coordinate(
         return plain;
     };
     let own_words = [prefix, suffix].into_iter().filter(|word| !word.is_empty());
+    let may_be_a_hemisphere = |word: &str| word.len() == 1 || axis.sign_of(word).is_some();
+    if !own_words.clone().all(may_be_a_hemisphere) {
+        return plain;
+    }
     let mut sign = size.is_sign_negative().then_some(-1.0);
+    // A sign needs no word.
+    let hemisphere = hemisphere.filter(|word| !word.is_empty() || sign.is_none());
     for word in own_words.chain(hemisphere) {
         let said = axis.sign_of(word).ok_or_else(|| match word {
             "" => format!("the hemisphere of {name} is missing"),
@@ -126,6 +136,11 @@ pub(super) fn has_lock(word: &str) -> Option<bool> {
     })
 }
 
+/// For a column in which a number may mean anything.
+pub(super) fn denies_lock(word: &str) -> bool {
+    word != "0" && has_lock(word) == Some(false)
+}
+
 /// For `1,040.5`, `1.040,5` and `1 040,5`, in which the last mark can only be the decimal one.
 pub(super) fn without_thousands(text: &str) -> Option<String> {
     let (whole, fraction) = text
@@ -146,12 +161,25 @@ pub(super) fn without_thousands(text: &str) -> Option<String> {
 /// A spreadsheet takes an IMEI for a number. It saves it with decimals or grouped, which can be
 /// undone, or as 3.56307E+14, which cannot.
 pub(crate) fn plain_id(id: &str) -> Result<Cow<'_, str>, String> {
+    // Every row that has one would be the same device.
+    if NO_IDS.iter().any(|word| id.eq_ignore_ascii_case(word)) {
+        return Err(format!(
+            "{} stands for a missing value, and is no id",
+            quoted(id)
+        ));
+    }
+    if !id.is_ascii() && id.chars().all(char::is_numeric) {
+        return Err(format!(
+            "the id {} is not in the digits 0 to 9, which a tracker sends",
+            quoted(id)
+        ));
+    }
     if !id.contains(GROUP_MARKS) && !id.contains('+') {
         return Ok(id.into());
     }
     if (id.contains("E+") || id.contains("e+")) && id.replace(',', ".").parse::<f64>().is_ok() {
         return Err(format!(
-            "the device id {} was rounded by a spreadsheet: format its column as text",
+            "the id {} was rounded by a spreadsheet: format its column as text",
             quoted(id)
         ));
     }
@@ -159,9 +187,9 @@ pub(crate) fn plain_id(id: &str) -> Result<Cow<'_, str>, String> {
     let whole = { decimals }.find_map(|zeros| id.strip_suffix(zeros));
     let groups: Vec<_> = whole.unwrap_or(id).split(GROUP_MARKS).collect();
     let digits = groups.concat();
-    // With points or spaces, a shorter one may be a network address or a phone number.
+    // A short one may be meant as it is. With points or spaces, a middling one may be a network address or a phone number.
     let least_digits = if groups.len() == 1 || id.contains(',') {
-        3
+        7
     } else {
         13
     };

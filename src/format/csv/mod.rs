@@ -2,6 +2,7 @@
 
 mod cell;
 mod header;
+mod hemispheres;
 mod read;
 mod report;
 mod rows;

@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::cell::{self, Axis, plain_id, without_thousands};
 use super::header::Header;
+use super::hemispheres::{HemisphereFinder, may_be_a_hemisphere};
 use super::write::unguard;
 use super::{Cells, Field, Rows, normalise, unquoted};
 use crate::fix::{Key, Point, SpeedUnit, Tenths, Value};
@@ -32,6 +33,7 @@ struct Table {
     /// A column of speeds that only their own cells can give a unit.
     speed_without_unit: Option<usize>,
     lock_column: Option<usize>,
+    hemispheres: HemisphereFinder,
     /// As the coordinates, which have no thousands, last showed.
     decimal_comma: bool,
 }
@@ -134,6 +136,7 @@ impl Table {
             ));
         }
         Ok(Self {
+            hemispheres: HemisphereFinder::new(&header),
             header,
             speed_unit,
             speed_without_unit,
@@ -185,19 +188,15 @@ impl Table {
         if surplus.is_empty() {
             return Ok(cells);
         }
-        let has_address = self.header.has_column("address");
         let is_by_commas = memchr::memchr_iter(b',', raw).count() + 1 == cells.len();
-        let row = str::from_utf8(raw)
-            .ok()
-            .filter(|_| has_address && is_by_commas);
-        if let Some(cells) = row.and_then(|row| unquoted::rejoin(row, &self.header)) {
-            return Ok(cells);
-        }
-        // Other programs end a row with a delimiter. Traccar's last cells are often empty.
-        let is_traccars = row.is_some() && self.header.has_column("servertime");
-        match surplus.iter().all(|extra| extra.is_empty()) && !is_traccars {
-            true => Ok(cells),
-            false => Err(cells),
+        match str::from_utf8(raw) {
+            // Its last cells are often empty, so even an empty surplus is a shift.
+            Ok(row) if is_by_commas && unquoted::is_traccars(&self.header) => {
+                unquoted::rejoin(row, &self.header).ok_or(cells)
+            }
+            // Other programs end a row with a delimiter.
+            _ if surplus.iter().all(|extra| extra.is_empty()) => Ok(cells),
+            _ => Err(cells),
         }
     }
 
@@ -245,52 +244,19 @@ impl Table {
         cells: &[&str],
         collector: &mut Collector<'_>,
     ) -> Result<(f64, f64), String> {
-        let [north, east] = match [Field::LatHemisphere, Field::LonHemisphere]
-            .map(|field| self.cell(field, cells))
-        {
-            [None, None] => self.unnamed_hemispheres(cells, collector),
-            named => named,
-        };
+        let hemispheres = self.hemispheres.find(&self.header, cells);
+        if hemispheres.is_doubtful {
+            let remark = "a column may hold a hemisphere that was not read: if so, give --column \
+                lat_hemisphere=NAME --column lon_hemisphere=NAME";
+            collector.notes.remarks.insert(remark.to_owned());
+        }
+        let [north, east] = hemispheres.words;
         let read = |axis: Axis, text: &str, hemisphere: Option<&str>| {
             cell::coordinate(axis, text, hemisphere, |text| {
                 self.number(axis.name(), text)
             })
         };
         Ok((read(Axis::Lat, lat, north)?, read(Axis::Lon, lon, east)?))
-    }
-
-    /// Whatever their columns are called, `S` and `W` beside the coordinates mean one thing.
-    /// Elsewhere they may be a course and a wind.
-    fn unnamed_hemispheres<'a>(
-        &self,
-        cells: &[&'a str],
-        collector: &mut Collector<'_>,
-    ) -> [Option<&'a str>; 2] {
-        let letter_at = |axis: Axis, column: usize| {
-            let text = cells.get(column).copied();
-            text.filter(|text| axis.sign_of(text).is_some() && self.header.field(column).is_none())
-        };
-        let axes = [(Axis::Lat, Field::Lat), (Axis::Lon, Field::Lon)];
-        for side in [1, -1] {
-            let beside = axes.map(|(axis, field)| {
-                letter_at(axis, self.header.column(field)?.checked_add_signed(side)?)
-            });
-            if beside.iter().all(Option::is_some) {
-                return beside;
-            }
-        }
-        let anywhere =
-            |axis: Axis| (0..self.header.names.len()).find(|at| letter_at(axis, *at).is_some());
-        if let Some(north) = anywhere(Axis::Lat)
-            && let Some(east) = anywhere(Axis::Lon)
-        {
-            let [north, east] = [north, east].map(|column| quoted(&self.header.names[column]));
-            collector.notes.remarks.insert(format!(
-                "{north} and {east} were not read as hemispheres: if they are, give --column \
-                 lat_hemisphere=NAME --column lon_hemisphere=NAME"
-            ));
-        }
-        [None, None]
     }
 
     /// Any but the device, the time and the place.
@@ -344,8 +310,12 @@ impl Table {
                 point.valid &= cell::has_lock(text).ok_or_else(unreadable)?;
             }
             Some(Field::Attributes) => json::read_attributes(text, &mut collector.attributes)?,
+            Some(Field::LatHemisphere | Field::LonHemisphere) if !may_be_a_hemisphere(text) => {
+                self.add_attribute(name, text, collector);
+            }
             Some(_) => {}
-            None if self.speed_without_unit == Some(column) => match speed_in(None)? {
+            None if self.speed_without_unit == Some(column) => match speed_in(None).unwrap_or(None)
+            {
                 Some(speed_kmh) => {
                     point.speed_kmh = speed_kmh;
                     collector.note_column(column, "speed");
@@ -356,8 +326,7 @@ impl Table {
                 }
             },
             None => {
-                point.valid &=
-                    self.lock_column != Some(column) || cell::has_lock(text) != Some(false);
+                point.valid &= self.lock_column != Some(column) || !cell::denies_lock(text);
                 self.add_attribute(name, text, collector);
             }
         }

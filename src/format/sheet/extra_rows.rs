@@ -24,15 +24,23 @@ const UNITS: [&str; 13] = [
     "seconds", "hhmm", "date",
 ];
 
-/// As in `Total`, `TOTAL:` and `Total (12 devices)`, but not `Total 12`, which may be a tanker.
-fn is_total(key: &str) -> bool {
-    let word = key.split([':', '(']).next().unwrap_or_default();
-    TOTALS.contains(&&*normalise(word))
+fn is_total(cell: &str) -> bool {
+    TOTALS.contains(&&*normalise(cell))
+}
+
+/// As in `Total: 12` and `Total devices`, but not `Total 12`, which may be a tanker.
+fn begins_a_total(cell: &str) -> bool {
+    let label = cell.split([':', '(']).next().unwrap_or_default();
+    let has_no_digit = !label.contains(|letter: char| letter.is_ascii_digit());
+    has_no_digit && label.split(' ').next().is_some_and(is_total)
 }
 
 fn is_unit(cell: &str) -> bool {
     let is_bracketed = cell.starts_with(['(', '[']) && cell.ends_with([')', ']']);
-    is_bracketed || matches!(cell, "-" | "–" | "—") || UNITS.contains(&&*normalise(cell))
+    is_bracketed
+        || cell.ends_with(" digits")
+        || matches!(cell, "-" | "–" | "—")
+        || UNITS.contains(&&*normalise(cell))
 }
 
 impl<const COLUMNS: usize> Sheet<COLUMNS> {
@@ -50,10 +58,16 @@ impl<const COLUMNS: usize> Sheet<COLUMNS> {
                 first.place
             );
         }
-        if let Some(row) = self.rows.iter().find(|row| is_total(&key_of(row))) {
-            let key = key_of(row);
+        let subtotal = self.rows.iter().find(|row| is_total(&key_of(row)));
+        // The label may be in a column before the key's.
+        let last = self.rows.last().filter(|row| {
+            let label = row.cells.first().map(|(_, cell)| cell.as_str());
+            begins_a_total(&key_of(row)) || label.is_some_and(is_total)
+        });
+        if let Some(row) = subtotal.or(last) {
+            let label = row.cells.first().map_or("", |(_, cell)| cell);
             bail!(
-                "{}: {key:?} looks like a row of totals, and no {entry}: delete it",
+                "{}: {label:?} looks like a row of totals, and no {entry}: delete it",
                 row.place
             );
         }
