@@ -55,6 +55,8 @@ impl<'a> Key<'a> {
     pub(crate) const OUTPUTS: Self = Self::Coded(15);
     /// Whose numbers a fix's `io<id>` and `event` go by, if not Teltonika's.
     pub(crate) const IO_MAKER: Self = Self::Text("io_maker");
+    /// The fix repeats an earlier position, for a message that was about something else.
+    pub(crate) const LAST_KNOWN: Self = Self::Text("last_known");
 
     /// The key named `io<id>`.
     pub(crate) const fn io(id: u16) -> Self {
@@ -242,9 +244,13 @@ impl<'a> Attributes<'a> {
         Ok(self)
     }
 
+    pub(crate) fn has(mut self, wanted: Key<'_>) -> bool {
+        self.any(|(key, _)| key == wanted)
+    }
+
     /// If so, nothing that is known of Teltonika's IO values holds for these.
-    pub(crate) fn has_other_io_maker(mut self) -> bool {
-        self.any(|(key, _)| key == Key::IO_MAKER)
+    pub(crate) fn has_other_io_maker(self) -> bool {
+        self.has(Key::IO_MAKER)
     }
 
     /// Takes the next entry if it is a flag or an integer under the key `code`.

@@ -8,8 +8,8 @@ use super::backlog::Buffered;
 use super::marker::{self, Arrival};
 use super::markers::SaveBy;
 use super::witnesses::Vote;
-use super::{Device, Fleet, Moment, Present, Sender};
-use crate::fix::{Bundle, Fault, LaneId, Millis, Point, Receipt, Source, Span, Track};
+use super::{Device, Fleet, MessageKind, Moment, Present, Sender};
+use crate::fix::{Bundle, Fault, Key, LaneId, Millis, Point, Receipt, Source, Span, Track};
 
 /// Which of a device's fixes take the live lane: those near the present by its own clock or the fleet's.
 #[derive(Clone, Copy)]
@@ -128,7 +128,11 @@ impl Fleet {
             activity.sighting.last_seen = Some(receipt.at);
             let reception = &mut activity.reception;
             reception.source = Some(span.source);
+            let is_last_known = |row: usize| fixes.get(row).attributes.has(Key::LAST_KNOWN);
             match points.last() {
+                _ if span.rows.clone().all(is_last_known) => {
+                    reception.note_message(MessageKind::Other)
+                }
                 Some(last) if !newest.has_position => reception.note_failed_fix(last, present),
                 _ => reception.note_positions(newest.by_satellite, present),
             }

@@ -33,6 +33,8 @@ pub(super) struct Progress {
     pub is_heard: bool,
     /// It takes effect once the messages before it are answered.
     pub end: Option<End>,
+    /// It stopped after a fix that has the time of its receipt, so that the next has a later one.
+    pub may_have_more: bool,
     chatter: u64,
     /// The last, and how many there were.
     flaws: Option<(Flaw, u64)>,
@@ -83,9 +85,13 @@ impl Conversation {
             let room = OPENING_BYTES - self.opening.len();
             self.opening.extend(fresh.iter().take(room));
         }
+        let before = self.session.now;
         self.session.now = Millis::now();
+        if fresh == 0 {
+            self.session.now = self.session.now.max(before.plus(1));
+        }
         let mut progress = Progress::default();
-        while progress.end.is_none() && self.take_step(&mut progress) {}
+        while progress.end.is_none() && !progress.may_have_more && self.take_step(&mut progress) {}
         self.input.drain(..progress.consumed);
         // A connection that is idle, or waiting for its turn to commit, holds no buffer.
         if self.input.is_empty() {
@@ -115,6 +121,8 @@ impl Conversation {
                 progress.consumed += len;
                 progress.is_heard = true;
                 progress.chatter += u64::from(kept(&self.session) == kept_before);
+                let last = self.session.parcel.batch.fixes().points().last();
+                progress.may_have_more = last.is_some_and(|point| point.time == self.session.now);
             }
             Step::Corrupt(len, flaw) => {
                 progress.consumed += len;

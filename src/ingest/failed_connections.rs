@@ -12,7 +12,8 @@ use crate::fleet::{Cause, Trouble};
 /// Past this, the older half is forgotten.
 const MOST_KEPT: usize = 1000;
 /// Enough to tell a protocol by, and too few to hold a position.
-const SHOWN_BYTES: usize = 20;
+const SHOWN_TEXT_BYTES: usize = 20;
+const SHOWN_BINARY_BYTES: usize = 10;
 
 /// Attempts that share this are counted together, whichever port they come from.
 #[derive(PartialEq, Eq, Hash)]
@@ -92,10 +93,12 @@ impl FailedConnections {
 
 /// In text, a token may follow a `?`, and a password a `;`.
 fn without_secrets(opening: &[u8]) -> &[u8] {
-    let start = &opening[..opening.len().min(SHOWN_BYTES)];
-    let mut text = start
+    let start = &opening[..opening.len().min(SHOWN_TEXT_BYTES)];
+    let is_text = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+    let text_len = start.iter().take_while(|byte| is_text(byte)).count();
+    let secret = start[..text_len]
         .iter()
-        .take_while(|byte| byte.is_ascii() && **byte >= b'\n');
-    let secret = text.position(|byte| matches!(byte, b'?' | b';'));
-    &start[..secret.map_or(start.len(), |at| at + 1)]
+        .position(|byte| matches!(byte, b'?' | b';'));
+    let shown = secret.map_or(text_len.max(SHOWN_BINARY_BYTES), |at| at + 1);
+    &start[..shown.min(start.len())]
 }

@@ -94,26 +94,48 @@ impl Connection {
                 read = self.read(stream) => read?,
                 () = &mut timeout => return Err(End::TimedOut),
             };
-            let conversation = &mut self.conversation;
+            let conversation = &self.conversation;
             if read == 0 {
                 if let Some(device) = conversation.ingest.device_of(&conversation.session) {
                     device.note_hang_up();
                 }
                 return Err(End::Closed);
             }
-            let progress = conversation.decode(read);
-            self.finish_messages(stream, progress.is_heard).await?;
-            progress.end.map_or(Ok(()), Err)?;
-            if progress.consumed > 0 || between_messages {
+            let consumed = self.answer_input(stream, read).await?;
+            if consumed > 0 || between_messages {
                 self.move_deadline();
             }
             // A tracker that sends without waiting for acks may never leave the input empty.
-            if progress.consumed > 0 && self.place.is_held() {
+            if consumed > 0 && self.place.is_held() {
                 self.place = Place::default();
                 self.conversation.input.shrink_to_fit();
             }
         }
         Ok(())
+    }
+
+    /// Returns the length of the whole messages in it, of which the last `fresh` bytes are new.
+    async fn answer_input(
+        &mut self,
+        stream: &mut TcpStream,
+        mut fresh: usize,
+    ) -> Result<usize, End> {
+        let mut consumed = 0;
+        loop {
+            let progress = self.conversation.decode(std::mem::take(&mut fresh));
+            consumed += progress.consumed;
+            match self.finish_messages(stream, progress.is_heard).await {
+                // A tracker that has hung up will not send the rest again.
+                Err(End::Closed) if progress.may_have_more => {
+                    self.conversation.session.reply.clear()
+                }
+                finished => finished?,
+            }
+            progress.end.map_or(Ok(()), Err)?;
+            if !progress.may_have_more {
+                return Ok(consumed);
+            }
+        }
     }
 
     /// That for the login never moves.

@@ -182,6 +182,7 @@ impl Session {
         last_position: Point,
     ) {
         self.attributes.add(Key::ALARM, Value::Text(alarm));
+        self.attributes.add(Key::LAST_KNOWN, Value::Bool(true));
         let point = Point {
             valid: false,
             ..Point::new(time, last_position.lat, last_position.lon)

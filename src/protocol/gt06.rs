@@ -166,10 +166,6 @@ impl<'a> Frame<'a> {
 
     /// Any but a login.
     fn read(&self, session: &mut Session) {
-        let keep = |point: Option<Point>, problem: &str, session: &mut Session| {
-            let point = point.ok_or_else(|| problem.to_owned());
-            session.keep(PROTOCOL.source, point, self.whole);
-        };
         match self.kind {
             kind if CHATTER.contains(&kind) => return,
             TIME_REQUEST => {
@@ -178,14 +174,16 @@ impl<'a> Frame<'a> {
             }
             kind if HEARTBEATS.contains(&kind) => self.read_heartbeat(session),
             ALARM_WITHOUT_POSITION => {
-                let point = read_cell_alarm(self.content, session);
-                keep(point, "the alarm has an unknown layout", session);
+                read_cell_alarm(self.content, session);
+                let point = Point::without_position(session.now);
+                session.keep(PROTOCOL.source, Ok(point), self.whole);
             }
             kind if matches!(kind, LOCATION | LOCATION_WITH_TAIL | LOCATION_4G)
                 || ALARMS.contains(&kind) =>
             {
                 let point = self.read_common_type(session);
-                keep(point, "the GPS block is cut short", session);
+                let point = point.ok_or_else(|| "the GPS block is cut short".to_owned());
+                session.keep(PROTOCOL.source, point, self.whole);
             }
             _ => self.read_other_type(session),
         }
@@ -369,7 +367,7 @@ impl<'a> GpsBlock<'a> {
         session.memory.has_history = true;
         if let Some(is_on) = ignition.or(in_flags) {
             session.attributes.add(Key::IGNITION, Value::Bool(is_on));
-            session.memory.note_ignition(is_on);
+            session.memory.compare_ignition(is_on);
         }
         Point {
             time: self.time.unwrap_or(session.now),
@@ -411,13 +409,15 @@ fn read_mileage(rest: &[u8], attributes: &mut AttributeWriter) {
 }
 
 /// It has a cell in place of the GPS block, and no time.
-fn read_cell_alarm(content: &[u8], session: &mut Session) -> Option<Point> {
-    const CELL_BYTES: usize = 8;
-    let state = content.get(CELL_BYTES..)?.try_into().ok()?;
+fn read_cell_alarm(content: &[u8], session: &mut Session) {
+    let mut input = ByteReader(content);
+    let state = read_cell(false, &mut input).and_then(|_| input.0.try_into().ok());
+    let Some(state) = state else {
+        return session.add_alarms(&[UNKNOWN_ALARM]);
+    };
     let is_on = read_alarm_state(state, &mut session.attributes);
     session.attributes.add(Key::IGNITION, Value::Bool(is_on));
     session.memory.note_ignition(is_on);
-    Some(Point::without_position(session.now))
 }
 
 /// `rest` follows the GPS block. Returns the ignition.
@@ -433,7 +433,9 @@ fn read_alarm(rest: &[u8], attributes: &mut AttributeWriter) -> Option<bool> {
             let name = alarm_in_status(status).unwrap_or(UNKNOWN_ALARM);
             attributes.add(Key::ALARM, Value::Text(name));
         }
-        [.., code, _] if rest.len() == 15 => read_alarm_code(code, attributes),
+        [.., status, _, _, code, _] if rest.len() == 15 => {
+            read_alarm_code(code, status, attributes)
+        }
         _ => attributes.add(Key::ALARM, Value::Text(UNKNOWN_ALARM)),
     }
     None
@@ -460,11 +462,7 @@ fn read_alarm_state(state: [u8; 5], attributes: &mut AttributeWriter) -> bool {
     ] {
         attributes.add(Key::Text(name), Value::Int(number.into()));
     }
-    read_alarm_code(code, attributes);
-    // Some models leave the code at 0.
-    if let Some(name) = alarm_in_status(status).filter(|_| code == 0) {
-        attributes.add(Key::ALARM, Value::Text(name));
-    }
+    read_alarm_code(code, status, attributes);
     status & STATUS_IGNITION != 0
 }
 
@@ -478,19 +476,25 @@ fn alarm_in_status(status: u8) -> Option<&'static str> {
     }
 }
 
-fn read_alarm_code(code: u8, attributes: &mut AttributeWriter) {
+fn read_alarm_code(code: u8, status: u8, attributes: &mut AttributeWriter) {
     attributes.add(Key::Text("alarm_code"), Value::Int(code.into()));
-    // Above these, a code's meaning depends on the model.
-    let name = match code {
-        1 => "sos",
-        2 => "power_cut",
-        3 => "vibration",
-        4 => "fence_entered",
-        5 => "fence_left",
-        6 => "overspeed",
-        _ => return,
+    const NAMES: [&str; 6] = [
+        "sos",
+        "power_cut",
+        "vibration",
+        "fence_entered",
+        "fence_left",
+        "overspeed",
+    ];
+    let name = match usize::from(code).checked_sub(1) {
+        // Above these, a code's meaning depends on the model.
+        Some(index) => NAMES.get(index).copied(),
+        // Some models leave the code at 0.
+        None => alarm_in_status(status),
     };
-    attributes.add(Key::ALARM, Value::Text(name));
+    if let Some(name) = name {
+        attributes.add(Key::ALARM, Value::Text(name));
+    }
 }
 
 pub(crate) fn encode_frame(kind: u8, content: &[u8], serial: &[u8]) -> Vec<u8> {

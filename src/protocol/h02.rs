@@ -33,6 +33,7 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
 const MAX_TEXT_BYTES: usize = 1024;
 /// The part of a binary message that all models share.
 const BINARY_BYTES: usize = 32;
+const MAX_TAIL_BYTES: usize = 48;
 const BINARY_MAKER: &str = "HQ";
 
 const POSITION_TYPES: [&str; 8] = ["V1", "V2", "V4", "V5", "V6", "V8", "V19", "VI1"];
@@ -48,13 +49,11 @@ const IGNITION_BIT: u32 = 10;
 const SOS_BIT: u32 = 1;
 const LASTING_ALARMS: [(u32, &str); 3] = [(0, "vibration"), (2, "overspeed"), (19, "power_cut")];
 
-type BinaryId = [u8; 5];
-
 #[derive(Default)]
 struct H02 {
     /// Nothing marks the end of a binary message, so what follows one is its tail until the next
-    /// message is seen to begin.
-    in_tail_of: Option<BinaryId>,
+    /// message is seen to begin. This is how much longer that may be.
+    tail_room: usize,
 }
 
 /// Whether some bytes begin a message.
@@ -69,7 +68,7 @@ impl Decoder for H02 {
     fn decode(&mut self, input: &[u8], session: &mut Session) -> Step {
         let start_at = |at: usize| match input[at] {
             b'*' => text_start(&input[at..]),
-            b'$' => self.binary_start(&input[at..]),
+            b'$' | b'X' => binary_start(&input[at..], session.device.as_deref()),
             _ => Start::No,
         };
         let first = (0..input.len()).find(|at| start_at(*at) != Start::No);
@@ -78,16 +77,19 @@ impl Decoder for H02 {
             (0, _) if start_at(0) == Start::TooShortToTell => Step::NeedMore,
             (0, [b'*', ..]) => self.decode_text(input, session),
             (0, _) => self.decode_binary(input, session),
-            (len, _) if self.in_tail_of.is_some() => Step::Passed(len),
+            (len, _) if self.tail_room > 0 => {
+                let len = len.min(self.tail_room);
+                self.tail_room -= len;
+                Step::Passed(len)
+            }
             (_, [b'\r' | b'\n', ..]) => Step::Passed(1),
-            (_, [b'X', ..]) if session.device.is_some() => self.keep_mileage_form(input, session),
             (len, _) => Step::skip_junk(len, session),
         }
     }
 
     /// A tail may well end in a byte that could begin a message.
     fn is_in_a_message(&self, input: &[u8]) -> bool {
-        !input.is_empty() && self.in_tail_of.is_none()
+        !input.is_empty() && self.tail_room == 0
     }
 }
 
@@ -105,42 +107,41 @@ fn text_start(input: &[u8]) -> Start {
     }
 }
 
-impl H02 {
-    fn binary_start(&self, input: &[u8]) -> Start {
-        // The id, the time, the date and the latitude.
-        if !is_bcd(&input[1..input.len().min(16)]) {
-            return Start::No;
-        }
-        let Some(block) = input.first_chunk::<BINARY_BYTES>() else {
-            return Start::TooShortToTell;
-        };
-        let Some(id) = self.in_tail_of else {
-            return Start::Yes;
-        };
-        // Another id follows a tail only behind a gateway, so it has to look the part.
-        let own_start = [&b"$"[..], &id].concat();
-        let is_start = match memchr::memmem::find(block, &own_start) {
-            Some(at) => at == 0,
-            None => binary_time(block).is_some() && binary_point(block).is_some(),
-        };
-        if is_start { Start::Yes } else { Start::No }
+/// `$` and the connection's own id are a start. Anything else has to look the part, since a tail
+/// may hold any byte, and other forms have their fields elsewhere.
+fn binary_start(input: &[u8], device: Option<&str>) -> Start {
+    // The id, the time and the date.
+    if !is_bcd(&input[1..input.len().min(12)]) || (input[0] == b'X' && device.is_none()) {
+        return Start::No;
     }
+    let Some(block) = input.first_chunk::<BINARY_BYTES>() else {
+        return Start::TooShortToTell;
+    };
+    let own_id = device.and_then(|device| hex::decode(device).ok());
+    let own_start = own_id.and_then(|id| memchr::memmem::find(block, &[&b"$"[..], &id].concat()));
+    let is_undated = block[9..12] == [0; 3] && device.is_none();
+    let is_start = match own_start {
+        Some(at) => at == 0,
+        None => (binary_time(block).is_some() || is_undated) && binary_point(block).is_some(),
+    };
+    if is_start { Start::Yes } else { Start::No }
+}
 
+impl H02 {
     fn decode_binary(&mut self, input: &[u8], session: &mut Session) -> Step {
         let Some(block) = input.first_chunk::<BINARY_BYTES>() else {
             return Step::NeedMore;
         };
-        let [_, a, b, c, d, e, ..] = *block;
-        let id = [a, b, c, d, e];
-        let device = hex::encode(id);
-        if let Some(login) = session.login_for(&device) {
+        // The form X has the mileage in place of the id, and is otherwise the same.
+        if block[0] == b'$'
+            && let Some(login) = session.login_for(&hex::encode(&block[1..6]))
+        {
             return login;
         }
-        self.in_tail_of = Some(id);
+        self.tail_room = MAX_TAIL_BYTES;
         let time = binary_time(block);
         let [.., a, b, c, d, _, _, _] = *block;
-        let status = u32::from_be_bytes([a, b, c, d]);
-        let has_alarm = read_status(status, time.unwrap_or(session.now), session);
+        let has_alarm = read_status(u32::from_be_bytes([a, b, c, d]), time, session);
         let point = binary_point(block).map(|point| Point {
             time: time.unwrap_or(session.now),
             valid: point.valid && time.is_some(),
@@ -150,21 +151,6 @@ impl H02 {
             .or_else(|| has_alarm.then(|| Point::without_position(session.now)))
             .ok_or_else(|| unreadable("position", Some(&hex::encode(&block[12..25]))));
         session.keep(PROTOCOL.source, point, block);
-        let reply = receipt(BINARY_MAKER, &device, session.now);
-        session.reply.extend(reply.bytes());
-        Step::Consumed(BINARY_BYTES)
-    }
-
-    /// It has the mileage in place of the id.
-    fn keep_mileage_form(&mut self, input: &[u8], session: &mut Session) -> Step {
-        if !is_bcd(&input[1..input.len().min(16)]) {
-            return Step::skip_junk(1, session);
-        }
-        let Some(block) = input.get(..BINARY_BYTES) else {
-            return Step::NeedMore;
-        };
-        self.in_tail_of = Some(BinaryId::default());
-        session.keep_unsupported(PROTOCOL.source, "the binary form X", block);
         let device = session.device.as_deref().unwrap_or_default();
         let reply = receipt(BINARY_MAKER, device, session.now);
         session.reply.extend(reply.bytes());
@@ -172,7 +158,7 @@ impl H02 {
     }
 
     fn decode_text(&mut self, input: &[u8], session: &mut Session) -> Step {
-        self.in_tail_of = None;
+        self.tail_room = 0;
         let Some(end) = memchr::memchr(b'#', &input[..input.len().min(MAX_TEXT_BYTES)]) else {
             return match input.len() < MAX_TEXT_BYTES {
                 true => Step::NeedMore,
@@ -267,6 +253,9 @@ fn read_text_position(fields: &[&str], raw: &[u8], session: &mut Session) {
     let start = fields.windows(BEFORE_NORTH + 3).position(is_position);
     let position = start.map_or(&[][..], |start| &fields[start..]);
     let [clock, lock, lat, north, lon, east, ref rest @ ..] = *position else {
+        if fields.iter().any(|field| looks_like_a_coordinate(field)) {
+            session.keep_unsupported(PROTOCOL.source, "this layout of a position", raw);
+        }
         return keep_if_alarm(fields.get(USUAL_STATUS_FIELD).copied(), raw, session);
     };
     let field = |index: usize| rest.get(index).copied().unwrap_or_default();
@@ -288,7 +277,6 @@ fn read_text_position(fields: &[&str], raw: &[u8], session: &mut Session) {
         .and_then(|(date, clock)| Millis::from_utc(date, clock));
     let has_lock = lock == "A" || lock.starts_with(|first: char| first.is_ascii_digit());
     let mut valid = has_lock && time.is_some();
-    let time = time.unwrap_or(session.now);
     let has_alarm = parse_status(status).is_some_and(|status| read_status(status, time, session));
     let mut read = |name: &str, number: &str, hemisphere: &str| {
         let (degrees, is_sound) =
@@ -302,7 +290,12 @@ fn read_text_position(fields: &[&str], raw: &[u8], session: &mut Session) {
         "" => Some(0.0),
         _ => text.parse().ok(),
     };
-    let point = point_or_alarm(Ok(time), lat, lon, has_alarm.then_some(session.now));
+    let point = point_or_alarm(
+        Ok(time.unwrap_or(session.now)),
+        lat,
+        lon,
+        has_alarm.then_some(session.now),
+    );
     let point = point.map(|point| Point {
         speed_kmh: number(field(0)).map_or(Tenths::UNKNOWN, |knots| SpeedUnit::Knots.to_kmh(knots)),
         heading: number(field(1)).map_or(Tenths::UNKNOWN, Tenths::unsigned),
@@ -312,10 +305,17 @@ fn read_text_position(fields: &[&str], raw: &[u8], session: &mut Session) {
     session.keep(PROTOCOL.source, point, raw);
 }
 
+fn looks_like_a_coordinate(field: &str) -> bool {
+    let has_decimals = field
+        .split_once('.')
+        .is_some_and(|(_, decimals)| decimals.len() >= 3);
+    has_decimals && field.parse::<f64>().is_ok_and(|number| number != 0.0)
+}
+
 /// For a message with no position.
 fn keep_if_alarm(status: Option<&str>, raw: &[u8], session: &mut Session) {
     let status = status.and_then(parse_status);
-    if status.is_some_and(|status| read_status(status, session.now, session)) {
+    if status.is_some_and(|status| read_status(status, None, session)) {
         let point = Point::without_position(session.now);
         session.keep(PROTOCOL.source, Ok(point), raw);
     }
@@ -329,7 +329,7 @@ fn parse_status(text: &str) -> Option<u32> {
 }
 
 /// Says whether it raises an alarm.
-fn read_status(status: u32, time: Millis, session: &mut Session) -> bool {
+fn read_status(status: u32, time: Option<Millis>, session: &mut Session) -> bool {
     let is_set = |bit: u32| status >> bit & 1 == 1;
     let attributes = &mut session.attributes;
     attributes.add(Key::IGNITION, Value::Bool(is_set(IGNITION_BIT)));
@@ -340,7 +340,10 @@ fn read_status(status: u32, time: Millis, session: &mut Session) -> bool {
     }
     let mut alarms = Vec::from_iter((!is_set(SOS_BIT)).then_some("sos"));
     for (bit, alarm) in LASTING_ALARMS {
-        if session.memory.note_alarm(alarm, !is_set(bit), time) {
+        if session
+            .memory
+            .note_alarm(alarm, !is_set(bit), time, session.now)
+        {
             alarms.push(alarm);
         }
     }

@@ -34,11 +34,15 @@ const FLAG: u8 = 0x7e;
 const ESCAPE: u8 = 0x7d;
 const MAX_FRAME_BYTES: usize = 4096;
 const MAX_JOINED_BYTES: usize = 64 << 10;
+const MAX_PARTS: u16 = 255;
 const JOINED_WITHIN: Duration = Duration::from_secs(60);
 /// The standard's times are China's.
 const AHEAD_OF_UTC: Duration = Duration::from_secs(8 * 3600);
 /// Up to its extra items.
 const LOCATION_BYTES: usize = 28;
+
+/// Its count and its kind.
+const BATCH_HEADER_BYTES: usize = 3;
 
 const BODY_LENGTH: u16 = 0x03ff;
 const ENCRYPTION: u16 = 0x1c00;
@@ -57,6 +61,8 @@ const REGISTER_REPLY: u16 = 0x8100;
 const CHATTER: [u16; 12] = [
     0x0002, 0x0003, 0x0104, 0x0107, 0x0108, 0x0702, 0x0705, 0x0800, 0x0801, 0x0802, 0x0805, 0x1205,
 ];
+
+const FROM_BUFFER: u8 = 1;
 
 const DONE: u8 = 0;
 const FAILED: u8 = 1;
@@ -99,6 +105,8 @@ struct Joining {
     parts: u16,
     began: Millis,
     bodies: BTreeMap<u16, Vec<u8>>,
+    /// How much of a batch's body has been read.
+    read_bytes: usize,
     /// As they came.
     frames: Vec<u8>,
 }
@@ -160,8 +168,11 @@ impl Decoder for Jt808 {
             };
         }
         match message.part {
-            Some(part) if matches!(message.id, LOCATION | BATCH) => {
+            Some(part) if matches!(message.id, LOCATION | BATCH) && part.1 <= MAX_PARTS => {
                 self.join(&message, part, frame, session);
+            }
+            Some(_) if matches!(message.id, LOCATION | BATCH) => {
+                session.keep_unsupported(PROTOCOL.source, "a message of over 255 parts", frame);
             }
             _ => read_body(message.id, message.body, frame, session),
         }
@@ -205,13 +216,20 @@ impl Jt808 {
             parts,
             began: session.now,
             bodies: BTreeMap::new(),
+            read_bytes: BATCH_HEADER_BYTES,
             frames: Vec::new(),
         });
         joining.bodies.insert(number, message.body.to_vec());
         joining.frames.extend(frame);
+        if message.id == BATCH {
+            joining.read_whole_locations(session);
+        }
         let is_whole = |joining: &mut Joining| joining.bodies.keys().copied().eq(1..=parts);
         if let Some(whole) = self.joining.take_if(is_whole) {
-            let body: Vec<_> = whole.bodies.into_values().flatten().collect();
+            let mut body = whole.body_so_far();
+            if message.id == BATCH && body.len() >= whole.read_bytes {
+                body.drain(BATCH_HEADER_BYTES..whole.read_bytes);
+            }
             read_body(message.id, &body, &whole.frames, session);
         }
     }
@@ -225,6 +243,27 @@ impl Jt808 {
                 joining.parts
             );
             session.keep_unreadable(PROTOCOL.source, message, &joining.frames);
+        }
+    }
+}
+
+impl Joining {
+    /// Up to the first part that is missing.
+    fn body_so_far(&self) -> Vec<u8> {
+        let numbered = self.bodies.iter().zip(1..=self.parts);
+        let in_order = numbered.take_while(|((number, _), expected)| **number == *expected);
+        in_order.flat_map(|((_, body), _)| body).copied().collect()
+    }
+
+    /// So that what is acknowledged is on disk, apart from a location that goes on in the next part.
+    fn read_whole_locations(&mut self, session: &mut Session) {
+        let body = self.body_so_far();
+        let mut input = ByteReader(body.get(self.read_bytes..).unwrap_or_default());
+        while let Some(len) = input.unsigned(2)
+            && let Some(location) = input.bytes(len as usize)
+            && read_location(location, Some(body[2] == FROM_BUFFER), session).is_some()
+        {
+            self.read_bytes += 2 + location.len();
         }
     }
 }
@@ -356,7 +395,7 @@ fn read_batch(body: &[u8], session: &mut Session) -> Option<()> {
     while !input.0.is_empty() {
         let len = input.unsigned(2)?;
         let location = input.bytes(len as usize)?;
-        is_whole &= read_location(location, Some(kind == 1), session).is_some();
+        is_whole &= read_location(location, Some(kind == FROM_BUFFER), session).is_some();
     }
     is_whole.then_some(())
 }
@@ -385,7 +424,7 @@ fn read_location(body: &[u8], from_buffer: Option<bool>, session: &mut Session) 
     };
     point.valid = status & HAS_FIX != 0 && time.is_some() && point.on_earth();
     point.satellites = read_items(input, session);
-    read_alarms(alarm_bits, point.time, session);
+    read_alarms(alarm_bits, time, session);
     let attributes = &mut session.attributes;
     attributes.add(Key::IGNITION, Value::Bool(status & IGNITION != 0));
     if status & OBFUSCATED != 0 {
@@ -397,12 +436,15 @@ fn read_location(body: &[u8], from_buffer: Option<bool>, session: &mut Session) 
     session.push(PROTOCOL.source, point).ok()
 }
 
-fn read_alarms(bits: u32, time: Millis, session: &mut Session) {
+fn read_alarms(bits: u32, time: Option<Millis>, session: &mut Session) {
     let is_on = |bit: u32| bits >> bit & 1 == 1;
     let single = SINGLE_ALARMS.into_iter().filter(|(bit, _)| is_on(*bit));
     let mut alarms: Vec<_> = single.map(|(_, alarm)| alarm).collect();
     for (bit, alarm) in LASTING_ALARMS {
-        if session.memory.note_alarm(alarm, is_on(bit), time) {
+        if session
+            .memory
+            .note_alarm(alarm, is_on(bit), time, session.now)
+        {
             alarms.push(alarm);
         }
     }

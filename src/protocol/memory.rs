@@ -2,7 +2,12 @@
 //!
 //! It tells a change from a repetition. It is not stored, so after a restart a state is news again.
 
+use std::time::Duration;
+
 use crate::fix::Millis;
+
+/// A wild date must not make all that comes before it pass for a resend.
+const LONGEST_STEP: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct DeviceMemory {
@@ -17,56 +22,61 @@ pub(crate) struct DeviceMemory {
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Episode {
     alarm: &'static str,
-    first: Millis,
-    last: Millis,
+    /// Of its first and its last message, by which a resent one is known. None if it began undated.
+    times: Option<(Millis, Millis)>,
     is_over: bool,
 }
 
 impl DeviceMemory {
-    /// Says whether it is news.
+    /// For a heartbeat, which is of now. Says whether it is news.
     pub(super) fn note_ignition(&mut self, is_on: bool) -> bool {
         let before = self.ignition.replace(is_on);
         before.map_or(self.has_history, |was_on| was_on != is_on)
     }
 
-    /// For an alarm that every message repeats while its cause lasts. Says whether it began at
-    /// `time`, and says the same again if a message of its latest episode is resent.
-    pub(super) fn note_alarm(&mut self, alarm: &'static str, is_on: bool, time: Millis) -> bool {
+    /// For a location, which may be from the buffer. So if it disagrees, the state is unknown.
+    pub(super) fn compare_ignition(&mut self, is_on: bool) {
+        self.ignition.take_if(|known| *known != is_on);
+    }
+
+    /// For an alarm that every message repeats while its cause lasts. Says whether it began with this
+    /// message, and says the same again if one of its latest episode is resent. In doubt it says so.
+    pub(super) fn note_alarm(
+        &mut self,
+        alarm: &'static str,
+        is_on: bool,
+        time: Option<Millis>,
+        now: Millis,
+    ) -> bool {
+        let begun = Episode {
+            alarm,
+            times: time.map(|time| (time, time)),
+            is_over: false,
+        };
         let mut episodes = self.episodes.iter_mut();
-        match episodes.find(|episode| episode.alarm == alarm) {
-            None if !is_on => false,
-            Some(episode) if !is_on => {
-                episode.is_over |= time >= episode.last;
+        let Some(episode) = episodes.find(|episode| episode.alarm == alarm) else {
+            self.episodes.extend(is_on.then_some(begun));
+            return is_on;
+        };
+        let dated = episode.times.zip(time);
+        if !is_on {
+            let is_from_before =
+                dated.is_some_and(|((first, _), time)| time < first && first <= now);
+            episode.is_over |= !is_from_before;
+            return false;
+        }
+        match dated {
+            Some(((first, last), time)) if (first..=last).contains(&time) => time == first,
+            _ if episode.is_over => {
+                *episode = begun;
+                true
+            }
+            Some(((first, last), time)) if time > last && time.since(last) <= LONGEST_STEP => {
+                episode.times = Some((first, time));
                 false
             }
-            Some(episode) if episode.includes(time) => {
-                episode.last = episode.last.max(time);
-                time == episode.first
-            }
-            Some(episode) => {
-                *episode = Episode::begin(alarm, time);
-                true
-            }
-            None => {
-                self.episodes.push(Episode::begin(alarm, time));
-                true
-            }
+            _ => false,
         }
-    }
-}
-
-impl Episode {
-    fn begin(alarm: &'static str, time: Millis) -> Self {
-        Self {
-            alarm,
-            first: time,
-            last: time,
-            is_over: false,
-        }
-    }
-
-    fn includes(&self, time: Millis) -> bool {
-        time >= self.first && (time <= self.last || !self.is_over)
     }
 }
 
@@ -74,22 +84,46 @@ impl Episode {
 mod tests {
     use super::*;
 
+    const NOW: Millis = Millis::new(1000);
+    const UNDATED: i64 = -1;
+
+    /// The times at which the alarm is said to begin.
+    fn beginnings(memory: &mut DeviceMemory, states: &[(i64, bool)]) -> Vec<i64> {
+        let begun = states.iter().filter(|(time, is_on)| {
+            let time = (*time != UNDATED).then(|| Millis::new(*time));
+            memory.note_alarm("power_cut", *is_on, time, NOW)
+        });
+        begun.map(|(time, _)| *time).collect()
+    }
+
     #[test]
     fn a_lasting_alarm_begins_once_however_its_messages_are_resent() {
-        let mut memory = DeviceMemory::default();
-        let mut beginnings = |states: &[(i64, bool)]| {
-            let mut begins = |(time, is_on): &&(i64, bool)| {
-                memory.note_alarm("power_cut", *is_on, Millis::new(*time))
-            };
-            let begun = states.iter().filter(|state| begins(state));
-            begun.map(|(time, _)| *time).collect::<Vec<_>>()
-        };
+        let memory = &mut DeviceMemory::default();
         let first = [(1, false), (2, true), (3, true)];
         let second = [(4, true), (5, false)];
-        assert_eq!(beginnings(&first), [2]);
-        assert_eq!(beginnings(&first), [2]);
-        assert_eq!(beginnings(&second), [0; 0]);
-        assert_eq!(beginnings(&second), [0; 0]);
-        assert_eq!(beginnings(&[(6, true), (7, true)]), [6]);
+        assert_eq!(beginnings(memory, &first), [2]);
+        assert_eq!(beginnings(memory, &first), [2]);
+        assert_eq!(beginnings(memory, &second), [0; 0]);
+        assert_eq!(beginnings(memory, &second), [0; 0]);
+        assert_eq!(beginnings(memory, &[(6, true), (7, true)]), [6]);
+    }
+
+    #[test]
+    fn no_wild_undated_or_buffered_message_hides_or_repeats_an_episode() {
+        let wild = 1 << 40;
+        for (states, expected) in [
+            (
+                [(1, true), (wild, true), (2, false), (3, true)],
+                &[1, 3][..],
+            ),
+            ([(wild, true), (1, true), (2, false), (3, true)], &[wild, 3]),
+            (
+                [(UNDATED, true), (1, true), (2, false), (3, true)],
+                &[UNDATED, 3],
+            ),
+            ([(8, true), (1, true), (2, false), (9, true)], &[8]),
+        ] {
+            assert_eq!(beginnings(&mut DeviceMemory::default(), &states), expected);
+        }
     }
 }

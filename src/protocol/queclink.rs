@@ -208,6 +208,9 @@ impl<'a> Message<'a> {
         if let Some(hdop) = hdop.filter(|hdop| *hdop > 0.0) {
             session.attributes.add(Key::HDOP, Value::number(hdop));
         }
+        if hdop == Some(0.0) && !PERIODIC.contains(&self.kind) {
+            session.attributes.add(Key::LAST_KNOWN, Value::Bool(true));
+        }
         self.add_origin(point.valid, &mut session.attributes);
         point
     }

@@ -77,24 +77,23 @@ fn read_position(position: &Json, session: &mut Session) -> Result<(), String> {
         let key = Key::Text("device_time");
         session.attributes.add(key, Value::Text(&time));
     }
-    let Some(alarm) = alarm.as_str().map(our_alarms) else {
-        add_json(Key::ALARM, alarm, &mut session.attributes);
-        return session.push(PROTOCOL.source, point);
-    };
     // A message with no position is given the last one. The device's time may be local, but
     // nothing happened after Traccar heard of it.
-    let happened = device_time.map(|time| time.min(traccars_time));
-    match happened.filter(|time| time.since(point.time) > STALE_AFTER) {
-        Some(time) => {
+    let sent = device_time.map(|time| time.min(traccars_time));
+    let sent_later = sent.filter(|time| time.since(point.time) > STALE_AFTER);
+    if sent_later.is_some() {
+        session.attributes.add(Key::LAST_KNOWN, Value::Bool(true));
+    }
+    match (alarm.as_str().map(our_alarms), sent_later) {
+        (Some(alarm), Some(time)) => {
             session.push(PROTOCOL.source, point)?;
             session.push_alarm_apart(PROTOCOL.source, &alarm, time, point);
-            Ok(())
+            return Ok(());
         }
-        None => {
-            session.attributes.add(Key::ALARM, Value::Text(&alarm));
-            session.push(PROTOCOL.source, point)
-        }
+        (Some(alarm), None) => session.add_alarms(&[&alarm]),
+        (None, _) => add_json(Key::ALARM, alarm, &mut session.attributes),
     }
+    session.push(PROTOCOL.source, point)
 }
 
 fn read_motion(position: &Json, point: &mut Point, attributes: &mut AttributeWriter) {

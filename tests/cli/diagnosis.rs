@@ -250,6 +250,29 @@ fn unsupported_messages_no_lock_and_bare_heartbeats_are_told_apart() {
 }
 
 #[test]
+fn a_last_known_position_is_neither_a_lost_lock_nor_a_slow_clock_and_no_position_is_shown() {
+    let (depot, server) = with_the_van("");
+    let ignition_off = format!(
+        "+RESP:GTIGF,060100,{IMEI},,1,0,4.3,92,70.0,29.000000,41.000000,20260301080000,,,,,00,,,,0001$"
+    );
+    say(&server, "queclink", ignition_off);
+    expect_only(&depot, "Van", "no_position", "asleep");
+    let position = json!({"fixTime": now_ms() - 2 * HOUR_MS, "deviceTime": now_ms(), "latitude": 41, "longitude": 29});
+    let heartbeat = json!({"position": position, "device": {"uniqueId": IMEI}});
+    server.http("ingest", "POST /", &[], heartbeat.to_string());
+    expect_only(&depot, "Van", "no_position", "asleep");
+    say(
+        &server,
+        "gt06",
+        gt06(0x12, "1a0301080000 c9 04661940 031c8240 32 145a"),
+    );
+    assert_eq!(
+        depot.json("connections")["failed"][0]["first_bytes"],
+        "787817121a0301080000"
+    );
+}
+
+#[test]
 fn a_wrong_clock_comes_with_the_offset_that_mends_it() {
     let (depot, server) = with_the_van("");
     let mut tracker = server.tracker(IMEI);

@@ -99,12 +99,14 @@ fn an_sos_is_read_in_every_layout_and_the_ignition_in_the_flags() {
         (0x27, "0a 80de0101 1234 00abcd 4604030102"),
         (0xa4, "10 00de01 00001234 0000000000abcdef 4604030102 ff"),
         (0x16, "09 00de01 1234 00abcd 2204030002"),
+        (0x26, "0a 80de0101 1234 00abcd 2004030002"),
     ]
     .into_iter()
     .enumerate()
     {
         send(&mut wire, kind, &(block(second, "145a") + rest));
     }
+    send(&mut wire, 0x19, "81cc0001 287d 001f71 2204040102");
     send(&mut wire, 0x12, &block(10, "d45a"));
     send(&mut wire, 0x12, &block(11, "545a"));
     send(&mut wire, 0x12, &block(12, "945a"));
@@ -119,9 +121,11 @@ fn an_sos_is_read_in_every_layout_and_the_ignition_in_the_flags() {
             sos,
             sos,
             sos,
+            ["sos", null],
             [null, true],
             [null, false],
-            [null, null]
+            [null, null],
+            sos
         ])
     );
 }
@@ -158,10 +162,11 @@ fn a_heartbeat_that_changes_the_ignition_is_a_fix_of_its_own_even_after_a_reconn
         send(&mut wire, 0x13, &format!("{status}04030002"));
     }
     let mut wire = logged_in(&server);
-    for status in ["42", "40", "40"] {
-        std::thread::sleep(std::time::Duration::from_millis(2));
-        send(&mut wire, 0x23, &format!("{status}019a030002"));
-    }
+    let joined = ["42", "40", "42", "42"].map(|status| gt06(0x23, &format!("{status}019a030002")));
+    wire.exchange(&joined.concat(), 40).unwrap();
+    // What is sent from the buffer does not hide the next change.
+    send(&mut wire, 0x12, &block(2, "545a"));
+    send(&mut wire, 0x13, "4004030002");
     send(&mut wire, 0x12, &block(1, "145a"));
     server.settle();
     let outline = |fix: &Value| json!([fix["valid"], fix["lat"], fix["attributes"]["ignition"]]);
@@ -171,6 +176,9 @@ fn a_heartbeat_that_changes_the_ignition_is_a_fix_of_its_own_even_after_a_reconn
         json!([
             [true, 41, null],
             [true, 41, null],
+            [true, 41, false],
+            [false, 0, true],
+            [false, 0, false],
             [false, 0, true],
             [false, 0, false]
         ])

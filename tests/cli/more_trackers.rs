@@ -120,6 +120,41 @@ fn the_parts_of_a_jt808_batch_are_joined_and_those_of_an_unfinished_one_are_kept
 }
 
 #[test]
+fn the_whole_locations_in_a_jt808_part_are_on_disk_before_it_is_answered() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let body = format!("000201 001c{} 001c0000", jt808_location(0, 0));
+    let mut wire = server.connect("jt808");
+    wire.exchange(&jt808_part(0x0704, Some((1, 2)), &body), 20)
+        .unwrap();
+    drop(server);
+    assert_eq!(depot.export("").len(), 1);
+}
+
+#[test]
+fn no_binary_h02_message_is_taken_for_a_tail_or_for_another_form() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let message = |start: &str, second: u32, lat: &str, status: &str| {
+        bytes(&format!(
+            "{start} 0800{second:02} 010326 {lat} 06 029000000e 000000 {status} ff0001"
+        ))
+    };
+    let messages = [
+        message("24 4106011660", 0, "41000000", "ffffffff"),
+        message("58 0000012345", 1, "41000000", "fffffffd"),
+        message("24 4106011660", 2, "ffffffff", "fffffffd"),
+    ];
+    assert_eq!(say(&server, "h02", messages.concat()).len(), 3 * 26);
+    let long_id = message(&format!("24 0{IMEI}"), 3, "41000000", "ffffffff");
+    assert_eq!(say(&server, "h02", long_id), b"");
+    assert_eq!(alarms(&depot, &server), json!([["sos", 1], ["sos", null]]));
+    assert_eq!(list(&depot.json("devices list")["devices"]).len(), 1);
+    say(&server, "h02", h02(4, "FFFFFFFF").replace(",N,", ",n,"));
+    assert_eq!(depot.json("dlq show 1")["reason"], "unsupported_message");
+}
+
+#[test]
 fn an_unknown_jt808_terminal_is_told_so() {
     let depot = Depot::new("devices.unknown = 'refuse'");
     let server = depot.serve();
