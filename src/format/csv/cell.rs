@@ -107,6 +107,7 @@ fn sexagesimal(text: &str, number: impl Fn(&str) -> Result<f64, String>) -> Opti
 
 pub(super) fn speed_unit(suffix: &str) -> Option<SpeedUnit> {
     match &*normalise(suffix) {
+        "" => None,
         "kts" | "knot" => Some(SpeedUnit::Knots),
         "kmhr" => Some(SpeedUnit::Kmh),
         "mih" => Some(SpeedUnit::Mph),

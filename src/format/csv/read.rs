@@ -278,18 +278,14 @@ impl Table {
         }
         let name = &self.header.names[column];
         let (figures, suffix) = cell::split_suffix(text);
-        let speed_in = |usual: Option<SpeedUnit>| match cell::speed_unit(suffix) {
-            Some(unit) => Ok(Some(unit.to_kmh(self.number(name, figures)?))),
-            None => usual
-                .map(|unit| self.number(name, text).map(|speed| unit.to_kmh(speed)))
-                .transpose(),
-        };
+        let speed_in =
+            |unit: SpeedUnit, text: &str| self.number(name, text).map(|speed| unit.to_kmh(speed));
+        let speed_in_own_unit = || Some(speed_in(cell::speed_unit(suffix)?, figures));
         match field {
-            Some(Field::SpeedKmh) => {
-                point.speed_kmh = speed_in(Some(SpeedUnit::Kmh))?.unwrap_or(point.speed_kmh)
-            }
-            Some(Field::Speed) => {
-                point.speed_kmh = speed_in(self.speed_unit)?.unwrap_or(point.speed_kmh)
+            Some(Field::SpeedKmh | Field::Speed) => {
+                // With a column in km/h, no other is the speed.
+                let unit = self.speed_unit.unwrap_or(SpeedUnit::Kmh);
+                point.speed_kmh = speed_in_own_unit().unwrap_or_else(|| speed_in(unit, text))?;
             }
             Some(Field::Heading) => {
                 let degrees = if matches!(suffix, "°" | "º" | "deg") {
@@ -314,13 +310,12 @@ impl Table {
                 self.add_attribute(name, text, collector);
             }
             Some(_) => {}
-            None if self.speed_without_unit == Some(column) => match speed_in(None).unwrap_or(None)
-            {
-                Some(speed_kmh) => {
+            None if self.speed_without_unit == Some(column) => match speed_in_own_unit() {
+                Some(Ok(speed_kmh)) => {
                     point.speed_kmh = speed_kmh;
                     collector.note_column(column, "speed");
                 }
-                None => {
+                _ => {
                     collector.remark_on_speed(name);
                     self.add_attribute(name, text, collector);
                 }
