@@ -27,7 +27,7 @@ scenario(
     await page.getByRole("menuitem", { name: "Who was here?" }).click();
     await expectText(page.locator("#place-count"), /^0 visits/);
 
-    await page.getByLabel("Since").fill(`${DAY}T09:00`);
+    await page.getByLabel("Since", { exact: true }).fill(`${DAY}T09:00`);
     await page.getByLabel("Until").fill(`${DAY}T12:00`);
     await page.getByLabel("Within").selectOption("250 m");
     await expectTexts(visitors, [MARKUP]);
