@@ -4,24 +4,24 @@
 /** @import { ZoneList } from "../places/zone-list.js" */
 /** @import { Moment, Track } from "../vehicle/track.js" */
 /** @import { GeoJSONSource } from "../vendor/maplibre-gl.js" */
+/** @import { Drawing } from "../zone-editing/drawing.js" */
 /** @import { EventPin } from "./overlay.js" */
 import { address } from "../core/address.js";
 import { authorization } from "../core/api.js";
 import { byId, element, setText } from "../core/dom.js";
-import { units } from "../core/units.js";
 import { openVehicle } from "../fleet/picking.js";
 import { PlaceMenu } from "../places/menu.js";
 import { askAboutZone } from "../places/picking.js";
 import { theme } from "../shell/theme.js";
-import { Map as MapLibre, ScaleControl, setWorkerUrl } from "../vendor/maplibre-gl.js";
+import { isEditingZone } from "../zone-editing/requests.js";
+import { DrawingSurface } from "../zone-editing/surface.js";
 import { baseStyle } from "./base-style.js";
 import { Camera } from "./camera.js";
+import { MAX_ZOOM, canDrawMap, createMap } from "./create-map.js";
 import { creditOf } from "./credit.js";
 import { Overlay } from "./overlay.js";
 import { PALETTES } from "./palette.js";
 import { routeFeatures, routeLayers } from "./route-style.js";
-
-const MAX_ZOOM = 19;
 
 /**
  * @param {BaseMap} baseMap
@@ -31,8 +31,7 @@ const MAX_ZOOM = 19;
  * @returns {LiveMap | null} Null in a browser that cannot draw it; all else still works there.
  */
 export function startMap(baseMap, fleet, stream, zones) {
-  if (document.createElement("canvas").getContext("webgl2"))
-    return new LiveMap(baseMap, fleet, stream, zones);
+  if (canDrawMap()) return new LiveMap(baseMap, fleet, stream, zones);
 
   const advice = "The map needs WebGL 2, which is off in this browser. Everything else works.";
   byId("map").append(element("p", { class: "empty" }, advice));
@@ -59,27 +58,11 @@ export class LiveMap {
   constructor(baseMap, fleet, stream, zones) {
     this.#zones = zones;
     this.#baseMap = baseMap;
-    setWorkerUrl("/app/vendor/maplibre-gl-worker.js");
-    const map = (this.#map = new MapLibre({
-      container: "map",
+    const map = createMap(authorization, {
       style: this.#style(),
       bounds: baseMap.bounds ?? [-150, -50, 170, 70],
-      maxZoom: MAX_ZOOM,
-      maxPitch: 0,
-      dragRotate: false,
-      touchPitch: false,
-      fadeDuration: 0,
-      attributionControl: false,
-      // The token must never reach somebody else's tile server.
-      transformRequest: (url) =>
-        url.startsWith(`${location.origin}/api/`) ? { url, headers: authorization() } : { url },
-    }));
-    map.touchZoomRotate.disableRotation();
-    map.keyboard.disableRotation();
-    map.addControl(
-      new ScaleControl({ unit: units.isMetric ? "metric" : "imperial" }),
-      "bottom-left",
-    );
+    });
+    this.#map = map;
     map.on("style.load", () => this.#drawRoute());
 
     this.#overlay = new Overlay(map, fleet, zones, baseMap.kind === "none");
@@ -115,6 +98,11 @@ export class LiveMap {
     this.#overlay.requestDraw();
   }
 
+  /** @param {Drawing} drawing It is shown on the map, and clicks there add to it. */
+  drawingSurface(drawing) {
+    return new DrawingSurface(this.#map, drawing);
+  }
+
   #style() {
     const palette = PALETTES[theme.value];
     const style = baseStyle(this.#baseMap, palette, theme.value === "dark");
@@ -138,7 +126,7 @@ export class LiveMap {
   #handlePointer() {
     const [map, overlay] = [this.#map, this.#overlay];
     map.on("mousemove", ({ point }) => {
-      const [spot] = overlay.spotsAt(point);
+      const [spot] = isEditingZone.value ? [] : overlay.spotsAt(point);
       map.getCanvas().style.cursor = spot ? "pointer" : "";
       const hovered = spot?.vehicles.length === 1 ? spot.vehicles[0] : undefined;
       if (hovered === overlay.hovered) return;
@@ -146,7 +134,7 @@ export class LiveMap {
       overlay.requestDraw();
     });
     map.on("click", ({ point, lngLat }) => {
-      if (this.#menu.tookLastPress) return;
+      if (this.#menu.tookLastPress || isEditingZone.value) return;
       const spots = overlay.spotsAt(point);
       if (spots.length === 0) {
         this.#chooseZoneAt({ lat: lngLat.lat, lon: lngLat.lng });

@@ -29,7 +29,7 @@ const MOST_NAMED = 100;
  * @param {Viewport} viewport
  * @returns {Placing | null} Null if it is out of sight.
  */
-function placeOnScreen({ bounds, middle }, viewport) {
+export function placeOnScreen({ bounds, middle }, viewport) {
   const { worldSize } = viewport;
   const size = Math.max(bounds.east - bounds.west, bounds.south - bounds.north) * worldSize;
   const middleLeft = viewport.left(middle.x);
@@ -66,7 +66,7 @@ function traceRing(pen, ring, { pixel }) {
  * @param {Shape} shape
  * @param {Placing} placing
  */
-function paint(pen, { parts, middle }, placing) {
+export function paintShape(pen, { parts, middle }, placing) {
   if (!parts) {
     const { left, top } = placing.pixel(middle);
     pen.beginPath();
@@ -168,7 +168,7 @@ export class ZoneLayer {
         dots.set(row * viewport.width + Math.round(at.left / DOT_PIXELS), at);
         continue;
       }
-      paint(pen, zone.shape, placing);
+      paintShape(pen, zone.shape, placing);
       if (placing.size >= LEAST_NAMED_PIXELS) nameable.push({ zone, placing });
     }
     pen.fillStyle = `${colour}70`;
@@ -195,7 +195,7 @@ export class ZoneLayer {
     pen.strokeStyle = accent;
     pen.lineWidth = 2.5;
     // The nearest vehicles may be at any distance, so they have no circle.
-    if (!point || period) paint(pen, shape, placing);
+    if (!point || period) paintShape(pen, shape, placing);
     if (!point) return;
 
     const { left, top } = placing.pixel(Shape.circle(point, 0).middle);

@@ -1,7 +1,9 @@
 /** @import { Map as MapLibre } from "../vendor/maplibre-gl.js" */
 /** @import { Place } from "./shape.js" */
 /** @import { ZoneList } from "./zone-list.js" */
+import { mayDispatch } from "../core/account.js";
 import { byId, element } from "../core/dom.js";
+import { drawZone, isEditingZone } from "../zone-editing/requests.js";
 import { onLongPress } from "./long-press.js";
 import { askAboutZone, askWhoIsNear, askWhoWasAt } from "./picking.js";
 
@@ -60,6 +62,7 @@ export class PlaceMenu {
    * @param {number} top
    */
   #open(left, top) {
+    if (isEditingZone.value) return;
     const menu = this.#menu;
     const { lat, lng } = this.#map.unproject([left, top]);
     const items = this.#itemsFor({ lat, lon: lng });
@@ -92,6 +95,7 @@ export class PlaceMenu {
       item("Who was here?", () => askWhoWasAt(point)),
       item("Nearest vehicles", () => askWhoIsNear(point)),
       ...zones.map(({ name }) => item(`Zone: ${name}`, () => askAboutZone(name))),
+      ...(mayDispatch() ? [item("Draw a zone here", () => drawZone(point))] : []),
     ];
   }
 

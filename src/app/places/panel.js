@@ -5,10 +5,11 @@
 /** @import { ZoneList } from "./zone-list.js" */
 import { address, go, watchAddress } from "../core/address.js";
 import { get } from "../core/api.js";
-import { byId, keepsEscape, setPressed, setText } from "../core/dom.js";
+import { byId, element, icon, keepsEscape, setPressed, setText } from "../core/dom.js";
 import { coordinates, dotted } from "../core/format.js";
 import { startNameSelect } from "../core/name-select.js";
 import { Poller } from "../core/poll.js";
+import { editZone, mayEditZone } from "../zone-editing/requests.js";
 import { Answers } from "./answers.js";
 import { closePlace } from "./picking.js";
 import { currentQuestion } from "./question.js";
@@ -86,6 +87,25 @@ function startHeading(zones, map) {
   zones.all.watch(describeShape);
 }
 
+/** @param {ZoneList} zones */
+function startEditButton(zones) {
+  const button = element(
+    "button",
+    { class: "at-end", "aria-label": "Edit zone" },
+    icon("edit"),
+    "Edit",
+  );
+  byId("close-place").before(button);
+  const shownName = () => currentQuestion()?.zone ?? "";
+  function render() {
+    const zone = zones.all.value.get(shownName());
+    button.hidden = !zone || !mayEditZone(zone);
+  }
+  zones.all.watch(render);
+  watchAddress(shownName, render);
+  button.addEventListener("click", () => editZone(shownName()));
+}
+
 /**
  * Opens the zone or the point that the address names, in the list's place.
  * @param {Fleet} fleet
@@ -99,6 +119,7 @@ export function startPlacePanel(fleet, zones, map) {
     answers.follow(question);
   });
   startHeading(zones, map);
+  startEditButton(zones);
   startVisitsForm();
   startZoneSearch(zones);
   startNameSelect(byId("place-group", HTMLSelectElement), "group", fleet.allGroups);

@@ -9,8 +9,8 @@ import { mercatorX, mercatorY } from "../map/mercator.js";
  * @typedef {{west: number, east: number, north: number, south: number}} Bounds
  */
 
-const EARTH_RADIUS_M = 6_371_009;
-const RADIANS = Math.PI / 180;
+export const EARTH_RADIUS_M = 6_371_009;
+export const RADIANS = Math.PI / 180;
 /** A larger circle is visibly not round on this projection. */
 const LARGEST_ROUND_M = 5000;
 const CIRCLE_CORNERS = 180;
@@ -114,7 +114,7 @@ export class Shape {
     return new Shape(bounds, null);
   }
 
-  /** @param {ZoneRecord} zone */
+  /** @param {Pick<ZoneRecord, "geometry" | "radius_m">} zone */
   static ofZone({ geometry, radius_m }) {
     if (geometry.type === "Point") {
       const [lon, lat] = geometry.coordinates;

@@ -1,8 +1,8 @@
 /** @import { ZoneRecord } from "../core/types.js" */
 /** @import { SearchKeys } from "../fleet/search.js" */
 /** @import { Place } from "./shape.js" */
-import { watchAddress } from "../core/address.js";
-import { get } from "../core/api.js";
+import { address, watchAddress } from "../core/address.js";
+import { edits, get } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
 import { compareNames } from "../core/format.js";
 import { Refresher } from "../core/refresher.js";
@@ -14,6 +14,9 @@ import { Shape } from "./shape.js";
 
 /** A revision needs a period, and one before any fix costs the least. */
 const NO_FIXES = { from: "1995-01-01", to: "1995-01-01" };
+
+/** @param {{view: string}} shown */
+const needsZones = ({ view }) => view === "map" || view === "events";
 
 /** Every zone, kept up to date while the map or the Events page is shown. */
 export class ZoneList {
@@ -34,15 +37,13 @@ export class ZoneList {
       changesWith: "edits",
     });
     let hasBegun = false;
-    watchAddress(
-      ({ view }) => view === "map" || view === "events",
-      (isShown) => {
-        if (!isShown) refresher.stop();
-        else if (hasBegun) refresher.resume();
-        else refresher.follow(NO_FIXES);
-        hasBegun ||= isShown;
-      },
-    );
+    edits.watch(() => hasBegun && needsZones(address.value) && refresher.resume());
+    watchAddress(needsZones, (isShown) => {
+      if (!isShown) refresher.stop();
+      else if (hasBegun) refresher.resume();
+      else refresher.follow(NO_FIXES);
+      hasBegun ||= isShown;
+    });
   }
 
   /**
