@@ -14,6 +14,7 @@ import { LatestDiagnosis } from "./latest-diagnosis.js";
 import { LatestPosition } from "./latest-position.js";
 import { startPeriodPicker } from "./period-picker.js";
 import { Playback } from "./playback.js";
+import { startShareButton } from "./share-button.js";
 
 /**
  * Opens the vehicle that the address names.
@@ -74,6 +75,7 @@ export function startVehiclePanel(fleet, status, map) {
   }
 
   startPeriodPicker();
+  startShareButton(fleet);
   watchAddress(
     ({ view, params }) => ({
       vehicle: (view === "map" && params.vehicle) || "",
