@@ -22,8 +22,6 @@ scenario(
   async ({ server, page, open }) => {
     const banner = page.locator("#urgent");
     const alerts = banner.locator("li strong");
-    const runShownCommand = async (code) =>
-      server.command(...(await code.innerText()).split(" ").slice(1));
     await store(server, [{ device: "t1", ...DUOMO }]);
     await addVehicle(server, MARKUP, "t1");
     // The SOS must come to a page that has already been told of none.
@@ -46,10 +44,11 @@ scenario(
     await expectTexts(page.locator("#timeline [aria-current] .title"), ["SOS"]);
     await expectMarker(page, DUOMO);
 
-    await runShownCommand(banner.locator("li code").last());
+    const { events } = await server.get("events/unacknowledged");
+    await server.command("events", "acknowledge", events.at(-1).id);
     await expectTexts(alerts, ["Crash: car", "Power cut: van"]);
     await expectText(page.locator("#timeline [aria-current]"), /acknowledged/);
-    await runShownCommand(page.locator("#urgent-count code"));
+    await server.command("events", "acknowledge", "--all");
     await banner.waitFor({ state: "hidden" });
   },
 );

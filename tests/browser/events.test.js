@@ -14,7 +14,7 @@ scenario("events are filtered, downloaded and opened", {}, async ({ server, page
   await store(server, [...pastTheYard("t1", "08:00"), ...fast]);
   await addVehicle(server, `Bus ${MARKUP}`, "t1", "--group", "North");
   await open(`#/events?date=${DAY}`);
-  await expectText(page.locator("#events-empty"), /No events.*trackyard rules add/s);
+  await expectText(page.locator("#events-empty"), /No events.*A dispatcher can add a rule/s);
 
   await addCircle(server, `Yard ${MARKUP}`, YARD, 300);
   await server.command("rules", "add", `Rule ${MARKUP}`, "--on", "zone_entered");

@@ -3,17 +3,20 @@
 /** @import { Catalogue } from "../fleet/catalogue.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { PositionStream } from "../fleet/stream.js" */
+import { mayDispatch } from "../core/account.js";
 import { address } from "../core/address.js";
-import { get } from "../core/api.js";
+import { edits, get } from "../core/api.js";
 import { byId, element, icon, setChildren, setText } from "../core/dom.js";
 import { count, dotted } from "../core/format.js";
 import { Poller } from "../core/poll.js";
 import { moment, today } from "../core/time.js";
+import { acknowledgeButton, handleAcknowledging } from "./acknowledge.js";
 import { linkToEvent } from "./link.js";
 import { marksOf, placeOf } from "./wording.js";
 
-const COMMAND = "trackyard events acknowledge";
 const ASK_EVERY_SECONDS = 2;
+/** After the list has shifted, a click that was already on its way would hit another alert. */
+const SETTLING_MS = 700;
 
 /**
  * @param {FleetEvent} event
@@ -30,17 +33,24 @@ function eventItem(event, catalogue) {
     " · ",
     element("a", { href: linkToEvent(event, catalogue) }, "Show on the map"),
   );
-  const command = element("code", {}, `${COMMAND} ${event.id}`);
-  return element("li", {}, icon("warning"), what, element("p", {}, "To clear: ", command));
+  const action = mayDispatch()
+    ? acknowledgeButton([event])
+    : element("small", {}, "Stays until a dispatcher acknowledges it");
+  return element("li", {}, icon("warning"), what, action);
 }
+
+/** @param {Unacknowledged} waiting */
+const idsOf = ({ events }) => events.map(({ id }) => id).join();
 
 /** @param {Unacknowledged} waiting */
 function heading({ events, count: total }) {
   if (total < 2) return [];
-  const listed = events.length < total ? `; the latest ${events.length} are listed` : "";
+  const isCut = events.length < total;
+  const listed = isCut ? `; the latest ${events.length} are listed` : "";
+  const label = isCut ? `Acknowledge these ${events.length}` : "Acknowledge all";
   return [
     element("strong", {}, `${count(total)} alerts are not acknowledged${listed}.`),
-    element("span", {}, " To clear all: ", element("code", {}, `${COMMAND} --all`)),
+    ...(mayDispatch() ? [acknowledgeButton(events, label)] : []),
   ];
 }
 
@@ -52,12 +62,17 @@ export function startUrgentBanner(fleet, stream) {
   /** @type {Unacknowledged} */
   let waiting = { events: [], count: 0 };
   let failure = "";
+  let shiftedAt = -Infinity;
 
   function render() {
     const items = waiting.events.map((event) => eventItem(event, fleet.catalogue.value));
     byId("urgent").hidden = waiting.count === 0;
     setChildren(byId("urgent-count"), heading(waiting));
     setChildren(byId("urgent-events"), items);
+    const isSettling = performance.now() - shiftedAt < SETTLING_MS;
+    for (const button of byId("urgent").querySelectorAll("button")) {
+      button.ariaDisabled = isSettling ? "true" : null;
+    }
 
     // A lost connection has a banner of its own.
     const isUnknown = failure !== "" && stream.connection.value !== "lost";
@@ -68,7 +83,13 @@ export function startUrgentBanner(fleet, stream) {
 
   /** @param {AbortSignal} signal */
   async function load(signal) {
-    waiting = (await get("events/unacknowledged", {}, signal)).body;
+    /** @type {Unacknowledged} */
+    const latest = (await get("events/unacknowledged", {}, signal)).body;
+    if (waiting.count > 0 && idsOf(latest) !== idsOf(waiting)) {
+      shiftedAt = performance.now();
+      setTimeout(render, SETTLING_MS + 1);
+    }
+    waiting = latest;
     failure = "";
     render();
     return ASK_EVERY_SECONDS;
@@ -84,6 +105,8 @@ export function startUrgentBanner(fleet, stream) {
   }
 
   // An alert may be of any time, and a revision stands only for its own period.
-  new Poller(load, warn).restart();
+  const poller = new Poller(load, warn);
+  edits.watch(() => poller.restart());
+  handleAcknowledging(byId("urgent"));
   for (const signal of [address, today, fleet.catalogue, stream.connection]) signal.watch(render);
 }

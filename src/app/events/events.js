@@ -3,7 +3,7 @@
 /** @import { Fleet } from "../fleet/fleet.js" */
 /** @import { ZoneList } from "../places/zone-list.js" */
 import { address, amend, watchAddress } from "../core/address.js";
-import { get } from "../core/api.js";
+import { edits, get } from "../core/api.js";
 import { createDaysPicker } from "../core/days-picker.js";
 import { daysInFileName, daysOf, daysQuery, spellDays } from "../core/days.js";
 import { byId, setChildren, setText } from "../core/dom.js";
@@ -131,5 +131,6 @@ export function startEvents(fleet, zones) {
       return refresher.follow({ ...daysQuery(question.days), vehicle: question.query.device });
     },
   );
+  edits.watch(() => address.value.view === "events" && refresher.resume());
   startToolbar(fleet, zones, ruleNames);
 }

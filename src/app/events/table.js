@@ -1,10 +1,12 @@
 /** @import { FleetEvent } from "../core/types.js" */
 /** @import { Catalogue } from "../fleet/catalogue.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
+import { mayDispatch } from "../core/account.js";
 import { address } from "../core/address.js";
 import { byId, element, setChildren } from "../core/dom.js";
 import { duration } from "../core/format.js";
 import { dayAndMonth, exactTime } from "../core/time.js";
+import { acknowledgeButton, handleAcknowledging } from "./acknowledge.js";
 import { isUrgent } from "./kinds.js";
 import { linkToEvent } from "./link.js";
 import { marksOf, placeOf, spanOf } from "./wording.js";
@@ -32,6 +34,7 @@ function rowElement(event, catalogue) {
     element("bdi", {}, event.summary),
     end > start && element("span", { class: "muted" }, ` · ${duration((end - start) / 1000)}`),
     ...marksOf(event).flatMap((mark) => [" ", element("span", { class: "mark" }, mark)]),
+    mayDispatch() && isUrgent(event) && !event.acknowledged && acknowledgeButton([event]),
   );
   return element(
     "tr",
@@ -57,8 +60,9 @@ export class EventsTable {
   constructor(fleet) {
     this.#fleet = fleet;
     fleet.catalogue.watch(() => address.value.view === "events" && this.#render());
+    handleAcknowledging(this.#body);
     this.#body.addEventListener("click", ({ target }) => {
-      if (!(target instanceof Element)) return;
+      if (!(target instanceof Element) || target.closest("button")) return;
       this.#opened = target.closest("tr")?.querySelector("a") ?? null;
       // The whole row stands for its link, unless its text is being selected.
       if (!target.closest("a") && getSelection()?.isCollapsed) this.#opened?.click();
