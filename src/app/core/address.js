@@ -4,7 +4,14 @@ import { afterMidnight, applyRules } from "./address-rules.js";
 import { Signal } from "./signal.js";
 import { today } from "./time.js";
 
-export const VIEWS = /** @type {const} */ (["map", "events", "logbook", "reports", "operations"]);
+export const VIEWS = /** @type {const} */ ([
+  "map",
+  "events",
+  "logbook",
+  "reports",
+  "operations",
+  "manage",
+]);
 /** Browsers refuse more than about ten. */
 const MOST_WRITES_A_SECOND = 8;
 

@@ -1,7 +1,7 @@
 import { element } from "./dom.js";
 import { duration } from "./format.js";
 import { Signal } from "./signal.js";
-import { recall } from "./storage.js";
+import { recall, remember } from "./storage.js";
 
 /** @typedef {Record<string, string | undefined>} Query */
 
@@ -9,19 +9,29 @@ const ANSWER_TIMEOUT_MS = 120_000;
 
 export const session = {
   token: recall("token"),
-  /** Set when the server turns a request away for want of a valid token. */
-  refused: new Signal(false),
+  /** Counts the requests that were turned away for who was asking. */
+  refusals: new Signal(0),
 };
+
+export function forgetToken() {
+  session.token = null;
+  remember("token", null);
+}
+
+/** Counts what this page has saved or removed, so that its views need not wait to look again. */
+export const edits = new Signal(0);
 
 export class ApiError extends Error {
   /**
    * @param {number} status
    * @param {string} message
    * @param {number} retrySeconds
+   * @param {string} code Such as "changed". Empty if the answer was not the server's own.
    */
-  constructor(status, message, retrySeconds) {
+  constructor(status, message, retrySeconds, code) {
     super(message);
     this.status = status;
+    this.code = code;
     this.retrySeconds = retrySeconds;
   }
 }
@@ -46,21 +56,58 @@ export function devicePath(id) {
 /**
  * @param {string} path Below /api/v1/.
  * @param {Query} query
- * @param {AbortSignal} [signal]
+ * @param {RequestInit} options
  */
-export async function request(path, query = {}, signal) {
+async function ask(path, query, options) {
   const url = new URL(`/api/v1/${path}`, location.origin);
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
-  const response = await fetch(url, { headers: authorization(), cache: "no-store", signal });
+  const headers = { ...authorization(), ...options.headers };
+  const response = await fetch(url, { ...options, headers, cache: "no-store" });
   if (response.ok) return response;
 
-  if (response.status === 401) session.refused.set(true);
   const body = await response.json().catch(() => null);
+  const code = body?.error?.code ?? "";
+  if (["unauthorized", "forbidden"].includes(code)) {
+    session.refusals.set(session.refusals.value + 1);
+  }
   throw new ApiError(
     response.status,
     body?.error?.message ?? `status ${response.status}`,
     Number(response.headers.get("Retry-After")) || 5,
+    code,
   );
+}
+
+/**
+ * @param {string} path Below /api/v1/.
+ * @param {Query} query
+ * @param {AbortSignal} [signal]
+ */
+export function request(path, query = {}, signal) {
+  return ask(path, query, { signal });
+}
+
+/** @param {object} [body] */
+function encodeBody(body) {
+  if (body === undefined) return {};
+  if (body instanceof Blob) return { body };
+  return { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+}
+
+/**
+ * Makes a change.
+ * @param {"POST" | "PUT" | "DELETE"} method
+ * @param {string} path Below /api/v1/.
+ * @param {{body?: object, query?: Query}} [parts] A file goes as it is, and any other body as JSON.
+ * @returns {Promise<any>} The answer, or null if it has no body.
+ */
+export async function send(method, path, { body, query = {} } = {}) {
+  const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+  const response = await ask(path, query, { method, signal, ...encodeBody(body) });
+  const answer = response.status === 204 ? null : await response.json();
+  const isEdit = !query.dry_run && !path.startsWith("session");
+  if (isEdit) edits.set(edits.value + 1);
+  return answer;
 }
 
 /**

@@ -97,5 +97,20 @@ export function ago(seconds) {
  */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
+/**
+ * The server's messages begin in lower case, and have no full stop.
+ * @param {string} text
+ */
+export function asSentence(text) {
+  const sentence = text.replace(/^[a-z](?![a-z]*\.[a-z])/, (letter) => letter.toUpperCase());
+  return /[.?]$/.test(sentence) ? sentence : `${sentence}.`;
+}
+
+/**
+ * A name within a sentence. It is isolated, so that right-to-left text cannot reorder the rest.
+ * @param {string} name
+ */
+export const quoted = (name) => (/^[ -~]*$/.test(name) ? `“${name}”` : `“\u2068${name}\u2069”`);
+
 /** @param {(string | false | null | undefined)[]} parts */
 export const sentences = (...parts) => parts.filter(Boolean).join(" ");

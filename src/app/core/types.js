@@ -26,6 +26,8 @@
  * @property {string} [name]
  * @property {string} [group]
  * @property {string} [model]
+ * @property {string} [speed_unit]
+ * @property {number} [clock_offset_seconds]
  * @property {string} [last_seen]
  * @property {string} [last_fix]
  * @property {number | null} speed_kmh
@@ -65,6 +67,7 @@
  * @property {Record<string, string>} fields
  * @property {{tracker: string, from: string | null, to: string | null}[]} assignments
  * @property {string | null} retired Its last day.
+ * @property {string} version
  *
  * @typedef {{name: string, from: string, unit: string | null, model: string | null}} Sensor
  * @typedef {{sensors: Sensor[], standard: Sensor[]}} Sensors
@@ -190,7 +193,21 @@
  * @property {number} stale_served
  * @property {"closed" | "open" | "half_open"} breaker
  *
- * @typedef {object} Status
+ * @typedef {Pick<Lane, "paused" | "refusing" | "age_seconds"> & {depth?: number}} LaneState
+ *
+ * @typedef {object} Status What everyone is told, also someone who is held to groups.
+ * @property {string} now
+ * @property {string} version
+ * @property {"kilometres" | "miles"} units
+ * @property {string} time_zone
+ * @property {{live: LaneState, backfill: LaneState}} lanes
+ * @property {{devices_catching_up: number, complete_in_seconds?: number | null}} history
+ * @property {{total: number, online: number, held: number}} devices
+ * @property {DepotStatus["alarms"]} [alarms]
+ *
+ * @typedef {object} DepotStatus
+ * @property {Record<string, string>} listen Each listener's address.
+ * @property {string[]} tls The listeners that speak HTTPS.
  * @property {string} now
  * @property {string} version
  * @property {"kilometres" | "miles"} units

@@ -1,6 +1,6 @@
-/** @import { Status } from "../core/types.js" */
+/** @import { DepotStatus } from "../core/types.js" */
 import { byId, element, icon, setChildren, withCode } from "../core/dom.js";
-import { dotted, duration } from "../core/format.js";
+import { asSentence, dotted, duration } from "../core/format.js";
 import { moment } from "../core/time.js";
 
 /** @type {Record<string, string>} */
@@ -20,16 +20,10 @@ const ALARM_TITLES = {
   data_lost: "Stored data was lost",
 };
 
-/**
- * The server's messages begin in lower case.
- * @param {string} text
- */
-function sentenceOf(text) {
-  const sentence = text.replace(/^[a-z](?![a-z]*\.[a-z])/, (letter) => letter.toUpperCase());
-  return withCode(`${sentence.replace(/\.$/, "")}.`);
-}
+/** @param {string} text */
+const sentenceOf = (text) => withCode(asSentence(text));
 
-/** @param {Status["alarms"][number]} alarm */
+/** @param {DepotStatus["alarms"][number]} alarm */
 function raisedItem({ name, since, message, advice }) {
   return element(
     "li",
@@ -42,7 +36,7 @@ function raisedItem({ name, since, message, advice }) {
   );
 }
 
-/** @param {Status["cleared_alarms"][number]} alarm */
+/** @param {DepotStatus["cleared_alarms"][number]} alarm */
 function clearedItem({ name, since, until, message }) {
   const end = Date.parse(until);
   const lasted = duration((end - Date.parse(since)) / 1000);
@@ -55,7 +49,7 @@ function clearedItem({ name, since, until, message }) {
   );
 }
 
-/** @param {Status} status */
+/** @param {DepotStatus} status */
 function unknownItem({ now }) {
   return element(
     "li",
@@ -67,7 +61,7 @@ function unknownItem({ now }) {
 }
 
 /**
- * @param {Status} status
+ * @param {DepotStatus} status
  * @param {boolean} isOld
  */
 export function renderAlarms(status, isOld) {
