@@ -1,4 +1,5 @@
 /** @import { Fleet, Vehicle } from "./fleet.js" */
+import { seesWholeDepot } from "../core/account.js";
 import { address, watchAddress } from "../core/address.js";
 import { byId, element, oncePerFrame, setChildren, setText } from "../core/dom.js";
 import { ago, count, counted, dotted, speed } from "../core/format.js";
@@ -47,7 +48,8 @@ function rowContent(vehicle) {
 function emptyMessage(fleet) {
   if (fleet.vehicles.size > 0) return ["No vehicle matches", "Try another name, group or state."];
   if (!fleet.registerLoaded) return ["", "Loading the fleet…"];
-  return ["No vehicles yet", "Point a tracker or a phone at this server, and it appears here."];
+  if (!seesWholeDepot()) return ["No vehicles yet", "None is in your groups."];
+  return ["No vehicles yet", "Connect the first tracker or phone like this."];
 }
 
 /**

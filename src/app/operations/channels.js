@@ -1,4 +1,4 @@
-/** @import { Channel, Status } from "../core/types.js" */
+/** @import { Channel, DepotStatus } from "../core/types.js" */
 import { byId, element, setChildren, setText } from "../core/dom.js";
 import { count, counted, dotted, sentences } from "../core/format.js";
 import { moment } from "../core/time.js";
@@ -24,7 +24,7 @@ function channelItem([name, { waiting, dropped, last_delivered, error, failing }
 
 /**
  * Shows how each channel is doing, if there are any.
- * @param {Status} status
+ * @param {DepotStatus} status
  */
 export function renderChannels({ notify, events }) {
   const channels = Object.entries(notify);

@@ -1,4 +1,4 @@
-/** @import { Lane, Status } from "../core/types.js" */
+/** @import { DepotStatus, Lane, Status } from "../core/types.js" */
 import { byId, setFacts, setText } from "../core/dom.js";
 import { bytes, count, counted, dotted, duration } from "../core/format.js";
 import { clockTime, timeZone } from "../core/time.js";
@@ -28,7 +28,7 @@ function spellDays(days) {
   return days < 1 ? "Under a day" : counted(Math.floor(days), "day");
 }
 
-/** @param {Status} status */
+/** @param {DepotStatus} status */
 function spellFinish(status) {
   if (status.lanes.backfill.paused) return "paused, so no finish time";
   const seconds = secondsToComplete(status);
@@ -37,7 +37,7 @@ function spellFinish(status) {
   return `about ${duration(seconds)} left, done by ${clockTime(Math.ceil(finish / 60_000) * 60_000)}`;
 }
 
-/** @param {Status} status */
+/** @param {DepotStatus} status */
 function spellCatchingUp(status) {
   const devices = status.history.devices_catching_up;
   if (devices === 0 && status.lanes.backfill.depth === 0) return "no vehicle catching up";
@@ -45,11 +45,23 @@ function spellCatchingUp(status) {
 }
 
 /** @param {Status} status */
+export function renderSummary({ version }) {
+  setText(byId("server-summary"), dotted(`Trackyard ${version}`, `times in ${timeZone()}`));
+}
+
+/** @param {Status} status */
+export function renderGroupFigures({ devices, history }) {
+  setFacts(byId("operations-totals"), [
+    ["Vehicles online", count(devices.online), `of ${count(devices.total)} in your groups`],
+    ["Catching up", count(history.devices_catching_up), "sending fixes that they had stored"],
+  ]);
+}
+
+/** @param {DepotStatus} status */
 export function renderFigures(status) {
-  const { version, lanes, devices, store, cache } = status;
+  const { lanes, devices, store, cache } = status;
   const { live, backfill } = lanes;
   const free = store.free_bytes != null && bytes(store.free_bytes);
-  setText(byId("server-summary"), dotted(`Trackyard ${version}`, `times in ${timeZone()}`));
   setFacts(byId("operations-totals"), [
     ["Live age", `${live.age_seconds.toFixed(1)} s`, `${count(live.in_per_second)} fixes a second`],
     ["Backfill waiting", count(backfill.depth), spellCatchingUp(status)],

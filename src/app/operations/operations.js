@@ -1,16 +1,18 @@
 /** @import { Signal } from "../core/signal.js" */
 /** @import { Status, StatusHistory } from "../core/types.js" */
 /** @import { Fleet } from "../fleet/fleet.js" */
+import { seesWholeDepot } from "../core/account.js";
 import { watchAddress } from "../core/address.js";
 import { get } from "../core/api.js";
 import { byId, setText } from "../core/dom.js";
 import { Poller } from "../core/poll.js";
+import { isDepotStatus } from "../shell/status.js";
 import { renderAlarms } from "./alarms.js";
 import { renderChannels } from "./channels.js";
 import { createCharts } from "./charts.js";
 import { DeadLetters } from "./dead-letters.js";
 import { FailedConnections } from "./failed-connections.js";
-import { renderFigures } from "./figures.js";
+import { renderFigures, renderGroupFigures, renderSummary } from "./figures.js";
 import { TroubledTrackers } from "./troubled-trackers.js";
 
 const DEAD_LETTER_REFRESH_SECONDS = 10;
@@ -28,14 +30,10 @@ function pollCard(card, noteId, seconds) {
   );
 }
 
-/**
- * @param {Fleet} fleet
- * @param {Signal<Status>} status
- * @param {Signal<boolean>} isStatusOld
- */
-export function startOperations(fleet, status, isStatusOld) {
+/** @param {Fleet} fleet */
+function depotPollers(fleet) {
   const showHistory = createCharts();
-  const pollers = [
+  return [
     new Poller(
       async (signal) => {
         /** @type {StatusHistory} */
@@ -46,16 +44,35 @@ export function startOperations(fleet, status, isStatusOld) {
       },
       (explanation) => setText(byId("operations-note"), explanation),
     ),
-    pollCard(new TroubledTrackers(fleet), "troubled-trackers-note", TROUBLE_REFRESH_SECONDS),
     pollCard(new FailedConnections(fleet), "failed-connections-note", TROUBLE_REFRESH_SECONDS),
+  ];
+}
+
+/**
+ * @param {Fleet} fleet
+ * @param {Signal<Status>} status
+ * @param {Signal<boolean>} isStatusOld
+ */
+export function startOperations(fleet, status, isStatusOld) {
+  const page = byId("operations-view");
+  page.classList.toggle("held-to-groups", !seesWholeDepot());
+  const pollers = [
+    ...(seesWholeDepot() ? depotPollers(fleet) : []),
+    pollCard(new TroubledTrackers(fleet), "troubled-trackers-note", TROUBLE_REFRESH_SECONDS),
     pollCard(new DeadLetters(fleet), "dead-letters-note", DEAD_LETTER_REFRESH_SECONDS),
   ];
 
   function render() {
-    byId("operations-view").classList.toggle("outdated", isStatusOld.value);
-    renderAlarms(status.value, isStatusOld.value);
-    renderFigures(status.value);
-    renderChannels(status.value);
+    const current = status.value;
+    page.classList.toggle("outdated", isStatusOld.value);
+    renderSummary(current);
+    if (isDepotStatus(current)) {
+      renderAlarms(current, isStatusOld.value);
+      renderFigures(current);
+      renderChannels(current);
+    } else {
+      renderGroupFigures(current);
+    }
   }
   status.watch(render);
   isStatusOld.watch(render);

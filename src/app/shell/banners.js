@@ -42,7 +42,7 @@ function describeRefusal({ lanes: { live, backfill } }) {
 }
 
 /** @param {Status} status */
-function describeDelay({ alarms, lanes: { live } }) {
+function describeDelay({ alarms = [], lanes: { live } }) {
   if (live.paused) return "The live lane is paused, so the map may be behind.";
   const lagging = alarms.some(({ name }) => name === "live_lag") && live.age_seconds >= 1;
   return lagging && `Live fixes are being stored about ${duration(live.age_seconds)} late.`;
@@ -51,7 +51,7 @@ function describeDelay({ alarms, lanes: { live } }) {
 /** @param {Status} status */
 function describeCatchingUp(status) {
   const vehicles = status.history.devices_catching_up;
-  const { depth, paused, age_seconds } = status.lanes.backfill;
+  const { depth = 0, paused, age_seconds } = status.lanes.backfill;
   // Trackers may have sent everything while the server has yet to store it.
   const queued = depth > 0 && (paused || age_seconds >= NOTICEABLE_WAIT_SECONDS);
   if (vehicles === 0 && !queued) return false;

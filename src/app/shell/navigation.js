@@ -10,6 +10,7 @@ const TITLES = {
   logbook: "Log book",
   reports: "Reports",
   operations: "Operations",
+  manage: "Manage",
 };
 
 /** @param {Signal<Status>} status */
@@ -24,7 +25,7 @@ export function startNavigation(status) {
     }
   });
 
-  status.watch(({ alarms }) => {
+  status.watch(({ alarms = [] }) => {
     const badge = byId("alarm-count");
     badge.hidden = alarms.length === 0;
     badge.title = badge.ariaLabel = counted(alarms.length, "alarm");

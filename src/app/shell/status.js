@@ -1,4 +1,4 @@
-/** @import { BaseMap, Status } from "../core/types.js" */
+/** @import { BaseMap, DepotStatus, Status } from "../core/types.js" */
 /** @import { PositionStream } from "../fleet/stream.js" */
 import { get } from "../core/api.js";
 import { Poller } from "../core/poll.js";
@@ -7,6 +7,13 @@ import { Signal } from "../core/signal.js";
 const REFRESH_SECONDS = 3;
 /** A server that is slower than this cannot vouch for its own health. */
 const PATIENCE_MS = 10_000;
+
+/**
+ * Whether it has the server's own health, which someone who is held to groups is not told.
+ * @param {Status} status
+ * @returns {status is DepotStatus}
+ */
+export const isDepotStatus = (status) => "listen" in status;
 
 /** @param {Status} status */
 const settingsOf = ({ version, units, time_zone }) => [version, units, time_zone].join();
