@@ -2,11 +2,13 @@
 //!
 //! All families share one log, so a synced write makes every earlier write durable too.
 
+mod editions;
 mod migrations;
 mod open;
 mod options;
 pub(crate) mod record;
 mod synced_sequence;
+mod table;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -20,7 +22,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::os::faults::{self, Step};
+pub(crate) use editions::{Edition, Saved};
 use synced_sequence::SyncedSequence;
+pub(crate) use table::{Record, Table};
 
 /// On a full disk the first write fails, the ballast goes, and RocksDB takes a few seconds to resume.
 pub(crate) const RESUME_PATIENCE: Duration = Duration::from_secs(30);

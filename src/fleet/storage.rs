@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::activity::{Activity, Sighting};
 use super::register::Entries;
-use super::{Clock, Device, Fleet, Markers, Profile, Register, SavedCatalogue, Settings};
-use crate::db::{self, Db, Family, Write};
+use super::{Catalogue, Clock, Device, Fleet, Markers, Profile, Register, Settings};
+use crate::db::{self, Db, Family, Saved, Write};
 use crate::fix::SpeedUnit;
 
 #[derive(Serialize, Deserialize)]
@@ -89,7 +89,7 @@ impl Fleet {
         Ok(Self {
             settings,
             register,
-            catalogue: SavedCatalogue::open(db)?,
+            catalogue: Saved::new(Catalogue::open(db)?),
             markers: Markers::default(),
             clock: Clock::open(db)?,
         })

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::table::{Record, Table};
 use super::{Checked, check_name};
-use crate::db::{self, Db};
+use crate::db::{self, Db, Record, Table};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Driver {
@@ -66,10 +65,13 @@ impl Drivers {
         self.0.values()
     }
 
+    pub(crate) fn get(&self, key: &str) -> Option<&Arc<Driver>> {
+        self.0.get(&Driver::plain_key(key))
+    }
+
     /// The key itself, until it is given a name.
     pub(crate) fn name_of<'a>(&'a self, key: &'a str) -> &'a str {
-        let driver = self.0.get(&Driver::plain_key(key));
-        driver.map_or(key, |driver| &driver.name)
+        self.get(key).map_or(key, |driver| &driver.name)
     }
 
     /// Says whether the key is new.

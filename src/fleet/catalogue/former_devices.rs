@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Checked;
-use super::table::{Record, Table};
-use crate::db::{self, Db};
+use crate::db::{self, Db, Record, Table};
 use crate::fix::Millis;
 use crate::fleet::Profile;
 
@@ -73,11 +72,28 @@ impl FormerDevices {
         all.filter_map(|former| former.group.as_ref())
     }
 
-    /// The device as it was known at `time`. `current` is its profile, if it is in the register.
-    pub(crate) fn profile_at(&self, id: &str, time: Millis, current: Option<&Profile>) -> Profile {
+    /// None if it goes by its current profile at that time.
+    fn former_at(&self, id: &str, time: Millis, is_registered: bool) -> Option<&Former> {
         let removals = self.removals_of(id);
         let next = removals.iter().find(|former| former.removed >= time);
-        match next.or(removals.last().filter(|_| current.is_none())) {
+        next.or(removals.last().filter(|_| !is_registered))
+    }
+
+    pub(crate) fn group_at<'a>(
+        &'a self,
+        id: &str,
+        time: Millis,
+        current: Option<&'a Profile>,
+    ) -> Option<&'a str> {
+        match self.former_at(id, time, current.is_some()) {
+            Some(former) => former.group.as_deref(),
+            None => current?.group.as_deref(),
+        }
+    }
+
+    /// The device as it was known at `time`. `current` is its profile, if it is in the register.
+    pub(crate) fn profile_at(&self, id: &str, time: Millis, current: Option<&Profile>) -> Profile {
+        match self.former_at(id, time, current.is_some()) {
             Some(former) => Profile {
                 name: former.name.clone(),
                 group: former.group.clone(),

@@ -1,24 +1,17 @@
 //! What a depot calls things: vehicles, sensors, drivers, zones, rules, and the devices that it has removed.
 //!
 //! All of it is applied when reading, so it reaches back into history and changes no stored fix.
-//! A reader takes one edition and keeps it. An edit works on a copy, which becomes the current
-//! edition only once it is on disk, so one that fails changes nothing.
 
 mod drivers;
 mod former_devices;
 mod rules;
 mod sensors;
 mod standard_sensors;
-mod table;
 mod vehicle;
 mod vehicles;
 mod zones;
 
-use std::sync::Arc;
-
-use parking_lot::{Mutex, RwLock};
-
-use crate::db::{self, Db, Write};
+use crate::db::{self, Db, Edition, Write};
 use drivers::Drivers;
 pub(crate) use drivers::{Driver, DriverView};
 use former_devices::FormerDevices;
@@ -47,6 +40,18 @@ pub(crate) struct Catalogue {
 }
 
 impl Catalogue {
+    pub(super) fn open(db: &Db) -> db::Result<Self> {
+        Ok(Self {
+            edition: 0,
+            vehicles: Vehicles::open(db)?,
+            sensors: Sensors::open(db)?,
+            drivers: Drivers::open(db)?,
+            zones: Zones::open(db)?,
+            rules: EventRules::open(db)?,
+            former_devices: FormerDevices::open(db)?,
+        })
+    }
+
     /// Whether both have the same rules, zones and sensors.
     pub(crate) fn finds_the_same_events_as(&self, other: &Self) -> bool {
         self.rules.0.is_shared_with(&other.rules.0)
@@ -55,67 +60,26 @@ impl Catalogue {
     }
 }
 
-pub(crate) struct SavedCatalogue {
-    current: RwLock<Arc<Catalogue>>,
-    editing: Mutex<()>,
-}
-
-impl SavedCatalogue {
-    pub(super) fn open(db: &Db) -> db::Result<Self> {
-        let catalogue = Catalogue {
-            edition: 0,
-            vehicles: Vehicles::open(db)?,
-            sensors: Sensors::open(db)?,
-            drivers: Drivers::open(db)?,
-            zones: Zones::open(db)?,
-            rules: EventRules::open(db)?,
-            former_devices: FormerDevices::open(db)?,
-        };
-        Ok(Self {
-            current: Arc::new(catalogue).into(),
-            editing: Mutex::default(),
-        })
-    }
-
-    pub(crate) fn current(&self) -> Arc<Catalogue> {
-        self.current.read().clone()
-    }
-
-    pub(crate) fn edit<T, E: From<db::Error>>(
-        &self,
-        db: &Db,
-        edit: impl FnOnce(&mut Catalogue) -> Result<T, E>,
-    ) -> Result<T, E> {
-        let _editing = self.editing.lock();
-        let before = self.current();
-        let mut after = Catalogue::clone(&before);
-        let outcome = edit(&mut after)?;
-        let mut write = Write::default();
-        after
-            .vehicles
+impl Edition for Catalogue {
+    fn succeed(&mut self, earlier: &Self, write: &mut Write) {
+        self.edition = earlier.edition + 1;
+        self.vehicles
             .by_name
-            .stage(&before.vehicles.by_name, &mut write);
-        after.sensors.0.stage(&before.sensors.0, &mut write);
-        after.drivers.0.stage(&before.drivers.0, &mut write);
-        after.rules.0.stage(&before.rules.0, &mut write);
-        after.zones.by_name.stage(&before.zones.by_name, &mut write);
-        after
-            .former_devices
+            .stage(&earlier.vehicles.by_name, write);
+        self.sensors.0.stage(&earlier.sensors.0, write);
+        self.drivers.0.stage(&earlier.drivers.0, write);
+        self.rules.0.stage(&earlier.rules.0, write);
+        self.zones.by_name.stage(&earlier.zones.by_name, write);
+        self.former_devices
             .0
-            .stage(&before.former_devices.0, &mut write);
-        if !write.is_empty() {
-            db.commit(write)?;
-            after.edition += 1;
-            *self.current.write() = Arc::new(after);
-        }
-        Ok(outcome)
+            .stage(&earlier.former_devices.0, write);
     }
 }
 
 const MAX_LABEL_BYTES: usize = 128;
 
 /// For a name that people type, and so must be able to see all of.
-fn check_name(what: &str, name: &str) -> Checked {
+pub(crate) fn check_name(what: &str, name: &str) -> Checked {
     check_label(what, name)?;
     if name.is_empty() || name.trim() != name {
         return Err(format!(

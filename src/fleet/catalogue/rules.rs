@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::table::{Record, Table};
 use super::{Checked, check_name};
-use crate::db::{self, Db};
+use crate::db::{self, Db, Record, Table};
 use crate::fix::LaneTails;
 use crate::report::events::EventRule;
 
@@ -12,6 +11,12 @@ impl Record for EventRule {
     const PREFIX: &str = "rule/";
     const PLURAL: &str = "rules";
     const LIMIT: usize = 256;
+}
+
+impl EventRule {
+    pub(crate) fn unknown(name: &str) -> String {
+        format!("there is no rule {name:?}: `trackyard rules list` shows them")
+    }
 }
 
 #[derive(Clone)]
@@ -41,8 +46,7 @@ impl EventRules {
     }
 
     pub(crate) fn named(&self, name: &str) -> Checked<&Arc<EventRule>> {
-        let unknown = || format!("there is no rule {name:?}: `trackyard rules list` shows them");
-        self.get(name).ok_or_else(unknown)
+        self.get(name).ok_or_else(|| EventRule::unknown(name))
     }
 
     pub(crate) fn remove(&mut self, name: &str) -> Checked<Arc<EventRule>> {

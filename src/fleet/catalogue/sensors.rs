@@ -5,9 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::table::{Record, Table};
 use super::{Catalogue, Checked, check_label, check_name, standard_sensors};
-use crate::db::{self, Db};
+use crate::db::{self, Db, Record, Table};
 use crate::fix::{Fix, Key, Readings, Value};
 use crate::format::json;
 
@@ -42,6 +41,21 @@ pub(crate) struct SensorView {
     offset: f64,
     unit: Option<String>,
     model: Option<String>,
+}
+
+impl From<SensorView> for Sensor {
+    fn from(view: SensorView) -> Self {
+        Self {
+            name: view.name,
+            from: view.from,
+            signed: view.signed,
+            bits: view.bits,
+            scale: view.scale,
+            offset: view.offset,
+            unit: view.unit,
+            model: view.model,
+        }
+    }
 }
 
 impl Record for Sensor {
@@ -80,6 +94,9 @@ impl Sensor {
         check_label("a unit", self.unit.as_deref().unwrap_or_default())?;
         if let Some(model) = &self.model {
             check_name("a model", model)?;
+        }
+        if self.bits.is_some_and(|bits| !(2..=32).contains(&bits)) {
+            return Err("a signed value has from 2 to 32 bits".to_owned());
         }
         if self.name == DRIVER {
             return Err("the sensor \"driver\" is the name of the driver's key".to_owned());
@@ -123,10 +140,14 @@ impl Sensors {
         standard_sensors::of(model).filter(move |sensor| self.find(&sensor.name, model).is_none())
     }
 
+    /// The one that was set for exactly that model, or for none.
+    pub(crate) fn get(&self, name: &str, model: Option<&str>) -> Option<&Arc<Sensor>> {
+        self.0.get(&key_of(name, model))
+    }
+
     /// One for the model wins over one for all.
     fn find(&self, name: &str, model: Option<&str>) -> Option<&Arc<Sensor>> {
-        let for_model = self.0.get(&key_of(name, model));
-        for_model.or_else(|| self.0.get(&key_of(name, None)))
+        self.get(name, model).or_else(|| self.get(name, None))
     }
 
     /// Says whether it is new.

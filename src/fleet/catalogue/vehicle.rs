@@ -8,8 +8,8 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::table::Record;
 use super::{Checked, check_label, check_name};
+use crate::db::Record;
 use crate::fix::{Millis, TimeRange};
 use crate::format::csv::normalise;
 
@@ -145,7 +145,7 @@ impl Vehicle {
         !self.assignments.is_empty()
     }
 
-    pub(super) fn tracker_at(&self, time: Millis) -> Option<&str> {
+    pub(crate) fn tracker_at(&self, time: Millis) -> Option<&str> {
         let mut assignments = self.assignments.iter();
         let found = assignments.find(|assignment| assignment.range.contains(time))?;
         self.in_service().contains(time).then_some(&found.tracker)
@@ -163,6 +163,18 @@ impl Vehicle {
                 vehicle: Some(self.clone()),
             })
         })
+    }
+
+    /// The same vehicle, as if it had had no other trackers.
+    pub(crate) fn with_only(&self, stints: &[Stint]) -> Self {
+        let assignment = |stint: &Stint| Assignment {
+            tracker: stint.device.to_string(),
+            range: stint.range,
+        };
+        Self {
+            assignments: stints.iter().map(assignment).collect(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn view(&self, now: Millis) -> VehicleView {

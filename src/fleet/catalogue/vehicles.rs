@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::table::Table;
 use super::vehicle::Assignment;
 use super::{Checked, Retirement, Stint, Vehicle, VehicleChange, check_name};
-use crate::db::{self, Db};
+use crate::db::{self, Db, Table};
 use crate::fix::{Millis, TimeRange, check_device_id};
 
 /// Each is a column of every log book.
@@ -43,6 +42,13 @@ impl Vehicles {
     /// All that have ever been assigned.
     pub(crate) fn trackers(&self) -> impl Iterator<Item = &Arc<str>> {
         self.by_tracker.keys()
+    }
+
+    /// Those that another edition lacks, or has in another form.
+    pub(crate) fn not_in(&self, other: &Self) -> impl Iterator<Item = &Arc<Vehicle>> {
+        self.by_name
+            .not_in(&other.by_name)
+            .map(|(_, vehicle)| vehicle)
     }
 
     fn that_had(&self, tracker: &str) -> impl Iterator<Item = &Arc<Vehicle>> {

@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::table::{Record, Table};
 use super::{Checked, check_name};
-use crate::db::{self, Db};
+use crate::db::{self, Db, Record, Table};
 use crate::fix::LaneTails;
+use crate::fleet::Groups;
 use crate::format::zones::{MOST_CORNERS_IN_ALL, MOST_ZONES, ZoneView};
 use crate::shape::{Bounds, Location, Outline, Shape, ShapeIndex};
 
@@ -46,6 +46,10 @@ impl Zone {
         })
     }
 
+    pub(crate) fn unknown(name: &str) -> String {
+        format!("there is no zone {name:?}: `trackyard zones list` shows them")
+    }
+
     pub(crate) fn view(&self) -> ZoneView {
         ZoneView::new(&self.name, self.group.as_deref(), &self.shape)
     }
@@ -81,16 +85,18 @@ impl Zones {
     }
 
     pub(crate) fn named(&self, name: &str) -> Checked<&Arc<Zone>> {
-        let unknown = || format!("there is no zone {name:?}: `trackyard zones list` shows them");
-        self.get(name).ok_or_else(unknown)
+        self.get(name).ok_or_else(|| Zone::unknown(name))
     }
 
-    /// Of those that hold the place. Among equals, it is the first by name.
-    pub(crate) fn smallest_at(&self, location: Location) -> Option<&Zone> {
+    /// Of those that hold the place and that the reader may see. Among equals, it is the first by name.
+    pub(crate) fn smallest_at(&self, location: Location, reader: &Groups) -> Option<&Zone> {
         let index = self.index.get_or_init(|| self.build_index());
         let near = index.shapes.near(Bounds::of_line(location, location));
         let holding = near.filter(|number| index.shapes.shape(*number).contains(location));
-        holding.min().map(|number| &*index.smallest_first[number])
+        let zone = |number: usize| &*index.smallest_first[number];
+        let visible =
+            holding.filter(|number| reader.include_or_share(zone(*number).group.as_deref()));
+        visible.min().map(zone)
     }
 
     /// Each replaces any of its name. After an error, the caller must drop this edition.
