@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::Settings;
 use crate::fix::{Fix, LaneTails, Millis};
-use crate::fleet::{Catalogue, Fleet, SensorReader};
+use crate::fleet::{Catalogue, Fleet, Groups, SensorReader};
 use crate::report::events::{Event, EventRule, Rulebook};
 
 /// A register may name as many models as it has devices.
@@ -88,6 +88,18 @@ impl RuleSet {
                 && (event.kind.is_detected() || self.holds_at(rule, event))
         };
         rules.filter(asks).collect()
+    }
+
+    /// Those of them that the reader may see.
+    pub(crate) fn visible_rules_for(
+        &self,
+        event: &Event,
+        group: Option<&str>,
+        reader: &Groups,
+    ) -> Vec<&EventRule> {
+        let mut rules = self.rules_for(event, group);
+        rules.retain(|rule| self.catalogue.shows_rule(rule, reader));
+        rules
     }
 
     fn holds_at(&self, rule: &EventRule, event: &Event) -> bool {

@@ -183,7 +183,7 @@ impl Clock {
             .then(|| self.belief.lock().reached.min(receipt.at).min(agreed))
     }
 
-    pub(super) fn proven(&self) -> Millis {
+    pub(crate) fn proven(&self) -> Millis {
         self.belief.lock().proven.time_at(self.uptime())
     }
 

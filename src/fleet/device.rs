@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::activity::{Activity, Sighting};
 use super::marker::Marker;
-use super::{Moment, Profile, Vehicles};
+use super::{Catalogue, Groups, Moment, Profile};
 use crate::fix::{Millis, Point};
 
 /// Its registration as it was when it was looked up, and its activity as it is now.
@@ -131,20 +131,29 @@ impl Device {
         self.activity.lock().backlog.end();
     }
 
-    pub(crate) fn view(&self, moment: &Moment, vehicles: &Vehicles) -> DeviceView {
-        let vehicle = vehicles.carrying(&self.id, moment.now());
-        self.presence(moment, |presence| DeviceView {
-            device: self.id.to_string(),
-            profile: self.profile.clone(),
-            state: presence.state,
-            last_seen: presence.last_seen,
-            last_fix: presence.marker.map(|marker| marker.point.time),
-            speed_kmh: presence
-                .marker
-                .and_then(|marker| marker.point.speed_kmh.get()),
-            vehicle: vehicle.map(|vehicle| vehicle.name.clone()),
-            vehicle_group: vehicle.and_then(|vehicle| vehicle.group.clone()),
-            retired: vehicles.has_retired(&self.id, moment.now()),
+    /// Without what it sent before the reader could see it.
+    pub(crate) fn view(
+        &self,
+        moment: &Moment,
+        catalogue: &Catalogue,
+        reader: &Groups,
+    ) -> DeviceView {
+        let vehicle = catalogue.vehicles.carrying(&self.id, moment.now());
+        let is_visible = |time: &Millis| catalogue.shows_device(self, *time, reader);
+        self.presence(moment, |presence| {
+            let point = presence.marker.map(|marker| marker.point);
+            let point = point.filter(|point| is_visible(&point.time));
+            DeviceView {
+                device: self.id.to_string(),
+                profile: self.profile.clone(),
+                state: presence.state,
+                last_seen: presence.last_seen.filter(is_visible),
+                last_fix: point.map(|point| point.time),
+                speed_kmh: point.and_then(|point| point.speed_kmh.get()),
+                vehicle: vehicle.map(|vehicle| vehicle.name.clone()),
+                vehicle_group: vehicle.and_then(|vehicle| vehicle.group.clone()),
+                retired: catalogue.vehicles.has_retired(&self.id, moment.now()),
+            }
         })
     }
 }

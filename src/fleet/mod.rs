@@ -15,6 +15,7 @@ mod device;
 mod device_clock;
 mod diagnosis;
 mod editions;
+mod groups;
 mod held;
 mod marker;
 mod markers;
@@ -25,21 +26,23 @@ mod register;
 mod storage;
 mod subject;
 mod trouble;
+mod visibility;
 mod witnesses;
 
 use std::time::Duration;
 
+use crate::db::Saved;
 use crate::fix::Millis;
 pub(crate) use admission::{Denied, Sender, Unknown};
 pub(crate) use backlog::LONGEST_BUFFER;
-use catalogue::SavedCatalogue;
 pub(crate) use catalogue::{
     Catalogue, Checked, Driver, DriverView, Retirement, Sensor, SensorReader, SensorView, Stint,
-    VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, Zone, is_fmb640,
+    VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, Zone, check_name, is_fmb640,
 };
 pub(crate) use clock::{Clock, Present};
 pub(crate) use device::{Device, DeviceView, State};
 pub(crate) use diagnosis::{Diagnosis, Problem, held_stranger, refused_stranger};
+pub(crate) use groups::Groups;
 use markers::Markers;
 pub(crate) use profile::{Profile, ProfileChange};
 pub(crate) use reception::MessageKind;
@@ -90,7 +93,7 @@ pub(crate) struct DeviceCounts {
 pub(crate) struct Fleet {
     pub settings: Settings,
     pub register: Register,
-    pub catalogue: SavedCatalogue,
+    pub catalogue: Saved<Catalogue>,
     pub markers: Markers,
     pub clock: Clock,
 }
@@ -103,10 +106,14 @@ impl Fleet {
         }
     }
 
-    pub(crate) fn count_devices(&self) -> DeviceCounts {
+    pub(crate) fn count_devices(&self, reader: &Groups) -> DeviceCounts {
+        let catalogue = self.catalogue.current();
         let mut counts = DeviceCounts::default();
         let moment = self.moment();
         self.register.walk(|device| {
+            if !catalogue.shows_device(device, moment.now(), reader) {
+                return;
+            }
             let state = device.state(&moment);
             counts.total += u64::from(state != State::Held);
             counts.held += u64::from(state == State::Held);

@@ -20,7 +20,7 @@ pub(crate) struct Profile {
 }
 
 /// Leaves alone what it does not give. An empty text removes a label.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub(crate) struct ProfileChange {
     pub name: Option<String>,
     pub group: Option<String>,
@@ -47,7 +47,7 @@ impl ProfileChange {
         Ok(())
     }
 
-    pub(super) fn apply(self, profile: &mut Profile) {
+    pub(crate) fn apply(self, profile: &mut Profile) {
         for (label, new) in [
             (&mut profile.name, self.name),
             (&mut profile.group, self.group),

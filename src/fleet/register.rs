@@ -105,6 +105,12 @@ impl Register {
         }
     }
 
+    /// The ids of those that have this name.
+    pub(super) fn named(&self, name: &str) -> Vec<Arc<str>> {
+        let entries = self.entries.lock();
+        entries.by_name.get(name).cloned().unwrap_or_default()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.entries.lock().by_id.len()
     }

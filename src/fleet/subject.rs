@@ -2,13 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Catalogue, Fleet, Profile, RegisterError, Stint};
+use super::{Catalogue, Fleet, Groups, Profile, RegisterError, Stint};
 use crate::fix::{Millis, TimeRange, check_device_id};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Subject {
     /// It may have left the register, and still have a history.
     Tracker(Arc<str>),
+    /// A tracker, for only the times that the reader may see.
+    PartOfTracker {
+        id: Arc<str>,
+        /// In order.
+        stints: Vec<Stint>,
+    },
     Vehicle {
         name: String,
         /// Of all time, in order.
@@ -25,7 +31,7 @@ impl Subject {
                 range,
                 vehicle: None,
             }],
-            Self::Vehicle { stints, .. } => stints
+            Self::PartOfTracker { stints, .. } | Self::Vehicle { stints, .. } => stints
                 .iter()
                 .filter_map(|stint| stint.within(range))
                 .collect(),
@@ -34,7 +40,7 @@ impl Subject {
 
     pub(crate) fn name(&self) -> &str {
         match self {
-            Self::Tracker(id) => id,
+            Self::Tracker(id) | Self::PartOfTracker { id, .. } => id,
             Self::Vehicle { name, .. } => name,
         }
     }
@@ -50,20 +56,39 @@ pub(crate) struct Identity {
 
 impl Fleet {
     /// An id wins over any name. A device with a vehicle's name was that vehicle until its first assignment.
-    pub(crate) fn subject(&self, name: &str) -> Result<Subject, RegisterError> {
+    ///
+    /// What the reader may not see plays no part, so it neither hides a namesake nor makes one ambiguous.
+    pub(crate) fn subject(&self, name: &str, reader: &Groups) -> Result<Subject, RegisterError> {
         let catalogue = self.catalogue.current();
-        let device = self.present_or_former_device(name, &catalogue);
-        let Some(vehicle) = catalogue.vehicles.get(name) else {
+        let visible_parts = |stints: Vec<Stint>| {
+            let parts = |stint| self.visible_parts(&catalogue, stint, reader);
+            stints.iter().flat_map(parts).collect()
+        };
+        let as_tracker = |id: Arc<str>| {
+            let whole = Subject::Tracker(id.clone());
+            if reader.is_all() {
+                return whole;
+            }
+            let stints = visible_parts(whole.stints(TimeRange::ALL));
+            Subject::PartOfTracker { id, stints }
+        };
+        let device = self.present_or_former_device(name, &catalogue, reader);
+        let is_visible = |vehicle: &_| self.vehicle_seen_by(&catalogue, vehicle, reader).is_some();
+        let vehicle = catalogue.vehicles.get(name);
+        let Some(vehicle) = vehicle.filter(|vehicle| is_visible(vehicle)) else {
             return match device {
-                Err(RegisterError::Unknown(id)) if check_device_id(&id).is_ok() => {
-                    Ok(Subject::Tracker(id.into()))
+                // It may be known by its fixes alone.
+                Err(RegisterError::Unknown(id))
+                    if check_device_id(&id).is_ok() && self.ever_shows(&catalogue, &id, reader) =>
+                {
+                    Ok(as_tracker(id.into()))
                 }
-                device => device.map(Subject::Tracker),
+                device => device.map(as_tracker),
             };
         };
         let mut stints: Vec<_> = vehicle.stints(TimeRange::ALL).collect();
         match (device, stints.first()) {
-            (Ok(id), first) if *id == *name || first.is_none() => return Ok(Subject::Tracker(id)),
+            (Ok(id), first) if *id == *name || first.is_none() => return Ok(as_tracker(id)),
             (Ok(namesake), Some(first)) => {
                 let before = TimeRange {
                     from: Millis::MIN,
@@ -74,40 +99,54 @@ impl Fleet {
             }
             _ => {}
         }
-        let name = name.to_owned();
-        Ok(Subject::Vehicle { name, stints })
+        Ok(Subject::Vehicle {
+            name: name.to_owned(),
+            stints: visible_parts(stints),
+        })
+    }
+
+    fn ever_shows(&self, catalogue: &Catalogue, id: &str, reader: &Groups) -> bool {
+        reader.is_all() || !self.visible_times(catalogue, id, reader).is_empty()
     }
 
     fn present_or_former_device(
         &self,
         name: &str,
         catalogue: &Catalogue,
+        reader: &Groups,
     ) -> Result<Arc<str>, RegisterError> {
-        let resolved = self.register.resolve(name);
-        if !matches!(resolved, Err(RegisterError::Unknown(_))) {
-            return resolved;
+        let is_visible = |id: &str| self.ever_shows(catalogue, id, reader);
+        if let Some(device) = self.register.get(name).filter(|_| is_visible(name)) {
+            return Ok(device.id.clone());
         }
-        let mut former = catalogue.former_devices.known_as(name);
-        // One that is back has the name that it has now.
-        former.retain(|id| !self.register.is_approved(id));
-        match &former[..] {
-            [] => resolved,
+        let mut namesakes = self.register.named(name);
+        namesakes.retain(|id| is_visible(id));
+        if namesakes.is_empty() {
+            namesakes = catalogue.former_devices.known_as(name);
+            // One that is back has the name that it has now.
+            namesakes.retain(|id| !self.register.is_approved(id) && is_visible(id));
+        }
+        match &namesakes[..] {
+            [] => Err(RegisterError::Unknown(name.to_owned())),
             [id] => Ok(id.clone()),
-            namesakes => Err(RegisterError::Ambiguous(name.to_owned(), namesakes.len())),
+            several => Err(RegisterError::Ambiguous(name.to_owned(), several.len())),
         }
     }
 
     /// A device in the register: by its id, its name, or that of the vehicle which has it now.
-    pub(crate) fn tracker(&self, name: &str) -> Result<Arc<str>, RegisterError> {
+    pub(crate) fn tracker(&self, name: &str, reader: &Groups) -> Result<Arc<str>, RegisterError> {
         let now = Millis::now();
-        let mut stints = self.subject(name)?.stints(TimeRange::ALL).into_iter();
+        let subject = self.subject(name, reader)?;
+        let mut stints = subject.stints(TimeRange::ALL).into_iter();
         match stints.find(|stint| stint.range.contains(now)) {
             Some(stint) if self.register.knows(&stint.device) => Ok(stint.device),
             Some(stint) if stint.vehicle.is_some() => {
                 Err(RegisterError::Unknown(stint.device.to_string()))
             }
-            Some(_) => Err(RegisterError::Unknown(name.to_owned())),
-            None => Err(RegisterError::NoTracker(name.to_owned())),
+            None if matches!(subject, Subject::Vehicle { .. }) => {
+                Err(RegisterError::NoTracker(name.to_owned()))
+            }
+            _ => Err(RegisterError::Unknown(name.to_owned())),
         }
     }
 

@@ -15,6 +15,7 @@ pub(crate) enum Cause {
     NoId,
     UnknownId,
     MissingToken,
+    TlsFailed,
     BadChecksum,
     CorruptMessage,
     UnsupportedMessage,
@@ -30,7 +31,10 @@ pub(crate) enum Cause {
 impl Cause {
     /// It keeps the sender out altogether, so any sound message shows that it has been mended.
     pub(super) fn keeps_out(self) -> bool {
-        matches!(self, Self::WrongPort | Self::NoId | Self::MissingToken)
+        matches!(
+            self,
+            Self::WrongPort | Self::NoId | Self::MissingToken | Self::TlsFailed
+        )
     }
 
     fn advice(self) -> &'static str {
@@ -45,6 +49,9 @@ impl Cause {
             Self::NoId => "It gave no id: a tracker must log in, and a phone must name its device.",
             Self::MissingToken => {
                 "Its token is missing or wrong. Give it one from `trackyard token create --scope ingest`."
+            }
+            Self::TlsFailed => {
+                "This port speaks HTTPS. The sender must use https://, and trust the server's certificate."
             }
             Self::BadChecksum => {
                 "Messages from it have wrong checksums, and are dropped. If that goes on, suspect \

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::events::{Notice, RuleSet};
 use crate::fix::Millis;
+use crate::fleet::Groups;
 use crate::format::escape;
 use crate::query::{EventRow, Queries};
 
@@ -64,7 +65,7 @@ impl Message {
             ..Self::default()
         };
         for notice in notices.iter().take(most) {
-            let event = queries.describe(&notice.entry, rule_set);
+            let event = queries.describe(&notice.entry, rule_set, &Groups::ALL);
             let item = Item {
                 local_time: local_time(event.time, &queries.settings.zone),
                 link: link(&event, app_url),

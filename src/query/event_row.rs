@@ -9,8 +9,10 @@ use super::Queries;
 use super::search::Row;
 use crate::events::{Entry, EventId, RuleSet};
 use crate::fix::Millis;
+use crate::fleet::Groups;
 use crate::format::Units;
 use crate::format::table::Cell;
+use crate::report::Waypoint;
 use crate::report::events::{Event, EventKind};
 
 #[derive(Serialize, ToSchema)]
@@ -48,17 +50,18 @@ pub(crate) struct EventRow {
 
 impl Queries {
     /// Blocks while it reads tiles.
-    pub(crate) fn describe(&self, entry: &Entry, rule_set: &RuleSet) -> EventRow {
+    pub(crate) fn describe(&self, entry: &Entry, rule_set: &RuleSet, reader: &Groups) -> EventRow {
         let Entry { device, event, .. } = entry;
         let identity = self.fleet.identity_of(device, event.time);
         let asking = || {
-            let rules = rule_set.rules_for(event, identity.group.as_deref());
+            let rules = rule_set.visible_rules_for(event, identity.group.as_deref(), reader);
             rules.first().map(|rule| rule.name.clone())
         };
-        let at = event.position;
+        let is_visible = |at: &Waypoint| self.fleet.is_visible_at(device, at.time, reader);
+        let at = event.position.filter(is_visible);
         // On a border, rounding would decide whether the zone names the place.
         let crossed = event.zone.clone().filter(|_| event.kind.is_crossing());
-        let named = || at.map(|at| self.name_of_place(&rule_set.catalogue, at.lat, at.lon));
+        let named = || at.map(|at| self.name_of_place(&rule_set.catalogue, at.lat, at.lon, reader));
         EventRow {
             id: entry.id,
             kind: event.kind,

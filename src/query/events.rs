@@ -14,7 +14,7 @@ use super::{EventRow, Queries};
 use crate::cache::Failure;
 use crate::events::{Entry, EventId, RuleSet, last_position, trace};
 use crate::fix::{Millis, TimeRange};
-use crate::fleet::{Subject, is_fmb640};
+use crate::fleet::{Groups, Subject, is_fmb640};
 use crate::report::Waypoint;
 use crate::report::events::{Detection, Event, EventKind, alarms_of, has_alarm, pair_shifted};
 use crate::store::{Result, Selection, Snapshot};
@@ -62,7 +62,7 @@ impl Queries {
             rows: found
                 .rows
                 .iter()
-                .map(|entry| self.describe(entry, &rule_set))
+                .map(|entry| self.describe(entry, &rule_set, &search.scope.reader))
                 .collect(),
             complete: found.complete,
             has_more: found.has_more,
@@ -81,6 +81,7 @@ impl Queries {
             let search = EventSearch {
                 scope: Scope {
                     range,
+                    reader: Groups::ALL,
                     group: None,
                     subject: Some(Subject::Tracker(device.into())),
                 },
@@ -100,26 +101,42 @@ impl Queries {
     /// The latest few urgent events that wait for someone, newest first, and how many there are in all.
     pub(crate) async fn unacknowledged_events(
         self: &Arc<Self>,
+        reader: Groups,
     ) -> std::result::Result<(Vec<EventRow>, usize), Failure> {
         let queries = self.clone();
         self.interactive
-            .run(move || Ok(queries.read_unacknowledged()?))
+            .run(move || Ok(queries.read_unacknowledged(&reader)?))
             .await
     }
 
-    fn read_unacknowledged(&self) -> Result<(Vec<EventRow>, usize)> {
-        let ids = self.events.ledger.unacknowledged()?;
+    fn read_unacknowledged(&self, reader: &Groups) -> Result<(Vec<EventRow>, usize)> {
         let rule_set = self.events.rule_set();
         let mut rows = Vec::new();
-        for &id in ids.iter().rev().take(MOST_UNACKNOWLEDGED) {
-            rows.extend(
-                self.events
-                    .ledger
-                    .get(id)?
-                    .map(|entry| self.describe(&entry, &rule_set)),
-            );
+        let mut count = 0;
+        for id in self.events.ledger.unacknowledged()?.into_iter().rev() {
+            if rows.len() == MOST_UNACKNOWLEDGED && reader.is_all() {
+                count += 1;
+                continue;
+            }
+            let entry = self.events.ledger.get(id)?;
+            let Some(entry) = entry.filter(|entry| self.shows_event(entry, reader)) else {
+                continue;
+            };
+            count += 1;
+            if rows.len() < MOST_UNACKNOWLEDGED {
+                rows.push(self.describe(&entry, &rule_set, reader));
+            }
         }
-        Ok((rows, ids.len()))
+        Ok((rows, count))
+    }
+
+    pub(crate) fn shows_event(&self, Entry { device, event, .. }: &Entry, reader: &Groups) -> bool {
+        self.fleet.is_visible_at(device, event.time, reader)
+            && self
+                .fleet
+                .catalogue
+                .current()
+                .shows_zone(&event.zone, reader)
     }
 
     fn find_entries(&self, search: &EventSearch, may_go_on: MayGoOn<'_>) -> Result<Found<Entry>> {
@@ -165,12 +182,15 @@ impl Searching<'_> {
         let Some(listed) = self.roster.entry_at(device, event.time) else {
             return false;
         };
-        let rules = self.rule_set.rules_for(event, listed.group.as_deref());
+        let reader = &self.search.scope.reader;
+        let group = listed.group.as_deref();
+        let rules = self.rule_set.visible_rules_for(event, group, reader);
         let has_the_rule = match &self.search.rule {
             Some(name) => rules.iter().any(|rule| rule.name == *name),
             None => event.kind.is_alarm() || !rules.is_empty(),
         };
         has_the_rule
+            && self.rule_set.catalogue.shows_zone(&event.zone, reader)
             && self.search.takes(event.kind)
             && (self.search.zone.is_none() || self.search.zone == event.zone)
     }

@@ -9,7 +9,7 @@ use super::route::Route;
 use super::{Answer, Body, Content, Export, Queries, TripsAnswer, loaded, trips};
 use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
 use crate::fix::TimeRange;
-use crate::fleet::{SensorReader, Stint, Subject};
+use crate::fleet::{Groups, SensorReader, Stint, Subject};
 use crate::format::json::Extras;
 use crate::format::{OutputFormat, ReportFormat};
 use crate::report::Tolerance;
@@ -34,6 +34,8 @@ pub(crate) struct Question {
     pub subject: Subject,
     pub topic: Topic,
     pub range: TimeRange,
+    /// The subject is cut to what they see already.
+    pub reader: Groups,
 }
 
 impl Question {
@@ -89,10 +91,18 @@ impl Queries {
 
     /// With all that the answer depends on, apart from the store.
     fn key(&self, question: &Question, asked: &str) -> String {
-        let Question { subject, topic, .. } = question;
+        let Question {
+            subject,
+            topic,
+            reader,
+            ..
+        } = question;
         let edition = self.fleet.catalogue.current().edition;
         let mut key = format!("{}\0{topic:?} {edition} {asked}", subject.name());
-        if let Subject::Vehicle { stints, .. } = subject {
+        if !reader.is_all() {
+            key.push_str(&format!("{reader:?} {:?}", self.fleet.edition()));
+        }
+        if let Subject::Vehicle { stints, .. } | Subject::PartOfTracker { stints, .. } = subject {
             // They also follow devices' names, and may be from the edition before this one.
             key.extend(
                 stints
@@ -217,14 +227,17 @@ impl Queries {
                 let mut answer = TripsAnswer::new(question.device(), &question.subject, arrived);
                 for Stint { device, range, .. } in question.stints() {
                     let rules = self.settings.rules;
+                    let reader = &question.reader;
+                    let visible = self.fleet.visible_around(&device, range.from, reader);
+                    let visible = visible.unwrap_or(range);
                     let Some((journey, read)) =
-                        trips::read_journey(snapshot, &device, range, rules, most_fixes)?
+                        trips::read_journey(snapshot, &device, range, visible, rules, most_fixes)?
                     else {
                         return Ok(None);
                     };
                     depends_on = depends_on.and(read);
                     answer.complete &= snapshot.is_whole(&Selection::device(&device, read));
-                    let name_of = |lat, lon| self.name_of_place(&catalogue, lat, lon);
+                    let name_of = |lat, lon| self.name_of_place(&catalogue, lat, lon, reader);
                     answer.add(journey, range, &catalogue, name_of);
                 }
                 (

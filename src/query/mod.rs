@@ -32,7 +32,7 @@ use crate::cache::{self, Cache, Failure, Loaded, Served, Validity};
 use crate::derive::Views;
 use crate::events::Events;
 use crate::fix::{Degrees, TimeRange};
-use crate::fleet::{Catalogue, Fleet, Subject};
+use crate::fleet::{Catalogue, Fleet, Groups, Subject};
 use crate::format::Units;
 use crate::format::table::Style;
 use crate::os::threads::Priority;
@@ -178,16 +178,25 @@ impl Queries {
         self: &Arc<Self>,
         lat: Degrees,
         lon: Degrees,
+        reader: Groups,
     ) -> Result<String, Failure> {
         let queries = self.clone();
         self.interactive
-            .run(move || Ok(queries.name_of_place(&queries.fleet.catalogue.current(), lat, lon)))
+            .run(move || {
+                Ok(queries.name_of_place(&queries.fleet.catalogue.current(), lat, lon, &reader))
+            })
             .await
     }
 
     /// Its zone, or else what the street map calls it. Blocks while it reads tiles.
-    fn name_of_place(&self, catalogue: &Catalogue, lat: Degrees, lon: Degrees) -> String {
-        match catalogue.zones.smallest_at(Location::at(lat, lon)) {
+    fn name_of_place(
+        &self,
+        catalogue: &Catalogue,
+        lat: Degrees,
+        lon: Degrees,
+        reader: &Groups,
+    ) -> String {
+        match catalogue.zones.smallest_at(Location::at(lat, lon), reader) {
             Some(zone) => zone.name.clone(),
             None => self.places.name(lat, lon),
         }

@@ -9,12 +9,14 @@ use jiff::tz::TimeZone;
 use super::arrivals::Arrivals;
 use super::{Queries, ReportOrder};
 use crate::fix::{Millis, TimeRange};
-use crate::fleet::{Catalogue, Device, Stint, Subject};
+use crate::fleet::{Catalogue, Device, Fleet, Groups, Stint, Subject};
 
 #[derive(Clone, Debug)]
 pub(crate) struct FleetRequest {
     pub first: Date,
     pub last: Date,
+    /// What may be seen at all. It is part of a cached answer's key.
+    pub reader: Groups,
     pub group: Option<String>,
     /// Only this one.
     pub subject: Option<Subject>,
@@ -29,7 +31,7 @@ impl FleetRequest {
 
     /// Whether it takes in devices that are known only by their fixes.
     pub(super) fn is_for_all(&self) -> bool {
-        self.group.is_none() && self.subject.is_none()
+        self.reader.is_all() && self.group.is_none() && self.subject.is_none()
     }
 }
 
@@ -77,6 +79,7 @@ pub(super) struct Roster<'a> {
     pub catalogue: Arc<Catalogue>,
     /// Each device's in order of time.
     pub by_device: BTreeMap<Arc<str>, Vec<RosterEntry>>,
+    fleet: &'a Fleet,
     arrivals: Arrivals<'a>,
     request: &'a FleetRequest,
     range: TimeRange,
@@ -90,6 +93,7 @@ impl<'a> Roster<'a> {
         let mut roster = Self {
             catalogue: catalogue.clone(),
             by_device: BTreeMap::new(),
+            fleet: &queries.fleet,
             arrivals: queries.arrivals(queries.settings.rules.sight_of(range)),
             request,
             range,
@@ -176,9 +180,10 @@ impl<'a> Roster<'a> {
                 stint,
             }
         });
-        let group = &self.request.group;
+        let FleetRequest { group, reader, .. } = self.request;
         let entries: Vec<_> = entries
             .filter(|entry| group.is_none() || entry.group == *group)
+            .filter(|entry| reader.include(entry.group.as_deref()))
             .collect();
         if !entries.is_empty() {
             self.by_device.insert(id.clone(), entries);
@@ -201,6 +206,11 @@ impl<'a> Roster<'a> {
             };
             stints = stints.iter().flat_map(divided).flatten().collect();
         }
-        stints
+        let reader = &self.request.reader;
+        if reader.is_all() {
+            return stints;
+        }
+        let visible_parts = |stint| self.fleet.visible_parts(&self.catalogue, stint, reader);
+        stints.iter().flat_map(visible_parts).collect()
     }
 }

@@ -13,7 +13,7 @@ use super::roster::Roster;
 use super::{FleetRequest, INCOMPLETE, Queries};
 use crate::derive::Footprints;
 use crate::fix::{Millis, TimeRange};
-use crate::fleet::Subject;
+use crate::fleet::{Groups, Subject};
 use crate::format::escape;
 use crate::format::table::{self, Cell, Style, TableFormat};
 use crate::report::Footprint;
@@ -25,6 +25,8 @@ pub(crate) const MOST_ROWS: usize = 100_000;
 #[derive(Clone, Debug)]
 pub(crate) struct Scope {
     pub range: TimeRange,
+    /// What may be seen at all.
+    pub reader: Groups,
     pub group: Option<String>,
     /// Only this one.
     pub subject: Option<Subject>,
@@ -36,6 +38,7 @@ impl Queries {
         FleetRequest {
             first: scope.range.from.date_in(zone),
             last: scope.range.to.plus(-1).date_in(zone),
+            reader: scope.reader.clone(),
             group: scope.group.clone(),
             subject: scope.subject.clone(),
             order: None,
@@ -87,7 +90,7 @@ impl Queries {
         // The look back for where a vehicle fell asleep has no bound, nor the look ahead for where it woke.
         let snapshot = self.store.snapshot();
         let is_whole = |device: &str| snapshot.is_whole(&Selection::device(device, TimeRange::ALL));
-        let is_for_all = scope.group.is_none() && scope.subject.is_none();
+        let is_for_all = self.days_of(scope).is_for_all();
         let has_no_damage = snapshot.is_whole(&Selection::all(TimeRange::ALL))
             || (!is_for_all && roster.by_device.keys().all(|device| is_whole(device)));
         let mut entries = roster.by_device.values().flatten();

@@ -160,10 +160,13 @@ impl Reach {
 }
 
 /// Also returns the times at which a new fix could change the answer. None as for [`Reach::find`].
+///
+/// It reads nothing outside `visible`, since a stop could give away where the tracker was before.
 pub(super) fn read_journey(
     snapshot: &Snapshot,
     device: &str,
     range: TimeRange,
+    visible: TimeRange,
     rules: Rules,
     most_fixes: u64,
 ) -> Result<Option<(Journey, TimeRange)>> {
@@ -171,15 +174,12 @@ pub(super) fn read_journey(
         return Ok(None);
     };
     let mut builder = JourneyBuilder::new(rules, range);
-    fold(
-        snapshot,
-        &Selection::device(device, reach.read),
-        &mut builder,
-    )?;
-    let has_later_position = reach.depends_on.to < Millis::MAX;
+    let read = reach.read.overlap(visible).unwrap_or(range);
+    fold(snapshot, &Selection::device(device, read), &mut builder)?;
+    let has_later_position = reach.depends_on.to < visible.to;
     let journey = match has_later_position {
         true => builder.finish(),
-        false => builder.finish_at(Millis::now()),
+        false => builder.finish_at(Millis::now().min(visible.to)),
     };
     Ok(Some((journey, reach.depends_on)))
 }

@@ -17,13 +17,13 @@ use super::book::MayGoOn;
 use super::roster::{Roster, RosterEntry};
 use super::search::{Found, Row, Scope, check_count};
 use crate::events::trace;
-use crate::fix::{Millis, TimeRange};
-use crate::fleet::Vehicles;
+use crate::fix::{Fix, Millis, TimeRange};
+use crate::fleet::{Groups, Stint, Vehicles};
 use crate::format::table::Cell;
 use crate::os::threads::map_in_parallel;
 use crate::report::{CellBox, Footprint, Visit, VisitFinder, Waypoint, Whereabouts};
 use crate::shape::{Shape, ShapeIndex};
-use crate::store::{Result, Snapshot};
+use crate::store::{Direction, Result, Snapshot};
 
 /// Well over that of a place part of the way along a step.
 const ROUNDING_M: f64 = 1.0;
@@ -149,10 +149,11 @@ impl Queries {
             let mut rows = Vec::new();
             for entry in roster.by_device.get(*device).into_iter().flatten() {
                 let vehicles = &roster.catalogue.vehicles;
+                let seen = self.seen_times(entry, &search.scope.reader)?;
                 rows.extend(
                     visits
                         .iter()
-                        .filter_map(|visit| row_of(visit, entry, search, vehicles)),
+                        .filter_map(|visit| row_of(visit, entry, seen?, search, vehicles)),
                 );
             }
             Result::Ok(rows)
@@ -169,6 +170,21 @@ impl Queries {
             complete: self.has_searched_all(&roster, &search.scope),
             has_more: false,
         })
+    }
+
+    /// The unbroken time around an entry for which the reader knows where its tracker was. That begins with
+    /// its first visible position: until then it counts as standing where another group left it.
+    fn seen_times(&self, entry: &RosterEntry, reader: &Groups) -> Result<Option<TimeRange>> {
+        let Stint { device, range, .. } = &entry.stint;
+        let visible = self.fleet.visible_around(device, range.from, reader);
+        let Some(visible) = visible.filter(|visible| visible.from > Millis::MIN) else {
+            return Ok(visible);
+        };
+        let is_position = |fix: Fix<'_>| self.settings.rules.trusts(fix);
+        let first = self.store.read(|snapshot| {
+            snapshot.nearest_fix(device, Direction::After, visible.from, is_position)
+        })?;
+        Ok(first.map(|from| TimeRange { from, ..visible }))
     }
 
     fn candidates(
@@ -281,18 +297,21 @@ impl Queries {
 fn row_of(
     visit: &Visit,
     entry: &RosterEntry,
+    seen: TimeRange,
     search: &VisitSearch,
     vehicles: &Vehicles,
 ) -> Option<VisitRow> {
     let times = visit.times();
     let searched = times
+        .overlap(seen)?
         .overlap(entry.stint.range)?
         .overlap(search.scope.range)?;
     // The roster's stints end with the days that are searched, and the visit may not.
     let mut stints = vehicles.stints_of(&entry.stint.device, times).into_iter();
     let own = stints
         .find(|stint| stint.range.contains(searched.from))?
-        .range;
+        .range
+        .overlap(seen)?;
     let left = match own.to == times.to {
         true => visit.left.map(|left| left.at.time),
         false => Some(own.to),

@@ -108,7 +108,17 @@ fn write_row(
     if trip.distance_m == 0 {
         return Ok(());
     }
-    let name_of = |place: Waypoint| book.queries.name_of_place(catalogue, place.lat, place.lon);
+    let Book { queries, .. } = book;
+    let reader = &book.request.reader;
+    // A trip's first step may begin before the tracker came to the reader's vehicle.
+    let name_of =
+        |place: Waypoint| match queries
+            .fleet
+            .is_visible_at(&entry.stint.device, place.time, reader)
+        {
+            true => queries.name_of_place(catalogue, place.lat, place.lon, reader),
+            false => String::new(),
+        };
     let vehicle_at = |time| {
         catalogue
             .vehicles
