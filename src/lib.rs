@@ -1,6 +1,7 @@
 //! Trackyard is a program, not a library: `main` is all that this crate offers.
 //! `docs/architecture.md` is the map of its modules.
 
+mod access;
 mod backup;
 mod cache;
 mod cli;

@@ -1,0 +1,167 @@
+//! Tokens, with which programs read and phones send fixes.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::secret::new_secret;
+use super::{Principal, PrincipalKind, SecretHash, UserRole};
+use crate::db::{self, Db, Record, Table};
+use crate::fix::Millis;
+use crate::fleet::{Checked, Groups};
+
+const MAX_NAME_BYTES: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TokenScope {
+    /// The map and the reading routes of the API
+    Read,
+    /// Sending fixes over HTTP
+    Ingest,
+}
+
+impl TokenScope {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Ingest => "ingest",
+        }
+    }
+}
+
+/// One that is revoked or expired stays, so that the last ingest token's end does not open ingest to all.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Token {
+    id: String,
+    name: Option<String>,
+    pub scope: TokenScope,
+    hash: SecretHash,
+    created: Millis,
+    revoked: Option<Millis>,
+    #[serde(default)]
+    groups: Groups,
+    #[serde(default)]
+    expires: Option<Millis>,
+}
+
+impl Record for Token {
+    const PREFIX: &str = "token/";
+    const PLURAL: &str = "tokens";
+    const LIMIT: usize = 10_000;
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = Token)]
+pub(crate) struct TokenView {
+    pub id: String,
+    pub name: Option<String>,
+    pub scope: TokenScope,
+    pub created: Millis,
+    pub revoked: Option<Millis>,
+    /// Empty for the whole depot.
+    #[schema(value_type = Vec<String>)]
+    pub groups: Groups,
+    pub expires: Option<Millis>,
+}
+
+impl Token {
+    fn view(&self) -> TokenView {
+        TokenView {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            scope: self.scope,
+            created: self.created,
+            revoked: self.revoked,
+            groups: self.groups.clone(),
+            expires: self.expires,
+        }
+    }
+
+    pub(super) fn principal(&self) -> Principal {
+        Principal {
+            kind: PrincipalKind::Token,
+            name: self.name.clone(),
+            role: UserRole::Viewer,
+            groups: self.groups.clone(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Tokens(pub(super) Table<Token>);
+
+impl Tokens {
+    pub(super) fn open(db: &Db) -> db::Result<Self> {
+        Table::open(db).map(Self)
+    }
+
+    pub(crate) fn were_ever_issued(&self, scope: TokenScope) -> bool {
+        self.0.values().any(|token| token.scope == scope)
+    }
+
+    pub(super) fn valid(&self, secret: &str, now: impl Fn() -> Millis) -> Option<&Arc<Token>> {
+        let hash = SecretHash::of(secret);
+        self.0.get(&hash.id()).filter(|token| {
+            token.hash == hash
+                && token.revoked.is_none()
+                && token.expires.is_none_or(|expires| now() < expires)
+        })
+    }
+
+    pub(crate) fn get(&self, id: &str) -> Option<TokenView> {
+        self.0.get(id).map(|token| token.view())
+    }
+
+    /// The oldest first.
+    pub(crate) fn list(&self) -> Vec<TokenView> {
+        let mut all: Vec<_> = self.0.values().map(|token| token.view()).collect();
+        all.sort_by_key(|token| token.created);
+        all
+    }
+
+    /// Also returns its secret.
+    pub(crate) fn create(
+        &mut self,
+        scope: TokenScope,
+        name: Option<String>,
+        groups: Groups,
+        expires: Option<Millis>,
+    ) -> Checked<(TokenView, String)> {
+        if name
+            .as_ref()
+            .is_some_and(|name| name.len() > MAX_NAME_BYTES)
+        {
+            return Err(format!("a name has at most {MAX_NAME_BYTES} bytes"));
+        }
+        if scope == TokenScope::Ingest && !groups.is_all() {
+            return Err("an ingest token can send as any device, so it takes no group".to_owned());
+        }
+        groups.check()?;
+        let secret = new_secret("tky")?;
+        let hash = SecretHash::of(&secret);
+        let token = Token {
+            id: hash.id(),
+            name,
+            scope,
+            hash,
+            created: Millis::now(),
+            revoked: None,
+            groups,
+            expires,
+        };
+        let view = token.view();
+        self.0.put(&view.id, token)?;
+        Ok((view, secret))
+    }
+
+    pub(crate) fn revoke(&mut self, id: &str) -> Checked<TokenView> {
+        let unknown = || format!("no token has the id {id:?}: `trackyard token list` shows them");
+        let mut token = Token::clone(self.0.get(id).ok_or_else(unknown)?);
+        token.revoked.get_or_insert_with(Millis::now);
+        let view = token.view();
+        self.0.put(id, token)?;
+        Ok(view)
+    }
+}
