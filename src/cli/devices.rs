@@ -3,16 +3,17 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 
 use super::consent::Consent;
-use super::register_file::{clock_offset, read_register};
 use super::terminal::{self, items};
 use super::{Context, diagnosis};
 use crate::client;
 use crate::fix::SpeedUnit;
 use crate::fleet::{ProfileChange, State};
+use crate::format::sheet::SheetFile;
 use crate::ops::register::{
     ApproveDevices, DeviceRemoved, HeldDevicesRemoved, PutDevices, PutMode, RemoveDevice,
     RemoveHeldDevices,
 };
+use crate::ops::sheets::devices::{self as sheet, clock_offset};
 
 #[derive(clap::Args)]
 pub(super) struct Profile {
@@ -99,8 +100,12 @@ impl Devices {
                 put(context, vec![(device, profile.into())], PutMode::Set, false).await
             }
             Self::Import { file, dry_run } => {
-                let devices = read_register(&file).with_context(|| file.display().to_string())?;
-                put(context, devices, PutMode::AddOrSet, dry_run).await
+                let sheet = sheet::read(SheetFile::At(&file))
+                    .with_context(|| file.display().to_string())?;
+                for warning in &sheet.warnings {
+                    terminal::remark(format!("warning: {warning}"));
+                }
+                put(context, sheet.devices, PutMode::AddOrSet, dry_run).await
             }
             Self::List { state, silent_for } => list(context, state, silent_for).await,
             Self::Show { device } => diagnosis::show(context, &device).await,

@@ -1,27 +1,13 @@
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result};
 
 use super::Context;
 use super::terminal::{items, table};
 use crate::fleet::Driver;
-use crate::format::{csv, sheet};
+use crate::format::sheet::SheetFile;
 use crate::ops::drivers::{RemoveDriver, SetDrivers};
-
-/// The names that the columns go by, normalised, the most telling first.
-const COLUMNS: [&[&str]; 2] = [
-    &[
-        "key",
-        "driverkey",
-        "uniqueid",
-        "driveruniqueid",
-        "identifier",
-        "ibutton",
-        "rfid",
-    ],
-    &["name", "drivername", "driver"],
-];
+use crate::ops::sheets;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Drivers {
@@ -51,7 +37,8 @@ impl Drivers {
             }
             Self::Set { key, name } => set(context, vec![Driver { key, name }]).await,
             Self::Import { file } => {
-                let drivers = read(&file).with_context(|| file.display().to_string())?;
+                let drivers = sheets::drivers::read(SheetFile::At(&file))
+                    .with_context(|| file.display().to_string())?;
                 set(context, drivers).await
             }
             Self::Remove { key } => {
@@ -68,30 +55,4 @@ async fn set(context: &Context, drivers: Vec<Driver>) -> Result<()> {
     context.report(&outcome, |outcome| {
         format!("Added {} and updated {}.", outcome.added, outcome.updated)
     })
-}
-
-fn read(path: &Path) -> Result<Vec<Driver>> {
-    let sheet = sheet::read(path, COLUMNS)?;
-    sheet.check_for_extra_rows("driver")?;
-    let mut places = HashMap::new();
-    let mut drivers = Vec::new();
-    for row in &sheet.rows {
-        let place = &row.place;
-        let [Some(key), Some(name)] = sheet.columns.map(|column| row.get(column)) else {
-            bail!("{place}: a row needs both a key and a name");
-        };
-        let key = &*csv::plain_id(key).map_err(|problem| anyhow!("{place}: {problem}"))?;
-        let driver = Driver {
-            key: key.to_owned(),
-            name: name.to_owned(),
-        };
-        driver
-            .check()
-            .map_err(|problem| anyhow!("{place}: {problem}"))?;
-        if let Some(earlier) = places.insert(Driver::plain_key(key), place) {
-            bail!("{place}: the key {key:?} is used twice, here and in {earlier}");
-        }
-        drivers.push(driver);
-    }
-    Ok(drivers)
 }

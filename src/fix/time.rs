@@ -244,6 +244,14 @@ impl TimeRange {
     }
 }
 
+/// Of a range.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    From,
+    /// A bare date includes its day.
+    To,
+}
+
 /// A time as it was written, which may leave its zone open.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Written {

@@ -10,12 +10,15 @@ use serde_json::json;
 
 use super::destination::Destination;
 use super::{Context, Usage, terminal};
+use crate::fix::time::Side;
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::{VehicleChange, VehicleView};
 use crate::format::DateOrder;
+use crate::format::sheet::SheetFile;
 use crate::format::table::TableFormat;
+use crate::ops::sheets;
 use crate::ops::vehicles::{EditVehicle, ImportVehicles, VehicleEdit};
-use crate::web::params::{Side, bound};
+use crate::web::params::bound;
 
 #[derive(clap::Args)]
 pub(super) struct Details {
@@ -235,7 +238,8 @@ async fn import(
     dry_run: bool,
 ) -> Result<()> {
     let in_file = || file.display().to_string();
-    let rows = sheet::read(&file, &context.config.zone(), order).with_context(in_file)?;
+    let rows = sheets::vehicles::read(SheetFile::At(&file), &context.config.zone(), order)
+        .with_context(in_file)?;
     let mut connection = context.connect_creating().await?;
     let saving = connection.perform("saving", ImportVehicles { rows, dry_run });
     let outcome = saving.await.with_context(in_file)?;

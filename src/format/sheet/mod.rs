@@ -15,10 +15,32 @@ use super::csv::{self, Rows};
 
 const MAX_ROWS: usize = 200_000;
 /// Of a file, of a workbook once it is unpacked, and of the text in the cells.
-const MAX_BYTES: u64 = 128 << 20;
+const FILE_LIMIT: SizeLimit = SizeLimit(128 << 20);
+/// The same for one that is read in the server's own memory.
+const UPLOAD_LIMIT: SizeLimit = SizeLimit(32 << 20);
 const ZIP: &[u8] = b"PK\x03\x04";
 /// The container of XLS, and of an XLSX with a password.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
+
+#[derive(Clone, Copy)]
+struct SizeLimit(u64);
+
+impl SizeLimit {
+    fn check(self, bytes: u64) -> Result<()> {
+        ensure!(
+            bytes <= self.0,
+            "a sheet takes at most {} MiB, once it is unpacked",
+            self.0 >> 20
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum SheetFile<'a> {
+    At(&'a Path),
+    Uploaded(&'a [u8]),
+}
 
 pub(crate) struct Row {
     /// As the user would find it, such as "line 7".
@@ -52,10 +74,14 @@ fn find(aliases: &[&str], names: &[&str]) -> Option<usize> {
 }
 
 pub(crate) fn read<const COLUMNS: usize>(
-    path: &Path,
+    file: SheetFile<'_>,
     wanted: Wanted<'_, COLUMNS>,
 ) -> Result<Sheet<COLUMNS>> {
-    let mut file = BufReader::new(File::open(path)?.take(MAX_BYTES + 1));
+    let (file, limit): (Box<dyn Read>, _) = match file {
+        SheetFile::At(path) => (Box::new(File::open(path)?), FILE_LIMIT),
+        SheetFile::Uploaded(bytes) => (Box::new(bytes), UPLOAD_LIMIT),
+    };
+    let mut file = BufReader::new(file.take(limit.0 + 1));
     let is_header = |names: &[&str]| find(wanted[0], names).is_some();
     let start = file.fill_buf()?;
     let found = if start.starts_with(COMPOUND_FILE) {
@@ -63,11 +89,11 @@ pub(crate) fn read<const COLUMNS: usize>(
     } else if start.starts_with(ZIP) {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        check_size(bytes.len() as u64)?;
-        xlsx::read(Cursor::new(bytes), &is_header)?
+        limit.check(bytes.len() as u64)?;
+        xlsx::read(Cursor::new(bytes), limit, &is_header)?
     } else {
         let found = read_csv(&mut file, &is_header);
-        check_size(MAX_BYTES + 1 - file.get_ref().limit())?;
+        limit.check(limit.0 + 1 - file.get_ref().limit())?;
         found?
     };
     let column = wanted[0][0];
@@ -90,15 +116,6 @@ pub(crate) fn read<const COLUMNS: usize>(
 
 /// The header and the rows, or else what was seen in place of a header.
 type Found = std::result::Result<(Vec<String>, Vec<Row>), String>;
-
-fn check_size(bytes: u64) -> Result<()> {
-    ensure!(
-        bytes <= MAX_BYTES,
-        "a sheet takes at most {} MiB, once it is unpacked",
-        MAX_BYTES >> 20
-    );
-    Ok(())
-}
 
 fn check_rows(rows: usize) -> Result<()> {
     ensure!(

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use calamine::{DataRef, Reader, Xlsx};
 use zip::ZipArchive;
 
-use super::{Found, MAX_BYTES, Row, check_rows, check_size};
+use super::{Found, Row, SizeLimit, check_rows};
 
 const MAX_TITLE_ROWS: usize = 50;
 const MAX_COLUMNS: usize = 1024;
@@ -21,13 +21,14 @@ type Workbook = Xlsx<Cursor<Vec<u8>>>;
 
 pub(super) fn read(
     mut file: Cursor<Vec<u8>>,
+    limit: SizeLimit,
     is_header: &dyn Fn(&[&str]) -> bool,
 ) -> Result<Found> {
-    check_unpacked_size(&mut file)?;
+    check_unpacked_size(&mut file, limit)?;
     let mut workbook = Xlsx::new(file).context(UNREADABLE)?;
     let sheets = workbook.sheet_names();
     for sheet in &sheets {
-        if let Some(found) = read_sheet(&mut workbook, sheet, is_header)? {
+        if let Some(found) = read_sheet(&mut workbook, sheet, limit, is_header)? {
             return Ok(Ok(found));
         }
     }
@@ -37,7 +38,7 @@ pub(super) fn read(
 }
 
 /// By unpacking it, since the sizes that it states may be false.
-fn check_unpacked_size(file: &mut Cursor<Vec<u8>>) -> Result<()> {
+fn check_unpacked_size(file: &mut Cursor<Vec<u8>>, limit: SizeLimit) -> Result<()> {
     let mut archive = ZipArchive::new(file).context(UNREADABLE)?;
     ensure!(
         archive.len() <= MAX_PARTS,
@@ -48,9 +49,9 @@ fn check_unpacked_size(file: &mut Cursor<Vec<u8>>) -> Result<()> {
         let mut part = archive
             .by_index(index)
             .context(UNREADABLE)?
-            .take(MAX_BYTES + 1);
+            .take(limit.0 + 1);
         bytes += io::copy(&mut part, &mut io::sink()).context(UNREADABLE)?;
-        check_size(bytes)?;
+        limit.check(bytes)?;
     }
     Ok(())
 }
@@ -58,6 +59,7 @@ fn check_unpacked_size(file: &mut Cursor<Vec<u8>>) -> Result<()> {
 fn read_sheet(
     workbook: &mut Workbook,
     sheet: &str,
+    limit: SizeLimit,
     is_header: &dyn Fn(&[&str]) -> bool,
 ) -> Result<Option<(Vec<String>, Vec<Row>)>> {
     let mut reader = match workbook.worksheet_cells_reader(sheet) {
@@ -92,7 +94,7 @@ fn read_sheet(
             );
             // Many cells may share one long text, which the file holds only once.
             table.bytes += CELL_BYTES + text.len();
-            check_size(table.bytes as u64)?;
+            limit.check(table.bytes as u64)?;
             cells.push((column as usize, text));
         }
     }

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-use super::{Feature, Figure, circle_or_point, parse_radius};
+use super::{DrawnZone, Feature, Figure, circle_or_point, parse_radius};
 use crate::format::csv::normalise;
 use crate::shape::{Location, Outline, Rings, Shape};
 
@@ -138,13 +138,21 @@ fn read_simple_geometry(text: &RawValue) -> Result<Figure> {
     if ["LineString", "MultiLineString", "MultiPoint"].contains(&object.kind.as_str()) {
         return Ok(Figure::NoArea);
     }
-    let polygons = match serde_json::from_str(text.get()).context("its geometry cannot be read")? {
-        Geometry::Point { coordinates } => return location_of(coordinates).map(Figure::Point),
-        Geometry::Polygon { coordinates } => vec![coordinates],
-        Geometry::MultiPolygon { coordinates } => coordinates,
-    };
-    let polygons = polygons.into_iter().map(rings_of).collect::<Result<_>>()?;
-    Ok(Figure::Area(Outline::Polygons(polygons)))
+    let geometry: Geometry =
+        serde_json::from_str(text.get()).context("its geometry cannot be read")?;
+    geometry.into_figure()
+}
+
+impl Geometry {
+    fn into_figure(self) -> Result<Figure> {
+        let polygons = match self {
+            Self::Point { coordinates } => return location_of(coordinates).map(Figure::Point),
+            Self::Polygon { coordinates } => vec![coordinates],
+            Self::MultiPolygon { coordinates } => coordinates,
+        };
+        let polygons = polygons.into_iter().map(rings_of).collect::<Result<_>>()?;
+        Ok(Figure::Area(Outline::Polygons(polygons)))
+    }
 }
 
 fn rings_of(rings: Vec<Vec<Position>>) -> Result<Rings> {
@@ -166,12 +174,28 @@ pub(crate) struct ZoneView {
     pub group: Option<String>,
     /// A circle's, whose geometry is its centre.
     pub radius_m: Option<f64>,
+    #[serde(default)]
+    #[schema(read_only)]
     pub area_m2: u64,
     /// GeoJSON. Across the antimeridian, its longitudes run on past 180.
     geometry: Geometry,
 }
 
 impl ZoneView {
+    pub(crate) fn into_drawn(self) -> Result<DrawnZone> {
+        let outline = match (self.geometry.into_figure()?, self.radius_m) {
+            (Figure::Area(outline), None) => outline,
+            (Figure::Point(centre), Some(radius_m)) => Outline::Circle { centre, radius_m },
+            _ => bail!("a zone is a point with a radius, or polygons without one"),
+        };
+        Ok(DrawnZone {
+            label: format!("{:?}", self.name),
+            name: self.name,
+            group: self.group,
+            outline,
+        })
+    }
+
     pub(crate) fn new(name: &str, group: Option<&str>, shape: &Shape) -> Self {
         let position = |location: Location| vec![location.lon, location.lat];
         let positions = |ring: Vec<Location>| ring.into_iter().map(position).collect();

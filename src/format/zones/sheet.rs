@@ -19,7 +19,7 @@ const COLUMNS: [&[&str]; 6] = [
 ];
 
 pub(super) fn read(path: &Path) -> Result<Vec<Feature>> {
-    let sheet = sheet::read(path, COLUMNS)?;
+    let sheet = sheet::read(sheet::SheetFile::At(path), COLUMNS)?;
     let [_, _, lat, lon, _, area] = sheet.columns;
     ensure!(
         lat.and(lon).or(area).is_some(),

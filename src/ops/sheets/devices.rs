@@ -1,14 +1,12 @@
-//! Reads the register from a sheet.
-
-use std::path::Path;
+//! Reads the trackers from a sheet.
 
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 
-use super::terminal;
 use crate::fix::SpeedUnit;
 use crate::fleet::ProfileChange;
-use crate::format::{csv, sheet};
+use crate::format::csv;
+use crate::format::sheet::{self, SheetFile};
 
 /// The names that a register's columns go by, normalised, the most telling first.
 const COLUMNS: [&[&str]; 6] = [
@@ -21,7 +19,7 @@ const COLUMNS: [&[&str]; 6] = [
 ];
 
 /// In seconds. A bare number is seconds too.
-pub(super) fn clock_offset(text: &str) -> Result<i64, String> {
+pub(crate) fn clock_offset(text: &str) -> Result<i64, String> {
     let (sign, size) = text
         .strip_prefix('-')
         .map_or((1, text.trim_start_matches('+')), |size| (-1, size));
@@ -49,19 +47,27 @@ pub(super) fn clock_offset(text: &str) -> Result<i64, String> {
         .ok_or_else(|| format!("{text:?} is not an offset, such as +08:00 or -3h"))
 }
 
-pub(super) fn read_register(path: &Path) -> Result<Vec<(String, ProfileChange)>> {
-    let sheet = sheet::read(path, COLUMNS)?;
+pub(crate) struct DeviceSheet {
+    pub devices: Vec<(String, ProfileChange)>,
+    pub warnings: Vec<String>,
+}
+
+pub(crate) fn read(file: SheetFile<'_>) -> Result<DeviceSheet> {
+    let sheet = sheet::read(file, COLUMNS)?;
     sheet.check_for_extra_rows("device")?;
-    for (_, name) in &sheet.other_columns {
-        terminal::remark(format!(
-            "warning: the column {name:?} is none of device, name, group, model, speed_unit and clock_offset, and is ignored"
-        ));
-    }
+    let warn = |(_, name): &(usize, String)| {
+        format!(
+            "the column {name:?} is none of device, name, group, model, speed_unit and clock_offset, and is ignored"
+        )
+    };
     let read = |row: &sheet::Row| {
         let cells = sheet.columns.map(|column| row.get(column));
         read_device(cells).map_err(|problem| anyhow!("{}: {problem}", row.place))
     };
-    sheet.rows.iter().map(read).collect()
+    Ok(DeviceSheet {
+        devices: sheet.rows.iter().map(read).collect::<Result<_>>()?,
+        warnings: sheet.other_columns.iter().map(warn).collect(),
+    })
 }
 
 fn read_device(
