@@ -27,3 +27,10 @@ pub(super) async fn warn_if_unknown(client: &mut Client, group: Option<&str>) ->
     ));
     Ok(())
 }
+
+pub(super) async fn warn_of_unknown(client: &mut Client, groups: &[String]) -> Result<()> {
+    for group in groups {
+        warn_if_unknown(client, Some(group)).await?;
+    }
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! The command line. A command talks to the running server, or to a node that it opens for itself.
 
+mod audit;
 mod backup;
 mod compact;
 mod config;
@@ -20,7 +21,6 @@ mod lanes;
 mod manual;
 mod notify;
 mod positions;
-mod register_file;
 mod removal;
 mod report;
 mod restore;
@@ -29,9 +29,12 @@ mod rules;
 mod search;
 mod sensors;
 mod serve;
+mod share;
 mod status;
 mod terminal;
+mod tls;
 mod token;
+mod users;
 mod vehicles;
 mod verify;
 mod visits;
@@ -148,6 +151,16 @@ enum Command {
     Backup(backup::Backup),
     /// Restore a backup into an empty data folder
     Restore(restore::Restore),
+    /// See and change who can sign in to the browser app
+    #[command(subcommand)]
+    Users(users::Users),
+    /// Make a link that shows one vehicle's live position, or list or revoke such links
+    Share(share::Share),
+    /// Show who changed or erased what, and when
+    Audit(audit::Audit),
+    /// Make a certificate for HTTPS
+    #[command(subcommand)]
+    Tls(tls::Tls),
     /// Create, list or revoke access tokens
     #[command(subcommand)]
     Token(token::Token),
@@ -265,6 +278,10 @@ async fn perform(command: Command, context: &Context) -> Result<()> {
         Command::Verify(verify) => verify.run(context).await,
         Command::Backup(backup) => backup.run(context).await,
         Command::Restore(restore) => restore.run(context),
+        Command::Users(users) => users.run(context).await,
+        Command::Share(share) => share.run(context).await,
+        Command::Audit(audit) => audit.run(context).await,
+        Command::Tls(tls) => tls.run(context),
         Command::Token(token) => token.run(context).await,
         Command::TrustClock => status::trust_clock(context).await,
         Command::Config(settings) => settings.run(context).await,

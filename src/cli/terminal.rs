@@ -67,6 +67,7 @@ pub(super) fn plain(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
+        Value::Array(list) => Vec::from_iter(list.iter().map(plain)).join(", "),
         other => other.to_string(),
     }
 }

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::tokens::Scope;
 use super::{Operation, Reporter, Result, Services};
+use crate::access::TokenScope;
 use crate::fleet::Unknown;
 
 #[derive(Serialize, Deserialize)]
@@ -25,7 +25,12 @@ impl Operation for DescribeAdmission {
         Ok(Admission {
             unknown: fleet.settings.unknown,
             free_places: fleet.settings.limit.saturating_sub(fleet.register.len()),
-            ingest_needs_token: services.tokens.were_ever_issued(Scope::Ingest),
+            ingest_needs_token: services
+                .access
+                .accounts
+                .current()
+                .tokens
+                .were_ever_issued(TokenScope::Ingest),
         })
     }
 }

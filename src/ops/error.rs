@@ -18,6 +18,9 @@ pub(crate) enum Error {
     NotFound(String),
     #[error("the limit of {0} {1} has been reached")]
     LimitReached(usize, &'static str),
+    /// Whoever asked may not.
+    #[error("{0}")]
+    Forbidden(String),
     #[error("the removal is not finished; the server keeps trying, or you can run this again: {0}")]
     RemovalUnfinished(Box<Error>),
     #[error("{0}; the fixes are safe in their lane")]

@@ -27,14 +27,14 @@ impl Loss {
         match self {
             Self::Database => {
                 "the database was lost, and with it any fixes that were not yet in a segment, the dead letters, \
-                 devices' names and groups, and the tokens: HTTP ingest is open until there is a new one"
+                 devices' names and groups, the users, and the tokens: HTTP ingest is open until there is a new one"
             }
             Self::RestOfLog => {
                 "the database's log was damaged, and what had been acknowledged after the damage is lost"
             }
             Self::RecentWrites => {
                 "the database lacks writes that it had acknowledged, because its log was lost or cut short, or it is \
-                 an older copy: recent fixes and changes to devices and tokens may be gone"
+                 an older copy: recent fixes and changes to devices, users and tokens may be gone"
             }
         }
     }

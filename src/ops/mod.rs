@@ -4,9 +4,12 @@
 //! own chores all use these types, with the server running or stopped.
 
 pub(crate) mod admission;
+pub(crate) mod audit;
 pub(crate) mod backup;
+mod changes;
 pub(crate) mod clock;
 pub(crate) mod compact;
+pub(crate) mod dependents;
 pub(crate) mod drivers;
 pub(crate) mod erase;
 mod error;
@@ -17,6 +20,8 @@ pub(crate) mod lanes;
 pub(crate) mod letter_summary;
 pub(crate) mod letters;
 pub(crate) mod losses;
+mod performing;
+pub(crate) mod permissions;
 pub(crate) mod prune;
 pub(crate) mod register;
 pub(crate) mod removal;
@@ -27,7 +32,10 @@ pub(crate) mod retention;
 pub(crate) mod rules;
 pub(crate) mod sensors;
 mod services;
+pub(crate) mod shares;
+pub(crate) mod sheets;
 pub(crate) mod tokens;
+pub(crate) mod users;
 pub(crate) mod vehicles;
 pub(crate) mod zones;
 
@@ -62,7 +70,7 @@ macro_rules! operations {
         })*
 
         impl Request {
-            pub(crate) fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Value> {
+            fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Value> {
                 match self {
                     $(Self::$name(operation) => Ok(serde_json::to_value(operation.run(services, reporter)?)?),)*
                 }
@@ -73,6 +81,7 @@ macro_rules! operations {
 
 operations! {
     admission::DescribeAdmission,
+    audit::ReadAudit,
     backup::BeginBackup,
     backup::EndBackup,
     clock::TrustClock,
@@ -100,9 +109,16 @@ operations! {
     rules::RemoveRule,
     sensors::RemoveSensor,
     sensors::SetSensor,
+    shares::CreateShare,
+    shares::ListShares,
+    shares::RevokeShare,
     tokens::CreateToken,
     tokens::ListTokens,
     tokens::RevokeToken,
+    users::AddUser,
+    users::ListUsers,
+    users::RemoveUser,
+    users::SetUser,
     vehicles::EditVehicle,
     vehicles::ImportVehicles,
     zones::PutZones,

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Operation, Reporter, Result, Services, held, lanes, removal};
+use super::{Error, Operation, Reporter, Result, Services, held, lanes, removal, shares};
 use crate::fix::{Millis, TimeRange};
-use crate::fleet::{ProfileChange, RegisterError};
+use crate::fleet::{Groups, ProfileChange, RegisterError};
 use crate::store::Removal;
 
 const STRANGERS_PER_COMMIT: usize = 1000;
@@ -49,7 +49,7 @@ impl Operation for PutDevices {
         let mut new = HashSet::new();
         for (id, change) in &mut devices {
             if mode == PutMode::Set {
-                *id = fleet.tracker(id)?.to_string();
+                *id = fleet.tracker(id, &Groups::ALL)?.to_string();
             }
             change.check(id).map_err(RegisterError::Invalid)?;
             if mode == PutMode::Add && fleet.register.is_approved(id) {
@@ -110,7 +110,7 @@ impl Operation for ApproveDevices {
             [] => fleet.register.held_devices(),
             named => named
                 .iter()
-                .map(|name| Ok(fleet.tracker(name)?))
+                .map(|name| Ok(fleet.tracker(name, &Groups::ALL)?))
                 .collect::<Result<_>>()?,
         };
         ids.retain(|id| fleet.register.is_held(id));
@@ -147,7 +147,10 @@ impl Operation for RemoveDevice {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<DeviceRemoved> {
         let moves = removal::lock_moves(services)?;
-        let device = services.fleet.tracker(&self.device)?.to_string();
+        let device = services
+            .fleet
+            .tracker(&self.device, &Groups::ALL)?
+            .to_string();
         let held_fixes = held::count(&services.ingest.held, &[&device], TimeRange::ALL)?;
         if !self.dry_run && services.fleet.register.is_held(&device) {
             remove_strangers(services, &[&device])?;
@@ -160,6 +163,7 @@ impl Operation for RemoveDevice {
                 },
                 moves,
             )?;
+            shares::drop_orphans(services)?;
         }
         Ok(DeviceRemoved { device, held_fixes })
     }
@@ -195,6 +199,7 @@ impl Operation for RemoveHeldDevices {
     }
 }
 
+/// Those that a device or a vehicle is in.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ListGroups;
 

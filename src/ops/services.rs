@@ -8,8 +8,8 @@ use super::backup::Backups;
 use super::losses::Losses;
 use super::removal::{Removals, queue_position};
 use super::retention::Retention;
-use super::tokens::Tokens;
 use super::{Error, Result};
+use crate::access::{Access, Accounts};
 use crate::db::{Db, Write};
 use crate::derive::Views;
 use crate::events::Events;
@@ -30,7 +30,7 @@ pub(crate) struct Services {
     pub views: Arc<Views>,
     pub events: Arc<Events>,
     pub channels: Channels,
-    pub tokens: Tokens,
+    pub access: Access,
     pub queue: Arc<Queue>,
     pub store: Arc<Store>,
     pub writers: Arc<Writers>,
@@ -40,6 +40,8 @@ pub(crate) struct Services {
     pub losses: Losses,
     pub removals: Removals,
     pub retention: Retention,
+    /// Held from the checks of an edit to its end.
+    pub editing: Mutex<()>,
     /// What opening the folder found, until a repair reports it.
     pub repaired: Mutex<Repaired>,
 }
@@ -62,6 +64,18 @@ impl Services {
     ) -> Result<T> {
         let checked = |catalogue: &mut Catalogue| edit(catalogue).map_err(Error::Invalid);
         self.fleet.catalogue.edit(&self.db, checked)
+    }
+
+    /// Returns once the edit is on disk. One that is refused changes nothing.
+    pub(super) fn edit_accounts<T>(
+        &self,
+        edit: impl FnOnce(&mut Accounts) -> Checked<T>,
+    ) -> Result<T> {
+        let checked = |accounts: &mut Accounts| edit(accounts).map_err(Error::Invalid);
+        let outcome = self.access.accounts.edit(&self.db, checked)?;
+        // Losing the log must not open ingest to all, or bring a revoked token or a removed user back.
+        self.db.flush()?;
+        Ok(outcome)
     }
 
     /// Returns once the register, the markers and the clock, as they are now, are on disk.

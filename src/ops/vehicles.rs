@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Operation, Reporter, Result, Services};
+use super::{Error, Operation, Reporter, Result, Services, shares};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::{Checked, RegisterError, Retirement, VehicleChange, VehicleView, Vehicles};
 
@@ -40,23 +40,46 @@ pub(crate) struct VehicleEdited {
     pub unknown_trackers: BTreeSet<String>,
 }
 
+impl EditVehicle {
+    /// Also returns the name that it has afterwards.
+    fn apply_to(
+        &self,
+        services: &Services,
+        vehicles: &mut Vehicles,
+    ) -> Checked<(String, VehicleEdited)> {
+        let mut editor = Editor::new(services, vehicles);
+        let mut name = self.name.clone();
+        for edit in &self.edits {
+            editor.apply(&mut name, edit.clone())?;
+        }
+        editor.vehicles.check_field_names()?;
+        let vehicle = editor.vehicles.get(&name);
+        let edited = VehicleEdited {
+            vehicle: vehicle.map(|vehicle| vehicle.view(Millis::now())),
+            unknown_trackers: editor.unknown_trackers,
+        };
+        Ok((name, edited))
+    }
+
+    /// The vehicles as they would be.
+    pub(super) fn try_out(&self, services: &Services) -> Result<Vehicles> {
+        let mut copy = services.fleet.catalogue.current().vehicles.clone();
+        self.apply_to(services, &mut copy).map_err(Error::Invalid)?;
+        Ok(copy)
+    }
+}
+
 impl Operation for EditVehicle {
     type Answer = VehicleEdited;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<VehicleEdited> {
-        services.edit_catalogue(|catalogue| {
-            let mut editor = Editor::new(services, &mut catalogue.vehicles);
-            let mut name = self.name;
-            for edit in self.edits {
-                editor.apply(&mut name, edit)?;
-            }
-            editor.vehicles.check_field_names()?;
-            let vehicle = editor.vehicles.get(&name);
-            Ok(VehicleEdited {
-                vehicle: vehicle.map(|vehicle| vehicle.view(Millis::now())),
-                unknown_trackers: editor.unknown_trackers,
-            })
-        })
+        shares::drop_orphans(services)?;
+        let (name, edited) = services
+            .edit_catalogue(|catalogue| self.apply_to(services, &mut catalogue.vehicles))?;
+        if name != self.name {
+            shares::follow_rename(services, &self.name, &name)?;
+        }
+        Ok(edited)
     }
 }
 
@@ -86,18 +109,27 @@ pub(crate) struct VehiclesImported {
     pub unknown_trackers: BTreeSet<String>,
 }
 
+impl ImportVehicles {
+    /// The vehicles as they would be.
+    pub(super) fn try_out(&self, services: &Services) -> Result<(Vehicles, VehiclesImported)> {
+        let mut copy = services.fleet.catalogue.current().vehicles.clone();
+        let outcome = Editor::new(services, &mut copy).import(&self.rows);
+        Ok((copy, outcome.map_err(Error::Invalid)?))
+    }
+}
+
 impl Operation for ImportVehicles {
     type Answer = VehiclesImported;
 
-    fn run(mut self, services: &Services, _: &mut Reporter<'_>) -> Result<VehiclesImported> {
-        // In this order, each assignment ends the one before it.
-        self.rows.sort_by_key(|row| row.from);
-        let import = |vehicles: &mut Vehicles| Editor::new(services, vehicles).import(&self.rows);
+    fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<VehiclesImported> {
         if self.dry_run {
-            let mut copy = services.fleet.catalogue.current().vehicles.clone();
-            return import(&mut copy).map_err(Error::Invalid);
+            let (_, outcome) = self.try_out(services)?;
+            return Ok(outcome);
         }
-        services.edit_catalogue(|catalogue| import(&mut catalogue.vehicles))
+        shares::drop_orphans(services)?;
+        services.edit_catalogue(|catalogue| {
+            Editor::new(services, &mut catalogue.vehicles).import(&self.rows)
+        })
     }
 }
 
@@ -164,13 +196,16 @@ impl<'a> Editor<'a> {
     }
 
     fn import(mut self, rows: &[VehicleRow]) -> Checked<VehiclesImported> {
+        let mut rows = Vec::from_iter(rows);
+        // In this order, each assignment ends the one before it.
+        rows.sort_by_key(|row| row.from);
         let names: BTreeSet<_> = rows.iter().map(|row| &row.name).collect();
         let added = names
             .iter()
             .filter(|name| self.vehicles.get(name).is_none())
             .count();
         let at = |row: &VehicleRow, problem: String| format!("{}: {problem}", row.place);
-        for row in rows {
+        for row in &rows {
             self.import_row(row).map_err(|problem| at(row, problem))?;
         }
         for row in rows {
