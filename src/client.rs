@@ -109,12 +109,9 @@ impl Client {
         mut on_event: impl FnMut(Event) -> Result<()>,
     ) -> Result<O::Answer> {
         let request: ops::Request = operation.into();
+        let target = target("/admin/perform", &[("by", Some(&login_name()))]);
         let response = self
-            .send(
-                Method::POST,
-                "/admin/perform",
-                serde_json::to_vec(&request)?,
-            )
+            .send(Method::POST, &target, serde_json::to_vec(&request)?)
             .await?;
         let mut outcome = None;
         each_line(response, |line| {
@@ -132,6 +129,13 @@ impl Client {
     pub(crate) async fn perform<O: Operation>(&mut self, operation: O) -> Result<O::Answer> {
         self.perform_with(operation, |_| Ok(())).await
     }
+}
+
+/// Of whoever runs this command, for the audit log.
+pub(crate) fn login_name() -> String {
+    let mut names = ["SUDO_USER", "USER", "LOGNAME"].into_iter();
+    let name = names.find_map(|name| std::env::var(name).ok().filter(|name| !name.is_empty()));
+    name.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
 }
 
 pub(crate) fn is_complete(response: &Response<Incoming>) -> bool {

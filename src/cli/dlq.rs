@@ -3,10 +3,12 @@ use serde_json::Value;
 
 use super::consent::Consent;
 use super::{Context, Usage, terminal};
+use crate::fix::time::Side;
+use crate::fleet::Groups;
 use crate::ops::letter_summary::{GroupBy, SummariseLetters};
 use crate::ops::letters::{LetterFilter, ListLetters, PurgeLetters};
 use crate::ops::replay::ReplayLetters;
-use crate::web::params::{Side, bound};
+use crate::web::params::bound;
 
 /// A table is laid out this many rows at a time, so that no list is too long to show.
 const ROWS_PER_TABLE: usize = 1000;
@@ -82,6 +84,7 @@ impl Dlq {
                     .perform(SummariseLetters {
                         filter: filter.resolve(context)?,
                         by,
+                        reader: Groups::ALL,
                     })
                     .await?;
                 context.report(&summary, |summary| {

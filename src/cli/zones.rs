@@ -7,7 +7,7 @@ use super::destination::Destination;
 use super::{Context, Usage, terminal};
 use crate::client;
 use crate::format::zones::{self, DrawnZone, ZoneView};
-use crate::ops::zones::{PutZones, RemoveZone};
+use crate::ops::zones::{PutZones, RemoveZone, Replacing};
 use crate::shape::Outline;
 
 /// Of each kind.
@@ -96,7 +96,11 @@ impl Zones {
                 };
                 let operation = PutZones {
                     zones: vec![zone],
-                    may_replace: replace,
+                    replacing: if replace {
+                        Replacing::Shape
+                    } else {
+                        Replacing::Never
+                    },
                     dry_run: false,
                 };
                 put(context, operation).await
@@ -115,7 +119,7 @@ impl Zones {
                 }
                 let operation = PutZones {
                     zones: read.zones,
-                    may_replace: true,
+                    replacing: Replacing::Shape,
                     dry_run,
                 };
                 put(context, operation).await.with_context(in_file)

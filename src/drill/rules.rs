@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Target;
 use crate::format::zones::DrawnZone;
 use crate::ops::rules::PutRule;
-use crate::ops::zones::PutZones;
+use crate::ops::zones::{PutZones, Replacing};
 use crate::shape::Outline;
 
 /// Each rule is as `rules list --json` gives it.
@@ -24,7 +24,7 @@ pub(super) async fn add(
     let mut admin = target.admin().await?;
     let put_zones = PutZones {
         zones: zones.into_iter().map(drawn).collect(),
-        may_replace: false,
+        replacing: Replacing::Never,
         dry_run: false,
     };
     admin.perform(put_zones).await?;

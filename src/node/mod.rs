@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use crate::access::Access;
 use crate::config::{Config, Service};
 use crate::db::{self, Db, Write};
 use crate::derive::Views;
@@ -25,7 +26,6 @@ use crate::notify::Channels;
 use crate::ops::backup::Backups;
 use crate::ops::losses::{Loss, Losses};
 use crate::ops::removal::{self, Removals};
-use crate::ops::tokens::Tokens;
 use crate::ops::{self, Event, Reporter, Request, Services, lanes, register, repair};
 use crate::os::disk::Disk;
 use crate::query::Queries;
@@ -149,8 +149,10 @@ impl Node {
     }
 
     /// Blocks until it has reported the outcome.
-    pub(crate) fn perform(&self, request: Request, mut reporter: Reporter<'_>) {
-        let outcome = request.run(&self.services, &mut reporter);
+    pub(crate) fn perform(&self, login_name: String, request: Request, mut reporter: Reporter<'_>) {
+        let outcome = self
+            .services
+            .perform_command(login_name, request, &mut reporter);
         // So that the next status shows what the operation has changed.
         self.judge_alarms();
         _ = reporter
@@ -210,7 +212,8 @@ fn open_services(
             fleet.clone(),
             queue.clone(),
         ),
-        tokens: Tokens::open(db.clone())?,
+        access: Access::open(&db, fleet.clone())?,
+        editing: Default::default(),
         writers: Writers::open(&queue, &store, events.clone(), config.writer())?,
         backups: Backups::open(&db, &folder.path, folder.id.clone(), config.text.clone())?,
         repaired: repaired.into(),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Operation, Reporter, Result, Services, held, lanes, letters, removal};
 use crate::fix::TimeRange;
-use crate::fleet::{RegisterError, Stint, Subject};
+use crate::fleet::{Groups, RegisterError, Stint, Subject};
 use crate::store::{Removal, Selection};
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +32,7 @@ impl Operation for Erase {
     type Answer = Erased;
 
     fn run(self, services: &Services, reporter: &mut Reporter<'_>) -> Result<Erased> {
-        let subject = services.fleet.subject(&self.device)?;
+        let subject = services.fleet.subject(&self.device, &Groups::ALL)?;
         check_names_only_its_own(&subject)?;
         let mut erased = Erased {
             device: subject.name().to_owned(),

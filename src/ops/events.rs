@@ -1,6 +1,7 @@
 //! Acknowledging events, and looking after the channels.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Error, Operation, Reporter, Result, Services};
 use crate::events::EventId;
@@ -12,7 +13,7 @@ pub(crate) struct AcknowledgeEvents {
     pub ids: Vec<EventId>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Acknowledged {
     pub acknowledged: Vec<EventId>,
 }
@@ -27,17 +28,19 @@ impl Operation for AcknowledgeEvents {
             false => self.ids,
         };
         let find = |&id: &EventId| {
-            let unknown = || {
-                Error::NotFound(format!(
-                    "no event has the id {id}: `trackyard events` shows them"
-                ))
-            };
-            services.queries.event_with_id(id)?.ok_or_else(unknown)
+            let entry = services.queries.event_with_id(id)?;
+            entry.ok_or_else(|| unknown_event(id))
         };
         let entries = ids.iter().map(find).collect::<Result<_>>()?;
         services.events.acknowledge(entries, tombstone)?;
         Ok(Acknowledged { acknowledged: ids })
     }
+}
+
+pub(super) fn unknown_event(id: EventId) -> Error {
+    Error::NotFound(format!(
+        "no event has the id {id}: `trackyard events` shows them"
+    ))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -20,7 +20,10 @@ pub(crate) struct ParcelOutcome {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct BeginImport;
+pub(crate) struct BeginImport {
+    /// For the audit log.
+    pub files: Vec<String>,
+}
 
 impl Operation for BeginImport {
     type Answer = ImportOutlook;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::letters::{LetterFilter, each_page};
 use super::{Operation, Reporter, Result, Services};
 use crate::fix::Millis;
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, Groups};
 use crate::protocol;
 use crate::queue::Letter;
 
@@ -87,6 +87,7 @@ impl LetterGroup {
 pub(crate) struct SummariseLetters {
     pub filter: LetterFilter,
     pub by: GroupBy,
+    pub reader: Groups,
 }
 
 impl Operation for SummariseLetters {
@@ -95,7 +96,13 @@ impl Operation for SummariseLetters {
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<LetterSummary> {
         let now = Millis::now();
         let mut groups = BTreeMap::<String, LetterGroup>::new();
-        let matches = |id, letter: &Letter| self.filter.matches(id, letter);
+        let catalogue = services.fleet.catalogue.current();
+        let is_visible = |letter: &Letter| {
+            let times = |id| services.fleet.visible_times(&catalogue, id, &self.reader);
+            let is_in_any = |times: Vec<_>| times.into_iter().any(|times| letter.is_in(times));
+            self.reader.is_all() || letter.device().map(times).is_some_and(is_in_any)
+        };
+        let matches = |id, letter: &Letter| self.filter.matches(id, letter) && is_visible(letter);
         each_page(&services.queue, matches, |page| {
             for (_, letter) in page {
                 let mut key = self

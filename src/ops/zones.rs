@@ -10,12 +10,20 @@ use crate::fleet::{Catalogue, Checked, Fleet, Zone};
 use crate::format::zones::{DrawnZone, ZoneView};
 use crate::shape::Location;
 
+/// Whether a zone may take the place of another of its name.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Replacing {
+    Never,
+    /// It keeps that one's group if it has none.
+    Shape,
+    ShapeAndGroup,
+}
+
 /// All of them are saved, or none.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PutZones {
     pub zones: Vec<DrawnZone>,
-    /// Whether one may take the place of another of its name. It keeps that one's group if it has none.
-    pub may_replace: bool,
+    pub replacing: Replacing,
     pub dry_run: bool,
 }
 
@@ -47,8 +55,8 @@ impl Operation for PutZones {
 
         let count = zones.len();
         let updated = services.edit_catalogue(|catalogue| match self.dry_run {
-            true => put(&mut catalogue.clone(), zones, self.may_replace),
-            false => put(catalogue, zones, self.may_replace),
+            true => put(&mut catalogue.clone(), zones, self.replacing),
+            false => put(catalogue, zones, self.replacing),
         })?;
         Ok(ZonesPut {
             added: count - updated,
@@ -59,19 +67,21 @@ impl Operation for PutZones {
 }
 
 /// Says how many took another's place.
-fn put(catalogue: &mut Catalogue, mut zones: Vec<Zone>, may_replace: bool) -> Checked<usize> {
+fn put(catalogue: &mut Catalogue, mut zones: Vec<Zone>, replacing: Replacing) -> Checked<usize> {
     let mut replaced = 0;
     for zone in &mut zones {
         let Some(earlier) = catalogue.zones.get(&zone.name) else {
             continue;
         };
-        if !may_replace {
+        if replacing == Replacing::Never {
             return Err(format!(
                 "there is a zone {:?} already: give --replace to draw it anew",
                 zone.name
             ));
         }
-        zone.group = zone.group.take().or_else(|| earlier.group.clone());
+        if replacing == Replacing::Shape && zone.group.is_none() {
+            zone.group.clone_from(&earlier.group);
+        }
         if zone.shape == earlier.shape {
             zone.since = earlier.since;
         }

@@ -156,7 +156,11 @@ impl Import {
         let mut summary = Summary::new(dry_run);
         let mut clock_trusted = true;
         if let Some(connection) = &mut connection {
-            let outlook = connection.client.perform(BeginImport).await?;
+            let files = files
+                .iter()
+                .map(|file| file.display().to_string())
+                .collect();
+            let outlook = connection.client.perform(BeginImport { files }).await?;
             summary.expiring_before = outlook.expiring_before;
             clock_trusted = outlook.clock_trusted;
         }
