@@ -3,15 +3,16 @@
 use std::io::{self, Write};
 
 use axum::Json;
-use axum::extract::Path;
+use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::access::Reader;
 use super::error::{ApiError, Reply};
 use super::params::{Params, RangeParams, choice};
-use super::{SharedContext, streamed};
+use super::streamed;
 use crate::db::record;
 use crate::fix::{Parcel, check_device_id};
 use crate::format::OutputFormat;
@@ -24,20 +25,31 @@ use crate::store::Selection;
 
 pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
+#[derive(Deserialize)]
+pub(super) struct PerformParams {
+    /// The caller's login name, for the audit log.
+    #[serde(default)]
+    by: String,
+}
+
 /// Answers with a line of JSON for each event.
-pub(super) async fn perform(context: SharedContext, Json(request): Json<Request>) -> Response {
+pub(super) async fn perform(
+    reader: Reader,
+    Query(params): Query<PerformParams>,
+    Json(request): Json<Request>,
+) -> Response {
     let (mut writer, body) = streamed::channel(None);
     tokio::task::spawn_blocking(move || {
         let reporter =
             Reporter::new(|event| writer.write_all(format!("{}\n", json!(event)).as_bytes()));
-        context.node.perform(request, reporter);
+        reader.node.perform(params.by, request, reporter);
         writer.finish();
     });
     body.into_response()
 }
 
 /// Takes one encoded parcel.
-pub(super) async fn import(context: SharedContext, body: Bytes) -> Reply {
+pub(super) async fn import(reader: Reader, body: Bytes) -> Reply {
     let parcel: Parcel = record::decode(&body).map_err(ApiError::bad_body)?;
     if parcel
         .batch
@@ -46,7 +58,7 @@ pub(super) async fn import(context: SharedContext, body: Bytes) -> Reply {
     {
         return Err(ApiError::bad_body("the parcel is malformed"));
     }
-    let accepted = context
+    let accepted = reader
         .services()
         .ingest
         .submit(parcel, SubmitOptions::operator())
@@ -73,16 +85,16 @@ pub(super) struct ExportParams {
 }
 
 pub(super) async fn export(
-    context: SharedContext,
+    reader: Reader,
     times: Params<RangeParams>,
     params: Params<ExportParams>,
 ) -> Reply {
-    let range = context.range(&*times?, None)?;
+    let range = reader.range(&*times?, None)?;
     let params = params?;
-    let queries = &context.services().queries;
+    let queries = &reader.services().queries;
     let selections = match (&params.device, &params.prefix) {
         (Some(name), _) => {
-            let stints = context.known_subject(name).await?.stints(range);
+            let stints = reader.known_subject(name).await?.stints(range);
             stints
                 .iter()
                 .map(|stint| Selection::device(&stint.device, stint.range))
@@ -107,15 +119,12 @@ pub(super) async fn export(
         format: choice("format", params.format.as_deref(), OutputFormat::Csv)?,
         route: None,
     };
-    let response = context.stream(export, arrived && !is_damaged, is_damaged)?;
+    let response = reader.stream(export, arrived && !is_damaged, is_damaged)?;
     Ok((is_damaged.then_some([("x-damaged", "true")]), response).into_response())
 }
 
-pub(super) async fn backup_file(
-    context: SharedContext,
-    Path((id, number)): Path<(u64, usize)>,
-) -> Reply {
-    let file = context
+pub(super) async fn backup_file(reader: Reader, Path((id, number)): Path<(u64, usize)>) -> Reply {
+    let file = reader
         .services()
         .backups
         .open_file(id, number)

@@ -20,8 +20,11 @@ pub(super) fn content_policy(tiles: Option<&str>) -> HeaderValue {
     HeaderValue::try_from(policy).expect("an origin is checked when the map is opened")
 }
 
-pub(super) async fn page(State(policy): State<HeaderValue>, headers: HeaderMap) -> Reply {
-    let mut response = file(Path("index.html".to_owned()), headers).await?;
+pub(super) async fn page(
+    State((name, policy)): State<(&'static str, HeaderValue)>,
+    headers: HeaderMap,
+) -> Reply {
+    let mut response = file(Path(name.to_owned()), headers).await?;
     response
         .headers_mut()
         .insert(header::CONTENT_SECURITY_POLICY, policy);

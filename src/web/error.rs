@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use crate::cache::Failure;
 use crate::fleet::RegisterError;
 use crate::ingest::Refusal;
+use crate::ops;
 
 pub(super) type Reply = Result<Response, ApiError>;
 
@@ -17,6 +18,8 @@ pub(super) type Reply = Result<Response, ApiError>;
 pub(super) struct ApiError {
     #[serde(skip)]
     status: StatusCode,
+    #[serde(skip)]
+    retry_after_seconds: Option<u64>,
     error: ErrorDetail,
 }
 
@@ -30,6 +33,7 @@ impl ApiError {
     pub(super) fn new(status: StatusCode, code: &'static str, message: impl ToString) -> Self {
         Self {
             status,
+            retry_after_seconds: None,
             error: ErrorDetail {
                 code,
                 message: message.to_string(),
@@ -61,6 +65,22 @@ impl ApiError {
         Self::new(StatusCode::NOT_FOUND, "not_found", message)
     }
 
+    pub(super) fn unauthorized(message: &str) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
+    }
+
+    /// For a value that is well formed, and cannot be saved.
+    pub(super) fn invalid(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid", message)
+    }
+
+    pub(super) fn retry_after(self, seconds: u64) -> Self {
+        Self {
+            retry_after_seconds: Some(seconds),
+            ..self
+        }
+    }
+
     pub(super) fn method_not_allowed() -> Self {
         Self::new(
             StatusCode::METHOD_NOT_ALLOWED,
@@ -73,6 +93,11 @@ impl ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(&self)).into_response();
+        if let Some(seconds) = self.retry_after_seconds {
+            response
+                .headers_mut()
+                .insert(header::RETRY_AFTER, seconds.into());
+        }
         match self.status {
             // Jittered, so that those who were turned away together do not come back together.
             StatusCode::SERVICE_UNAVAILABLE => response
@@ -117,6 +142,19 @@ impl From<RegisterError> for ApiError {
             ),
             RegisterError::NoTracker(_) => Self::not_found(error),
             _ => Self::bad_parameter("id", error),
+        }
+    }
+}
+
+impl From<ops::Error> for ApiError {
+    fn from(error: ops::Error) -> Self {
+        match error {
+            ops::Error::Invalid(problem)
+            | ops::Error::Register(RegisterError::Invalid(problem)) => Self::invalid(problem),
+            ops::Error::NotFound(problem) => Self::not_found(problem),
+            ops::Error::Forbidden(reason) => Self::new(StatusCode::FORBIDDEN, "forbidden", reason),
+            ops::Error::Register(error) => error.into(),
+            other => Self::new(StatusCode::SERVICE_UNAVAILABLE, "not_saved", other),
         }
     }
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::ToSchema;
 
-use super::SharedContext;
+use super::IngestContext;
 use super::body::{self, MAX_BYTES, Received};
 use super::error::{ApiError, Reply};
 use super::loop_switch::LoopSwitch;
@@ -177,7 +177,7 @@ async fn parse_in_turn(
     responses((status = 200, description = "What is accepted is on disk", body = Outcome)),
 )]
 pub(super) async fn post_fixes(
-    context: SharedContext,
+    context: IngestContext,
     switch: Extension<LoopSwitch>,
     headers: HeaderMap,
     body: Body,

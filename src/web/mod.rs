@@ -1,4 +1,4 @@
-//! HTTP: the read-only API and the browser app, fixes from programs and phones, and the admin socket.
+//! HTTP: the API and the browser app, fixes from programs and phones, and the admin socket.
 
 mod access;
 mod admin;
@@ -8,6 +8,7 @@ mod body;
 mod books;
 mod catalogue;
 mod diagnosis;
+mod editing;
 mod error;
 mod fixes;
 mod history;
@@ -20,15 +21,19 @@ mod openapi;
 mod outbox;
 pub(crate) mod params;
 mod phones;
+mod plain_http;
 mod positions;
 mod schemas;
 pub(crate) mod searches;
+mod session;
+mod shared;
 mod slow_answers;
+mod status;
 mod strays;
 mod stream;
 mod streamed;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::routing::{any, get, post};
 use axum::{Extension, Router, middleware};
@@ -39,10 +44,14 @@ use utoipa_axum::routes;
 use crate::config::Service;
 use crate::node::Node;
 use crate::ops::Services;
+use crate::os::threads::Priority;
+use crate::query::Pool;
+use access::{Gate, Reader};
 use error::ApiError;
 pub(crate) use loop_switch::LoopSwitch;
 pub(crate) use map::BaseMap;
 use outbox::Outbox;
+pub(crate) use plain_http::plain_http_router;
 
 const OUTBOX_BYTES: usize = 32 << 20;
 
@@ -54,6 +63,10 @@ struct WebContext {
     requires_token: bool,
     outbox: Outbox,
     long_routes: Outbox,
+    /// Users' edits, one at a time.
+    edits: LazyLock<Pool>,
+    /// Their other work that blocks, so that no import keeps an acknowledgement waiting.
+    errands: LazyLock<Pool>,
 }
 
 impl WebContext {
@@ -64,6 +77,8 @@ impl WebContext {
             requires_token: false,
             outbox: Outbox::new(OUTBOX_BYTES),
             long_routes: Outbox::new(OUTBOX_BYTES),
+            edits: LazyLock::new(|| Pool::start("edit", 1, 16, Priority::BelowLive)),
+            errands: LazyLock::new(|| Pool::start("errand", 2, 64, Priority::BelowLive)),
         }
     }
 
@@ -72,13 +87,14 @@ impl WebContext {
     }
 }
 
-type SharedContext = axum::extract::State<Arc<WebContext>>;
+/// Its guard has let the sender in. No handler that takes it can be put on the web listener.
+type IngestContext = axum::extract::State<Arc<WebContext>>;
 
 /// On the web listener and on the admin socket.
-fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
+fn reading_routes() -> OpenApiRouter<Gate> {
     OpenApiRouter::default()
-        .routes(routes!(live::status))
-        .routes(routes!(live::status_history))
+        .routes(routes!(status::status))
+        .routes(routes!(status::status_history))
         .routes(routes!(positions::positions))
         .routes(routes!(live::devices))
         .routes(routes!(live::device))
@@ -99,18 +115,27 @@ fn reading_routes() -> OpenApiRouter<Arc<WebContext>> {
         .routes(routes!(catalogue::sensors))
         .routes(routes!(catalogue::drivers))
         .routes(routes!(catalogue::zones))
+        .routes(routes!(catalogue::groups))
         .routes(routes!(catalogue::place))
         .routes(routes!(letters::dead_letter_summary))
 }
 
-fn web_routes() -> OpenApiRouter<Arc<WebContext>> {
+fn web_routes() -> OpenApiRouter<Gate> {
     reading_routes()
         .routes(routes!(stream::stream_positions))
         .routes(routes!(map::map_description))
         .routes(routes!(map::map_tile))
         .routes(routes!(openapi::openapi_document))
-        .routes(routes!(live::metrics))
-        .routes(routes!(live::healthz))
+        .routes(routes!(status::metrics))
+        .routes(routes!(status::healthz))
+        .routes(routes!(shared::shared))
+        .routes(routes!(
+            session::session,
+            session::sign_in,
+            session::sign_out
+        ))
+        .routes(routes!(session::change_password))
+        .merge(editing::routes())
 }
 
 fn ingest_routes() -> OpenApiRouter<Arc<WebContext>> {
@@ -123,7 +148,7 @@ pub(crate) fn web_router(
     map: BaseMap,
     metrics: PrometheusHandle,
 ) -> Router {
-    let context = Arc::new(WebContext {
+    let gate = Gate::new(WebContext {
         requires_token,
         ..WebContext::new(node)
     });
@@ -132,15 +157,23 @@ pub(crate) fn web_router(
         web,
         ingest: ingest_routes().into_openapi(),
         ingest_address: node.address_of(Service::Ingest),
+        ingest_scheme: node.config.scheme_of(Service::Ingest),
     };
+    let policy = assets::content_policy(map.origin());
+    // The app itself holds no data, and has to load before anyone can sign in.
     router
         .route(
             "/",
-            get(assets::page).with_state(assets::content_policy(map.origin())),
+            get(assets::page).with_state(("index.html", policy.clone())),
+        )
+        .route(
+            "/share",
+            get(assets::page).with_state(("share.html", policy)),
         )
         .route("/app/{*path}", get(assets::file))
-        .method_not_allowed_fallback(async || ApiError::method_not_allowed())
-        .fallback(async || ApiError::not_found("there is no such route"))
+        .method_not_allowed_fallback(async |_: Reader| ApiError::method_not_allowed())
+        .fallback(async |_: Reader| ApiError::not_found("there is no such route"))
+        .layer(Extension(Arc::new(session::PasswordChecks::start())))
         .layer(Extension(stream::PositionBroadcast::start(
             node.services.fleet.clone(),
         )))
@@ -148,10 +181,10 @@ pub(crate) fn web_router(
         .layer(Extension(Arc::new(description)))
         .layer(Extension(metrics))
         .layer(middleware::from_fn_with_state(
-            context.clone(),
+            gate.clone(),
             access::guard_web,
         ))
-        .with_state(context)
+        .with_state(gate)
 }
 
 pub(crate) fn ingest_router(node: &Arc<Node>) -> Router {
@@ -178,7 +211,7 @@ pub(crate) fn admin_router(node: &Arc<Node>) -> Router {
         .route("/admin/export", get(admin::export))
         .route("/admin/backup/{id}/{number}", get(admin::backup_file))
         .layer(axum::extract::DefaultBodyLimit::max(admin::MAX_BODY_BYTES))
-        .with_state(Arc::new(WebContext {
+        .with_state(Gate::new(WebContext {
             for_operator: true,
             outbox: Outbox::new(usize::MAX),
             long_routes: Outbox::new(usize::MAX),

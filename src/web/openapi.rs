@@ -7,14 +7,15 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, header};
 use axum::{Extension, Json};
 use utoipa::OpenApi as _;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder, Server};
 
+use super::access::{Reader, SESSION_COOKIE};
 use super::error::ApiError;
 use super::schemas::ReportByDay;
 
 #[derive(utoipa::OpenApi)]
-#[openapi(info(title = "Trackyard"), security((), ("token" = [])), components(schemas(ApiError, ReportByDay)))]
+#[openapi(info(title = "Trackyard"), security((), ("token" = []), ("session" = [])), components(schemas(ApiError, ReportByDay)))]
 struct Preamble;
 
 pub(super) struct Description {
@@ -22,6 +23,7 @@ pub(super) struct Description {
     pub ingest: OpenApi,
     /// None if that listener is off.
     pub ingest_address: Option<SocketAddr>,
+    pub ingest_scheme: &'static str,
 }
 
 impl Description {
@@ -36,7 +38,8 @@ impl Description {
                 .values_mut()
                 .flat_map(|path| &mut path.post)
             {
-                operation.servers = Some(vec![Server::new(url_of(address, host))]);
+                operation.servers =
+                    Some(vec![Server::new(url_of(self.ingest_scheme, address, host))]);
             }
             document.merge(ingest);
         }
@@ -48,7 +51,13 @@ impl Description {
             )
             .build();
         for path in document.paths.paths.values_mut() {
-            for operation in path.get.iter_mut().chain(&mut path.post) {
+            let methods = [
+                &mut path.get,
+                &mut path.post,
+                &mut path.put,
+                &mut path.delete,
+            ];
+            for operation in methods.into_iter().flatten() {
                 operation
                     .responses
                     .responses
@@ -56,25 +65,26 @@ impl Description {
             }
         }
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-        document
-            .components
-            .get_or_insert_default()
-            .add_security_scheme("token", bearer);
+        let cookie = SecurityScheme::ApiKey(ApiKey::Cookie(ApiKeyValue::new(SESSION_COOKIE)));
+        let components = document.components.get_or_insert_default();
+        components.add_security_scheme("token", bearer);
+        components.add_security_scheme("session", cookie);
         document
     }
 }
 
-fn url_of(listener: SocketAddr, host: &str) -> String {
+fn url_of(scheme: &str, listener: SocketAddr, host: &str) -> String {
     if listener.ip().is_unspecified() {
-        format!("http://{host}:{}", listener.port())
+        format!("{scheme}://{host}:{}", listener.port())
     } else {
-        format!("http://{listener}")
+        format!("{scheme}://{listener}")
     }
 }
 
 /// This document.
 #[utoipa::path(get, path = "/api/v1/openapi.json", responses((status = 200, description = "OpenAPI 3.1")))]
 pub(super) async fn openapi_document(
+    _: Reader,
     description: Extension<Arc<Description>>,
     headers: HeaderMap,
 ) -> Json<OpenApi> {

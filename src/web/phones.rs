@@ -16,7 +16,7 @@ use axum::response::IntoResponse;
 use super::error::{ApiError, Reply};
 use super::fixes::INLINE_BYTES;
 use super::loop_switch::LoopSwitch;
-use super::{SharedContext, body};
+use super::{IngestContext, body};
 use crate::fix::{LaneId, Millis, check_device_id};
 use crate::fleet::{Cause, Device, Trouble};
 use crate::ingest::{Ingest, Peer, SubmitOptions, count_chatter};
@@ -154,7 +154,7 @@ impl<'a> Message<'a> {
 }
 
 pub(super) async fn report(
-    context: SharedContext,
+    context: IngestContext,
     switch: Extension<LoopSwitch>,
     Extension(peer): Extension<Peer>,
     head: Parts,

@@ -19,6 +19,13 @@ impl Answer {
             .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
+    /// Its value and its attributes.
+    pub(crate) fn set_cookie(&self, name: &str) -> &str {
+        let start = format!("set-cookie: {name}=");
+        let mut lines = self.head.lines();
+        lines.find_map(|line| line.strip_prefix(&start)).unwrap()
+    }
+
     pub(crate) fn text(&self) -> &str {
         str::from_utf8(&self.body).unwrap()
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod frames;
 pub(crate) mod http;
+pub(crate) mod people;
 pub(crate) mod teltonika;
 pub(crate) mod tiles;
 pub(crate) mod webhook;
