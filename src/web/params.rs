@@ -11,7 +11,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::error::ApiError;
-use crate::fix::time::{self, Written};
+use crate::fix::time::{self, Side, Written};
 use crate::fix::{Millis, TimeRange};
 use crate::format::table::TableFormat;
 
@@ -81,13 +81,6 @@ pub(crate) enum ReportBy {
     Vehicle,
     /// A row for each vehicle and day
     Day,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Side {
-    From,
-    /// A bare date includes its day.
-    To,
 }
 
 /// Reads a time, a date in `zone`, or how long ago. `bare_times` is the zone of a time without one.
@@ -296,4 +289,11 @@ impl GroupParams {
     pub(super) fn resolve(&self) -> Option<String> {
         self.group.clone().filter(|group| !group.is_empty())
     }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct IdParams {
+    /// As its list shows it.
+    pub id: String,
 }
