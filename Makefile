@@ -11,7 +11,7 @@ demo:
 	$(CARGO) run --locked --release -- demo
 
 test:
-	@packaging/need faketime
+	@packaging/need curl faketime
 	$(CARGO) test --locked
 
 # The tests that need root, or the real data and published messages in ../shared.

@@ -43,23 +43,22 @@ impl Serve {
                 _ = end_of_input, if self.until_input_ends => {}
             }
         };
-        let data_dir = config.data_dir.clone();
+        let shown = config.clone();
         server::serve(
             config,
-            |addresses| _ = terminal::say(greeting(&data_dir, addresses)),
+            |addresses| _ = terminal::say(greeting(&shown, addresses)),
             stop,
         )
     }
 }
 
-fn greeting(data_dir: &std::path::Path, addresses: &BTreeMap<String, String>) -> String {
-    let mut lines = vec![format!("data       {}", data_dir.display())];
+fn greeting(config: &Config, addresses: &BTreeMap<String, String>) -> String {
+    let mut lines = vec![format!("data       {}", config.data_dir.display())];
     for service in Service::all() {
         let name = service.name();
-        let scheme = if matches!(service, Service::Trackers(..)) {
-            ""
-        } else {
-            "http://"
+        let scheme = match service {
+            Service::Trackers(..) => String::new(),
+            _ => format!("{}://", config.scheme_of(service)),
         };
         lines.extend(
             addresses
@@ -67,9 +66,10 @@ fn greeting(data_dir: &std::path::Path, addresses: &BTreeMap<String, String>) ->
                 .map(|address| format!("{name:<10} {scheme}{address}")),
         );
     }
+    let scheme = config.scheme_of(Service::Ingest);
     lines.push(addresses.get("ingest").map_or_else(
         || "Ready.".to_owned(),
-        |ingest| format!("Ready. To send a first fix:\n  curl 'http://{ingest}/?id=van-1&lat=43.7731&lon=11.2560'"),
+        |ingest| format!("Ready. To send a first fix:\n  curl '{scheme}://{ingest}/?id=van-1&lat=43.7731&lon=11.2560'"),
     ));
     lines.join("\n")
 }

@@ -1,6 +1,7 @@
 //! The settings file, and its translation into each module's own settings.
 
 mod channels;
+mod https;
 mod listen;
 mod sections;
 mod values;
@@ -74,9 +75,16 @@ impl Config {
         {
             *ca_file = beside(ca_file);
         }
+        for path in [&mut config.tls.certificate, &mut config.tls.key] {
+            if !path.as_os_str().is_empty() {
+                *path = beside(path);
+            }
+        }
         let in_file = || file.display().to_string();
         config.channels().with_context(in_file)?;
         config.check_public_url().with_context(in_file)?;
+        config.check_https().with_context(in_file)?;
+        config.file = Some(file.to_owned());
         config.text = Some(text);
         Ok(config)
     }

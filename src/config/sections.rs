@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::channels::Channel;
+use super::https::HttpListener;
 use super::listen::Listen;
 use super::values::{Spelled, Within, spelled};
 use crate::fleet::Unknown;
@@ -39,11 +40,14 @@ sections! {
         /// The file as it was read, for backups.
         #[serde(skip)]
         text: Option<String> = None,
+        #[serde(skip)]
+        file: Option<PathBuf> = None,
         data_dir: PathBuf = PathBuf::new(),
         time_zone: Option<Spelled<TimeZone>> = None,
         units: Units = Units::Kilometres,
         listen: Listen = Listen::default(),
         web: Web = Web::default(),
+        tls: Tls = Tls::default(),
         connections: Connections = Connections::default(),
         wialon: Wialon = Wialon::default(),
         lanes: Lanes = Lanes::default(),
@@ -63,6 +67,13 @@ sections! {
     Web {
         require_token: bool = false,
         public_url: String = String::new(),
+        session_lifetime: Period = spelled("14d"),
+        trust_forwarded_for: bool = false,
+    }
+    Tls {
+        listeners: Vec<HttpListener> = vec![HttpListener::Web],
+        certificate: PathBuf = PathBuf::new(),
+        key: PathBuf = PathBuf::new(),
     }
     Connections {
         limit: Within<16, 10_000_000> = Within(120_000),

@@ -74,7 +74,7 @@ impl Verdict {
 type Rule = fn(&Alarms, &Reading, &Trend) -> Verdict;
 
 /// Each with its alarm's name and advice.
-pub(super) const RULES: [(&str, Rule, &str); 13] = [
+pub(super) const RULES: [(&str, Rule, &str); 14] = [
     ("live_lag", live_lag, advice::LIVE_LAG),
     ("backlog_growing", backlog_growing, advice::BACKLOG_GROWING),
     ("lane_full", lane_full, advice::LANE_FULL),
@@ -92,6 +92,11 @@ pub(super) const RULES: [(&str, Rule, &str); 13] = [
     ("segment_damaged", segment_damaged, advice::SEGMENT_DAMAGED),
     ("data_lost", data_lost, advice::DATA_LOST),
     ("notify_failing", notify_failing, advice::NOTIFY_FAILING),
+    (
+        "certificate_failing",
+        certificate_failing,
+        advice::CERTIFICATE_FAILING,
+    ),
 ];
 
 pub(super) struct Alarms {
@@ -265,6 +270,10 @@ fn disk_low(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 
 fn store_failing(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     Verdict::of_measurement(reading.store_failure.clone(), true)
+}
+
+fn certificate_failing(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
+    Verdict::of_fact(reading.certificate_failure.clone())
 }
 
 fn dead_letter_spike(alarms: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {

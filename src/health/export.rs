@@ -74,6 +74,14 @@ const COUNTED_ELSEWHERE: &[(&str, &str)] = &[
         "Failed attempts to write or seal, each of which is retried.",
     ),
     (
+        "trackyard_password_checks_total",
+        "Passwords that were offered, by outcome.",
+    ),
+    (
+        "trackyard_tls_handshakes_total",
+        "TLS handshakes, by outcome.",
+    ),
+    (
         "trackyard_queries_shed_total",
         "Queries turned away because their pool was full.",
     ),

@@ -18,7 +18,8 @@ use alarms::Alarms;
 pub(crate) use alarms::{Alarm, AlarmChange, AlarmSettings};
 pub(crate) use export::{describe_metrics, export_metrics};
 pub(crate) use status::{
-    CacheStatus, ChannelStatus, EventsStatus, History, HistorySample, LaneStatus, Status,
+    CacheStatus, ChannelStatus, DeviceCounts, EventsStatus, History, HistorySample, LaneStatus,
+    Status,
 };
 use trend::Trend;
 
@@ -69,6 +70,8 @@ pub(crate) struct Reading {
     pub free_bytes: u64,
     pub reserve_bytes: u64,
     pub store_failure: Option<String>,
+    /// Why the certificate's files cannot be used.
+    pub certificate_failure: Option<String>,
     pub data_loss: Option<String>,
     pub last_backup: Option<Millis>,
     pub clock_doubt: Option<&'static str>,

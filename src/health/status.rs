@@ -21,6 +21,9 @@ pub(crate) struct Status {
     #[serde(default)]
     pub units: Units,
     pub listen: BTreeMap<String, String>,
+    /// The listeners that speak HTTPS.
+    #[serde(default)]
+    pub tls: Vec<String>,
     pub lanes: Lanes,
     pub history: CatchUp,
     pub devices: DeviceCounts,
@@ -172,6 +175,7 @@ impl Status {
             time_zone,
             units,
             listen,
+            tls: Vec::new(),
             lanes: Lanes {
                 live: LaneStatus::new(reading, trend, LaneId::Live),
                 backfill: LaneStatus::new(reading, trend, LaneId::Backfill),

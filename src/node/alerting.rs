@@ -110,17 +110,6 @@ pub(super) fn deliver(node: &Node, channel: &str, stopped: &Receiver<()>) {
 }
 
 fn app_url(node: &Node) -> String {
-    let public_url = node.config.web.public_url.trim_end_matches('/');
-    match node.address_of(Service::Web) {
-        Some(address) if public_url.is_empty() && address.ip().is_unspecified() => {
-            let host = std::fs::read_to_string("/proc/sys/kernel/hostname");
-            format!(
-                "http://{}:{}",
-                host.as_deref().map_or("localhost", str::trim),
-                address.port()
-            )
-        }
-        Some(address) if public_url.is_empty() => format!("http://{address}"),
-        _ => public_url.to_owned(),
-    }
+    let url = node.config.app_url(node.address_of(Service::Web));
+    url.unwrap_or_default()
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::{Node, Role};
 use crate::db::{self, RESUME_PATIENCE};
 use crate::fix::{LaneId, Millis, TimeRange, time};
-use crate::fleet::DeviceCounts;
+use crate::fleet::{DeviceCounts, Groups};
 use crate::health::{
     self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status,
 };
@@ -32,6 +32,7 @@ pub(super) struct Vitals {
     device_counts: Mutex<(DeviceCounts, Instant)>,
     /// What is failing in the background, and why.
     failures: Mutex<BTreeMap<&'static str, String>>,
+    certificate_failure: Mutex<Option<String>>,
     /// Alarms raised and cleared, for `alarms.command`.
     pub changes: (
         crossbeam_channel::Sender<AlarmChange>,
@@ -49,6 +50,7 @@ impl Vitals {
             monitor: Monitor::new(alarms).into(),
             device_counts: (DeviceCounts::default(), started).into(),
             failures: Mutex::default(),
+            certificate_failure: Mutex::default(),
             changes,
         }
     }
@@ -63,6 +65,10 @@ impl Vitals {
 }
 
 impl Node {
+    pub(crate) fn note_certificate_failure(&self, failure: Option<String>) {
+        *self.vitals.certificate_failure.lock() = failure;
+    }
+
     pub(crate) fn status(&self) -> Status {
         self.status_of(&self.reading(self.device_counts()))
     }
@@ -118,10 +124,15 @@ impl Node {
             .cloned()
             .unwrap_or_default();
         let zone = time::zone_name(&self.services.queries.settings.zone);
-        self.vitals
-            .monitor
-            .lock()
-            .status(reading, listen, zone, self.config.units)
+        let monitor = self.vitals.monitor.lock();
+        Status {
+            tls: self
+                .config
+                .tls_listeners()
+                .map(|service| service.name().to_owned())
+                .collect(),
+            ..monitor.status(reading, listen, zone, self.config.units)
+        }
     }
 
     pub(super) fn watch_disk(&self) {
@@ -161,7 +172,7 @@ impl Node {
         let (counts, valid_until) = &mut *self.vitals.device_counts.lock();
         let started = Instant::now();
         if started >= *valid_until {
-            *counts = self.services.fleet.count_devices();
+            *counts = self.services.fleet.count_devices(&Groups::ALL);
             *valid_until =
                 started + (started.elapsed() * COUNTING_REST).min(Duration::from_millis(500));
         }
@@ -219,6 +230,7 @@ impl Node {
             store_bound_bytes: by_age.into_iter().chain(retention.max_size.value).min(),
             free_bytes: self.services.ingest.free_bytes.load(Ordering::Relaxed),
             reserve_bytes: retention.min_free_disk.value,
+            certificate_failure: self.vitals.certificate_failure.lock().clone(),
             store_failure: self
                 .services
                 .writers

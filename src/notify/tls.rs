@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+
+use crate::os::crypto::provider;
 
 /// Ours, the system's and the channel's own.
 pub(super) fn roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
@@ -32,12 +33,4 @@ pub(super) fn client_config(ca_file: Option<&Path>) -> Result<ClientConfig> {
     let builder = ClientConfig::builder_with_provider(provider().into())
         .with_safe_default_protocol_versions()?;
     Ok(builder.with_root_certificates(store).with_no_client_auth())
-}
-
-#[expect(
-    deprecated,
-    reason = "the other provider needs a far longer build, for post-quantum keys alone"
-)]
-fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }

@@ -1,5 +1,5 @@
 //! Live trackers, trackers that are uploading their buffers, and readers each have an event loop,
-//! the last two at a lower priority. So no crowd is ever ahead of a live packet.
+//! the last two at a lower priority, as have TLS handshakes. So no crowd is ever ahead of a live packet.
 
 use std::io;
 use std::time::Duration;
@@ -12,20 +12,27 @@ pub(super) struct EventLoops {
     pub live: Runtime,
     pub uploads: Runtime,
     pub readers: Runtime,
+    /// Only with TLS.
+    pub handshakes: Option<Runtime>,
 }
 
 impl EventLoops {
-    pub(super) fn start() -> io::Result<Self> {
+    pub(super) fn start(has_tls: bool) -> io::Result<Self> {
+        let handshakes = || event_loop("handshakes", Some(Priority::BelowLive));
         Ok(Self {
             live: event_loop("ingest", None)?,
             uploads: event_loop("uploads", Some(Priority::BelowLive))?,
             readers: event_loop("web", Some(Priority::BelowLive))?,
+            handshakes: has_tls.then(handshakes).transpose()?,
         })
     }
 
     /// Whatever is not acknowledged by now is sent again.
     pub(super) fn stop(self) {
         self.readers.shutdown_background();
+        if let Some(handshakes) = self.handshakes {
+            handshakes.shutdown_background();
+        }
         self.live.shutdown_timeout(Duration::from_secs(1));
         self.uploads.shutdown_timeout(Duration::from_secs(1));
     }

@@ -13,6 +13,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use super::tls::{self, Https};
 use crate::fleet::{Cause, Trouble};
 use crate::ingest::{Ingest, Peer};
 use crate::protocol::OPENING_BYTES;
@@ -26,6 +27,7 @@ pub(super) async fn serve_network(
     stream: TcpStream,
     peer: Peer,
     router: Router,
+    https: Option<Https>,
     switch: Option<LoopSwitch>,
 ) {
     let timeout = ingest.settings.message_timeout;
@@ -38,10 +40,20 @@ pub(super) async fn serve_network(
     let mut opening = vec![0; OPENING_BYTES];
     let len = stream.peek(&mut opening).await.unwrap_or(0);
     opening.truncate(len);
+    if let Some(https) = https.as_ref().filter(|_| tls::may_begin(&opening)) {
+        // Boxed, so that a plain connection does not pay for the room that this takes.
+        return Box::pin(async move {
+            if let Some(stream) = https.accept(stream, peer).await {
+                serve_http(stream, router, Some(timeout), Some(peer), switch).await;
+            }
+        })
+        .await;
+    }
     if !may_begin_http(&opening) && !ingest.note_if_wrong_port(peer, &opening) {
         ingest.note_failure(peer, None, Trouble::new(Cause::UnknownProtocol), &opening);
     }
     drop(opening);
+    let router = https.map_or(router, |https| https.for_plain_requests());
     serve_http(stream, router, Some(timeout), Some(peer), switch).await;
 }
 

@@ -11,6 +11,7 @@ use tokio::net::TcpStream;
 
 use super::event_loops::EventLoops;
 use super::http::serve_network;
+use super::tls::Https;
 use super::trackers;
 use crate::config::Service;
 use crate::ingest::{self, Peer, Share};
@@ -76,9 +77,11 @@ impl Bound {
         self,
         node: &Arc<Node>,
         loops: &EventLoops,
+        https: Option<&Https>,
         metrics: &PrometheusHandle,
     ) -> io::Result<()> {
         let listener = self.service.name();
+        let https = https.filter(|_| node.config.has_tls(self.service)).cloned();
         let ingest = node.services.ingest.clone();
         let uploads = loops.uploads.handle().clone();
         if let Some((socket, protocol, datagrams)) = self.udp {
@@ -118,6 +121,7 @@ impl Bound {
                         stream,
                         peer,
                         router.clone(),
+                        https.clone(),
                         Some(switch.clone()),
                     );
                     switch.drive(connection, uploads.clone())
@@ -137,7 +141,14 @@ impl Bound {
                 let router = web::web_router(node, requires_token, map, metrics.clone());
                 accept(node, self.tcp, Share::Readers, move |stream, address| {
                     let peer = Peer { listener, address };
-                    serve_network(ingest.clone(), stream, peer, router.clone(), None)
+                    serve_network(
+                        ingest.clone(),
+                        stream,
+                        peer,
+                        router.clone(),
+                        https.clone(),
+                        None,
+                    )
                 })
             }
         }

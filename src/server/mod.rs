@@ -5,6 +5,7 @@ mod event_loops;
 mod http;
 mod listeners;
 mod systemd;
+mod tls;
 mod trackers;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,8 @@ use crate::node::{Node, Role};
 pub(crate) use admin_socket::serve_one_command;
 use event_loops::{EventLoops, every};
 use listeners::Bound;
+pub(crate) use tls::Certificate;
+use tls::Https;
 
 const COMMIT_BUCKETS: [f64; 9] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0];
 
@@ -40,11 +43,12 @@ pub(crate) fn serve(
         .addresses()
         .map(|(service, address)| Bound::to(service, address));
     let listeners = listeners.collect::<Result<Vec<_>>>()?;
+    let certificate = Certificate::load(&config)?;
     let metrics = PrometheusBuilder::new()
         .set_buckets(&COMMIT_BUCKETS)?
         .install_recorder()?;
     crate::health::describe_metrics();
-    let loops = EventLoops::start()?;
+    let loops = EventLoops::start(certificate.is_some())?;
     let mut stop = std::pin::pin!(stop);
     // One poll installs the signal handlers, so that a signal during recovery waits for its end.
     if loops.live.block_on(poll_immediate(&mut stop)).is_some() {
@@ -63,8 +67,15 @@ pub(crate) fn serve(
         .ingest
         .listening
         .get_or_init(|| addresses.collect());
+    let https = certificate.map(|certificate| Https::start(certificate, node, &loops));
+    let https = https.transpose()?;
     for listener in listeners {
-        listener.start(node, &loops, &metrics)?;
+        listener.start(node, &loops, https.as_ref(), &metrics)?;
+    }
+    if !node.services.access.accounts.current().users.is_empty()
+        && let Some(warning) = node.config.warn_of_clear_passwords()
+    {
+        tracing::warn!("{warning}");
     }
     admin_socket::start(node, &loops.readers)?;
     loops

@@ -1,4 +1,4 @@
-//! Notes requests that were meant to bring fixes, but lacked a token or came to the wrong listener.
+//! Notes requests that were meant to bring fixes, but lacked a token or TLS, or came to the wrong listener.
 
 use std::io::Read;
 use std::time::Duration;
@@ -30,6 +30,11 @@ async fn note(ingest: &Ingest, request: Request, trouble: Trouble) {
 
 pub(super) async fn note_missing_token(ingest: &Ingest, request: Request) {
     note(ingest, request, Trouble::new(Cause::MissingToken)).await;
+}
+
+pub(super) async fn note_plain_http(ingest: &Ingest, request: Request) {
+    let trouble = Trouble::such_as(Cause::TlsFailed, "it sent plain HTTP");
+    note(ingest, request, trouble).await;
 }
 
 /// For the web listener, whose page a phone would take for an acknowledgement.
