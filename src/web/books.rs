@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::access::Reader;
 use super::error::{ApiError, Reply};
 use super::params::{BookFormat, DaysParams, GroupParams, Params, choice};
 use super::schemas::Logbook;
-use super::{SharedContext, WebContext};
 use crate::fleet::{RegisterError, Subject};
 use crate::format::table::TableFormat;
 use crate::query::{Book, BookKind, FleetRequest};
@@ -43,20 +43,20 @@ pub(super) struct LogbookParams {
     )),
 )]
 pub(super) async fn logbook(
-    context: SharedContext,
+    reader: Reader,
     days: Params<DaysParams>,
     group: Params<GroupParams>,
     vehicle: Params<VehicleParams>,
     params: Params<LogbookParams>,
 ) -> Reply {
-    let request = context.fleet_request(&*days?, &*group?, &*vehicle?).await?;
+    let request = reader.fleet_request(&*days?, &*group?, &*vehicle?).await?;
     let format = choice("format", params?.format.as_deref(), BookFormat::Json)?;
-    context
+    reader
         .book(request, BookKind::Logbook, format.of_table())
         .await
 }
 
-impl WebContext {
+impl Reader {
     pub(super) async fn fleet_request(
         &self,
         days: &DaysParams,
@@ -71,6 +71,7 @@ impl WebContext {
         Ok(FleetRequest {
             first,
             last,
+            reader: self.groups().clone(),
             group: group.resolve(),
             subject,
             order: None,
@@ -79,7 +80,7 @@ impl WebContext {
 
     pub(super) async fn known_subject(&self, name: &str) -> Result<Subject, ApiError> {
         let services = self.services();
-        let subject = services.fleet.subject(name)?;
+        let subject = services.fleet.subject(name, self.groups())?;
         let is_registered = services.fleet.register.knows(subject.name());
         match is_registered || services.queries.check_known(subject.clone()).await? {
             true => Ok(subject),

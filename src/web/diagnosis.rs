@@ -5,9 +5,8 @@ use axum::response::IntoResponse;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::SharedContext;
+use super::access::{DepotReader, Reader};
 use super::error::Reply;
-use super::live::look_up;
 use super::params::DeviceId;
 use crate::fix::Millis;
 use crate::fleet::{Cause, Diagnosis, Problem, RegisterError};
@@ -76,8 +75,8 @@ fn spell_bytes(bytes: &[u8]) -> String {
     path = "/api/v1/connections",
     responses((status = 200, description = "Since the server started", body = Connections)),
 )]
-pub(super) async fn connections(context: SharedContext) -> Json<Connections> {
-    let ingest = &context.services().ingest;
+pub(super) async fn connections(DepotReader(reader): DepotReader) -> Json<Connections> {
+    let ingest = &reader.services().ingest;
     let view = |attempts: Attempts| FailedConnection {
         time: attempts.last,
         first_time: attempts.first,
@@ -91,7 +90,7 @@ pub(super) async fn connections(context: SharedContext) -> Json<Connections> {
         device: attempts.device,
     };
     Json(Connections {
-        open: context.node.connections.open(),
+        open: reader.node.connections.open(),
         failed: failed_attempts(ingest).into_iter().map(view).collect(),
     })
 }
@@ -103,20 +102,24 @@ pub(super) async fn connections(context: SharedContext) -> Json<Connections> {
     params(("id" = String, Path, description = "A device's id or name, a vehicle's name, or an id that was turned away")),
     responses((status = 200, description = "The diagnosis", body = Diagnosis)),
 )]
-pub(super) async fn diagnosis(context: SharedContext, id: DeviceId) -> Reply {
+pub(super) async fn diagnosis(reader: Reader, id: DeviceId) -> Reply {
     let id = id?;
-    let ingest = &context.services().ingest;
-    let diagnosis = match look_up(&ingest.fleet, &id) {
+    let ingest = &reader.services().ingest;
+    // Strangers are in no group.
+    let sees_strangers = reader.groups().is_all();
+    let diagnosis = match reader.look_up(&id) {
         Ok(device) => {
             let mut diagnosis = device.diagnose(&ingest.fleet.moment());
-            if diagnosis.last_heard().is_none() {
+            if sees_strangers && diagnosis.last_heard().is_none() {
                 diagnosis
                     .problems
                     .splice(..0, under_another_id(ingest, &device.id));
             }
             diagnosis
         }
-        Err(unknown @ RegisterError::Unknown(_)) => of_stranger(ingest, &id).ok_or(unknown)?,
+        Err(unknown @ RegisterError::Unknown(_)) if sees_strangers => {
+            of_stranger(ingest, &id).ok_or(unknown)?
+        }
         Err(error) => return Err(error.into()),
     };
     Ok(Json(diagnosis).into_response())
@@ -155,13 +158,16 @@ fn under_another_id(ingest: &Ingest, id: &str) -> Option<Problem> {
     path = "/api/v1/diagnoses",
     responses((status = 200, description = "Their diagnoses", body = Diagnoses)),
 )]
-pub(super) async fn diagnoses(context: SharedContext) -> Json<Diagnoses> {
-    let fleet = &context.services().fleet;
+pub(super) async fn diagnoses(reader: Reader) -> Json<Diagnoses> {
+    let fleet = &reader.services().fleet;
     let moment = fleet.moment();
+    let catalogue = fleet.catalogue.current();
     let mut devices = Vec::new();
     let mut count = 0;
     fleet.register.walk(|device| {
-        if device.is_in_trouble(&moment) {
+        if catalogue.shows_device(device, moment.now(), reader.groups())
+            && device.is_in_trouble(&moment)
+        {
             count += 1;
             if devices.len() < MOST_DIAGNOSES {
                 devices.push(device.diagnose(&moment));

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::access::Reader;
 use super::answers::{fresh, respond};
 use super::books::VehicleParams;
 use super::error::{ApiError, Reply};
@@ -14,7 +15,6 @@ use super::params::{
     BookFormat, DaysParams, DeviceId, GroupParams, Params, RangeParams, ReportBy, choice,
 };
 use super::schemas::Route;
-use super::{SharedContext, WebContext};
 use crate::cache::{Failure, Lookup, Served};
 use crate::fix::TimeRange;
 use crate::fleet::RegisterError;
@@ -27,7 +27,7 @@ use crate::report::Tolerance;
 
 const DEFAULT_RANGE: Duration = Duration::from_secs(24 * 3600);
 
-impl WebContext {
+impl Reader {
     pub(super) fn range(
         &self,
         params: &RangeParams,
@@ -100,15 +100,15 @@ impl RouteParams {
     responses((status = 200, description = "The route, as `format` says", body = Route)),
 )]
 pub(super) async fn route(
-    context: SharedContext,
+    reader: Reader,
     id: DeviceId,
     times: Params<RangeParams>,
     params: Params<RouteParams>,
 ) -> Reply {
-    let subject = context.services().fleet.subject(&id?)?;
+    let subject = reader.services().fleet.subject(&id?, reader.groups())?;
     let times = times?;
     let params = params?;
-    let range = context.range(&times, Some(DEFAULT_RANGE))?;
+    let range = reader.range(&times, Some(DEFAULT_RANGE))?;
     let format = choice("format", params.format.as_deref(), OutputFormat::Json)?;
     let simplify = params.tolerance()?;
     let with_sensors = format == OutputFormat::Json || params.sensors.as_deref() == Some("true");
@@ -121,23 +121,24 @@ pub(super) async fn route(
         subject,
         topic,
         range,
+        reader: reader.groups().clone(),
     };
-    let served = context.history(&question, &times).await?;
+    let served = reader.history(&question, &times).await?;
     let complete = served.value.complete;
     let stream = || match served.lookup {
         // No load may start.
         Lookup::Stale => Err(Failure::Busy.into()),
-        _ => context.stream(
-            context.services().queries.route(&question),
+        _ => reader.stream(
+            reader.services().queries.route(&question),
             complete,
             !complete || format.says_if_complete(),
         ),
     };
     match &served.value.content {
         Content::Ready(body) if body.len() <= BULKY_BYTES => {
-            respond(&context.outbox, &served, format).or_else(|_| stream())
+            respond(&reader.outbox, &served, format).or_else(|_| stream())
         }
-        Content::Ready(_) => respond(&context.long_routes, &served, format).or_else(|_| stream()),
+        Content::Ready(_) => respond(&reader.long_routes, &served, format).or_else(|_| stream()),
         _ => stream(),
     }
 }
@@ -167,27 +168,28 @@ impl ReportParams {
     )),
 )]
 pub(super) async fn trips(
-    context: SharedContext,
+    reader: Reader,
     id: DeviceId,
     times: Params<RangeParams>,
     params: Params<ReportParams>,
 ) -> Reply {
-    let subject = context.services().fleet.subject(&id?)?;
+    let subject = reader.services().fleet.subject(&id?, reader.groups())?;
     let times = times?;
-    let range = context.range(&times, Some(DEFAULT_RANGE))?;
+    let range = reader.range(&times, Some(DEFAULT_RANGE))?;
     let format = params?.resolve()?;
     let topic = Topic::Trips(format);
-    let served = context
+    let served = reader
         .history(
             &Question {
                 subject,
                 topic,
                 range,
+                reader: reader.groups().clone(),
             },
             &times,
         )
         .await?;
-    respond(&context.outbox, &served, format.into())
+    respond(&reader.outbox, &served, format.into())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -226,14 +228,14 @@ impl FleetParams {
     )),
 )]
 pub(super) async fn fleet_report(
-    context: SharedContext,
+    reader: Reader,
     days: Params<DaysParams>,
     group: Params<GroupParams>,
     vehicle: Params<VehicleParams>,
     params: Params<FleetParams>,
 ) -> Reply {
-    let queries = context.services().queries.clone();
-    let mut request = context.fleet_request(&*days?, &*group?, &*vehicle?).await?;
+    let queries = reader.services().queries.clone();
+    let mut request = reader.fleet_request(&*days?, &*group?, &*vehicle?).await?;
     let params = params?;
     request.order = params.order()?;
     let format = choice("format", params.format.as_deref(), BookFormat::Json)?;
@@ -244,17 +246,17 @@ pub(super) async fn fleet_report(
         (ReportBy::Vehicle, BookFormat::Json) => ReportFormat::Json,
         (ReportBy::Vehicle, BookFormat::Csv) => ReportFormat::Csv,
         (ReportBy::Vehicle, _) => {
-            return context
+            return reader
                 .book(request, BookKind::ByVehicle, format.of_table())
                 .await;
         }
         (ReportBy::Day, _) => {
-            return context
+            return reader
                 .book(request, BookKind::ByDay, format.of_table())
                 .await;
         }
     };
-    let served = if context.for_operator {
+    let served = if reader.for_operator {
         let loaded =
             tokio::task::spawn_blocking(move || queries.load_report(&request, None)).await?;
         let answer = loaded.map_err(Failure::from)?.value;
@@ -262,7 +264,7 @@ pub(super) async fn fleet_report(
     } else {
         queries.fleet_report(request, format).await?
     };
-    respond(&context.outbox, &served, format.into())
+    respond(&reader.outbox, &served, format.into())
 }
 
 /// A text that changes whenever the history of a range may have; all time by default.
@@ -273,16 +275,16 @@ pub(super) async fn fleet_report(
     responses((status = 200, description = "Take it before the answer that it is for", body = Revision)),
 )]
 pub(super) async fn revision(
-    context: SharedContext,
+    reader: Reader,
     times: Params<RangeParams>,
     vehicle: Params<VehicleParams>,
 ) -> Result<Json<Revision>, ApiError> {
-    let services = context.services();
-    let range = context.range(&*times?, None)?;
+    let services = reader.services();
+    let range = reader.range(&*times?, None)?;
     let Some(name) = vehicle?.name().map(str::to_owned) else {
         return Ok(Json(services.queries.fleet_revision(range)));
     };
-    let subject = services.fleet.subject(&name)?;
+    let subject = services.fleet.subject(&name, reader.groups())?;
     Ok(Json(
         services.queries.subject_revision(subject, range).await?,
     ))

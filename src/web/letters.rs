@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::SharedContext;
+use super::access::Reader;
 use super::answers::respond;
 use super::error::Reply;
 use super::params::{Params, choice};
@@ -30,23 +30,29 @@ pub(super) struct SummaryParams {
     params(SummaryParams),
     responses((status = 200, description = "The counts", body = LetterSummary)),
 )]
-pub(super) async fn dead_letter_summary(
-    context: SharedContext,
-    params: Params<SummaryParams>,
-) -> Reply {
-    let services = context.services();
+pub(super) async fn dead_letter_summary(reader: Reader, params: Params<SummaryParams>) -> Reply {
+    let services = reader.services();
     let by = choice("by", params?.by.as_deref(), GroupBy::Reason)?;
     let letters = services.queue.dead_letters.tally().count;
-    let key = format!("dead letters by {by:?} of {}", letters.min(FEW_LETTERS));
-    let node = context.node.clone();
+    let groups = reader.groups().clone();
+    let edition = (!groups.is_all()).then(|| services.fleet.edition());
+    let key = format!(
+        "dead letters by {by:?} of {} for {groups:?} {edition:?}",
+        letters.min(FEW_LETTERS)
+    );
+    let node = reader.node.clone();
     let summarise = move || {
         let filter = LetterFilter::default();
-        let operation = SummariseLetters { filter, by };
+        let operation = SummariseLetters {
+            filter,
+            by,
+            reader: groups,
+        };
         match operation.run(&node.services, &mut Reporter::silent()) {
             Ok(summary) => Ok(serde_json::to_vec(&summary).expect("plain data")),
             Err(error) => Err(Failure::Failed(error.to_string())),
         }
     };
     let served = services.queries.cached_scan(&key, summarise).await?;
-    respond(&context.outbox, &served, OutputFormat::Json)
+    respond(&reader.outbox, &served, OutputFormat::Json)
 }

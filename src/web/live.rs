@@ -1,21 +1,18 @@
-//! The present: the register and status. None of it passes through the store or the cache.
+//! The register as it is now. None of it passes through the store or the cache.
 
 use std::sync::Arc;
 
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
-use metrics_exporter_prometheus::PrometheusHandle;
+use axum::Json;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::SharedContext;
+use super::access::Reader;
+use super::editing::{Version, Versioned};
 use super::error::{ApiError, Reply};
 use super::listing::device_list;
 use super::params::{DeviceId, Params, choice, given};
 use super::schemas::Devices;
-use crate::fleet::{Device, DeviceView, Fleet, RegisterError, State};
-use crate::health::{History, Status};
+use crate::fleet::{Device, DeviceView, Fleet, Groups, RegisterError, State};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -33,7 +30,7 @@ pub(super) struct DeviceParams {
     params(DeviceParams),
     responses((status = 200, description = "In order of id", body = Devices)),
 )]
-pub(super) async fn devices(context: SharedContext, params: Params<DeviceParams>) -> Reply {
+pub(super) async fn devices(reader: Reader, params: Params<DeviceParams>) -> Reply {
     let params = params?;
     let state = given(&params.state).map(|state| choice("state", Some(state), State::Held));
     let state = state.transpose()?;
@@ -42,10 +39,14 @@ pub(super) async fn devices(context: SharedContext, params: Params<DeviceParams>
         humantime::parse_duration(text).map_err(|_| ApiError::bad_parameter("silent_for", problem))
     });
     let silence = silence.transpose()?;
-    let fleet = context.services().fleet.clone();
+    let fleet = reader.services().fleet.clone();
     let catalogue = fleet.catalogue.current();
+    let groups = reader.groups().clone();
     Ok(device_list(fleet, "devices", move |device, moment, out| {
-        let view = device.view(moment, &catalogue.vehicles);
+        if !catalogue.shows_device(device, moment.now(), &groups) {
+            return false;
+        }
+        let view = device.view(moment, &catalogue, &groups);
         let heard_ago = view.last_seen.map(|seen| moment.now().since(seen));
         let is_wanted = state.is_none_or(|state| state == view.state)
             && silence
@@ -58,12 +59,30 @@ pub(super) async fn devices(context: SharedContext, params: Params<DeviceParams>
     }))
 }
 
-pub(super) fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, RegisterError> {
-    let id = fleet.tracker(id_or_name)?;
+impl Reader {
+    pub(super) fn look_up(&self, id_or_name: &str) -> Result<Arc<Device>, RegisterError> {
+        look_up(&self.services().fleet, id_or_name, self.groups())
+    }
+}
+
+pub(super) fn look_up(
+    fleet: &Fleet,
+    id_or_name: &str,
+    reader: &Groups,
+) -> Result<Arc<Device>, RegisterError> {
+    let id = fleet.tracker(id_or_name, reader)?;
     fleet
         .register
         .get(&id)
         .ok_or_else(|| RegisterError::Unknown(id.to_string()))
+}
+
+/// Its version is that of its profile, which is all that an edit can change.
+pub(super) fn versioned(fleet: &Fleet, device: &Device, reader: &Groups) -> Versioned<DeviceView> {
+    Versioned {
+        item: device.view(&fleet.moment(), &fleet.catalogue.current(), reader),
+        version: Version::of(&device.profile),
+    }
 }
 
 /// One device, by id or name.
@@ -71,73 +90,16 @@ pub(super) fn look_up(fleet: &Fleet, id_or_name: &str) -> Result<Arc<Device>, Re
     get,
     path = "/api/v1/devices/{id}",
     params(("id" = String, Path, description = "A device's id or name, or a vehicle's name")),
-    responses((status = 200, description = "The device", body = DeviceView)),
+    responses((status = 200, description = "The device", body = Versioned<DeviceView>)),
 )]
-pub(super) async fn device(context: SharedContext, id: DeviceId) -> Reply {
-    let fleet = &context.services().fleet;
-    let vehicles = &fleet.catalogue.current().vehicles;
-    Ok(Json(look_up(fleet, &id?)?.view(&fleet.moment(), vehicles)).into_response())
-}
-
-/// The lanes, the store, the cache and the alarms.
-#[utoipa::path(
-    get,
-    path = "/api/v1/status",
-    responses((status = 200, description = "The status", body = Status)),
-)]
-pub(super) async fn status(context: SharedContext) -> Json<Status> {
-    Json(context.node.status())
-}
-
-/// The lanes over the last hour.
-#[utoipa::path(
-    get,
-    path = "/api/v1/status/history",
-    responses((status = 200, description = "A sample every 5 s", body = History)),
-)]
-pub(super) async fn status_history(context: SharedContext) -> Json<History> {
-    Json(context.node.history())
-}
-
-/// Metrics for Prometheus.
-#[utoipa::path(
-    get,
-    path = "/metrics",
-    responses((status = 200, description = "Text format 0.0.4", body = String)),
-)]
-pub(super) async fn metrics(
-    context: SharedContext,
-    Extension(recorder): Extension<PrometheusHandle>,
-) -> Response {
-    context.node.export_metrics();
-    (
-        [(header::CONTENT_TYPE, "text/plain; version=0.0.4")],
-        recorder.render(),
-    )
-        .into_response()
-}
-
-/// 200 unless the server is stuck. Needs no token.
-#[utoipa::path(
-    get,
-    path = "/healthz",
-    security(()),
-    responses(
-        (status = 200, description = "It is working", body = String),
-        (status = 503, description = "It is stuck", body = ApiError),
-    ),
-)]
-pub(super) async fn healthz(context: SharedContext) -> Result<&'static str, ApiError> {
-    let stuck = || {
-        ApiError::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "stuck",
-            "the database takes no writes, or a commit or the live writer is stuck",
-        )
-    };
-    context
-        .node
-        .is_making_progress()
-        .then_some("ok\n")
-        .ok_or_else(stuck)
+pub(super) async fn device(
+    reader: Reader,
+    id: DeviceId,
+) -> Result<Json<Versioned<DeviceView>>, ApiError> {
+    let device = reader.look_up(&id?)?;
+    Ok(Json(versioned(
+        &reader.services().fleet,
+        &device,
+        reader.groups(),
+    )))
 }

@@ -14,6 +14,7 @@ use pmtiles::{AsyncBackend, AsyncPmTilesReader, BackendResponse, PmtResult, Tile
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::access::MapReader;
 use super::error::{ApiError, Reply};
 use crate::config::Config;
 
@@ -182,7 +183,10 @@ fn version_of(file: &File) -> std::io::Result<String> {
     path = "/api/v1/map",
     responses((status = 200, description = "The base map", body = MapDescription)),
 )]
-pub(super) async fn map_description(map: Extension<Arc<BaseMap>>) -> Json<MapDescription> {
+pub(super) async fn map_description(
+    _: MapReader,
+    map: Extension<Arc<BaseMap>>,
+) -> Json<MapDescription> {
     Json(map.description.clone())
 }
 
@@ -194,6 +198,7 @@ pub(super) async fn map_description(map: Extension<Arc<BaseMap>>) -> Json<MapDes
     responses((status = 200, description = "The tile"), (status = 204, description = "No tile")),
 )]
 pub(super) async fn map_tile(
+    _: MapReader,
     map: Extension<Arc<BaseMap>>,
     place: Result<Path<(u8, u32, u32)>, PathRejection>,
     RawQuery(query): RawQuery,

@@ -9,14 +9,13 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::SharedContext;
+use super::access::Reader;
 use super::error::{ApiError, Reply};
 use super::listing::device_list;
-use super::live::look_up;
 use super::params::{Area, AreaParams, DeviceId, GroupParams, Params, count_up_to, given};
 use super::schemas::{Position, Positions};
 use crate::fix::{Fix, Millis, Point};
-use crate::fleet::{Catalogue, Device, Fleet, Moment, SensorReader, State, Zone};
+use crate::fleet::{Catalogue, Device, Fleet, Groups, Moment, SensorReader, State, Zone};
 use crate::format::json;
 use crate::shape::Location;
 
@@ -27,24 +26,27 @@ const MAX_SENSOR_READERS: usize = 32;
 
 struct MarkerWriter {
     catalogue: Arc<Catalogue>,
+    reader: Groups,
     sensors_by_model: HashMap<Option<String>, SensorReader>,
 }
 
 impl MarkerWriter {
-    fn new(fleet: &Fleet) -> Self {
+    fn new(reader: &Reader) -> Self {
         Self {
-            catalogue: fleet.catalogue.current(),
+            catalogue: reader.services().fleet.catalogue.current(),
+            reader: reader.groups().clone(),
             sensors_by_model: HashMap::new(),
         }
     }
 
     fn is_on_the_map(&self, device: &Device, moment: &Moment, group: Option<&str>) -> bool {
-        let vehicles = &self.catalogue.vehicles;
-        let vehicle = vehicles.carrying(&device.id, moment.now());
-        let vehicles_group = vehicle.and_then(|vehicle| vehicle.group.as_deref());
-        let is_in_group =
-            group.is_none() || vehicles_group.or(device.profile.group.as_deref()) == group;
-        is_in_group && !vehicles.has_retired(&device.id, moment.now())
+        let Self {
+            catalogue, reader, ..
+        } = self;
+        let now = moment.now();
+        (group.is_none() || catalogue.group_of(device, now) == group)
+            && catalogue.shows_device(device, now, reader)
+            && !catalogue.vehicles.has_retired(&device.id, now)
     }
 
     /// Writes nothing unless the device has a position that `is_wanted`. Says whether it wrote.
@@ -69,8 +71,14 @@ impl MarkerWriter {
             (",\"name\":", device.profile.name.as_ref()),
             (",\"vehicle\":", vehicle.map(|vehicle| &vehicle.name)),
         ];
+        // It may have been sent from another group's vehicle.
+        let is_visible = |point: &Point| {
+            self.catalogue
+                .shows_device(device, point.time, &self.reader)
+        };
         device.presence(moment, |presence| {
-            let Some(marker) = presence.marker.filter(|marker| is_wanted(&marker.point)) else {
+            let marker = presence.marker.filter(|marker| is_visible(&marker.point));
+            let Some(marker) = marker.filter(|marker| is_wanted(&marker.point)) else {
                 return false;
             };
             out.push(b'{');
@@ -122,9 +130,9 @@ pub(super) struct PlaceParams {
 }
 
 impl PlaceParams {
-    fn zone(&self, catalogue: &Catalogue) -> Result<Option<Arc<Zone>>, ApiError> {
+    fn zone(&self, catalogue: &Catalogue, reader: &Groups) -> Result<Option<Arc<Zone>>, ApiError> {
         let name = given(&self.zone);
-        let zone = name.map(|name| catalogue.zones.named(name).cloned());
+        let zone = name.map(|name| catalogue.named_zone(name, reader).cloned());
         zone.transpose().map_err(ApiError::not_found)
     }
 
@@ -160,21 +168,21 @@ impl Filter {
     responses((status = 200, description = "In order of id, or else nearest first", body = Positions)),
 )]
 pub(super) async fn positions(
-    context: SharedContext,
+    reader: Reader,
     area: Params<AreaParams>,
     group: Params<GroupParams>,
     place: Params<PlaceParams>,
 ) -> Reply {
     let place = place?;
-    let fleet = context.services().fleet.clone();
-    let mut markers = MarkerWriter::new(&fleet);
+    let fleet = reader.services().fleet.clone();
+    let mut markers = MarkerWriter::new(&reader);
     let filter = Filter {
         group: group?.resolve(),
         area: area?.resolve()?,
-        zone: place.zone(&markers.catalogue)?,
+        zone: place.zone(&markers.catalogue, reader.groups())?,
     };
     if let Some(near) = place.near()? {
-        return Ok(nearest(&fleet, &filter, near, place.limit()?));
+        return Ok(nearest(&fleet, markers, &filter, near, place.limit()?));
     }
     Ok(device_list(
         fleet,
@@ -186,9 +194,14 @@ pub(super) async fn positions(
     ))
 }
 
-fn nearest(fleet: &Fleet, filter: &Filter, near: Location, limit: usize) -> Response {
+fn nearest(
+    fleet: &Fleet,
+    mut markers: MarkerWriter,
+    filter: &Filter,
+    near: Location,
+    limit: usize,
+) -> Response {
     let moment = fleet.moment();
-    let mut markers = MarkerWriter::new(fleet);
     // Each is a distance and a position's JSON, with the furthest on top.
     let mut found = BinaryHeap::<(u64, Vec<u8>)>::new();
     fleet.register.walk_after(None, |device| {
@@ -234,11 +247,11 @@ fn json_response(body: Vec<u8>) -> Response {
     params(("id" = String, Path, description = "A device's id or name, or a vehicle's name")),
     responses((status = 200, description = "Its position", body = Position)),
 )]
-pub(super) async fn position(context: SharedContext, id: DeviceId) -> Reply {
+pub(super) async fn position(reader: Reader, id: DeviceId) -> Reply {
     let mut body = Vec::new();
-    let fleet = &context.services().fleet;
-    let device = look_up(fleet, &id?)?;
-    if !MarkerWriter::new(fleet).write(&device, &fleet.moment(), |_| true, &mut body) {
+    let fleet = &reader.services().fleet;
+    let device = reader.look_up(&id?)?;
+    if !MarkerWriter::new(&reader).write(&device, &fleet.moment(), |_| true, &mut body) {
         return Err(ApiError::not_found("the device has sent no valid fix"));
     }
     Ok(json_response(body))

@@ -4,6 +4,7 @@
 
 use utoipa::ToSchema;
 
+use super::editing::Versioned;
 use crate::fix::Millis;
 use crate::fleet::{DeviceView, DriverView, State, VehicleView};
 use crate::format::zones::ZoneView;
@@ -60,22 +61,22 @@ pub(super) struct Route {
 
 #[derive(ToSchema)]
 pub(super) struct Vehicles {
-    vehicles: Vec<VehicleView>,
+    vehicles: Vec<Versioned<VehicleView>>,
 }
 
 #[derive(ToSchema)]
 pub(super) struct Drivers {
-    drivers: Vec<DriverView>,
+    drivers: Vec<Versioned<DriverView>>,
 }
 
 #[derive(ToSchema)]
 pub(super) struct Zones {
-    zones: Vec<ZoneView>,
+    zones: Vec<Versioned<ZoneView>>,
 }
 
 #[derive(ToSchema)]
 pub(super) struct Rules {
-    rules: Vec<RuleView>,
+    rules: Vec<Versioned<RuleView>>,
 }
 
 #[derive(ToSchema)]

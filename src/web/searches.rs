@@ -7,10 +7,10 @@ use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::access::Reader;
 use super::error::{ApiError, Reply};
 use super::params::{BookFormat, Params, RangeParams, choice, count_up_to, given};
 use super::schemas::{Events, Visits};
-use super::{SharedContext, WebContext};
 use crate::query::{
     EventRow, EventSearch, Found, MOST_ROWS, MayGoOn, Queries, Row, Scope, VisitSearch,
 };
@@ -81,7 +81,7 @@ pub(crate) struct EventParams {
     pub limit: Option<String>,
 }
 
-impl WebContext {
+impl Reader {
     async fn scope(&self, times: &RangeParams, params: &ScopeParams) -> Result<Scope, ApiError> {
         let subject = match given(&params.device) {
             Some(name) => Some(self.known_subject(name).await?),
@@ -89,6 +89,7 @@ impl WebContext {
         };
         Ok(Scope {
             range: self.range(times, Some(USUAL_PERIOD))?,
+            reader: self.groups().clone(),
             group: given(&params.group).map(str::to_owned),
             subject,
         })
@@ -122,7 +123,7 @@ impl WebContext {
     )),
 )]
 pub(super) async fn visits(
-    context: SharedContext,
+    reader: Reader,
     area: Params<AreaParams>,
     times: Params<RangeParams>,
     params: Params<ScopeParams>,
@@ -131,10 +132,9 @@ pub(super) async fn visits(
     let params = params?;
     let shape = match (given(&area.zone), given(&area.near)) {
         (Some(name), None) => {
-            let catalogue = context.services().fleet.catalogue.current();
+            let catalogue = reader.services().fleet.catalogue.current();
             catalogue
-                .zones
-                .named(name)
+                .named_zone(name, reader.groups())
                 .map_err(ApiError::not_found)?
                 .shape
                 .clone()
@@ -143,11 +143,11 @@ pub(super) async fn visits(
         _ => return Err(ApiError::bad_parameter("zone", "give either it or `near`")),
     };
     let search = VisitSearch {
-        scope: context.scope(&*times?, &params).await?,
+        scope: reader.scope(&*times?, &params).await?,
         zone: given(&area.zone).map(str::to_owned),
         shape,
     };
-    context
+    reader
         .list(&params, move |queries, may_go_on| {
             queries.find_visits(&search, may_go_on)
         })
@@ -166,16 +166,16 @@ pub(super) async fn visits(
     )),
 )]
 pub(super) async fn events(
-    context: SharedContext,
+    reader: Reader,
     filter: Params<EventParams>,
     times: Params<RangeParams>,
     params: Params<ScopeParams>,
 ) -> Reply {
     let filter = filter?;
     let params = params?;
-    let catalogue = context.services().fleet.catalogue.current();
-    let zone = given(&filter.zone).map(|name| catalogue.zones.named(name));
-    let rule = given(&filter.rule).map(|name| catalogue.rules.named(name));
+    let catalogue = reader.services().fleet.catalogue.current();
+    let zone = given(&filter.zone).map(|name| catalogue.named_zone(name, reader.groups()));
+    let rule = given(&filter.rule).map(|name| catalogue.named_rule(name, reader.groups()));
     let kinds = given(&filter.kind)
         .into_iter()
         .flat_map(|kinds| kinds.split(','));
@@ -191,9 +191,9 @@ pub(super) async fn events(
             .map_err(ApiError::not_found)?
             .map(|zone| zone.name.clone()),
         limit: count_up_to("limit", &filter.limit, MOST_ROWS)?,
-        scope: context.scope(&*times?, &params).await?,
+        scope: reader.scope(&*times?, &params).await?,
     };
-    context
+    reader
         .list(&params, move |queries, may_go_on| {
             queries.find_events(&search, may_go_on)
         })
@@ -213,8 +213,12 @@ struct Unacknowledged {
     path = "/api/v1/events/unacknowledged",
     responses((status = 200, description = "However old they are", body = Unacknowledged)),
 )]
-pub(super) async fn unacknowledged_events(context: SharedContext) -> Reply {
-    let (rows, count) = context.services().queries.unacknowledged_events().await?;
+pub(super) async fn unacknowledged_events(reader: Reader) -> Reply {
+    let (rows, count) = reader
+        .services()
+        .queries
+        .unacknowledged_events(reader.groups().clone())
+        .await?;
     Ok(Json(Unacknowledged {
         events: rows,
         count,

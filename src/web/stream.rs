@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::http::{HeaderMap, header};
+use axum::http::header;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
 use foldhash::HashSet;
@@ -16,13 +16,13 @@ use serde_json::json;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
+use super::access::Reader;
 use super::error::Reply;
 use super::params::{Area, AreaParams, Params};
-use super::{SharedContext, WebContext, access, positions};
+use super::positions;
 use crate::cache::Failure;
 use crate::fix::{Attributes, Fix, Millis, Point};
-use crate::fleet::{Fleet, State};
-use crate::ops::tokens::Scope;
+use crate::fleet::{Fleet, Groups, State};
 
 const REFRESH_EVERY: Duration = Duration::from_millis(400);
 const TICK_EVERY: Duration = Duration::from_secs(5);
@@ -31,12 +31,42 @@ const MAX_SUBSCRIBERS: usize = 512;
 /// Longer than a subscriber can stall before its connection is dropped.
 const REMOVALS_KEPT_EDITIONS: u64 = 1000;
 
+#[derive(Clone, PartialEq)]
+struct Shown {
+    point: Point,
+    last_seen: Option<Millis>,
+    state: State,
+    /// The tracker's group now, and when it sent this. A reader must have both.
+    groups: [Option<Arc<str>>; 2],
+}
+
+impl Shown {
+    fn is_visible_to(&self, reader: &Groups) -> bool {
+        self.groups
+            .iter()
+            .all(|group| reader.include(group.as_deref()))
+    }
+}
+
+/// One copy of each name, so that a refresh allocates nothing for a device that has not changed.
+#[derive(Default)]
+struct GroupNames(HashSet<Arc<str>>);
+
+impl GroupNames {
+    fn shared(&mut self, name: &str) -> Arc<str> {
+        if !self.0.contains(name) {
+            self.0.insert(name.into());
+        }
+        self.0.get(name).expect("it was just added").clone()
+    }
+}
+
 struct StreamedPosition {
     id: Arc<str>,
     /// The edition of the board in which it last changed.
     edition: u64,
     /// None once the position has been removed.
-    shown: Option<(Point, Option<Millis>, State)>,
+    shown: Option<Shown>,
     json: Box<str>,
 }
 
@@ -51,18 +81,27 @@ impl Board {
     fn next(&self, fleet: &Fleet) -> Self {
         let edition = self.edition + 1;
         let moment = fleet.moment();
-        let vehicles = &fleet.catalogue.current().vehicles;
+        let catalogue = fleet.catalogue.current();
+        let mut names = GroupNames::default();
         let mut current = Vec::with_capacity(self.entries.len());
         fleet.register.walk(|device| {
-            if vehicles.has_retired(&device.id, moment.now()) {
+            if catalogue.vehicles.has_retired(&device.id, moment.now()) {
                 return;
             }
-            device.presence(&moment, |presence| {
-                if let Some(marker) = presence.marker {
-                    let shown = (marker.point, presence.last_seen, presence.state);
-                    current.push((device.id.clone(), shown));
-                }
+            let (point, last_seen, state) = device.presence(&moment, |presence| {
+                let point = presence.marker.map(|marker| marker.point);
+                (point, presence.last_seen, presence.state)
             });
+            if let Some(point) = point {
+                let group_at = |time| Some(names.shared(catalogue.group_of(device, time)?));
+                let shown = Shown {
+                    groups: [moment.now(), point.time].map(group_at),
+                    point,
+                    last_seen,
+                    state,
+                };
+                current.push((device.id.clone(), shown));
+            }
         });
         let mut old = self.entries.iter().peekable();
         let mut entries = Vec::with_capacity(current.len());
@@ -82,10 +121,15 @@ impl Board {
             );
             let unchanged = old
                 .next_if(|entry| entry.id == id)
-                .filter(|entry| entry.shown == Some(shown));
+                .filter(|entry| entry.shown.as_ref() == Some(&shown));
             entries.push(unchanged.cloned().unwrap_or_else(|| {
                 json.clear();
-                let (point, last_seen, state) = shown;
+                let Shown {
+                    point,
+                    last_seen,
+                    state,
+                    ..
+                } = shown;
                 let fix = Fix {
                     point,
                     attributes: Attributes::default(),
@@ -136,12 +180,13 @@ impl PositionBroadcast {
 }
 
 struct Subscriber {
-    context: Arc<WebContext>,
-    secrets: Vec<String>,
+    reader: Reader,
     board: watch::Receiver<Arc<Board>>,
     area: Option<Area>,
     /// With an area, the devices that it was last told are inside.
     inside: HashSet<Arc<str>>,
+    /// For a reader who is held to groups, the devices that it has been told of.
+    told: HashSet<Arc<str>>,
     /// It has every change up to this edition.
     has_edition: u64,
     /// While it is partway through the board: the edition at which it began, and the last id sent.
@@ -151,11 +196,11 @@ struct Subscriber {
 }
 
 impl Subscriber {
-    /// None once its token has been revoked.
+    /// None once its token or session has ended, or its role or groups have changed.
     async fn next_event(&mut self) -> Option<Event> {
         loop {
-            if self.context.requires_token {
-                access::check(&self.context.node, &self.secrets, Scope::Read).ok()?;
+            if !self.reader.is_unchanged() {
+                return None;
             }
             if Instant::now() >= self.tick_due {
                 self.tick_due = Instant::now() + TICK_EVERY;
@@ -170,7 +215,7 @@ impl Subscriber {
             } else {
                 tokio::task::yield_now().await;
             }
-            if let Some(event) = self.changes() {
+            if let Some(event) = self.changes().filter(|_| self.reader.is_unchanged()) {
                 return Some(event);
             }
         }
@@ -193,9 +238,13 @@ impl Subscriber {
             .iter()
             .filter(|entry| entry.edition > self.has_edition)
         {
-            let is_inside = entry
+            let groups = self.reader.groups();
+            let shown = entry
                 .shown
-                .is_some_and(|(point, ..)| self.area.is_none_or(|area| area.contains(&point)));
+                .as_ref()
+                .filter(|shown| shown.is_visible_to(groups));
+            let is_inside =
+                shown.is_some_and(|shown| self.area.is_none_or(|area| area.contains(&shown.point)));
             let is_news = match self.area {
                 None => true,
                 Some(_) if is_inside => {
@@ -203,10 +252,16 @@ impl Subscriber {
                 }
                 Some(_) => self.inside.remove(&entry.id),
             };
-            match entry.shown {
-                Some(_) if is_news => positions.push(&*entry.json),
+            match shown {
+                Some(_) if is_news => {
+                    positions.push(&*entry.json);
+                    if !groups.is_all() {
+                        self.told.insert(entry.id.clone());
+                    }
+                }
                 // Even one that left the area earlier may still be in the subscriber's list.
-                None if self.has_edition > 0 => removed.push(&*entry.id),
+                None if groups.is_all() && self.has_edition > 0 => removed.push(&*entry.id),
+                None if self.told.remove(&entry.id) => removed.push(&*entry.id),
                 _ => {}
             }
             if positions.len() + removed.len() == POSITIONS_PER_EVENT {
@@ -240,9 +295,8 @@ impl Subscriber {
     responses((status = 200, description = "Events", body = String, content_type = "text/event-stream")),
 )]
 pub(super) async fn stream_positions(
-    context: SharedContext,
+    reader: Reader,
     Extension(broadcast): Extension<Arc<PositionBroadcast>>,
-    headers: HeaderMap,
     params: Params<AreaParams>,
 ) -> Reply {
     let subscriber = Subscriber {
@@ -252,10 +306,10 @@ pub(super) async fn stream_positions(
             .clone()
             .try_acquire_owned()
             .map_err(|_| Failure::Busy)?,
-        context: context.0,
-        secrets: access::offered(&headers, None),
+        reader,
         board: broadcast.board.subscribe(),
         inside: HashSet::default(),
+        told: HashSet::default(),
         has_edition: 0,
         pass: None,
         tick_due: Instant::now(),
