@@ -13,7 +13,7 @@ use super::sending::unsupported_at;
 use super::{DEVICES, Simulation};
 use crate::cache::Served;
 use crate::fix::{Point, TimeRange, Track};
-use crate::fleet::Subject;
+use crate::fleet::{Groups, Subject};
 use crate::format::{OutputFormat, ReportFormat};
 use crate::ops::{Reporter, lanes, register, removal};
 use crate::query::{Answer, Content, Question, Topic};
@@ -303,6 +303,7 @@ impl Simulation {
                 with_sensors: true,
             },
             range: TimeRange::ALL,
+            reader: Groups::ALL,
         };
         let queries = self.node().services.queries.clone();
         let served = self.runtime.block_on(queries.history(&question, ""));

@@ -12,13 +12,14 @@ use crate::events::{EventId, Notice, NoticeCursor, Urgency};
 use crate::fix::{
     Attributes, Degrees, Fix, LaneId, Millis, Parcel, Point, Source, Tenths, TimeRange, Track,
 };
+use crate::fleet::Groups;
 use crate::format::zones::DrawnZone;
 use crate::ingest::SubmitOptions;
 use crate::node::{Node, Role};
 use crate::ops::erase::Erase;
 use crate::ops::register::{PutDevices, PutMode};
 use crate::ops::rules::PutRule;
-use crate::ops::zones::PutZones;
+use crate::ops::zones::{PutZones, Replacing};
 use crate::ops::{Operation, Reporter, lanes};
 use crate::query::{EventSearch, Scope, VisitSearch};
 use crate::report::events::{Detection, Event, alarms_of};
@@ -234,7 +235,7 @@ impl Simulation {
             &node,
             PutZones {
                 zones,
-                may_replace: false,
+                replacing: Replacing::Never,
                 dry_run: false,
             },
         );
@@ -467,6 +468,7 @@ impl Simulation {
 fn everyone_in(range: TimeRange) -> Scope {
     Scope {
         range,
+        reader: Groups::ALL,
         group: None,
         subject: None,
     }

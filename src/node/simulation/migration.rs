@@ -13,6 +13,7 @@ use super::START;
 use super::checks::read_all;
 use crate::config::Config;
 use crate::db::Family;
+use crate::fleet::Groups;
 use crate::node::folder::{Claim, Folder};
 use crate::node::{Node, Role, Running};
 use crate::ops::letters::{LetterFilter, ListLetters, PurgeLetters};
@@ -48,11 +49,11 @@ fn contents(node: &Node) -> Value {
     }
     let mut devices = Vec::new();
     let moment = services.fleet.moment();
-    let vehicles = &services.fleet.catalogue.current().vehicles;
+    let catalogue = services.fleet.catalogue.current();
     services
         .fleet
         .register
-        .walk(|device| devices.push(device.view(&moment, vehicles)));
+        .walk(|device| devices.push(device.view(&moment, &catalogue, &Groups::ALL)));
     let approved = ApproveDevices {
         devices: Vec::new(),
     }

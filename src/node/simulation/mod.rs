@@ -4,6 +4,7 @@
 //! crash or a failing step of storage. After each one, all that a reader can see is checked.
 //! The simulation takes the turns of the writers and the chores itself, so a seed always runs alike.
 
+mod accounts;
 mod actions;
 mod checks;
 mod disasters;
@@ -324,4 +325,20 @@ fn any_order_of_arrival_gives_the_events_of_one_pass() {
 #[test]
 fn a_rework_that_is_ahead_of_the_live_lane_loses_no_event() {
     simulate(0..1, Simulation::let_a_rework_overtake_the_live_lane);
+}
+
+#[test]
+fn a_secret_works_from_its_making_to_its_end_and_each_change_is_audited() {
+    let rare = [
+        "sign out",
+        "users remove",
+        "audited as Unfinished",
+        "audited as Done",
+    ];
+    check_seeds(Simulation::run_accounts, &rare);
+}
+
+#[test]
+fn a_clock_that_is_set_back_revives_no_secret() {
+    simulate(0..1, Simulation::set_the_clock_back_after_an_expiry);
 }

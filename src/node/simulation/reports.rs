@@ -9,6 +9,7 @@ use super::checks::Found;
 use super::model::{Fixes, Standing};
 use super::{START, Simulation};
 use crate::fix::{Attributes, Fix, TimeRange};
+use crate::fleet::Groups;
 use crate::query::FleetRequest;
 use crate::report::{JourneyBuilder, Silence, Totals};
 
@@ -21,6 +22,7 @@ impl Simulation {
         FleetRequest {
             first: last - (DAYS - 1).days(),
             last,
+            reader: Groups::ALL,
             group: None,
             subject: None,
             order: None,

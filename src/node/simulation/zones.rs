@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::Simulation;
+use crate::fleet::Groups;
 use crate::format::zones::DrawnZone;
-use crate::ops::zones::{PutZones, RemoveZone};
+use crate::ops::zones::{PutZones, RemoveZone, Replacing};
 use crate::shape::{Location, Outline};
 
 const NAMES: [&str; 3] = ["Depot", "Market", "Yard"];
@@ -50,7 +51,7 @@ impl Simulation {
             self.tell("draw zones", &drawn);
             let operation = PutZones {
                 zones: drawn.iter().map(circle).collect(),
-                may_replace: true,
+                replacing: Replacing::Shape,
                 dry_run: false,
             };
             after.extend(drawn);
@@ -70,7 +71,10 @@ impl Simulation {
         let catalogue = self.node().services.fleet.catalogue.current();
         let smallest = self.model.zones.iter().min_by_key(|(_, radius)| **radius);
         assert_eq!(
-            catalogue.zones.smallest_at(CENTRE).map(|zone| &zone.name),
+            catalogue
+                .zones
+                .smallest_at(CENTRE, &Groups::ALL)
+                .map(|zone| &zone.name),
             smallest.map(|(name, _)| name)
         );
     }
