@@ -1,6 +1,7 @@
 //! `make bench`. `docs/performance.md` says what each part measures.
 
 mod ceiling;
+mod crowds;
 mod hostile;
 mod load;
 mod logbook;
@@ -16,7 +17,7 @@ mod visits;
 use std::fmt;
 
 /// A part's name, whether it runs when none is named, and what it does.
-const PARTS: [(&str, bool, fn()); 13] = [
+const PARTS: [(&str, bool, fn()); 14] = [
     ("storm", false, storm::alone),
     ("peers", true, storm::with_peers),
     ("tenfold", true, scale::tenfold),
@@ -24,6 +25,7 @@ const PARTS: [(&str, bool, fn()); 13] = [
     ("stuck", false, hostile::stuck_clock),
     ("strangers", false, hostile::strangers),
     ("reads", true, reads::run),
+    ("crowds", true, crowds::run),
     ("logbook", true, logbook::run),
     ("visits", true, visits::run),
     ("idle", true, steady::idle),

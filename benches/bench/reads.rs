@@ -7,6 +7,7 @@ use tokio::net::TcpStream;
 
 use crate::load::{Fleet, imei};
 use crate::support::Depot;
+use crate::support::people::Caller;
 use crate::{Runs, seconds};
 
 const CONNECTIONS: usize = 64;
@@ -28,8 +29,8 @@ async fn ask_until(address: &str, request: &str, end: Instant) -> u32 {
     count
 }
 
-fn answers_per_second(address: &str, target: &str) -> f64 {
-    let request = format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n");
+pub(crate) fn answers_per_second(address: &str, target: &str, Caller(header): &Caller) -> f64 {
+    let request = format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n");
     let end = Instant::now() + EACH_RUN;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
@@ -78,8 +79,10 @@ pub(crate) fn run() {
     let mut bare = Runs::default();
     let mut warm = Runs::default();
     for _ in 0..5 {
-        bare.0.push(answers_per_second(&web, "/healthz"));
-        warm.0.push(answers_per_second(&web, &trips));
+        bare.0
+            .push(answers_per_second(&web, "/healthz", &Caller::nobody()));
+        warm.0
+            .push(answers_per_second(&web, &trips, &Caller::nobody()));
     }
     println!(
         "answers/s: /healthz {bare}, warm trips {warm}; ratio {:.2}",
