@@ -1,12 +1,16 @@
 import assert from "node:assert/strict";
 import { DUOMO, OVER_FLORENCE, STATION, downloadFrom, store } from "./support/fixtures.js";
 import { expectColour, expectMarker, paletteOf } from "./support/map.js";
+import { signOut } from "./support/people.js";
 import { CONNECTION_ERRORS, expectText, scenario } from "./support/scenario.js";
 
 // Chromium itself logs each refused or failed request as an error.
 const WITH_TOKENS = { settings: "[web]\nrequire_token = true", expectedErrors: /status of 401/ };
 
 async function signIn(page, token) {
+  await page.locator("#sign-in").waitFor();
+  const useToken = page.getByRole("button", { name: "Use a token instead" });
+  if (await useToken.isVisible()) await useToken.click();
   await page.getByLabel("Read token").fill(token);
   await page.getByRole("button", { name: "Sign in" }).click();
 }
@@ -32,8 +36,8 @@ scenario("signing in takes a read token", WITH_TOKENS, async ({ server, page, op
   assert.match((await downloadFrom(page, "Download CSV")).text, /vehicle,group,driver/);
   assert.match((await downloadFrom(page, "Download XLSX")).text, /^PK/);
 
-  await page.getByRole("button", { name: "Sign out" }).click();
-  await page.getByLabel("Read token").waitFor();
+  await signOut(page);
+  await page.locator("#sign-in").waitFor();
   assert.equal(await page.evaluate(() => localStorage.length + sessionStorage.length), 0);
 });
 
@@ -57,8 +61,8 @@ scenario("signing out signs every tab out", WITH_TOKENS, async ({ server, page, 
     await expectText(tab.locator("#connection"), /Live/);
   }
 
-  await page.getByRole("button", { name: "Sign out" }).click();
-  await other.getByLabel("Read token").waitFor();
+  await signOut(page);
+  await other.locator("#sign-in").waitFor();
   assert.equal(await other.evaluate(() => localStorage.length + sessionStorage.length), 0);
 });
 

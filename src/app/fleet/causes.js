@@ -2,6 +2,7 @@
 const LABELS = {
   wrong_port: "Wrong port",
   unknown_protocol: "Unknown protocol",
+  tls_failed: "HTTPS failed",
   nothing_sent: "Nothing sent",
   no_id: "No id",
   unknown_id: "Unknown id",

@@ -6,12 +6,14 @@ import { numberField, remark, selectField, textField } from "../editing/fields.j
 import { openForm } from "../editing/form-dialog.js";
 import { groupField } from "../editing/group-field.js";
 import { announce } from "../editing/notice.js";
+import { Mistake } from "../editing/refusal.js";
 import { confirmRemoval } from "../editing/removal.js";
 import { stillThere } from "./records.js";
 
+/** @type {Choice} */
+const NO_SPEED_UNIT = ["", "As the phone says, or else knots"];
 /** @type {Choice[]} */
 const SPEED_UNITS = [
-  ["", "As the phone says, or else knots"],
   ["kmh", "km/h"],
   ["mph", "mph"],
   ["knots", "knots"],
@@ -26,6 +28,10 @@ export const trackerLabel = ({ device, name }) => name || device;
  * @returns {Promise<(Device & {version: string}) | undefined>}
  */
 async function loadTracker(id) {
+  // A browser takes these for steps in a path, however they are encoded.
+  if (id === "." || id === "..") {
+    throw new Mistake("A tracker with this id can only be changed with “trackyard devices”.");
+  }
   try {
     const { body } = await get(devicePath(id));
     // Once the id has gone, the path may match another tracker's name.
@@ -59,7 +65,8 @@ function correctionFields({ speed_unit, clock_offset_seconds }) {
       name: "speed_unit",
       label: "A phone's speed unit",
       value: speed_unit,
-      choices: SPEED_UNITS,
+      // Once set, a unit can be changed but not taken away.
+      choices: speed_unit ? SPEED_UNITS : [NO_SPEED_UNIT, ...SPEED_UNITS],
     }),
     numberField({
       name: "hoursAhead",
@@ -79,7 +86,7 @@ function saveTracker({ hoursAhead, speed_unit, ...labels }, tracker) {
     ...labels,
     device: tracker.device,
     version: tracker.version,
-    speed_unit: speed_unit === (tracker.speed_unit ?? "") ? undefined : speed_unit,
+    speed_unit: speed_unit || undefined,
     clock_offset_seconds: Math.round((hoursAhead ?? 0) * 3600),
   };
   return send("PUT", "devices", { body });

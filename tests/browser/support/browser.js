@@ -3,6 +3,8 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 
 export const PATIENCE_MS = 90_000;
+/** It leads to this machine, but the browser treats it as another on a plain network. */
+export const LAN_HOST = "depot.test";
 
 function isExecutable(path) {
   try {
@@ -25,8 +27,13 @@ function findChromium() {
 export function launchBrowser() {
   return chromium.launch({
     executablePath: findChromium(),
-    // WebGL in software, for machines without a graphics card.
-    args: ["--enable-unsafe-swiftshader", "--disable-quic"],
+    args: [
+      // WebGL in software, for machines without a graphics card.
+      "--enable-unsafe-swiftshader",
+      "--disable-quic",
+      "--no-proxy-server",
+      `--host-resolver-rules=MAP ${LAN_HOST} 127.0.0.1`,
+    ],
     timeout: PATIENCE_MS,
   });
 }

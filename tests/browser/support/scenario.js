@@ -62,7 +62,8 @@ export function scenario(name, options, body) {
     });
     context.on("request", (request) => {
       const { origin, protocol } = new URL(request.url());
-      const allowed = protocol === "data:" || [server.web, otherOrigin].includes(origin);
+      const allowed =
+        protocol === "data:" || [server.web, server.lanWeb, otherOrigin].includes(origin);
       if (!allowed) problems.push(`A request left for ${request.url()}`);
     });
 

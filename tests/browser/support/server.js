@@ -7,12 +7,15 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { LAN_HOST } from "./browser.js";
 
 const BINARY =
   process.env.TRACKYARD_BIN ??
   fileURLToPath(new URL("../../../target/debug/trackyard", import.meta.url));
 
 const FAKETIME = `/usr/lib/${machine()}-linux-gnu/faketime/libfaketimeMT.so.1`;
+
+export const passwordOf = (name) => `the password of ${name}`;
 
 /** A real Trackyard server with a data folder and ports of its own. */
 export class Server {
@@ -52,6 +55,11 @@ export class Server {
     const file = this.#environment.FAKETIME_TIMESTAMP_FILE;
     await writeFile(`${file}.new`, seconds < 0 ? `${seconds}` : `+${seconds}`);
     await rename(`${file}.new`, file);
+  }
+
+  /** The web address as another machine would have it. It needs `web.require_token`. */
+  get lanWeb() {
+    return this.web.replace("127.0.0.1", LAN_HOST);
   }
 
   get #arguments() {
@@ -104,6 +112,20 @@ export class Server {
 
   async command(...words) {
     return (await promisify(execFile)(BINARY, [...this.#arguments, ...words])).stdout;
+  }
+
+  /** Its password is `passwordOf(name)`. With no groups, it sees the whole depot. */
+  async addUser(name, role, groups = []) {
+    const options = ["--role", role, ...groups.flatMap((group) => ["--group", group])];
+    const words = ["users", "add", name, ...options];
+    const adding = promisify(execFile)(BINARY, [...this.#arguments, ...words]);
+    adding.child.stdin.end(`${passwordOf(name)}\n`);
+    await adding;
+  }
+
+  async restart() {
+    await this.stop();
+    await this.start();
   }
 
   /** Gives the path of a new file that goes when the server does. */
