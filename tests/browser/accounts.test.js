@@ -51,12 +51,24 @@ scenario(
   async ({ server, page }) => {
     await withoutWebGl(page.context());
     await server.addUser("vera", "viewer");
-    await server.post({ device: "secret-van", ...DUOMO });
     await page.goto(`${server.lanWeb}/#/map?q=secret`);
     await expectText(page.locator("#clear-text-warning"), /not encrypted/);
     await typeIn(page, HOSTILE, HOSTILE);
     await expectText(page.locator("#sign-in-error"), /name or password is wrong/);
+    const status = await sendAs(server, "vera", "GET", "status");
+    // A test's own listeners are all on loopback.
+    await page.route("**/api/v1/status", async (route) => {
+      const listen = { teltonika: "0.0.0.0:5027", ingest: "[::]:5055" };
+      await route.fulfill({ json: { ...status, listen, tls: ["ingest"] } });
+    });
     await typeIn(page, "vera");
+    await expectText(
+      page.locator("#first-tracker"),
+      /Teltonika\s+depot\.test, port 5027\s+A phone/,
+    );
+    assert.equal(await page.getByLabel("Server URL").inputValue(), "https://depot.test:5055");
+    await page.unrouteAll({ behavior: "wait" });
+    await server.post({ device: "secret-van", ...DUOMO });
     await expectText(page.locator("#fleet-list"), /secret-van/);
     assert.equal(await page.locator("#password").inputValue(), "");
     assert.equal(await page.locator("#to-manage").isVisible(), false);

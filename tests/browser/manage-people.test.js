@@ -58,7 +58,7 @@ scenario(
     await expectTexts(rowsOf(page).locator("th"), ["ada\nYou", "bob"]);
 
     await openSection(page, "Audit log");
-    await expectText(rowsOf(page).first(), /ada\s+in the browser.*=cmd/s);
+    await expectText(rowsOf(page).first(), /ada\s+in the browser\s+User deleted\s+=cmd/);
     await expectText(rowsOf(page, "Bus"), /with a command/);
     await expectNoMarkup(page);
     assert.doesNotMatch(await page.content(), /a first password|the password of/);

@@ -46,7 +46,7 @@ scenario(
     await press(page, "Approve 999");
     await submitForm(page, { Name: "Van 9", Group: HOSTILE, Model: HOSTILE }, "Approve");
     await press(page, `Delete ${HOSTILE}`);
-    await expectText(page.getByRole("dialog"), /What it has sent is deleted/);
+    await expectText(page.getByRole("dialog"), /await approval, and will be deleted/);
     await submitForm(page, {}, "Delete");
     await page.locator("#held-count").waitFor({ state: "hidden" });
 
@@ -209,6 +209,10 @@ scenario("a spreadsheet is previewed before it is imported", REFUSALS, async (co
 
   await choose("colour\nred\n");
   await expectText(section.getByRole("alert"), /vehicle/);
+  await choose("vehicle,retired\nBus,01/02/2024\n");
+  await expectText(section.getByRole("alert"), /say which under “01\/02\/2026 means”/);
+  await page.getByLabel("01/02/2026 means").selectOption("1 February");
+  await expectText(rowsOf(page, "Bus"), /retired 2024-02-01/);
   const cell = `"${HOSTILE.replaceAll('"', '""')}"`;
   await choose(`vehicle,group,plate\nBus,South,\n${cell},${cell},${cell}\n`);
   await expectText(section, /1 to add, 1 to change/);

@@ -49,7 +49,7 @@ function emptyMessage(fleet) {
   if (fleet.vehicles.size > 0) return ["No vehicle matches", "Try another name, group or state."];
   if (!fleet.registerLoaded) return ["", "Loading the fleet…"];
   if (!seesWholeDepot()) return ["No vehicles yet", "None is in your groups."];
-  return ["No vehicles yet", "Connect the first tracker or phone like this."];
+  return ["No vehicles yet", "Here is how to connect the first."];
 }
 
 /**

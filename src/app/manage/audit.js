@@ -5,6 +5,7 @@ import { element, setText } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { moment } from "../core/time.js";
 import { RecordList } from "../editing/record-list.js";
+import { spellAction } from "./audit-wording.js";
 
 /**
  * @typedef {object} AuditEntry
@@ -29,7 +30,10 @@ const MISHAPS = { done: "", failed: "failed", unfinished: "not finished" };
 
 /** @param {AuditEntry} entry */
 function actionCell({ action, outcome }) {
-  return [action, MISHAPS[outcome] && element("span", { class: "incomplete" }, MISHAPS[outcome])];
+  return [
+    spellAction(action),
+    MISHAPS[outcome] && element("span", { class: "incomplete" }, MISHAPS[outcome]),
+  ];
 }
 
 /** @param {AuditEntry} entry */
@@ -70,7 +74,9 @@ export function auditSection() {
     load,
     // With no name to rank by, a search keeps the order of time.
     nameOf: () => "",
-    wordsOf: ({ who, action, subject, detail }) => [[who, action, subject, detail].join(" ")],
+    wordsOf: ({ who, action, subject, detail }) => [
+      [who, spellAction(action), subject, detail].join(" "),
+    ],
     columns: COLUMNS,
     tools: [period],
     empty: ["No changes", "Nothing was changed in this period."],

@@ -53,7 +53,6 @@ async function deleteDriver({ key }) {
     path: "drivers",
     query: { name: key, version },
     what: `the driver ${quoted(name)}`,
-    consequence: "Their trips stay, and show the key in place of the name.",
   });
 }
 

@@ -11,6 +11,7 @@ import { Mistake, explainRefusal, hasCode } from "../editing/refusal.js";
 import { previewDetails, summarise } from "./import-preview.js";
 
 const LARGEST_FILE_BYTES = 4 * 1024 * 1024;
+const DATE_QUESTION = "01/02/2026 means";
 const OVERTAKEN =
   "Somebody else has made changes since the preview, so nothing was imported. Check it again.";
 
@@ -48,9 +49,9 @@ class ImportSection {
   });
   #dateOrder = selectField({
     name: "date_order",
-    label: "01/02/2026 means",
+    label: DATE_QUESTION,
     choices: [
-      ["", "Ask me, if it has such dates"],
+      ["", "It has no such dates"],
       ["dmy", "1 February"],
       ["mdy", "January 2"],
     ],
@@ -125,7 +126,9 @@ class ImportSection {
   /** @param {unknown} error */
   #complain(error) {
     this.#summary.replaceChildren();
-    this.#problem.replaceChildren(...withCode(explainRefusal(error)));
+    // The server words this for the command line.
+    const text = explainRefusal(error).replace(/with --date-order.*/, `under “${DATE_QUESTION}”.`);
+    this.#problem.replaceChildren(...withCode(text));
   }
 
   async #preview() {

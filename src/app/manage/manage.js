@@ -56,7 +56,9 @@ export function startManage(context) {
     setText(byId("manage-title"), title);
     setText(byId("manage-purpose"), purpose);
     links.forEach((link, each) => (link.ariaCurrent = each === index ? "page" : null));
+    // On a phone, the sections are a strip that scrolls sideways.
     links[index].scrollIntoView({ block: "nearest", inline: "center" });
+    byId("manage-view").scrollIntoView();
     opened[index] ??= create(context);
     shown = opened[index];
     byId("manage-section").replaceChildren(shown.node);

@@ -139,14 +139,9 @@ export async function editTracker({ device }) {
 /** @param {Device} tracker */
 export async function deleteTracker({ device }) {
   const tracker = await stillThere(loadTracker(device));
-  const loss =
-    tracker.state === "held"
-      ? "What it has sent is deleted with it."
-      : "It leaves the map, and its history stays.";
   await confirmRemoval({
     path: "devices",
     query: { name: device, version: tracker.version },
     what: `the tracker ${quoted(trackerLabel(tracker))}`,
-    consequence: `${loss} If it sends again, it is a new tracker.`,
   });
 }

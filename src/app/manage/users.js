@@ -92,7 +92,6 @@ async function deleteUser({ name }) {
     path: "users",
     query: { name, version },
     what: `the user ${quoted(name)}`,
-    consequence: "They are signed out everywhere at once.",
   });
 }
 

@@ -39,7 +39,11 @@ export function detailsField(own, namesInFleet) {
 
   const add = element("button", { type: "button", class: "link" }, icon("plus"), "Add a detail");
   add.addEventListener("click", () => addRow(["", ""]).focus());
-  const hint = element("small", {}, "They are searched, and go in the log book. Empty ones go.");
+  const hint = element(
+    "small",
+    {},
+    "Search finds them, and log books list them. Empty ones are left out.",
+  );
   return {
     name: "details",
     node: element(
