@@ -2,6 +2,7 @@
 /** @import { Sensors } from "../core/types.js" */
 /** @import { Choice, Field, Values } from "../editing/fields.js" */
 /** @import { SavedRule } from "./rule-wording.js" */
+import { seesWholeDepot } from "../core/account.js";
 import { get, send } from "../core/api.js";
 import { compareNames, quoted } from "../core/format.js";
 import { timeZone } from "../core/time.js";
@@ -207,6 +208,10 @@ function bodyOf(values, rule) {
   }
   if (over !== null && under !== null && under > over) {
     throw new Mistake("Below is more than Above, so every reading would be an event.");
+  }
+  // Its messages would name the zones of other groups.
+  if (!seesWholeDepot() && isCrossingKind(on) && !values.zone && values.notify?.length) {
+    throw new Mistake("To have this sent on, choose one zone.");
   }
   return {
     name: rule.name ?? values.name,

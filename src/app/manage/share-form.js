@@ -62,7 +62,7 @@ async function makeLink(title, vehicle) {
 }
 
 /** @param {Vehicle} vehicle */
-export const canBeShared = ({ state }) => state !== "held";
+export const canBeShared = ({ state, lacksTracker }) => state !== "held" && !lacksTracker;
 
 /** @param {Vehicle} vehicle */
 export const shareVehicle = ({ subject, label }) => makeLink(`Share ${quoted(label)}`, subject);
