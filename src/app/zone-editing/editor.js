@@ -68,7 +68,10 @@ class ZoneEditor {
     });
     // First, so that this Esc closes nothing else.
     addEventListener("keydown", (event) => this.#handleKey(event), { capture: true });
-    addEventListener("beforeunload", (event) => this.#hasChanges && event.preventDefault());
+    addEventListener("beforeunload", (event) => {
+      // A page whose session has ended is hidden, and must not be held back.
+      if (this.#hasChanges && !document.body.hidden) event.preventDefault();
+    });
   }
 
   /** @param {EditorRequest} request */

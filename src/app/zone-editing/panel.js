@@ -12,7 +12,7 @@ import { button } from "./outline-controls.js";
  * @typedef {{label: string, run: () => unknown}} Remedy
  */
 
-const GROUP_HINT = "Optional. Staff who are held to a group can edit only its zones.";
+const GROUP_HINT = "Optional. It decides which staff can see and edit the zone.";
 
 export class EditorPanel {
   #title = element("h2", { id: "zone-editor-title", tabindex: -1 });
