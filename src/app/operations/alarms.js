@@ -17,7 +17,7 @@ const ALARM_TITLES = {
   clock_skew: "The server's clock looks wrong",
   segment_damaged: "A stored file is damaged",
   notify_failing: "Alerts are not being delivered",
-  certificate_failing: "The certificate cannot be reloaded",
+  certificate_failing: "The certificate needs replacing",
   data_lost: "Stored data was lost",
 };
 
