@@ -95,6 +95,18 @@ impl Diagnosis {
         }
     }
 
+    /// For a reader who has seen the tracker only since that time.
+    pub(crate) fn hide_before(&mut self, time: Millis) {
+        self.faults.retain(|fault| fault.first >= time);
+        self.last_fix.take_if(|fix| *fix < time);
+        if self.last_seen.take_if(|seen| *seen < time).is_some() {
+            self.address = None;
+            self.last_message = None;
+            let explanation = "It has not been heard since it came to this vehicle.".to_owned();
+            self.problems = vec![Problem::new(Cause::Silent, explanation)];
+        }
+    }
+
     /// The last time that anything came of it, sound or not.
     pub(crate) fn last_heard(&self) -> Option<Millis> {
         self.last_seen

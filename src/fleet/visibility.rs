@@ -110,10 +110,6 @@ impl Fleet {
         times.into_iter().find(|times| times.contains(time))
     }
 
-    pub(crate) fn is_visible_at(&self, id: &str, time: Millis, reader: &Groups) -> bool {
-        self.visible_around(id, time, reader).is_some()
-    }
-
     pub(crate) fn visible_parts(
         &self,
         catalogue: &Catalogue,

@@ -8,10 +8,10 @@ use jiff::civil::Date;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::roster::RosterEntry;
 use super::{Queries, trips};
 use crate::derive::{DayRecord, DayTotals};
 use crate::fix::{Millis, TimeRange};
-use crate::fleet::Stint;
 use crate::report::{JourneyBuilder, Silence, Totals, Waypoint};
 use crate::store::{Direction, Result, Selection, Snapshot};
 
@@ -74,17 +74,22 @@ pub(super) fn dates(first: Date, last: Date) -> impl Iterator<Item = Date> {
 }
 
 impl Queries {
-    /// None unless the stint has only a part of the day, which is then worked out from its fixes.
+    /// None unless the stint has only a part of the day, or the day's view rests on fixes that the
+    /// reader may not see. It is then worked out from its fixes.
     pub(super) fn part_of_day(
         &self,
-        stint: &Stint,
+        RosterEntry { stint, visible, .. }: &RosterEntry,
         day: TimeRange,
     ) -> Result<Option<Fetched<DayRecord>>> {
-        let Some(part) = stint.range.overlap(day).filter(|part| *part != day) else {
+        let rules = self.settings.rules;
+        let sight = rules.sight_of(day);
+        let Some((part, read)) = stint.range.overlap(day).zip(sight.overlap(*visible)) else {
             return Ok(None);
         };
-        let rules = self.settings.rules;
-        let selection = Selection::device(&stint.device, rules.sight_of(day));
+        if part == day && read == sight {
+            return Ok(None);
+        }
+        let selection = Selection::device(&stint.device, read);
         self.store.read(|snapshot| {
             let mut builder = JourneyBuilder::for_part_of(rules, day, part);
             trips::fold(snapshot, &selection, &mut builder)?;
@@ -129,9 +134,10 @@ impl Queries {
 
     pub(super) fn each_day(
         &self,
-        stint: &Stint,
+        entry: &RosterEntry,
         mut visit: impl FnMut(StintDay) -> Result<()>,
     ) -> Result<()> {
+        let stint = &entry.stint;
         let zone = &self.settings.zone;
         let first = stint.range.from.date_in(zone);
         let all_dates: Vec<_> = dates(first, stint.range.to.plus(-1).date_in(zone)).collect();
@@ -144,12 +150,12 @@ impl Queries {
                 let before = last_position;
                 // After a damaged day it is not known.
                 last_position = view.value.last.or(before).filter(|_| view.is_complete());
-                let part = self.part_of_day(stint, TimeRange::of_dates(date, date, zone))?;
+                let part = self.part_of_day(entry, TimeRange::of_dates(date, date, zone))?;
                 let mut read = part.unwrap_or(Fetched {
                     is_whole: view.is_complete(),
                     value: view.value,
                 });
-                let waking = self.waking(&stint.device, date, read.value.woke, before)?;
+                let waking = self.waking(entry, date, read.value.woke, before)?;
                 read.value.totals.gap_m += waking.gap_m;
                 visit(StintDay {
                     date,
@@ -165,13 +171,13 @@ impl Queries {
     /// The silence that ended at `woke`. `before` is the last earlier position, if that is at hand.
     pub(super) fn waking(
         &self,
-        device: &str,
+        entry: &RosterEntry,
         date: Date,
         woke: Option<Waypoint>,
         before: Option<Waypoint>,
     ) -> Result<Waking> {
         let before = match (woke, before) {
-            (Some(_), None) => self.last_position_before(device, date)?,
+            (Some(_), None) => self.last_position_before(&entry.stint.device, date)?,
             _ => Fetched {
                 value: before,
                 is_whole: true,
@@ -182,7 +188,10 @@ impl Queries {
             slept_at: None,
             is_whole: before.is_whole,
         };
-        if let Some((before, woke)) = before.value.zip(woke) {
+        let visible = before
+            .value
+            .filter(|before| entry.visible.contains(before.time));
+        if let Some((before, woke)) = visible.zip(woke) {
             let silence = Silence::between(before, woke, &self.settings.rules);
             waking.gap_m = silence.gap_m;
             waking.slept_at = silence.is_stop.then_some(before);

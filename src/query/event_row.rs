@@ -8,11 +8,10 @@ use utoipa::ToSchema;
 use super::Queries;
 use super::search::Row;
 use crate::events::{Entry, EventId, RuleSet};
-use crate::fix::Millis;
+use crate::fix::{Millis, TimeRange};
 use crate::fleet::Groups;
 use crate::format::Units;
 use crate::format::table::Cell;
-use crate::report::Waypoint;
 use crate::report::events::{Event, EventKind};
 
 #[derive(Serialize, ToSchema)]
@@ -49,16 +48,34 @@ pub(crate) struct EventRow {
 }
 
 impl Queries {
+    /// Without what it owes to fixes that the reader may not see.
+    pub(super) fn event_as_seen_by(
+        &self,
+        Entry { device, event, .. }: &Entry,
+        reader: &Groups,
+    ) -> Event {
+        let visible = self.fleet.visible_around(device, event.time, reader);
+        let visible = visible.unwrap_or(TimeRange::instant(event.time));
+        let mut seen = event.clone();
+        seen.position = event.position.filter(|at| visible.contains(at.time));
+        let lasts = event.kind.is_spell() || event.kind == EventKind::Silent;
+        if lasts && event.end.unwrap_or_else(Millis::now) >= visible.to {
+            seen.end = Some(visible.to);
+            seen.peak = None;
+        }
+        seen
+    }
+
     /// Blocks while it reads tiles.
     pub(crate) fn describe(&self, entry: &Entry, rule_set: &RuleSet, reader: &Groups) -> EventRow {
-        let Entry { device, event, .. } = entry;
+        let device = &entry.device;
+        let event = &self.event_as_seen_by(entry, reader);
         let identity = self.fleet.identity_of(device, event.time);
         let asking = || {
             let rules = rule_set.visible_rules_for(event, identity.group.as_deref(), reader);
             rules.first().map(|rule| rule.name.clone())
         };
-        let is_visible = |at: &Waypoint| self.fleet.is_visible_at(device, at.time, reader);
-        let at = event.position.filter(is_visible);
+        let at = event.position;
         // On a border, rounding would decide whether the zone names the place.
         let crossed = event.zone.clone().filter(|_| event.kind.is_crossing());
         let named = || at.map(|at| self.name_of_place(&rule_set.catalogue, at.lat, at.lon, reader));
@@ -98,12 +115,16 @@ fn summary(event: &Event, units: Units) -> String {
         (EventKind::Alarm, None) => "Alarm".to_owned(),
         (EventKind::ZoneEntered, _) => format!("Entered {zone}"),
         (EventKind::ZoneLeft, _) => format!("Left {zone}"),
+        (EventKind::Speeding, _) if event.peak.is_none() => "Speeding".to_owned(),
         (EventKind::Speeding, _) => format!(
             "Speeding at {:.0} {}",
             units.speed(peak),
             units.speed_name()
         ),
         (EventKind::Idling, _) => "Idling".to_owned(),
+        (EventKind::Sensor, sensor) if event.peak.is_none() => {
+            format!("Sensor {}", sensor.unwrap_or_default())
+        }
         (EventKind::Sensor, sensor) => format!("Sensor {} at {peak}", sensor.unwrap_or_default()),
         (EventKind::OutOfHours, _) => "Driving out of hours".to_owned(),
         (EventKind::Silent, _) => {

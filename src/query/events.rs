@@ -131,12 +131,13 @@ impl Queries {
     }
 
     pub(crate) fn shows_event(&self, Entry { device, event, .. }: &Entry, reader: &Groups) -> bool {
-        self.fleet.is_visible_at(device, event.time, reader)
-            && self
-                .fleet
-                .catalogue
-                .current()
-                .shows_zone(&event.zone, reader)
+        if reader.is_all() {
+            return true;
+        }
+        let visible = self.fleet.visible_around(device, event.time, reader);
+        let catalogue = self.fleet.catalogue.current();
+        visible.is_some_and(|visible| visible.contains(event.happened()))
+            && catalogue.shows_zone(&event.zone, reader)
     }
 
     fn find_entries(&self, search: &EventSearch, may_go_on: MayGoOn<'_>) -> Result<Found<Entry>> {
@@ -178,11 +179,14 @@ fn keep_the_latest(entries: &mut Vec<Entry>, count: usize) -> bool {
 }
 
 impl Searching<'_> {
-    fn wants(&self, Entry { device, event, .. }: &Entry) -> bool {
+    fn wants(&self, entry: &Entry) -> bool {
+        let reader = &self.search.scope.reader;
+        let device = &entry.device;
+        // Before the rules judge it, or their zones could find a hidden position by trial.
+        let event = &self.queries.event_as_seen_by(entry, reader);
         let Some(listed) = self.roster.entry_at(device, event.time) else {
             return false;
         };
-        let reader = &self.search.scope.reader;
         let group = listed.group.as_deref();
         let rules = self.rule_set.visible_rules_for(event, group, reader);
         let has_the_rule = match &self.search.rule {
@@ -190,7 +194,7 @@ impl Searching<'_> {
             None => event.kind.is_alarm() || !rules.is_empty(),
         };
         has_the_rule
-            && self.rule_set.catalogue.shows_zone(&event.zone, reader)
+            && self.queries.shows_event(entry, reader)
             && self.search.takes(event.kind)
             && (self.search.zone.is_none() || self.search.zone == event.zone)
     }

@@ -37,6 +37,9 @@ impl FleetRequest {
 
 pub(super) struct RosterEntry {
     pub stint: Stint,
+    /// The unbroken time around the stint for which the reader sees the tracker. Nothing outside it
+    /// may bear on an answer.
+    pub visible: TimeRange,
     /// The tracker's own.
     pub name: Option<String>,
     pub model: Option<String>,
@@ -170,7 +173,11 @@ impl<'a> Roster<'a> {
                 .vehicle
                 .as_ref()
                 .and_then(|vehicle| vehicle.group.clone());
+            let visible = self
+                .fleet
+                .visible_around(id, stint.range.from, &self.request.reader);
             RosterEntry {
+                visible: visible.unwrap_or(stint.range),
                 name: profile.name,
                 model: profile.model,
                 group: vehicles_group.or(profile.group),

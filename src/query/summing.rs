@@ -6,7 +6,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use super::days::{Waking, dates};
-use super::roster::{Roster, RosterEntry};
+use super::roster::Roster;
 use super::{FleetRequest, Queries};
 use crate::derive::DayTotals;
 use crate::fix::TimeRange;
@@ -89,9 +89,11 @@ impl<'a> Summing<'a> {
             let sums = self.sums.entry(device.clone()).or_default();
             sums.totals.resize(entries.len(), Totals::default());
             sums.lacks_fixes |= !view.is_complete();
-            for (entry, RosterEntry { stint, .. }) in entries.iter().enumerate() {
-                let part = match (self.is_in_time)() {
-                    true => queries.part_of_day(stint, day)?,
+            for (entry, listed) in entries.iter().enumerate() {
+                let stint = &listed.stint;
+                // However short time is, no reader gets a part of the day that is hidden from them.
+                let part = match (self.is_in_time)() || listed.visible != TimeRange::ALL {
+                    true => queries.part_of_day(listed, day)?,
                     false => None,
                 };
                 let record = match &part {
@@ -113,7 +115,7 @@ impl<'a> Summing<'a> {
                         self.sleepers.insert(device.clone(), sleeper);
                     }
                     (woke, before) => {
-                        sums.add_waking(entry, queries.waking(&device, date, woke, before)?)
+                        sums.add_waking(entry, queries.waking(listed, date, woke, before)?)
                     }
                 }
             }
@@ -163,7 +165,8 @@ impl<'a> Summing<'a> {
                 woke,
                 before,
             } = sleeper;
-            let waking = self.queries.waking(&device, date, Some(woke), before)?;
+            let listed = &self.roster.by_device[&*device][entry];
+            let waking = self.queries.waking(listed, date, Some(woke), before)?;
             let sums = self.sums.get_mut(&device).expect("its day was added");
             sums.add_waking(entry, waking);
         }

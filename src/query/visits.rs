@@ -18,7 +18,7 @@ use super::roster::{Roster, RosterEntry};
 use super::search::{Found, Row, Scope, check_count};
 use crate::events::trace;
 use crate::fix::{Fix, Millis, TimeRange};
-use crate::fleet::{Groups, Stint, Vehicles};
+use crate::fleet::Vehicles;
 use crate::format::table::Cell;
 use crate::os::threads::map_in_parallel;
 use crate::report::{CellBox, Footprint, Visit, VisitFinder, Waypoint, Whereabouts};
@@ -149,7 +149,7 @@ impl Queries {
             let mut rows = Vec::new();
             for entry in roster.by_device.get(*device).into_iter().flatten() {
                 let vehicles = &roster.catalogue.vehicles;
-                let seen = self.seen_times(entry, &search.scope.reader)?;
+                let seen = self.seen_times(entry)?;
                 rows.extend(
                     visits
                         .iter()
@@ -174,12 +174,12 @@ impl Queries {
 
     /// The unbroken time around an entry for which the reader knows where its tracker was. That begins with
     /// its first visible position: until then it counts as standing where another group left it.
-    fn seen_times(&self, entry: &RosterEntry, reader: &Groups) -> Result<Option<TimeRange>> {
-        let Stint { device, range, .. } = &entry.stint;
-        let visible = self.fleet.visible_around(device, range.from, reader);
-        let Some(visible) = visible.filter(|visible| visible.from > Millis::MIN) else {
-            return Ok(visible);
-        };
+    fn seen_times(&self, entry: &RosterEntry) -> Result<Option<TimeRange>> {
+        let device = &entry.stint.device;
+        let visible = entry.visible;
+        if visible.from == Millis::MIN {
+            return Ok(Some(visible));
+        }
         let is_position = |fix: Fix<'_>| self.settings.rules.trusts(fix);
         let first = self.store.read(|snapshot| {
             snapshot.nearest_fix(device, Direction::After, visible.from, is_position)

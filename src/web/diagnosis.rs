@@ -9,7 +9,7 @@ use super::access::{DepotReader, Reader};
 use super::error::Reply;
 use super::params::DeviceId;
 use crate::fix::Millis;
-use crate::fleet::{Cause, Diagnosis, Problem, RegisterError};
+use crate::fleet::{Cause, Device, Diagnosis, Problem, RegisterError};
 use crate::ingest::{Attempts, Ingest};
 
 const MOST_DIAGNOSES: usize = 100;
@@ -109,7 +109,7 @@ pub(super) async fn diagnosis(reader: Reader, id: DeviceId) -> Reply {
     let sees_strangers = reader.groups().is_all();
     let diagnosis = match reader.look_up(&id) {
         Ok(device) => {
-            let mut diagnosis = device.diagnose(&ingest.fleet.moment());
+            let mut diagnosis = reader.diagnose(&device);
             if sees_strangers && diagnosis.last_heard().is_none() {
                 diagnosis
                     .problems
@@ -123,6 +123,17 @@ pub(super) async fn diagnosis(reader: Reader, id: DeviceId) -> Reply {
         Err(error) => return Err(error.into()),
     };
     Ok(Json(diagnosis).into_response())
+}
+
+impl Reader {
+    fn diagnose(&self, device: &Device) -> Diagnosis {
+        let fleet = &self.services().fleet;
+        let moment = fleet.moment();
+        let visible = fleet.visible_around(&device.id, moment.now(), self.groups());
+        let mut diagnosis = device.diagnose(&moment);
+        diagnosis.hide_before(visible.map_or(Millis::MAX, |visible| visible.from));
+        diagnosis
+    }
 }
 
 fn of_stranger(ingest: &Ingest, id: &str) -> Option<Diagnosis> {
@@ -170,7 +181,7 @@ pub(super) async fn diagnoses(reader: Reader) -> Json<Diagnoses> {
         {
             count += 1;
             if devices.len() < MOST_DIAGNOSES {
-                devices.push(device.diagnose(&moment));
+                devices.push(reader.diagnose(device));
             }
         }
     });

@@ -197,10 +197,11 @@ fn where_a_tracker_was_left_is_hidden_from_whoever_gets_it_next() {
             !list(&first_event["positions"]).is_empty(),
             reader.get(&server, "devices/Hired/position").status == 200,
             reader.read(&server, "devices/Hired")["last_fix"].is_string(),
+            reader.read(&server, "devices/Hired/diagnosis")["last_fix"].is_string(),
         ]
     };
-    assert_eq!(what_is_known(&Caller::nobody()), [true; 7]);
-    assert_eq!(what_is_known(&subcontractor), [false; 7]);
+    assert_eq!(what_is_known(&Caller::nobody()), [true; 8]);
+    assert_eq!(what_is_known(&subcontractor), [false; 8]);
     assert_eq!(link.read(&server, "shared")["position"], Value::Null);
 }
 
@@ -275,4 +276,73 @@ fn a_link_follows_its_vehicle_and_nothing_that_takes_its_name() {
     depot.run(&format!("share revoke {}", id.as_str().unwrap()));
     assert_eq!(link.get(&server, "shared").status, 401);
     assert!(depot.fails("share spare --for 31d", 1).contains("30 days"));
+}
+
+/// The subcontractor has the tracker from `from_ms` for two hours, and drives all that time. What is
+/// hidden from them has its own driver, place and speed.
+fn answers_around_a_handover(from_ms: i64, hidden_driver: &str, hidden_kmh: f64) -> Vec<Value> {
+    let depot = Depot::new("");
+    let to_ms = from_ms + 2 * HOUR_MS;
+    depot.run("devices add lent --group own");
+    depot.run("vehicles add Hired --group sub");
+    depot.run(&format!(
+        "vehicles assign Hired --tracker lent --from {from_ms} --to {to_ms}"
+    ));
+    depot.run("rules add fast --on speeding --over 50");
+    // Where one of the two owners' drivers was last seen.
+    depot.run("zones add Guess --circle 0,9.985,200 --group sub");
+    depot.run("rules add guess --on sos --zone Guess --group sub");
+    let subcontractor = depot.token("--group sub");
+    let server = depot.serve();
+
+    let start_seconds = (from_ms - MARCH_MS) / 1000;
+    let at = |minute: i64, east_m: f64| on_the_road("lent", start_seconds + 60 * minute, east_m);
+    let hidden = |fix| {
+        with(
+            fix,
+            json!({"speed_kmh": hidden_kmh, "attributes": {"driver": hidden_driver, "ignition": true}}),
+        )
+    };
+    let hidden_m = |minutes: i64| minutes as f64 * hidden_kmh * 1000.0 / 60.0;
+    let mut fixes = vec![with(sos(at(0, 0.0)), json!({"valid": false}))];
+    fixes.extend((-20..0).map(|minute| {
+        with(
+            hidden(at(minute, hidden_m(minute))),
+            json!({"speed_kmh": 40}),
+        )
+    }));
+    fixes.extend(
+        (1..120).map(|minute| with(at(minute, 1000.0 * minute as f64), json!({"speed_kmh": 60}))),
+    );
+    fixes.extend((120..140).map(|minute| hidden(at(minute, 119_000.0 + hidden_m(minute - 119)))));
+    server.store(&fixes);
+    server.settle_events();
+
+    let paths = [
+        ("devices/lent/trips?", "trips"),
+        ("logbook?", "trips"),
+        ("reports/fleet?", "devices"),
+        ("reports/fleet?by=day&", "days"),
+        ("events?rule=guess&", "events"),
+        ("events?kind=sos&", "events"),
+        ("events?kind=speeding&", "events"),
+    ];
+    let read = |(path, key): (&str, &str)| {
+        subcontractor.read(&server, &format!("{path}{DAY}"))[key].take()
+    };
+    let answers = Vec::from(paths.map(read));
+    assert_eq!(list(&answers[1]).len(), 1, "{answers:?}");
+    assert_eq!(list(&answers[6]).len(), 1, "{answers:?}");
+    answers
+}
+
+#[test]
+fn nothing_that_is_hidden_bears_on_an_answer_at_a_handover() {
+    let midnight_ms = MARCH_MS - 8 * HOUR_MS;
+    for from_ms in [MARCH_MS, midnight_ms] {
+        assert_eq!(
+            answers_around_a_handover(from_ms, "ada", 100.0),
+            answers_around_a_handover(from_ms, "bo", 160.0)
+        );
+    }
 }

@@ -66,7 +66,7 @@ pub(super) fn write(
 ) -> Result<()> {
     let mut days = BTreeMap::new();
     for &entry in entries {
-        book.queries.each_day(&entry.stint, |day| {
+        book.queries.each_day(entry, |day| {
             (book.may_go_on)()?;
             writer.complete &= day.is_whole;
             if entry.is_listed || day.record.totals != Totals::default() {

@@ -71,7 +71,7 @@ pub(super) fn write(
     writer: &mut BookWriter<'_>,
 ) -> Result<()> {
     let mut open: Option<OpenTrip> = None;
-    book.queries.each_day(&entry.stint, |day| {
+    book.queries.each_day(entry, |day| {
         (book.may_go_on)()?;
         writer.complete &= day.is_whole;
         for mut trip in day.record.trips()? {
@@ -108,17 +108,11 @@ fn write_row(
     if trip.distance_m == 0 {
         return Ok(());
     }
-    let Book { queries, .. } = book;
     let reader = &book.request.reader;
-    // A trip's first step may begin before the tracker came to the reader's vehicle.
-    let name_of =
-        |place: Waypoint| match queries
-            .fleet
-            .is_visible_at(&entry.stint.device, place.time, reader)
-        {
-            true => queries.name_of_place(catalogue, place.lat, place.lon, reader),
-            false => String::new(),
-        };
+    let name_of = |place: Waypoint| {
+        book.queries
+            .name_of_place(catalogue, place.lat, place.lon, reader)
+    };
     let vehicle_at = |time| {
         catalogue
             .vehicles
