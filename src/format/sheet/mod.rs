@@ -5,6 +5,7 @@
 mod extra_rows;
 mod xlsx;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
@@ -13,24 +14,41 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::csv::{self, Rows};
 
-const MAX_ROWS: usize = 200_000;
-/// Of a file, of a workbook once it is unpacked, and of the text in the cells.
-const FILE_LIMIT: SizeLimit = SizeLimit(128 << 20);
-/// The same for one that is read in the server's own memory.
-const UPLOAD_LIMIT: SizeLimit = SizeLimit(32 << 20);
+const FILE_LIMIT: SizeLimit = SizeLimit {
+    bytes: 128 << 20,
+    rows: 200_000,
+};
+/// For one that is read in the server's own memory.
+const UPLOAD_LIMIT: SizeLimit = SizeLimit {
+    bytes: 32 << 20,
+    rows: 50_000,
+};
 const ZIP: &[u8] = b"PK\x03\x04";
 /// The container of XLS, and of an XLSX with a password.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 #[derive(Clone, Copy)]
-struct SizeLimit(u64);
+struct SizeLimit {
+    /// Of a file, of a workbook once it is unpacked, and of the text in the cells.
+    bytes: u64,
+    rows: usize,
+}
 
 impl SizeLimit {
+    fn check_rows(self, rows: usize) -> Result<()> {
+        ensure!(
+            rows <= self.rows,
+            "one file may hold at most {} rows",
+            self.rows
+        );
+        Ok(())
+    }
+
     fn check(self, bytes: u64) -> Result<()> {
         ensure!(
-            bytes <= self.0,
+            bytes <= self.bytes,
             "a sheet takes at most {} MiB, once it is unpacked",
-            self.0 >> 20
+            self.bytes >> 20
         );
         Ok(())
     }
@@ -62,6 +80,20 @@ pub(crate) struct Sheet<const COLUMNS: usize> {
     /// The others that have a name.
     pub other_columns: Vec<(usize, String)>,
     pub rows: Vec<Row>,
+    limit: SizeLimit,
+}
+
+impl<const COLUMNS: usize> Sheet<COLUMNS> {
+    /// For a reader that keeps a copy of the column's name with each of the other cells.
+    pub(crate) fn check_size_with_names(&self) -> Result<()> {
+        let names: HashMap<_, _> = self.other_columns.iter().cloned().collect();
+        let cells = self.rows.iter().flat_map(|row| &row.cells);
+        let size = |(column, text): &(usize, String)| {
+            Some(names.get(column)?.len() + text.len() + size_of::<(String, String)>())
+        };
+        self.limit
+            .check(cells.filter_map(size).sum::<usize>() as u64)
+    }
 }
 
 /// For each column, the names that it goes by, normalised, the most telling first. The header is the
@@ -81,7 +113,7 @@ pub(crate) fn read<const COLUMNS: usize>(
         SheetFile::At(path) => (Box::new(File::open(path)?), FILE_LIMIT),
         SheetFile::Uploaded(bytes) => (Box::new(bytes), UPLOAD_LIMIT),
     };
-    let mut file = BufReader::new(file.take(limit.0 + 1));
+    let mut file = BufReader::new(file.take(limit.bytes + 1));
     let is_header = |names: &[&str]| find(wanted[0], names).is_some();
     let start = file.fill_buf()?;
     let found = if start.starts_with(COMPOUND_FILE) {
@@ -92,13 +124,14 @@ pub(crate) fn read<const COLUMNS: usize>(
         limit.check(bytes.len() as u64)?;
         xlsx::read(Cursor::new(bytes), limit, &is_header)?
     } else {
-        let found = read_csv(&mut file, &is_header);
-        limit.check(limit.0 + 1 - file.get_ref().limit())?;
+        let found = read_csv(&mut file, limit, &is_header);
+        limit.check(limit.bytes + 1 - file.get_ref().limit())?;
         found?
     };
     let column = wanted[0][0];
     let (names, rows) =
         found.map_err(|seen| anyhow!("no header with a {column} column was found ({seen})"))?;
+    limit.check_rows(rows.len())?;
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let columns = wanted.map(|aliases| find(aliases, &names));
     let others = names
@@ -111,21 +144,18 @@ pub(crate) fn read<const COLUMNS: usize>(
             .map(|(column, name)| (column, (*name).to_owned()))
             .collect(),
         rows,
+        limit,
     })
 }
 
 /// The header and the rows, or else what was seen in place of a header.
 type Found = std::result::Result<(Vec<String>, Vec<Row>), String>;
 
-fn check_rows(rows: usize) -> Result<()> {
-    ensure!(
-        rows <= MAX_ROWS,
-        "one file may hold at most {MAX_ROWS} rows"
-    );
-    Ok(())
-}
-
-fn read_csv(file: impl Read, is_header: &dyn Fn(&[&str]) -> bool) -> Result<Found> {
+fn read_csv(
+    file: impl Read,
+    limit: SizeLimit,
+    is_header: &dyn Fn(&[&str]) -> bool,
+) -> Result<Found> {
     let mut text = super::text(file);
     let (mut lines, mut cells) = match Rows::below_header(&mut text, is_header)? {
         Ok(found) => found,
@@ -155,7 +185,7 @@ fn read_csv(file: impl Read, is_header: &dyn Fn(&[&str]) -> bool) -> Result<Foun
             .map(|(column, cell)| (column, csv::unguard(cell).to_owned()))
             .collect();
         rows.push(Row { place, cells });
-        check_rows(rows.len())?;
+        limit.check_rows(rows.len())?;
     }
     Ok(Ok((names, rows)))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use calamine::{DataRef, Reader, Xlsx};
 use zip::ZipArchive;
 
-use super::{Found, Row, SizeLimit, check_rows};
+use super::{Found, Row, SizeLimit};
 
 const MAX_TITLE_ROWS: usize = 50;
 const MAX_COLUMNS: usize = 1024;
@@ -49,7 +49,7 @@ fn check_unpacked_size(file: &mut Cursor<Vec<u8>>, limit: SizeLimit) -> Result<(
         let mut part = archive
             .by_index(index)
             .context(UNREADABLE)?
-            .take(limit.0 + 1);
+            .take(limit.bytes + 1);
         bytes += io::copy(&mut part, &mut io::sink()).context(UNREADABLE)?;
         limit.check(bytes)?;
     }
@@ -95,6 +95,7 @@ fn read_sheet(
             // Many cells may share one long text, which the file holds only once.
             table.bytes += CELL_BYTES + text.len();
             limit.check(table.bytes as u64)?;
+            limit.check_rows(table.rows.len())?;
             cells.push((column as usize, text));
         }
     }
@@ -128,7 +129,7 @@ impl Table {
         };
         if self.header.is_some() {
             self.rows.push(row);
-            return check_rows(self.rows.len());
+            return Ok(());
         }
         let names: Vec<_> = (0..=last_column)
             .map(|column| row.get(Some(column)).unwrap_or_default())

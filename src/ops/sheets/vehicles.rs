@@ -37,6 +37,7 @@ pub(crate) fn read(
 ) -> Result<Vec<VehicleRow>> {
     let sheet = sheet::read(file, COLUMNS)?;
     sheet.check_for_extra_rows("vehicle")?;
+    sheet.check_size_with_names()?;
     let mut dates = Dates {
         zone: Some(zone.clone()),
         order,
