@@ -25,5 +25,5 @@ pub(super) const DATA_LOST: &str = "Check the disk, and keep the latest backup: 
     was lost.";
 pub(super) const NOTIFY_FAILING: &str = "Mend the link or the receiver, and try it with \
     `trackyard notify test`. What is waiting then goes by itself.";
-pub(super) const CERTIFICATE_FAILING: &str = "Mend the files before the next start, which would fail. \
-    Until then the last good certificate stays in use.";
+pub(super) const CERTIFICATE_FAILING: &str = "Replace the certificate and its key, and check them with \
+    `trackyard config check`. `trackyard tls self-signed --replace` makes new ones.";

@@ -70,7 +70,7 @@ pub(crate) struct Reading {
     pub free_bytes: u64,
     pub reserve_bytes: u64,
     pub store_failure: Option<String>,
-    /// Why the certificate's files cannot be used.
+    /// Why the certificate's files cannot be used, now or soon.
     pub certificate_failure: Option<String>,
     pub data_loss: Option<String>,
     pub last_backup: Option<Millis>,

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use axum::Router;
 use parking_lot::RwLock;
-use rustls::ServerConfig;
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
+use rustls::{CertificateError, RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 use tokio_rustls::TlsAcceptor;
@@ -29,6 +30,7 @@ use crate::web;
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 /// Two files are not replaced at once, so a pair may disagree for a moment.
 const FAILURES_BEFORE_ALARM: u32 = 3;
+const WARN_BEFORE_EXPIRY: Duration = Duration::from_secs(14 * 24 * 3600);
 const HANDSHAKE_RECORD: u8 = 22;
 
 pub(super) fn may_begin(opening: &[u8]) -> bool {
@@ -86,12 +88,44 @@ impl Certificate {
         Ok(())
     }
 
+    fn check_expiry(&self) -> Result<()> {
+        let pair = self.current.read().clone();
+        let certificate = ParsedCertificate::try_from(pair.end_entity_cert()?)?;
+        let soon = Duration::from_secs(UnixTime::now().as_secs()) + WARN_BEFORE_EXPIRY;
+        let no_roots = RootCertStore::empty();
+        // Its dates are judged before its issuer is looked for.
+        let verdict = verify_server_cert_signed_by_trust_anchor(
+            &certificate,
+            &no_roots,
+            &[],
+            UnixTime::since_unix_epoch(soon),
+            &[],
+        );
+        if let Err(rustls::Error::InvalidCertificate(CertificateError::ExpiredContext {
+            not_after,
+            ..
+        })) = verdict
+        {
+            let end = jiff::Timestamp::from_second(not_after.as_secs() as i64)?;
+            bail!(
+                "the certificate in {} is valid only until {end}",
+                self.chain_file.display()
+            );
+        }
+        Ok(())
+    }
+
     async fn keep_current(self: Arc<Self>, node: Arc<Node>) {
         let mut failures = 0_u32;
         loop {
             tokio::time::sleep(RELOAD_EVERY).await;
             let certificate = self.clone();
-            let Ok(outcome) = tokio::task::spawn_blocking(move || certificate.reload()).await
+            let Ok(outcome) = tokio::task::spawn_blocking(move || {
+                certificate
+                    .reload()
+                    .and_then(|()| certificate.check_expiry())
+            })
+            .await
             else {
                 continue;
             };

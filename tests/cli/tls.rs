@@ -73,6 +73,15 @@ fn a_changed_certificate_is_served_without_a_restart_and_a_broken_one_is_not() {
     assert!(depot.fails("config check", 1).contains("no usable key"));
     fs::copy(file("second.pem"), file("fullchain.pem")).unwrap();
     wait_until("the alarm clears", || !has_alarm());
+
+    let key = rcgen::KeyPair::generate().unwrap();
+    let mut expired = rcgen::CertificateParams::new(["localhost".to_owned()]).unwrap();
+    expired.not_after = rcgen::date_time_ymd(2026, 3, 1);
+    depot.write("key.pem", key.serialize_pem());
+    depot.write("fullchain.pem", expired.self_signed(&key).unwrap().pem());
+    wait_until("its expiry is told", || {
+        depot.run("status").contains("only until 2026-03-01")
+    });
 }
 
 #[test]
