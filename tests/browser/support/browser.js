@@ -24,8 +24,9 @@ function findChromium() {
   return found;
 }
 
-export function launchBrowser() {
+export function launchBrowser(environment = {}) {
   return chromium.launch({
+    env: { ...process.env, ...environment },
     executablePath: findChromium(),
     args: [
       // WebGL in software, for machines without a graphics card.

@@ -71,25 +71,29 @@ export class Server {
     ];
   }
 
-  /** A second start keeps the web address, so that an open page can find the server again. */
-  async start() {
+  async writeSettings() {
     const config = [
       `time_zone = "${this.#zone}"`,
       this.settings,
       "[listen]",
-      `web = "${this.web.replace("http://", "")}"`,
+      `web = "${this.web.split("//")[1]}"`,
       'ingest = "127.0.0.1:0"',
       ...["teltonika", "wialon"].map((listener) => `${listener} = "127.0.0.1:0"`),
       'gt06 = ""',
     ];
     await writeFile(join(this.#folder, "config.toml"), config.join("\n"));
+  }
+
+  /** A second start keeps the web address, so that an open page can find the server again. */
+  async start() {
+    await this.writeSettings();
     this.#process = spawn(BINARY, [...this.#arguments, "serve"], {
       env: { ...process.env, ...this.#environment },
     });
     this.#process.stderr.on("data", (chunk) => (this.log += chunk));
 
     for await (const line of createInterface(this.#process.stdout)) {
-      const [, listener, address] = /^(web|ingest)\s+(http:\/\/[\d.:]+)/.exec(line) ?? [];
+      const [, listener, address] = /^(web|ingest)\s+(https?:\/\/[\d.:]+)/.exec(line) ?? [];
       if (listener) this[listener] = address;
       const [protocol] = /^(teltonika|wialon)\b/.exec(line) ?? [];
       if (protocol) this[protocol] = /[\d.]+:\d+/.exec(line)[0];
