@@ -26,8 +26,7 @@ pub(crate) use password::{Password, PasswordHash};
 pub(crate) use principal::{Principal, PrincipalKind, UserRole};
 use secret::SecretHash;
 use sessions::Sessions;
-use shares::Shares;
-pub(crate) use shares::{Share, ShareView, Shared};
+pub(crate) use shares::{Share, ShareView, Shared, Shares};
 use tokens::Tokens;
 pub(crate) use tokens::{TokenScope, TokenView};
 use users::Users;
@@ -45,7 +44,7 @@ impl Edition for Accounts {
     fn succeed(&mut self, earlier: &Self, write: &mut Write) {
         self.users.0.stage(&earlier.users.0, write);
         self.sessions.0.stage(&earlier.sessions.0, write);
-        self.tokens.0.stage(&earlier.tokens.0, write);
+        self.tokens.by_id.stage(&earlier.tokens.by_id, write);
         self.shares.0.stage(&earlier.shares.0, write);
     }
 }
@@ -73,7 +72,7 @@ impl Access {
 
     /// For what expires. Setting the server's clock back revives nothing.
     pub(crate) fn now(&self) -> Millis {
-        Millis::now().max(self.fleet.clock.proven())
+        self.fleet.clock.never_set_back()
     }
 
     /// For deleting what has expired. A clock that has jumped ahead deletes nothing.

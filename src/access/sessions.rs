@@ -74,6 +74,10 @@ impl Sessions {
         self.0.retain(|session| session.user != user.name);
     }
 
+    pub(crate) fn end_all(&mut self) {
+        self.0.retain(|_| false);
+    }
+
     pub(crate) fn drop_expired(&mut self, past: Millis) {
         self.0.retain(|session| past < session.expires);
     }

@@ -51,6 +51,11 @@ pub(crate) struct ShareView {
 impl Share {
     /// Never a tracker's id, with which anyone could send fixes in its name.
     pub(crate) fn public_name(&self, fleet: &Fleet) -> Option<String> {
+        self.name(fleet)
+            .filter(|_| self.is_visible_to(fleet, &self.groups))
+    }
+
+    fn name(&self, fleet: &Fleet) -> Option<String> {
         match &self.shared {
             Shared::Vehicle(name) => Some(name.clone()),
             Shared::Tracker(id) => fleet.register.get(id)?.profile.name.clone(),
@@ -61,7 +66,7 @@ impl Share {
         let (Shared::Vehicle(key) | Shared::Tracker(key)) = &self.shared;
         ShareView {
             id: self.hash.id(),
-            vehicle: self.public_name(fleet).unwrap_or_else(|| key.clone()),
+            vehicle: self.name(fleet).unwrap_or_else(|| key.clone()),
             created_by: self.created_by.clone(),
             created: self.created,
             expires: self.expires,

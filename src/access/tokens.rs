@@ -90,20 +90,38 @@ impl Token {
 }
 
 #[derive(Clone)]
-pub(crate) struct Tokens(pub(super) Table<Token>);
+pub(crate) struct Tokens {
+    pub(super) by_id: Table<Token>,
+    /// From the first ingest token on. Each request that brings fixes asks.
+    pub are_needed_for_ingest: bool,
+}
 
 impl Tokens {
     pub(super) fn open(db: &Db) -> db::Result<Self> {
-        Table::open(db).map(Self)
+        let by_id = Table::<Token>::open(db)?;
+        let are_needed_for_ingest = by_id
+            .values()
+            .any(|token| token.scope == TokenScope::Ingest);
+        Ok(Self {
+            by_id,
+            are_needed_for_ingest,
+        })
     }
 
-    pub(crate) fn were_ever_issued(&self, scope: TokenScope) -> bool {
-        self.0.values().any(|token| token.scope == scope)
+    /// At the limit, the read tokens that have ended go.
+    pub(crate) fn make_room(&mut self, past: Millis) {
+        let has_ended = |token: &Token| {
+            token.revoked.is_some() || token.expires.is_some_and(|time| time <= past)
+        };
+        if self.by_id.values().count() >= Token::LIMIT {
+            self.by_id
+                .retain(|token| token.scope == TokenScope::Ingest || !has_ended(token));
+        }
     }
 
     pub(super) fn valid(&self, secret: &str, now: impl Fn() -> Millis) -> Option<&Arc<Token>> {
         let hash = SecretHash::of(secret);
-        self.0.get(&hash.id()).filter(|token| {
+        self.by_id.get(&hash.id()).filter(|token| {
             token.hash == hash
                 && token.revoked.is_none()
                 && token.expires.is_none_or(|expires| now() < expires)
@@ -111,12 +129,12 @@ impl Tokens {
     }
 
     pub(crate) fn get(&self, id: &str) -> Option<TokenView> {
-        self.0.get(id).map(|token| token.view())
+        self.by_id.get(id).map(|token| token.view())
     }
 
     /// The oldest first.
     pub(crate) fn list(&self) -> Vec<TokenView> {
-        let mut all: Vec<_> = self.0.values().map(|token| token.view()).collect();
+        let mut all: Vec<_> = self.by_id.values().map(|token| token.view()).collect();
         all.sort_by_key(|token| token.created);
         all
     }
@@ -152,16 +170,17 @@ impl Tokens {
             expires,
         };
         let view = token.view();
-        self.0.put(&view.id, token)?;
+        self.by_id.put(&view.id, token)?;
+        self.are_needed_for_ingest |= scope == TokenScope::Ingest;
         Ok((view, secret))
     }
 
     pub(crate) fn revoke(&mut self, id: &str) -> Checked<TokenView> {
         let unknown = || format!("no token has the id {id:?}: `trackyard token list` shows them");
-        let mut token = Token::clone(self.0.get(id).ok_or_else(unknown)?);
+        let mut token = Token::clone(self.by_id.get(id).ok_or_else(unknown)?);
         token.revoked.get_or_insert_with(Millis::now);
         let view = token.view();
-        self.0.put(id, token)?;
+        self.by_id.put(id, token)?;
         Ok(view)
     }
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::fix::Millis;
 use crate::os::durable;
 pub(crate) use destination::{Copies, Destination};
-pub(crate) use restore::{RESTORING, read_list, restore};
+pub(crate) use restore::{RESTORED, RESTORING, read_list, restore};
 
 /// The settings that the server was running with. They may hold secrets.
 pub(crate) const SETTINGS_FILE: &str = "trackyard.toml";

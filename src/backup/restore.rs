@@ -13,6 +13,8 @@ use crate::os::durable;
 
 /// Exists in a data folder only while a restore is under way.
 pub(crate) const RESTORING: &str = "restoring";
+/// Exists from a restore until the folder is next opened.
+pub(crate) const RESTORED: &str = "restored";
 
 pub(crate) fn read_list(backup: &Path) -> Result<BackupList> {
     let path = backup.join(LIST_FILE);
@@ -65,6 +67,7 @@ pub(crate) fn restore(
         done += file.bytes;
         progress(done);
     }
+    durable::write(&data_dir.join(RESTORED), b"")?;
     Ok(durable::delete(&mark)?)
 }
 

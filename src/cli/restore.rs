@@ -35,6 +35,9 @@ impl Restore {
                 settings.display()
             ));
         }
+        terminal::remark(
+            "Users, tokens and share links are as they were then: end again any that were ended since.",
+        );
         let outcome = json!({"taken": list.taken, "files": list.files.len(), "bytes": total});
         context.report(&outcome, |_| {
             format!("Restored {}, as it was at {}.", ByteSize(total), list.taken)

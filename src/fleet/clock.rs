@@ -14,6 +14,7 @@ use crate::db::{self, Db, Family, Write};
 use crate::fix::{Millis, Receipt, time};
 
 const LAST_TRUSTED: &str = "clock/last_trusted";
+const FURTHEST: &str = "clock/furthest";
 const REACHED: &str = "clock/reached";
 const PROVEN: &str = "clock/proven";
 const HOUR: Duration = Duration::from_secs(3600);
@@ -45,6 +46,8 @@ struct Belief {
     /// A time that has surely come. It moves with the uptime, and jumps only on the fleet's word, so
     /// a step of the server's clock does not move it.
     proven: Epoch,
+    /// The furthest that the server's own clock has been.
+    furthest: Epoch,
     /// The newest time on any fix, or its receipt if that is earlier.
     reached: Millis,
 }
@@ -113,6 +116,10 @@ impl Clock {
             witnesses: Witnesses::default(),
             proven: Epoch::of(
                 db.get(Family::Meta, PROVEN)?.unwrap_or(trusted),
+                Duration::ZERO,
+            ),
+            furthest: Epoch::of(
+                db.get(Family::Meta, FURTHEST)?.unwrap_or(trusted),
                 Duration::ZERO,
             ),
             reached: db.get(Family::Meta, REACHED)?.unwrap_or(Millis::MIN),
@@ -187,6 +194,16 @@ impl Clock {
         self.belief.lock().proven.time_at(self.uptime())
     }
 
+    /// The server's time, unless that has gone back. Trackers alone cannot move it on, nor can a step
+    /// forward that has been undone.
+    pub(crate) fn never_set_back(&self) -> Millis {
+        let now = Millis::now();
+        let uptime = self.uptime();
+        let mut belief = self.belief.lock();
+        belief.furthest = belief.furthest.max(Epoch::of(now, uptime));
+        now.max(belief.furthest.min(belief.proven).time_at(uptime))
+    }
+
     pub(super) fn prove(&self, time: Millis) {
         let mut belief = self.belief.lock();
         belief.proven = belief.proven.max(Epoch::of(time, self.uptime()));
@@ -206,6 +223,7 @@ impl Clock {
         if self.doubt().is_none() {
             write.put(Family::Meta, LAST_TRUSTED, &Millis::now());
             write.put(Family::Meta, REACHED, &self.belief.lock().reached);
+            write.put(Family::Meta, FURTHEST, &self.never_set_back());
             write.put(Family::Meta, PROVEN, &self.proven());
         }
     }
@@ -226,6 +244,7 @@ mod tests {
             last_agreement: None,
             witnesses: Witnesses::default(),
             proven: epoch,
+            furthest: Epoch::of(NOW, Duration::ZERO),
             reached: NOW,
         }
     }

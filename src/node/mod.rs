@@ -134,6 +134,7 @@ impl Node {
         ingest
             .last_tombstone
             .store(store.tombstones().current().last_number, Ordering::SeqCst);
+        ops::users::sign_all_out_if_restored(&node.services, &node.folder.path)?;
         // Before anyone can see an erased marker or letter.
         drop(removal::lock_moves(&node.services)?);
         Ok(Running {

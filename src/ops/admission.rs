@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Operation, Reporter, Result, Services};
-use crate::access::TokenScope;
 use crate::fleet::Unknown;
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +29,7 @@ impl Operation for DescribeAdmission {
                 .accounts
                 .current()
                 .tokens
-                .were_ever_issued(TokenScope::Ingest),
+                .are_needed_for_ingest,
         })
     }
 }

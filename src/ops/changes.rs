@@ -55,7 +55,11 @@ impl Request {
             | Self::SummariseLetters(_)
             | Self::TestChannel(_) => None,
 
-            Self::BeginImport(import) => Some(change("import", names(&import.files), "")),
+            Self::BeginImport(import) => Some(change(
+                "import",
+                names(&import.files),
+                "begun; its outcome is not recorded",
+            )),
             Self::Erase(erase) => unless(
                 erase.dry_run,
                 change("erase", &erase.device, period(erase.range)),

@@ -2,6 +2,8 @@
 //!
 //! Nobody grants, assigns, shares or watches beyond their own groups.
 
+use std::time::Duration;
+
 use super::drivers::{RemoveDriver, SetDrivers};
 use super::events::{AcknowledgeEvents, unknown_event};
 use super::register::{PutDevices, PutMode, RemoveDevice};
@@ -15,8 +17,11 @@ use super::zones::{PutZones, RemoveZone};
 use super::{Error, Operation, Result, Services};
 use crate::access::UserRole::{Admin, Dispatcher};
 use crate::access::{Principal, User, UserRole};
-use crate::fix::TimeRange;
-use crate::fleet::{Catalogue, Groups, RegisterError};
+use crate::fix::{Millis, TimeRange};
+use crate::fleet::{Catalogue, Groups, RegisterError, Stint};
+
+/// A form's "now" is a little while ago by the time that it is saved.
+const JUST_NOW: Duration = Duration::from_secs(600);
 
 pub(crate) trait Permitted: Operation {
     fn check(&self, services: &Services, user: &Principal) -> Result<()>;
@@ -137,8 +142,34 @@ impl Permitted for EditVehicle {
                 check_sees_all_of(services, user, &stint.device, stint.range)?;
             }
         }
+        for vehicle in before.vehicles.not_in(&after.vehicles) {
+            let past = TimeRange {
+                from: Millis::MIN,
+                to: Millis::now() - JUST_NOW,
+            };
+            for stint in vehicle.stints(past) {
+                check_is_not_given_away(services, user, &after, &stint)?;
+            }
+        }
         Ok(())
     }
+}
+
+/// Time in no vehicle belongs to the tracker's own group.
+fn check_is_not_given_away(
+    services: &Services,
+    user: &Principal,
+    after: &Catalogue,
+    stint: &Stint,
+) -> Result<()> {
+    let parts = after.vehicles.stints_of(&stint.device, stint.range);
+    let is_freed = parts.iter().any(|part| part.vehicle.is_none());
+    let device = services.fleet.register.get(&stint.device);
+    let own_group = device.and_then(|device| device.profile.group.clone());
+    forbid_unless(
+        !is_freed || user.groups.include_or_share(own_group.as_deref()),
+        "that would show your past to the group that lent the tracker: ask an admin of the whole depot",
+    )
 }
 
 fn check_may_assign(
@@ -156,7 +187,13 @@ fn check_may_assign(
     if visible.is_empty() {
         return Err(RegisterError::Unknown(tracker.to_owned()).into());
     }
-    check_sees_all_of(services, user, &id, range)
+    check_sees_all_of(services, user, &id, range)?;
+    let catalogue = fleet.catalogue.current();
+    let mut rivals = catalogue.vehicles.assigned(&id, range);
+    forbid_unless(
+        rivals.all(|rival| user.groups.include(rival.group.as_deref())),
+        "the tracker is still assigned to a vehicle that is not yours: ask an admin of the whole depot",
+    )
 }
 
 fn check_sees_all_of(
@@ -229,7 +266,7 @@ impl Permitted for RemoveRule {
 impl Permitted for AcknowledgeEvents {
     fn check(&self, Services { queries, .. }: &Services, user: &Principal) -> Result<()> {
         user.check_role(Dispatcher)?;
-        if user.groups.is_all() || self.ids.is_empty() {
+        if self.ids.is_empty() {
             return user.check_sees_whole_depot();
         }
         for &id in &self.ids {

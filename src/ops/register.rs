@@ -155,6 +155,7 @@ impl Operation for RemoveDevice {
         if !self.dry_run && services.fleet.register.is_held(&device) {
             remove_strangers(services, &[&device])?;
         } else if !self.dry_run {
+            shares::drop_those_of_tracker(services, &device)?;
             remember_its_names(services, &device)?;
             removal::begin(
                 services,
@@ -163,7 +164,6 @@ impl Operation for RemoveDevice {
                 },
                 moves,
             )?;
-            shares::drop_orphans(services)?;
         }
         Ok(DeviceRemoved { device, held_fixes })
     }

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Error, Operation, Reporter, Result, Services};
-use crate::access::{ShareView, Shared};
+use crate::access::{Accounts, ShareView, Shared, Shares};
 use crate::fix::Millis;
-use crate::fleet::Groups;
+use crate::fleet::{Checked, Groups};
 
 const LONGEST_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 
@@ -48,10 +48,9 @@ impl Operation for CreateShare {
             Some(vehicle) => Shared::Vehicle(vehicle.name.clone()),
             None => Shared::Tracker(tracker.to_string()),
         };
-        let (share, secret) = services.edit_accounts(|accounts| {
+        let (share, secret) = edit_shares(services, |shares| {
             let expires = access.expiry_after(self.lifetime, LONGEST_LIFETIME)?;
             let past = access.surely_past();
-            let shares = &mut accounts.shares;
             shares.retain(|share| past < share.expires);
             shares.create(shared, self.groups, self.created_by, expires)
         })?;
@@ -94,31 +93,39 @@ impl Operation for RevokeShare {
     type Answer = ShareView;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<ShareView> {
-        let share = services.edit_accounts(|accounts| accounts.shares.revoke(&self.id))?;
+        let share = edit_shares(services, |shares| shares.revoke(&self.id))?;
         Ok(share.view(&services.fleet))
     }
 }
 
-/// Before anything can take the name or the id of what is gone, and with it its links.
-pub(super) fn drop_orphans(
-    Services {
-        access, db, fleet, ..
-    }: &Services,
-) -> Result<()> {
-    let catalogue = fleet.catalogue.current();
-    access.accounts.edit(db, |accounts| {
-        accounts.shares.retain(|share| match &share.shared {
+/// Links are many and end by themselves, so their edits do not flush the database.
+fn edit_shares<T>(services: &Services, edit: impl FnOnce(&mut Shares) -> Checked<T>) -> Result<T> {
+    let checked = |accounts: &mut Accounts| edit(&mut accounts.shares).map_err(Error::Invalid);
+    services.access.accounts.edit(&services.db, checked)
+}
+
+/// Before another vehicle can take the name of one that is gone, and with it its links.
+pub(super) fn drop_orphans(services: &Services) -> Result<()> {
+    let catalogue = services.fleet.catalogue.current();
+    edit_shares(services, |shares| {
+        shares.retain(|share| match &share.shared {
             Shared::Vehicle(name) => catalogue.vehicles.get(name).is_some(),
-            Shared::Tracker(id) => fleet.register.is_approved(id),
+            Shared::Tracker(_) => true,
         });
+        Ok(())
+    })
+}
+
+/// Before it is removed, since it may come back as somebody else's.
+pub(super) fn drop_those_of_tracker(services: &Services, id: &str) -> Result<()> {
+    let tracker = Shared::Tracker(id.to_owned());
+    edit_shares(services, |shares| {
+        shares.retain(|share| share.shared != tracker);
         Ok(())
     })
 }
 
 /// A crash just before this leaves the vehicle's links as orphans.
 pub(super) fn follow_rename(services: &Services, name: &str, new_name: &str) -> Result<()> {
-    services.access.accounts.edit(&services.db, |accounts| {
-        let renamed = accounts.shares.follow_rename(name, new_name);
-        renamed.map_err(Error::Invalid)
-    })
+    edit_shares(services, |shares| shares.follow_rename(name, new_name))
 }

@@ -42,6 +42,7 @@ impl Operation for CreateToken {
         let (view, token) = services.edit_accounts(|accounts| {
             let expires = self.expires_in.map(expiry).transpose()?;
             let tokens = &mut accounts.tokens;
+            tokens.make_room(services.access.surely_past());
             tokens.create(self.scope, self.name, self.groups, expires)
         })?;
         Ok(NewToken { view, token })

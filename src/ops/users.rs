@@ -1,14 +1,17 @@
 //! Adding, changing and removing users, and signing them in and out.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Error, Operation, Reporter, Result, Services};
-use crate::access::{Password, User, UserRole, UserView};
+use crate::access::{Actor, Change, Outcome, Password, User, UserRole, UserView, Via};
+use crate::backup;
 use crate::fix::Millis;
 use crate::fleet::Groups;
+use crate::os::durable;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct AddUser {
@@ -58,6 +61,11 @@ impl Operation for SetUser {
     type Answer = UserView;
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<UserView> {
+        if self.role.is_none() && self.groups.is_none() && self.password.is_none() {
+            return Err(Error::Invalid(
+                "give a role, groups or a password".to_owned(),
+            ));
+        }
         let password = self.password.as_ref().map(Password::hash).transpose();
         let password = password.map_err(Error::Invalid)?;
         services.edit_accounts(|accounts| {
@@ -128,4 +136,31 @@ pub(crate) fn sign_out(Services { access, db, .. }: &Services, secret: &str) -> 
         accounts.sessions.end(secret);
         Ok(())
     })
+}
+
+/// A backup has the sessions of its time, and some of those have ended since.
+pub(crate) fn sign_all_out_if_restored(services: &Services, data_dir: &Path) -> Result<()> {
+    let mark = data_dir.join(backup::RESTORED);
+    if !mark.try_exists()? {
+        return Ok(());
+    }
+    let actor = Actor {
+        name: String::new(),
+        via: Via::Command,
+    };
+    let change = Change {
+        action: "restore",
+        subject: String::new(),
+        detail: "entries since the backup are gone, and everyone is signed out".to_owned(),
+    };
+    services
+        .access
+        .audit
+        .begin(&actor, &change)
+        .save(Outcome::Done)?;
+    services.edit_accounts(|accounts| {
+        accounts.sessions.end_all();
+        Ok(())
+    })?;
+    Ok(durable::delete(&mark)?)
 }

@@ -1,7 +1,7 @@
 //! Signing in and out, and changing one's own password.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use axum::http::{HeaderMap, StatusCode, header};
@@ -96,8 +96,21 @@ fn visitor_of(
         return Visitor::KnownBrowser(id.to_owned());
     }
     let is_trusted = context.node.config.web.trust_forwarded_for;
-    let forwarded = is_trusted.then(|| forwarded_for(headers)).flatten();
-    Visitor::at(forwarded.unwrap_or(peer.address.ip()))
+    let forwarded = forwarded_for(headers);
+    if forwarded.is_some() && !is_trusted {
+        static WARNED: Once = Once::new();
+        WARNED.call_once(|| {
+            tracing::warn!(
+                "a sign-in seems to have come through a proxy: without web.trust_forwarded_for, \
+                 all of its visitors share one count of wrong passwords"
+            );
+        });
+    }
+    Visitor::at(
+        forwarded
+            .filter(|_| is_trusted)
+            .unwrap_or(peer.address.ip()),
+    )
 }
 
 /// The last is the one that the proxy added. Any before it are the visitor's own word.

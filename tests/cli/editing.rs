@@ -112,6 +112,9 @@ fn nobody_grants_assigns_shares_or_watches_beyond_their_own_groups() {
     let (depot, server) = two_groups();
     depot.run("zones add Common --circle 1,1,100");
     depot.run("devices add north-2 --group north");
+    depot.run("devices add lent --group south");
+    depot.run("vehicles add Hired --group north");
+    depot.run("vehicles assign Hired --tracker lent --from 2026-03-01");
     depot.add_user("nora --role admin --group north");
     depot.add_user("boss --role admin");
     let nora = server.sign_in("nora");
@@ -223,6 +226,18 @@ fn nobody_grants_assigns_shares_or_watches_beyond_their_own_groups() {
             "PUT",
             "vehicles",
             van(json!({"assign": {"tracker": "yet-to-send", "from": "2026-04-01T00:00:00Z"}})),
+        ),
+        (
+            403,
+            "PUT",
+            "vehicles",
+            opened("vehicles", "Hired", json!({"unassign_from": "beginning"})),
+        ),
+        (
+            400,
+            "PUT",
+            "vehicles",
+            van(json!({"assign": {"tracker": "north-2", "since": "2026-04-01T00:00:00Z"}})),
         ),
         // It is only lent to their van.
         (
@@ -381,6 +396,19 @@ fn an_import_does_what_its_preview_showed_or_nothing() {
     assert_eq!(
         import("kind=drivers&dry_run=true", &vec![b'x'; 5 << 20]).status,
         413
+    );
+    let long_header = format!(
+        "vehicle,{}
+{}",
+        "x".repeat(50_000),
+        "v,1
+"
+        .repeat(2000)
+    );
+    assert!(
+        import("kind=vehicles&dry_run=true", long_header.as_bytes())
+            .text()
+            .contains("32 MiB")
     );
 }
 

@@ -246,3 +246,21 @@ fn the_commands_refuse_a_weak_password_and_warn_of_a_clear_network() {
     );
     depot.fails("users set ada", 2);
 }
+
+#[test]
+fn a_restore_revives_no_session() {
+    let (mut depot, server) = depot_with_ada("web.require_token = true");
+    let ada = server.sign_in("ada");
+    depot.run("backup saved");
+    drop(server);
+    depot.data.set_file_name("second");
+    depot.run("restore saved");
+    let server = depot.serve();
+    assert_eq!(ada.get(&server, "session").status, 401);
+    let ada = server.sign_in("ada");
+    drop(server);
+    assert_eq!(
+        ada.read(&depot.serve(), "audit")["entries"][0]["action"],
+        "restore"
+    );
+}

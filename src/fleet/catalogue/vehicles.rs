@@ -56,6 +56,18 @@ impl Vehicles {
         names.filter_map(|name| self.get(name))
     }
 
+    /// Those that have the tracker at any time in `range`, even past their retirement.
+    pub(crate) fn assigned(
+        &self,
+        tracker: &str,
+        range: TimeRange,
+    ) -> impl Iterator<Item = &Arc<Vehicle>> {
+        let overlaps =
+            move |one: &Assignment| one.tracker == tracker && one.range.overlap(range).is_some();
+        self.that_had(tracker)
+            .filter(move |vehicle| vehicle.assignments.iter().any(overlaps))
+    }
+
     pub(crate) fn carrying(&self, tracker: &str, time: Millis) -> Option<&Arc<Vehicle>> {
         self.that_had(tracker)
             .find(|vehicle| vehicle.tracker_at(time) == Some(tracker))

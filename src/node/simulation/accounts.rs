@@ -253,6 +253,7 @@ impl Simulation {
             .unwrap();
         assert!(self.node().services.access.token(&made.token).is_some());
         self.world.lock().pass(2 * LIFETIME);
+        assert!(self.node().services.access.token(&made.token).is_none());
         self.node().services.save_fleet().unwrap();
         self.world.lock().clock_error_ms = -2 * LIFETIME.as_millis() as i64;
         for _ in 0..2 {

@@ -68,11 +68,7 @@ pub(super) async fn guard_web(
 
 pub(super) async fn guard_ingest(context: IngestContext, request: Request, next: Next) -> Reply {
     let access = &context.services().access;
-    let needs_token = access
-        .accounts
-        .current()
-        .tokens
-        .were_ever_issued(TokenScope::Ingest);
+    let needs_token = access.accounts.current().tokens.are_needed_for_ingest;
     if needs_token {
         let secrets = credentials::offered_tokens(request.headers(), request.uri().query());
         if let Err(refusal) = credentials::check_token(access, &secrets, TokenScope::Ingest) {

@@ -28,11 +28,9 @@ pub(super) fn is_local(headers: &HeaderMap) -> bool {
 /// `SameSite` is not enough: to a cookie, another port or a sibling domain is the same site.
 /// A request with neither header comes from no browser, and so borrows nobody's cookie.
 pub(super) fn is_same_origin(headers: &HeaderMap, public_url: &str) -> bool {
-    if headers
-        .get("sec-fetch-site")
-        .is_some_and(|site| site != "same-origin")
-    {
-        return false;
+    // The browser's own verdict holds behind any proxy. It gives one over HTTPS and on loopback.
+    if let Some(site) = headers.get("sec-fetch-site") {
+        return site == "same-origin";
     }
     let Some(origin) = headers.get(header::ORIGIN) else {
         return true;

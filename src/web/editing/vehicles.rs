@@ -47,7 +47,9 @@ fn time_or_beginning<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Milli
     Option::<String>::deserialize(input)?.map(read).transpose()
 }
 
+/// A mistyped `from` must not hand over all of a tracker's past.
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 struct NewAssignment {
     tracker: String,
     /// With none, the vehicle gets all of the tracker's past.
