@@ -89,6 +89,7 @@ fn shake_hands_at_once(server: &Server, connector: &TlsConnector) {
         let request =
             format!("GET /?id=phone-{number}&lat=41&lon=29 HTTP/1.1\r\nHost: localhost\r\n\r\n");
         stream.write_all(request.as_bytes()).await.unwrap();
+        stream.flush().await.unwrap();
         let mut status = [0; 12];
         stream.read_exact(&mut status).await.unwrap();
         assert_eq!(&status, b"HTTP/1.1 200");
