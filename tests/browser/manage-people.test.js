@@ -31,6 +31,7 @@ scenario(
     assert.equal(await rowsOf(page, "ada").getByRole("button").count(), 0);
 
     await press(page, "Add user");
+    assert.equal(await page.getByRole("dialog").getByLabel("Sees").inputValue(), "");
     const user = { Name: "bob", Role: "Dispatcher", Sees: "Only some groups" };
     await fillForm(page, { ...user, ...twice("Password", "a first password") });
     await expectRefusal(page, {}, "Add", /at least one group/);

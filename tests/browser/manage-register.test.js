@@ -196,6 +196,33 @@ scenario("drivers and sensors are added, edited and deleted", REFUSALS, async (c
   await page.getByText("No drivers yet").waitFor();
 });
 
+scenario("a form changes nothing that its user has not seen or touched", {}, async (context) => {
+  const { server, page } = context;
+  const note = "Gate 2\nRing first";
+  await server.command("devices", "add", "t1");
+  await server.command("vehicles", "add", "Bus", "--group", "North ", "--field", `note=${note}`);
+  await server.command("vehicles", "add", "Van");
+  await server.command("sensors", "set", "fridge", "--from", "io25", "--signed", "--bits", "12");
+  await manageAsAdmin(context, "vehicles");
+
+  await press(page, "Edit Bus");
+  await submitForm(page, { Name: "Coach" });
+  const [coach] = (await server.get("vehicles")).vehicles;
+  assert.deepEqual([coach.name, coach.group, coach.fields], ["Coach", "North ", { note }]);
+
+  await press(page, "Tracker Coach");
+  await fillForm(page, { Tracker: "t1" });
+  await server.command("vehicles", "assign", "Van", "--tracker", "t1", "--from", "1h");
+  await expectRefusal(page, {}, "Save", /just been put in “Van”/);
+  await press(page, "Cancel");
+
+  await openSection(page, "Sensors");
+  await press(page, "Edit fridge");
+  await submitForm(page, { Unit: "°C" });
+  const [fridge] = (await server.get("sensors")).sensors;
+  assert.deepEqual([fridge.unit, fridge.signed, fridge.bits], ["°C", true, 12]);
+});
+
 scenario("a spreadsheet is previewed before it is imported", REFUSALS, async (context) => {
   const { server, page } = context;
   const section = page.locator("#manage-section");

@@ -47,6 +47,18 @@ const suggestedOption = (suggestion) =>
   element("option", typeof suggestion === "string" ? { value: suggestion } : suggestion);
 
 /**
+ * Puts a text in a box, and gives a function that reads it without outer spaces. Until it is edited
+ * it reads exactly as it was given, since a box drops line breaks.
+ * @param {HTMLInputElement} input
+ * @param {string} text
+ */
+export function holdText(input, text) {
+  input.value = text;
+  const shown = input.value;
+  return () => (input.value === shown ? text : input.value.trim());
+}
+
+/**
  * Reads as text without outer spaces, which a password keeps.
  * @param {Labelling & {
  *   value?: string | null,
@@ -58,10 +70,10 @@ const suggestedOption = (suggestion) =>
 export function textField(options) {
   const { value, type = "text", attributes, suggestions } = options;
   const input = element("input", { type, autocomplete: "off", spellcheck: "false", ...attributes });
-  input.value = value ?? "";
+  const readText = holdText(input, value ?? "");
   if (type === "text") input.dir = "auto";
   if (type === "text" && options.required) input.pattern ||= ".*\\S.*";
-  const read = () => (type === "password" ? input.value : input.value.trim());
+  const read = () => (type === "password" ? input.value : readText());
   const field = labelledField(options, input, read);
   if (suggestions) {
     const list = element("datalist", { id: uniqueId() });

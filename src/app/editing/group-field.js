@@ -2,7 +2,7 @@
 import { account, seesWholeDepot } from "../core/account.js";
 import { get } from "../core/api.js";
 import { compareNames } from "../core/format.js";
-import { selectField, textField } from "./fields.js";
+import { remark, selectField, textField } from "./fields.js";
 
 /**
  * The groups that are in use. They are only ever suggestions, so a failure gives none.
@@ -32,3 +32,13 @@ export function groupField({ value, label = "Group", hint, shownIf } = {}) {
   const choices = account.groups.map((group) => [group, group]);
   return selectField({ ...field, choices });
 }
+
+/**
+ * For a vehicle or a tracker, whose group has no dates.
+ * @param {string | null | undefined} group The one that it has.
+ */
+export const regroupingWarning = (group) =>
+  remark("The new group will see all of its past, and the old one none of it.", {
+    isWarning: true,
+    shownIf: (values) => values.group !== (group ?? ""),
+  });

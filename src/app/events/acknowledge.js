@@ -7,6 +7,9 @@ import { showMessage } from "../editing/dialog.js";
 import { announce } from "../editing/notice.js";
 import { explainRefusal } from "../editing/refusal.js";
 
+/** After a list has shifted, a click that was already on its way would hit another alert. */
+export const SETTLING_MS = 700;
+
 /**
  * It carries its events' ids, so it acknowledges what was shown and nothing that came since.
  * @param {FleetEvent[]} events
@@ -30,10 +33,22 @@ async function acknowledge(ids) {
 }
 
 /**
+ * Rows are rewritten in place, so a button may come to stand for another alert.
+ * @param {MutationRecord} change
+ */
+function pauseIfReassigned({ target, oldValue }) {
+  if (!(target instanceof HTMLButtonElement) || target.value === oldValue) return;
+  target.ariaDisabled = "true";
+  setTimeout(() => (target.ariaDisabled = null), SETTLING_MS);
+}
+
+/**
  * Makes the buttons within a list work, however often that is drawn again.
  * @param {HTMLElement} list
  */
 export function handleAcknowledging(list) {
+  const observer = new MutationObserver((changes) => changes.forEach(pauseIfReassigned));
+  observer.observe(list, { subtree: true, attributeFilter: ["value"], attributeOldValue: true });
   list.addEventListener("click", ({ target, detail }) => {
     const button = target instanceof Element && target.closest("button.acknowledge");
     if (!(button instanceof HTMLButtonElement) || button.ariaDisabled) return;

@@ -10,13 +10,11 @@ import { byId, element, icon, setChildren, setText } from "../core/dom.js";
 import { count, dotted } from "../core/format.js";
 import { Poller } from "../core/poll.js";
 import { moment, today } from "../core/time.js";
-import { acknowledgeButton, handleAcknowledging } from "./acknowledge.js";
+import { SETTLING_MS, acknowledgeButton, handleAcknowledging } from "./acknowledge.js";
 import { linkToEvent } from "./link.js";
 import { marksOf, placeOf } from "./wording.js";
 
 const ASK_EVERY_SECONDS = 2;
-/** After the list has shifted, a click that was already on its way would hit another alert. */
-const SETTLING_MS = 700;
 
 /**
  * @param {FleetEvent} event

@@ -8,11 +8,33 @@ import { MOST_CHOICES } from "../core/name-select.js";
 import { DATE_LIMITS, fromWallTime, now, timeZone, toInstant } from "../core/time.js";
 import { selectField, textField } from "../editing/fields.js";
 import { Mistake } from "../editing/refusal.js";
-import { spellInstant } from "./records.js";
+import { loadList, spellInstant } from "./records.js";
 
 const TIME_LIMITS = { min: `${DATE_LIMITS.min}T00:00`, max: `${DATE_LIMITS.max}T23:59` };
 
 /** @typedef {(values: Values) => boolean} Condition */
+
+/**
+ * @param {string} typed
+ * @param {Catalogue} catalogue
+ */
+const trackerCalled = (typed, { trackers }) =>
+  trackers.get(typed) ?? [...trackers.values()].find(({ name }) => name === typed);
+
+/**
+ * A vehicle's version says nothing of the vehicle that a tracker would be taken from.
+ * @param {string | undefined} typed
+ * @param {Catalogue} catalogue As the form has shown it.
+ */
+export async function checkTrackerIsWhereShown(typed, catalogue) {
+  const shown = typed && trackerCalled(typed, catalogue);
+  if (!shown) return;
+  const carrier = (await loadList("vehicles")).find(({ tracker }) => tracker === shown.device);
+  if (carrier && carrier.name !== shown.vehicle) {
+    const news = `That tracker has just been put in ${quoted(carrier.name)}.`;
+    throw new Mistake(`${news} To take it from there, open this form again.`);
+  }
+}
 
 /**
  * Reads as an id or a name. Those in no vehicle are suggested first.
@@ -38,8 +60,7 @@ export function trackerField(catalogue, { required, shownIf }) {
   const warning = element("p", { class: "note warning", role: "status" });
   field.node.append(warning);
   field.node.addEventListener("input", () => {
-    const typed = String(field.read?.());
-    const tracker = catalogue.trackers.get(typed) ?? approved.find(({ name }) => name === typed);
+    const tracker = trackerCalled(String(field.read?.()), catalogue);
     const taken =
       tracker?.vehicle && `It is in ${quoted(tracker.vehicle)} now, and would leave it.`;
     warning.textContent = taken ?? "";

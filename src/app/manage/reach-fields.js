@@ -1,5 +1,5 @@
 // Which vehicles a user or a token may see.
-/** @import { Field, Values } from "../editing/fields.js" */
+/** @import { Choice, Field, Values } from "../editing/fields.js" */
 import { account, mayEditGroup, seesWholeDepot } from "../core/account.js";
 import { checklistField, selectField, textField } from "../editing/fields.js";
 import { knownGroups } from "../editing/group-field.js";
@@ -17,26 +17,26 @@ export const isWithinReach = (groups) =>
 
 /**
  * The whole depot is a choice of its own, so that a forgotten tick never gives it away.
- * @param {string[]} given Empty for the whole depot.
+ * @param {string[] | undefined} given Empty for the whole depot; undefined for a new record.
  * @param {string[]} offered
  * @param {(values: Values) => boolean} [shownIf]
  * @returns {(Field | false)[]}
  */
 export function reachFields(given, offered, shownIf = () => true) {
   /** @param {Values} values */
-  const isByGroup = (values) => shownIf(values) && values.reach !== "depot";
-  const groups = [...new Set([...offered, ...given])];
+  const isByGroup = (values) => shownIf(values) && [undefined, "groups"].includes(values.reach);
+  const groups = [...new Set([...offered, ...(given ?? [])])];
+  /** @type {Choice[]} */
+  const prompt = given === undefined && groups.length > 0 ? [["", "Choose…"]] : [];
   return [
     seesWholeDepot() &&
       selectField({
         name: "reach",
         label: "Sees",
-        value: given.length > 0 ? "groups" : "depot",
+        value: given && (given.length > 0 ? "groups" : "depot"),
+        required: true,
         shownIf,
-        choices: [
-          ["depot", "The whole depot"],
-          ["groups", "Only some groups"],
-        ],
+        choices: [...prompt, ["depot", "The whole depot"], ["groups", "Only some groups"]],
       }),
     groups.length > 0 &&
       checklistField({

@@ -1,5 +1,5 @@
 /** @import { Sensor } from "../core/types.js" */
-/** @import { Values } from "../editing/fields.js" */
+/** @import { Choice, Values } from "../editing/fields.js" */
 /** @import { Section } from "./sections.js" */
 import { send } from "../core/api.js";
 import { dotted, quoted } from "../core/format.js";
@@ -32,6 +32,10 @@ const sensorLabel = ({ name, model }) => (model ? `${name} (${model})` : name);
 
 /** @param {Partial<SensorRecord>} sensor */
 function readingFields({ from, signed, bits, scale = 1, offset = 0, unit }) {
+  // The command line takes any width.
+  const widths = [...new Set([8, 16, 32, bits ?? 8])].sort((a, b) => a - b);
+  /** @type {Choice[]} */
+  const widthChoices = widths.map((width) => [String(width), `Yes, in ${width} bits`]);
   return [
     textField({
       name: "from",
@@ -48,13 +52,7 @@ function readingFields({ from, signed, bits, scale = 1, offset = 0, unit }) {
       label: "Can it be below zero?",
       value: signed ? String(bits ?? "any") : "no",
       hint: "The tracker's manual gives the number of bits.",
-      choices: [
-        ["no", "No"],
-        ["any", "Yes"],
-        ["8", "Yes, in 8 bits"],
-        ["16", "Yes, in 16 bits"],
-        ["32", "Yes, in 32 bits"],
-      ],
+      choices: [["no", "No"], ["any", "Yes"], ...widthChoices],
     }),
   ];
 }

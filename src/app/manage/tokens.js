@@ -90,7 +90,7 @@ async function addToken() {
       textField({ name: "name", label: "Name", required: true, hint: "Who or what will use it." }),
       seesWholeDepot() &&
         selectField({ name: "scope", label: "For", choices: Object.entries(PURPOSES) }),
-      ...reachFields([], offered, (values) => !isForIngest(values)),
+      ...reachFields(undefined, offered, (values) => !isForIngest(values)),
       selectField({ name: "lifetime", label: "Expires", choices: LIFETIMES }),
       remark(FIRST_INGEST_WARNING, { isWarning: true, shownIf: shutsOut }),
       checkField({

@@ -4,7 +4,7 @@ import { ApiError, devicePath, get, send } from "../core/api.js";
 import { quoted } from "../core/format.js";
 import { numberField, remark, selectField, textField } from "../editing/fields.js";
 import { openForm } from "../editing/form-dialog.js";
-import { groupField } from "../editing/group-field.js";
+import { groupField, regroupingWarning } from "../editing/group-field.js";
 import { announce } from "../editing/notice.js";
 import { Mistake } from "../editing/refusal.js";
 import { confirmRemoval } from "../editing/removal.js";
@@ -43,7 +43,7 @@ async function loadTracker(id) {
 }
 
 /** @param {Partial<Device>} tracker */
-function labelFields({ name, group, model, vehicle }) {
+function labelFields({ name, group, model, vehicle, last_fix, state }) {
   return [
     textField({
       name: "name",
@@ -54,6 +54,7 @@ function labelFields({ name, group, model, vehicle }) {
         : "What the map shows, such as Van 1.",
     }),
     groupField({ value: group }),
+    Boolean(last_fix) && state !== "held" && regroupingWarning(group),
     textField({ name: "model", label: "Model", value: model, hint: "Optional, such as FMB920." }),
   ];
 }
@@ -119,7 +120,11 @@ export async function approveTracker(tracker) {
       remark("Check that this id is one of yours. It joins the map with all that it has sent."),
       ...labelFields(tracker),
     ],
-    save: (labels) => send("POST", "devices", { body: { ...labels, device: tracker.device } }),
+    async save(labels) {
+      // The same request would add it anew.
+      await stillThere(loadTracker(tracker.device));
+      return send("POST", "devices", { body: { ...labels, device: tracker.device } });
+    },
   });
   if (saved) announce(`Approved ${quoted(trackerLabel(saved))}.`);
 }

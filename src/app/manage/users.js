@@ -33,7 +33,7 @@ const loadUser = async (name) => (await loadUsers()).find((user) => user.name ==
  * @param {Partial<User>} user
  * @param {string[]} offered
  */
-function accessFields({ role, groups = [] }, offered) {
+function accessFields({ role, groups }, offered) {
   const choices = Object.entries(ROLE_LABELS);
   return [
     selectField({ name: "role", label: "Role", value: role, choices, hint: ROLES_EXPLAINED }),

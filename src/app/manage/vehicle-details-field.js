@@ -2,6 +2,7 @@
 /** @import { Field } from "../editing/fields.js" */
 import { element, icon } from "../core/dom.js";
 import { quoted } from "../core/format.js";
+import { holdText } from "../editing/fields.js";
 import { Mistake } from "../editing/refusal.js";
 
 /** Other vehicles' names are offered as empty rows, so that a fleet spells them one way. */
@@ -16,7 +17,7 @@ const MOST_OFFERED = 6;
  * @returns {Field}
  */
 export function detailsField(own, namesInFleet) {
-  /** @type {HTMLInputElement[][]} */
+  /** @type {(() => string)[][]} */
   const pairs = [];
   const rows = element("div", { class: "detail-rows" });
 
@@ -24,10 +25,10 @@ export function detailsField(own, namesInFleet) {
   function addRow([name, value]) {
     const number = pairs.length + 1;
     const pair = [
-      element("input", { value: name, placeholder: "Plate", "aria-label": `Detail ${number}` }),
-      element("input", { value, dir: "auto", "aria-label": `Value ${number}` }),
+      element("input", { placeholder: "Plate", "aria-label": `Detail ${number}` }),
+      element("input", { dir: "auto", "aria-label": `Value ${number}` }),
     ];
-    pairs.push(pair);
+    pairs.push([holdText(pair[0], name), holdText(pair[1], value)]);
     rows.append(element("div", { class: "row" }, ...pair));
     return pair[0];
   }
@@ -54,7 +55,7 @@ export function detailsField(own, namesInFleet) {
       hint,
       add,
     ),
-    read: () => pairs.map((pair) => pair.map(({ value }) => value.trim())),
+    read: () => pairs.map((pair) => pair.map((read) => read())),
   };
 }
 

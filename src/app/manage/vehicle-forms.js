@@ -4,17 +4,18 @@
 import { send } from "../core/api.js";
 import { element } from "../core/dom.js";
 import { quoted } from "../core/format.js";
-import { DATE_LIMITS, today } from "../core/time.js";
+import { DATE_LIMITS, now, today } from "../core/time.js";
 import { showMessage } from "../editing/dialog.js";
 import { remark, selectField, textField } from "../editing/fields.js";
 import { openForm } from "../editing/form-dialog.js";
-import { groupField } from "../editing/group-field.js";
+import { groupField, regroupingWarning } from "../editing/group-field.js";
 import { announce } from "../editing/notice.js";
 import { confirmRemoval } from "../editing/removal.js";
 import {
   assignmentFields,
   assignmentHistory,
   assignmentIn,
+  checkTrackerIsWhereShown,
   trackerField,
   unassignmentFields,
   unassignmentIn,
@@ -51,8 +52,8 @@ async function changeVehicle(name, { changeOf, ...form }) {
     ...form,
     record: await stillThere(loadVehicle(name)),
     reload: () => loadVehicle(name),
-    save(values, vehicle) {
-      const body = { name, version: vehicle.version, ...changeOf(values, vehicle) };
+    async save(values, vehicle) {
+      const body = { name, version: vehicle.version, ...(await changeOf(values, vehicle)) };
       return send("PUT", "vehicles", { body });
     },
   });
@@ -68,6 +69,7 @@ function describingFields({ name, group, fields = {} }, catalogue) {
   return [
     textField({ name: "name", label: "Name", value: name, required: true }),
     groupField({ value: group }),
+    name !== undefined && regroupingWarning(group),
     detailsField(fields, [...new Set(names)]),
   ];
 }
@@ -82,7 +84,8 @@ export async function addVehicle(catalogue) {
       trackerField(catalogue, { required: false }),
       ...assignmentFields(({ tracker }) => tracker !== ""),
     ],
-    save(values) {
+    async save(values) {
+      await checkTrackerIsWhereShown(values.tracker, catalogue);
       const { name, group, details } = values;
       const fields = changedDetails(details, {});
       const body = { name, group, fields, assign: assignmentIn(values) };
@@ -133,12 +136,21 @@ export function changeTracker(name, catalogue) {
       trackerField(catalogue, { required: true, shownIf: isFitting }),
       ...assignmentFields(isFitting),
       ...unassignmentFields(isRemoving),
+      remark("This also cancels the assignments that begin after that.", {
+        isWarning: true,
+        shownIf: (values) =>
+          isRemoving(values) &&
+          vehicle.assignments.some(({ from }) => Date.parse(from ?? "") > now()),
+      }),
       remark("This changes past routes and reports too.", {
         isWarning: true,
         shownIf: (values) => (isRemoving(values) ? values.stop : values.start) !== "now",
       }),
     ],
-    changeOf: (values) => ({ assign: assignmentIn(values), unassign_from: unassignmentIn(values) }),
+    async changeOf(values) {
+      await checkTrackerIsWhereShown(values.tracker, catalogue);
+      return { assign: assignmentIn(values), unassign_from: unassignmentIn(values) };
+    },
   });
 }
 

@@ -6,7 +6,7 @@ import { remark, textField } from "../editing/fields.js";
 import { openForm } from "../editing/form-dialog.js";
 import { Mistake, hasCode } from "../editing/refusal.js";
 import { newPasswordFields, newPasswordIn } from "./passwords.js";
-import { leave, tellOtherTabs } from "./session-watch.js";
+import { endingTheSession, leave, tellOtherTabs } from "./session-watch.js";
 import { askToSignIn, closeSignIn } from "./sign-in.js";
 
 async function signIn() {
@@ -23,7 +23,7 @@ async function signIn() {
 async function signOut() {
   forgetToken();
   try {
-    await send("DELETE", "session");
+    await endingTheSession(send("DELETE", "session"));
   } catch (error) {
     // Only the server can take a user's cookie away.
     const hadEnded = error instanceof ApiError && error.status === 401;
@@ -57,11 +57,11 @@ function changePassword() {
     ],
     async save(values) {
       const body = { current_password: values.current, new_password: newPasswordIn(values) };
-      await send("PUT", "session/password", { body }).catch((error) => {
+      await endingTheSession(send("PUT", "session/password", { body })).catch((error) => {
         const isWrong = hasCode(error, "wrong_password");
         throw isWrong ? new Mistake("The current password is wrong.") : error;
       });
-      tellOtherTabs("signed-out");
+      tellOtherTabs("password-changed");
       leave({ farewell: "Your password has been changed. Sign in with the new one." });
     },
   });

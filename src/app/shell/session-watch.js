@@ -7,7 +7,7 @@ import { forgetToken, get, session } from "../core/api.js";
 import { recall, remember } from "../core/storage.js";
 import { hasCode } from "../editing/refusal.js";
 
-/** @typedef {"signed-in" | "signed-out"} News */
+/** @typedef {"signed-in" | "signed-out" | "password-changed"} News */
 
 const otherTabs = new BroadcastChannel("trackyard.session");
 const CHECK_EVERY_MS = 5000;
@@ -15,6 +15,21 @@ const ANSWER_TIMEOUT_MS = 20_000;
 const ENDED = "You have been signed out. Sign in again to go on.";
 
 let isLeaving = false;
+let isEndingItHere = false;
+
+/**
+ * Keeps the watch from taking this page's own request for news from elsewhere.
+ * @param {Promise<unknown>} request It ends the session, after which the caller leaves.
+ */
+export async function endingTheSession(request) {
+  isEndingItHere = true;
+  try {
+    await request;
+  } catch (error) {
+    isEndingItHere = false;
+    throw error;
+  }
+}
 
 /** @param {News} news */
 export const tellOtherTabs = (news) => otherTabs.postMessage(news);
@@ -76,6 +91,7 @@ export function watchSession(stream) {
     // A server that cannot be reached has not signed anybody out.
     const current = await askWhoIsSignedIn().catch(() => account);
     isChecking = false;
+    if (isEndingItHere) return;
     if (current && identityOf(current) === identityOf(account)) return;
     const hasEnded = account.kind === "user" && current?.kind !== "user";
     leave({ farewell: hasEnded ? ENDED : undefined });
