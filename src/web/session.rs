@@ -26,6 +26,8 @@ use crate::query::Pool;
 /// Marks a browser that has signed in before, which strangers' guesses then do not hold up.
 const BROWSER_COOKIE: &str = "trackyard_browser";
 const BROWSER_REMEMBERED: Duration = Duration::from_secs(400 * 24 * 3600);
+/// Several times as long as a check, so that a flood of guesses leaves most of a core to readers.
+const REST_AFTER_WRONG: Duration = Duration::from_millis(150);
 
 /// A thread checks one password at a time, which bounds the memory that a flood can take.
 pub(super) struct PasswordChecks {
@@ -38,7 +40,7 @@ impl PasswordChecks {
     pub(super) fn start() -> Self {
         Self {
             attempts: Attempts::default(),
-            for_strangers: Pool::start("password", 1, 64, Priority::Background),
+            for_strangers: Pool::start("password", 1, 32, Priority::Background),
             for_known_browsers: Pool::start("password", 1, 16, Priority::BelowLive),
         }
     }
@@ -70,6 +72,9 @@ impl PasswordChecks {
         let queued = pool.spawn(move || {
             let is_right = password.matches(user.as_ref().map(|user| &user.password));
             _ = checked.send(user.filter(|_| is_right));
+            if !is_right {
+                std::thread::sleep(REST_AFTER_WRONG);
+            }
         });
         if queued.is_err() {
             self.attempts.take_back(&visitor, name);
