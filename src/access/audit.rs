@@ -40,6 +40,7 @@ pub(crate) struct Change {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[schema(as = AuditOutcome)]
 pub(crate) enum Outcome {
     Done,
     /// Part of it may have been done.

@@ -64,6 +64,8 @@ def main() -> None:
 
     while not get("trips", "van", from_="2026-03-01")["complete"]:
         pass
+    for write in ["sign_in", "add_zone", "change_vehicle", "remove_user", "import_"]:
+        generated(f"api.default.{write}")
     answers = {
         "route": get("route", "van", from_="2026-03-01"),
         "trips": get("trips", "van", from_="2026-03-01"),

@@ -32,6 +32,12 @@ enum SheetKind {
     Drivers,
 }
 
+/// A CSV or XLSX file, as it is.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct SheetBytes(Vec<u8>);
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct ImportParams {
@@ -140,7 +146,7 @@ impl ImportParams {
     path = "/api/v1/import",
     security(("session" = [])),
     params(ImportParams),
-    request_body(content_type = "application/octet-stream"),
+    request_body(content = SheetBytes, content_type = "application/octet-stream"),
     responses((status = 200, description = "What has changed, or would", body = Imported)),
 )]
 pub(super) async fn import(
