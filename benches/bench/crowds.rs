@@ -21,6 +21,7 @@ use crate::support::{Depot, Server};
 use crate::{Runs, seconds};
 
 const RUNS: usize = 3;
+const READING_TURNS: u32 = 15;
 const GUESSES: u32 = 1000;
 const HANDSHAKES: usize = 5000;
 const SECOND: Duration = Duration::from_secs(1);
@@ -172,7 +173,7 @@ fn cached_reads() {
         "the same, amid guesses",
     ];
     let mut rates = labels.map(|_| Runs::default());
-    for run in 0..5 {
+    for run in 0..READING_TURNS {
         rates[0].0.push(rate_of(&Caller::nobody()));
         rates[1].0.push(rate_of(&token));
         rates[2].0.push(rate_of(&user));
@@ -181,10 +182,10 @@ fn cached_reads() {
             .push(while_guessing(&server, 100 * run, || rate_of(&user)));
     }
     for (label, runs) in labels.iter().zip(&rates) {
-        println!(
-            "  cached reads/s {label:<23}{runs}; ratio {:.2}",
-            runs.median() / rates[0].median()
-        );
+        // Within each turn, since the machine's own speed drifts between them.
+        let pairs = runs.0.iter().zip(&rates[0].0);
+        let ratios = Runs(pairs.map(|(rate, bare)| rate / bare).collect());
+        println!("  cached reads/s {label:<23}{runs}; ratio {ratios:.2}");
     }
 }
 
