@@ -32,6 +32,8 @@ pub(crate) struct Unreadable {
 
 /// The reason for a sound message of a kind that is not decoded.
 const UNSUPPORTED: &str = "unsupported_message";
+/// The reason for the parts of a message whose others are still awaited.
+const UNFINISHED: &str = "unfinished_message";
 
 impl Unreadable {
     /// `what` is that kind.
@@ -49,6 +51,17 @@ impl Unreadable {
 
     pub(crate) fn is_unsupported(&self) -> bool {
         self.reason == UNSUPPORTED
+    }
+
+    pub(crate) fn into_unfinished(self) -> Self {
+        Self {
+            reason: UNFINISHED.to_owned(),
+            ..self
+        }
+    }
+
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.reason == UNFINISHED
     }
 
     pub(crate) fn packet(

@@ -47,7 +47,7 @@ impl Ingest {
     pub(super) fn admit(
         &self,
         parcel: Parcel,
-        options: SubmitOptions,
+        mut options: SubmitOptions,
     ) -> Result<Admitted, Refusal> {
         let Parcel {
             batch,
@@ -64,6 +64,7 @@ impl Ingest {
         if options.sender == Sender::Network && !unreadable.is_empty() {
             self.sift_letters(&mut unreadable, options.now);
         }
+        unreadable.extend(options.unfinished.take().map(|letter| *letter));
         accepted.has_backfill |= !unreadable.is_empty();
         let is_from_stranger =
             |part: &Unreadable| options.sender == Sender::Network && self.is_stranger(&part.device);

@@ -41,15 +41,20 @@ impl Ingest {
             let held_bytes = held
                 .as_ref()
                 .map_or(0, |held| self.stage_held(held, &mut submission.also));
+            // What takes their place may be in the part that was refused.
+            if refusal.is_some() {
+                submission.retired_letters.clear();
+            }
             if submission.is_empty() {
                 continue;
             }
             match self.queue.submit(lane, submission).await {
-                Ok((tail, fixes)) => {
+                Ok(committed) => {
                     held.iter()
                         .flat_map(|held| held.spans())
                         .for_each(|span| self.fleet.register.note_held_fixes(span.device));
-                    self.note_committed(&fixes, lane, tail, admitted);
+                    self.note_committed(&committed.fixes, lane, committed.tail, admitted);
+                    admitted.accepted.unfinished_letter = committed.unfinished_letter;
                 }
                 Err(error) => {
                     self.held.release(held_bytes);

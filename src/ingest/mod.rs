@@ -19,7 +19,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::db::{Db, Write};
-use crate::fix::{LaneId, Millis, Parcel};
+use crate::fix::{LaneId, Millis, Parcel, Unreadable};
 use crate::fleet::{Denied, Device, Fleet, MessageKind, Sender};
 use crate::protocol::{self, Resending, Session};
 use crate::queue::{Held, LetterId, Queue};
@@ -67,6 +67,8 @@ pub(crate) struct SubmitOptions {
     pub past_limits: bool,
     /// Whether its times are as a tracker sent them, and not yet corrected.
     pub raw_times: bool,
+    /// Parts of a message. Their letter counts as no fault, since a later parcel is to retire it.
+    pub unfinished: Option<Box<Unreadable>>,
     pub retired_letters: Vec<LetterId>,
     pub also: Write,
 }
@@ -78,6 +80,7 @@ impl SubmitOptions {
             now,
             past_limits: false,
             raw_times: true,
+            unfinished: None,
             retired_letters: Vec::new(),
             also: Write::default(),
         }
@@ -101,6 +104,7 @@ pub(crate) struct Accepted {
     pub pressure: f64,
     /// A limit was passed, as the options allowed.
     pub over_limit: bool,
+    pub unfinished_letter: Option<LetterId>,
     has_backfill: bool,
 }
 

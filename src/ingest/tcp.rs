@@ -14,7 +14,8 @@ use super::conversation::{Conversation, End};
 use super::large_messages::Place;
 use super::{Accepted, Ingest, Peer, SubmitOptions};
 use crate::fix::LaneId;
-use crate::protocol::{Decoder, Flaw, Protocol, Resending};
+use crate::protocol::{Decoder, Flaw, Parts, Protocol, Resending};
+use crate::queue::LetterId;
 
 /// More than the largest packet that most trackers send.
 const READ_BYTES: usize = 2048;
@@ -34,6 +35,7 @@ pub(crate) async fn serve_tcp(
         conversation: Conversation::new(ingest, protocol, decoder, peer),
         place: Place::default(),
         closed: None,
+        unfinished_letter: None,
         lane: LaneId::Live,
     };
     let mut next = stream
@@ -62,6 +64,8 @@ struct Connection {
     deadline: Instant,
     /// Until when to go on reading, having closed the connection for lack of room.
     closed: Option<Instant>,
+    /// It keeps the parts of a message until the last has come.
+    unfinished_letter: Option<LetterId>,
 }
 
 impl Connection {
@@ -75,7 +79,7 @@ impl Connection {
             return Some((self, stream.into_std().ok()?));
         };
         self.conversation.finish(&end);
-        if !self.conversation.session.parcel.is_empty() {
+        if self.conversation.session.has_something_to_commit() {
             _ = self.commit().await;
         }
         None
@@ -172,14 +176,25 @@ impl Connection {
     async fn commit(&mut self) -> Result<Accepted, End> {
         let conversation = &mut self.conversation;
         let session = &mut conversation.session;
-        let options = SubmitOptions {
+        let mut options = SubmitOptions {
             past_limits: matches!(conversation.protocol.resending, Resending::Never(_)),
             ..SubmitOptions::network(session.now)
         };
+        if let Some(parts) = session.parts.take() {
+            options
+                .retired_letters
+                .extend(self.unfinished_letter.take());
+            if let Parts::SoFar(letter) = parts {
+                options.unfinished = Some(letter.into());
+            }
+        }
         let parcel = std::mem::take(&mut session.parcel);
         let ingest = &conversation.ingest;
         match ingest.submit(parcel, options).await {
-            Ok(accepted) if accepted.denied.is_empty() => Ok(accepted),
+            Ok(accepted) if accepted.denied.is_empty() => {
+                self.unfinished_letter = self.unfinished_letter.or(accepted.unfinished_letter);
+                Ok(accepted)
+            }
             Ok(_) => Err(End::Refused),
             Err(refusal) => {
                 ingest.note_refusal(session.device.as_deref(), &refusal);
@@ -189,15 +204,16 @@ impl Connection {
     }
 
     async fn finish_messages(&mut self, stream: &mut TcpStream, is_heard: bool) -> Result<(), End> {
+        let conversation = &self.conversation;
+        if is_heard && conversation.session.parcel.is_empty() {
+            conversation.ingest.note_contact(&conversation.session);
+        }
         let mut over_limit = false;
-        if !self.conversation.session.parcel.is_empty() {
+        if self.conversation.session.has_something_to_commit() {
             let accepted = self.commit().await?;
             self.lane = accepted.lane();
             accepted.pace(self.conversation.protocol.resending).await;
             over_limit = accepted.over_limit;
-        } else if is_heard {
-            let conversation = &self.conversation;
-            conversation.ingest.note_contact(&conversation.session);
         }
         self.conversation.save_memory();
         let reply = &mut self.conversation.session.reply;

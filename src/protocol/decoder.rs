@@ -20,7 +20,7 @@ pub(crate) trait Decoder: Send {
         !input.is_empty()
     }
 
-    /// The connection has ended. Gives the session whatever was acknowledged and is not in it yet.
+    /// The connection has ended, so no unfinished message will be completed.
     fn finish(&mut self, _session: &mut Session) {}
 }
 
@@ -106,6 +106,14 @@ pub(super) fn point_or_alarm(
     }
 }
 
+/// News of a message that comes in parts, each of which is acknowledged.
+pub(crate) enum Parts {
+    /// All that have come. They are kept as a dead letter, in place of the earlier ones.
+    SoFar(Unreadable),
+    /// The parcel has what came of them.
+    Done,
+}
+
 /// What is the same in every protocol: who is speaking, and what has come of it so far.
 #[derive(Default)]
 pub(crate) struct Session {
@@ -115,6 +123,8 @@ pub(crate) struct Session {
     pub claimed_device: Option<String>,
     pub memory: DeviceMemory,
     pub parcel: Parcel,
+    /// To be committed with the parcel.
+    pub parts: Option<Parts>,
     /// To be sent once the parcel is on disk.
     pub reply: Vec<u8>,
     pub(super) attributes: AttributeWriter,
@@ -127,6 +137,10 @@ impl Session {
             device,
             ..Self::default()
         }
+    }
+
+    pub(crate) fn has_something_to_commit(&self) -> bool {
+        !self.parcel.is_empty() || self.parts.is_some()
     }
 
     /// For a protocol in which each message names its device: the login to make first, if any.

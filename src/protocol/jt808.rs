@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::bytes::{ByteReader, from_bcd, is_bcd, utc_parts, utc_time};
 use super::{
-    BuffersWhen, Decoder, Exchange, Flaw, Listener, Protocol, Resending, Session, Simulator, Step,
+    BuffersWhen, Decoder, Exchange, Flaw, Listener, Parts, Protocol, Resending, Session, Simulator,
+    Step,
 };
-use crate::fix::{Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Value};
+use crate::fix::{Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Unreadable, Value};
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "jt808",
@@ -224,30 +225,37 @@ impl Jt808 {
         if message.id == BATCH {
             joining.read_whole_locations(session);
         }
-        let is_whole = |joining: &mut Joining| joining.bodies.keys().copied().eq(1..=parts);
-        if let Some(whole) = self.joining.take_if(is_whole) {
-            let mut body = whole.body_so_far();
-            if message.id == BATCH && body.len() >= whole.read_bytes {
-                body.drain(BATCH_HEADER_BYTES..whole.read_bytes);
-            }
-            read_body(message.id, &body, &whole.frames, session);
+        if !joining.bodies.keys().copied().eq(1..=parts) {
+            session.parts = Some(Parts::SoFar(joining.letter(session).into_unfinished()));
+            return;
         }
+        let mut body = joining.body_so_far();
+        if message.id == BATCH && body.len() >= joining.read_bytes {
+            body.drain(BATCH_HEADER_BYTES..joining.read_bytes);
+        }
+        read_body(message.id, &body, &joining.frames, session);
+        session.parts = Some(Parts::Done);
+        self.joining = None;
     }
 
     /// Its parts have been acknowledged, so they are kept.
     fn give_up_joining(&mut self, session: &mut Session) {
         if let Some(joining) = self.joining.take() {
-            let message = format!(
-                "only {} of a message's {} parts came",
-                joining.bodies.len(),
-                joining.parts
-            );
-            session.keep_unreadable(PROTOCOL.source, message, &joining.frames);
+            let letter = joining.letter(session);
+            session.parcel.unreadable.push(letter);
+            session.parts = Some(Parts::Done);
         }
     }
 }
 
 impl Joining {
+    fn letter(&self, session: &Session) -> Unreadable {
+        let came = self.bodies.len();
+        let message = format!("only {came} of a message's {} parts came", self.parts);
+        let device = session.device.clone();
+        Unreadable::packet(PROTOCOL.source, device, message, &self.frames)
+    }
+
     /// Up to the first part that is missing.
     fn body_so_far(&self) -> Vec<u8> {
         let numbered = self.bodies.iter().zip(1..=self.parts);
@@ -255,7 +263,7 @@ impl Joining {
         in_order.flat_map(|((_, body), _)| body).copied().collect()
     }
 
-    /// So that what is acknowledged is on disk, apart from a location that goes on in the next part.
+    /// So that a message which is never completed costs only the location that was cut.
     fn read_whole_locations(&mut self, session: &mut Session) {
         let body = self.body_so_far();
         let mut input = ByteReader(body.get(self.read_bytes..).unwrap_or_default());

@@ -23,7 +23,7 @@ pub(crate) mod wialon;
 use std::time::Duration;
 
 use crate::fix::{Millis, Parcel, Point, Source, SpeedUnit, Unreadable};
-pub(crate) use decoder::{Decoder, Flaw, Options, Session, Step};
+pub(crate) use decoder::{Decoder, Flaw, Options, Parts, Session, Step};
 pub(crate) use memory::DeviceMemory;
 pub(crate) use recognise::{OPENING_BYTES, Speech, recognise};
 

@@ -78,14 +78,22 @@ pub(crate) trait CommitHook: Send + 'static {
     fn after_commit(&self, committed: bool);
 }
 
-/// The lane's new tail. The fixes go back, to be freed by the thread that packed them.
-type Committed = Result<(Offset, Packed), CommitError>;
+pub(crate) struct Committed {
+    pub tail: Offset,
+    /// They go back, to be freed by the thread that packed them.
+    pub fixes: Packed,
+    /// The id that was given to the parts of an unfinished message.
+    pub unfinished_letter: Option<LetterId>,
+}
+
+type Outcome = Result<Committed, CommitError>;
 
 struct QueuedSubmission {
     submission: Submission,
     /// What it took of the lane's room, which stays taken even if its sender gives up.
     room: usize,
-    reply: oneshot::Sender<Committed>,
+    unfinished_letter: Option<LetterId>,
+    reply: oneshot::Sender<Outcome>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -168,7 +176,7 @@ impl Queue {
 
     /// Returns once the submission is on disk. Submissions are taken in the order in which they came,
     /// which shares a lane evenly between connections.
-    pub(crate) async fn submit(&self, lane: LaneId, submission: Submission) -> Committed {
+    pub(crate) async fn submit(&self, lane: LaneId, submission: Submission) -> Outcome {
         let room = submission.cost();
         self.room[lane]
             .acquire_many(room as u32)
@@ -181,14 +189,14 @@ impl Queue {
     }
 
     /// For threads outside the event loop, which are few and need no turn.
-    pub(crate) fn submit_blocking(&self, lane: LaneId, submission: Submission) -> Committed {
+    pub(crate) fn submit_blocking(&self, lane: LaneId, submission: Submission) -> Outcome {
         send(&self.channels[lane], submission, 0)
             .blocking_recv()
             .unwrap_or(Err(CommitError::Stopped))
     }
 
     /// For a lane's writer. The letters count against that lane's share of a commit.
-    pub(crate) fn submit_refused(&self, lane: LaneId, submission: Submission) -> Committed {
+    pub(crate) fn submit_refused(&self, lane: LaneId, submission: Submission) -> Outcome {
         let channel = match lane {
             LaneId::Live => &self.channels[lane],
             LaneId::Backfill => &self.ahead_of_uploads,
@@ -291,16 +299,14 @@ impl Queue {
         for (lane, requests) in LaneId::BOTH.into_iter().zip(taken) {
             let tail = self.lanes[lane].state().tail;
             self.room[lane].add_permits(requests.iter().map(|request| request.room).sum());
-            for QueuedSubmission {
-                submission, reply, ..
-            } in requests
-            {
-                _ = reply.send(
-                    result
-                        .clone()
-                        .map(|()| (tail, submission.fixes))
-                        .map_err(CommitError::from),
-                );
+            for request in requests {
+                let committed = Committed {
+                    tail,
+                    fixes: request.submission.fixes,
+                    unfinished_letter: request.unfinished_letter,
+                };
+                let outcome = result.clone().map(|()| committed);
+                _ = request.reply.send(outcome.map_err(CommitError::from));
             }
         }
     }
@@ -326,16 +332,19 @@ impl Queue {
         let mut letters = self.dead_letters.edit();
         let mut tails = [None; 2];
         for lane in LaneId::BOTH {
-            for QueuedSubmission { submission, .. } in &mut taken[lane] {
+            for request in &mut taken[lane] {
+                let submission = &mut request.submission;
                 write.append(&mut submission.also);
                 submission
                     .retired_letters
                     .iter()
                     .try_for_each(|id| letters.remove(&mut write, *id))?;
-                submission
-                    .letters
-                    .iter()
-                    .try_for_each(|letter| letters.add(&mut write, letter))?;
+                for letter in &submission.letters {
+                    letters.add(&mut write, letter)?;
+                    if letter.is_unfinished() {
+                        request.unfinished_letter = Some(letters.last_id());
+                    }
+                }
             }
             let fixes = Packed::joined(taken[lane].iter().map(|request| &request.submission.fixes));
             if let Some(earliest) = fixes.bundles().map(|bundle| bundle.earliest).min() {
@@ -361,11 +370,12 @@ fn send(
     channel: &Sender<QueuedSubmission>,
     submission: Submission,
     room: usize,
-) -> oneshot::Receiver<Committed> {
+) -> oneshot::Receiver<Outcome> {
     let (reply, answer) = oneshot::channel();
     _ = channel.send(QueuedSubmission {
         submission,
         room,
+        unfinished_letter: None,
         reply,
     });
     answer

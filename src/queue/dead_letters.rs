@@ -102,6 +102,10 @@ impl Letter {
         }
     }
 
+    pub(super) fn is_unfinished(&self) -> bool {
+        matches!(&self.payload, Payload::Unreadable(part) if part.is_unfinished())
+    }
+
     pub(super) fn weight(&self) -> usize {
         let content = match &self.payload {
             Payload::Refused { fix, .. } => fix.weight(),
@@ -284,9 +288,15 @@ impl Edit<'_> {
         self.tally.last_id += 1;
         self.tally.count += 1;
         self.tally.bytes += letter.weight() as u64;
-        self.reasons.push(letter.reason().to_owned());
+        if !letter.is_unfinished() {
+            self.reasons.push(letter.reason().to_owned());
+        }
         write.put(Family::DeadLetters, id_key(self.tally.last_id), letter);
         Ok(())
+    }
+
+    pub(super) fn last_id(&self) -> LetterId {
+        self.tally.last_id
     }
 
     pub(super) fn remove(&mut self, write: &mut Write, id: LetterId) -> db::Result<()> {

@@ -114,9 +114,46 @@ fn the_parts_of_a_jt808_batch_are_joined_and_those_of_an_unfinished_one_are_kept
         (3, &json!(32.1), &json!(41))
     );
     assert_eq!(
-        depot.json("dlq show 1")["message"],
-        "only 1 of a message's 2 parts came"
+        letter_messages(&depot),
+        ["only 1 of a message's 2 parts came"]
     );
+}
+
+fn letter_messages(depot: &Depot) -> Vec<Value> {
+    let letters = depot.json("dlq list");
+    let messages = list(&letters).iter();
+    messages.map(|letter| letter["message"].clone()).collect()
+}
+
+#[test]
+fn every_jt808_part_is_on_disk_before_it_is_answered_and_leaves_no_letter_once_joined() {
+    let location = jt808_location(0, 0).replace(' ', "");
+    let bodies = [&location[..20], &location[20..40], &location[40..]];
+    let send = |server: &Server, numbers: &[u16]| {
+        let mut wire = server.connect("jt808");
+        for number in numbers {
+            let body = bodies[usize::from(*number) - 1];
+            wire.exchange(&jt808_part(0x0200, Some((*number, 3)), body), 20)
+                .unwrap();
+        }
+        wire
+    };
+
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let _open = send(&server, &[3, 1]);
+    drop(server);
+    assert_eq!(
+        letter_messages(&depot),
+        ["only 2 of a message's 3 parts came"]
+    );
+
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let _open = send(&server, &[3, 1, 2]);
+    drop(server);
+    assert_eq!(depot.export("").len(), 1);
+    assert_eq!(letter_messages(&depot), [""; 0]);
 }
 
 #[test]
