@@ -85,11 +85,7 @@ impl Conversation {
             let room = OPENING_BYTES - self.opening.len();
             self.opening.extend(fresh.iter().take(room));
         }
-        let before = self.session.now;
-        self.session.now = Millis::now();
-        if fresh == 0 {
-            self.session.now = self.session.now.max(before.plus(1));
-        }
+        self.session.now = self.session.memory.next_stamp(Millis::now());
         let mut progress = Progress::default();
         while progress.end.is_none() && !progress.may_have_more && self.take_step(&mut progress) {}
         self.input.drain(..progress.consumed);
@@ -122,7 +118,10 @@ impl Conversation {
                 progress.is_heard = true;
                 progress.chatter += u64::from(kept(&self.session) == kept_before);
                 let last = self.session.parcel.batch.fixes().points().last();
-                progress.may_have_more = last.is_some_and(|point| point.time == self.session.now);
+                if last.is_some_and(|point| point.time == self.session.now) {
+                    self.session.memory.last_stamp = Some(self.session.now);
+                    progress.may_have_more = true;
+                }
             }
             Step::Corrupt(len, flaw) => {
                 progress.consumed += len;
@@ -178,6 +177,7 @@ impl Conversation {
         self.save_memory();
         self.remembered = device.memory();
         self.session.memory = self.remembered.clone();
+        self.session.now = self.session.memory.next_stamp(self.session.now);
         self.session.device = Some(id);
         self.opening = Vec::new();
         Ok(())

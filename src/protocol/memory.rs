@@ -8,11 +8,15 @@ use crate::fix::Millis;
 
 /// A wild date must not make all that comes before it pass for a resend.
 const LONGEST_STEP: Duration = Duration::from_secs(15 * 60);
+/// A stamp that is further ahead than this is from before the clock was set back.
+const LONGEST_LEAD: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct DeviceMemory {
     /// Whether the device has had a position.
     pub has_history: bool,
+    /// The time of the last fix that was dated by its receipt.
+    pub last_stamp: Option<Millis>,
     ignition: Option<bool>,
     /// At most one for each alarm.
     episodes: Vec<Episode>,
@@ -28,6 +32,14 @@ struct Episode {
 }
 
 impl DeviceMemory {
+    /// The time for a message that has none. Each is later than the last, so that they keep their order.
+    pub(crate) fn next_stamp(&self, now: Millis) -> Millis {
+        match self.last_stamp {
+            Some(last) if last.since(now) <= LONGEST_LEAD => now.max(last.plus(1)),
+            _ => now,
+        }
+    }
+
     /// For a heartbeat, which is of now. Says whether it is news.
     pub(super) fn note_ignition(&mut self, is_on: bool) -> bool {
         let before = self.ignition.replace(is_on);

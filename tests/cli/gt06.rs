@@ -1,7 +1,7 @@
 //! GT06's dialects.
 
 use crate::support::frames::{bytes, gt06, gt06_long};
-use crate::support::{Depot, Wire, wait_until};
+use crate::support::{Depot, Wire};
 use crate::*;
 
 /// 9 satellites, at 41 N and 29 E, at 50 km/h. The flags follow.
@@ -151,12 +151,6 @@ fn frames_before_the_login_wait_for_it() {
     assert_eq!(server.route(IMEI).len(), 1);
 }
 
-/// Heartbeats are stamped on receipt, to the millisecond, and loopback can answer sooner than that.
-fn let_the_stamps_pass() {
-    let acknowledged_ms = now_ms();
-    wait_until("the clock has moved on", || now_ms() > acknowledged_ms + 4);
-}
-
 #[test]
 fn a_heartbeat_that_changes_the_ignition_is_a_fix_of_its_own_even_after_a_reconnection() {
     let depot = Depot::new("");
@@ -167,11 +161,9 @@ fn a_heartbeat_that_changes_the_ignition_is_a_fix_of_its_own_even_after_a_reconn
     for status in ["40", "42", "42"] {
         send(&mut wire, 0x13, &format!("{status}04030002"));
     }
-    let_the_stamps_pass();
     let mut wire = logged_in(&server);
     let joined = ["42", "40", "42", "42"].map(|status| gt06(0x23, &format!("{status}019a030002")));
     wire.exchange(&joined.concat(), 40).unwrap();
-    let_the_stamps_pass();
     // What is sent from the buffer does not hide the next change.
     send(&mut wire, 0x12, &block(2, "545a"));
     send(&mut wire, 0x13, "4004030002");
@@ -190,6 +182,26 @@ fn a_heartbeat_that_changes_the_ignition_is_a_fix_of_its_own_even_after_a_reconn
             [false, 0, true],
             [false, 0, false]
         ])
+    );
+}
+
+#[test]
+fn heartbeats_keep_their_order_however_quickly_they_follow_each_other() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    send(&mut logged_in(&server), 0x12, &block(0, "145a"));
+    let on_then_off = ["42", "40"].map(|status| gt06(0x13, &format!("{status}04030002")));
+    for _ in 0..20 {
+        let mut wire = logged_in(&server);
+        wire.exchange(&on_then_off.concat().repeat(10), 200)
+            .unwrap();
+    }
+    server.settle();
+    let stored = depot.export("");
+    let states = stored[1..].iter().map(|fix| &fix["attributes"]["ignition"]);
+    assert_eq!(
+        json!(states.collect::<Vec<_>>()),
+        json!([true, false].repeat(200))
     );
 }
 
