@@ -11,7 +11,6 @@ use sha2::{Digest, Sha256};
 
 use crate::events::{Notice, RuleSet};
 use crate::fix::Millis;
-use crate::fleet::Groups;
 use crate::format::escape;
 use crate::query::{EventRow, Queries};
 
@@ -65,7 +64,7 @@ impl Message {
             ..Self::default()
         };
         for notice in notices.iter().take(most) {
-            let event = queries.describe(&notice.entry, rule_set, &Groups::ALL);
+            let event = queries.describe_for_alert(&notice.entry, rule_set);
             let item = Item {
                 local_time: local_time(event.time, &queries.settings.zone),
                 link: link(&event, app_url),

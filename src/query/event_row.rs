@@ -66,6 +66,25 @@ impl Queries {
         seen
     }
 
+    /// An alert may go to the vehicle's own people, so no other group's zone names its place.
+    pub(crate) fn describe_for_alert(&self, entry: &Entry, rule_set: &RuleSet) -> EventRow {
+        let mut row = self.describe(entry, rule_set, &Groups::ALL);
+        if let Some(group) = &row.group {
+            let own = Groups::from(vec![group.clone()]);
+            row.place = self.place_of(&entry.event, rule_set, &own);
+        }
+        row
+    }
+
+    fn place_of(&self, event: &Event, rule_set: &RuleSet, reader: &Groups) -> Option<String> {
+        // On a border, rounding would decide whether the zone names the place.
+        let crossed = event.zone.clone().filter(|_| event.kind.is_crossing());
+        crossed.or_else(|| {
+            let at = event.position?;
+            Some(self.name_of_place(&rule_set.catalogue, at.lat, at.lon, reader))
+        })
+    }
+
     /// Blocks while it reads tiles.
     pub(crate) fn describe(&self, entry: &Entry, rule_set: &RuleSet, reader: &Groups) -> EventRow {
         let device = &entry.device;
@@ -76,9 +95,6 @@ impl Queries {
             rules.first().map(|rule| rule.name.clone())
         };
         let at = event.position;
-        // On a border, rounding would decide whether the zone names the place.
-        let crossed = event.zone.clone().filter(|_| event.kind.is_crossing());
-        let named = || at.map(|at| self.name_of_place(&rule_set.catalogue, at.lat, at.lon, reader));
         EventRow {
             id: entry.id,
             kind: event.kind,
@@ -90,7 +106,7 @@ impl Queries {
             lat: at.map(|at| at.lat.get()),
             lon: at.map(|at| at.lon.get()),
             position_time: at.map(|at| at.time),
-            place: crossed.or_else(named),
+            place: self.place_of(event, rule_set, reader),
             zone: event.zone.clone(),
             detail: event.detail.clone(),
             value: event.peak,

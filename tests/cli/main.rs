@@ -43,6 +43,7 @@ mod support;
 mod terminal;
 mod tls;
 mod traccar;
+mod tracker_alarms;
 mod trackers;
 mod unsupported;
 mod users;
