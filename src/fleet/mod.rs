@@ -11,6 +11,7 @@ mod admission;
 mod backlog;
 mod catalogue;
 mod clock;
+mod counts;
 mod device;
 mod device_clock;
 mod diagnosis;
@@ -40,6 +41,7 @@ pub(crate) use catalogue::{
     VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, Zone, check_name, is_fmb640,
 };
 pub(crate) use clock::{Clock, Present};
+pub(crate) use counts::{CountsByGroup, DeviceCounts};
 pub(crate) use device::{Device, DeviceView, State};
 pub(crate) use diagnosis::{Diagnosis, Problem, held_stranger, refused_stranger};
 pub(crate) use groups::Groups;
@@ -80,16 +82,6 @@ impl Moment {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct DeviceCounts {
-    pub total: u64,
-    pub online: u64,
-    pub held: u64,
-    pub catching_up: u64,
-    /// The fixes that devices still seem to have buffered.
-    pub still_to_send: u64,
-}
-
 pub(crate) struct Fleet {
     pub settings: Settings,
     pub register: Register,
@@ -104,24 +96,6 @@ impl Fleet {
             present: self.clock.present(),
             settings: self.settings,
         }
-    }
-
-    pub(crate) fn count_devices(&self, reader: &Groups) -> DeviceCounts {
-        let catalogue = self.catalogue.current();
-        let mut counts = DeviceCounts::default();
-        let moment = self.moment();
-        self.register.walk(|device| {
-            if !catalogue.shows_device(device, moment.now(), reader) {
-                return;
-            }
-            let state = device.state(&moment);
-            counts.total += u64::from(state != State::Held);
-            counts.held += u64::from(state == State::Held);
-            counts.online += u64::from(!matches!(state, State::Held | State::Offline));
-            counts.catching_up += u64::from(state == State::CatchingUp);
-            counts.still_to_send += device.still_to_send(&moment);
-        });
-        counts
     }
 
     /// The present that retention counts back from. None while the clock is in doubt.

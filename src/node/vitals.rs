@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::{Node, Role};
 use crate::db::{self, RESUME_PATIENCE};
 use crate::fix::{LaneId, Millis, TimeRange, time};
-use crate::fleet::{DeviceCounts, Groups};
+use crate::fleet::{CountsByGroup, DeviceCounts, Groups};
 use crate::health::{
     self, AlarmChange, AlarmSettings, CacheStatus, History, LaneReading, Monitor, Reading, Status,
 };
@@ -29,7 +29,7 @@ pub(super) struct Vitals {
     monitor: Mutex<Monitor>,
     disk_last_full: Mutex<Instant>,
     /// With the time until which it will do.
-    device_counts: Mutex<(DeviceCounts, Instant)>,
+    device_counts: Mutex<(CountsByGroup, Instant)>,
     /// What is failing in the background, and why.
     failures: Mutex<BTreeMap<&'static str, String>>,
     certificate_failure: Mutex<Option<String>>,
@@ -48,7 +48,7 @@ impl Vitals {
             started,
             disk_last_full: started.into(),
             monitor: Monitor::new(alarms).into(),
-            device_counts: (DeviceCounts::default(), started).into(),
+            device_counts: (CountsByGroup::default(), started).into(),
             failures: Mutex::default(),
             certificate_failure: Mutex::default(),
             changes,
@@ -70,7 +70,7 @@ impl Node {
     }
 
     pub(crate) fn status(&self) -> Status {
-        self.status_of(&self.reading(self.device_counts()))
+        self.status_of(&self.reading(self.device_counts(&Groups::ALL)))
     }
 
     pub(crate) fn history(&self) -> History {
@@ -79,7 +79,7 @@ impl Node {
 
     /// Brings up to date the metrics that are not counted where they happen.
     pub(crate) fn export_metrics(&self) {
-        let reading = self.reading(self.device_counts());
+        let reading = self.reading(self.device_counts(&Groups::ALL));
         health::export_metrics(&reading, &self.status_of(&reading));
     }
 
@@ -168,15 +168,15 @@ impl Node {
         }
     }
 
-    fn device_counts(&self) -> DeviceCounts {
+    pub(crate) fn device_counts(&self, reader: &Groups) -> DeviceCounts {
         let (counts, valid_until) = &mut *self.vitals.device_counts.lock();
         let started = Instant::now();
         if started >= *valid_until {
-            *counts = self.services.fleet.count_devices(&Groups::ALL);
+            *counts = self.services.fleet.count_devices();
             *valid_until =
                 started + (started.elapsed() * COUNTING_REST).min(Duration::from_millis(500));
         }
-        *counts
+        counts.seen_by(reader)
     }
 
     /// Over the past week, or as much of it as has fixes.

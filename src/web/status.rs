@@ -90,7 +90,7 @@ pub(super) async fn status(reader: Reader) -> Json<StatusAnswer> {
     if reader.groups().is_all() {
         return Json(StatusAnswer::Depot(depot.into()));
     }
-    let counts = reader.services().fleet.count_devices(reader.groups());
+    let counts = reader.node.device_counts(reader.groups());
     Json(StatusAnswer::Group(GroupStatus::new(depot, counts).into()))
 }
 
