@@ -64,6 +64,14 @@ impl Fleet {
         (self.catalogue.current().edition, of_register)
     }
 
+    /// For the key of a cached answer, so that it serves no other groups and outlives no edit of them.
+    pub(crate) fn visibility_key(&self, reader: &Groups) -> String {
+        match reader.is_all() {
+            true => String::new(),
+            false => format!("{reader:?} {:?}", self.edition()),
+        }
+    }
+
     /// In order, and apart.
     pub(crate) fn visible_times(
         &self,

@@ -23,6 +23,8 @@ use crate::store::{Result, Selection, Snapshot};
 const LEDGER_SLACK: Duration = Duration::from_secs(3600);
 /// Of a banner.
 const MOST_UNACKNOWLEDGED: usize = 20;
+/// Whether a reader who is held to groups may see one takes reading it.
+const MOST_SEARCHED_FOR_GROUPS: usize = 10_000;
 
 #[derive(Clone)]
 pub(crate) struct EventSearch {
@@ -113,7 +115,12 @@ impl Queries {
         let rule_set = self.events.rule_set();
         let mut rows = Vec::new();
         let mut count = 0;
-        for id in self.events.ledger.unacknowledged()?.into_iter().rev() {
+        let mut waiting = self.events.ledger.unacknowledged()?;
+        waiting.reverse();
+        if !reader.is_all() {
+            waiting.truncate(MOST_SEARCHED_FOR_GROUPS);
+        }
+        for id in waiting {
             if rows.len() == MOST_UNACKNOWLEDGED && reader.is_all() {
                 count += 1;
                 continue;

@@ -108,8 +108,8 @@ impl Queries {
         // Stopping short of the load's timeout gives a report that says which of its rows are behind.
         let load = || report(&self.long_scans, self.settings.cache.load_timeout / 2);
         // An outdated report may be served, but none with a vehicle that its reader has since lost.
-        let edition = (!request.reader.is_all()).then(|| self.fleet.edition());
-        let key = format!("{request:?} {edition:?}");
+        let visibility = self.fleet.visibility_key(&request.reader);
+        let key = format!("{request:?} {visibility}");
         let served = match self.cache.get(&key, validity, load).await {
             Err(_) if (request.last - request.first).get_days() <= SIMPLIFIED_DAYS => {
                 let validity = |answer: &Answer| {

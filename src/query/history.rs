@@ -99,9 +99,7 @@ impl Queries {
         } = question;
         let edition = self.fleet.catalogue.current().edition;
         let mut key = format!("{}\0{topic:?} {edition} {asked}", subject.name());
-        if !reader.is_all() {
-            key.push_str(&format!("{reader:?} {:?}", self.fleet.edition()));
-        }
+        key.push_str(&self.fleet.visibility_key(reader));
         if let Subject::Vehicle { stints, .. } | Subject::PartOfTracker { stints, .. } = subject {
             // They also follow devices' names, and may be from the edition before this one.
             key.extend(

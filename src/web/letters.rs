@@ -35,9 +35,9 @@ pub(super) async fn dead_letter_summary(reader: Reader, params: Params<SummaryPa
     let by = choice("by", params?.by.as_deref(), GroupBy::Reason)?;
     let letters = services.queue.dead_letters.tally().count;
     let groups = reader.groups().clone();
-    let edition = (!groups.is_all()).then(|| services.fleet.edition());
+    let visibility = services.fleet.visibility_key(&groups);
     let key = format!(
-        "dead letters by {by:?} of {} for {groups:?} {edition:?}",
+        "dead letters by {by:?} of {} {visibility}",
         letters.min(FEW_LETTERS)
     );
     let node = reader.node.clone();
