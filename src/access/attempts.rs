@@ -10,15 +10,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::User;
+use super::allowance::Allowance;
 
 /// Only a password that is checked is counted, which keeps the counts that are in force below this.
 const TIDY_FROM_COUNTS: usize = 8192;
-
-#[derive(Clone, Copy)]
-struct Allowance {
-    at_once: u32,
-    then_every: Duration,
-}
 
 const FOR_ONE_USER: Allowance = Allowance {
     at_once: 5,
@@ -74,17 +69,10 @@ impl Attempts {
         }
         let counts = counts_of(visitor, user);
         for (key, allowance) in &counts {
-            let owed = all
-                .get(key)
-                .map_or(Duration::ZERO, |clear_at| *clear_at - now);
-            let wait = owed.saturating_sub(allowance.then_every * (allowance.at_once - 1));
-            if !wait.is_zero() {
-                return Err(wait);
-            }
+            allowance.check(*all.get(key).unwrap_or(&now), now)?;
         }
         for (key, allowance) in counts {
-            let clear_at = all.entry(key).or_insert(now);
-            *clear_at = now.max(*clear_at) + allowance.then_every;
+            allowance.spend(all.entry(key).or_insert(now), now);
         }
         Ok(())
     }

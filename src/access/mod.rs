@@ -4,6 +4,7 @@
 //! - Nothing remembers a principal. Each request, and each turn of a stream, looks its secret up in the
 //!   current edition of the accounts, so a change takes effect at once.
 
+mod allowance;
 mod attempts;
 mod audit;
 mod password;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use crate::db::{self, Db, Edition, Saved, Write};
 use crate::fix::Millis;
 use crate::fleet::{Checked, Fleet};
+use allowance::ChangeCounts;
 pub(crate) use attempts::{Attempts, Visitor};
 pub(crate) use audit::{Actor, AuditEntry, AuditLog, Change, Outcome, Via};
 pub(crate) use password::{Password, PasswordHash};
@@ -52,6 +54,7 @@ impl Edition for Accounts {
 pub(crate) struct Access {
     pub accounts: Saved<Accounts>,
     pub audit: AuditLog,
+    pub changes: ChangeCounts,
     fleet: Arc<Fleet>,
 }
 
@@ -66,6 +69,7 @@ impl Access {
         Ok(Self {
             accounts: Saved::new(accounts),
             audit: AuditLog::open(db.clone())?,
+            changes: ChangeCounts::default(),
             fleet,
         })
     }

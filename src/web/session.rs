@@ -26,8 +26,8 @@ use crate::query::Pool;
 /// Marks a browser that has signed in before, which strangers' guesses then do not hold up.
 const BROWSER_COOKIE: &str = "trackyard_browser";
 const BROWSER_REMEMBERED: Duration = Duration::from_secs(400 * 24 * 3600);
-/// Several times as long as a check, so that a flood of guesses leaves most of a core to readers.
-const REST_AFTER_WRONG: Duration = Duration::from_millis(150);
+/// Far longer than a check, so that a flood of guesses takes a twentieth of a core from readers.
+const REST_AFTER_WRONG: Duration = Duration::from_millis(500);
 
 /// A thread checks one password at a time, which bounds the memory that a flood can take.
 pub(super) struct PasswordChecks {
@@ -40,7 +40,7 @@ impl PasswordChecks {
     pub(super) fn start() -> Self {
         Self {
             attempts: Attempts::default(),
-            for_strangers: Pool::start("password", 1, 32, Priority::Background),
+            for_strangers: Pool::start("password", 1, 16, Priority::Background),
             for_known_browsers: Pool::start("password", 1, 16, Priority::BelowLive),
         }
     }
@@ -58,11 +58,11 @@ impl PasswordChecks {
         };
         if let Err(wait) = self.attempts.count(&visitor, name, Instant::now()) {
             count("too_many");
-            let seconds = wait.as_secs() + 1;
-            let message = format!("too many wrong passwords: try again in {seconds} s");
-            let refusal =
-                ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too_many_attempts", message);
-            return Err(refusal.retry_after(seconds));
+            return Err(ApiError::too_many(
+                "too_many_attempts",
+                "wrong passwords",
+                wait,
+            ));
         }
         let pool = match visitor {
             Visitor::KnownBrowser(_) => &self.for_known_browsers,

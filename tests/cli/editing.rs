@@ -472,3 +472,19 @@ fn the_audit_log_has_each_change_and_erasure_and_no_secret() {
     }
     assert_eq!(depot.json("audit --limit 2")["has_more"], true);
 }
+
+#[test]
+fn one_user_cannot_flood_the_audit_log_or_hold_up_another() {
+    let (depot, server, ada) = as_admin("");
+    depot.add_user("bo --role admin");
+    let add = |user: &Caller, number: u32| {
+        let zone = circle(&format!("zone {number}"), None);
+        user.send(&server, "POST", "zones", zone)
+    };
+    let mut answers = (0..1000).map(|number| (number, add(&ada, number)));
+    let (made, refusal) = answers.find(|(_, answer)| answer.status != 200).unwrap();
+    assert!(made >= 300);
+    assert_eq!(refusal.status, 429);
+    assert!(refusal.header("retry-after").is_some());
+    assert_eq!(add(&server.sign_in("bo"), 1000).status, 200);
+}

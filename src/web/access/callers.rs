@@ -2,12 +2,13 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 
-use super::credentials::check_token;
+use super::credentials::token_holder;
 use super::{Credentials, Gate};
 use crate::access::{Principal, Share, TokenScope, UserRole};
 use crate::fleet::Groups;
@@ -130,13 +131,13 @@ impl SignedIn {
         let credentials = Credentials::of(&request.headers);
         let Some(user) = credentials.user(access) else {
             return Err(
-                match check_token(access, &credentials.tokens, TokenScope::Read) {
-                    Ok(_) => ApiError::new(
+                match token_holder(access, &credentials.tokens, TokenScope::Read) {
+                    Some(_) => ApiError::new(
                         StatusCode::FORBIDDEN,
                         "forbidden",
                         "a token only reads: this needs a signed-in user",
                     ),
-                    Err(_) => not_signed_in(),
+                    None => not_signed_in(),
                 },
             );
         };
@@ -153,14 +154,11 @@ impl SignedIn {
         &self,
         edit: impl FnOnce(&Services, &Principal) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
-        let credentials = self.credentials.clone();
+        self.count_change()?;
+        let edit = self.as_present_user(edit);
         let in_turn = move |services: &Services| {
             let _turn = services.take_turn_to_edit();
-            // The edit before may have changed or removed this very user.
-            let user = credentials
-                .user(&services.access)
-                .ok_or_else(not_signed_in)?;
-            edit(services, &user)
+            edit(services)
         };
         self.context.run_on(&self.context.edits, in_turn).await
     }
@@ -170,14 +168,28 @@ impl SignedIn {
         &self,
         work: impl FnOnce(&Services, &Principal) -> Result<T, ApiError> + Send + 'static,
     ) -> Result<T, ApiError> {
+        self.count_change()?;
+        let work = self.as_present_user(work);
+        self.context.run_on(&self.context.errands, work).await
+    }
+
+    /// While the work waits, an edit may change or remove this very user.
+    fn as_present_user<T, W: FnOnce(&Services, &Principal) -> Result<T, ApiError>>(
+        &self,
+        work: W,
+    ) -> impl FnOnce(&Services) -> Result<T, ApiError> + use<T, W> {
         let credentials = self.credentials.clone();
-        let as_user = move |services: &Services| {
-            let user = credentials
-                .user(&services.access)
-                .ok_or_else(not_signed_in)?;
-            work(services, &user)
-        };
-        self.context.run_on(&self.context.errands, as_user).await
+        move |services| {
+            let user = credentials.user(&services.access);
+            work(services, &user.ok_or_else(not_signed_in)?)
+        }
+    }
+
+    fn count_change(&self) -> Result<(), ApiError> {
+        let name = self.user.name.as_deref().unwrap_or_default();
+        let changes = &self.context.services().access.changes;
+        let too_many = |wait| ApiError::too_many("too_many_changes", "changes", wait);
+        changes.count(name, Instant::now()).map_err(too_many)
     }
 }
 

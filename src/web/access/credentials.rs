@@ -30,10 +30,11 @@ impl Credentials {
     /// A valid token wins over a session.
     pub(super) fn reader(&self, context: &WebContext) -> Result<Principal, ApiError> {
         let access = &context.services().access;
-        check_token(access, &self.tokens, TokenScope::Read).or_else(|refusal| {
-            let local = (!context.requires_token).then_some(Principal::LOCAL);
-            self.user(access).or(local).ok_or(refusal)
-        })
+        let local = (!context.requires_token).then_some(Principal::LOCAL);
+        token_holder(access, &self.tokens, TokenScope::Read)
+            .or_else(|| self.user(access))
+            .or(local)
+            .ok_or_else(|| lack_of_token(access, &self.tokens, TokenScope::Read))
     }
 }
 
@@ -80,20 +81,19 @@ pub(super) fn offered_tokens(headers: &HeaderMap, query: Option<&str>) -> Vec<St
     secrets
 }
 
-pub(super) fn check_token(
+pub(super) fn token_holder(
     access: &Access,
     secrets: &[String],
     needed: TokenScope,
-) -> Result<Principal, ApiError> {
-    let mut has_another_scope = false;
-    for (scope, principal) in secrets.iter().filter_map(|secret| access.token(secret)) {
-        if scope == needed {
-            return Ok(principal);
-        }
-        has_another_scope = true;
-    }
+) -> Option<Principal> {
+    let mut valid = secrets.iter().filter_map(|secret| access.token(secret));
+    valid.find_map(|(scope, principal)| (scope == needed).then_some(principal))
+}
+
+pub(super) fn lack_of_token(access: &Access, secrets: &[String], needed: TokenScope) -> ApiError {
+    let has_another_scope = secrets.iter().any(|secret| access.token(secret).is_some());
     let name = needed.name();
-    Err(match (has_another_scope, needed) {
+    match (has_another_scope, needed) {
         (true, _) => ApiError::new(
             StatusCode::FORBIDDEN,
             "forbidden",
@@ -105,5 +105,5 @@ pub(super) fn check_token(
         (false, TokenScope::Ingest) => {
             ApiError::unauthorized("this needs a valid token with the ingest scope")
         }
-    })
+    }
 }

@@ -71,7 +71,8 @@ pub(super) async fn guard_ingest(context: IngestContext, request: Request, next:
     let needs_token = access.accounts.current().tokens.are_needed_for_ingest;
     if needs_token {
         let secrets = credentials::offered_tokens(request.headers(), request.uri().query());
-        if let Err(refusal) = credentials::check_token(access, &secrets, TokenScope::Ingest) {
+        if credentials::token_holder(access, &secrets, TokenScope::Ingest).is_none() {
+            let refusal = credentials::lack_of_token(access, &secrets, TokenScope::Ingest);
             crate::ingest::count_refusal("bad_token");
             strays::note_missing_token(&context.services().ingest, request).await;
             return Err(refusal);
