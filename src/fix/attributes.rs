@@ -244,6 +244,28 @@ impl<'a> Attributes<'a> {
         Ok(self)
     }
 
+    /// Whether they are exactly what we would write, which all else relies on.
+    pub(super) fn are_canonical(self, scratch: &mut Vec<u8>) -> bool {
+        scratch.clear();
+        let mut last_key = None;
+        for (key, value) in self {
+            let is_sound_key = match key {
+                Key::Text(name) => Key::named(name) == key,
+                Key::Coded(code) => code <= FIRST_IO_CODE + u32::from(u16::MAX),
+            };
+            let is_sound_value = match value {
+                Value::Float(number) => number.is_finite() && Value::number(number) == value,
+                Value::Json(json) => serde_json::from_str::<serde::de::IgnoredAny>(json).is_ok(),
+                _ => true,
+            };
+            if !is_sound_key || !is_sound_value || last_key.replace(key) >= Some(key) {
+                return false;
+            }
+            encode(key, value, scratch);
+        }
+        scratch == self.0 && self.0.len() as u64 <= super::packing::WIDEST
+    }
+
     pub(crate) fn has(mut self, wanted: Key<'_>) -> bool {
         self.any(|(key, _)| key == wanted)
     }

@@ -96,6 +96,11 @@ impl Batch {
         filled
     }
 
+    pub(crate) fn push_track(&mut self, device: &str, source: Source, fixes: &Track) {
+        self.fixes.extend(fixes, 0..fixes.len());
+        self.close_span(device, source);
+    }
+
     pub(crate) fn push_span(&mut self, from: &Self, span: &Span<'_>) {
         self.fixes.extend(&from.fixes, span.rows.clone());
         self.close_span(span.device, span.source);

@@ -137,6 +137,18 @@ impl Packed {
         }
     }
 
+    pub(crate) fn push_track(&mut self, device: &str, source: Source, fixes: &Track) {
+        let rows = 0..fixes.len();
+        self.push(
+            &Span {
+                device,
+                source,
+                rows,
+            },
+            fixes,
+        );
+    }
+
     fn push_bundle(&mut self, span: &Span<'_>, fixes: &Track) {
         let out = &mut self.bytes;
         let points = &fixes.points()[span.rows.clone()];

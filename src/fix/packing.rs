@@ -15,7 +15,7 @@ use super::{Degrees, Millis, Point, Tenths, Track, attributes, bits};
 /// Tables are compared a word at a time, and narrower ones are stored as they are.
 const WORD: usize = 8;
 /// Correcting a clock can take attributes a little past their limit.
-const WIDEST: u64 = 2 * attributes::MAX_BYTES as u64;
+pub(super) const WIDEST: u64 = 2 * attributes::MAX_BYTES as u64;
 
 /// No time in `rows` is before `earliest`, or more than a day after it.
 pub(super) fn pack(fixes: &Track, rows: Range<usize>, earliest: Millis, out: &mut Vec<u8>) {

@@ -82,16 +82,18 @@ impl Unreadable {
     }
 }
 
-/// How a fix came in: from a file, from a program, or by one of the protocols. The number is stored.
+/// How a fix came in: from a file, from a program or a depot, or by one of the protocols. The number is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Source(pub u8);
 
 impl Source {
     pub(crate) const IMPORT: Self = Self(0);
     pub(crate) const HTTP: Self = Self(1);
+    /// Forwarded by another Trackyard.
+    pub(crate) const DEPOT: Self = Self(255);
 
     /// Whether the device itself is speaking, with its own clock, rather than a file or a program.
     pub(crate) fn is_tracker(self) -> bool {
-        self != Self::IMPORT && self != Self::HTTP
+        !matches!(self, Self::IMPORT | Self::HTTP | Self::DEPOT)
     }
 }

@@ -128,6 +128,13 @@ impl Track {
         }
     }
 
+    /// For fixes that were encoded elsewhere.
+    pub(crate) fn is_canonical(&self) -> bool {
+        let mut scratch = Vec::new();
+        self.iter()
+            .all(|fix| fix.attributes.are_canonical(&mut scratch))
+    }
+
     /// Puts the fixes in order and leaves one of each.
     pub(crate) fn sort_and_dedup(&mut self) {
         if self.points.is_sorted_by(|a, b| a.time < b.time) {

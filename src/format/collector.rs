@@ -14,7 +14,7 @@ use crate::fix::{
     check_device_id,
 };
 
-const PARCEL_BYTES: usize = 256 << 10;
+pub(crate) const PARCEL_BYTES: usize = 256 << 10;
 
 /// What a person should know about how a file was read.
 #[derive(Debug, Default, Serialize)]

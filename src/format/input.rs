@@ -20,6 +20,7 @@ impl InputFormat {
             "jsonl" | "ndjson" => Some(Self::Jsonl),
             "gpx" => Some(Self::Gpx),
             "nmea" => Some(Self::Nmea),
+            "parquet" => Some(Self::Parquet),
             _ => None,
         }
     }
@@ -90,6 +91,10 @@ pub(crate) fn read(
         // XML says what its encoding is.
         InputFormat::Gpx => gpx::read(&mut input, &mut collector),
         InputFormat::Nmea => nmea::read(&mut text(input), &mut collector),
+        // It is read from its end, and by the store's own codec.
+        InputFormat::Parquet => Err(ReadError::Refused(
+            "Parquet is read only from a file, by `trackyard import`".to_owned(),
+        )),
     };
     // The rows before a cut or a fault in the file are still good.
     let notes = collector.finish()?;

@@ -21,7 +21,7 @@ mod units;
 mod xml;
 pub(crate) mod zones;
 
-pub(crate) use collector::Notes;
+pub(crate) use collector::{Notes, PARCEL_BYTES};
 pub(crate) use dates::{DateOrder, Dates};
 use input::text;
 pub(crate) use input::{read, read_again};

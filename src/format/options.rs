@@ -13,6 +13,8 @@ pub(crate) enum InputFormat {
     Jsonl,
     Gpx,
     Nmea,
+    /// As `export` or a lake wrote it
+    Parquet,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

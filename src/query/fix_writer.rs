@@ -24,7 +24,7 @@ impl<W: Write + Send> FixWriter<W> {
         match TextWriter::new(format, sink, only_device, extras) {
             Ok(text) => Ok(Self::Text(text)),
             Err(sink) => Ok(Self::Parquet(
-                columns::Writer::new(sink, attribute_counts, Effort::Tight)?.into(),
+                columns::Writer::new(sink, attribute_counts.columns(), Effort::Tight)?.into(),
             )),
         }
     }

@@ -47,7 +47,7 @@ impl Store {
         self.contents().partitions.keys().copied().collect()
     }
 
-    fn merge(&self, partition: Partition, inputs: Segments) -> Result<()> {
+    pub(super) fn merge(&self, partition: Partition, inputs: Segments) -> Result<()> {
         let level = inputs
             .iter()
             .map(|input| input.entry.level)
@@ -96,6 +96,7 @@ impl Store {
             progress(done, partitions.len() as u64);
             self.merge_fully(partition)?;
         }
+        self.mend_column_types()?;
         self.remove_empty_folders();
         Ok(())
     }

@@ -31,10 +31,10 @@ pub(crate) enum Partition {
 }
 
 impl Partition {
-    fn folder(self) -> String {
+    pub(super) fn folder(self) -> String {
         match self {
-            // Hive's name for a null.
-            Self::Undated => "date=__HIVE_DEFAULT_PARTITION__".to_owned(),
+            // No fix is that old, and ClickHouse reads no folder beside one whose date is null.
+            Self::Undated => format!("date={}", Day(0)),
             Self::Day(day) => format!("date={day}"),
         }
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::entry::{Entry, PENDING, RETIRED, ROUTES, pending_key, retired_key};
+use super::entry::{Entry, PENDING, Partition, RETIRED, ROUTES, pending_key, retired_key};
 use super::files::{self, Files};
 use super::{Contents, Repaired, Result, Segment, Store, index};
 use crate::db::{self, Db, Family, Write};
@@ -19,6 +19,8 @@ use crate::os::durable;
 const STARTS: &str = "store/starts";
 /// Format 2 did not mark pending files, so until this is set any unlisted one may be from a crash.
 const MARKS_PENDING: &str = "store/marks_pending";
+/// Format 2's name for it.
+const FORMER_UNDATED_FOLDER: &str = "date=__HIVE_DEFAULT_PARTITION__";
 
 pub(crate) fn has_manifest(db: &Db) -> db::Result<bool> {
     Ok(db.get::<u64>(Family::Meta, STARTS)?.is_some())
@@ -44,6 +46,7 @@ impl Recovery {
             fs::create_dir_all(root.join(folder))?;
         }
         durable::sync_folder(root)?;
+        move_out_of_former_undated_folder(&root.join(ROUTES))?;
         let starts = db.get(Family::Meta, STARTS)?.unwrap_or(0);
         let files = Arc::new(Files::open(db, root, starts + 1)?);
         let mut unlisted: BTreeSet<_> = files.on_disk()?.into_iter().collect();
@@ -145,6 +148,18 @@ impl Recovery {
         store.files.db.commit(self.tidying)?;
         Ok((store, repaired))
     }
+}
+
+/// At every start, since an operator may have copied a file back from an old backup.
+fn move_out_of_former_undated_folder(routes: &Path) -> Result<()> {
+    let folder = routes.join(Partition::Undated.folder());
+    for file in files::set_aside_in(routes, FORMER_UNDATED_FOLDER) {
+        let moved = folder.join(file.file_name().expect("a file has a name"));
+        durable::rename(&file, &moved)?;
+        durable::sync_folders_of(&moved)?;
+    }
+    _ = fs::remove_dir(routes.join(FORMER_UNDATED_FOLDER));
+    Ok(())
 }
 
 /// Above that of every file, and out of the reach of every tombstone.

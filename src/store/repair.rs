@@ -271,7 +271,7 @@ impl Store {
         runs: Vec<(String, Run)>,
         read: impl Fn(&Run, &mut Track) -> Result<()>,
     ) -> Result<(Option<NewSegment>, u64)> {
-        let mut writer = SegmentWriter::create(&self.files, attribute_counts, 1)?;
+        let mut writer = SegmentWriter::create(self, attribute_counts, 1)?;
         // Read after the new file has its number, so that any later tombstone covers that.
         let tombstones = self.files.tombstones.current();
         let mut fixes = Track::default();

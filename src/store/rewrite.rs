@@ -11,7 +11,7 @@ use tempfile::TempPath;
 use super::checked_file::SummingWriter;
 use super::columns::{AttributeCounts, Effort, Writer};
 use super::entry::{Entry, Partition};
-use super::files::{self, Files};
+use super::files;
 use super::index::Index;
 use super::manifest::NewSegment;
 use super::{Chunk, Error, Result, Segment, Selection, Snapshot, Store, until_current};
@@ -32,10 +32,12 @@ pub(super) struct SegmentWriter {
 
 impl SegmentWriter {
     pub(super) fn create(
-        files: &Arc<Files>,
+        store: &Store,
         attribute_counts: &AttributeCounts,
         level: u8,
     ) -> Result<Self> {
+        let files = &store.files;
+        let columns = store.with_the_folders_types(attribute_counts.columns())?;
         let id = files.next_id.fetch_add(1, Ordering::SeqCst);
         let unfinished =
             TempPath::try_from_path(files.root.join(files::UNFINISHED).join(id.to_string()))?;
@@ -46,7 +48,7 @@ impl SegmentWriter {
         ));
         let writer = Writer::new(
             sink,
-            attribute_counts,
+            columns,
             if level == 0 {
                 Effort::Quick
             } else {
@@ -161,11 +163,7 @@ impl Store {
                 match &mut writer {
                     Some(writer) => writer.push(&chunk)?,
                     None => writer
-                        .insert(SegmentWriter::create(
-                            &self.files,
-                            attribute_counts,
-                            output.level,
-                        )?)
+                        .insert(SegmentWriter::create(self, attribute_counts, output.level)?)
                         .push(&chunk)?,
                 }
             }

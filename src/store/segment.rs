@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::checked_file::CheckedFile;
-use super::columns::{self, Footer};
+use super::columns::{self, AttributeColumns, Footer};
 use super::entry::{Entry, pending_key, retired_key};
 use super::files::{self, Files, Opened};
 use super::index::{self, Index, Run};
@@ -151,6 +151,10 @@ impl Segment {
         self.with_file(path, |file, footer| {
             columns::read_rows(file, footer, ranges, out)
         })
+    }
+
+    pub(super) fn attribute_columns(&self) -> Result<AttributeColumns> {
+        self.with_file(&self.path(), |_, footer| Ok(footer.attribute_columns()))
     }
 
     /// The run's rows, or only those in `time` if finding them costs less than it saves.

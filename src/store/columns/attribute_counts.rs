@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::schema::Kind;
+use super::schema::{AttributeColumns, Kind};
 use crate::fix::{Key, Track};
 
 const MAX_COLUMNS: usize = 48;
@@ -60,15 +60,15 @@ impl AttributeCounts {
         self.fixes = fixes;
     }
 
-    /// The columns to write, in key order.
-    pub(super) fn columns(&self) -> Vec<(String, Kind)> {
+    /// Those that suit these fixes best.
+    pub(crate) fn columns(&self) -> AttributeColumns {
         let mut by_count: Vec<_> = self
             .counts
             .iter()
             .filter(|(_, count)| *count * RAREST >= self.fixes)
             .collect();
         by_count.sort_by_key(|(_, count)| Reverse(**count));
-        let mut columns: Vec<(String, Kind)> = Vec::new();
+        let mut columns = AttributeColumns::new();
         for ((name, kind), _) in by_count {
             match columns.iter_mut().find(|(chosen, _)| chosen == name) {
                 // A float column holds the whole numbers too.

@@ -10,7 +10,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::ChunkReader;
 
-use super::{pages, schema};
+use super::{AttributeColumns, Kind, pages, schema};
 use crate::fix::{
     AttributeWriter, Attributes, Degrees, Key, Millis, Point, Tenths, TimeRange, Track, Value,
     attributes,
@@ -20,7 +20,7 @@ use crate::format::json;
 /// Rows decoded at a time, few enough to stay in the processor's cache.
 const STRIDE_ROWS: usize = 4096;
 
-pub(crate) struct Footer(ParquetMetaData);
+pub(crate) struct Footer(pub(super) ParquetMetaData);
 
 impl Footer {
     pub(crate) fn read(file: &impl ChunkReader) -> Result<Self> {
@@ -33,6 +33,17 @@ impl Footer {
     pub(crate) fn is_compressed(&self) -> bool {
         let mut columns = self.0.row_groups().iter().flat_map(|group| group.columns());
         columns.all(|column| column.compression() != Compression::UNCOMPRESSED)
+    }
+
+    pub(crate) fn attribute_columns(&self) -> AttributeColumns {
+        let fields = self.0.file_metadata().schema().get_fields().iter();
+        let typed = fields
+            .filter(|field| field.is_primitive())
+            .filter_map(|field| {
+                let name = field.name().strip_prefix(schema::ATTRIBUTE_PREFIX)?;
+                Some((name.to_owned(), Kind::of_field(field)))
+            });
+        typed.collect()
     }
 
     fn open_column<R: ChunkReader + 'static>(

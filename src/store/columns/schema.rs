@@ -25,12 +25,15 @@ pub(super) const FIRST_ATTRIBUTE: usize = 10;
 pub(super) const ATTRIBUTE_PREFIX: &str = "attr_";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Bool,
     Int,
     Float,
     Text,
 }
+
+/// In key order, so that a row's are read back without sorting.
+pub(crate) type AttributeColumns = Vec<(String, Kind)>;
 
 impl Kind {
     pub(super) fn of_value(value: Value<'_>) -> Option<Self> {
@@ -82,7 +85,6 @@ pub(super) fn group(fields: Vec<TypePtr>) -> Result<TypePtr> {
         .map(Arc::new)
 }
 
-/// `attributes` are in key order, so that a row's are read back without sorting.
 pub(super) fn fields(attributes: &[(String, Kind)]) -> Result<Vec<TypePtr>> {
     // Decimals are integers on disk, which delta encoding needs, and degrees to other engines.
     let decimal = |places| Some(LogicalType::decimal(places, 10));

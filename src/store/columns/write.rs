@@ -7,12 +7,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DoubleType, Int64Type};
 use parquet::errors::Result;
+use parquet::file::metadata::KeyValue;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::TypePtr;
 
 use super::devices::Devices;
 use super::schema::{self, Kind};
-use super::{AttributeCounts, Effort, encoding};
+use super::{AttributeColumns, Effort, encoding};
 use crate::fix::{Attributes, Key, Point, Track, Value, attributes};
 use crate::format::json;
 
@@ -133,12 +134,7 @@ pub(crate) struct Writer<W: Write + Send> {
 }
 
 impl<W: Write + Send> Writer<W> {
-    pub(crate) fn new(
-        sink: W,
-        attribute_counts: &AttributeCounts,
-        effort: Effort,
-    ) -> io::Result<Self> {
-        let attributes = attribute_counts.columns();
+    pub(crate) fn new(sink: W, attributes: AttributeColumns, effort: Effort) -> io::Result<Self> {
         let fields = schema::fields(&attributes)?;
         let columns = fields
             .iter()
@@ -271,6 +267,14 @@ impl<W: Write + Send> Writer<W> {
         self.rows = 0;
         self.bytes = 0;
         Ok(())
+    }
+
+    /// With a note in the file's footer.
+    pub(crate) fn finish_with_note(mut self, key: &str, value: String) -> io::Result<W> {
+        self.flush_group()?;
+        let file = self.file.as_mut().expect("opened by the flush");
+        file.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
+        self.finish()
     }
 
     pub(crate) fn finish(mut self) -> io::Result<W> {
