@@ -173,6 +173,7 @@ fn an_erasure_reaches_a_view_that_it_has_never_heard_of() {
     let store = &depot.views.store;
     store.add_tombstone(
         removal.clone(),
+        crate::store::RemovalIdentity::new(),
         QueuePosition {
             lane_tails: [u64::MAX; 2],
             last_letter: 0,

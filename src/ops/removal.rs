@@ -11,7 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::{Error, Reporter, Result, Services, held, lanes, letters, repair};
 use crate::fix::{Day, TimeRange};
 use crate::queue::{Letter, LetterId, Queue};
-use crate::store::{QueuePosition, Removal, Tombstone};
+use crate::store::{QueuePosition, Removal, RemovalIdentity, Tombstone};
 
 /// Each change writes them all.
 const MAX_TOMBSTONES: usize = 100_000;
@@ -110,7 +110,17 @@ fn remove_outside_the_store(services: &Services, tombstone: &Tombstone) -> Resul
 }
 
 /// Lets go of the lock once the tombstone is on disk and obeyed there.
-pub(super) fn begin(services: &Services, removal: Removal, mut moves: MovesLock<'_>) -> Result<()> {
+pub(super) fn begin(services: &Services, removal: Removal, moves: MovesLock<'_>) -> Result<()> {
+    begin_as(services, removal, RemovalIdentity::new(), moves)
+}
+
+/// The same for one that was first made elsewhere.
+pub(super) fn begin_as(
+    services: &Services,
+    removal: Removal,
+    identity: RemovalIdentity,
+    mut moves: MovesLock<'_>,
+) -> Result<()> {
     let Services {
         store,
         disk,
@@ -127,7 +137,7 @@ pub(super) fn begin(services: &Services, removal: Removal, mut moves: MovesLock<
     }
     // A tombstone needs a little room, even when it is to make some.
     disk.free_bytes(true);
-    writers.between_batches(|| store.add_tombstone(removal, queue_position(queue)));
+    writers.between_batches(|| store.add_tombstone(removal, identity, queue_position(queue)));
     ingest
         .last_tombstone
         .store(store.tombstones().current().last_number, Ordering::SeqCst);

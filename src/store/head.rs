@@ -200,25 +200,22 @@ impl Head {
         Ok(())
     }
 
-    /// The stamps of its first records after `stamp`.
-    pub(super) fn stamps_after(&self, stamp: Stamp, limit: usize) -> Vec<Stamp> {
+    /// The stamps of its first records after `stamp`, each with its number of fixes.
+    pub(super) fn stamps_after(&self, stamp: Stamp, limit: usize) -> Vec<(Stamp, u64)> {
         let records = &self.rows.read().records;
         let first = records.partition_point(|record| record.stamp <= stamp);
         records[first..]
             .iter()
             .take(limit)
-            .map(|record| record.stamp)
+            .map(|record| (record.stamp, record.fixes.len() as u64))
             .collect()
     }
 
-    /// Visits the bundles of the record that has this stamp.
-    pub(super) fn bundles_at(&self, stamp: Stamp, visit: impl FnMut(Bundle<'_>)) {
-        let rows = self.rows.read();
-        let number = rows.records.partition_point(|record| record.stamp < stamp);
-        // A copy, so that the writer does not wait for a follower of low priority.
-        let fixes = rows.records[number].fixes.clone();
-        drop(rows);
-        fixes.bundles().for_each(visit);
+    /// A copy, so that the writer does not wait for a follower of low priority.
+    pub(super) fn record_at(&self, stamp: Stamp) -> (Packed, Origin) {
+        let records = &self.rows.read().records;
+        let record = &records[records.partition_point(|record| record.stamp < stamp)];
+        (record.fixes.clone(), record.origin)
     }
 
     pub(super) fn fixes_by_day(&self) -> BTreeMap<Day, u64> {

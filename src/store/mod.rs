@@ -9,6 +9,7 @@
 //! - A removal is a [`Tombstone`], which every scan obeys. It does not wait for readers.
 
 mod checked_file;
+mod column_types;
 pub(crate) mod columns;
 mod compaction;
 mod entry;
@@ -47,7 +48,7 @@ pub(crate) use compaction::Pace;
 #[cfg(test)]
 pub(crate) use entry::Entry;
 use entry::Partition;
-pub(crate) use feed::{Cursor, Page};
+pub(crate) use feed::{Change, Cursor, News, Page};
 use files::Files;
 pub(crate) use generations::Stamp;
 use head::Head;
@@ -59,7 +60,9 @@ pub(crate) use repair::{Checked, Repaired};
 pub(crate) use scan::{Chunk, Extent, Selection, Snapshot};
 pub(crate) use segment::Segment;
 pub(crate) use size_limit::Fit;
-pub(crate) use tombstone::{Origin, QueuePosition, Removal, Tombstone, Tombstones};
+pub(crate) use tombstone::{
+    Erasure, Origin, QueuePosition, Removal, RemovalIdentity, Tombstone, Tombstones,
+};
 use tombstone_log::TombstoneLog;
 
 #[derive(Debug, thiserror::Error)]
@@ -124,6 +127,8 @@ pub(crate) struct Store {
     listing: Mutex<Vec<Arc<Segment>>>,
     /// Held by whatever replaces or removes segments, so that no two choose the same ones.
     rewriting: Mutex<()>,
+    /// Read from the database when the first file is written.
+    column_types: Mutex<Option<column_types::ColumnTypes>>,
     stopping: AtomicBool,
 }
 
@@ -135,6 +140,7 @@ impl Store {
             appending: Default::default(),
             listing: Default::default(),
             rewriting: Default::default(),
+            column_types: Default::default(),
             stopping: false.into(),
         }
     }

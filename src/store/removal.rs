@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::entry::Entry;
 use super::rewrite::Output;
 use super::{
-    Error, Origin, QueuePosition, Removal, Result, Segment, Selection, Snapshot, Store, Tombstone,
-    until_current,
+    Error, Origin, QueuePosition, Removal, RemovalIdentity, Result, Segment, Selection, Snapshot,
+    Store, Tombstone, until_current,
 };
 use crate::db::Write;
 use crate::fix::{Day, Millis, TimeRange};
@@ -61,11 +61,21 @@ impl Store {
     }
 
     /// From now on no scan returns what it covers. It is durable once the tombstones are saved.
-    pub(crate) fn add_tombstone(&self, removal: Removal, queue: QueuePosition) {
+    pub(crate) fn add_tombstone(
+        &self,
+        removal: Removal,
+        identity: RemovalIdentity,
+        queue: QueuePosition,
+    ) {
         // Under the tombstones' lock, so that a file with a later number is from a scan that obeyed it.
-        self.files
-            .tombstones
-            .change(|all| all.add(removal, self.files.next_id.load(Ordering::SeqCst), queue));
+        self.files.tombstones.change(|all| {
+            all.add(
+                removal,
+                identity,
+                self.files.next_id.load(Ordering::SeqCst),
+                queue,
+            )
+        });
         self.files.generations.change_everything();
     }
 

@@ -104,6 +104,8 @@ pub(crate) struct Snapshot {
     pub(super) files: Arc<Files>,
     pub(super) heads: Vec<Arc<Head>>,
     pub(super) partitions: BTreeMap<Partition, Arc<Vec<Arc<Segment>>>>,
+    /// Its scans leave out the runs that have no later stamp.
+    pub(super) only_after: Option<Stamp>,
     slice_bytes: usize,
 }
 
@@ -130,6 +132,7 @@ impl Snapshot {
             files: files.clone(),
             heads: heads.into_iter().collect(),
             partitions: BTreeMap::from([(Partition::Undated, Arc::new(segments.to_vec()))]),
+            only_after: None,
             // Each slice reads from every input, and should take a page or so from each.
             slice_bytes: (segments.len() * QUERY_SLICE_BYTES / 8)
                 .clamp(QUERY_SLICE_BYTES / 4, 5 * QUERY_SLICE_BYTES),
@@ -299,7 +302,8 @@ impl Snapshot {
         let mut merge = Merge::new(selection.time, &self.tombstones, sink);
         loop {
             let sources = self.sources(&remaining);
-            let (plan, planned_up_to) = plan(&sources, remaining.clone())?;
+            let (mut plan, planned_up_to) = plan(&sources, remaining.clone())?;
+            plan.retain(|planned| Some(planned.run.stamp) > self.only_after);
             let mut unread = &plan[..];
             while !unread.is_empty() {
                 self.check_current()?;

@@ -73,10 +73,43 @@ pub(crate) enum Origin {
     Record(LaneId, u64),
 }
 
+/// Tells a removal from every other, also on another server or after a restore, where numbers repeat.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RemovalIdentity {
+    pub id: u64,
+    pub made: Millis,
+    /// The ids of the latest few that it took the place of.
+    pub includes: Vec<u64>,
+}
+
+impl RemovalIdentity {
+    pub(crate) fn new() -> Self {
+        Self {
+            id: fastrand::u64(1..),
+            made: Millis::now(),
+            includes: Vec::new(),
+        }
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = u64> {
+        self.includes.iter().copied().chain([self.id])
+    }
+}
+
+/// A removal of history, as copies elsewhere are told of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Erasure {
+    pub identity: RemovalIdentity,
+    pub device: String,
+    pub range: TimeRange,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tombstone {
     pub number: u64,
     pub removal: Removal,
+    #[serde(default)]
+    identity: Option<RemovalIdentity>,
     pub first_spared_segment: u64,
     pub queue: QueuePosition,
     /// What it covers is gone from the disk too, and from all that was worked out from it.
@@ -84,6 +117,28 @@ pub(crate) struct Tombstone {
 }
 
 impl Tombstone {
+    /// One that was saved without any gets one from what it has.
+    fn identity(&self) -> RemovalIdentity {
+        self.identity.clone().unwrap_or_else(|| {
+            let device = self.removal.device().unwrap_or_default();
+            RemovalIdentity {
+                id: u64::from(crc32fast::hash(device.as_bytes())) << 32 | self.number,
+                ..RemovalIdentity::default()
+            }
+        })
+    }
+
+    pub(crate) fn erasure(&self) -> Option<Erasure> {
+        let Removal::History { device, range } = &self.removal else {
+            return None;
+        };
+        Some(Erasure {
+            identity: self.identity(),
+            device: device.clone(),
+            range: *range,
+        })
+    }
+
     pub(crate) fn covers(&self, origin: Origin) -> bool {
         match origin {
             Origin::Segment(id) => id < self.first_spared_segment,
@@ -151,10 +206,18 @@ impl Tombstones {
     pub(super) fn add(
         &mut self,
         removal: Removal,
+        mut identity: RemovalIdentity,
         first_spared_segment: u64,
         queue: QueuePosition,
     ) {
-        self.all.retain(|older| !removal.includes(&older.removal));
+        const MOST_INCLUDED: usize = 64;
+        let is_included = |older: &mut Tombstone| removal.includes(&older.removal);
+        let included = self.all.extract_if(.., is_included);
+        for older in included.filter_map(|older| older.erasure()) {
+            identity.includes.extend(older.identity.ids());
+        }
+        let excess = identity.includes.len().saturating_sub(MOST_INCLUDED);
+        identity.includes.drain(..excess);
         self.last_number += 1;
         let place = self
             .all
@@ -162,6 +225,7 @@ impl Tombstones {
         let tombstone = Tombstone {
             number: self.last_number,
             removal,
+            identity: Some(identity),
             first_spared_segment,
             queue,
             finished: false,

@@ -10,6 +10,7 @@
 //! Whatever was sealed before it looked, it **sweeps** out of the segments. Both go on in each page, so
 //! new fixes do not wait for history.
 
+mod news;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -18,11 +19,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Removal, Result, Snapshot, Stamp, Store};
+use super::{Erasure, Removal, Result, Snapshot, Stamp, Store, Tombstone};
 use crate::fix::{Day, Millis, TimeRange};
+pub(crate) use news::News;
 use sweep::Sweep;
 
-const RECORDS_PER_PAGE: usize = if cfg!(test) { 3 } else { 1024 };
+const RECORDS_PER_PAGE: usize = if cfg!(test) { 3 } else { 8192 };
 
 /// How far a follower has got. The default is before all history.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,17 +42,16 @@ pub(crate) struct Cursor {
 /// Some of a device's times, all on one UTC day.
 #[derive(Debug)]
 pub(crate) struct Change {
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "the views' worker needs only the days")
-    )]
     pub device: String,
     pub time: TimeRange,
 }
 
 /// At most one for each device and day.
 #[derive(Default)]
-struct Changes(BTreeMap<(String, Day), TimeRange>);
+struct Changes {
+    times: BTreeMap<(String, Day), TimeRange>,
+    news: News,
+}
 
 impl Changes {
     fn add(&mut self, device: &str, first: Millis, last: Millis) {
@@ -59,15 +60,15 @@ impl Changes {
             to: last.plus(1),
         };
         let time = self
-            .0
+            .times
             .entry((device.to_owned(), first.day()))
             .or_insert(added);
         time.from = time.from.min(added.from);
         time.to = time.to.max(added.to);
     }
 
-    fn into_list(self) -> Vec<Change> {
-        self.0
+    fn take_list(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.times)
             .into_iter()
             .map(|((device, _), time)| Change { device, time })
             .collect()
@@ -78,31 +79,51 @@ impl Changes {
 /// If a new removal cuts the reading short, drop the page and ask again.
 pub(crate) struct Page {
     pub removals: Vec<Removal>,
+    /// Those of the removals that are of a device's history.
+    pub erasures: Vec<Erasure>,
     pub changes: Vec<Change>,
+    /// For a follower that wants only the new fixes, and not all in the changed times.
+    pub news: News,
     pub snapshot: Snapshot,
     /// Whether to ask for the next page at once.
     pub has_more: bool,
+    pub heads_have_more: bool,
     start: Cursor,
     end: Cursor,
     damage_count: u64,
 }
 
 impl Page {
-    /// The cursor to go on from. Damage found meanwhile may have hidden fixes, so the page then comes again.
+    /// Whether it has only what came into the heads.
+    pub(crate) fn is_only_a_tail(&self) -> bool {
+        self.removals.is_empty() && self.news.swept.is_none() && self.start.sweep.is_none()
+    }
+
+    /// Damage that was found meanwhile may have hidden fixes, so the page then comes again.
+    pub(crate) fn has_met_damage(&self) -> bool {
+        self.snapshot.files.damage_count() != self.damage_count
+    }
+
+    /// The cursor to go on from.
     pub(crate) fn finish(self) -> Cursor {
-        if self.snapshot.files.damage_count() == self.damage_count {
-            self.end
-        } else {
+        if self.has_met_damage() {
             Cursor {
                 last_tombstone: self.end.last_tombstone,
                 ..self.start
             }
+        } else {
+            self.end
         }
     }
 }
 
 impl Store {
     pub(crate) fn changes_after(&self, start: &Cursor) -> Result<Page> {
+        self.changes_within(start, u64::MAX)
+    }
+
+    /// The tail ends at the record, and the sweep at the device, with which it reaches `most_fixes`.
+    pub(crate) fn changes_within(&self, start: &Cursor, most_fixes: u64) -> Result<Page> {
         let damage_count = self.files.damage_count();
         let all_visible = self.files.generations.latest_visible();
         self.read(|snapshot| {
@@ -110,30 +131,61 @@ impl Store {
             self.tombstones().save()?;
             let mut end = start.clone();
             let mut changes = Changes::default();
-            let removals = end.take_removals(snapshot);
+            let tombstones = end.take_tombstones(snapshot);
             end.rewind_to_repaired_segments(snapshot);
-            let heads_have_more = end.tail_heads(snapshot, &mut changes);
-            end.sweep_segments(snapshot, all_visible, &mut changes)?;
+            let heads_have_more = end.tail_heads(snapshot, most_fixes, &mut changes);
+            // One that began behind the tail would leave all that is newer to be swept again.
+            if end.sweep.is_some() || !heads_have_more {
+                end.sweep_segments(snapshot, all_visible, most_fixes, &mut changes)?;
+            }
             assert!(
                 end.watermark <= end.tailed,
                 "the watermark has passed fixes that may be in a head"
             );
             Ok(Page {
-                removals,
-                changes: changes.into_list(),
+                removals: Vec::from_iter(tombstones.iter().map(|new| new.removal.clone())),
+                erasures: Vec::from_iter(tombstones.iter().filter_map(|new| new.erasure())),
+                changes: changes.take_list(),
+                news: changes.news,
                 snapshot: snapshot.clone(),
                 // More may have been sealed during a sweep that has just ended.
                 has_more: heads_have_more || end.sweep.is_some() || start.sweep.is_some(),
+                heads_have_more,
                 start: start.clone(),
                 end,
                 damage_count,
             })
         })
     }
+
+    /// Those that the next page would bring, for a follower who lets some fixes overtake its cursor.
+    pub(crate) fn erasures_after(&self, cursor: &Cursor) -> Result<Vec<Erasure>> {
+        let snapshot = self.snapshot();
+        self.tombstones().save()?;
+        let new = cursor.clone().take_tombstones(&snapshot).into_iter();
+        Ok(new.filter_map(Tombstone::erasure).collect())
+    }
+
+    /// The earliest time in the segments that may hold something which has not been delivered.
+    pub(crate) fn earliest_undelivered(&self, cursor: &Cursor) -> Option<Millis> {
+        let contents = self.contents();
+        let entries = contents.segments().map(|segment| &segment.entry);
+        let unseen = entries.filter(|entry| entry.last_stamp > cursor.watermark);
+        unseen.map(|entry| entry.first_time).min()
+    }
 }
 
 impl Cursor {
-    fn take_removals(&mut self, snapshot: &Snapshot) -> Vec<Removal> {
+    pub(crate) fn tailed(&self) -> Stamp {
+        self.tailed
+    }
+
+    /// Whether a damaged segment has kept some fixes from its follower.
+    pub(crate) fn awaits_a_repair(&self) -> bool {
+        !self.skipped.is_empty()
+    }
+
+    fn take_tombstones<'a>(&mut self, snapshot: &'a Snapshot) -> Vec<&'a Tombstone> {
         let tombstones = &snapshot.tombstones;
         let mut new: Vec<_> = tombstones
             .iter()
@@ -141,32 +193,36 @@ impl Cursor {
             .collect();
         new.sort_by_key(|tombstone| tombstone.number);
         self.last_tombstone = tombstones.last_number;
-        new.into_iter()
-            .map(|tombstone| tombstone.removal.clone())
-            .collect()
+        new
     }
 
     /// Says whether the heads have more than a page.
-    fn tail_heads(&mut self, snapshot: &Snapshot, changes: &mut Changes) -> bool {
+    fn tail_heads(&mut self, snapshot: &Snapshot, most_fixes: u64, changes: &mut Changes) -> bool {
         let mut records = Vec::new();
         for head in &snapshot.heads {
             let unseen = head.stamps_after(self.tailed, RECORDS_PER_PAGE + 1);
-            records.extend(unseen.into_iter().map(|stamp| (stamp, head)));
+            records.extend(
+                unseen
+                    .into_iter()
+                    .map(|(stamp, fixes)| (stamp, fixes, head)),
+            );
         }
         // A later one may have overtaken an append to the other head.
-        records.retain(|(stamp, _)| *stamp <= snapshot.stamp);
-        records.sort_by_key(|(stamp, _)| *stamp);
-        let has_more = records.len() > RECORDS_PER_PAGE;
-        records.truncate(RECORDS_PER_PAGE);
-        for (stamp, head) in records {
-            head.bundles_at(stamp, |bundle| {
-                changes.add(bundle.device, bundle.earliest, bundle.latest)
-            });
+        records.retain(|(stamp, ..)| *stamp <= snapshot.stamp);
+        records.sort_by_key(|(stamp, ..)| *stamp);
+        let mut fixes_taken = 0;
+        for (number, (stamp, fixes, head)) in records.into_iter().enumerate() {
+            if number == RECORDS_PER_PAGE || fixes_taken >= most_fixes {
+                return true;
+            }
+            for bundle in head.record_at(stamp).0.bundles() {
+                changes.add(bundle.device, bundle.earliest, bundle.latest);
+            }
+            changes.news.tailed.push((head.clone(), stamp));
+            fixes_taken += fixes;
             self.tailed = stamp;
         }
-        if !has_more {
-            self.tailed = self.tailed.max(snapshot.stamp);
-        }
-        has_more
+        self.tailed = self.tailed.max(snapshot.stamp);
+        false
     }
 }

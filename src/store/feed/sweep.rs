@@ -48,6 +48,7 @@ impl Cursor {
         &mut self,
         snapshot: &Snapshot,
         all_visible: Stamp,
+        most_fixes: u64,
         changes: &mut Changes,
     ) -> Result<()> {
         let mut sweep = self.sweep.take().unwrap_or(Sweep {
@@ -76,7 +77,8 @@ impl Cursor {
         if partition != sweep.partition {
             sweep.from_device.clear();
         }
-        let next_device = self.sweep_partition(snapshot, partition, sweep.from_device, changes)?;
+        let next_device =
+            self.sweep_partition(snapshot, partition, sweep.from_device, most_fixes, changes)?;
         match (next_device, next_partition) {
             (Some(from_device), _) => {
                 self.sweep = Some(Sweep {
@@ -115,6 +117,7 @@ impl Cursor {
         snapshot: &Snapshot,
         partition: Partition,
         from_device: String,
+        most_fixes: u64,
         changes: &mut Changes,
     ) -> Result<Option<String>> {
         let unseen = self.unseen_segments(snapshot, partition);
@@ -126,31 +129,31 @@ impl Cursor {
                 .or_insert(self.watermark);
         }
         let sources: Vec<_> = sound.iter().cloned().map(RunSource::Segment).collect();
-        let selection = Selection {
+        let mut selection = Selection {
             from_device,
             ..Selection::all(TimeRange::ALL)
         };
-        let (runs, next_device) = plan(&sources, selection.clone())?;
+        let (mut runs, planned_up_to) = plan(&sources, selection.clone())?;
+        runs.retain(|planned| planned.run.stamp > self.watermark);
+        selection.to_device = device_after(&runs, most_fixes).or(planned_up_to);
+        let mut swept = Snapshot::of(&snapshot.files, None, &sound);
+        swept.only_after = Some(self.watermark);
         if partition == Partition::Undated {
-            let planned = Selection {
-                to_device: next_device.clone(),
-                ..selection
-            };
-            let undated = Snapshot::of(&snapshot.files, None, &sound);
-            let stopped_at = self.sweep_undated(&undated, &planned, changes)?;
-            return Ok(stopped_at.or(next_device));
-        }
-        for Planned { device, run, .. } in runs {
-            if run.stamp > self.watermark {
+            let stopped_at = Self::sweep_undated(&swept, &selection, changes)?;
+            selection.to_device = stopped_at.or(selection.to_device);
+        } else {
+            runs.retain(|planned| selection.reaches(&planned.device));
+            for Planned { device, run, .. } in runs {
                 changes.add(&device, run.first, run.last);
             }
         }
+        let next_device = selection.to_device.clone();
+        changes.news.swept = Some((swept, selection));
         Ok(next_device)
     }
 
     /// Their runs span years, so only the fixes tell their days. Returns the device that it stopped at.
     fn sweep_undated(
-        &self,
         undated: &Snapshot,
         selection: &Selection,
         changes: &mut Changes,
@@ -158,27 +161,31 @@ impl Cursor {
         let mut fixes_read = 0;
         let mut last_device = String::new();
         let mut stopped_at = None;
-        undated.scan(
-            selection,
-            |Chunk {
-                 device,
-                 fixes,
-                 stamp,
-             }| {
-                if fixes_read >= UNDATED_FIXES_PER_PAGE && device != last_device {
-                    stopped_at = Some(device.to_owned());
-                    return Ok(ControlFlow::Break(()));
-                }
-                fixes_read += fixes.len();
-                device.clone_into(&mut last_device);
-                if stamp > self.watermark {
-                    for point in fixes.points() {
-                        changes.add(device, point.time, point.time);
-                    }
-                }
-                Ok(ControlFlow::Continue(()))
-            },
-        )?;
+        undated.scan(selection, |Chunk { device, fixes, .. }| {
+            if fixes_read >= UNDATED_FIXES_PER_PAGE && device != last_device {
+                stopped_at = Some(device.to_owned());
+                return Ok(ControlFlow::Break(()));
+            }
+            fixes_read += fixes.len();
+            device.clone_into(&mut last_device);
+            for point in fixes.points() {
+                changes.add(device, point.time, point.time);
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
         Ok(stopped_at)
     }
+}
+
+/// The first device that comes after at least so many fixes.
+fn device_after(runs: &[Planned], fixes: u64) -> Option<String> {
+    let mut passed = 0;
+    for of_device in runs.chunk_by(|a, b| a.device == b.device) {
+        if passed >= fixes {
+            return Some(of_device[0].device.to_string());
+        }
+        let rows = of_device.iter().map(|planned| u64::from(planned.run.rows));
+        passed += rows.sum::<u64>();
+    }
+    None
 }
