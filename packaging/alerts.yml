@@ -17,7 +17,7 @@ groups:
         annotations:
           summary: "{{ $labels.name }} is raised on {{ $labels.instance }}"
       - alert: TrackyardNeedsAttention
-        expr: trackyard_alarm{name=~"backlog_growing|lane_paused|register_full|dead_letter_spike|breaker_open|clock_skew|notify_failing|certificate_failing"} == 1
+        expr: trackyard_alarm{name=~"backlog_growing|lane_paused|register_full|dead_letter_spike|breaker_open|clock_skew|notify_failing|certificate_failing|forward_behind|forward_expiring|device_contested"} == 1
         for: 2m
         labels:
           severity: warning

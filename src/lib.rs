@@ -14,6 +14,7 @@ mod events;
 mod fix;
 mod fleet;
 mod format;
+mod forward;
 mod health;
 mod ingest;
 mod node;

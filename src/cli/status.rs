@@ -103,6 +103,26 @@ fn describe_events(status: &health::Status) -> String {
     late + &String::from_iter(status.notify.iter().map(channel))
 }
 
+/// A line for each destination, and for each depot.
+fn describe_forwarding(status: &health::Status) -> String {
+    let mut lines = String::new();
+    for (name, destination) in &status.forward {
+        let standing = match destination.behind_seconds {
+            0 => "up to date".to_owned(),
+            seconds => format!("{} behind", span(seconds)),
+        };
+        let error = destination.error.as_ref();
+        let cause = error.map_or_else(String::new, |error| format!(" ({error})"));
+        lines += &format!("\nForwarding    {name}: {standing}{cause}");
+    }
+    for (name, depot) in &status.depots {
+        let state = super::depots::state_of(depot);
+        let silence = span(status.now.since(depot.last_contact).as_secs());
+        lines += &format!("\nDepot         {name}: {state}; last contact {silence} ago");
+    }
+    lines
+}
+
 fn describe(status: &health::Status) -> String {
     let health::Status {
         lanes,
@@ -155,7 +175,7 @@ fn describe(status: &health::Status) -> String {
             store.segments,
             ByteSize(store.free_bytes)
         ),
-        format!("Events        {}", describe_events(status)),
+        format!("Events        {}", describe_events(status)) + &describe_forwarding(status),
         format!("Last backup   {backup}"),
         format!("Dead letters  {}", status.dead_letters.count),
         format!(

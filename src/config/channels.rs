@@ -60,7 +60,7 @@ impl std::fmt::Debug for Channel {
     }
 }
 
-fn hidden<S: Serializer>(_: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn hidden<S: Serializer>(_: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(HIDDEN)
 }
 
@@ -84,13 +84,18 @@ fn without_secrets<S: Serializer>(url: &Option<String>, serializer: S) -> Result
     serializer.serialize_str(&format!("{}://{server}{rest}", url.scheme()))
 }
 
+pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
+    ensure!(
+        (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_plain),
+        "{what}'s name is up to {MAX_NAME_BYTES} letters, digits, - and _"
+    );
+    Ok(())
+}
+
 impl Channel {
     pub(super) fn settings(&self, name: &str) -> Result<notify::Settings> {
-        let is_plain = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
-        ensure!(
-            (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_plain),
-            "a channel's name is up to {MAX_NAME_BYTES} letters, digits, - and _"
-        );
+        check_name("a channel", name)?;
         let address = self.address()?;
         let is_mail = matches!(address, Address::Mail(_));
         ensure!(

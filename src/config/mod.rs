@@ -1,6 +1,7 @@
 //! The settings file, and its translation into each module's own settings.
 
 mod channels;
+mod destinations;
 mod https;
 mod listen;
 mod sections;
@@ -16,7 +17,9 @@ use jiff::tz::TimeZone;
 use crate::derive;
 use crate::ops::retention::Retention;
 use crate::queue::{LaneSettings, Overflow};
-use crate::{cache, events, fleet, health, ingest, notify, protocol, query, report, writer};
+use crate::{
+    cache, events, fleet, forward, health, ingest, notify, protocol, query, report, writer,
+};
 pub(crate) use listen::Service;
 pub(crate) use sections::Config;
 
@@ -68,11 +71,9 @@ impl Config {
         if config.alarms.trend_window.value.as_secs() > 24 * 3600 {
             bail!("{}: alarms.trend_window is at most a day", file.display());
         }
-        for ca_file in config
-            .notify
-            .values_mut()
-            .flat_map(|channel| &mut channel.ca_file)
-        {
+        let of_channels = config.notify.values_mut().map(|own| &mut own.ca_file);
+        let of_destinations = config.forward.values_mut().map(|own| &mut own.ca_file);
+        for ca_file in of_channels.chain(of_destinations).flatten() {
             *ca_file = beside(ca_file);
         }
         for path in [&mut config.tls.certificate, &mut config.tls.key] {
@@ -82,6 +83,7 @@ impl Config {
         }
         let in_file = || file.display().to_string();
         config.channels().with_context(in_file)?;
+        config.destinations().with_context(in_file)?;
         config.check_public_url().with_context(in_file)?;
         config.check_https().with_context(in_file)?;
         config.file = Some(file.to_owned());
@@ -107,6 +109,21 @@ impl Config {
             let settings = channel
                 .settings(name)
                 .with_context(|| format!("[notify.{name}]"))?;
+            Ok((name.clone(), settings))
+        });
+        checked.collect()
+    }
+
+    pub(crate) fn destinations(&self) -> Result<BTreeMap<String, forward::Settings>> {
+        let most = destinations::MOST_DESTINATIONS;
+        ensure!(
+            self.forward.len() <= most,
+            "there are over {most} destinations"
+        );
+        let checked = self.forward.iter().map(|(name, destination)| {
+            let settings = destination
+                .settings(name)
+                .with_context(|| format!("[forward.{name}]"))?;
             Ok((name.clone(), settings))
         });
         checked.collect()

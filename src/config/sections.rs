@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::channels::Channel;
+use super::destinations::Destination;
 use super::https::HttpListener;
 use super::listen::Listen;
 use super::values::{Spelled, Within, spelled};
@@ -63,6 +64,8 @@ sections! {
         alarms: Alarms = Alarms::default(),
         #[serde(skip_serializing_if = "BTreeMap::is_empty")]
         notify: BTreeMap<String, Channel> = BTreeMap::new(),
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        forward: BTreeMap<String, Destination> = BTreeMap::new(),
     }
     Web {
         require_token: bool = false,

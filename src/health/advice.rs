@@ -27,3 +27,9 @@ pub(super) const NOTIFY_FAILING: &str = "Mend the link or the receiver, and try 
     `trackyard notify test`. What is waiting then goes by itself.";
 pub(super) const CERTIFICATE_FAILING: &str = "Replace the certificate and its key, and check them with \
     `trackyard config check`. `trackyard tls self-signed --replace` makes new ones.";
+pub(super) const FORWARD_BEHIND: &str = "Mend the link or the destination, or plug the stick in. \
+    What is waiting then goes by itself.";
+pub(super) const FORWARD_EXPIRING: &str = "Raise `store.keep` or `store.max_size` until the \
+    destination has caught up.";
+pub(super) const DEVICE_CONTESTED: &str = "If the trackers have changed depots, run \
+    `trackyard depots move`. Otherwise give them other ids, and run `trackyard depots discard`.";

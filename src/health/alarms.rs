@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::trend::Trend;
-use super::{ChannelStatus, Reading, advice};
+use super::{ChannelStatus, Reading, advice, forwarding};
 use crate::fix::{LaneId, Millis};
 
 /// An alarm on a measurement clears only once things have been calm for this long.
@@ -66,7 +66,7 @@ impl Verdict {
         raise.map_or(if calm { Self::Calm } else { Self::Hold }, Self::Raise)
     }
 
-    fn of_fact(raise: Option<String>) -> Self {
+    pub(super) fn of_fact(raise: Option<String>) -> Self {
         raise.map_or(Self::Over, Self::Raise)
     }
 }
@@ -74,7 +74,7 @@ impl Verdict {
 type Rule = fn(&Alarms, &Reading, &Trend) -> Verdict;
 
 /// Each with its alarm's name and advice.
-pub(super) const RULES: [(&str, Rule, &str); 14] = [
+pub(super) const RULES: [(&str, Rule, &str); 17] = [
     ("live_lag", live_lag, advice::LIVE_LAG),
     ("backlog_growing", backlog_growing, advice::BACKLOG_GROWING),
     ("lane_full", lane_full, advice::LANE_FULL),
@@ -96,6 +96,17 @@ pub(super) const RULES: [(&str, Rule, &str); 14] = [
         "certificate_failing",
         certificate_failing,
         advice::CERTIFICATE_FAILING,
+    ),
+    ("forward_behind", forwarding::behind, advice::FORWARD_BEHIND),
+    (
+        "forward_expiring",
+        forwarding::expiring,
+        advice::FORWARD_EXPIRING,
+    ),
+    (
+        "device_contested",
+        forwarding::contested,
+        advice::DEVICE_CONTESTED,
     ),
 ];
 

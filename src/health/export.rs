@@ -2,7 +2,7 @@
 
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge};
 
-use super::{Reading, Status, alarms};
+use super::{Reading, Status, alarms, forwarding};
 use crate::fix::LaneId;
 
 const COUNTED_ELSEWHERE: &[(&str, &str)] = &[
@@ -70,6 +70,14 @@ const COUNTED_ELSEWHERE: &[(&str, &str)] = &[
         "Messages that were not taken and are sent again, by channel.",
     ),
     (
+        "trackyard_forward_failures_total",
+        "Tries to forward that failed and are repeated, by destination.",
+    ),
+    (
+        "trackyard_contested_fixes_not_held_total",
+        "Fixes that a depot sent for another's device, and that found no room to be held.",
+    ),
+    (
         "trackyard_store_errors_total",
         "Failed attempts to write or seal, each of which is retried.",
     ),
@@ -130,6 +138,7 @@ pub(crate) fn export_metrics(reading: &Reading, status: &Status) {
     export_alarms(status);
     export_cache(reading);
     export_channels(reading);
+    forwarding::export_metrics(reading);
     export_gauges(reading, status);
 }
 

@@ -4,6 +4,7 @@ mod advice;
 mod alarms;
 mod export;
 mod forecast;
+mod forwarding;
 mod status;
 #[cfg(test)]
 mod tests;
@@ -18,8 +19,8 @@ use alarms::Alarms;
 pub(crate) use alarms::{Alarm, AlarmChange, AlarmSettings};
 pub(crate) use export::{describe_metrics, export_metrics};
 pub(crate) use status::{
-    CacheStatus, ChannelStatus, DeviceCounts, EventsStatus, History, HistorySample, LaneStatus,
-    Status,
+    CacheStatus, ChannelStatus, DepotStatus, DeviceCounts, EventsStatus, ForwardStatus, History,
+    HistorySample, LaneStatus, Status,
 };
 use trend::Trend;
 
@@ -80,6 +81,8 @@ pub(crate) struct Reading {
     pub cache: CacheStatus,
     pub events: EventsStatus,
     pub channels: BTreeMap<String, ChannelStatus>,
+    pub destinations: BTreeMap<String, ForwardStatus>,
+    pub depots: BTreeMap<String, DepotStatus>,
     pub resident_bytes: u64,
     pub peak_resident_bytes: u64,
     pub connections: u64,

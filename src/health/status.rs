@@ -36,6 +36,12 @@ pub(crate) struct Status {
     /// By channel.
     #[serde(default)]
     pub notify: BTreeMap<String, ChannelStatus>,
+    /// By destination.
+    #[serde(default)]
+    pub forward: BTreeMap<String, ForwardStatus>,
+    /// Those that forward to this server, by name.
+    #[serde(default)]
+    pub depots: BTreeMap<String, DepotStatus>,
     pub process: Process,
     pub alarms: Vec<Alarm>,
     /// The last few since the server started, the latest first.
@@ -131,6 +137,39 @@ pub(crate) struct ChannelStatus {
     pub failing: bool,
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub(crate) struct ForwardStatus {
+    /// `office`, `s3` or `folder`.
+    pub kind: String,
+    /// Since it last had all that is stored here; 0 if it has.
+    pub behind_seconds: u64,
+    /// It is further behind than its `alarm_after`.
+    pub overdue: bool,
+    /// Why the last try failed, if it did.
+    pub error: Option<String>,
+    /// Since the server started.
+    pub last_delivered: Option<Millis>,
+    /// Since the server started.
+    pub sent_bytes: u64,
+    /// The earliest time of what retention will soon remove and it has not been sent.
+    pub unsent_expiring: Option<Millis>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub(crate) struct DepotStatus {
+    /// For one that reports by a lake's folder, when that was written.
+    pub last_contact: Millis,
+    pub in_contact: bool,
+    /// When it last had nothing left to send.
+    pub current_as_of: Option<Millis>,
+    /// It had more to send at its last contact.
+    pub behind: bool,
+    /// How many ids it has sent that are not its own. Their fixes are held.
+    pub contested: u64,
+    /// The first few.
+    pub contested_devices: Vec<String>,
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub(crate) struct Process {
     pub uptime_seconds: u64,
@@ -208,6 +247,8 @@ impl Status {
             cache: reading.cache.clone(),
             events: reading.events,
             notify: reading.channels.clone(),
+            forward: reading.destinations.clone(),
+            depots: reading.depots.clone(),
             process: Process {
                 uptime_seconds: reading.uptime.as_secs(),
                 resident_bytes: reading.resident_bytes,

@@ -2,6 +2,7 @@
 
 mod alerting;
 pub(crate) mod folder;
+mod forwarding;
 #[cfg(test)]
 mod simulation;
 mod upkeep;
@@ -21,6 +22,7 @@ use crate::derive::Views;
 use crate::events::Events;
 use crate::fix::{LaneId, Receipt};
 use crate::fleet::Fleet;
+use crate::forward::Forwarding;
 use crate::ingest::{Connections, Ingest};
 use crate::notify::Channels;
 use crate::ops::backup::Backups;
@@ -197,6 +199,14 @@ fn open_services(
         fleet.clone(),
     )?;
     let events = Arc::new(events);
+    let queries = Queries::new(
+        config.query(),
+        views.clone(),
+        events.clone(),
+        store.clone(),
+        fleet.clone(),
+        queue.clone(),
+    );
     let services = Services {
         ingest: Arc::new(Ingest::new(
             config.ingest(),
@@ -205,14 +215,15 @@ fn open_services(
             fleet.clone(),
             held,
         )),
-        queries: Queries::new(
-            config.query(),
-            views.clone(),
-            events.clone(),
+        forwarding: Forwarding::open(
+            config.destinations()?,
+            folder.id.clone(),
+            &db,
             store.clone(),
             fleet.clone(),
-            queue.clone(),
-        ),
+            queries.clone(),
+        )?,
+        depot_turns: Default::default(),
         access: Access::open(&db, fleet.clone())?,
         editing: Default::default(),
         writers: Writers::open(&queue, &store, events.clone(), config.writer())?,
@@ -221,6 +232,7 @@ fn open_services(
         removals: Removals::default(),
         retention: config.retention(),
         channels: Channels::new(config.channels()?),
+        queries,
         views,
         events,
         losses,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError, bounded};
 
-use super::{Node, Role, alerting};
+use super::{Node, Role, alerting, forwarding};
 use crate::derive::Worker;
 use crate::fix::{LaneId, Millis};
 use crate::fleet::State;
@@ -20,7 +20,7 @@ use crate::store::Pace;
 const TICK: Duration = Duration::from_secs(1);
 const CHORES_EVERY: Duration = Duration::from_secs(5);
 const SAVE_EVERY: Duration = Duration::from_secs(600);
-/// Backfill at this rate is a storm, during which views wait, and compaction does if it can.
+/// Backfill at this rate is a storm, during which views and the forwarding of history wait, and compaction does if it can.
 const STORM_FIXES_PER_SECOND: f64 = 50_000.0;
 
 /// Dropping it stops the threads and waits for them.
@@ -53,6 +53,13 @@ impl Upkeep {
                 let stopped = stopped.clone();
                 threads.push(threads::spawn_vital("channel", move || {
                     alerting::deliver(&node, &name, &stopped)
+                }));
+            }
+            for name in node.services.forwarding.destinations.keys().cloned() {
+                let node = node.clone();
+                let stopped = stopped.clone();
+                threads.push(threads::spawn_vital("forward", move || {
+                    forwarding::forward(&node.services, &name, &stopped)
                 }));
             }
         }
@@ -113,7 +120,7 @@ fn tell_of_alarms(node: &Node, stopped: &Receiver<()>) {
 }
 
 /// Tells a storm by the rate at which backfill is written.
-struct StormGauge<'a> {
+pub(super) struct StormGauge<'a> {
     services: &'a Services,
     written: u64,
     read_at: Instant,
@@ -121,7 +128,7 @@ struct StormGauge<'a> {
 }
 
 impl<'a> StormGauge<'a> {
-    fn new(services: &'a Services) -> Self {
+    pub(super) fn new(services: &'a Services) -> Self {
         let written = services.queue.lanes[LaneId::Backfill].state().written.fixes;
         Self {
             services,
@@ -131,7 +138,7 @@ impl<'a> StormGauge<'a> {
         }
     }
 
-    fn is_storm(&mut self) -> bool {
+    pub(super) fn is_storm(&mut self) -> bool {
         let elapsed = self.read_at.elapsed();
         if elapsed >= TICK {
             let now = Self::new(self.services);
@@ -236,6 +243,9 @@ pub(super) fn chore(services: &Services, pace: Pace) -> ops::Result<bool> {
     ops::events::tidy_missing_channels(services)?;
     if let Err(error) = register::release_approved(services) {
         tracing::debug!("approved devices' fixes stay held for now: {error}");
+    }
+    if let Err(error) = ops::depots::finish_moves(services) {
+        tracing::debug!("moved devices' fixes stay held for now: {error}");
     }
     Ok(services.store.compact_once(pace, Millis::now().day())?)
 }

@@ -244,6 +244,11 @@ impl Node {
             cache: self.cache_status(),
             events: self.services.events.status(),
             channels: self.services.channels.statuses(&self.services.events),
+            destinations: self
+                .services
+                .forwarding
+                .statuses(retention.keep.value, retention.max_size.value),
+            depots: crate::ops::depots::statuses(&self.services.fleet),
             resident_bytes,
             peak_resident_bytes,
             connections: self.connections.open() as u64,

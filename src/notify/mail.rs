@@ -13,7 +13,8 @@ use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use url::Url;
 
 use super::message::Message;
-use super::{credentials_of, host_of, tls};
+use super::{credentials_of, host_of};
+use crate::os::tls_client;
 
 /// Each has a connection of its own.
 const MOST_RECIPIENTS: usize = 20;
@@ -85,7 +86,7 @@ impl Mail {
     fn relay(&self, ca_file: Option<&Path>) -> Result<AsyncSmtpTransport<Tokio1Executor>> {
         let host = host_of(&self.url);
         let mut parameters = TlsParameters::builder(host.to_owned());
-        for root in tls::roots(ca_file)? {
+        for root in tls_client::roots(ca_file)? {
             parameters = parameters.add_root_certificate(Certificate::from_der(root.to_vec())?);
         }
         let parameters = parameters.build_rustls()?;

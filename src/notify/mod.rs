@@ -7,7 +7,6 @@ mod delivery;
 mod mail;
 mod message;
 mod mqtt;
-mod tls;
 mod webhook;
 
 use std::collections::BTreeMap;

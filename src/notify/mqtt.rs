@@ -10,7 +10,8 @@ use rumqttc::{
 };
 use url::Url;
 
-use super::{credentials_of, host_of, tls};
+use super::{credentials_of, host_of};
+use crate::os::tls_client;
 
 const USUAL_TOPIC: &str = "trackyard/events";
 
@@ -56,7 +57,7 @@ impl Mqtt {
             options.set_credentials(user, password);
         }
         if has_tls {
-            let config = Arc::new(tls::client_config(ca_file)?);
+            let config = Arc::new(tls_client::client_config(ca_file)?);
             options.set_transport(Transport::Tls(TlsConfiguration::Rustls(config)));
         }
         Ok(options)

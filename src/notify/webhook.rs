@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::{Client, header, redirect};
+use reqwest::{Client, header};
 use sha2::Sha256;
 use url::Url;
 
-use super::tls;
+use crate::os::tls_client;
 
 #[derive(Clone)]
 pub(crate) struct Webhook {
@@ -18,13 +18,7 @@ pub(crate) struct Webhook {
 }
 
 pub(super) fn client(ca_file: Option<&Path>) -> Result<Client> {
-    let builder = Client::builder()
-        .tls_backend_preconfigured(tls::client_config(ca_file)?)
-        // Following one would turn the POST into a GET, and a lost message would look delivered.
-        .redirect(redirect::Policy::none())
-        .no_proxy()
-        .user_agent(concat!("trackyard/", env!("CARGO_PKG_VERSION")));
-    Ok(builder.build()?)
+    Ok(tls_client::http_client(ca_file)?.build()?)
 }
 
 impl Webhook {

@@ -8,6 +8,7 @@ pub(crate) mod faults;
 #[cfg(test)]
 pub(crate) mod simulated;
 pub(crate) mod threads;
+pub(crate) mod tls_client;
 
 pub(crate) fn host_name() -> String {
     let system = rustix::system::uname();

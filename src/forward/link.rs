@@ -1,0 +1,92 @@
+//! The way to another Trackyard.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use reqwest::{Client, Response};
+use serde_json::Value;
+use url::Url;
+
+use super::{Waiter, message};
+use crate::os::tls_client;
+
+/// A link that drops everything is given up this soon, so that its return is noticed within seconds.
+const DEAD_AFTER: Duration = Duration::from_secs(5);
+const PROBE_EVERY: Duration = Duration::from_secs(2);
+/// For a request that is making progress.
+const LONGEST_REQUEST: Duration = Duration::from_secs(600);
+const MOST_ANSWER_BYTES: usize = 1 << 20;
+
+pub(crate) trait Link {
+    /// Sends a message, and returns its answer.
+    fn exchange(&mut self, message: Vec<u8>) -> Result<Vec<u8>>;
+}
+
+pub(super) fn client(ca_file: Option<&Path>) -> Result<Client> {
+    let builder = tls_client::http_client(ca_file)?
+        .connect_timeout(DEAD_AFTER)
+        .tcp_user_timeout(DEAD_AFTER)
+        .tcp_keepalive(PROBE_EVERY)
+        .tcp_keepalive_interval(PROBE_EVERY)
+        .pool_idle_timeout(Duration::from_secs(20))
+        .timeout(LONGEST_REQUEST);
+    Ok(builder.build()?)
+}
+
+pub(crate) struct HttpLink<'a> {
+    client: Client,
+    url: Url,
+    token: String,
+    waiter: &'a Waiter,
+}
+
+impl<'a> HttpLink<'a> {
+    pub(crate) fn new(
+        url: &Url,
+        token: &str,
+        ca_file: Option<&Path>,
+        waiter: &'a Waiter,
+    ) -> Result<Self> {
+        // A proxy may have put it under a path.
+        let base = url.as_str().trim_end_matches('/');
+        Ok(Self {
+            client: client(ca_file)?,
+            url: format!("{base}{}", message::PATH).parse()?,
+            token: token.to_owned(),
+            waiter,
+        })
+    }
+}
+
+impl Link for HttpLink<'_> {
+    fn exchange(&mut self, message: Vec<u8>) -> Result<Vec<u8>> {
+        let bytes = message.len();
+        let request = self.client.post(self.url.clone()).bearer_auth(&self.token);
+        self.waiter.transfer(async {
+            let response = request.body(message).send().await?;
+            Ok((read_answer(response).await?, bytes))
+        })
+    }
+}
+
+async fn read_answer(mut response: Response) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        ensure!(body.len() <= MOST_ANSWER_BYTES, "its answer is too long");
+    }
+    let status = response.status();
+    if status.is_success() {
+        return Ok(body);
+    }
+    let refusal: Value = serde_json::from_slice(&body).unwrap_or_default();
+    match refusal["error"]["message"].as_str() {
+        Some(cause) if !matches!(status.as_u16(), 403..=405) || cause.contains("token") => {
+            bail!("it answered {status}: {cause}")
+        }
+        _ => bail!(
+            "it answered {status}: `url` must be the ingest listener of a Trackyard that takes depots"
+        ),
+    }
+}
