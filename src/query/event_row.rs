@@ -35,11 +35,11 @@ pub(crate) struct EventRow {
     /// When it was there.
     pub position_time: Option<Millis>,
     pub place: Option<String>,
-    zone: Option<String>,
+    pub zone: Option<String>,
     /// A tracker's own word for its alarm, or a sensor's name.
-    detail: Option<String>,
+    pub detail: Option<String>,
     /// The furthest past the threshold: km/h, or a sensor's value.
-    value: Option<f64>,
+    pub value: Option<f64>,
     /// What happened, in a few words and the depot's units.
     pub summary: String,
     /// It was found over `lanes.live_window` after it happened.

@@ -3,6 +3,7 @@
 mod arrivals;
 mod body;
 mod book;
+mod day_trips;
 mod days;
 mod event_row;
 mod events;
@@ -43,6 +44,7 @@ use crate::shape::Location;
 use crate::store::{self, Selection, Stamp, Store};
 pub(crate) use body::Body;
 pub(crate) use book::{Book, BookKind, DayRow, INCOMPLETE, LogbookRow, MayGoOn, edge_note};
+pub(crate) use day_trips::DayTrip;
 pub(crate) use event_row::EventRow;
 pub(crate) use events::EventSearch;
 pub(crate) use fleet_report::FleetReport;

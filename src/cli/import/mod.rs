@@ -1,5 +1,7 @@
 //! Files are read here, on a thread of their own, and go to the node a parcel at a time.
 
+mod lake;
+mod parquet;
 mod summary;
 
 use std::fs::File;
@@ -18,7 +20,7 @@ use tokio::sync::mpsc;
 
 use super::connection::Connection;
 use super::terminal::Progress;
-use super::{Context, Explained};
+use super::{Context, Explained, Usage};
 use crate::client::{self, Refused};
 use crate::db::record;
 use crate::fix::{LaneId, Millis, Parcel, Receipt, Source, SpeedUnit, check_device_id};
@@ -27,6 +29,8 @@ use crate::format::{self, DateOrder, InputFormat, Notes, ReadOptions};
 use crate::ops::import::{BeginImport, ParcelOutcome};
 use crate::ops::lanes::Drain;
 use crate::os::threads;
+use crate::store::columns;
+use lake::LakeImport;
 use summary::Summary;
 
 const PARCELS_AHEAD: usize = 4;
@@ -35,7 +39,7 @@ const NO_ROOM_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub(super) struct Import {
-    /// `-` is standard input
+    /// `-` is standard input, and a folder is a lake
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Whose fixes they all are, whatever the file says
@@ -98,8 +102,9 @@ fn read_file(
         Box::new(File::open(path)?)
     };
     let mut file = BufReader::with_capacity(64 << 10, Counted(file, bytes_read));
-    let input: Box<dyn Read> = if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        Box::new(MultiGzDecoder::new(file))
+    let is_gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+    let mut input: Box<dyn BufRead> = if is_gzipped {
+        Box::new(BufReader::new(MultiGzDecoder::new(file)))
     } else {
         Box::new(file)
     };
@@ -107,12 +112,20 @@ fn read_file(
         format: options.format.or_else(|| InputFormat::of_path(path)),
         ..options.clone()
     };
-    Ok(format::read(
-        input,
-        &options,
-        Source::IMPORT,
-        &mut |parcel| parcels.blocking_send(parcel).map_err(io::Error::other),
-    )?)
+    let mut deliver = |parcel| parcels.blocking_send(parcel).map_err(io::Error::other);
+    let is_parquet = match options.format {
+        Some(format) => format == InputFormat::Parquet,
+        None => input.fill_buf()?.starts_with(columns::MAGIC),
+    };
+    if !is_parquet {
+        return Ok(format::read(input, &options, Source::IMPORT, &mut deliver)?);
+    }
+    let file = match path.is_file() && !is_gzipped {
+        true => File::open(path)?,
+        false => parquet::spool(input)?,
+    };
+    parquet::read(file, options.device.as_deref(), deliver)?;
+    Ok(Notes::default())
 }
 
 impl Import {
@@ -146,6 +159,10 @@ impl Import {
                     .with_context(|| format!("cannot read {}", path.display()))
             }
         };
+        ensure!(
+            options.device.is_none() || !files.iter().any(|path| path.is_dir()),
+            Usage("a lake names its own devices, so it takes no --device".to_owned())
+        );
         let total_bytes = files.iter().map(size).sum::<Result<u64>>()?;
         let bytes_read = Arc::new(AtomicU64::new(0));
         let mut connection = if dry_run {
@@ -166,6 +183,20 @@ impl Import {
         }
         let bar = Progress::new();
         for path in files {
+            if path.is_dir() {
+                let lake = LakeImport {
+                    path: &path,
+                    connection: connection.as_mut(),
+                    summary: &mut summary,
+                    bar: &bar,
+                    receipt: Receipt {
+                        at: Millis::now(),
+                        clock_trusted,
+                    },
+                };
+                lake.run().await?;
+                continue;
+            }
             let (sender, mut parcels) = mpsc::channel(PARCELS_AHEAD);
             let file = path.clone();
             let options = options.clone();
@@ -217,21 +248,31 @@ impl Import {
     }
 }
 
-/// Waits and tries again while the server has no room.
 async fn send(
     connection: &mut Connection,
     parcel: &Parcel,
     bar: &Progress,
 ) -> Result<ParcelOutcome> {
     let body = Bytes::from(record::positional_uncompressed(parcel));
+    let answer = send_patiently(connection, "/admin/import", body, bar).await?;
+    Ok(serde_json::from_slice(&answer)?)
+}
+
+/// Waits and tries again while the server has no room.
+async fn send_patiently(
+    connection: &mut Connection,
+    target: &str,
+    body: Bytes,
+    bar: &Progress,
+) -> Result<Bytes> {
     let mut waiting_since = None;
     loop {
         let error = match connection
             .client
-            .send(Method::POST, "/admin/import", body.clone())
+            .send(Method::POST, target, body.clone())
             .await
         {
-            Ok(response) => return Ok(serde_json::from_slice(&client::whole(response).await?)?),
+            Ok(response) => return client::whole(response).await,
             Err(error) => error,
         };
         let Some(refused) = error

@@ -1,0 +1,173 @@
+//! A lake's folder: each depot's erasures, its register, and the files of fixes that are new here.
+
+use std::io;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use tokio::sync::mpsc;
+
+use super::summary::Summary;
+use super::{PARCELS_AHEAD, send_patiently};
+use crate::cli::connection::Connection;
+use crate::cli::terminal::Progress;
+use crate::fix::{Packed, Parcel, Receipt, Source};
+use crate::format::Notes;
+use crate::forward::lake::{DepotInLake, PartFile};
+use crate::forward::message::{self, Delivery, MOST_ERASURES, Message, Taken};
+use crate::ops::depots::{LakeImportPlan, PlanLakeImport};
+use crate::ops::import::ParcelOutcome;
+use crate::os::threads;
+
+const PARCEL_BYTES: usize = 4 << 20;
+
+/// What the reading thread hands over.
+enum Step {
+    Fixes(Parcel),
+    /// A file's path, and its fingerprint if all of it could be read.
+    Finished(String, io::Result<String>),
+}
+
+pub(super) struct LakeImport<'a> {
+    pub path: &'a Path,
+    /// None for a dry run.
+    pub connection: Option<&'a mut Connection>,
+    pub summary: &'a mut Summary,
+    pub bar: &'a Progress,
+    pub receipt: Receipt,
+}
+
+impl LakeImport<'_> {
+    pub(super) async fn run(mut self) -> Result<()> {
+        match DepotInLake::all_in(self.path) {
+            Ok(depots) => {
+                for depot in depots {
+                    let name = depot.name.clone();
+                    let imported = self.import(depot).await;
+                    imported.with_context(|| {
+                        format!("stopped at the depot {name}; importing again is safe")
+                    })?;
+                }
+            }
+            Err(error) => self.summary.finish_file(self.path, Err(error)),
+        }
+        Ok(())
+    }
+
+    async fn import(&mut self, mut depot: DepotInLake) -> Result<()> {
+        let name = depot.name.clone();
+        for some in depot.erasures.chunks(MOST_ERASURES) {
+            self.send(&name, |delivery| delivery.erasures = some.to_vec())
+                .await?;
+        }
+        let plan = self.plan(&depot).await?;
+        let register = depot.register.take().filter(|_| !plan.has_later_news);
+        let current_as_of = depot.current_as_of;
+        let mut is_new = plan.is_new.iter();
+        let mut parts = std::mem::take(&mut depot.parts);
+        parts.retain(|_| is_new.next() == Some(&true));
+        let mut notes = Notes::default();
+        let known = (plan.is_new.len() - parts.len()) as u64;
+        notes
+            .skipped
+            .extend((known > 0).then_some(("files_imported_before", known)));
+
+        let is_whole = self.send_parts(depot, parts, plan).await?;
+        // Last, so that it also covers the devices that only the fixes have brought.
+        self.send(&name, |delivery| {
+            delivery.register = register;
+            delivery.progress.current_as_of = current_as_of.filter(|_| is_whole);
+        })
+        .await?;
+        self.summary.finish_file(self.path, Ok(notes));
+        Ok(())
+    }
+
+    async fn plan(&mut self, depot: &DepotInLake) -> Result<LakeImportPlan> {
+        let Some(connection) = &mut self.connection else {
+            return Ok(LakeImportPlan {
+                is_new: vec![true; depot.parts.len()],
+                later_erasures: Vec::new(),
+                has_later_news: false,
+            });
+        };
+        let plan = PlanLakeImport {
+            depot: depot.name.clone(),
+            written: depot.written,
+            fingerprints: Vec::from_iter(depot.parts.iter().map(|part| part.fingerprint.clone())),
+        };
+        connection.client.perform(plan).await
+    }
+
+    /// A file that cannot be read costs only itself. Says whether there was none.
+    async fn send_parts(
+        &mut self,
+        depot: DepotInLake,
+        parts: Vec<PartFile>,
+        plan: LakeImportPlan,
+    ) -> Result<bool> {
+        let name = depot.name.clone();
+        let total = parts.len() as u64;
+        let (sender, mut steps) = mpsc::channel(PARCELS_AHEAD);
+        threads::spawn("read", move || {
+            let hand_over = |step| {
+                sender
+                    .blocking_send(step)
+                    .map_err(|_| io::Error::other("stopped"))
+            };
+            parts.into_iter().try_for_each(|part| {
+                let mut parcel = Parcel::default();
+                let outcome = depot.read(&part, &plan.later_erasures, |device, fixes| {
+                    parcel.batch.push_track(device, Source::IMPORT, fixes);
+                    match parcel.batch.weight() >= PARCEL_BYTES {
+                        true => hand_over(Step::Fixes(std::mem::take(&mut parcel))),
+                        false => Ok(()),
+                    }
+                });
+                hand_over(Step::Fixes(parcel))?;
+                hand_over(Step::Finished(
+                    part.path,
+                    outcome.map(|()| part.fingerprint),
+                ))
+            })
+        });
+        let mut done = 0;
+        let mut sound = 0;
+        while let Some(step) = steps.recv().await {
+            self.bar.show("importing", done, total);
+            done += u64::from(matches!(step, Step::Finished(..)));
+            match step {
+                Step::Fixes(parcel) => self.send_fixes(&name, &parcel).await?,
+                Step::Finished(_, Ok(fingerprint)) => {
+                    self.send(&name, |delivery| delivery.finished_part = Some(fingerprint))
+                        .await?;
+                    sound += 1;
+                }
+                Step::Finished(path, Err(error)) => {
+                    self.summary
+                        .finish_file(&self.path.join(path), Err(error.into()));
+                }
+            }
+        }
+        Ok(sound == total)
+    }
+
+    async fn send_fixes(&mut self, depot: &str, parcel: &Parcel) -> Result<()> {
+        let fixes = Packed::of(&parcel.batch, 0..parcel.batch.len());
+        let Taken { held, .. } = self.send(depot, |delivery| delivery.fixes = fixes).await?;
+        let outcome = ParcelOutcome { held, denied: 0 };
+        self.summary.add(self.path, parcel, self.receipt, &outcome);
+        Ok(())
+    }
+
+    async fn send(&mut self, depot: &str, fill: impl FnOnce(&mut Delivery)) -> Result<Taken> {
+        let Some(connection) = &mut self.connection else {
+            return Ok(Taken::default());
+        };
+        let mut delivery = Delivery::default();
+        fill(&mut delivery);
+        let body = message::encode(&Message::Delivery(delivery.into()));
+        let target = format!("/admin/lake/{depot}");
+        let answer = send_patiently(connection, &target, body.into(), self.bar).await?;
+        message::decode(&answer).map_err(anyhow::Error::msg)
+    }
+}
