@@ -23,6 +23,8 @@ const MOST_CHARACTERS: usize = 400;
 pub(crate) enum Via {
     Browser,
     Command,
+    /// Forwarded by the depot that `who` names.
+    Depot,
 }
 
 pub(crate) struct Actor {

@@ -9,7 +9,7 @@ use super::secret::new_secret;
 use super::{Principal, PrincipalKind, SecretHash, UserRole};
 use crate::db::{self, Db, Record, Table};
 use crate::fix::Millis;
-use crate::fleet::{Checked, Groups};
+use crate::fleet::{Checked, Groups, check_depot_name};
 
 const MAX_NAME_BYTES: usize = 128;
 
@@ -20,6 +20,8 @@ pub(crate) enum TokenScope {
     Read,
     /// Sending fixes over HTTP
     Ingest,
+    /// Forwarding from the depot that --name gives
+    Depot,
 }
 
 impl TokenScope {
@@ -27,6 +29,7 @@ impl TokenScope {
         match self {
             Self::Read => "read",
             Self::Ingest => "ingest",
+            Self::Depot => "depot",
         }
     }
 }
@@ -108,7 +111,7 @@ impl Tokens {
         })
     }
 
-    /// At the limit, the read tokens that have ended go.
+    /// At the limit, those that have ended go, but for ingest's.
     pub(crate) fn make_room(&mut self, past: Millis) {
         let has_ended = |token: &Token| {
             token.revoked.is_some() || token.expires.is_some_and(|time| time <= past)
@@ -155,6 +158,13 @@ impl Tokens {
         }
         if scope == TokenScope::Ingest && !groups.is_all() {
             return Err("an ingest token can send as any device, so it takes no group".to_owned());
+        }
+        if scope == TokenScope::Depot {
+            let missing = "a depot's token needs the depot's name, such as north";
+            check_depot_name(name.as_deref().ok_or(missing)?)?;
+            if !groups.is_all() {
+                return Err("a depot brings its own groups, so its token takes none".to_owned());
+            }
         }
         groups.check()?;
         let secret = new_secret("tky")?;

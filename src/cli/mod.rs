@@ -7,6 +7,7 @@ mod config;
 mod connection;
 mod connections;
 mod consent;
+mod depots;
 mod destination;
 mod devices;
 mod diagnosis;
@@ -101,7 +102,7 @@ enum Command {
     Visits(visits::Visits),
     /// Show alarms and what the rules have found, or acknowledge them; the last 24 hours by default
     Events(events::Events),
-    /// Store the fixes in CSV, JSON, JSON Lines, GPX or NMEA files, gzipped or not
+    /// Store the fixes in CSV, JSON, JSON Lines, GPX, NMEA or Parquet files, gzipped or not, or what is new in a lake
     Import(import::Import),
     /// Write out fixes, in order of device and time
     Export(export::Export),
@@ -128,6 +129,9 @@ enum Command {
     /// Try a channel that events are sent to
     #[command(subcommand)]
     Notify(notify::Notify),
+    /// At head office: see the depots that forward to it, and settle whose an id is
+    #[command(subcommand)]
+    Depots(depots::Depots),
     /// Pause or resume a lane's writer; ingest goes on
     #[command(subcommand)]
     Lanes(lanes::Lanes),
@@ -268,6 +272,7 @@ async fn perform(command: Command, context: &Context) -> Result<()> {
         Command::Events(events) => events.run(context).await,
         Command::Rules(rules) => rules.run(context).await,
         Command::Notify(notify) => notify.run(context).await,
+        Command::Depots(depots) => depots.run(context).await,
         Command::Lanes(lanes) => lanes.run(context).await,
         Command::Dlq(dlq) => dlq.run(context).await,
         Command::Drill(drill) => drill.run(context).await,

@@ -12,7 +12,7 @@ pub(super) enum Token {
     Create {
         #[arg(long, default_value = "read")]
         scope: TokenScope,
-        /// A reminder of whose it is
+        /// A reminder of whose it is, or a depot's name
         #[arg(long)]
         name: Option<String>,
         /// It sees only this group; may be repeated [default: the whole depot]

@@ -32,6 +32,8 @@ pub(crate) enum Sender {
     Network,
     /// An import, a replay or an approval: not contact, and never a stranger.
     Operator,
+    /// Another Trackyard. Its devices are no strangers, and their fixes are live if they are of now.
+    Depot,
 }
 
 impl Register {
@@ -41,10 +43,9 @@ impl Register {
         if let Some(device) = entries.by_id.get(id) {
             return Ok(device.clone());
         }
-        let unknown = if sender == Sender::Operator {
-            Unknown::Accept
-        } else {
-            self.settings.unknown
+        let unknown = match sender {
+            Sender::Network => self.settings.unknown,
+            Sender::Operator | Sender::Depot => Unknown::Accept,
         };
         if unknown == Unknown::Refuse {
             return Err(Denied::Unknown);

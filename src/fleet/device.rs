@@ -74,6 +74,10 @@ impl Device {
         sighting.marker.as_ref().map(|marker| marker.point)
     }
 
+    pub(crate) fn last_seen(&self) -> Option<Millis> {
+        self.activity.lock().sighting.last_seen
+    }
+
     /// For each lane, a count before which all of its fixes lie. None if it is known to have fixes that
     /// are in no lane yet.
     pub(crate) fn final_lane_tails(&self, moment: &Moment) -> Option<[u64; 2]> {

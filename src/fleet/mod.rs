@@ -12,6 +12,7 @@ mod backlog;
 mod catalogue;
 mod clock;
 mod counts;
+mod depots;
 mod device;
 mod device_clock;
 mod diagnosis;
@@ -37,11 +38,14 @@ use crate::fix::Millis;
 pub(crate) use admission::{Denied, Sender, Unknown};
 pub(crate) use backlog::LONGEST_BUFFER;
 pub(crate) use catalogue::{
-    Catalogue, Checked, Driver, DriverView, Retirement, Sensor, SensorReader, SensorView, Stint,
-    VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, Zone, check_name, is_fmb640,
+    Catalogue, Checked, Claim, Driver, DriverView, Owner, Retirement, Sensor, SensorReader,
+    SensorView, Stint, VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, Zone,
+    check_name, is_fmb640, with_depot,
 };
 pub(crate) use clock::{Clock, Present};
 pub(crate) use counts::{CountsByGroup, DeviceCounts};
+use depots::Depots;
+pub(crate) use depots::{Depot, Shortfall, check_depot_name};
 pub(crate) use device::{Device, DeviceView, State};
 pub(crate) use diagnosis::{Diagnosis, Problem, held_stranger, refused_stranger};
 pub(crate) use groups::Groups;
@@ -88,6 +92,7 @@ pub(crate) struct Fleet {
     pub catalogue: Saved<Catalogue>,
     pub markers: Markers,
     pub clock: Clock,
+    pub depots: Depots,
 }
 
 impl Fleet {

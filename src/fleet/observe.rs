@@ -144,6 +144,9 @@ impl Fleet {
         } else {
             let recorded = newest.any.map(|newest| newest.min(receipt.at));
             activity.sighting.last_seen = activity.sighting.last_seen.max(recorded);
+            if sender == Sender::Depot {
+                live = LiveTimes::of(None, span.source, &moment);
+            }
         }
         let mut save_by = SaveBy::NextCommit;
         if let Some(newest) = newest.any.filter(|_| !device.is_held) {

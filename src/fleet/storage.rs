@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::activity::{Activity, Sighting};
 use super::register::Entries;
-use super::{Catalogue, Clock, Device, Fleet, Markers, Profile, Register, Settings};
+use super::{Catalogue, Clock, Depots, Device, Fleet, Markers, Profile, Register, Settings};
 use crate::db::{self, Db, Family, Saved, Write};
 use crate::fix::SpeedUnit;
 
@@ -92,6 +92,7 @@ impl Fleet {
             catalogue: Saved::new(Catalogue::open(db)?),
             markers: Markers::default(),
             clock: Clock::open(db)?,
+            depots: Depots::open(db)?,
         })
     }
 

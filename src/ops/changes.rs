@@ -33,6 +33,8 @@ impl Request {
                 | Self::SetUser(_)
                 | Self::RemoveUser(_)
                 | Self::CreateShare(_)
+                | Self::MoveDevices(_)
+                | Self::RemoveDepot(_)
         )
     }
 
@@ -47,6 +49,7 @@ impl Request {
             | Self::DescribeAdmission(_)
             | Self::Drain(_)
             | Self::ListGroups(_)
+            | Self::PlanLakeImport(_)
             | Self::ListLetters(_)
             | Self::ListShares(_)
             | Self::ListTokens(_)
@@ -108,6 +111,26 @@ impl Request {
             Self::SetSensor(set) => Some(change("sensors set", &set.0.name, settings(&set.0))),
             Self::RemoveSensor(remove) => {
                 Some(change("sensors remove", &remove.name, settings(remove)))
+            }
+
+            Self::MoveDevices(moving) => {
+                let devices = match &moving.devices[..] {
+                    [] => "all that it has claimed".to_owned(),
+                    named => names(named),
+                };
+                Some(change(
+                    "depots move",
+                    devices,
+                    format!("to {}", moving.depot),
+                ))
+            }
+            Self::DiscardClaims(discard) => unless(
+                discard.dry_run,
+                change("depots discard", &discard.depot, names(&discard.devices)),
+            ),
+            Self::AskToResend(resend) => Some(change("depots resend", &resend.depot, "")),
+            Self::RemoveDepot(remove) => {
+                unless(remove.dry_run, change("depots remove", &remove.depot, ""))
             }
 
             Self::PutZones(put) => {
@@ -199,7 +222,7 @@ fn members(object: &Value) -> String {
     Vec::from_iter(given.map(|(name, value)| format!("{name}: {value}"))).join(", ")
 }
 
-fn period(range: TimeRange) -> String {
+pub(super) fn period(range: TimeRange) -> String {
     match (range.from, range.to) {
         (Millis::MIN, Millis::MAX) => "for all time".to_owned(),
         (Millis::MIN, to) => format!("until {to}"),

@@ -56,6 +56,11 @@ impl Operation for Erase {
                 return Err(RegisterError::Unknown(self.device).into());
             }
             if !self.dry_run {
+                // Not by the tombstone, since a depot's own erasure spares what others have claimed.
+                let (held, queue) = (&services.ingest.held, &services.queue);
+                for key in claim_keys(services, &stint.device) {
+                    held::discard(held, queue, &[&key], stint.range, held::EVERYTHING_SO_FAR)?;
+                }
                 let history = Removal::History {
                     device: stint.device.to_string(),
                     range: stint.range,
@@ -76,10 +81,20 @@ impl Erased {
         let selection = Selection::device(device, *range);
         self.fixes += services.store.read(|snapshot| snapshot.count(&selection))? as usize;
         self.fixes += held::count(&services.ingest.held, &[device], *range)?;
+        for key in claim_keys(services, device) {
+            self.fixes += held::count(&services.ingest.held, &[&key], *range)?;
+        }
         self.dead_letters +=
             letters::count(&services.queue, |_, letter| letter.is_of(device, *range))?;
         Ok(())
     }
+}
+
+/// Under these are held the fixes that depots have sent for a device which is not theirs.
+fn claim_keys(services: &Services, device: &str) -> Vec<String> {
+    let catalogue = services.fleet.catalogue.current();
+    let claims = catalogue.owners.claims_on(device);
+    claims.map(|claim| claim.key()).collect()
 }
 
 /// A device with a vehicle's name is read as that vehicle's past, which is too loose a tie to erase by.

@@ -25,6 +25,10 @@ pub(crate) enum Error {
     RemovalUnfinished(Box<Error>),
     #[error("{0}; the fixes are safe in their lane")]
     WriterFailing(String),
+    #[error(
+        "this depot's session has ended: head office has restarted, or another server has its token"
+    )]
+    SessionEnded,
     #[error("nobody is waiting for it any more")]
     Abandoned,
     #[error(transparent)]

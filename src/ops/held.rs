@@ -36,25 +36,32 @@ fn each_page(
 }
 
 /// Moves into the backfill lane the held fixes of devices that are no longer held.
-pub(super) fn release(ingest: &Ingest, _: &MovesLock<'_>) -> Result<usize> {
+pub(super) fn release(ingest: &Ingest, moves: &MovesLock<'_>) -> Result<usize> {
     let mut fixes = 0;
     for unreleased in ingest.fleet.register.unreleased() {
-        each_page(&ingest.held, &unreleased.device, |page| {
-            let mut parcel = Parcel::default();
-            let mut options = SubmitOptions::operator();
-            for stored in &page {
-                parcel.batch.append(&stored.batch);
-                stored.stage_delete(&mut options.also);
-            }
-            fixes += parcel.batch.len();
-            ingest.submit_blocking(parcel, options)?;
-            ingest
-                .held
-                .release(page.iter().map(|stored| stored.bytes).sum());
-            Ok(())
-        })?;
+        fixes += release_under(ingest, &unreleased.device, moves)?;
         ingest.fleet.register.note_released(&unreleased);
     }
+    Ok(fixes)
+}
+
+/// `key` is a device's id, or a depot's claim to one.
+pub(super) fn release_under(ingest: &Ingest, key: &str, _: &MovesLock<'_>) -> Result<usize> {
+    let mut fixes = 0;
+    each_page(&ingest.held, key, |page| {
+        let mut parcel = Parcel::default();
+        let mut options = SubmitOptions::operator();
+        for stored in &page {
+            parcel.batch.append(&stored.batch);
+            stored.stage_delete(&mut options.also);
+        }
+        fixes += parcel.batch.len();
+        ingest.submit_blocking(parcel, options)?;
+        ingest
+            .held
+            .release(page.iter().map(|stored| stored.bytes).sum());
+        Ok(())
+    })?;
     Ok(fixes)
 }
 

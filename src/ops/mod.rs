@@ -10,6 +10,7 @@ mod changes;
 pub(crate) mod clock;
 pub(crate) mod compact;
 pub(crate) mod dependents;
+pub(crate) mod depots;
 pub(crate) mod drivers;
 pub(crate) mod erase;
 mod error;
@@ -86,6 +87,11 @@ operations! {
     backup::EndBackup,
     clock::TrustClock,
     compact::Compact,
+    depots::AskToResend,
+    depots::DiscardClaims,
+    depots::MoveDevices,
+    depots::PlanLakeImport,
+    depots::RemoveDepot,
     drivers::RemoveDriver,
     drivers::SetDrivers,
     erase::Erase,

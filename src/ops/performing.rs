@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::permissions::Permitted;
 use super::{Error, Reporter, Request, Result, Services};
-use crate::access::{Actor, Outcome, Principal, Via};
+use crate::access::{Actor, Change, Outcome, Principal, Via};
 
 impl Services {
     /// For the admin socket, whose callers may do anything.
@@ -52,13 +52,22 @@ impl Services {
         let Some(change) = request.change(self) else {
             return request.run(self, reporter);
         };
-        let mut entry = self.access.audit.begin(actor, &change);
+        self.audited(actor, &change, || request.run(self, reporter))
+    }
+
+    pub(super) fn audited<T>(
+        &self,
+        actor: &Actor,
+        change: &Change,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let mut entry = self.access.audit.begin(actor, change);
         let begun = entry.save(Outcome::Unfinished);
         // A command goes on regardless, since it may be what makes room or mends the database.
-        if actor.via == Via::Browser {
+        if actor.via != Via::Command {
             begun?;
         }
-        let outcome = request.run(self, reporter);
+        let outcome = work();
         let saved = match &outcome {
             Ok(_) => entry.save(Outcome::Done),
             Err(error) if error.is_refusal() => entry.withdraw(),

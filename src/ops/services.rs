@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::backup::Backups;
+use super::depots::DepotTurns;
 use super::losses::Losses;
 use super::removal::{Removals, queue_position};
 use super::retention::Retention;
@@ -15,6 +16,7 @@ use crate::derive::Views;
 use crate::events::Events;
 use crate::fix::LaneTails;
 use crate::fleet::{Catalogue, Checked, Fleet};
+use crate::forward::Forwarding;
 use crate::ingest::Ingest;
 use crate::notify::Channels;
 use crate::os::disk::Disk;
@@ -30,6 +32,8 @@ pub(crate) struct Services {
     pub views: Arc<Views>,
     pub events: Arc<Events>,
     pub channels: Channels,
+    pub forwarding: Forwarding,
+    pub depot_turns: DepotTurns,
     pub access: Access,
     pub queue: Arc<Queue>,
     pub store: Arc<Store>,

@@ -150,6 +150,7 @@ pub(crate) fn name_of(source: Source) -> &'static str {
     match source {
         Source::IMPORT => "import",
         Source::HTTP => "http",
+        Source::DEPOT => "depot",
         _ => of(source).map_or("unknown", |protocol| protocol.name),
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! Ask before taking the snapshot that the answer is read from.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 
 use super::Queries;
-use crate::fix::{LaneId, TimeRange};
-use crate::fleet::{Device, Fleet, Moment};
+use crate::fix::{LaneId, Millis, TimeRange};
+use crate::fleet::{Device, Fleet, Moment, Shortfall};
 use crate::queue::LaneState;
 use crate::store::Selection;
 
@@ -16,12 +17,16 @@ pub(super) struct Arrivals<'a> {
     tails: [u64; 2],
     /// Fixes are lost, or were in the lanes at start-up, and nobody knows whose they are.
     pub anyone_may_lack_fixes: bool,
+    /// By the depots that forward to this server.
+    pub shortfalls: BTreeMap<String, Shortfall>,
     moment: Moment,
     fleet: &'a Fleet,
 }
 
 impl Queries {
     pub(super) fn arrivals(&self, range: TimeRange) -> Arrivals<'_> {
+        // Before the lanes, into which a depot's fixes go before it is noted as current.
+        let shortfalls = self.fleet.depots.shortfalls_in(range);
         let lanes = LaneId::BOTH.map(|lane| self.queue.lanes[lane].state());
         let settled = |lane: LaneState| {
             if lane.earliest_unwritten < range.to {
@@ -37,6 +42,7 @@ impl Queries {
             settled: lanes.map(|lane| settled(lane).fixes),
             tails: lanes.map(|lane| lane.tail.fixes),
             anyone_may_lack_fixes: is_recovering || has_lost_fixes,
+            shortfalls,
             moment: self.fleet.moment(),
             fleet: &self.fleet,
         }
@@ -54,7 +60,24 @@ impl Queries {
             are_in &=
                 device.is_held || !selection.has_device(&device.id) || arrivals.are_in_for(device);
         });
-        are_in && arrivals.are_in_for_departed(|id| selection.has_device(id))
+        are_in
+            && arrivals.shortfalls.is_empty()
+            && arrivals.are_in_for_departed(|id| selection.has_device(id))
+    }
+
+    /// The devices whose past is still on its way. None if those are over `most`, or may be any.
+    pub(crate) fn awaited_devices(&self, most: usize) -> Option<BTreeSet<String>> {
+        let arrivals = self.arrivals(TimeRange {
+            from: Millis::MIN,
+            to: Millis::now() - self.fleet.settings.live_window,
+        });
+        let mut awaited = BTreeSet::new();
+        self.fleet.register.walk(|device| {
+            if awaited.len() <= most && !device.is_held && !arrivals.are_in_for(device) {
+                awaited.insert(device.id.to_string());
+            }
+        });
+        (awaited.len() <= most && arrivals.are_in_for_departed(|_| true)).then_some(awaited)
     }
 }
 
@@ -67,7 +90,19 @@ impl Arrivals<'_> {
 
     pub(super) fn are_in_for(&self, device: &Device) -> bool {
         let tails = device.final_lane_tails(&self.moment);
-        !self.anyone_may_lack_fixes && tails.is_some_and(|tails| self.are_in_before(tails))
+        !self.anyone_may_lack_fixes
+            && tails.is_some_and(|tails| self.are_in_before(tails))
+            && !self.is_awaited_from_a_depot(&device.id)
+    }
+
+    fn is_awaited_from_a_depot(&self, id: &str) -> bool {
+        if self.shortfalls.is_empty() {
+            return false;
+        }
+        let catalogue = self.fleet.catalogue.current();
+        let owner = catalogue.owners.of(id);
+        let shortfall = owner.and_then(|owner| self.shortfalls.get(&owner.depot));
+        shortfall.is_some_and(|shortfall| shortfall.includes(id))
     }
 
     pub(super) fn are_in_for_departed(&self, filter: impl Fn(&str) -> bool) -> bool {
@@ -81,7 +116,9 @@ impl Arrivals<'_> {
             .register
             .get(id)
             .map(|device| self.are_in_for(&device));
-        registered.unwrap_or_else(|| self.are_in_for_departed(|departed| departed == id))
+        registered.unwrap_or_else(|| {
+            self.are_in_for_departed(|departed| departed == id) && !self.is_awaited_from_a_depot(id)
+        })
     }
 
     /// For each lane in which fixes of the range may be waiting, its tail.

@@ -1,11 +1,13 @@
 //! Fleet reports through the cache. One entry serves JSON and CSV, so the two cannot disagree.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::{Answer, Body, Content, FleetReport, FleetRequest, Pool, Queries};
 use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
 use crate::fix::{Millis, TimeRange, time};
+use crate::fleet::Shortfall;
 use crate::format::ReportFormat;
 use crate::store::{self, Stamp};
 
@@ -24,6 +26,7 @@ pub(super) struct Inputs {
     catalogue_edition: u64,
     unsettled_tails: [Option<u64>; 2],
     anyone_may_lack_fixes: bool,
+    shortfalls: BTreeMap<String, Shortfall>,
 }
 
 pub(crate) struct CachedReport {
@@ -73,6 +76,7 @@ impl Queries {
             catalogue_edition: self.fleet.catalogue.current().edition,
             unsettled_tails: arrivals.unsettled_tails(),
             anyone_may_lack_fixes: arrivals.anyone_may_lack_fixes,
+            shortfalls: arrivals.shortfalls,
         };
         // A gap that ends in the range may have begun at any time before it.
         let and_before = TimeRange {

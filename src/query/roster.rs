@@ -146,10 +146,12 @@ impl<'a> Roster<'a> {
         }
     }
 
-    /// False if a device that has left the register, and so may have no entry, has fixes on their way.
+    /// False if a device that may have no entry has fixes on their way: one that has left the register,
+    /// or that a depot has yet to name.
     pub(super) fn have_the_departed_arrived(&self) -> bool {
-        self.arrivals
-            .are_in_for_departed(|_| self.request.is_for_all())
+        let is_for_all = self.request.is_for_all();
+        self.arrivals.are_in_for_departed(|_| is_for_all)
+            && (!is_for_all || self.arrivals.shortfalls.is_empty())
     }
 
     fn add(&mut self, id: &Arc<str>, device: Option<&Device>) {

@@ -120,6 +120,13 @@ pub(super) async fn receive(
         .map_err(timed_out)?
 }
 
+/// As it came.
+impl AsRef<[u8]> for Received {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 impl Received {
     /// Its size once unzipped, as far as its sender says. Reading it may show that to be too little.
     pub(super) fn claimed_len(&self) -> usize {

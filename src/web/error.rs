@@ -160,6 +160,8 @@ impl From<ops::Error> for ApiError {
             ops::Error::NotFound(problem) => Self::not_found(problem),
             ops::Error::Forbidden(reason) => Self::new(StatusCode::FORBIDDEN, "forbidden", reason),
             ops::Error::Register(error) => error.into(),
+            ops::Error::NoRoom(refusal) => refusal.into(),
+            ops::Error::SessionEnded => Self::new(StatusCode::CONFLICT, "session_ended", error),
             other => Self::new(StatusCode::SERVICE_UNAVAILABLE, "not_saved", other),
         }
     }

@@ -11,6 +11,7 @@ mod diagnosis;
 mod editing;
 mod error;
 mod fixes;
+mod forwarded;
 mod history;
 mod letters;
 mod listing;
@@ -67,6 +68,8 @@ struct WebContext {
     edits: LazyLock<Pool>,
     /// Their other work that blocks, so that no import keeps an acknowledgement waiting.
     errands: LazyLock<Pool>,
+    /// What depots send.
+    depots: LazyLock<Pool>,
 }
 
 impl WebContext {
@@ -79,6 +82,7 @@ impl WebContext {
             long_routes: Outbox::new(OUTBOX_BYTES),
             edits: LazyLock::new(|| Pool::start("edit", 1, 16, Priority::BelowLive)),
             errands: LazyLock::new(|| Pool::start("errand", 2, 64, Priority::BelowLive)),
+            depots: LazyLock::new(|| Pool::start("depot", 2, 256, Priority::BelowLive)),
         }
     }
 
@@ -200,6 +204,7 @@ pub(crate) fn ingest_router(node: &Arc<Node>) -> Router {
             context.clone(),
             access::guard_ingest,
         ))
+        .route(crate::forward::message::PATH, post(forwarded::from_a_depot))
         .with_state(context)
 }
 
@@ -208,6 +213,7 @@ pub(crate) fn admin_router(node: &Arc<Node>) -> Router {
     Router::from(reading_routes())
         .route("/admin/perform", post(admin::perform))
         .route("/admin/import", post(admin::import))
+        .route("/admin/lake/{depot}", post(forwarded::from_a_lake))
         .route("/admin/export", get(admin::export))
         .route("/admin/backup/{id}/{number}", get(admin::backup_file))
         .layer(axum::extract::DefaultBodyLimit::max(admin::MAX_BODY_BYTES))

@@ -1,13 +1,13 @@
 //! Channels: a webhook that misbehaves, a command, and Debian's Mosquitto and SMTP server.
 
 use std::fs;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
 use hmac::{Hmac, KeyInit, Mac};
 
 use crate::support::webhook::{Mood, Webhook};
-use crate::support::{Depot, files_under, wait_until};
+use crate::support::{Depot, files_under, free_port, wait_until};
 use crate::*;
 
 const HOSTILE_NAME: &str = "Łódź/#+\"$(reboot)\";Bcc:x@example.org";
@@ -200,14 +200,6 @@ impl Drop for Peer {
         _ = self.0.kill();
         _ = self.0.wait();
     }
-}
-
-fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
 }
 
 fn shell(depot: &Depot, script: &str) -> String {

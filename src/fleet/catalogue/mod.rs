@@ -4,6 +4,8 @@
 
 mod drivers;
 mod former_devices;
+mod mirror;
+mod owners;
 mod rules;
 mod sensors;
 mod standard_sensors;
@@ -15,6 +17,9 @@ use crate::db::{self, Db, Edition, Write};
 use drivers::Drivers;
 pub(crate) use drivers::{Driver, DriverView};
 use former_devices::FormerDevices;
+use mirror::Original;
+pub(crate) use mirror::with_depot;
+pub(crate) use owners::{Claim, Owner, Owners};
 use rules::EventRules;
 use sensors::Sensors;
 pub(crate) use sensors::{Sensor, SensorReader, SensorView};
@@ -37,6 +42,7 @@ pub(crate) struct Catalogue {
     pub zones: Zones,
     pub rules: EventRules,
     pub former_devices: FormerDevices,
+    pub owners: Owners,
 }
 
 impl Catalogue {
@@ -49,6 +55,7 @@ impl Catalogue {
             zones: Zones::open(db)?,
             rules: EventRules::open(db)?,
             former_devices: FormerDevices::open(db)?,
+            owners: Owners::open(db)?,
         })
     }
 
@@ -73,6 +80,10 @@ impl Edition for Catalogue {
         self.former_devices
             .0
             .stage(&earlier.former_devices.0, write);
+        self.owners
+            .by_device
+            .stage(&earlier.owners.by_device, write);
+        self.owners.claims.stage(&earlier.owners.claims, write);
     }
 }
 

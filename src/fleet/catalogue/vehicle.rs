@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Checked, check_label, check_name};
+use super::{Checked, Original, check_label, check_name};
 use crate::db::Record;
 use crate::fix::{Millis, TimeRange};
 use crate::format::csv::normalise;
@@ -26,6 +26,8 @@ pub(crate) struct Vehicle {
     /// In order, and never overlapping.
     pub(super) assignments: Vec<Assignment>,
     pub retired: Option<Retirement>,
+    #[serde(default)]
+    pub original: Option<Original>,
 }
 
 impl Record for Vehicle {
@@ -81,7 +83,7 @@ pub(crate) struct VehicleChange {
     pub fields: BTreeMap<String, String>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub(crate) struct VehicleView {
     pub name: String,
     pub group: Option<String>,
@@ -94,7 +96,7 @@ pub(crate) struct VehicleView {
     pub retired: Option<Date>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub(crate) struct AssignmentView {
     pub tracker: String,
     /// Null if it has all of the tracker's past.

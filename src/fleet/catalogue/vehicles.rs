@@ -9,7 +9,7 @@ use crate::db::{self, Db, Table};
 use crate::fix::{Millis, TimeRange, check_device_id};
 
 /// Each is a column of every log book.
-const MAX_FIELD_NAMES: usize = 64;
+pub(super) const MAX_FIELD_NAMES: usize = 64;
 const MAX_ASSIGNMENTS: usize = 1000;
 
 #[derive(Clone)]
@@ -233,7 +233,7 @@ impl Vehicles {
         }
     }
 
-    fn copy_of(&self, name: &str) -> Checked<Vehicle> {
+    pub(super) fn copy_of(&self, name: &str) -> Checked<Vehicle> {
         let unknown =
             || format!("no vehicle is named {name:?}: `trackyard vehicles list` shows them");
         self.get(name)
@@ -241,7 +241,7 @@ impl Vehicles {
             .ok_or_else(unknown)
     }
 
-    fn put(&mut self, vehicle: Vehicle) -> Checked {
+    pub(super) fn put(&mut self, vehicle: Vehicle) -> Checked {
         let name = vehicle.name.clone();
         if vehicle.assignments.len() > MAX_ASSIGNMENTS {
             return Err(format!(

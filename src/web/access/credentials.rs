@@ -102,8 +102,8 @@ pub(super) fn lack_of_token(access: &Access, secrets: &[String], needed: TokenSc
         (false, TokenScope::Read) => ApiError::unauthorized(
             "this needs a valid token with the read scope, or a signed-in user",
         ),
-        (false, TokenScope::Ingest) => {
-            ApiError::unauthorized("this needs a valid token with the ingest scope")
+        (false, TokenScope::Ingest | TokenScope::Depot) => {
+            ApiError::unauthorized(&format!("this needs a valid token with the {name} scope"))
         }
     }
 }

@@ -10,7 +10,7 @@ mod origin;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 
 use super::error::{ApiError, Reply};
@@ -64,6 +64,17 @@ pub(super) async fn guard_web(
         .entry(header::CACHE_CONTROL)
         .or_insert(HeaderValue::from_static("no-store"));
     Ok(response)
+}
+
+/// The name of the depot whose token the request has.
+pub(super) fn depot_of(context: &WebContext, headers: &HeaderMap) -> Result<String, ApiError> {
+    let access = &context.services().access;
+    let secrets = credentials::offered_tokens(headers, None);
+    let holder = credentials::token_holder(access, &secrets, TokenScope::Depot);
+    holder.and_then(|depot| depot.name).ok_or_else(|| {
+        crate::ingest::count_refusal("bad_token");
+        credentials::lack_of_token(access, &secrets, TokenScope::Depot)
+    })
 }
 
 pub(super) async fn guard_ingest(context: IngestContext, request: Request, next: Next) -> Reply {

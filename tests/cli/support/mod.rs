@@ -254,6 +254,16 @@ impl Server {
 }
 
 impl Server {
+    /// Waits until each destination has all that has been acknowledged.
+    pub(crate) fn settle_forwarding(&self) {
+        self.settle();
+        wait_until("the destinations are up to date", || {
+            let status = self.status();
+            let mut destinations = status["forward"].as_object().unwrap().values();
+            destinations.all(|destination| destination["behind_seconds"] == 0)
+        });
+    }
+
     /// Waits until every event has been raised, and every channel has taken all that it can.
     pub(crate) fn settle_events(&self) {
         wait_until("the events are raised and delivered", || {
@@ -294,5 +304,24 @@ impl Wire {
             "the connection stayed open"
         );
         rest
+    }
+}
+
+pub(crate) fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+}
+
+impl Depot {
+    /// Whether the whole fleet's log book of a period says so, with which the report must agree.
+    pub(crate) fn is_complete(&self, period: &str) -> bool {
+        let is_complete = self.json(&format!("logbook {period}"))["complete"] == true;
+        let report = self.json(&format!("report {period}"));
+        let mut rows = report["devices"].as_array().unwrap().iter();
+        assert!(!is_complete || rows.all(|row| row["complete"] == true));
+        is_complete
     }
 }

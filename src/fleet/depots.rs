@@ -1,0 +1,146 @@
+//! At head office: how far each depot has got, and so what may still be on its way.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::Checked;
+use crate::db::{self, Db, Family, Write};
+use crate::fix::{Millis, TimeRange, time};
+
+const PREFIX: &str = "depot/";
+const MAX_NAME_BYTES: usize = 32;
+/// Several heartbeats.
+const SILENT_AFTER: Duration = Duration::from_secs(30);
+
+/// It names a folder of a lake, where engines would take digits for a number.
+pub(crate) fn check_depot_name(name: &str) -> Checked {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
+    let begins_well = name.starts_with(|letter: char| letter.is_ascii_alphabetic());
+    if begins_well && name.len() <= MAX_NAME_BYTES && name.chars().all(is_plain) {
+        return Ok(());
+    }
+    Err(format!(
+        "a depot's name begins with a letter, and has up to {MAX_NAME_BYTES} of a-z, A-Z, 0-9, - and _"
+    ))
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Depot {
+    pub last_contact: Millis,
+    /// When it last had nothing left to send.
+    pub current_as_of: Option<Millis>,
+    pub is_behind: bool,
+    /// How far it has got, in its own terms. Kept here, it rewinds when this server is restored.
+    pub place: Option<String>,
+    /// Of its register as it was last copied. Empty if that has to be done again.
+    pub register_digests: Vec<u32>,
+    /// Those of which the depot itself still lacks fixes.
+    #[serde(skip)]
+    pub awaited_devices: Arc<BTreeSet<String>>,
+    /// A message of any other is from a connection that the depot has given up.
+    #[serde(skip)]
+    pub session: Option<u64>,
+    #[serde(skip)]
+    pub last_heard: Option<Instant>,
+}
+
+impl Depot {
+    pub(crate) fn is_in_contact(&self) -> bool {
+        let is_recent = |heard| time::monotonic() - heard < SILENT_AFTER;
+        self.last_heard.is_some_and(is_recent)
+    }
+
+    /// None if nothing of those times is known to be missing.
+    fn shortfall_in(&self, range: TimeRange) -> Option<Shortfall> {
+        let has_reached = self.is_in_contact() || self.current_as_of >= Some(range.to);
+        if self.is_behind || !has_reached {
+            return Some(Shortfall::OfAllDevices);
+        }
+        let awaited = &self.awaited_devices;
+        (!awaited.is_empty()).then(|| Shortfall::Of(awaited.clone()))
+    }
+}
+
+#[derive(Clone, PartialEq, Hash)]
+pub(crate) enum Shortfall {
+    OfAllDevices,
+    Of(Arc<BTreeSet<String>>),
+}
+
+impl Shortfall {
+    pub(crate) fn includes(&self, device: &str) -> bool {
+        match self {
+            Self::OfAllDevices => true,
+            Self::Of(devices) => devices.contains(device),
+        }
+    }
+}
+
+pub(crate) struct Depots {
+    by_name: Mutex<BTreeMap<String, Depot>>,
+    /// Keeps the writes in the order of the changes, while readers wait for neither.
+    saving: Mutex<()>,
+}
+
+impl Depots {
+    pub(super) fn open(db: &Db) -> db::Result<Self> {
+        let mut by_name = BTreeMap::new();
+        db.each(Family::Meta, PREFIX.as_bytes(), |name, depot| {
+            by_name.insert(String::from_utf8_lossy(name).into_owned(), depot);
+        })?;
+        Ok(Self {
+            by_name: by_name.into(),
+            saving: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Depot> {
+        self.by_name.lock().get(name).cloned()
+    }
+
+    pub(crate) fn all(&self) -> BTreeMap<String, Depot> {
+        self.by_name.lock().clone()
+    }
+
+    /// By depot.
+    pub(crate) fn shortfalls_in(&self, range: TimeRange) -> BTreeMap<String, Shortfall> {
+        let by_name = self.by_name.lock();
+        let of =
+            |(name, depot): (&String, &Depot)| Some((name.clone(), depot.shortfall_in(range)?));
+        by_name.iter().filter_map(of).collect()
+    }
+
+    /// Adds the depot if it is new. A power cut may undo the change, and the depot then sends more again.
+    pub(crate) fn change<T>(
+        &self,
+        db: &Db,
+        name: &str,
+        change: impl FnOnce(&mut Depot) -> T,
+    ) -> db::Result<T> {
+        let _saving = self.saving.lock();
+        let mut depot = self.get(name).unwrap_or_default();
+        let outcome = change(&mut depot);
+        let stored = Depot {
+            is_behind: depot.is_behind || !depot.awaited_devices.is_empty(),
+            ..depot.clone()
+        };
+        let mut write = Write::default();
+        write.put(Family::Meta, format!("{PREFIX}{name}"), &stored);
+        db.commit_unsynced(write)?;
+        self.by_name.lock().insert(name.to_owned(), depot);
+        Ok(outcome)
+    }
+
+    pub(crate) fn remove(&self, db: &Db, name: &str) -> db::Result<()> {
+        let _saving = self.saving.lock();
+        let mut write = Write::default();
+        write.delete(Family::Meta, format!("{PREFIX}{name}"));
+        db.commit(write)?;
+        self.by_name.lock().remove(name);
+        Ok(())
+    }
+}
