@@ -20,6 +20,8 @@ CUTS := 20
 test-system:
 	@packaging/need faketime e2fsprogs libreoffice-calc mosquitto mosquitto-clients mount openssl \
 		python3 python3-aiosmtpd prometheus strace
+	@packaging/minio >/dev/null
+	@for engine in duckdb clickhouse; do echo 'SELECT 1' | tests/lake/query $$engine >/dev/null; done
 	CUTS=$(CUTS) $(CARGO) test --locked -- --ignored --show-output
 
 # `make simulate SEEDS=7..8` runs one seed again. In memory, its syncs cost nothing.

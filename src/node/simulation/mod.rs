@@ -10,6 +10,7 @@ mod checks;
 mod disasters;
 mod events;
 mod following;
+mod forwarding;
 mod journey;
 mod migration;
 mod model;
@@ -320,6 +321,23 @@ fn any_order_of_arrival_gives_the_events_of_one_pass() {
         "crash at DatabaseReply",
     ];
     check_seeds(Simulation::run_a_journey, &rare);
+}
+
+#[test]
+fn head_office_and_the_lakes_end_with_all_that_the_depot_holds_and_lose_only_what_was_erased() {
+    let rare = [
+        "restore",
+        "lose the database",
+        "restore head office",
+        "crash head office",
+        "the link is down",
+        "an answer is lost",
+        "a late message is refused",
+        "forward, behind",
+        "an erasure has taken forwarded fixes",
+        "a copy has outlived the depot's",
+    ];
+    check_seeds(Simulation::run_with_forwarding, &rare);
 }
 
 #[test]
