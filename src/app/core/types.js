@@ -175,6 +175,23 @@
  * @property {string | null} error
  * @property {boolean} failing
  *
+ * @typedef {object} Destination
+ * @property {"office" | "s3" | "folder"} kind
+ * @property {number} behind_seconds
+ * @property {boolean} overdue
+ * @property {string | null} error
+ * @property {string | null} last_delivered
+ * @property {number} sent_bytes
+ * @property {string | null} unsent_expiring
+ *
+ * @typedef {object} ForwardingDepot
+ * @property {string} last_contact
+ * @property {boolean} in_contact
+ * @property {string | null} current_as_of
+ * @property {boolean} behind
+ * @property {number} contested
+ * @property {string[]} contested_devices The first few.
+ *
  * @typedef {object} Lane
  * @property {number} depth
  * @property {number} bytes
@@ -221,6 +238,8 @@
  * @property {Cache} cache
  * @property {{fixes_waiting: number, devices_waiting: number}} events
  * @property {Record<string, Channel>} notify By name.
+ * @property {Record<string, Destination>} forward By name.
+ * @property {Record<string, ForwardingDepot>} depots By name.
  * @property {{name: string, since: string, message: string, advice: string}[]} alarms
  * @property {{name: string, since: string, until: string, message: string}[]} cleared_alarms
  *

@@ -19,6 +19,9 @@ const ALARM_TITLES = {
   notify_failing: "Alerts are not being delivered",
   certificate_failing: "The certificate needs replacing",
   data_lost: "Stored data was lost",
+  forward_behind: "Forwarding is behind",
+  forward_expiring: "Fixes may be removed before they are forwarded",
+  device_contested: "A depot has sent ids that are not its own",
 };
 
 /** @param {string} text */

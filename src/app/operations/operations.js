@@ -11,8 +11,10 @@ import { renderAlarms } from "./alarms.js";
 import { renderChannels } from "./channels.js";
 import { createCharts } from "./charts.js";
 import { DeadLetters } from "./dead-letters.js";
+import { renderDepots } from "./depots.js";
 import { FailedConnections } from "./failed-connections.js";
 import { renderFigures, renderGroupFigures, renderSummary } from "./figures.js";
+import { renderForwarding } from "./forwarding.js";
 import { TroubledTrackers } from "./troubled-trackers.js";
 
 const DEAD_LETTER_REFRESH_SECONDS = 10;
@@ -70,6 +72,8 @@ export function startOperations(fleet, status, isStatusOld) {
       renderAlarms(current, isStatusOld.value);
       renderFigures(current);
       renderChannels(current);
+      renderForwarding(current);
+      renderDepots(current);
     } else {
       renderGroupFigures(current);
     }
