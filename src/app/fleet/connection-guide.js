@@ -58,15 +58,31 @@ function warningsAbout(endpoints) {
 }
 
 /**
+ * @param {Endpoint} endpoint
+ * @param {boolean} hasTls
+ */
+const urlOf = ({ host, port }, hasTls) => `${hasTls ? "https" : "http"}://${host}:${port}`;
+
+/**
+ * Null unless this page knows an address that another machine could use.
+ * @param {DepotStatus} status
+ */
+export function ingestUrl({ listen, tls }) {
+  if (!listen.ingest) return null;
+  const endpoint = endpointOf(listen.ingest);
+  return isLoopback(endpoint.host) ? null : urlOf(endpoint, tls.includes("ingest"));
+}
+
+/**
  * @param {Endpoint} ingest
  * @param {boolean} hasTls
  */
-function phoneStep({ host, port, isLocal }, hasTls) {
-  const url = `${hasTls ? "https" : "http"}://${host}:${port}`;
+function phoneStep(ingest, hasTls) {
+  const url = urlOf(ingest, hasTls);
   return [
     element("h3", {}, "A phone"),
     element("p", {}, "Install the Traccar Client app, and give it this server URL."),
-    copyField(isLocal ? "Server URL (this machine only)" : "Server URL", url),
+    copyField(ingest.isLocal ? "Server URL (this machine only)" : "Server URL", url),
   ];
 }
 

@@ -26,8 +26,20 @@ const DEEDS = {
   acknowledge: "acknowledged",
 };
 
+/**
+ * Those that are not a thing and a deed.
+ * @type {Record<string, string>}
+ */
+const PHRASES = {
+  "depots move": "Trackers moved to a depot",
+  "depots discard": "Depot's held fixes discarded",
+  "depots resend": "Depot asked to send everything again",
+  "depots remove": "Depot removed",
+};
+
 /** @param {string} action Such as "devices approve". One that is not known stays as it is. */
 export function spellAction(action) {
+  if (PHRASES[action]) return PHRASES[action];
   const [thing, deed] = action.split(" ");
   const words = THINGS[thing] && DEEDS[deed] ? `${THINGS[thing]} ${DEEDS[deed]}` : action;
   return words.replace(/^./, (letter) => letter.toUpperCase());

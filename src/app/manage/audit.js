@@ -11,7 +11,7 @@ import { spellAction } from "./audit-wording.js";
  * @typedef {object} AuditEntry
  * @property {string} time
  * @property {string} who
- * @property {"browser" | "command"} via
+ * @property {"browser" | "command" | "depot"} via
  * @property {string} action
  * @property {string | null} subject
  * @property {string | null} detail
@@ -25,7 +25,11 @@ const PERIODS = {
   "30d": "Last 30 days",
   "365d": "Last year",
 };
-const WAYS = { browser: "in the browser", command: "with a command" };
+const WAYS = {
+  browser: "in the browser",
+  command: "with a command",
+  depot: "forwarded by that depot",
+};
 const MISHAPS = { done: "", failed: "failed", unfinished: "not finished" };
 
 /** @param {AuditEntry} entry */

@@ -101,7 +101,7 @@ export const SECTIONS = [
   {
     name: "tokens",
     title: "Tokens",
-    purpose: "Secrets for wall screens, programs and phones, which have no password.",
+    purpose: "Secrets for wall screens, programs, phones and depots, which have no password.",
     isAllowed: mayAdminister,
     create: tokensSection,
   },

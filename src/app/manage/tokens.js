@@ -1,5 +1,6 @@
+/** @import { Status } from "../core/types.js" */
 /** @import { Choice, Values } from "../editing/fields.js" */
-/** @import { Section } from "./sections.js" */
+/** @import { Context, Section } from "./sections.js" */
 import { seesWholeDepot, spellGroups } from "../core/account.js";
 import { send } from "../core/api.js";
 import { element } from "../core/dom.js";
@@ -11,6 +12,8 @@ import { announce } from "../editing/notice.js";
 import { RecordList } from "../editing/record-list.js";
 import { addButton } from "../editing/record-table.js";
 import { showSecret } from "../editing/secret-dialog.js";
+import { isDepotStatus } from "../shell/status.js";
+import { depotSettings } from "./depot-settings.js";
 import { groupsToGive, isWithinReach, reachFields, reachIn } from "./reach-fields.js";
 import { loadList, spellInstant } from "./records.js";
 
@@ -18,18 +21,21 @@ import { loadList, spellInstant } from "./records.js";
  * @typedef {object} Token
  * @property {string} id
  * @property {string | null} name
- * @property {"read" | "ingest"} scope
+ * @property {"read" | "ingest" | "depot"} scope
  * @property {string[]} groups
  * @property {string} created
  * @property {string | null} expires
  * @property {string | null} revoked
  */
 
-const PURPOSES = { read: "Reading", ingest: "Sending positions" };
+const PURPOSES = { read: "Reading", ingest: "Sending positions", depot: "Forwarding from a depot" };
 const ADVICE = {
   read: "Paste it on the sign-in page, or have a program send it as a Bearer token.",
   ingest: "Add ?token= and this to the end of the server URL in each phone.",
+  depot: "At the depot, add this to the settings file, and restart.",
 };
+const DEPOT_NAMING =
+  "The name is the depot's, such as north, and goes in front of its groups. It begins with a letter, and has up to 32 of a-z, A-Z, 0-9, - and _.";
 const FIRST_INGEST_WARNING =
   "From the moment that this is made, every phone and program that lacks such a token is shut out. That cannot be undone, even by revoking it. Trackers are not affected.";
 
@@ -66,18 +72,25 @@ async function loadTokens(signal) {
 /** @param {Values} values */
 const isForIngest = ({ scope }) => scope === "ingest";
 
+/**
+ * Only such a token has groups. An admin who is held to some is offered no other scope.
+ * @param {Values} values
+ */
+const isForReading = ({ scope = "read" }) => scope === "read";
+
 /** @param {Values} values */
 function createToken(values) {
   const body = {
     scope: values.scope ?? "read",
     name: values.name,
-    groups: isForIngest(values) ? undefined : reachIn(values),
+    groups: isForReading(values) ? reachIn(values) : undefined,
     expires_in: values.lifetime || undefined,
   };
   return send("POST", "tokens", { body });
 }
 
-async function addToken() {
+/** @param {Status} status */
+async function addToken(status) {
   const [offered, tokens] = await Promise.all([groupsToGive(), loadTokens()]);
   const isIngestOpen = !tokens.some(isForIngest);
   /** @param {Values} values */
@@ -90,7 +103,8 @@ async function addToken() {
       textField({ name: "name", label: "Name", required: true, hint: "Who or what will use it." }),
       seesWholeDepot() &&
         selectField({ name: "scope", label: "For", choices: Object.entries(PURPOSES) }),
-      ...reachFields(undefined, offered, (values) => !isForIngest(values)),
+      remark(DEPOT_NAMING, { shownIf: ({ scope }) => scope === "depot" }),
+      ...reachFields(undefined, offered, isForReading),
       selectField({ name: "lifetime", label: "Expires", choices: LIFETIMES }),
       remark(FIRST_INGEST_WARNING, { isWarning: true, shownIf: shutsOut }),
       checkField({
@@ -104,7 +118,9 @@ async function addToken() {
   });
   if (!made) return;
   const title = `The token ${quoted(tokenLabel(made))}`;
-  await showSecret({ title, label: "Token", secret: made.token, advice: ADVICE[made.scope] });
+  const { scope, token: secret } = made;
+  const usage = scope === "depot" && isDepotStatus(status) ? depotSettings(secret, status) : [];
+  await showSecret({ title, label: "Token", secret, advice: ADVICE[scope], usage });
 }
 
 /** @param {Token} token */
@@ -135,8 +151,11 @@ function actionsFor(token) {
   return [mayRevoke && { label: "Revoke", run: () => revokeToken(token) }];
 }
 
-/** @returns {Section} */
-export function tokensSection() {
+/**
+ * @param {Context} context
+ * @returns {Section}
+ */
+export function tokensSection({ status }) {
   return new RecordList({
     label: "Tokens",
     load: loadTokens,
@@ -150,7 +169,7 @@ export function tokensSection() {
       { title: "Expires", cell: endCell },
     ],
     actions: actionsFor,
-    tools: [addButton("Make token", addToken)],
+    tools: [addButton("Make token", () => addToken(status.value))],
     empty: ["No tokens", "People sign in with a password, and need none."],
   });
 }
