@@ -2,9 +2,11 @@
 
 mod ceiling;
 mod crowds;
+mod forward;
 mod hostile;
 mod load;
 mod logbook;
+mod outage;
 mod reads;
 mod scale;
 mod steady;
@@ -17,7 +19,9 @@ mod visits;
 use std::fmt;
 
 /// A part's name, whether it runs when none is named, and what it does.
-const PARTS: [(&str, bool, fn()); 14] = [
+const PARTS: [(&str, bool, fn()); 17] = [
+    ("catch-up", true, forward::catching_up),
+    ("forwarding-storm", true, forward::in_a_storm),
     ("storm", false, storm::alone),
     ("peers", true, storm::with_peers),
     ("tenfold", true, scale::tenfold),
@@ -28,11 +32,26 @@ const PARTS: [(&str, bool, fn()); 14] = [
     ("crowds", true, crowds::run),
     ("logbook", true, logbook::run),
     ("visits", true, visits::run),
+    ("outage", false, outage::run),
     ("idle", true, steady::idle),
     ("large", true, || scale::large(&[100])),
     ("billion", false, || scale::large(&[100, 1000])),
     ("soak", false, steady::soak),
 ];
+
+/// The drill takes all the sockets that it can get. These come first, since a limit cannot be raised again.
+const WITH_ALL_FILES: [&str; 2] = ["catch-up", "forwarding-storm"];
+
+fn limit_open_files() {
+    rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit {
+            current: Some(8192),
+            maximum: Some(8192),
+        },
+    )
+    .unwrap();
+}
 
 fn main() {
     let named: Vec<_> = std::env::args()
@@ -49,14 +68,6 @@ fn main() {
         "the parts are {:?}",
         PARTS.map(|part| part.0)
     );
-    rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit {
-            current: Some(8192),
-            maximum: Some(8192),
-        },
-    )
-    .unwrap();
     for (name, _, run) in PARTS.iter().filter(|(name, by_default, _)| {
         if named.is_empty() {
             *by_default
@@ -64,6 +75,9 @@ fn main() {
             named.iter().any(|named| named == name)
         }
     }) {
+        if !WITH_ALL_FILES.contains(name) {
+            limit_open_files();
+        }
         println!("\n== {name}");
         run();
     }

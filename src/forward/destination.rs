@@ -30,6 +30,8 @@ struct Standing {
     /// The last that it had all of.
     version: Option<Version>,
     error: Option<String>,
+    /// In its last turn.
+    has_failed: bool,
     last_delivered: Option<Millis>,
     sent_bytes: u64,
 }
@@ -56,6 +58,7 @@ impl Destination {
             last_saved: None,
             version: None,
             error: None,
+            has_failed: false,
             last_delivered: None,
             sent_bytes: 0,
         };
@@ -94,7 +97,11 @@ impl Destination {
         let mut standing = self.standing.lock();
         standing.sent_bytes += bytes as u64;
         standing.last_delivered = Some(Millis::now());
-        standing.error = None;
+    }
+
+    /// For a long turn that has got past where the last one failed, or may have.
+    pub(super) fn clear_error(&self) {
+        self.standing.lock().error = None;
     }
 
     /// After each turn. The log gets only the beginning of a failure.
@@ -105,10 +112,11 @@ impl Destination {
         if let Some(error) = &error {
             metrics::counter!("trackyard_forward_failures_total", "destination" => destination.clone())
                 .increment(1);
-            if standing.error.is_none() {
+            if !standing.has_failed {
                 tracing::warn!(destination, error, "forwarding failed, and will be retried");
             }
         }
+        standing.has_failed = error.is_some();
         standing.error = error;
         let is_due = |saved: Instant| time::monotonic() - saved >= SAVE_EVERY;
         if standing.last_saved.is_none_or(is_due) {

@@ -17,6 +17,12 @@ const PROBE_EVERY: Duration = Duration::from_secs(2);
 /// For a request that is making progress.
 const LONGEST_REQUEST: Duration = Duration::from_secs(600);
 const MOST_ANSWER_BYTES: usize = 1 << 20;
+const WRONG_ADDRESS: &str = "`url` must be the ingest listener of a Trackyard that takes depots";
+
+/// The link works, and what is at its end has said no.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Refused(String);
 
 pub(crate) trait Link {
     /// Sends a message, and returns its answer.
@@ -81,12 +87,11 @@ async fn read_answer(mut response: Response) -> Result<Vec<u8>> {
         return Ok(body);
     }
     let refusal: Value = serde_json::from_slice(&body).unwrap_or_default();
-    match refusal["error"]["message"].as_str() {
-        Some(cause) if !matches!(status.as_u16(), 403..=405) || cause.contains("token") => {
-            bail!("it answered {status}: {cause}")
-        }
-        _ => bail!(
-            "it answered {status}: `url` must be the ingest listener of a Trackyard that takes depots"
-        ),
-    }
+    let cause = match (status.as_u16(), refusal["error"]["message"].as_str()) {
+        (502..=504, None) => bail!("a proxy answered {status}"),
+        (404 | 405, _) | (_, None) => WRONG_ADDRESS,
+        (_, Some(_)) if refusal["error"]["code"] == "bad_host" => WRONG_ADDRESS,
+        (_, Some(cause)) => cause,
+    };
+    bail!(Refused(format!("it answered {status}: {cause}")))
 }

@@ -27,9 +27,9 @@ use crate::health::ForwardStatus;
 use crate::query::Queries;
 use crate::store::{Stamp, Store};
 pub(crate) use destination::Destination;
-pub(crate) use link::HttpLink;
 #[cfg(test)]
 pub(crate) use link::Link;
+pub(crate) use link::{HttpLink, Refused};
 pub(crate) use office::Office;
 use place::Lineage;
 pub(crate) use waiter::Waiter;

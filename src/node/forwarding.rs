@@ -8,14 +8,14 @@ use crossbeam_channel::Receiver;
 
 use super::upkeep::{StormGauge, sleep};
 use crate::forward::lake::{self, Bucket, Folder, Storage};
-use crate::forward::{Address, Destination, HttpLink, Office, Waiter};
+use crate::forward::{Address, Destination, HttpLink, Office, Refused, Waiter};
 use crate::ops::Services;
 use crate::os::threads::{self, Priority};
 
 /// A link's return, and a stick's, are noticed within this.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// A lake is not watched as a map is, and each try may cost a request's fee.
-const LAKE_RETRY: Duration = Duration::from_secs(30);
+/// After a refusal, and for a lake, where each try costs bytes or fees and nobody watches a map.
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 
 pub(super) fn forward(services: &Services, name: &str, stopped: &Receiver<()>) {
     threads::lower(Priority::Background);
@@ -25,7 +25,7 @@ pub(super) fn forward(services: &Services, name: &str, stopped: &Receiver<()>) {
         && sleep(stopped, Duration::ZERO)
     {
         destination.note_outcome(Some(&error));
-        sleep(stopped, LAKE_RETRY.min(destination.settings.every));
+        sleep(stopped, SLOWEST_RETRY.min(destination.settings.every));
     }
     destination.save();
 }
@@ -76,14 +76,19 @@ impl Turns<'_> {
 
     fn send_to_an_office(&self, mut link: HttpLink<'_>) -> Result<()> {
         let mut office = Office::new();
+        let mut retry_after = LOOK_EVERY;
         loop {
             let is_storm = self.gauge.borrow_mut().is_storm();
             let from = &self.services.forwarding;
             let outcome = office.take_turn(from, self.destination, &mut link, is_storm);
+            retry_after = match &outcome {
+                Err(error) if error.is::<Refused>() => SLOWEST_RETRY.min(2 * retry_after),
+                _ => LOOK_EVERY,
+            };
             self.waiter.rest(match self.note(outcome)? {
                 Some(true) => Duration::ZERO,
                 Some(false) => self.destination.settings.every,
-                None => LOOK_EVERY,
+                None => retry_after,
             })?;
         }
     }
@@ -100,7 +105,7 @@ impl Turns<'_> {
             let began = Instant::now();
             let due = match self.note(round())? {
                 Some(()) => began + every,
-                None => Instant::now() + every.min(LAKE_RETRY),
+                None => Instant::now() + every.min(SLOWEST_RETRY),
             };
             self.waiter.rest(every.min(LOOK_EVERY))?;
             while Instant::now() < due && identity() == visited {

@@ -147,6 +147,9 @@ impl Round<'_> {
         self.check_nothing_removed_since(generation)?;
         self.save_at(gathered.cursor.clone())?;
         *cursor = gathered.cursor;
+        if gathered.has_more {
+            self.destination.clear_error();
+        }
         Ok(gathered.has_more)
     }
 

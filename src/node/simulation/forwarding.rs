@@ -136,7 +136,6 @@ impl HeadOffice {
     /// With its dead letters: by its clock, a fix may be too far in the future.
     fn holdings(&self) -> Fixes {
         let services = &self.node().services;
-        services.db.probe().unwrap();
         lanes::drain_unless_paused(services, &mut Reporter::silent()).unwrap();
         let mut fixes = stored_in(self.node());
         let scanned = services.queue.dead_letters.scan(0, |_, letter| {
@@ -284,6 +283,7 @@ impl Simulation {
         if office.running.is_none() {
             office.start();
         }
+        office.node().services.db.probe().unwrap();
     }
 
     fn deliver_late(&mut self, office: &mut HeadOffice) {
