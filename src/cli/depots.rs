@@ -3,8 +3,9 @@ use serde_json::json;
 
 use super::consent::Consent;
 use super::{Context, terminal};
+use crate::fix::Millis;
 use crate::health::DepotStatus;
-use crate::ops::depots::{AskToResend, DiscardClaims, MoveDevices, RemoveDepot};
+use crate::ops::depots::{AskToResend, DiscardClaims, MoveDevices, Moved, RemoveDepot};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Depots {
@@ -63,12 +64,7 @@ impl Depots {
             Self::Move { which, depot } => {
                 let devices = which.devices;
                 let moved = context.perform(MoveDevices { depot, devices }).await?;
-                context.report(&moved, |moved| {
-                    format!(
-                        "Moved {} devices, with {} held fixes.",
-                        moved.devices, moved.fixes
-                    )
-                })
+                context.report(&moved, describe_move)
             }
             Self::Discard {
                 which,
@@ -109,6 +105,24 @@ impl Depots {
             }
         }
     }
+}
+
+fn describe_move(moved: &Moved) -> String {
+    let mut text = format!(
+        "Moved {} devices, with {} held fixes.",
+        moved.devices, moved.fixes
+    );
+    for erasure in &moved.unapplied_erasures {
+        let from = match erasure.from {
+            Millis::MIN => String::new(),
+            from => format!(" from {from}"),
+        };
+        text += &format!(
+            "\nThe depot had erased {:?}{from} until {}. What was here before is not erased: see `trackyard erase`.",
+            erasure.device, erasure.to
+        );
+    }
+    text
 }
 
 async fn list(context: &Context) -> Result<()> {

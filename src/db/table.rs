@@ -1,6 +1,7 @@
 //! Records by name, which editions share until one of them is changed.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -36,12 +37,22 @@ impl<T: Record> Table<T> {
         self.0.get(key)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn keys(&self) -> impl Iterator<Item = &Arc<str>> {
         self.0.keys()
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &Arc<T>> + Clone {
         self.0.values()
+    }
+
+    pub(crate) fn values_under(&self, prefix: String) -> impl Iterator<Item = &Arc<T>> {
+        let from = (Bound::Included(prefix.as_str()), Bound::Unbounded);
+        let following = self.0.range::<str, _>(from);
+        following.map_while(move |(key, record)| key.starts_with(&prefix).then_some(record))
     }
 
     /// Says whether it is new.

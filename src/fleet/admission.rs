@@ -67,10 +67,14 @@ impl Register {
         Ok(device)
     }
 
+    pub(crate) fn free_places(&self) -> usize {
+        self.settings.limit.saturating_sub(self.len())
+    }
+
     /// Fails unless the register has room for this many more.
     pub(crate) fn check_room(&self, new_devices: usize) -> Result<(), RegisterError> {
         let limit = self.settings.limit;
-        let room = limit.saturating_sub(self.entries.lock().by_id.len());
+        let room = self.free_places();
         if new_devices <= room {
             return Ok(());
         }

@@ -34,13 +34,14 @@ pub(crate) struct Depot {
     /// When it last had nothing left to send.
     pub current_as_of: Option<Millis>,
     pub is_behind: bool,
+    /// An import of its lake is under way, or was cut short.
+    pub is_partly_imported: bool,
     /// How far it has got, in its own terms. Kept here, it rewinds when this server is restored.
     pub place: Option<String>,
     /// Of its register as it was last copied. Empty if that has to be done again.
     pub register_digests: Vec<u32>,
     /// Those of which the depot itself still lacks fixes.
-    #[serde(skip)]
-    pub awaited_devices: Arc<BTreeSet<String>>,
+    pub awaited_devices: BTreeSet<String>,
     /// A message of any other is from a connection that the depot has given up.
     #[serde(skip)]
     pub session: Option<u64>,
@@ -55,33 +56,38 @@ impl Depot {
     }
 
     /// None if nothing of those times is known to be missing.
-    fn shortfall_in(&self, range: TimeRange) -> Option<Shortfall> {
+    fn shortfall_in(self: &Arc<Self>, range: TimeRange) -> Option<Shortfall> {
         let has_reached = self.is_in_contact() || self.current_as_of >= Some(range.to);
-        if self.is_behind || !has_reached {
+        if self.is_behind || self.is_partly_imported || !has_reached {
             return Some(Shortfall::OfAllDevices);
         }
-        let awaited = &self.awaited_devices;
-        (!awaited.is_empty()).then(|| Shortfall::Of(awaited.clone()))
+        (!self.awaited_devices.is_empty()).then(|| Shortfall::OfAwaited(self.clone()))
     }
 }
 
-#[derive(Clone, PartialEq, Hash)]
+#[derive(Clone)]
 pub(crate) enum Shortfall {
     OfAllDevices,
-    Of(Arc<BTreeSet<String>>),
+    OfAwaited(Arc<Depot>),
 }
 
 impl Shortfall {
-    pub(crate) fn includes(&self, device: &str) -> bool {
+    /// None for all.
+    pub(crate) fn devices(&self) -> Option<&BTreeSet<String>> {
         match self {
-            Self::OfAllDevices => true,
-            Self::Of(devices) => devices.contains(device),
+            Self::OfAllDevices => None,
+            Self::OfAwaited(depot) => Some(&depot.awaited_devices),
         }
+    }
+
+    pub(crate) fn includes(&self, device: &str) -> bool {
+        self.devices()
+            .is_none_or(|devices| devices.contains(device))
     }
 }
 
 pub(crate) struct Depots {
-    by_name: Mutex<BTreeMap<String, Depot>>,
+    by_name: Mutex<BTreeMap<String, Arc<Depot>>>,
     /// Keeps the writes in the order of the changes, while readers wait for neither.
     saving: Mutex<()>,
 }
@@ -90,7 +96,7 @@ impl Depots {
     pub(super) fn open(db: &Db) -> db::Result<Self> {
         let mut by_name = BTreeMap::new();
         db.each(Family::Meta, PREFIX.as_bytes(), |name, depot| {
-            by_name.insert(String::from_utf8_lossy(name).into_owned(), depot);
+            by_name.insert(String::from_utf8_lossy(name).into_owned(), Arc::new(depot));
         })?;
         Ok(Self {
             by_name: by_name.into(),
@@ -99,18 +105,22 @@ impl Depots {
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Depot> {
-        self.by_name.lock().get(name).cloned()
+        self.by_name
+            .lock()
+            .get(name)
+            .map(|depot| Depot::clone(depot))
     }
 
-    pub(crate) fn all(&self) -> BTreeMap<String, Depot> {
+    pub(crate) fn all(&self) -> BTreeMap<String, Arc<Depot>> {
         self.by_name.lock().clone()
     }
 
     /// By depot.
     pub(crate) fn shortfalls_in(&self, range: TimeRange) -> BTreeMap<String, Shortfall> {
         let by_name = self.by_name.lock();
-        let of =
-            |(name, depot): (&String, &Depot)| Some((name.clone(), depot.shortfall_in(range)?));
+        let of = |(name, depot): (&String, &Arc<Depot>)| {
+            Some((name.clone(), depot.shortfall_in(range)?))
+        };
         by_name.iter().filter_map(of).collect()
     }
 
@@ -124,14 +134,10 @@ impl Depots {
         let _saving = self.saving.lock();
         let mut depot = self.get(name).unwrap_or_default();
         let outcome = change(&mut depot);
-        let stored = Depot {
-            is_behind: depot.is_behind || !depot.awaited_devices.is_empty(),
-            ..depot.clone()
-        };
         let mut write = Write::default();
-        write.put(Family::Meta, format!("{PREFIX}{name}"), &stored);
+        write.put(Family::Meta, format!("{PREFIX}{name}"), &depot);
         db.commit_unsynced(write)?;
-        self.by_name.lock().insert(name.to_owned(), depot);
+        self.by_name.lock().insert(name.to_owned(), depot.into());
         Ok(outcome)
     }
 

@@ -38,9 +38,9 @@ use crate::fix::Millis;
 pub(crate) use admission::{Denied, Sender, Unknown};
 pub(crate) use backlog::LONGEST_BUFFER;
 pub(crate) use catalogue::{
-    Catalogue, Checked, Claim, Driver, DriverView, Owner, Retirement, Sensor, SensorReader,
-    SensorView, Stint, VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView, Vehicles, Zone,
-    check_name, is_fmb640, with_depot,
+    Catalogue, Checked, Claim, Driver, DriverView, Original, Owner, Retirement, Sensor,
+    SensorReader, SensorView, Stint, VEHICLE_COLUMNS, Vehicle, VehicleChange, VehicleView,
+    Vehicles, Zone, check_name, is_fmb640, with_depot,
 };
 pub(crate) use clock::{Clock, Present};
 pub(crate) use counts::{CountsByGroup, DeviceCounts};

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use reqwest::{Client, Response};
 use serde_json::Value;
 use url::Url;
@@ -14,7 +14,7 @@ use crate::os::tls_client;
 /// A link that drops everything is given up this soon, so that its return is noticed within seconds.
 const DEAD_AFTER: Duration = Duration::from_secs(5);
 const PROBE_EVERY: Duration = Duration::from_secs(2);
-/// For a request that is making progress.
+/// For a request that is making progress. Head office waits as long.
 const LONGEST_REQUEST: Duration = Duration::from_secs(600);
 const MOST_ANSWER_BYTES: usize = 1 << 20;
 const WRONG_ADDRESS: &str = "`url` must be the ingest listener of a Trackyard that takes depots";
@@ -29,14 +29,14 @@ pub(crate) trait Link {
     fn exchange(&mut self, message: Vec<u8>) -> Result<Vec<u8>>;
 }
 
-pub(super) fn client(ca_file: Option<&Path>) -> Result<Client> {
+pub(super) fn client(ca_file: Option<&Path>, longest_request: Duration) -> Result<Client> {
     let builder = tls_client::http_client(ca_file)?
         .connect_timeout(DEAD_AFTER)
         .tcp_user_timeout(DEAD_AFTER)
         .tcp_keepalive(PROBE_EVERY)
         .tcp_keepalive_interval(PROBE_EVERY)
         .pool_idle_timeout(Duration::from_secs(20))
-        .timeout(LONGEST_REQUEST);
+        .timeout(longest_request);
     Ok(builder.build()?)
 }
 
@@ -57,7 +57,7 @@ impl<'a> HttpLink<'a> {
         // A proxy may have put it under a path.
         let base = url.as_str().trim_end_matches('/');
         Ok(Self {
-            client: client(ca_file)?,
+            client: client(ca_file, LONGEST_REQUEST)?,
             url: format!("{base}{}", message::PATH).parse()?,
             token: token.to_owned(),
             waiter,
@@ -70,7 +70,14 @@ impl Link for HttpLink<'_> {
         let bytes = message.len();
         let request = self.client.post(self.url.clone()).bearer_auth(&self.token);
         self.waiter.transfer(async {
-            let response = request.body(message).send().await?;
+            let response = request.body(message).send().await.map_err(|error| {
+                let error = anyhow::Error::from(error);
+                anyhow!(
+                    "cannot reach {}: {}",
+                    self.url.authority(),
+                    error.root_cause()
+                )
+            })?;
             Ok((read_answer(response).await?, bytes))
         })
     }

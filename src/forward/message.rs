@@ -71,6 +71,12 @@ pub(crate) struct Progress {
     pub awaited_devices: BTreeSet<String>,
 }
 
+impl Progress {
+    pub(super) fn behind() -> Self {
+        Self::default()
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Taken {

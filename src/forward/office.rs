@@ -1,7 +1,7 @@
 //! Forwards to another Trackyard, a page of the feed at a time.
 //!
-//! A session begins with the markers, so that the map there is current at once. For as long as the
-//! feed is behind the heads, live fixes overtake it, and come again in their turn.
+//! A session begins with the markers, so that the map there is current at once. Whenever the feed
+//! would keep live fixes waiting, they overtake it, and come again in their turn.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -44,8 +44,10 @@ struct Session {
     wants_register: bool,
     /// Since the cursor last moved.
     erasures_sent: BTreeSet<u64>,
-    /// While the cursor is behind the heads, the last live record that has overtaken it.
-    overtaken_up_to: Option<Stamp>,
+    /// Then live fixes overtake the cursor.
+    is_behind_the_heads: bool,
+    /// No live record up to this one needs to any more.
+    live_sent: Stamp,
     /// The devices that head office was last told are awaited. None if it takes us to be behind.
     told: Option<BTreeSet<String>>,
     last_message: Instant,
@@ -133,7 +135,8 @@ impl Session {
             register_edition: None,
             wants_register: false,
             erasures_sent: BTreeSet::new(),
-            overtaken_up_to: Some(from.store.latest_stamp()),
+            is_behind_the_heads: true,
+            live_sent: from.store.latest_stamp(),
             told: None,
             last_message: time::monotonic(),
         })
@@ -144,16 +147,19 @@ impl Sending<'_> {
     fn take_turn(&mut self, is_new: bool, is_storm: bool) -> Result<bool> {
         if is_new {
             self.send_markers()?;
-        } else if is_storm || self.session.overtaken_up_to.is_some() {
-            self.add_live_fixes()?;
+        } else if is_storm || self.session.is_behind_the_heads {
+            let live = self.take_live_news();
+            // They were made before these fixes came, and must not take them.
+            self.send_erasures(&self.from.store.erasures_after(&self.session.cursor)?)?;
+            self.add_news(&live, None)?;
         }
         if is_storm {
-            return self.finish(Progress::default()).map(|()| false);
+            return self.finish(Progress::behind()).map(|()| false);
         }
         match self.send_a_page() {
             // A removal came meanwhile. The page comes again, with that.
             Err(error) if matches!(error.downcast_ref(), Some(store::Error::Superseded)) => {
-                self.send(Progress::default()).map(|()| true)
+                self.send(Progress::behind()).map(|()| true)
             }
             outcome => outcome,
         }
@@ -178,14 +184,14 @@ impl Sending<'_> {
                 let positions = &mut self.delivery.positions;
                 positions.push_track(&device.id, Source::DEPOT, &marker);
                 if positions.len() as u64 >= (*self.page_fixes).max(FIRST_FIXES) {
-                    outcome = self.send(Progress::default());
+                    outcome = self.send(Progress::behind());
                 }
             }
         });
         outcome?;
         match self.delivery.positions.is_empty() {
             true => Ok(()),
-            false => self.send(Progress::default()),
+            false => self.send(Progress::behind()),
         }
     }
 
@@ -195,18 +201,11 @@ impl Sending<'_> {
             .then(|| self.destination.current_as_of() - self.from.fleet.settings.live_window)
     }
 
-    fn add_live_fixes(&mut self) -> Result<()> {
-        let Session {
-            cursor,
-            overtaken_up_to,
-            ..
-        } = &self.session;
-        let sent = cursor.tailed().max(overtaken_up_to.unwrap_or_default());
-        let (news, last) = self.from.store.live_news_after(sent, *self.page_fixes);
-        // They were made before these fixes came, and must not take them.
-        self.send_erasures(&self.from.store.erasures_after(cursor)?)?;
-        self.session.overtaken_up_to = Some(last);
-        self.add_news(&news)
+    fn take_live_news(&mut self) -> News {
+        let sent = &mut self.session.live_sent;
+        let (news, last) = self.from.store.live_news_after(*sent, *self.page_fixes);
+        *sent = last;
+        news
     }
 
     fn send_a_page(&mut self) -> Result<bool> {
@@ -216,12 +215,14 @@ impl Sending<'_> {
         let version = self.from.version();
         let awaited = queries.awaited_devices(message::MOST_AWAITED_DEVICES);
         let page = store.changes_within(&self.session.cursor, *self.page_fixes)?;
-        let overtaken = self.session.overtaken_up_to.unwrap_or_default();
-        self.session.overtaken_up_to = page.heads_have_more.then_some(overtaken);
+        self.session.is_behind_the_heads = page.heads_have_more;
+        if !page.heads_have_more {
+            self.session.live_sent = page.snapshot.stamp;
+        }
 
         self.send_erasures(&page.erasures)?;
         self.add_register(!page.has_more);
-        self.add_news(&page.news)?;
+        self.add_news(&page.news, Some(&page))?;
         let (cursor, place, has_more) = self.end_of(page)?;
         let is_current = !has_more && !cursor.awaits_a_repair();
         let awaited = awaited.filter(|_| is_current);
@@ -256,9 +257,13 @@ impl Sending<'_> {
     fn send_erasures(&mut self, erasures: &[Erasure]) -> Result<()> {
         let mut unsent = erasures.to_vec();
         unsent.retain(|erasure| !self.session.erasures_sent.contains(&erasure.identity.id));
+        // Head office erases first, and these were read before.
+        if !unsent.is_empty() && !self.delivery.fixes.is_empty() {
+            self.send(Progress::behind())?;
+        }
         for some in unsent.chunks(message::MOST_ERASURES) {
             self.delivery.erasures = some.to_vec();
-            self.send(Progress::default())?;
+            self.send(Progress::behind())?;
             let ids = some.iter().map(|erasure| erasure.identity.id);
             self.session.erasures_sent.extend(ids);
         }
@@ -299,28 +304,42 @@ impl Sending<'_> {
         true
     }
 
-    fn add_news(&mut self, news: &News) -> Result<()> {
+    /// A `page` may be a device's whole day, and so many messages. Each of them takes the live fixes along.
+    fn add_news(&mut self, news: &News, page: Option<&Page>) -> Result<()> {
         let store = &self.from.store;
         store.read_news(news, |device, fixes| {
             for start in (0..fixes.len()).step_by(STEP_ROWS) {
-                if !self.note_relays(device) {
-                    break;
-                }
                 let span = Span {
                     device,
                     source: Source::DEPOT,
                     rows: start..fixes.len().min(start + STEP_ROWS),
                 };
-                let packed = &mut self.delivery.fixes;
-                packed.push(&span, fixes);
-                if packed.len() as u64 >= 2 * *self.page_fixes
-                    || packed.bytes() >= MOST_MESSAGE_BYTES
+                if self.add_fixes(&span, fixes)?
+                    && let Some(page) = page
                 {
-                    self.send(Progress::default())?;
+                    let live = self.take_live_news();
+                    // They must not get ahead of an erasure.
+                    page.snapshot.check_current()?;
+                    self.add_news(&live, None)?;
                 }
             }
             Ok(())
         })
+    }
+
+    /// Says whether that filled a message, which has then been sent.
+    fn add_fixes(&mut self, span: &Span<'_>, fixes: &Track) -> Result<bool> {
+        if !self.note_relays(span.device) {
+            return Ok(false);
+        }
+        let packed = &mut self.delivery.fixes;
+        packed.push(span, fixes);
+        let is_full =
+            packed.len() as u64 >= 2 * *self.page_fixes || packed.bytes() >= MOST_MESSAGE_BYTES;
+        if is_full {
+            self.send(Progress::behind())?;
+        }
+        Ok(is_full)
     }
 
     /// Sends the last message of a turn, unless it would say nothing and no heartbeat is due.

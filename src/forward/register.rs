@@ -24,6 +24,12 @@ pub(crate) struct DeviceEntry {
     pub via: Vec<String>,
 }
 
+impl DeviceEntry {
+    pub(crate) fn has_labels(&self) -> bool {
+        self.name.is_some() || self.group.is_some() || self.model.is_some()
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct VehicleEntry {
     pub vehicle: VehicleView,

@@ -30,11 +30,12 @@ pub(super) fn expiring(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 
 pub(super) fn contested(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     let trouble = |(name, depot): (&String, &DepotStatus)| {
-        let first = depot.contested_devices.first()?;
         let count = depot.contested;
-        Some(format!(
-            "the depot {name} has sent fixes for {count} ids that are not its own, such as {first:?}, and those are held"
-        ))
+        (count > 0).then(|| {
+            format!(
+                "fixes from the depot {name} are held, for ids that are not its own or are past devices.limit: `trackyard depots list` shows the {count}"
+            )
+        })
     };
     Verdict::of_fact(reading.depots.iter().find_map(trouble))
 }

@@ -141,7 +141,7 @@ pub(crate) struct ChannelStatus {
 pub(crate) struct ForwardStatus {
     /// `office`, `s3` or `folder`.
     pub kind: String,
-    /// Since it last had all that is stored here; 0 if it has.
+    /// Since it last had all that is stored here, or else was first named; 0 if it has all.
     pub behind_seconds: u64,
     /// It is further behind than its `alarm_after`.
     pub overdue: bool,

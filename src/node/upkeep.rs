@@ -55,7 +55,8 @@ impl Upkeep {
                     alerting::deliver(&node, &name, &stopped)
                 }));
             }
-            for name in node.services.forwarding.destinations.keys().cloned() {
+            for name in node.services.forwarding.destinations.keys() {
+                let name = name.clone();
                 let node = node.clone();
                 let stopped = stopped.clone();
                 threads.push(threads::spawn_vital("forward", move || {

@@ -23,7 +23,7 @@ impl Operation for DescribeAdmission {
         let fleet = &services.fleet;
         Ok(Admission {
             unknown: fleet.settings.unknown,
-            free_places: fleet.settings.limit.saturating_sub(fleet.register.len()),
+            free_places: fleet.register.free_places(),
             ingest_needs_token: services
                 .access
                 .accounts

@@ -3,11 +3,12 @@
 //! Ask before taking the snapshot that the answer is read from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Queries;
 use crate::fix::{LaneId, Millis, TimeRange};
-use crate::fleet::{Device, Fleet, Moment, Shortfall};
+use crate::fleet::{Catalogue, Device, Fleet, Moment, Shortfall};
 use crate::queue::LaneState;
 use crate::store::Selection;
 
@@ -19,6 +20,7 @@ pub(super) struct Arrivals<'a> {
     pub anyone_may_lack_fixes: bool,
     /// By the depots that forward to this server.
     pub shortfalls: BTreeMap<String, Shortfall>,
+    catalogue: Arc<Catalogue>,
     moment: Moment,
     fleet: &'a Fleet,
 }
@@ -43,6 +45,7 @@ impl Queries {
             tails: lanes.map(|lane| lane.tail.fixes),
             anyone_may_lack_fixes: is_recovering || has_lost_fixes,
             shortfalls,
+            catalogue: self.fleet.catalogue.current(),
             moment: self.fleet.moment(),
             fleet: &self.fleet,
         }
@@ -96,13 +99,14 @@ impl Arrivals<'_> {
     }
 
     fn is_awaited_from_a_depot(&self, id: &str) -> bool {
-        if self.shortfalls.is_empty() {
-            return false;
-        }
-        let catalogue = self.fleet.catalogue.current();
-        let owner = catalogue.owners.of(id);
-        let shortfall = owner.and_then(|owner| self.shortfalls.get(&owner.depot));
-        shortfall.is_some_and(|shortfall| shortfall.includes(id))
+        let owners = &self.catalogue.owners;
+        let falls_short = || {
+            let shortfall = owners.of(id).and_then(|of| self.shortfalls.get(&of.depot));
+            shortfall.is_some_and(|shortfall| shortfall.includes(id))
+        };
+        let is_contested = || owners.claims_on(id).any(|claim| !claim.is_dismissed);
+        (!self.shortfalls.is_empty() && falls_short())
+            || (!owners.claims.is_empty() && is_contested())
     }
 
     pub(super) fn are_in_for_departed(&self, filter: impl Fn(&str) -> bool) -> bool {

@@ -1,13 +1,12 @@
 //! Fleet reports through the cache. One entry serves JSON and CSV, so the two cannot disagree.
 
-use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::{Answer, Body, Content, FleetReport, FleetRequest, Pool, Queries};
 use crate::cache::{Failure, Loaded, Lookup, Served, Validity};
 use crate::fix::{Millis, TimeRange, time};
-use crate::fleet::Shortfall;
 use crate::format::ReportFormat;
 use crate::store::{self, Stamp};
 
@@ -26,7 +25,8 @@ pub(super) struct Inputs {
     catalogue_edition: u64,
     unsettled_tails: [Option<u64>; 2],
     anyone_may_lack_fixes: bool,
-    shortfalls: BTreeMap<String, Shortfall>,
+    /// A hash of what depots have yet to send.
+    shortfalls: u64,
 }
 
 pub(crate) struct CachedReport {
@@ -71,12 +71,14 @@ impl Queries {
     pub(super) fn report_inputs(&self, days: TimeRange) -> (Inputs, Stamp) {
         let range = self.settings.rules.sight_of(days);
         let arrivals = self.arrivals(range);
+        let by_depot = arrivals.shortfalls.iter();
+        let shortfalls = Vec::from_iter(by_depot.map(|(depot, its)| (depot, its.devices())));
         let inputs = Inputs {
             fleet_edition: self.fleet.register.edition_up_to(range.to),
             catalogue_edition: self.fleet.catalogue.current().edition,
             unsettled_tails: arrivals.unsettled_tails(),
             anyone_may_lack_fixes: arrivals.anyone_may_lack_fixes,
-            shortfalls: arrivals.shortfalls,
+            shortfalls: self.revision_hasher.hash_one(shortfalls),
         };
         // A gap that ends in the range may have begun at any time before it.
         let and_before = TimeRange {

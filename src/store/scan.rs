@@ -164,7 +164,7 @@ impl Snapshot {
         self
     }
 
-    pub(super) fn check_current(&self) -> Result<()> {
+    pub(crate) fn check_current(&self) -> Result<()> {
         let is_current = self.files.tombstones.current().last_number == self.tombstones.last_number;
         if is_current {
             Ok(())

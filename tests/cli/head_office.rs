@@ -166,8 +166,8 @@ fn over_a_slow_link_the_map_and_an_sos_go_ahead_of_history_which_is_said_to_be_i
     let history: Vec<_> = (0..200_000).map(scattered).collect();
     let depot = north.serve();
     depot.store(&history[..100_000]);
-    north.run("compact");
     depot.store(&history[100_000..]);
+    north.run("compact");
     depot.store(&[fix("van", now_ms(), 42.0, 30.0)]);
 
     let head = office.depot.serve();
@@ -185,7 +185,7 @@ fn over_a_slow_link_the_map_and_an_sos_go_ahead_of_history_which_is_said_to_be_i
     wait_until("the SOS is there", || {
         head.get("/api/v1/events/unacknowledged").json()["count"] == 1
     });
-    assert!(head.status()["store"]["fixes"].as_u64() < Some(100_000));
+    assert!(head.status()["store"]["fixes"].as_u64() < Some(20_000));
     assert_eq!(head.status()["depots"]["north"]["behind"], true);
     assert!(!office.depot.is_complete(MARCH));
     let report = office.depot.json(&format!("report {MARCH}"));
@@ -514,4 +514,95 @@ fn retention_is_warned_of_before_it_reaches_what_is_unsent() {
     assert!(depot.has_alarm("forward_expiring"));
     let _head = office.depot.serve();
     wait_until("the alarm is over", || !depot.has_alarm("forward_expiring"));
+}
+
+#[test]
+fn listing_an_id_gives_a_depot_no_hold_on_head_offices_own_tracker() {
+    let office = Office::new("");
+    let north = Depot::new(&office.invite("north"));
+    office.depot.run("devices add known --name Ours --group hq");
+    for id in ["known", "later"] {
+        north.run(&format!("devices add {id} --name Theirs"));
+    }
+    let (depot, head) = (north.serve(), office.depot.serve());
+    send(&[], &depot, &head);
+    assert_eq!(head.get("/api/v1/devices/known").json()["group"], "hq");
+    head.store(&drive("later", MARCH_MS, 1));
+    send(&drive("later", MARCH_MS + HOUR_MS, 1), &depot, &head);
+    north.run("devices remove later --yes");
+    send(&[], &depot, &head);
+    assert_eq!(head.get("/api/v1/devices/later").status, 200);
+    assert_eq!(head.status()["depots"]["north"]["contested"], 1);
+    assert!(!office.depot.is_complete(MARCH));
+}
+
+#[test]
+fn a_move_asks_again_for_what_was_discarded_and_names_the_erasures_that_it_missed() {
+    let office = Office::new("");
+    let north = Depot::new(&office.invite("north"));
+    let (depot, head) = (north.serve(), office.depot.serve());
+    head.store(&drive("bus", MARCH_MS, 2));
+    send(&drive("bus", MARCH_MS, 4), &depot, &head);
+    north.run("erase --device bus --to 2026-03-01T08:01:00Z --yes");
+    send(&[], &depot, &head);
+    office.depot.run("depots discard bus --from north --yes");
+    assert!(office.depot.is_complete(MARCH) && !head.has_alarm("device_contested"));
+    let said = office.depot.run("depots move bus --to north");
+    assert!(
+        said.contains("had erased \"bus\" until 2026-03-01T08:01:00Z"),
+        "{said}"
+    );
+    send(&drive("van", MARCH_MS, 1), &depot, &head);
+    assert_eq!(times_of(&office.depot, "bus"), [0, 1, 2, 3]);
+}
+
+#[test]
+fn a_device_past_the_limit_holds_up_no_other() {
+    let office = Office::new("devices.limit = 1");
+    let north = Depot::new(&office.invite("north"));
+    let (depot, head) = (north.serve(), office.depot.serve());
+    send(&drive("bus", MARCH_MS, 1), &depot, &head);
+    send(
+        &[drive("van", MARCH_MS, 1), drive("bus", MARCH_MS, 2)].concat(),
+        &depot,
+        &head,
+    );
+    assert_eq!(times_of(&office.depot, "bus"), [0, 1]);
+    assert!(
+        office
+            .depot
+            .fails("depots move van --to north", 1)
+            .contains("devices.limit")
+    );
+    drop(head);
+    office.depot.configure("");
+    office.depot.run("depots move van --to north");
+    assert_eq!(times_of(&office.depot, "van"), [0]);
+}
+
+#[test]
+fn a_depot_that_is_set_up_afresh_takes_no_name_or_vehicle_from_head_office() {
+    let office = Office::new("");
+    let north = Depot::new(&office.invite("north"));
+    north.run("devices add t1 --name First --group vans");
+    north.run("devices add t2 --name Second");
+    north.run("vehicles add Bus --field plate=AB-123");
+    north.run("vehicles assign Bus --tracker t1 --from 2026-03-01");
+    let head = office.depot.serve();
+    send(
+        &[drive("t1", MARCH_MS, 9), drive("t2", MARCH_MS, 9)].concat(),
+        &north.serve(),
+        &head,
+    );
+    let report = || office.depot.json(&format!("report {MARCH}"))["devices"].take();
+    let before = report();
+
+    std::fs::remove_dir_all(&north.data).unwrap();
+    let depot = north.serve();
+    send(&drive("t1", MARCH_MS + 9 * DAY_MS, 1), &depot, &head);
+    assert_eq!(report(), before);
+    assert_eq!(head.get("/api/v1/devices/t2").status, 200);
+    north.run("devices set t1 --name Renamed");
+    send(&[], &depot, &head);
+    assert_eq!(head.get("/api/v1/devices/t1").json()["name"], "Renamed");
 }

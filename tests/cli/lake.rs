@@ -355,3 +355,40 @@ fn a_bucket_loses_nothing_across_restarts_of_either_side() {
         format!("{fixes},{fixes}\n")
     );
 }
+
+#[test]
+fn fixes_that_were_erased_and_sent_again_are_new_to_head_office_on_any_stick() {
+    let (north, port) = depot_with_a_port("");
+    let office = Depot::new("");
+    north.run("devices add bus");
+    for stick in ["first", "second"] {
+        north.run("erase --device bus --yes");
+        fs::create_dir(&port).unwrap();
+        let depot = north.serve();
+        depot.store(&drive("bus", MARCH_MS, 10));
+        unplug(depot, &port, &office.folder.path().join(stick));
+        office.run(&format!("import {stick}"));
+        assert_eq!(office.export("").len(), 10);
+    }
+}
+
+#[test]
+fn a_depot_that_is_set_up_afresh_keeps_its_lakes_past_as_it_was() {
+    let (north, lake) = depot_with_a_port("");
+    fs::create_dir(&lake).unwrap();
+    north.run("vehicles add Bus");
+    north.run("vehicles assign Bus --tracker t1 --from 2026-03-01T08:00:00Z");
+    for start_ms in [MARCH_MS, now_ms() + DAY_MS / 2] {
+        let depot = north.serve();
+        depot.store(&drive("t1", start_ms, 10));
+        depot.settle_forwarding();
+        drop(depot);
+        fs::remove_dir_all(&north.data).unwrap();
+    }
+    assert_eq!(rows(&lake, "trips", &["vehicle"])[0], json!(["Bus"]));
+    assert_eq!(
+        rows(&lake, "vehicles", &["vehicle"]),
+        json!([["t1"], ["Bus"], ["t1"]])
+    );
+    assert_eq!(imported(&lake).len(), 20);
+}

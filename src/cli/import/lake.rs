@@ -27,6 +27,21 @@ enum Step {
     Finished(String, io::Result<String>),
 }
 
+/// In whose name the messages go.
+struct Sender {
+    name: String,
+    server: String,
+}
+
+impl Sender {
+    fn of(depot: &DepotInLake) -> Self {
+        Self {
+            name: depot.name.clone(),
+            server: depot.server.clone(),
+        }
+    }
+}
+
 pub(super) struct LakeImport<'a> {
     pub path: &'a Path,
     /// None for a dry run.
@@ -54,14 +69,14 @@ impl LakeImport<'_> {
     }
 
     async fn import(&mut self, mut depot: DepotInLake) -> Result<()> {
-        let name = depot.name.clone();
+        let from = Sender::of(&depot);
         for some in depot.erasures.chunks(MOST_ERASURES) {
-            self.send(&name, |delivery| delivery.erasures = some.to_vec())
+            self.send(&from, |delivery| delivery.erasures = some.to_vec())
                 .await?;
         }
         let plan = self.plan(&depot).await?;
         let register = depot.register.take().filter(|_| !plan.has_later_news);
-        let current_as_of = depot.current_as_of;
+        let progress = depot.progress.clone();
         let mut is_new = plan.is_new.iter();
         let mut parts = std::mem::take(&mut depot.parts);
         parts.retain(|_| is_new.next() == Some(&true));
@@ -73,9 +88,11 @@ impl LakeImport<'_> {
 
         let is_whole = self.send_parts(depot, parts, plan).await?;
         // Last, so that it also covers the devices that only the fixes have brought.
-        self.send(&name, |delivery| {
+        self.send(&from, |delivery| {
             delivery.register = register;
-            delivery.progress.current_as_of = current_as_of.filter(|_| is_whole);
+            if is_whole {
+                delivery.progress = progress;
+            }
         })
         .await?;
         self.summary.finish_file(self.path, Ok(notes));
@@ -105,7 +122,7 @@ impl LakeImport<'_> {
         parts: Vec<PartFile>,
         plan: LakeImportPlan,
     ) -> Result<bool> {
-        let name = depot.name.clone();
+        let from = Sender::of(&depot);
         let total = parts.len() as u64;
         let (sender, mut steps) = mpsc::channel(PARCELS_AHEAD);
         threads::spawn("read", move || {
@@ -136,9 +153,9 @@ impl LakeImport<'_> {
             self.bar.show("importing", done, total);
             done += u64::from(matches!(step, Step::Finished(..)));
             match step {
-                Step::Fixes(parcel) => self.send_fixes(&name, &parcel).await?,
+                Step::Fixes(parcel) => self.send_fixes(&from, &parcel).await?,
                 Step::Finished(_, Ok(fingerprint)) => {
-                    self.send(&name, |delivery| delivery.finished_part = Some(fingerprint))
+                    self.send(&from, |delivery| delivery.finished_part = Some(fingerprint))
                         .await?;
                     sound += 1;
                 }
@@ -151,7 +168,7 @@ impl LakeImport<'_> {
         Ok(sound == total)
     }
 
-    async fn send_fixes(&mut self, depot: &str, parcel: &Parcel) -> Result<()> {
+    async fn send_fixes(&mut self, depot: &Sender, parcel: &Parcel) -> Result<()> {
         let fixes = Packed::of(&parcel.batch, 0..parcel.batch.len());
         let Taken { held, .. } = self.send(depot, |delivery| delivery.fixes = fixes).await?;
         let outcome = ParcelOutcome { held, denied: 0 };
@@ -159,14 +176,17 @@ impl LakeImport<'_> {
         Ok(())
     }
 
-    async fn send(&mut self, depot: &str, fill: impl FnOnce(&mut Delivery)) -> Result<Taken> {
+    async fn send(&mut self, depot: &Sender, fill: impl FnOnce(&mut Delivery)) -> Result<Taken> {
         let Some(connection) = &mut self.connection else {
             return Ok(Taken::default());
         };
-        let mut delivery = Delivery::default();
+        let mut delivery = Delivery {
+            server: depot.server.clone(),
+            ..Delivery::default()
+        };
         fill(&mut delivery);
         let body = message::encode(&Message::Delivery(delivery.into()));
-        let target = format!("/admin/lake/{depot}");
+        let target = format!("/admin/lake/{}", depot.name);
         let answer = send_patiently(connection, &target, body.into(), self.bar).await?;
         message::decode(&answer).map_err(anyhow::Error::msg)
     }

@@ -29,13 +29,13 @@ pub(crate) fn with_depot(depot: &str, name: &str) -> String {
 }
 
 impl Catalogue {
-    /// Puts `sent` in place of those of the depot's vehicles whose names there `is_replaced`. Each comes with the
-    /// servers that it has passed. Returns what could not be copied.
+    /// Puts `sent` in place of those of the depot's vehicles that `is_replaced`. Each comes with the servers
+    /// that it has passed. Returns what could not be copied.
     pub(crate) fn mirror_vehicles(
         &mut self,
         depot: &str,
         sent: Vec<(VehicleView, Vec<String>)>,
-        is_replaced: impl Fn(&str) -> bool,
+        is_replaced: impl Fn(&Original) -> bool,
         zone: &TimeZone,
     ) -> Checked<Vec<String>> {
         let mut copies = self.clear_copies(depot, is_replaced)?;
@@ -70,18 +70,17 @@ impl Catalogue {
     fn clear_copies(
         &mut self,
         depot: &str,
-        is_replaced: impl Fn(&str) -> bool,
+        is_replaced: impl Fn(&Original) -> bool,
     ) -> Checked<BTreeMap<String, String>> {
         let mut names = BTreeMap::new();
         for vehicle in self.vehicles.clone().iter() {
             let original = vehicle.original.as_ref();
-            let Some(original) = original.filter(|of| of.depot == depot && is_replaced(&of.name))
-            else {
+            let Some(original) = original.filter(|of| of.depot == depot && is_replaced(of)) else {
                 continue;
             };
             names.insert(original.name.clone(), vehicle.name.clone());
             let mut cleared = Vehicle::clone(vehicle);
-            let is_the_depots = |tracker: &str| self.owners.belongs_to(tracker, depot);
+            let is_the_depots = |tracker: &str| self.owners.is_listed_by(tracker, depot);
             cleared
                 .assignments
                 .retain(|one| !is_the_depots(&one.tracker));
@@ -119,7 +118,7 @@ impl Catalogue {
                 from: assignment.from.unwrap_or(Millis::MIN),
                 to: assignment.to.unwrap_or(Millis::MAX),
             };
-            if self.owners.belongs_to(&assignment.tracker, &depot) {
+            if self.owners.is_listed_by(&assignment.tracker, &depot) {
                 outcome = outcome.and(self.vehicles.assign(&name, &assignment.tracker, range));
             }
         }
@@ -140,6 +139,7 @@ impl Catalogue {
     /// Its devices and vehicles become this server's own.
     pub(crate) fn forget_depot(&mut self, depot: &str) -> Checked {
         self.owners.by_device.retain(|owner| owner.depot != depot);
+        self.owners.claims.retain(|claim| claim.depot != depot);
         for vehicle in self.vehicles.clone().iter() {
             if vehicle
                 .original

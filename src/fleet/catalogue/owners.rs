@@ -22,14 +22,16 @@ impl Record for Owner {
     const LIMIT: usize = 1_000_000;
 }
 
-/// A depot has sent fixes for an id that is not its own. They are held under [`Claim::key`].
+/// A depot has sent fixes for an id that is not its own, or has no place in the register. They are held under [`Claim::key`].
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub device: String,
     pub depot: String,
     pub via: Vec<String>,
-    /// Some found no room among the held fixes, so the depot would have to send them again.
+    /// Some are not held, so the depot would have to send them again.
     pub has_gaps: bool,
+    /// An admin has discarded them, and no more have come since.
+    pub is_dismissed: bool,
 }
 
 impl Record for Claim {
@@ -67,8 +69,15 @@ impl Owners {
         self.by_device.get(device)
     }
 
-    pub(crate) fn belongs_to(&self, device: &str, depot: &str) -> bool {
+    /// Then it may name the device and put it into its vehicles.
+    pub(crate) fn is_listed_by(&self, device: &str, depot: &str) -> bool {
         self.of(device).is_some_and(|owner| owner.depot == depot)
+    }
+
+    /// Then it may also store and erase the device's fixes.
+    pub(crate) fn is_owned_by(&self, device: &str, depot: &str) -> bool {
+        self.of(device)
+            .is_some_and(|owner| owner.depot == depot && owner.is_settled)
     }
 
     /// Empty for one of this server's own.
@@ -84,8 +93,7 @@ impl Owners {
         self.claims.put(&claim.key(), claim).map(drop)
     }
 
-    pub(crate) fn claims_on(&self, device: &str) -> impl Iterator<Item = &Arc<Claim>> {
-        let claims = self.claims.values();
-        claims.filter(move |claim| claim.device == device)
+    pub(crate) fn claims_on(&self, device: &str) -> impl Iterator<Item = &Arc<Claim>> + use<'_> {
+        self.claims.values_under(Claim::key_of(device, ""))
     }
 }

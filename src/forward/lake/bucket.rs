@@ -1,6 +1,7 @@
 //! A lake in S3, or in anything that speaks it.
 
 use std::path::Path as FilePath;
+use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -11,6 +12,9 @@ use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig};
 
 use super::Storage;
 use crate::forward::{Waiter, link};
+
+/// A large part over a slow link.
+const LONGEST_REQUEST: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub(crate) struct BucketAddress {
@@ -58,7 +62,7 @@ impl<'a> Bucket<'a> {
             .with_secret_access_key(&address.secret_key)
             .with_retry(no_retries)
             .with_disable_bulk_delete(true)
-            .with_http_connector(Connector(link::client(ca_file)?));
+            .with_http_connector(Connector(link::client(ca_file, LONGEST_REQUEST)?));
         if let Some(endpoint) = &address.endpoint {
             builder = builder.with_endpoint(endpoint).with_allow_http(true);
         }

@@ -89,13 +89,13 @@ impl Round<'_> {
         }
         for part in self.layout.parts_on(self.storage, day)? {
             if erased.may_touch(part) {
-                self.erase_in(part, &erased, self.state.erasures.len() + erasures.len())?;
+                self.erase_in(part, &erased, erasures)?;
             }
         }
         self.erase_rows(day, &erased)
     }
 
-    fn erase_in(&self, part: Part, erased: &Erased<'_>, erasures: usize) -> Result<()> {
+    fn erase_in(&self, part: Part, erased: &Erased<'_>, erasures: &[Erasure]) -> Result<()> {
         let mut kept = PartWriter::new()?;
         let mut old_rows = 0;
         self.read_part(part, |device, fixes| {

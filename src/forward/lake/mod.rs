@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 
+use super::message::MOST_AWAITED_DEVICES;
 use super::{Destination, Forwarding};
 use crate::fix::{Day, Millis, TimeRange, time};
 use crate::store::{self, Cursor, Erasure, Stamp};
@@ -89,8 +90,9 @@ pub(crate) fn bring_up_to_date(
         last_saved: time::monotonic(),
     };
     let mut cursor = round.find_cursor()?;
-    let (version, began) = loop {
-        let start = (from.version(), Millis::now());
+    let (version, began, awaited) = loop {
+        let awaited = from.queries.awaited_devices(MOST_AWAITED_DEVICES);
+        let start = (from.version(), Millis::now(), awaited);
         destination.note_cursor(&cursor);
         if !again_after_a_removal(|| round.send_some_fixes(&mut cursor))? {
             break start;
@@ -100,8 +102,9 @@ pub(crate) fn bring_up_to_date(
     round.update_vehicles()?;
     round.update_tables()?;
     let is_current = !cursor.awaits_a_repair();
-    if is_current && from.queries.awaited_devices(0).is_some() {
+    if let Some(awaited) = awaited.filter(|_| is_current) {
         round.state.current_as_of = Some(began);
+        round.state.awaited_devices = awaited;
     }
     round.save()?;
     if is_current {
@@ -129,6 +132,12 @@ impl Round<'_> {
         if let Some(Day(last)) = self.days_in(Table::Fixes)?.pop() {
             self.state.outlives_before = self.state.outlives_before.max(Some(Day(last + 1)));
         }
+        let server = &self.from.server_id;
+        if !self.state.server.is_empty() && self.state.server != *server {
+            self.state.inherited_before = Some(Millis::now());
+        }
+        self.state.server.clone_from(server);
+        self.state.merged_parts.clear();
         self.save_at(Cursor::default())?;
         Ok(Cursor::default())
     }
@@ -142,9 +151,10 @@ impl Round<'_> {
         self.erase(gathered.erasures)?;
         self.state.written = began;
         for (day, changed) in gathered.changed.into_days().rev() {
-            self.write_parts(day, &changed, generation)?;
+            self.write_parts(day, &changed, cursor, generation)?;
         }
         self.check_nothing_removed_since(generation)?;
+        self.state.merged_parts.clear();
         self.save_at(gathered.cursor.clone())?;
         *cursor = gathered.cursor;
         if gathered.has_more {
@@ -219,9 +229,13 @@ impl Round<'_> {
         self.put(&self.layout.state(), serde_json::to_vec(&self.state)?)
     }
 
+    fn is_due_to_be_saved(&self) -> bool {
+        time::monotonic() - self.last_saved >= SAVE_EVERY
+    }
+
     fn save_if_due(&mut self) -> Result<()> {
         (self.give_way)()?;
-        match time::monotonic() - self.last_saved >= SAVE_EVERY {
+        match self.is_due_to_be_saved() {
             true => self.save(),
             false => Ok(()),
         }

@@ -10,7 +10,7 @@ use super::Round;
 use super::layout::{self, Part, day_of};
 use crate::fix::{Bundle, Day, Packed, Source, Span, TimeRange, Track};
 use crate::store::columns::{self, Effort, Writer};
-use crate::store::{Change, Selection, Snapshot, Stamp};
+use crate::store::{Change, Cursor, Erasure, Selection, Snapshot, Stamp};
 
 /// What is held in memory at once, packed, unless one part is more.
 const FIXES_AT_A_TIME: f64 = if cfg!(test) { 8.0 } else { 1_500_000.0 };
@@ -63,6 +63,7 @@ impl Round<'_> {
         &mut self,
         day: Day,
         changed: &HoursBySlot,
+        cursor: &Cursor,
         generation: Stamp,
     ) -> Result<()> {
         let existing = self.layout.parts_on(self.storage, day)?;
@@ -76,20 +77,35 @@ impl Round<'_> {
             shard: slot % shards,
             shards,
         };
-        let mut sizes = BTreeMap::new();
+        let mut wanted = BTreeMap::new();
         for (slot, hours) in changed {
             let changed_hours = (0..24).filter(|hour| hours >> hour & 1 == 1);
-            sizes.extend(changed_hours.map(|hour| (part_of(*slot, hour), 0.0)));
+            wanted.extend(changed_hours.map(|hour| (part_of(*slot, hour), Estimate::default())));
         }
-        estimate(&self.from.store.snapshot(), day, part_of, &mut sizes)?;
-        while !sizes.is_empty() {
+        estimate(&self.from.store.snapshot(), day, part_of, &mut wanted)?;
+        wanted.retain(|part, estimate| {
+            let merged = self.state.merged_parts.get(&self.layout.part(*part));
+            merged.is_none_or(|merged| *merged < estimate.changed)
+        });
+        while !wanted.is_empty() {
             (self.give_way)()?;
-            let some = take_the_latest(&mut sizes);
-            let fixes = read_parts(&self.from.store.snapshot(), &some, part_of)?;
+            let some = take_the_latest(&mut wanted);
+            let snapshot = self.from.store.snapshot();
+            let fixes = read_parts(&snapshot, &some, part_of)?;
+            let is_whole = snapshot.is_whole(&Selection::all(day.range()));
+            let stamp = is_whole.then_some(snapshot.stamp);
+            drop(snapshot);
             self.check_nothing_removed_since(generation)?;
             for (part, fixes) in fixes {
                 self.mark_outdated(part.times());
                 self.merge_part(part, &fixes, existing.contains(&part))?;
+                let path = self.layout.part(part);
+                self.state
+                    .merged_parts
+                    .extend(stamp.map(|stamp| (path, stamp)));
+                if self.is_due_to_be_saved() {
+                    self.save_at(cursor.clone())?;
+                }
             }
         }
         Ok(())
@@ -125,7 +141,7 @@ impl Round<'_> {
             self.state.outlives_on.insert(part.day);
         }
         match merge.out.rows > old_rows {
-            true => self.replace_part(part, merge.out, self.state.erasures.len()),
+            true => self.replace_part(part, merge.out, &self.state.erasures),
             false => Ok(()),
         }
     }
@@ -143,25 +159,39 @@ impl Round<'_> {
             .with_context(|| format!("cannot read {path}, which has to be put back or deleted"))
     }
 
-    /// The count of erasures makes a part that has got its erased fixes back a new file to head office.
-    pub(super) fn replace_part(&self, part: Part, new: PartWriter, erasures: usize) -> Result<()> {
+    /// It notes the last of the `erasures` applied to it. So a part that has got its erased fixes back is a
+    /// new file to head office.
+    pub(super) fn replace_part(
+        &self,
+        part: Part,
+        new: PartWriter,
+        erasures: &[Erasure],
+    ) -> Result<()> {
         let path = self.layout.part(part);
         if new.rows == 0 {
             return self.storage.delete(&path);
         }
+        let last_erasure = erasures.last().map_or(0, |last| last.identity.id);
         let content = new
             .writer
-            .finish_with_note("trackyard.erasures", erasures.to_string())?;
+            .finish_with_note("trackyard.last_erasure", format!("{last_erasure:016x}"))?;
         self.put(&path, content)
     }
 }
 
-/// From the indexes, as if each run's fixes were spread evenly over its hours.
+/// What the indexes say of a part.
+#[derive(Default)]
+struct Estimate {
+    /// As if each run's fixes were spread evenly over its hours.
+    fixes: f64,
+    changed: Stamp,
+}
+
 fn estimate(
     snapshot: &Snapshot,
     day: Day,
     part_of: impl Fn(u32, u32) -> Part,
-    sizes: &mut BTreeMap<Part, f64>,
+    parts: &mut BTreeMap<Part, Estimate>,
 ) -> Result<()> {
     let times = day.range();
     Ok(snapshot.each_run(&Selection::all(times), |device, run| {
@@ -169,21 +199,22 @@ fn estimate(
         let last = Part::hour_of(run.last.min(times.to.plus(-1)));
         let slot = layout::slot_of(device);
         for hour in first..=last {
-            if let Some(size) = sizes.get_mut(&part_of(slot, hour)) {
-                *size += run.fixes as f64 / f64::from(last - first + 1);
+            if let Some(estimate) = parts.get_mut(&part_of(slot, hour)) {
+                estimate.fixes += run.fixes as f64 / f64::from(last - first + 1);
+                estimate.changed = estimate.changed.max(run.changed);
             }
         }
     })?)
 }
 
-fn take_the_latest(sizes: &mut BTreeMap<Part, f64>) -> BTreeSet<Part> {
+fn take_the_latest(parts: &mut BTreeMap<Part, Estimate>) -> BTreeSet<Part> {
     let mut taken = BTreeSet::new();
     let mut fixes = 0.0;
     while fixes < FIXES_AT_A_TIME
-        && let Some((part, size)) = sizes.pop_last()
+        && let Some((part, estimate)) = parts.pop_last()
     {
         taken.insert(part);
-        fixes += size;
+        fixes += estimate.fixes;
     }
     taken
 }

@@ -12,6 +12,7 @@ use super::layout::{DEPOTS, Layout, Table};
 use super::{Folder, State, Storage};
 use crate::fix::{Millis, Track};
 use crate::fleet::check_depot_name;
+use crate::forward::message::Progress;
 use crate::forward::register::RegisterUpdate;
 use crate::store::{Erasure, columns};
 
@@ -23,7 +24,8 @@ pub(crate) struct DepotInLake {
     pub name: String,
     /// It has every erasure that was made before this.
     pub written: Millis,
-    pub current_as_of: Option<Millis>,
+    pub server: String,
+    pub progress: Progress,
     pub erasures: Vec<Erasure>,
     pub register: Option<RegisterUpdate>,
     /// The newest first.
@@ -90,7 +92,12 @@ impl DepotInLake {
         Ok(Self {
             name,
             written: state.written,
-            current_as_of: state.current_as_of,
+            server: state.server,
+            progress: Progress {
+                place: None,
+                current_as_of: state.current_as_of,
+                awaited_devices: state.awaited_devices,
+            },
             erasures: state.erasures,
             register,
             parts,

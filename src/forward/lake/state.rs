@@ -1,6 +1,6 @@
 //! What a lake keeps of one depot beside its tables.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::Storage;
 use super::layout::Layout;
 use crate::fix::{Day, Millis};
 use crate::forward::place::Place;
-use crate::store::Erasure;
+use crate::store::{Erasure, Stamp};
 
 const FORMAT: u32 = 1;
 
@@ -17,11 +17,20 @@ const FORMAT: u32 = 1;
 #[serde(default)]
 pub(super) struct State {
     format: u32,
+    /// The id of the data folder that last wrote it.
+    pub server: String,
+    /// Until then the depot had another, whose names and vehicles stand for those times.
+    pub inherited_before: Option<Millis>,
     pub place: Option<Place>,
+    /// By path, those that have been merged since the place, each with the stamp that it has all up to.
+    /// So a day that takes longer than the link stays up still gets done.
+    pub merged_parts: BTreeMap<String, Stamp>,
     /// It has every erasure that was made before this.
     pub written: Millis,
-    /// When it last had all that the depot had, and the depot awaited nothing.
+    /// When it last had all that the depot had.
     pub current_as_of: Option<Millis>,
+    /// Those of which the depot itself still lacked fixes then.
+    pub awaited_devices: BTreeSet<String>,
     /// All that have been applied, for head office to apply in its turn.
     pub erasures: Vec<Erasure>,
     pub erasing: Option<Erasing>,

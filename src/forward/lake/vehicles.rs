@@ -66,18 +66,37 @@ impl Round<'_> {
             return Ok(());
         }
         let catalogue = fleet.catalogue.current();
+        let own_times = TimeRange {
+            from: self.state.inherited_before.unwrap_or(Millis::MIN),
+            to: Millis::MAX,
+        };
         let listed = register.devices.iter().map(|entry| Arc::from(&*entry.id));
         let mut rows = BTreeMap::<Arc<str>, Vec<Row>>::new();
         for device in listed.chain(catalogue.vehicles.trackers().cloned()) {
-            let stints = catalogue.vehicles.stints_of(&device, TimeRange::ALL);
+            let stints = catalogue.vehicles.stints_of(&device, own_times);
             rows.insert(
                 device,
                 stints.into_iter().map(|one| row_of(fleet, one)).collect(),
             );
         }
-        // First, since afterwards nothing would show what has changed.
-        self.mark_mislabelled(&rows)?;
         let mut table = TableWriter::new(VEHICLES)?;
+        let mut changed = Vec::new();
+        self.read_table(&self.layout.vehicles(), VEHICLES, |mut old| {
+            let of_device = old[DEVICE].as_text().and_then(|id| rows.get(id));
+            for new in of_device.into_iter().flatten() {
+                if old[VEHICLE..=GROUP] != new[VEHICLE..=GROUP] {
+                    changed.extend(times_of(&old).overlap(times_of(new)));
+                }
+            }
+            let inherited = times_of(&old);
+            if inherited.from < own_times.from {
+                old[END] = Cell::Time(inherited.to.min(own_times.from));
+                table.push(old)?;
+            }
+            Ok(())
+        })?;
+        // First, since afterwards nothing would show what has changed.
+        self.mark_mislabelled(&changed)?;
         rows.into_values()
             .flatten()
             .try_for_each(|row| table.push(row))?;
@@ -88,17 +107,7 @@ impl Round<'_> {
     }
 
     /// An assignment or a name reaches back into history, and so into the trips and events.
-    fn mark_mislabelled(&mut self, new_rows: &BTreeMap<Arc<str>, Vec<Row>>) -> Result<()> {
-        let mut changed = Vec::new();
-        self.read_table(&self.layout.vehicles(), VEHICLES, |old| {
-            let of_device = old[DEVICE].as_text().and_then(|id| new_rows.get(id));
-            for new in of_device.into_iter().flatten() {
-                if old[VEHICLE..=GROUP] != new[VEHICLE..=GROUP] {
-                    changed.extend(times_of(&old).overlap(times_of(new)));
-                }
-            }
-            Ok(())
-        })?;
+    fn mark_mislabelled(&mut self, changed: &[TimeRange]) -> Result<()> {
         if changed.is_empty() {
             return Ok(());
         }

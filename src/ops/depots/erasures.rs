@@ -7,8 +7,9 @@ use crate::fleet::Claim;
 use crate::ops::{Result, Services, changes, held, removal};
 use crate::store::{Erasure, Removal, Tombstone};
 
-/// Under an erasure's own id it is kept whole, since there may have been nothing here to give a tombstone.
-type Mark = Option<Erasure>;
+/// An erasure is kept whole, since it may have got no tombstone here. None for one that was only ever
+/// named as included in another.
+type Known = Option<Erasure>;
 
 fn prefix_of(depot: &str) -> String {
     format!("depot_erasure/{depot}/")
@@ -18,18 +19,23 @@ fn key_of(depot: &str, id: u64) -> String {
     format!("{}{id:016x}", prefix_of(depot))
 }
 
-/// This server's own, and all that the depot has sent.
-pub(super) fn known_erasures(services: &Services, depot: &str) -> Result<Vec<Erasure>> {
+/// Those that this server has applied.
+pub(super) fn own_erasures(services: &Services) -> Vec<Erasure> {
     let tombstones = services.store.tombstones().current();
-    let mut all = Vec::from_iter(tombstones.iter().filter_map(Tombstone::erasure));
-    let prefix = prefix_of(depot);
-    let add = |_: &[u8], mark: Mark| all.extend(mark);
-    services.db.each(Family::Meta, prefix.as_bytes(), add)?;
+    tombstones.iter().filter_map(Tombstone::erasure).collect()
+}
+
+pub(super) fn erasures_sent_by(services: &Services, depot: &str) -> Result<Vec<Erasure>> {
+    let mut all = Vec::new();
+    let add = |_: &[u8], known: Known| all.extend(known);
+    services
+        .db
+        .each(Family::Meta, prefix_of(depot).as_bytes(), add)?;
     Ok(all)
 }
 
 fn is_known(services: &Services, depot: &str, id: u64) -> Result<bool> {
-    let mark = services.db.get::<Mark>(Family::Meta, key_of(depot, id))?;
+    let mark = services.db.get::<Known>(Family::Meta, key_of(depot, id))?;
     Ok(mark.is_some())
 }
 
@@ -41,7 +47,7 @@ impl Receiving<'_> {
         }
         let mut marks = Write::default();
         for &id in &erasure.identity.includes {
-            marks.put(Family::Meta, key_of(self.depot, id), &Mark::None);
+            marks.put(Family::Meta, key_of(self.depot, id), &Known::None);
         }
         let key = key_of(self.depot, erasure.identity.id);
         marks.put(Family::Meta, key, &Some(&erasure));
@@ -53,8 +59,7 @@ impl Receiving<'_> {
             let so_far = held::EVERYTHING_SO_FAR;
             held::discard(&ingest.held, queue, &[&claim], erasure.range, so_far)?;
         }
-        let owner = catalogue.owners.of(&erasure.device);
-        if owner.is_some_and(|owner| owner.depot == self.depot && owner.is_settled) {
+        if catalogue.owners.is_owned_by(&erasure.device, self.depot) {
             self.begin_removal(erasure)?;
         }
         Ok(self.services.db.commit(marks)?)

@@ -96,7 +96,8 @@ impl Receiving<'_> {
         self.services.edit_catalogue(|catalogue| {
             for claim in batch.spans().map(|span| &contested[span.device]) {
                 let known = catalogue.owners.claims.get(&claim.key());
-                if known.is_none_or(|known| has_gaps && !known.has_gaps) {
+                let has_gaps = has_gaps || known.is_some_and(|known| known.has_gaps);
+                if known.is_none_or(|known| known.is_dismissed || has_gaps != known.has_gaps) {
                     catalogue.owners.note_claim(Claim {
                         has_gaps,
                         ..claim.clone()

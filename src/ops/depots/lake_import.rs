@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Receiving;
-use super::erasures::known_erasures;
+use super::erasures::{erasures_sent_by, own_erasures};
 use crate::db::{Family, Write};
 use crate::fix::Millis;
 use crate::ops::{Operation, Reporter, Result, Services};
@@ -58,7 +58,8 @@ impl Operation for PlanLakeImport {
             let key = prefix_of(&self.depot) + fingerprint;
             Ok(services.db.get::<()>(Family::Meta, key)?.is_none())
         };
-        let mut later_erasures = known_erasures(services, &self.depot)?;
+        let mut later_erasures = erasures_sent_by(services, &self.depot)?;
+        later_erasures.extend(own_erasures(services));
         later_erasures.retain(|erasure| erasure.identity.made >= self.written);
         let depot = services.fleet.depots.get(&self.depot).unwrap_or_default();
         Ok(LakeImportPlan {
@@ -68,7 +69,7 @@ impl Operation for PlanLakeImport {
                 .map(is_new)
                 .collect::<Result<_>>()?,
             later_erasures,
-            has_later_news: depot.current_as_of > Some(self.written),
+            has_later_news: depot.last_contact > self.written,
         })
     }
 }

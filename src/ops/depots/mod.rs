@@ -5,6 +5,7 @@
 //!   none that was delayed can bring back what a later one erased.
 //! - Any message may come again. Its fixes are on disk before its place is noted.
 
+mod claims;
 mod erasures;
 mod fixes;
 mod lake_import;
@@ -22,10 +23,9 @@ use crate::fix::{Millis, time};
 use crate::fleet::Depot;
 use crate::forward::message::{Delivery, Progress, Taken, Welcome};
 use crate::ingest::Accepted;
+pub(crate) use claims::{DiscardClaims, MoveDevices, Moved, finish_moves};
 pub(crate) use lake_import::{LakeImportPlan, PlanLakeImport};
-pub(crate) use managing::{
-    AskToResend, DiscardClaims, MoveDevices, RemoveDepot, finish_moves, statuses,
-};
+pub(crate) use managing::{AskToResend, RemoveDepot, statuses};
 
 /// For each depot, a lock that is held while one of its messages is taken in.
 #[derive(Default)]
@@ -142,24 +142,24 @@ fn note_link_progress(depot: &mut Depot, progress: Progress) {
     depot.last_heard = Some(time::monotonic());
     depot.place = progress.place.or(depot.place.take());
     depot.is_behind = progress.current_as_of.is_none();
-    depot.awaited_devices = progress.awaited_devices.into();
+    depot.awaited_devices = progress.awaited_devices;
     // By our clock, which is the one that readers ask by.
     if !depot.is_behind {
         depot.current_as_of = Some(depot.last_contact);
+        depot.is_partly_imported = false;
     }
 }
 
 /// A stick may be older than what is here, and its depot may have a link too.
 fn note_import_progress(depot: &mut Depot, progress: Progress) {
-    if depot.is_in_contact() {
-        return;
-    }
-    match progress.current_as_of {
-        None => depot.is_behind = true,
-        Some(time) => {
-            depot.is_behind = false;
-            depot.current_as_of = depot.current_as_of.max(Some(time));
-            depot.last_contact = depot.last_contact.max(time);
-        }
+    depot.is_partly_imported = progress.current_as_of.is_none();
+    if let Some(time) = progress
+        .current_as_of
+        .filter(|time| *time >= depot.last_contact)
+    {
+        depot.is_behind = false;
+        depot.current_as_of = Some(time);
+        depot.last_contact = time;
+        depot.awaited_devices = progress.awaited_devices;
     }
 }

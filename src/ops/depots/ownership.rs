@@ -7,17 +7,14 @@ use crate::fix::{Packed, check_device_id};
 use crate::fleet::{Catalogue, Claim, Fleet, Owner, ProfileChange};
 use crate::ops::{Error, Result, removal};
 
-/// The devices in a message that are not the sender's, each as the sender's claim to it.
+/// The devices in a message that are not the sender's, or do not fit into the register, each as the sender's claim to it.
 pub(super) type Contested = BTreeMap<String, Claim>;
 
-/// Whether it has been heard from here, or is settled as some depot's.
-pub(super) fn is_taken(fleet: &Fleet, catalogue: &Catalogue, id: &str) -> bool {
-    let has_a_past = match fleet.register.get(id) {
-        Some(device) if !device.is_held => device.last_seen().is_some(),
-        _ => false,
-    };
+/// Whether anything has been stored for it here, by whatever way.
+pub(super) fn has_a_past(fleet: &Fleet, catalogue: &Catalogue, id: &str) -> bool {
+    let device = fleet.register.get(id).filter(|device| !device.is_held);
     let was_removed = catalogue.former_devices.removal_times(id).next().is_some();
-    has_a_past || was_removed || catalogue.owners.of(id).is_some_and(|of| of.is_settled)
+    was_removed || device.is_some_and(|device| device.last_seen().is_some())
 }
 
 impl Receiving<'_> {
@@ -31,14 +28,8 @@ impl Receiving<'_> {
         let bundles = packed.into_iter().flat_map(Packed::bundles);
         let mut ids: BTreeSet<_> = bundles.map(|bundle| bundle.device).collect();
         let catalogue = fleet.catalogue.current();
-        let is_settled_here = |owner: &Owner| owner.depot == self.depot && owner.is_settled;
-        ids.retain(|id| {
-            let is_its_own = catalogue
-                .owners
-                .of(id)
-                .is_some_and(|of| is_settled_here(of));
-            !(is_its_own && fleet.register.is_approved(id))
-        });
+        let owners = &catalogue.owners;
+        ids.retain(|id| !(owners.is_owned_by(id, self.depot) && fleet.register.is_approved(id)));
         if ids.is_empty() {
             return Ok(Contested::new());
         }
@@ -46,13 +37,10 @@ impl Receiving<'_> {
         checked.map_err(Error::Invalid)?;
 
         let _moves = removal::lock_moves(self.services)?;
-        let new = ids.iter().filter(|id| !fleet.register.knows(id));
-        fleet.register.check_room(new.count())?;
         let contested = self.take_or_contest(&ids, relayed)?;
         ids.retain(|id| !contested.contains_key(*id));
-        let is_unlisted = |id: &&str| {
-            !catalogue.owners.belongs_to(id, self.depot) || !fleet.register.is_approved(id)
-        };
+        let is_unlisted =
+            |id: &&str| !owners.is_listed_by(id, self.depot) || !fleet.register.is_approved(id);
         let unlisted: Vec<_> = ids.into_iter().filter(is_unlisted).collect();
         if !unlisted.is_empty() {
             // Its name and its vehicles have been passed over, or it has left the depot's register.
@@ -77,22 +65,27 @@ impl Receiving<'_> {
         let fleet = &self.services.fleet;
         self.services.edit_catalogue(|catalogue| {
             let mut contested = Contested::new();
+            let mut free_places = fleet.register.free_places();
             for &id in ids {
                 let depot = self.depot.to_owned();
                 let via = self.via(relayed.get(id).map_or(&[], Vec::as_slice));
-                let owner = catalogue.owners.of(id);
-                if owner.is_some_and(|owner| owner.depot == depot && owner.is_settled) {
-                    continue;
-                }
-                if is_taken(fleet, catalogue, id) {
+                let is_its_own = catalogue.owners.is_owned_by(id, &depot);
+                let is_taken = catalogue.owners.of(id).is_some_and(|of| of.is_settled)
+                    || has_a_past(fleet, catalogue, id);
+                let places_needed = usize::from(!fleet.register.knows(id));
+                if (is_taken && !is_its_own) || places_needed > free_places {
                     let claim = Claim {
                         device: id.to_owned(),
                         depot,
                         via,
                         has_gaps: false,
+                        is_dismissed: false,
                     };
                     contested.insert(id.to_owned(), claim);
-                } else {
+                    continue;
+                }
+                free_places -= places_needed;
+                if !is_its_own {
                     let owner = Owner {
                         depot,
                         via,

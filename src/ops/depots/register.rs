@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::Receiving;
-use super::ownership::is_taken;
-use crate::fleet::{Owner, ProfileChange, with_depot};
+use super::ownership::has_a_past;
+use crate::fleet::{Catalogue, Checked, Original, Owner, ProfileChange, with_depot};
 use crate::forward::register::{DeviceEntry, RegisterUpdate};
 use crate::ops::register::{RemoveDevice, note_returned_devices};
 use crate::ops::{Error, Operation, Reporter, Result, removal};
@@ -40,29 +40,22 @@ impl Receiving<'_> {
         }
     }
 
+    /// A depot that has been set up afresh lists nothing, which is no reason to forget what it had.
+    fn is_from_this_server(&self, via: &[String]) -> bool {
+        via.last() == Some(&self.server)
+    }
+
     fn mirror_catalogue(&self, update: &RegisterUpdate) -> Result<()> {
-        let fleet = &self.services.fleet;
         let zone = &self.services.queries.settings.zone;
-        let present = update.devices.iter().filter(|entry| !entry.is_removed);
-        let listed = present.map(|entry| (&entry.id, &entry.via));
-        let assigned = update.vehicles.iter().flat_map(|entry| {
-            let assignments = entry.vehicle.assignments.iter();
-            assignments.map(|assignment| (&assignment.tracker, &entry.via))
-        });
-        let vehicles = update.vehicles.iter();
-        let vehicles = vehicles.map(|entry| (entry.vehicle.clone(), self.via(&entry.via)));
+        let entries = update.vehicles.iter();
+        let names: BTreeSet<_> = entries.clone().map(|entry| &entry.vehicle.name).collect();
+        let is_replaced = |of: &Original| {
+            names.contains(&of.name)
+                || (update.covers(&of.name) && self.is_from_this_server(&of.via))
+        };
+        let vehicles = entries.map(|entry| (entry.vehicle.clone(), self.via(&entry.via)));
         let problems = self.services.edit_catalogue(|catalogue| {
-            for (id, relayed) in listed.chain(assigned) {
-                if catalogue.owners.of(id).is_none() && !is_taken(fleet, catalogue, id) {
-                    let owner = Owner {
-                        depot: self.depot.to_owned(),
-                        via: self.via(relayed),
-                        is_settled: false,
-                    };
-                    catalogue.owners.set(id, owner)?;
-                }
-            }
-            let is_replaced = |name: &str| update.covers(name);
+            self.note_listed(catalogue, update)?;
             catalogue.mirror_vehicles(self.depot, vehicles.collect(), is_replaced, zone)
         })?;
         for problem in problems {
@@ -74,25 +67,70 @@ impl Receiving<'_> {
         Ok(())
     }
 
+    /// Listing takes only an id that is new here, and only until the device is heard from by another way.
+    fn note_listed(&self, catalogue: &mut Catalogue, update: &RegisterUpdate) -> Checked {
+        let fleet = &self.services.fleet;
+        for id in catalogue.owners.by_device.clone().keys() {
+            let is_only_listed = catalogue.owners.of(id).is_some_and(|of| !of.is_settled);
+            if is_only_listed && has_a_past(fleet, catalogue, id) {
+                catalogue.owners.by_device.remove(id);
+            }
+        }
+        let present = update.devices.iter().filter(|entry| !entry.is_removed);
+        let listed = present.map(|entry| (&entry.id, &entry.via, entry.has_labels()));
+        let assigned = update.vehicles.iter().flat_map(|entry| {
+            let assignments = entry.vehicle.assignments.iter();
+            assignments.map(|assignment| (&assignment.tracker, &entry.via, false))
+        });
+        for (id, relayed, has_labels) in listed.chain(assigned) {
+            let is_settled = match catalogue.owners.of(id) {
+                None if !fleet.register.is_approved(id) && !has_a_past(fleet, catalogue, id) => {
+                    false
+                }
+                Some(of)
+                    if of.depot == self.depot
+                        && has_labels
+                        && !self.is_from_this_server(&of.via) =>
+                {
+                    of.is_settled
+                }
+                _ => continue,
+            };
+            let owner = Owner {
+                depot: self.depot.to_owned(),
+                via: self.via(relayed),
+                is_settled,
+            };
+            catalogue.owners.set(id, owner)?;
+        }
+        Ok(())
+    }
+
+    fn may_change(&self, catalogue: &Catalogue, id: &str) -> bool {
+        let owner = catalogue.owners.of(id);
+        owner.is_some_and(|of| of.depot == self.depot && self.is_from_this_server(&of.via))
+    }
+
     /// One that the depot has removed gets its names too, which are remembered when it is removed here.
+    /// One that does not fit is passed over, until its fixes make a claim.
     fn put_devices(&self, entries: &[DeviceEntry]) -> Result<()> {
         let fleet = &self.services.fleet;
         let catalogue = fleet.catalogue.current();
-        let is_wanted = |entry: &&DeviceEntry| {
-            catalogue.owners.belongs_to(&entry.id, self.depot)
-                && (!entry.is_removed || fleet.register.is_approved(&entry.id))
-        };
-        let entries: Vec<_> = entries.iter().filter(is_wanted).collect();
-        let new = entries.iter().filter(|new| !fleet.register.knows(&new.id));
-        fleet.register.check_room(new.count())?;
-        for entry in entries {
+        for entry in entries
+            .iter()
+            .filter(|one| self.may_change(&catalogue, &one.id))
+        {
             let change = self.change_of(entry);
-            let is_unchanged = fleet.register.get(&entry.id).is_some_and(|known| {
-                let mut changed = known.profile.clone();
-                change.clone().apply(&mut changed);
-                changed == known.profile && !known.is_held
-            });
-            if !is_unchanged {
+            let is_to_be_put = match fleet.register.get(&entry.id) {
+                Some(known) if known.is_held => !entry.is_removed,
+                Some(known) => {
+                    let mut changed = known.profile.clone();
+                    change.clone().apply(&mut changed);
+                    changed != known.profile
+                }
+                None => !entry.is_removed && fleet.register.free_places() > 0,
+            };
+            if is_to_be_put {
                 fleet.register.put(&entry.id, change, true);
             }
         }
@@ -106,9 +144,8 @@ impl Receiving<'_> {
         let listed: BTreeSet<_> = present.map(|entry| entry.id.as_str()).collect();
         let catalogue = fleet.catalogue.current();
         for id in catalogue.owners.by_device.keys() {
-            let is_gone = catalogue.owners.belongs_to(id, self.depot)
-                && update.covers(id)
-                && !listed.contains(&**id);
+            let is_gone =
+                self.may_change(&catalogue, id) && update.covers(id) && !listed.contains(&**id);
             if is_gone && fleet.register.is_approved(id) {
                 let removal = RemoveDevice {
                     device: id.to_string(),

@@ -176,10 +176,6 @@ impl Store {
 }
 
 impl Cursor {
-    pub(crate) fn tailed(&self) -> Stamp {
-        self.tailed
-    }
-
     /// Whether a damaged segment has kept some fixes from its follower.
     pub(crate) fn awaits_a_repair(&self) -> bool {
         !self.skipped.is_empty()
