@@ -41,7 +41,9 @@ fn contents(node: &Node) -> Value {
         .map(|segment| segment.entry.path())
         .collect();
     for file in &files {
-        let released = fs::read(std::path::Path::new(FORMAT_2).join(file)).unwrap();
+        let former = file.to_str().unwrap();
+        let former = former.replace("1970-01-01", "__HIVE_DEFAULT_PARTITION__");
+        let released = fs::read(std::path::Path::new(FORMAT_2).join(former)).unwrap();
         assert!(
             fs::read(node.folder.path.join(file)).unwrap() == released,
             "{file:?} was rewritten"
