@@ -23,8 +23,13 @@ def open_end(name: str, pid: str, address: str) -> int:
     device = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
     fcntl.ioctl(device, TUNSETIFF, struct.pack("16sH", name.encode(), IFF_TUN_NO_PI))
     subprocess.run(["ip", "link", "set", name, "netns", pid], check=True)
-    for words in (f"address add {address}/24 dev {name}", f"link set {name} txqueuelen 10000 up"):
-        subprocess.run(["nsenter", "--net", "--target", pid, "ip", *words.split()], check=True)
+    for words in (
+        f"address add {address}/24 dev {name}",
+        f"link set {name} txqueuelen 10000 up",
+    ):
+        subprocess.run(
+            ["nsenter", "--net", "--target", pid, "ip", *words.split()], check=True
+        )
     return device
 
 
@@ -52,7 +57,7 @@ def relay(delay: float, routes: dict[int, tuple[int, int]]) -> None:
 
 def main() -> None:
     round_trip, office, *depots = sys.argv[1:]
-    routes = {}
+    routes: dict[int, tuple[int, int]] = {}
     for number, depot in enumerate(depots):
         near = open_end(f"office{number}", office, f"10.19.{number}.1")
         far = open_end(f"depot{number}", depot, f"10.19.{number}.2")

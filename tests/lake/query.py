@@ -20,7 +20,8 @@ def in_clickhouse(sql: str) -> Rows:
 def in_spark(sql: str) -> Rows:
     builder = import_module("pyspark.sql").SparkSession.builder.master("local[2]")
     # These keep it on loopback, and say nothing about how files are read.
-    builder = builder.config("spark.driver.host", "127.0.0.1").config("spark.ui.enabled", "false")
+    builder = builder.config("spark.driver.host", "127.0.0.1")
+    builder = builder.config("spark.ui.enabled", "false")
     rows: Rows = builder.getOrCreate().sql(sql.strip().removesuffix(";")).collect()
     return rows
 
@@ -31,4 +32,5 @@ ENGINES: dict[str, Callable[[str], Rows]] = {
     "spark": in_spark,
 }
 
-csv.writer(sys.stdout, lineterminator="\n").writerows(ENGINES[sys.argv[1]](sys.stdin.read()))
+run_query = ENGINES[sys.argv[1]]
+csv.writer(sys.stdout, lineterminator="\n").writerows(run_query(sys.stdin.read()))
