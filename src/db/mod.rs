@@ -172,6 +172,12 @@ impl Write {
     }
 
     /// For a family in which no key begins with 0xff.
+    /// Every key that is `prefix` and some more text.
+    pub(crate) fn delete_under(&mut self, family: Family, prefix: &str) {
+        // No UTF-8 has this byte.
+        self.delete_range(family, prefix, [prefix.as_bytes(), &[0xff]].concat());
+    }
+
     pub(crate) fn clear(&mut self, family: Family) {
         self.delete_range(family, [], [0xff]);
     }

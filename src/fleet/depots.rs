@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Checked;
 use crate::db::{self, Db, Family, Write};
-use crate::fix::{Millis, TimeRange, time};
+use crate::fix::{Day, Millis, TimeRange, time};
 
 const PREFIX: &str = "depot/";
 const MAX_NAME_BYTES: usize = 32;
@@ -36,6 +36,9 @@ pub(crate) struct Depot {
     pub is_behind: bool,
     /// An import of its lake is under way, or was cut short.
     pub is_partly_imported: bool,
+    /// Files of its lake from before this day were imported, and have been removed here since.
+    #[serde(default)]
+    pub imports_pruned_before: Option<Day>,
     /// How far it has got, in its own terms. Kept here, it rewinds when this server is restored.
     pub place: Option<String>,
     /// Of its register as it was last copied. Empty if that has to be done again.
@@ -50,6 +53,10 @@ pub(crate) struct Depot {
 }
 
 impl Depot {
+    pub(crate) fn has_more_to_send(&self) -> bool {
+        self.is_behind || self.is_partly_imported
+    }
+
     pub(crate) fn is_in_contact(&self) -> bool {
         let is_recent = |heard| time::monotonic() - heard < SILENT_AFTER;
         self.last_heard.is_some_and(is_recent)
@@ -58,7 +65,7 @@ impl Depot {
     /// None if nothing of those times is known to be missing.
     fn shortfall_in(self: &Arc<Self>, range: TimeRange) -> Option<Shortfall> {
         let has_reached = self.is_in_contact() || self.current_as_of >= Some(range.to);
-        if self.is_behind || self.is_partly_imported || !has_reached {
+        if self.has_more_to_send() || !has_reached {
             return Some(Shortfall::OfAllDevices);
         }
         (!self.awaited_devices.is_empty()).then(|| Shortfall::OfAwaited(self.clone()))

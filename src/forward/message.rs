@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::register::RegisterUpdate;
-use crate::fix::{Millis, Packed, check_device_id};
+use crate::fix::{Day, Millis, Packed, check_device_id};
 use crate::fleet::Checked;
-use crate::store::Erasure;
+use crate::store::{Erasure, RemovalIdentity};
 
 /// On the ingest listener.
 pub(crate) const PATH: &str = "/api/v1/forward";
@@ -55,9 +55,17 @@ pub(crate) struct Delivery {
     /// They only move markers.
     pub positions: Packed,
     pub fixes: Packed,
-    /// The fingerprint of a lake's file, all of which has now been sent.
-    pub finished_part: Option<String>,
+    /// In an import, a file of which all has now been sent.
+    pub finished_part: Option<PartVersion>,
     pub progress: Progress,
+}
+
+/// One of a lake's files of fixes, as it is at some time.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PartVersion {
+    pub day: Day,
+    pub name: String,
+    pub fingerprint: String,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -103,11 +111,7 @@ impl Delivery {
         let is_within_limits = self.erasures.len() <= MOST_ERASURES
             && awaited.len() <= MOST_AWAITED_DEVICES
             && place_bytes <= MOST_PLACE_BYTES
-            && awaited
-                .iter()
-                .chain([&self.server])
-                .chain(&self.finished_part)
-                .all(is_short);
+            && awaited.iter().chain([&self.server]).all(is_short);
         if !is_within_limits {
             return Err("a part of the message is longer than any depot sends".to_owned());
         }
@@ -119,7 +123,8 @@ impl Delivery {
 impl Erasure {
     fn check(&self) -> Checked {
         check_device_id(&self.device)?;
-        match self.range.from <= self.range.to && self.identity.includes.len() <= 1024 {
+        let includes_few = self.identity.includes.len() <= RemovalIdentity::MOST_INCLUDED;
+        match self.range.from <= self.range.to && includes_few {
             true => Ok(()),
             false => Err(format!("an erasure of {:?} is malformed", self.device)),
         }

@@ -8,13 +8,13 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Error, Reporter, Result, Services, held, lanes, letters, repair};
+use super::{Error, Reporter, Result, Services, depots, held, lanes, letters, repair};
 use crate::fix::{Day, TimeRange};
 use crate::queue::{Letter, LetterId, Queue};
 use crate::store::{QueuePosition, Removal, RemovalIdentity, Tombstone};
 
 /// Each change writes them all.
-const MAX_TOMBSTONES: usize = 100_000;
+pub(super) const MAX_TOMBSTONES: usize = 100_000;
 
 /// Lock `finishing` first.
 #[derive(Default)]
@@ -168,8 +168,9 @@ fn finish(services: &Services, tombstone: &Tombstone, reporter: &mut Reporter<'_
         ..
     } = services;
     match &tombstone.removal {
-        Removal::Days { .. } => {
+        Removal::Days { before } => {
             store.purge(tombstone)?;
+            depots::forget_imports_before(services, *before)?;
             views.forget(&tombstone.removal)?;
             services.events.forget(&tombstone.removal)?;
         }

@@ -83,6 +83,8 @@ pub(crate) struct RemovalIdentity {
 }
 
 impl RemovalIdentity {
+    pub(crate) const MOST_INCLUDED: usize = 64;
+
     pub(crate) fn new() -> Self {
         Self {
             id: fastrand::u64(1..),
@@ -102,6 +104,13 @@ pub(crate) struct Erasure {
     pub identity: RemovalIdentity,
     pub device: String,
     pub range: TimeRange,
+}
+
+impl Erasure {
+    /// Whether it is the other, or has taken its place.
+    pub(crate) fn stands_for(&self, other: &Self) -> bool {
+        self.identity.ids().any(|id| id == other.identity.id)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -210,13 +219,15 @@ impl Tombstones {
         first_spared_segment: u64,
         queue: QueuePosition,
     ) {
-        const MOST_INCLUDED: usize = 64;
         let is_included = |older: &mut Tombstone| removal.includes(&older.removal);
         let included = self.all.extract_if(.., is_included);
         for older in included.filter_map(|older| older.erasure()) {
             identity.includes.extend(older.identity.ids());
         }
-        let excess = identity.includes.len().saturating_sub(MOST_INCLUDED);
+        let excess = identity
+            .includes
+            .len()
+            .saturating_sub(RemovalIdentity::MOST_INCLUDED);
         identity.includes.drain(..excess);
         self.last_number += 1;
         let place = self

@@ -391,4 +391,48 @@ fn a_depot_that_is_set_up_afresh_keeps_its_lakes_past_as_it_was() {
         json!([["t1"], ["Bus"], ["t1"]])
     );
     assert_eq!(imported(&lake).len(), 20);
+
+    let depot = north.serve();
+    depot.store(&drive("t1", now_ms(), 1));
+    north.run("erase --device t1 --yes");
+    depot.settle_forwarding();
+    assert_eq!(rows(&lake, "vehicles", &["vehicle"]), json!([["t1"]]));
+}
+
+#[test]
+fn an_erasure_that_includes_another_takes_its_place_in_the_lake() {
+    let (north, lake) = depot_with_a_port("");
+    fs::create_dir(&lake).unwrap();
+    let depot = north.serve();
+    depot.store(&drive("bus", MARCH_MS, 10));
+    for minute in 1..=3 {
+        north.run(&format!(
+            "erase --device bus --to 2026-03-01T08:0{minute}:00Z --yes"
+        ));
+        depot.settle_forwarding();
+    }
+    let state = fs::read(lake.join("_depots/north/state.json")).unwrap();
+    let state: Value = serde_json::from_slice(&state).unwrap();
+    assert_eq!(list(&state["erasures"]).len(), 1);
+    assert_eq!(imported(&lake), north.export(""));
+}
+
+#[test]
+fn days_that_head_office_has_pruned_are_imported_again_only_on_request() {
+    let (north, port) = depot_with_a_port("");
+    let office = Depot::new("");
+    fs::create_dir(&port).unwrap();
+    let depot = north.serve();
+    depot.store(
+        &[0, 5]
+            .map(|day| drive("bus", MARCH_MS + day * DAY_MS, 10))
+            .concat(),
+    );
+    unplug(depot, &port, &office.folder.path().join("stick"));
+    assert_eq!(office.json("import stick")["stored"], 20);
+    office.run("prune --before 2026-03-03 --yes");
+    assert_eq!(office.json("import stick")["stored"], 0);
+    office.run("depots resend north");
+    office.run("import stick");
+    assert_eq!(office.export(""), north.export(""));
 }

@@ -13,18 +13,19 @@ use crate::cli::terminal::Progress;
 use crate::fix::{Packed, Parcel, Receipt, Source};
 use crate::format::Notes;
 use crate::forward::lake::{DepotInLake, PartFile};
-use crate::forward::message::{self, Delivery, MOST_ERASURES, Message, Taken};
+use crate::forward::message::{self, Delivery, MOST_ERASURES, Message, PartVersion, Taken};
 use crate::ops::depots::{LakeImportPlan, PlanLakeImport};
 use crate::ops::import::ParcelOutcome;
 use crate::os::threads;
 
-const PARCEL_BYTES: usize = 4 << 20;
+/// Unpacked.
+const DELIVERY_BYTES: usize = 4 << 20;
 
 /// What the reading thread hands over.
 enum Step {
     Fixes(Parcel),
-    /// A file's path, and its fingerprint if all of it could be read.
-    Finished(String, io::Result<String>),
+    /// A file's path, and its version if all of it could be read.
+    Finished(String, io::Result<PartVersion>),
 }
 
 /// In whose name the messages go.
@@ -110,7 +111,7 @@ impl LakeImport<'_> {
         let plan = PlanLakeImport {
             depot: depot.name.clone(),
             written: depot.written,
-            fingerprints: Vec::from_iter(depot.parts.iter().map(|part| part.fingerprint.clone())),
+            parts: Vec::from_iter(depot.parts.iter().map(|part| part.version.clone())),
         };
         connection.client.perform(plan).await
     }
@@ -135,16 +136,13 @@ impl LakeImport<'_> {
                 let mut parcel = Parcel::default();
                 let outcome = depot.read(&part, &plan.later_erasures, |device, fixes| {
                     parcel.batch.push_track(device, Source::IMPORT, fixes);
-                    match parcel.batch.weight() >= PARCEL_BYTES {
+                    match parcel.batch.weight() >= DELIVERY_BYTES {
                         true => hand_over(Step::Fixes(std::mem::take(&mut parcel))),
                         false => Ok(()),
                     }
                 });
                 hand_over(Step::Fixes(parcel))?;
-                hand_over(Step::Finished(
-                    part.path,
-                    outcome.map(|()| part.fingerprint),
-                ))
+                hand_over(Step::Finished(part.path, outcome.map(|()| part.version)))
             })
         });
         let mut done = 0;
@@ -154,8 +152,8 @@ impl LakeImport<'_> {
             done += u64::from(matches!(step, Step::Finished(..)));
             match step {
                 Step::Fixes(parcel) => self.send_fixes(&from, &parcel).await?,
-                Step::Finished(_, Ok(fingerprint)) => {
-                    self.send(&from, |delivery| delivery.finished_part = Some(fingerprint))
+                Step::Finished(_, Ok(version)) => {
+                    self.send(&from, |delivery| delivery.finished_part = Some(version))
                         .await?;
                     sound += 1;
                 }

@@ -75,8 +75,12 @@ impl Round<'_> {
         for edge in edges.filter(|edge| ![Millis::MIN, Millis::MAX].contains(edge)) {
             self.mark_outdated(TimeRange::instant(edge));
         }
+        self.erase_inherited_vehicles(&Erased::of(&erasures))?;
         self.state.erasing = None;
-        self.state.erasures.append(&mut erasures);
+        let replaced = BTreeSet::from_iter(erasures.iter().flat_map(|new| new.identity.ids()));
+        let kept = &mut self.state.erasures;
+        kept.retain(|old| !replaced.contains(&old.identity.id));
+        kept.append(&mut erasures);
         self.save()
     }
 

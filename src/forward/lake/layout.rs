@@ -78,7 +78,7 @@ impl Part {
         slot_of(device) % self.shards == self.shard
     }
 
-    fn file_name(self) -> String {
+    pub(super) fn file_name(self) -> String {
         format!(
             "{:02}h-{}-of-{}.parquet",
             self.hour,

@@ -12,7 +12,7 @@ use super::layout::{DEPOTS, Layout, Table};
 use super::{Folder, State, Storage};
 use crate::fix::{Millis, Track};
 use crate::fleet::check_depot_name;
-use crate::forward::message::Progress;
+use crate::forward::message::{PartVersion, Progress};
 use crate::forward::register::RegisterUpdate;
 use crate::store::{Erasure, columns};
 
@@ -35,24 +35,15 @@ pub(crate) struct DepotInLake {
 
 pub(crate) struct PartFile {
     pub path: String,
-    pub fingerprint: String,
+    pub version: PartVersion,
 }
 
-impl PartFile {
-    fn inspect(path: &str, mut file: File) -> io::Result<Self> {
-        let bytes = file.metadata()?.len();
-        let mut end = Vec::new();
-        file.seek(SeekFrom::Start(bytes.saturating_sub(FINGERPRINT_BYTES)))?;
-        file.read_to_end(&mut end)?;
-        let digest = Sha256::new()
-            .chain_update(path)
-            .chain_update(end)
-            .finalize();
-        Ok(Self {
-            path: path.to_owned(),
-            fingerprint: hex::encode(&digest[..16]),
-        })
-    }
+fn fingerprint_of(mut file: File) -> io::Result<String> {
+    let bytes = file.metadata()?.len();
+    let mut end = Vec::new();
+    file.seek(SeekFrom::Start(bytes.saturating_sub(FINGERPRINT_BYTES)))?;
+    file.read_to_end(&mut end)?;
+    Ok(hex::encode(&Sha256::digest(end)[..16]))
 }
 
 impl DepotInLake {
@@ -83,9 +74,13 @@ impl DepotInLake {
         for day in layout.days_in(&folder, Table::Fixes)? {
             for part in layout.parts_on(&folder, day)? {
                 let path = layout.part(part);
-                let file = folder.open_file(&path);
-                let inspected = file.and_then(|file| PartFile::inspect(&path, file));
-                parts.push(inspected.with_context(|| format!("cannot read {path}"))?);
+                let fingerprint = folder.open_file(&path).and_then(fingerprint_of);
+                let version = PartVersion {
+                    day,
+                    name: part.file_name(),
+                    fingerprint: fingerprint.with_context(|| format!("cannot read {path}"))?,
+                };
+                parts.push(PartFile { path, version });
             }
         }
         parts.reverse();
@@ -112,10 +107,7 @@ impl DepotInLake {
         later_erasures: &[Erasure],
         mut visit: impl FnMut(&str, &Track) -> io::Result<()>,
     ) -> io::Result<()> {
-        let is_unknown = |later: &&Erasure| {
-            let mut applied = self.erasures.iter().flat_map(|own| own.identity.ids());
-            !applied.any(|id| id == later.identity.id)
-        };
+        let is_unknown = |later: &&Erasure| !self.erasures.iter().any(|own| own.stands_for(later));
         let erased = Erased::of(later_erasures.iter().filter(is_unknown));
         columns::read_file(self.folder.open_file(&part.path)?, |device, fixes| {
             visit(device, &erased.take_from(device, fixes))

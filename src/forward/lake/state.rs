@@ -31,7 +31,7 @@ pub(super) struct State {
     pub current_as_of: Option<Millis>,
     /// Those of which the depot itself still lacked fixes then.
     pub awaited_devices: BTreeSet<String>,
-    /// All that have been applied, for head office to apply in its turn.
+    /// Those that have been applied, for head office to apply in its turn. One that includes another replaces it.
     pub erasures: Vec<Erasure>,
     pub erasing: Option<Erasing>,
     /// On the days before this one, and on these, it may have fixes that the depot lacks.

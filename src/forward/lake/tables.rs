@@ -268,22 +268,31 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// It is written again only if a row has changed or gone.
     fn revise_rows(
         &self,
         table: Table,
         day: Day,
         revise: impl Fn(Row) -> Option<Row>,
     ) -> Result<()> {
-        let mut revised = TableWriter::new(columns_of(table))?;
+        self.revise_table(&self.layout.rows(table, day), columns_of(table), revise)
+    }
+
+    /// It is written again only if a row has changed or gone.
+    pub(super) fn revise_table(
+        &self,
+        path: &str,
+        columns: &[Column],
+        revise: impl Fn(Row) -> Option<Row>,
+    ) -> Result<()> {
+        let mut revised = TableWriter::new(columns)?;
         let mut has_changed = false;
-        self.read_rows(table, day, |row| {
+        self.read_table(path, columns, |row| {
             let new = revise(row.clone());
             has_changed |= new.as_ref() != Some(&row);
             new.map_or(Ok(()), |new| revised.push(new))
         })?;
         match has_changed {
-            true => self.replace_rows(table, day, revised),
+            true => self.replace_table(path, revised),
             false => Ok(()),
         }
     }

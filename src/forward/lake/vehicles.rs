@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Round;
+use super::erasing::Erased;
 use super::layout::{Table, date_of};
 use super::table_file::{Cell, Column, Kind, Row, TableWriter};
 use super::tables::{DEVICE, END, GROUP, START, VEHICLE, labels};
@@ -104,6 +105,19 @@ impl Round<'_> {
         self.put(&self.layout.register(), serde_json::to_vec(&register)?)?;
         self.state.register_digests = register.digests;
         Ok(())
+    }
+
+    /// The other rows follow the depot's register, but nothing there could ever remove these.
+    pub(super) fn erase_inherited_vehicles(&self, erased: &Erased<'_>) -> Result<()> {
+        let Some(inherited_before) = self.state.inherited_before else {
+            return Ok(());
+        };
+        self.revise_table(&self.layout.vehicles(), VEHICLES, |row| {
+            let times = times_of(&row);
+            let covers = |erased: &TimeRange| erased.overlap(times) == Some(times);
+            let is_erased = erased.times_of(row[DEVICE].as_text()?).iter().any(covers);
+            (!is_erased || times.from >= inherited_before).then_some(row)
+        })
     }
 
     /// An assignment or a name reaches back into history, and so into the trips and events.

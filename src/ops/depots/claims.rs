@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::erasures::{erasures_sent_by, own_erasures};
+use super::erasures::{erasures_of, own_erasures};
 use super::managing::{ask_again, check_known};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::{Claim, Owner};
@@ -63,9 +63,11 @@ fn unapplied_erasures(
 ) -> Result<Vec<UnappliedErasure>> {
     let own = own_erasures(services);
     let applied: BTreeSet<_> = own.iter().flat_map(|own| own.identity.ids()).collect();
-    let moved: BTreeSet<_> = claims.iter().map(|claim| &claim.device).collect();
-    let mut sent = erasures_sent_by(services, depot)?;
-    sent.retain(|sent| moved.contains(&sent.device) && !applied.contains(&sent.identity.id));
+    let mut sent = Vec::new();
+    for claim in claims {
+        sent.extend(erasures_of(services, depot, &claim.device)?);
+    }
+    sent.retain(|sent| !applied.contains(&sent.identity.id));
     let unapplied = |sent: Erasure| UnappliedErasure {
         from: sent.range.from,
         to: sent.range.to.min(sent.identity.made),

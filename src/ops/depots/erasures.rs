@@ -3,20 +3,32 @@
 use super::Receiving;
 use crate::access::{Actor, Change, Via};
 use crate::db::{Family, Write};
+use crate::fix::{Millis, TimeRange};
 use crate::fleet::Claim;
-use crate::ops::{Result, Services, changes, held, removal};
+use crate::ops::{Error, Result, Services, changes, held, removal};
 use crate::store::{Erasure, Removal, Tombstone};
 
-/// An erasure is kept whole, since it may have got no tombstone here. None for one that was only ever
-/// named as included in another.
-type Known = Option<Erasure>;
+/// Of each depot: twice its own limit, since it may have been restored or set up afresh.
+const MOST_KEPT: usize = 2 * removal::MAX_TOMBSTONES;
 
-fn prefix_of(depot: &str) -> String {
-    format!("depot_erasure/{depot}/")
+/// How many are kept is stored under this alone.
+fn count_key(depot: &str) -> String {
+    format!("depot_erasure/{depot}")
 }
 
-fn key_of(depot: &str, id: u64) -> String {
-    format!("{}{id:016x}", prefix_of(depot))
+fn depot_prefix(depot: &str) -> String {
+    count_key(depot) + "/"
+}
+
+/// No id has a control character.
+fn device_prefix(depot: &str, device: &str) -> String {
+    format!("{}{device}\u{1}", depot_prefix(depot))
+}
+
+/// An erasure is kept whole, since it may have got no tombstone here.
+fn key_of(depot: &str, erasure: &Erasure) -> String {
+    let id = erasure.identity.id;
+    format!("{}{id:016x}", device_prefix(depot, &erasure.device))
 }
 
 /// Those that this server has applied.
@@ -25,44 +37,90 @@ pub(super) fn own_erasures(services: &Services) -> Vec<Erasure> {
     tombstones.iter().filter_map(Tombstone::erasure).collect()
 }
 
-pub(super) fn erasures_sent_by(services: &Services, depot: &str) -> Result<Vec<Erasure>> {
+pub(super) fn erasures_of(services: &Services, depot: &str, device: &str) -> Result<Vec<Erasure>> {
     let mut all = Vec::new();
-    let add = |_: &[u8], known: Known| all.extend(known);
-    services
-        .db
-        .each(Family::Meta, prefix_of(depot).as_bytes(), add)?;
+    let prefix = device_prefix(depot, device);
+    let add = |_: &[u8], erasure| all.push(erasure);
+    services.db.each(Family::Meta, prefix.as_bytes(), add)?;
     Ok(all)
 }
 
-fn is_known(services: &Services, depot: &str, id: u64) -> Result<bool> {
-    let mark = services.db.get::<Known>(Family::Meta, key_of(depot, id))?;
-    Ok(mark.is_some())
+pub(super) fn erasures_since(
+    services: &Services,
+    depot: &str,
+    made: Millis,
+) -> Result<Vec<Erasure>> {
+    let mut later = Vec::new();
+    let prefix = depot_prefix(depot);
+    let add = |_: &[u8], erasure: Erasure| {
+        if erasure.identity.made >= made {
+            later.push(erasure);
+        }
+    };
+    services.db.each(Family::Meta, prefix.as_bytes(), add)?;
+    Ok(later)
+}
+
+pub(super) fn forget_erasures(services: &Services, depot: &str) -> Result<()> {
+    let mut write = Write::default();
+    write.delete(Family::Meta, count_key(depot));
+    write.delete_under(Family::Meta, &depot_prefix(depot));
+    Ok(services.db.commit(write)?)
 }
 
 impl Receiving<'_> {
     /// A second time would take fixes that came since, which the depot may no longer have.
     pub(super) fn erase(&self, erasure: Erasure) -> Result<()> {
-        if is_known(self.services, self.depot, erasure.identity.id)? {
+        let earlier = erasures_of(self.services, self.depot, &erasure.device)?;
+        if earlier.iter().any(|known| known.stands_for(&erasure)) {
             return Ok(());
         }
-        let mut marks = Write::default();
-        for &id in &erasure.identity.includes {
-            marks.put(Family::Meta, key_of(self.depot, id), &Known::None);
-        }
-        let key = key_of(self.depot, erasure.identity.id);
-        marks.put(Family::Meta, key, &Some(&erasure));
+        let marks = self.mark_as_known(&erasure, &earlier)?;
+        self.erase_held(&erasure)?;
         let catalogue = self.services.fleet.catalogue.current();
-        let claim = Claim::key_of(&erasure.device, self.depot);
-        if catalogue.owners.claims.get(&claim).is_some() {
-            let Services { ingest, queue, .. } = self.services;
-            let _moves = removal::lock_moves(self.services)?;
-            let so_far = held::EVERYTHING_SO_FAR;
-            held::discard(&ingest.held, queue, &[&claim], erasure.range, so_far)?;
-        }
         if catalogue.owners.is_owned_by(&erasure.device, self.depot) {
             self.begin_removal(erasure)?;
         }
         Ok(self.services.db.commit(marks)?)
+    }
+
+    /// It takes the place of those of the `earlier` ones that it includes.
+    fn mark_as_known(&self, erasure: &Erasure, earlier: &[Erasure]) -> Result<Write> {
+        let count_key = count_key(self.depot);
+        let count = self.services.db.get::<usize>(Family::Meta, &count_key)?;
+        let mut count = count.unwrap_or(0) + 1;
+        let mut marks = Write::default();
+        for included in earlier.iter().filter(|old| erasure.stands_for(old)) {
+            marks.delete(Family::Meta, key_of(self.depot, included));
+            count -= 1;
+        }
+        if count > MOST_KEPT {
+            return Err(Error::LimitReached(MOST_KEPT, "erasures from one depot"));
+        }
+        marks.put(Family::Meta, key_of(self.depot, erasure), erasure);
+        marks.put(Family::Meta, count_key, &count);
+        Ok(marks)
+    }
+
+    /// A depot with no fix of a device has no more claim to it.
+    fn erase_held(&self, erasure: &Erasure) -> Result<()> {
+        let services = self.services;
+        let claim = Claim::key_of(&erasure.device, self.depot);
+        let catalogue = services.fleet.catalogue.current();
+        if catalogue.owners.claims.get(&claim).is_none() {
+            return Ok(());
+        }
+        let Services { ingest, queue, .. } = services;
+        let _moves = removal::lock_moves(services)?;
+        let so_far = held::EVERYTHING_SO_FAR;
+        held::discard(&ingest.held, queue, &[&claim], erasure.range, so_far)?;
+        if erasure.range == TimeRange::ALL {
+            services.edit_catalogue(|catalogue| {
+                catalogue.owners.claims.remove(&claim);
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// The chores finish it.
@@ -75,7 +133,7 @@ impl Receiving<'_> {
             .iter()
             .filter_map(Tombstone::erasure);
         // A crash came between the tombstone and the marks.
-        if earlier.any(|known| known.identity.ids().any(|id| id == erasure.identity.id)) {
+        if earlier.any(|known| known.stands_for(&erasure)) {
             return Ok(());
         }
         let actor = Actor {

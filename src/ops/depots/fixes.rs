@@ -9,7 +9,7 @@ use crate::ops::{Error, Result, Services, removal};
 use crate::queue::Submission;
 
 /// Unpacked. It packs to about what one commit takes of backfill.
-const PARCEL_BYTES: usize = 768 << 10;
+const BATCH_BYTES: usize = 768 << 10;
 
 impl Receiving<'_> {
     /// Some at a time, so that memory does not depend on how well they had packed.
@@ -33,7 +33,7 @@ impl Receiving<'_> {
                 )));
             }
             batch.push_track(bundle.device, source, &fixes);
-            if batch.weight() >= PARCEL_BYTES {
+            if batch.weight() >= BATCH_BYTES {
                 take(self, std::mem::take(&mut batch))?;
             }
         }

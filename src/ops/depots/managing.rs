@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::claims::{DiscardClaims, Discarded};
+use super::erasures::forget_erasures;
 use super::lake_import::forget_imports;
 use crate::fleet::{Depot, Fleet};
 use crate::health::DepotStatus;
@@ -19,7 +20,7 @@ pub(crate) fn statuses(fleet: &Fleet) -> BTreeMap<String, DepotStatus> {
             last_contact: depot.last_contact,
             in_contact: depot.is_in_contact(),
             current_as_of: depot.current_as_of,
-            behind: depot.is_behind || depot.is_partly_imported,
+            behind: depot.has_more_to_send(),
             ..DepotStatus::default()
         };
         (name, status)
@@ -91,6 +92,7 @@ impl Operation for RemoveDepot {
         if !self.dry_run {
             services.edit_catalogue(|catalogue| catalogue.forget_depot(&self.depot))?;
             forget_imports(services, &self.depot)?;
+            forget_erasures(services, &self.depot)?;
             services.fleet.depots.remove(&services.db, &self.depot)?;
         }
         Ok(discarded)

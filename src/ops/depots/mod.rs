@@ -24,7 +24,7 @@ use crate::fleet::Depot;
 use crate::forward::message::{Delivery, Progress, Taken, Welcome};
 use crate::ingest::Accepted;
 pub(crate) use claims::{DiscardClaims, MoveDevices, Moved, finish_moves};
-pub(crate) use lake_import::{LakeImportPlan, PlanLakeImport};
+pub(crate) use lake_import::{LakeImportPlan, PlanLakeImport, forget_imports_before};
 pub(crate) use managing::{AskToResend, RemoveDepot, statuses};
 
 /// For each depot, a lock that is held while one of its messages is taken in.
@@ -126,8 +126,8 @@ pub(crate) fn receive(
     let contested = receiving.settle_owners(packed, &delivery.relayed)?;
     receiving.move_markers(&delivery.positions, &contested)?;
     receiving.store_fixes(&delivery.fixes, &contested)?;
-    if let Some(fingerprint) = &delivery.finished_part {
-        receiving.note_imported(fingerprint)?;
+    if let Some(part) = delivery.finished_part.filter(|_| way == Way::Import) {
+        receiving.note_imported(&part)?;
     }
     receiving.change_depot(|depot| match way {
         Way::Link if is_current(depot) => note_link_progress(depot, delivery.progress),

@@ -148,3 +148,17 @@ fn a_device_past_the_limit_holds_up_no_other() {
     office.depot.run("depots move van --to north");
     assert_eq!(times_of(&office.depot, "van"), [0]);
 }
+
+#[test]
+fn a_depot_that_erases_all_of_a_device_gives_up_its_claim() {
+    let office = Office::new("");
+    let north = Depot::new(&office.invite("north"));
+    let (depot, head) = (north.serve(), office.depot.serve());
+    head.store(&drive("bus", MARCH_MS, 2));
+    send(&drive("bus", MARCH_MS + HOUR_MS, 4), &depot, &head);
+    assert_eq!(head.status()["depots"]["north"]["contested"], 1);
+    north.run("erase --device bus --yes");
+    send(&[], &depot, &head);
+    assert_eq!(head.status()["depots"]["north"]["contested"], 0);
+    assert_eq!(times_of(&office.depot, "bus"), [0, 1]);
+}
