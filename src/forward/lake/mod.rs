@@ -163,7 +163,7 @@ impl Round<'_> {
         Ok(gathered.has_more)
     }
 
-    /// All of the heads, whose pages touch the same few parts, and one page of a sweep.
+    /// All of the heads and a whole day of a sweep, since the pages of either touch the same parts.
     fn gather(&self, start: &Cursor) -> Result<Gathered> {
         let mut gathered = Gathered {
             cursor: start.clone(),
@@ -176,9 +176,9 @@ impl Round<'_> {
                 .iter()
                 .for_each(|change| gathered.changed.add(change));
             gathered.has_more = page.has_more;
-            let goes_on = page.heads_have_more && page.is_only_a_tail();
+            let is_within_the_heads = page.heads_have_more && page.is_only_a_tail();
             gathered.cursor = page.finish();
-            if !goes_on {
+            if !is_within_the_heads && !gathered.cursor.is_within_a_day() {
                 return Ok(gathered);
             }
         }

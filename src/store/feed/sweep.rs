@@ -26,6 +26,13 @@ pub(super) struct Sweep {
 }
 
 impl Cursor {
+    /// Whether its sweep has passed some of a day's devices, and not all.
+    pub(crate) fn is_within_a_day(&self) -> bool {
+        self.sweep.as_ref().is_some_and(|sweep| {
+            sweep.partition != Partition::Undated && !sweep.from_device.is_empty()
+        })
+    }
+
     /// A segment that is no longer damaged may have been merged since, so its runs are found by stamp.
     pub(super) fn rewind_to_repaired_segments(&mut self, snapshot: &Snapshot) {
         let is_damaged = |id: u64| {
