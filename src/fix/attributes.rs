@@ -75,6 +75,18 @@ impl<'a> Key<'a> {
         }
     }
 
+    /// Its name is one after the other.
+    pub(crate) fn name_parts<'b>(self, digits: &'b mut itoa::Buffer) -> [&'b str; 2]
+    where
+        'a: 'b,
+    {
+        match self {
+            Self::Text(name) => [name, ""],
+            Self::Coded(code) if code < FIRST_IO_CODE => [COMMON[code as usize - 1], ""],
+            Self::Coded(code) => ["io", digits.format(code - FIRST_IO_CODE)],
+        }
+    }
+
     pub(crate) fn named(name: &'a str) -> Self {
         if let Some(index) = COMMON.iter().position(|common| *common == name) {
             return Self::Coded(index as u32 + 1);
@@ -88,11 +100,9 @@ impl<'a> Key<'a> {
 
 impl fmt::Display for Key<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Text(name) => f.write_str(name),
-            Self::Coded(code) if code < FIRST_IO_CODE => f.write_str(COMMON[code as usize - 1]),
-            Self::Coded(code) => write!(f, "io{}", code - FIRST_IO_CODE),
-        }
+        let mut digits = itoa::Buffer::new();
+        let parts = self.name_parts(&mut digits);
+        parts.into_iter().try_for_each(|part| f.write_str(part))
     }
 }
 

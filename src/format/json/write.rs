@@ -1,7 +1,5 @@
 //! Writes fixes as JSON, with every number exactly as it is stored.
 
-use std::io::Write;
-
 use crate::fix::{Fix, Key, Track, Value};
 use crate::format::escape;
 use crate::format::text_format::TextFormat;
@@ -21,7 +19,13 @@ pub(crate) fn write_attributes<'a>(
         }
         match key {
             Key::Text(name) => write_string(name, out),
-            coded => write!(out, "\"{coded}\"").expect("a Vec takes any write"),
+            coded => {
+                out.push(b'"');
+                for part in coded.name_parts(&mut itoa::Buffer::new()) {
+                    out.extend_from_slice(part.as_bytes());
+                }
+                out.push(b'"');
+            }
         }
         out.push(b':');
         match value {

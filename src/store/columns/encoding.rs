@@ -42,6 +42,15 @@ fn with_delta(properties: WriterPropertiesBuilder, field: &TypePtr) -> WriterPro
         .set_column_encoding(path, Encoding::DELTA_BINARY_PACKED)
 }
 
+/// A JSON object is seldom the same as another, but mostly begins as the one before it does.
+fn with_shared_prefixes(properties: WriterPropertiesBuilder) -> Result<WriterPropertiesBuilder> {
+    let path = ColumnPath::from(schema::OTHER_ATTRIBUTES_NAME);
+    Ok(properties
+        .set_column_dictionary_enabled(path.clone(), false)
+        .set_column_encoding(path.clone(), Encoding::DELTA_BYTE_ARRAY)
+        .set_column_compression(path, Compression::ZSTD(ZstdLevel::try_new(6)?)))
+}
+
 /// `integers` are the integer columns, each with the values of the first row group.
 pub(super) fn properties<'a>(
     effort: Effort,
@@ -53,6 +62,9 @@ pub(super) fn properties<'a>(
         nulls_first: false,
     });
     let mut properties = base(effort)?.set_sorting_columns(Some(sorted_by.to_vec()));
+    if effort == Effort::Tight {
+        properties = with_shared_prefixes(properties)?;
+    }
     for (field, values) in integers {
         if effort == Effort::Quick
             || delta_is_smaller(field, &values[..values.len().min(TRIAL_VALUES)])?

@@ -22,6 +22,7 @@ pub(super) const VALID: usize = 8;
 pub(super) const OTHER_ATTRIBUTES: usize = 9;
 pub(super) const FIRST_ATTRIBUTE: usize = 10;
 
+pub(super) const OTHER_ATTRIBUTES_NAME: &str = "attributes";
 pub(super) const ATTRIBUTE_PREFIX: &str = "attr_";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -103,7 +104,12 @@ pub(super) fn fields(attributes: &[(String, Kind)]) -> Result<Vec<TypePtr>> {
         column("altitude_m", Kind::Int, Repetition::OPTIONAL, decimal(1)),
         column("satellites", Kind::Int, Repetition::OPTIONAL, None),
         column("valid", Kind::Bool, Repetition::REQUIRED, None),
-        column("attributes", Kind::Text, Repetition::OPTIONAL, None),
+        column(
+            OTHER_ATTRIBUTES_NAME,
+            Kind::Text,
+            Repetition::OPTIONAL,
+            None,
+        ),
     ];
     let typed = attributes.iter().map(|(name, kind)| {
         column(
