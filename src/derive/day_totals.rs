@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Settings, View};
 use crate::db::{self, record};
-use crate::fix::{TimeRange, Track};
+use crate::fix::{Readings, TimeRange, Track};
 use crate::report::{Journey, JourneyBuilder, Totals, Trip, Waypoint};
+use crate::store::columns::Projection;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct DayRecord {
@@ -43,7 +44,8 @@ pub(crate) struct DayTotals(JourneyBuilder);
 
 impl View for DayTotals {
     const NAME: &str = "totals";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
+    const READS: Projection = Projection(Readings::depend_on);
     type Value = DayRecord;
 
     fn depends_on(settings: &Settings) -> String {

@@ -1,14 +1,17 @@
 //! The view that tells a search for visits or alarms which days and hours it can skip.
 
 use super::{Settings, View};
-use crate::fix::{TimeRange, Track};
+use crate::fix::{Readings, TimeRange, Track};
+use crate::report::events::alarms_depend_on;
 use crate::report::{Footprint, FootprintBuilder};
+use crate::store::columns::Projection;
 
 pub(crate) struct Footprints(FootprintBuilder);
 
 impl View for Footprints {
     const NAME: &str = "cells";
     const VERSION: u32 = 3;
+    const READS: Projection = Projection(|key| Readings::depend_on(key) || alarms_depend_on(key));
     type Value = Footprint;
 
     fn depends_on(settings: &Settings) -> String {

@@ -28,6 +28,7 @@ use serde::de::DeserializeOwned;
 use crate::db::{self, Db, Write};
 use crate::fix::{TimeRange, Track};
 use crate::report::Rules;
+use crate::store::columns::Projection;
 use crate::store::{Stamp, Store};
 pub(crate) use day_totals::{DayRecord, DayTotals};
 pub(crate) use footprints::Footprints;
@@ -46,8 +47,10 @@ pub(crate) trait View {
     const NAME: &str;
     /// Raise it with any change to what the fold gives, and every stored day is worked out again.
     const VERSION: u32;
+    /// The fold must give the same without the rest.
+    const READS: Projection;
     /// Stored as a tagged record. The default is that of a day without fixes.
-    type Value: Clone + Default + Serialize + DeserializeOwned;
+    type Value: Clone + Default + Send + Serialize + DeserializeOwned;
 
     /// All of the settings that the fold depends on, as text.
     fn depends_on(settings: &Settings) -> String;

@@ -9,10 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::{View, Views, keys};
 use crate::db::{self, Family, Write, record};
 use crate::fix::TimeRange;
+use crate::os::threads::map_in_parallel;
 use crate::store::{Extent, Result, Selection, Snapshot, Stamp};
 
 /// Neighbours share the pages that they are read from, so they are worked out together.
-const FIXES_PER_SCAN: u64 = 500_000;
+const FIXES_PER_SCAN: u64 = 200_000;
+/// They are shared among the cores.
+const SCANS_AT_A_TIME: usize = if cfg!(test) { 1 } else { 12 };
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stored<Value> {
@@ -130,10 +133,15 @@ impl Views {
             }
             by_device.insert(device, day);
         }
-        for scan in scans.longest_outdated_first().take_while(|_| may_go_on()) {
-            let refresh =
-                |snapshot: &Snapshot| self.refresh::<V>(snapshot, &view_date, &scan.devices);
-            by_device.extend(self.store.read(refresh)?);
+        let refresh = |scan: &Scan| {
+            let refresh = |snapshot: &_| self.refresh::<V>(snapshot, &view_date, &scan.devices);
+            self.store.read(refresh)
+        };
+        let scans = scans.longest_outdated_first();
+        for some in scans.chunks(SCANS_AT_A_TIME).take_while(|_| may_go_on()) {
+            for refreshed in map_in_parallel(some, refresh) {
+                by_device.extend(refreshed?);
+            }
         }
         // A view that looks current may lack what a damaged segment has hidden since.
         let snapshot = self.store.snapshot();
@@ -239,7 +247,7 @@ impl Views {
             Selection::devices(&devices[0], &devices[devices.len() - 1], view_date.seen);
         let mut values = vec![V::Value::default(); devices.len()];
         let mut folding: Option<(usize, V)> = None;
-        snapshot.scan(&selection, |chunk| {
+        snapshot.scan_projected(&selection, V::READS, |chunk| {
             if let Ok(number) = devices.binary_search_by(|device| device.as_str().cmp(chunk.device))
             {
                 if let Some((previous, view)) = folding.take_if(|(previous, _)| *previous != number)
@@ -293,8 +301,8 @@ impl Scans {
     }
 
     /// So that work which runs out of time starves nobody.
-    fn longest_outdated_first(mut self) -> impl Iterator<Item = Scan> {
+    fn longest_outdated_first(mut self) -> Vec<Scan> {
         self.all.sort_by_key(|scan| scan.oldest_stamp);
-        self.all.into_iter()
+        self.all
     }
 }

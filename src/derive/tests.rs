@@ -11,6 +11,7 @@ use super::*;
 use crate::db::Family;
 use crate::fix::{Attributes, Batch, Degrees, Fix, LaneId, Millis, Packed, Point, Receipt, Source};
 use crate::os::simulated::{self, World};
+use crate::store::columns::Projection;
 use crate::store::{QueuePosition, Recovery, Removal};
 
 const DATE: Date = date(2026, 3, 1);
@@ -22,6 +23,7 @@ struct Count<const WEIGHT: u32> {
 }
 
 impl<const WEIGHT: u32> View for Count<WEIGHT> {
+    const READS: Projection = Projection(|_| false);
     const NAME: &str = "count";
     const VERSION: u32 = WEIGHT;
     type Value = u32;

@@ -18,6 +18,21 @@ pub(crate) struct Readings<'a> {
 }
 
 impl<'a> Readings<'a> {
+    /// Whether [`Self::of`] looks at an attribute.
+    pub(crate) fn depend_on(key: Key<'_>) -> bool {
+        matches!(
+            key,
+            Key::IGNITION
+                | Key::ACCURACY_M
+                | Key::ODOMETER_M
+                | Key::DRIVER
+                | Key::IO_MAKER
+                | IBUTTON
+                | RFID_CARD
+                | Key::Text("accuracy" | "odometer" | "driverUniqueId")
+        )
+    }
+
     /// Our own names sort first, and so win.
     pub(crate) fn of(attributes: Attributes<'a>) -> Self {
         let mut readings = Self::default();

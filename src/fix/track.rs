@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Attributes, Point, TimeRange};
+use super::{Attributes, Millis, Point, TimeRange};
 
 /// All that a device sent, apart from its id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +83,27 @@ impl Track {
         self.points.push(point);
         encode(&mut self.attributes);
         self.attribute_ends.push(self.attributes.len() as u32);
+    }
+
+    /// Adds fixes whose attributes `encode` writes, given their number. Returns their points, to be filled in.
+    #[inline(always)]
+    pub(crate) fn extend_with<E>(
+        &mut self,
+        rows: usize,
+        mut encode: impl FnMut(usize, &mut Vec<u8>) -> Result<(), E>,
+    ) -> Result<&mut [Point], E> {
+        let start = self.len();
+        let blank = Point::without_position(Millis::default());
+        self.points.resize(start + rows, blank);
+        self.attribute_ends.resize(start + rows, 0);
+        for row in 0..rows {
+            if let Err(error) = encode(row, &mut self.attributes) {
+                self.truncate(start);
+                return Err(error);
+            }
+            self.attribute_ends[start + row] = self.attributes.len() as u32;
+        }
+        Ok(&mut self.points[start..])
     }
 
     pub(crate) fn extend(&mut self, from: &Self, rows: Range<usize>) {

@@ -1,6 +1,7 @@
 //! What happened in a period, by today's rules. The ledger adds only ids, lateness and acknowledgements,
 //! and the silences, which no fix shows.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,12 +16,17 @@ use crate::cache::Failure;
 use crate::events::{Entry, EventId, RuleSet, last_position, trace};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::{Groups, Subject, is_fmb640};
-use crate::report::Waypoint;
-use crate::report::events::{Detection, Event, EventKind, alarms_of, has_alarm, pair_shifted};
+use crate::report::events::{
+    Detection, Event, EventKind, alarms_depend_on, alarms_of, has_alarm, pair_shifted,
+};
+use crate::report::{Footprint, Waypoint};
+use crate::store::columns::Projection;
 use crate::store::{Result, Selection, Snapshot};
 
 /// The ledger's entry for an event may have been decided this much apart, until a rework mends it.
 const LEDGER_SLACK: Duration = Duration::from_secs(3600);
+/// So many are found sooner by one scan of all that lie between them.
+const MANY_DEVICES: usize = if cfg!(test) { 2 } else { 64 };
 /// Of a banner.
 const MOST_UNACKNOWLEDGED: usize = 20;
 /// Whether a reader who is held to groups may see one takes reading it.
@@ -215,17 +221,20 @@ impl Searching<'_> {
         };
         let wants_alarms =
             search.kinds.is_empty() || search.kinds.iter().any(|kind| kind.is_alarm());
-        for (device, footprint) in queries.footprints((date, day), &self.roster, self.may_go_on)? {
+        let footprints = queries.footprints((date, day), &self.roster, self.may_go_on)?;
+        let with_alarms = match wants_alarms {
+            true => self.may_have_alarms(&footprints, range)?,
+            false => BTreeSet::new(),
+        };
+        for device in footprints.into_keys() {
             (self.may_go_on)()?;
             self.roster.add_if_unknown(&device);
             if !self.roster.by_device.contains_key(&*device) {
                 continue;
             }
-            let may_have_alarms =
-                wants_alarms && footprint.is_none_or(|footprint| footprint.has_alarm);
             let events = queries.store.read(|snapshot| {
                 let mut events = self.detect(snapshot, &device, range)?;
-                if may_have_alarms {
+                if with_alarms.contains(&device) {
                     events.extend(self.alarms(snapshot, &device, range)?);
                 }
                 Ok(events)
@@ -240,6 +249,38 @@ impl Searching<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Those without a footprint, as on an open day, are read together if they are many.
+    fn may_have_alarms(
+        &self,
+        footprints: &BTreeMap<String, Option<Footprint>>,
+        range: TimeRange,
+    ) -> Result<BTreeSet<String>> {
+        let mut devices = BTreeSet::new();
+        let mut unknown = Vec::new();
+        for (device, footprint) in footprints {
+            match footprint {
+                Some(footprint) if footprint.has_alarm => _ = devices.insert(device.clone()),
+                Some(_) => {}
+                None => unknown.push(device),
+            }
+        }
+        if unknown.len() < MANY_DEVICES {
+            devices.extend(unknown.into_iter().cloned());
+            return Ok(devices);
+        }
+        let selection = Selection::devices(unknown[0], unknown[unknown.len() - 1], range);
+        self.queries.store.read(|snapshot| {
+            snapshot.scan_projected(&selection, Projection(alarms_depend_on), |chunk| {
+                (self.may_go_on)()?;
+                if chunk.fixes.iter().any(has_alarm) {
+                    devices.insert(chunk.device.to_owned());
+                }
+                Ok(ControlFlow::Continue(()))
+            })
+        })?;
+        Ok(devices)
     }
 
     fn detect(&self, snapshot: &Snapshot, device: &str, range: TimeRange) -> Result<Vec<Event>> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
+use crate::derive::{DayTotals, View};
 use crate::fix::{Degrees, Fix, Millis, TimeRange};
 use crate::fleet::{Catalogue, Subject};
 use crate::format::ReportFormat;
@@ -108,7 +109,7 @@ pub(super) fn fold(
     selection: &Selection,
     builder: &mut JourneyBuilder,
 ) -> Result<()> {
-    snapshot.scan(selection, |chunk| {
+    snapshot.scan_projected(selection, DayTotals::READS, |chunk| {
         builder.push(chunk.fixes);
         Ok(ControlFlow::Continue(()))
     })

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use super::columns::Projection;
 use super::plan::{Planned, RunSource, unless_damaged};
 use super::{Chunk, Origin, Result, Segment, Stamp, Tombstones};
 use crate::fix::{Millis, TimeRange, Track};
@@ -13,6 +14,7 @@ type Flow = Result<ControlFlow<()>>;
 
 pub(super) struct Merge<'a, S> {
     time: TimeRange,
+    projection: Option<Projection>,
     tombstones: &'a Tombstones,
     sink: S,
     /// The slice's rows, source by source.
@@ -25,9 +27,15 @@ pub(super) struct Merge<'a, S> {
 }
 
 impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
-    pub(super) fn new(time: TimeRange, tombstones: &'a Tombstones, sink: S) -> Self {
+    pub(super) fn new(
+        time: TimeRange,
+        projection: Option<Projection>,
+        tombstones: &'a Tombstones,
+        sink: S,
+    ) -> Self {
         Self {
             time,
+            projection,
             tombstones,
             sink,
             loaded: Default::default(),
@@ -47,13 +55,32 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         let mut places = self.load(sources, slice)?.into_iter();
         for runs in slice.chunk_by(|a, b| a.device == b.device) {
             for (planned, rows) in runs.iter().zip(&mut places) {
-                self.add_pending(&sources[planned.source], planned, rows);
+                let source = &sources[planned.source];
+                if self.projection_of(planned).is_none() {
+                    self.add_pending(source, planned, rows);
+                } else if self.pass_on(source, planned, rows)?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
             }
             if self.hand_over_before(&runs[0].device, next)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn projection_of(&self, planned: &Planned) -> Option<Projection> {
+        self.projection.filter(|_| planned.is_alone)
+    }
+
+    /// For a projected run, whose fixes may differ only in what was not read, and so must not be sorted.
+    fn pass_on(&mut self, source: &RunSource, planned: &Planned, rows: Range<usize>) -> Flow {
+        if self.hand_over(&planned.device, Track::len)?.is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        self.add_pending(source, planned, rows);
+        self.pending.retain(|point| self.time.contains(point.time));
+        self.hand_over_first(&planned.device, self.pending.len())
     }
 
     /// How many of the `unread` runs begin at an instant at which fixes are piling up.
@@ -127,8 +154,15 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         );
         let mut places = vec![0..0; slice.len()];
         let mut order: Vec<usize> = (0..slice.len()).collect();
-        order.sort_by_key(|&number| (slice[number].source, slice[number].run.start));
-        for numbers in order.chunk_by(|&a, &b| slice[a].source == slice[b].source) {
+        let is_projecting = self.projection.is_some();
+        let reading_of = |number: usize| {
+            (
+                slice[number].source,
+                is_projecting && slice[number].is_alone,
+            )
+        };
+        order.sort_by_key(|&number| (reading_of(number), slice[number].run.start));
+        for numbers in order.chunk_by(|&a, &b| reading_of(a) == reading_of(b)) {
             let mut row = self.loaded.len();
             match &sources[slice[numbers[0]].source] {
                 RunSource::Head(head) => {
@@ -142,7 +176,9 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
                 RunSource::Segment(segment) => {
                     let runs = numbers.iter().map(|&number| &slice[number]);
                     let mut counts = Vec::new();
-                    let outcome = self.read_runs(segment, runs).map(|read| counts = read);
+                    let projection = self.projection_of(&slice[numbers[0]]);
+                    let read = self.read_runs(segment, runs, projection);
+                    let outcome = read.map(|read| counts = read);
                     unless_damaged(segment, outcome)?;
                     for (&number, count) in numbers.iter().zip(counts) {
                         places[number] = row..row + count;
@@ -159,6 +195,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         &mut self,
         segment: &Segment,
         runs: impl Iterator<Item = &'p Planned>,
+        projection: Option<Projection>,
     ) -> Result<Vec<usize>> {
         let mut ranges: Vec<Range<usize>> = Vec::new();
         let mut counts = Vec::new();
@@ -170,7 +207,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
                 _ => ranges.push(rows),
             }
         }
-        segment.read(&ranges, &mut self.loaded)?;
+        segment.read(&ranges, projection, &mut self.loaded)?;
         Ok(counts)
     }
 
@@ -215,7 +252,10 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     fn hand_over(&mut self, device: &str, ready: impl FnOnce(&Track) -> usize) -> Flow {
         self.pending.retain(|point| self.time.contains(point.time));
         self.pending.sort_and_dedup();
-        let ready = ready(&self.pending);
+        self.hand_over_first(device, ready(&self.pending))
+    }
+
+    fn hand_over_first(&mut self, device: &str, ready: usize) -> Flow {
         if ready == 0 {
             return Ok(ControlFlow::Continue(()));
         }

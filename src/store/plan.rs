@@ -20,6 +20,9 @@ pub(super) struct Planned {
     pub device: Arc<str>,
     pub source: usize,
     pub run: Run,
+    /// No run of another source shares any of its times, and its own is a segment. So its fixes need no
+    /// comparing with others, and any columns will do.
+    pub is_alone: bool,
 }
 
 pub(super) fn slice_len(unread: &[Planned], slice_bytes: usize) -> usize {
@@ -96,6 +99,7 @@ pub(super) fn plan(
                 device,
                 source: number,
                 run: *run,
+                is_alone: false,
             });
             ControlFlow::Continue(())
         })?;
@@ -103,5 +107,25 @@ pub(super) fn plan(
     }
     plan.retain(|planned| selection.reaches(&planned.device));
     plan.sort_by(|a, b| (&a.device, a.run.first).cmp(&(&b.device, b.run.first)));
+    mark_those_alone(&mut plan, sources);
     Ok((plan, selection.to_device))
+}
+
+fn mark_those_alone(mut plan: &mut [Planned], sources: &[RunSource]) {
+    while let Some(first) = plan.first() {
+        let mut reach = first.run.last;
+        let overlaps = |next: &&Planned| {
+            let overlaps = next.device == first.device && next.run.first <= reach;
+            reach = reach.max(next.run.last);
+            overlaps
+        };
+        let overlapping = &plan[..1 + plan[1..].iter().take_while(overlaps).count()];
+        let is_alone = matches!(sources[first.source], RunSource::Segment(_))
+            && overlapping.iter().all(|other| other.source == first.source);
+        let (overlapping, rest) = plan.split_at_mut(overlapping.len());
+        overlapping
+            .iter_mut()
+            .for_each(|planned| planned.is_alone = is_alone);
+        plan = rest;
+    }
 }

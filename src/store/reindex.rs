@@ -51,6 +51,7 @@ fn read_runs(file: &Arc<File>, stamp: Stamp) -> ::parquet::errors::Result<Index>
                     file,
                     &footer,
                     std::slice::from_ref(&(row..row + STRIDE_ROWS)),
+                    None,
                     &mut stride,
                 )?;
                 index

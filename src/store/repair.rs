@@ -140,8 +140,10 @@ impl Store {
         if namesake.is_some() {
             // It is from another history, such as the folder that a restore has replaced.
             let read = |run: &Run, out: &mut Track| {
-                Ok(columns::read_rows(&file, &footer, &[run.range()], out)
-                    .map_err(io::Error::other)?)
+                Ok(
+                    columns::read_rows(&file, &footer, &[run.range()], None, out)
+                        .map_err(io::Error::other)?,
+                )
             };
             let runs = index
                 .devices()

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::columns::AttributeCounts;
+use super::columns::{AttributeCounts, Projection};
 use super::entry::Partition;
 use super::files::Files;
 use super::head::Head;
@@ -266,7 +266,7 @@ impl Snapshot {
 
     pub(crate) fn count(&self, selection: &Selection) -> Result<u64> {
         let mut fixes = 0;
-        self.scan(selection, |chunk| {
+        self.scan_projected(selection, Projection(|_| false), |chunk| {
             fixes += chunk.fixes.len() as u64;
             Ok(ControlFlow::Continue(()))
         })?;
@@ -298,8 +298,27 @@ impl Snapshot {
         selection: &Selection,
         sink: impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
+        self.scan_columns(selection, None, sink)
+    }
+
+    /// The same fixes in the same order, but sooner.
+    pub(crate) fn scan_projected(
+        &self,
+        selection: &Selection,
+        projection: Projection,
+        sink: impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.scan_columns(selection, Some(projection), sink)
+    }
+
+    fn scan_columns(
+        &self,
+        selection: &Selection,
+        projection: Option<Projection>,
+        sink: impl FnMut(Chunk<'_>) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         let mut remaining = selection.clone();
-        let mut merge = Merge::new(selection.time, &self.tombstones, sink);
+        let mut merge = Merge::new(selection.time, projection, &self.tombstones, sink);
         loop {
             let sources = self.sources(&remaining);
             let (mut plan, planned_up_to) = plan(&sources, remaining.clone())?;

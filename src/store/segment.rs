@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::checked_file::CheckedFile;
-use super::columns::{self, AttributeColumns, Footer};
+use super::columns::{self, AttributeColumns, Footer, Projection};
 use super::entry::{Entry, pending_key, retired_key};
 use super::files::{self, Files, Opened};
 use super::index::{self, Index, Run};
@@ -138,8 +138,14 @@ impl Segment {
         Ok(index)
     }
 
-    pub(super) fn read(&self, ranges: &[Range<usize>], out: &mut Track) -> Result<()> {
-        self.unless_replaced(self.read_from(&self.path(), ranges, out))
+    pub(super) fn read(
+        &self,
+        ranges: &[Range<usize>],
+        projection: Option<Projection>,
+        out: &mut Track,
+    ) -> Result<()> {
+        let read = |file: &_, footer: &_| columns::read_rows(file, footer, ranges, projection, out);
+        self.unless_replaced(self.with_file(&self.path(), read))
     }
 
     pub(super) fn read_from(
@@ -149,7 +155,7 @@ impl Segment {
         out: &mut Track,
     ) -> Result<()> {
         self.with_file(path, |file, footer| {
-            columns::read_rows(file, footer, ranges, out)
+            columns::read_rows(file, footer, ranges, None, out)
         })
     }
 

@@ -1,5 +1,7 @@
 //! The alarms that a fix carries, under our names, Traccar's and Teltonika's.
 
+use std::ops::RangeInclusive;
+
 use super::{Event, EventKind};
 use crate::fix::{Fix, Key, Value};
 use crate::report::Waypoint;
@@ -50,7 +52,7 @@ fn of_attribute(value: Value<'_>) -> Vec<Alarm> {
 
 /// Later records repeat an IO value, so it is an alarm only in the record that it caused.
 fn of_teltonika_event(fix: Fix<'_>, id: i64, is_fmb640: bool) -> Option<Alarm> {
-    let wanted = Key::io(id.try_into().ok()?);
+    let wanted = Some(Key::io(id.try_into().ok()?)).filter(|key| alarms_depend_on(*key))?;
     let (_, value) = { fix.attributes }.find(|(key, _)| *key == wanted)?;
     let Value::Int(value) = value else {
         return None;
@@ -84,6 +86,12 @@ fn read(fix: Fix<'_>, is_fmb640: bool) -> Vec<Alarm> {
     alarms.sort();
     alarms.dedup();
     alarms
+}
+
+/// Whether an attribute may have a part in an alarm.
+pub(crate) fn alarms_depend_on(key: Key<'_>) -> bool {
+    const ALARM_IOS: RangeInclusive<Key<'_>> = Key::io(236)..=Key::io(253);
+    matches!(key, Key::ALARM | Key::EVENT | Key::IO_MAKER) || ALARM_IOS.contains(&key)
 }
 
 /// For any model of tracker.

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 use super::Waypoint;
 use crate::fix::{Millis, TimeRange};
-pub(crate) use alarms::{alarms_of, has_alarm};
+pub(crate) use alarms::{alarms_depend_on, alarms_of, has_alarm};
 pub(crate) use detector::{Detection, Detector, Rulebook};
 pub(crate) use hours::Hours;
 pub(crate) use rule::EventRule;

@@ -11,7 +11,7 @@ mod write;
 
 pub(crate) use attribute_counts::AttributeCounts;
 pub(crate) use encoding::Effort;
-pub(crate) use read::{Footer, read_devices, read_rows, rows_within};
+pub(crate) use read::{Footer, Projection, read_devices, read_rows, rows_within};
 pub(crate) use schema::{AttributeColumns, Kind};
 pub(crate) use whole_file::{MAGIC, decoding, read_file};
 pub(crate) use write::Writer;

@@ -20,6 +20,11 @@ use crate::format::json;
 /// Rows decoded at a time, few enough to stay in the processor's cache.
 const STRIDE_ROWS: usize = 4096;
 
+/// Spares a reader the columns that it has no use for: heading, altitude, satellites, and the attributes
+/// that this turns down. It may get them anyway.
+#[derive(Clone, Copy)]
+pub(crate) struct Projection(pub fn(Key<'_>) -> bool);
+
 pub(crate) struct Footer(pub(super) ParquetMetaData);
 
 impl Footer {
@@ -70,19 +75,15 @@ impl Footer {
         let reader = pages.map(|pages| get_column_reader(chunk.column_descr_ptr(), pages));
         Ok(Column {
             reader,
-            present: vec![],
-            integers: vec![],
-            flags: vec![],
-            floats: vec![],
-            texts: vec![],
-            next: 0,
+            ..Column::default()
         })
     }
 }
 
 /// One column of a row group, and the stride last read from it.
+#[derive(Default)]
 struct Column {
-    /// None if every row is null.
+    /// None if every row is null, or is taken to be.
     reader: Option<ColumnReader>,
     present: Vec<i16>,
     integers: Vec<i64>,
@@ -132,9 +133,17 @@ impl Column {
         })
     }
 
+    /// Gives each point that has a value in this column its value.
     #[inline(always)]
-    fn integer(&mut self, row: usize) -> Option<i32> {
-        self.advance(row).map(|index| self.integers[index] as i32)
+    fn fill(&self, points: &mut [Point], set: impl Fn(&mut Point, i64)) {
+        let values = self.integers.iter().copied();
+        let set = |(point, value)| set(point, value);
+        if self.integers.len() == points.len() {
+            return points.iter_mut().zip(values).for_each(set);
+        }
+        let rows = points.iter_mut().zip(&self.present);
+        let with_values = rows.filter_map(|(point, present)| (*present == 1).then_some(point));
+        with_values.zip(values).for_each(set);
     }
 
     #[inline(always)]
@@ -149,23 +158,111 @@ impl Column {
     }
 }
 
+/// The columns of a row group, but for the device's, which the caller knows from its index.
+struct Group<'a> {
+    point: [Column; 8],
+    other_attributes: Column,
+    /// Only those that have any value.
+    attributes: Vec<(Key<'a>, Column)>,
+}
+
+impl<'a> Group<'a> {
+    fn open<R: ChunkReader + 'static>(
+        file: &Arc<R>,
+        footer: &'a Footer,
+        group: usize,
+        projection: Option<Projection>,
+    ) -> Result<Self> {
+        let fields = footer.0.file_metadata().schema_descr().columns();
+        let typed = fields.get(schema::FIRST_ATTRIBUTE..);
+        let typed = typed.ok_or_else(|| ParquetError::General("columns are missing".to_owned()))?;
+        let open = |column| footer.open_column(file, group, column);
+        let unless_projected = |column| match projection {
+            Some(_) => Ok(Column::default()),
+            None => open(column),
+        };
+        let mut attributes = Vec::new();
+        for (column, field) in (schema::FIRST_ATTRIBUTE..).zip(typed) {
+            let name = field.name();
+            let key = Key::named(name.strip_prefix(schema::ATTRIBUTE_PREFIX).unwrap_or(name));
+            if projection.is_none_or(|Projection(is_wanted)| is_wanted(key)) {
+                attributes.push((key, open(column)?));
+            }
+        }
+        attributes.retain(|(_, column)| column.reader.is_some());
+        Ok(Self {
+            point: [
+                open(schema::TIME)?,
+                open(schema::LAT)?,
+                open(schema::LON)?,
+                open(schema::SPEED)?,
+                unless_projected(schema::HEADING)?,
+                unless_projected(schema::ALTITUDE)?,
+                unless_projected(schema::SATELLITES)?,
+                open(schema::VALID)?,
+            ],
+            other_attributes: open(schema::OTHER_ATTRIBUTES)?,
+            attributes,
+        })
+    }
+
+    fn read(&mut self, skip: usize, rows: usize, out: &mut Track) -> Result<()> {
+        let attributes = self.attributes.iter_mut().map(|(_, column)| column);
+        let all = self.point.iter_mut().chain(attributes);
+        for column in all.chain([&mut self.other_attributes]) {
+            column.read(skip, rows)?;
+        }
+        let mut from_columns = Vec::new();
+        let mut merged = AttributeWriter::default();
+        let points = out.extend_with(rows, |row, out| {
+            let mut encode_typed = |out: &mut Vec<u8>| {
+                for (key, column) in &mut self.attributes {
+                    if let Some(value) = column.value(row) {
+                        attributes::encode(*key, value, out);
+                    }
+                }
+            };
+            let Some(Value::Text(object)) = self.other_attributes.value(row) else {
+                encode_typed(out);
+                return Ok(());
+            };
+            from_columns.clear();
+            encode_typed(&mut from_columns);
+            Attributes(&from_columns).for_each(|(key, value)| merged.add(key, value));
+            json::read_stored_attributes(object, &mut merged)?;
+            merged.finish_into(out);
+            Ok(())
+        });
+        self.fill(points.map_err(ParquetError::General)?);
+        Ok(())
+    }
+
+    fn fill(&self, points: &mut [Point]) {
+        let [time, lat, lon, speed, heading, altitude, satellites, valid] = &self.point;
+        let tenths = |raw: i64| Tenths::from(Some(raw as i32));
+        time.fill(points, |point, ms| point.time = Millis::new(ms));
+        lat.fill(points, |point, raw| point.lat = Degrees(raw as i32));
+        lon.fill(points, |point, raw| point.lon = Degrees(raw as i32));
+        speed.fill(points, |point, raw| point.speed_kmh = tenths(raw));
+        heading.fill(points, |point, raw| point.heading = tenths(raw));
+        altitude.fill(points, |point, raw| point.altitude_m = tenths(raw));
+        satellites.fill(points, |point, count| point.satellites = Some(count as u8));
+        for (point, valid) in points.iter_mut().zip(&valid.flags) {
+            point.valid = *valid;
+        }
+    }
+}
+
 /// Appends the rows in `ranges`, which are in order and do not overlap, to `out`.
 pub(crate) fn read_rows<R: ChunkReader + 'static>(
     file: &Arc<R>,
     footer: &Footer,
     ranges: &[Range<usize>],
+    projection: Option<Projection>,
     out: &mut Track,
 ) -> Result<()> {
-    let fields = footer.0.file_metadata().schema_descr().columns();
-    let names = fields
-        .iter()
-        .skip(schema::FIRST_ATTRIBUTE)
-        .map(|field| field.name());
-    let keys: Vec<_> = names
-        .map(|name| Key::named(name.strip_prefix(schema::ATTRIBUTE_PREFIX).unwrap_or(name)))
-        .collect();
     let mut group_start = 0;
-    for (group, metadata) in footer.0.row_groups().iter().enumerate() {
+    for (number, metadata) in footer.0.row_groups().iter().enumerate() {
         let group_end = group_start + metadata.num_rows() as usize;
         let mut wanted = ranges
             .iter()
@@ -173,17 +270,12 @@ pub(crate) fn read_rows<R: ChunkReader + 'static>(
             .filter(|rows| !rows.is_empty())
             .peekable();
         if wanted.peek().is_some() {
-            let mut columns = (schema::TIME..fields.len())
-                .map(|column| footer.open_column(file, group, column))
-                .collect::<Result<Vec<_>>>()?;
+            let mut group = Group::open(file, footer, number, projection)?;
             let mut position = group_start;
             for rows in wanted {
                 for start in rows.clone().step_by(STRIDE_ROWS) {
                     let count = STRIDE_ROWS.min(rows.end - start);
-                    columns
-                        .iter_mut()
-                        .try_for_each(|column| column.read(start - position, count))?;
-                    assemble(&mut columns, &keys, count, out)?;
+                    group.read(start - position, count, out)?;
                     position = start + count;
                 }
             }
@@ -216,56 +308,6 @@ pub(crate) fn rows_within<R: ChunkReader + 'static>(
         group_start = group_end;
     }
     Ok(within)
-}
-
-/// `columns` are all but the device's, which the caller knows from its index.
-fn assemble(columns: &mut [Column], keys: &[Key<'_>], rows: usize, out: &mut Track) -> Result<()> {
-    let [
-        time,
-        lat,
-        lon,
-        speed,
-        heading,
-        altitude,
-        satellites,
-        valid,
-        other,
-        typed @ ..,
-    ] = columns
-    else {
-        return Err(ParquetError::General("columns are missing".to_owned()));
-    };
-    let mut from_columns = Vec::new();
-    let mut merged = AttributeWriter::default();
-    for row in 0..rows {
-        let point = Point {
-            time: Millis::new(time.integers[row]),
-            lat: Degrees(lat.integers[row] as i32),
-            lon: Degrees(lon.integers[row] as i32),
-            speed_kmh: Tenths::from(speed.integer(row)),
-            heading: Tenths::from(heading.integer(row)),
-            altitude_m: Tenths::from(altitude.integer(row)),
-            satellites: satellites.integer(row).map(|count| count as u8),
-            valid: valid.flags[row],
-        };
-        let mut encode_typed = |out: &mut Vec<u8>| {
-            for (key, column) in keys.iter().zip(typed.iter_mut()) {
-                if let Some(value) = column.value(row) {
-                    attributes::encode(*key, value, out);
-                }
-            }
-        };
-        if let Some(Value::Text(object)) = other.value(row) {
-            from_columns.clear();
-            encode_typed(&mut from_columns);
-            Attributes(&from_columns).for_each(|(key, value)| merged.add(key, value));
-            json::read_stored_attributes(object, &mut merged).map_err(ParquetError::General)?;
-            out.push_with(point, |out| merged.finish_into(out));
-        } else {
-            out.push_with(point, encode_typed);
-        }
-    }
-    Ok(())
 }
 
 /// Each device in the file, with its number of rows.

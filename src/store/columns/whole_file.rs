@@ -70,7 +70,7 @@ pub(crate) fn read_file<R: ChunkReader + 'static>(
                 stride_start = row;
                 stride.clear();
                 let wanted = row..row + STRIDE_ROWS;
-                decoding(|| read_rows(&file, &footer, &[wanted], &mut stride))?;
+                decoding(|| read_rows(&file, &footer, &[wanted], None, &mut stride))?;
                 if !stride.is_canonical() {
                     return Err(refusal("some attributes are malformed"));
                 }
