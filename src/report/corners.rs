@@ -20,8 +20,9 @@ pub(super) fn allow_for(trip: &[Sample], metres: &mut [f64]) {
         // A sharper one is more likely a way back than a corner.
         Some(turn.min(FRAC_PI_2))
     };
+    let mut turns = [None, None];
     for (leg, metres) in metres.iter_mut().enumerate() {
-        let turns = [leg, leg + 1].map(turn_at);
+        turns = [turns[1], turn_at(leg + 1)];
         let known = turns.iter().flatten().count().max(1);
         let bend = turns.iter().flatten().sum::<f64>() / known as f64;
         let minutes = trip[leg].time_to(&trip[leg + 1]).as_secs_f64() / 60.0;

@@ -18,8 +18,14 @@ const SHARE_OF_THE_RADIUS: f64 = 0.125;
 pub(super) fn find(samples: &[Sample], metres: &[f64], rules: &Rules) -> Vec<bool> {
     let least_m = SHARE_OF_THE_RADIUS * rules.radius_m;
     let mut is_crawl = vec![false; metres.len()];
+    // The samples from `start` up to this are too close together to end a crawl.
+    let mut huddle_end = 0;
     for (start, origin) in samples.iter().enumerate() {
-        let end = (start + LEAST_LEGS..samples.len())
+        if huddle_end <= start {
+            let is_close = |sample: &&Sample| sample.is_within(0.49 * least_m, origin);
+            huddle_end = start + samples[start..].iter().take_while(is_close).count();
+        }
+        let end = (huddle_end.max(start + LEAST_LEGS)..samples.len())
             .take_while(|end| origin.time_to(&samples[*end]) <= rules.stop)
             .find(|end| !samples[*end].is_within(least_m, origin));
         let Some(end) = end else { continue };

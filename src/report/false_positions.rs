@@ -24,8 +24,10 @@ pub(super) fn drop_from(samples: &mut Vec<Sample>, rules: &Rules) {
             find(stretch, &mut is_false[start..end], rules);
             start = end;
         }
-        let mut verdicts = is_false.into_iter();
-        samples.retain(|_| verdicts.next() == Some(false));
+        if is_false.contains(&true) {
+            let mut verdicts = is_false.into_iter();
+            samples.retain(|_| verdicts.next() == Some(false));
+        }
     }
 }
 

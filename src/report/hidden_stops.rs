@@ -69,6 +69,9 @@ pub(super) fn reveal(samples: Vec<Sample>, rules: &Rules) -> Vec<Sample> {
         .collect::<Vec<_>>()
         .into_iter()
         .peekable();
+    if added.peek().is_none() {
+        return samples;
+    }
     let mut revealed = Vec::with_capacity(samples.len() + added.len());
     for (index, sample) in samples.into_iter().enumerate() {
         revealed.extend(

@@ -147,21 +147,37 @@ impl Run<'_> {
 
     fn mark_still_windows(&mut self, rules: &Rules) {
         let is_crawl = crawl::find(self.samples, self.metres, rules);
-        let mut marked_to = 0;
-        for (start, anchor) in self.samples.iter().enumerate() {
+        let samples = self.samples;
+        let end_of_window = |start: usize| {
+            let anchor = &samples[start];
             let mut needed = rules.stop;
-            let mut near = (start + 1..self.samples.len())
-                .take_while(|end| self.samples[*end].is_within(rules.radius_m, anchor));
-            let end = near.find(|end| {
+            let mut near = (start + 1..samples.len())
+                .take_while(|end| samples[*end].is_within(rules.radius_m, anchor));
+            near.find(|end| {
                 if is_crawl[end - 1] {
                     needed = rules.long_wait();
                 }
-                anchor.time_to(&self.samples[*end]) >= needed
-            });
-            if let Some(end) = end.filter(|end| *end > marked_to) {
-                self.kinds[start.max(marked_to)..end].fill(Kind::Parked);
-                marked_to = end;
+                anchor.time_to(&samples[*end]) >= needed
+            })
+        };
+        let mut start = 0;
+        let mut marked_to = 0;
+        while start < samples.len() {
+            let Some(mut end) = end_of_window(start).filter(|end| *end > marked_to) else {
+                start += 1;
+                continue;
+            };
+            let unmarked = start.max(marked_to);
+            // Where one window follows another without a crawl, those that begin between them add nothing.
+            while let Some(further) = end_of_window(end)
+                && !is_crawl[start..further].contains(&true)
+            {
+                start = end;
+                end = further;
             }
+            self.kinds[unmarked..end].fill(Kind::Parked);
+            marked_to = end;
+            start += 1;
         }
     }
 
