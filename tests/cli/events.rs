@@ -443,3 +443,19 @@ fn an_alert_names_its_place_by_no_other_groups_zone() {
     assert_eq!(events(&depot, "")[0]["place"], "Customer");
     assert_eq!(hook.all("events")[0]["place"], "Yard");
 }
+
+#[test]
+fn todays_alarms_are_found_among_many_devices() {
+    let depot = Depot::new("");
+    let time_ms = now_ms() - 1000;
+    let mut fixes = Vec::from_iter((0..100).map(|n| fix(&format!("v{n}"), time_ms, 41.0, 29.0)));
+    fixes[7]["attributes"] = json!({"alarm": "sos"});
+    fixes[99]["attributes"] = json!({"event": 246, "io246": 1});
+    depot.write("now.jsonl", lines(&fixes));
+    depot.run("import now.jsonl");
+    let found = depot.json("events --from 1h");
+    let kinds = list(&found["events"]).iter();
+    let mut kinds = Vec::from_iter(kinds.map(|one| format!("{} {}", one["device"], one["kind"])));
+    kinds.sort();
+    assert_eq!(kinds, [r#""v7" "sos""#, r#""v99" "towed""#]);
+}

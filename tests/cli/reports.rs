@@ -393,3 +393,26 @@ fn past_days_are_totalled_before_anyone_asks_and_again_after_a_late_fix() {
     wait_until("the day is totalled again", || derived() == 2.0);
     assert_eq!((fixes(), derived()), (65.into(), 2.0));
 }
+
+#[test]
+fn fixes_that_differ_only_in_what_trips_ignore_each_count_once() {
+    let depot = Depot::new("");
+    let import = |fixes: &[Value], fuel: i64| {
+        let with_fuel = |fix: &Value| with(fix.clone(), json!({"attributes": {"fuel": fuel}}));
+        depot.write(
+            "day.jsonl",
+            lines(&Vec::from_iter(fixes.iter().map(with_fuel))),
+        );
+        depot.run("import day.jsonl");
+    };
+    let counted = || depot.json("report --month 2026-03")["devices"][0]["fixes"].take();
+    let day = drive("bus", MARCH_MS, 30);
+    import(&day[..20], 1);
+    import(&day[..20], 2);
+    assert_eq!(counted(), 40);
+    depot.run("compact");
+    import(&day[25..], 1);
+    assert_eq!(counted(), 45);
+    import(&day[10..], 2);
+    assert_eq!(counted(), 55);
+}

@@ -353,7 +353,7 @@ impl Simulation {
             for (device, rows) in columns::read_devices(&file, &footer).unwrap() {
                 let own_rows = first_row..first_row + rows;
                 let mut fixes = Track::default();
-                columns::read_rows(&file, &footer, &[own_rows], &mut fixes).unwrap();
+                columns::read_rows(&file, &footer, &[own_rows], None, &mut fixes).unwrap();
                 let left = fixes.points().iter().find(|fix| is_removed(&device, fix));
                 assert_eq!(
                     left,
