@@ -109,7 +109,19 @@ pub(crate) struct Erasure {
 impl Erasure {
     /// Whether it is the other, or has taken its place.
     pub(crate) fn stands_for(&self, other: &Self) -> bool {
+        self.names(other) || (self.has_outgrown(other) && !other.names(self))
+    }
+
+    fn names(&self, other: &Self) -> bool {
         self.identity.ids().any(|id| id == other.identity.id)
+    }
+
+    /// Whether it has taken the place of so many that it no longer names the other.
+    fn has_outgrown(&self, other: &Self) -> bool {
+        self.identity.includes.len() == RemovalIdentity::MOST_INCLUDED
+            && self.device == other.device
+            && self.range.overlap(other.range) == Some(other.range)
+            && self.identity.made > other.identity.made
     }
 }
 

@@ -417,22 +417,79 @@ fn an_erasure_that_includes_another_takes_its_place_in_the_lake() {
     assert_eq!(imported(&lake), north.export(""));
 }
 
+/// Plugs in the stick of that name at head office's desk, or an empty one, and brings it back there.
+fn carry(stick: &str, fixes: &[Value], (from, port): &(Depot, PathBuf), to: &Depot) -> Value {
+    let desk = to.folder.path().join(stick);
+    fs::rename(&desk, port)
+        .or_else(|_| fs::create_dir(port))
+        .unwrap();
+    let server = from.serve();
+    if !fixes.is_empty() {
+        server.store(fixes);
+    }
+    unplug(server, port, &desk);
+    to.json(&format!("import {stick}"))
+}
+
 #[test]
 fn days_that_head_office_has_pruned_are_imported_again_only_on_request() {
-    let (north, port) = depot_with_a_port("");
+    let north = depot_with_a_port("");
     let office = Depot::new("");
-    fs::create_dir(&port).unwrap();
-    let depot = north.serve();
-    depot.store(
-        &[0, 5]
-            .map(|day| drive("bus", MARCH_MS + day * DAY_MS, 10))
-            .concat(),
+    let day = |day: i64| drive("bus", MARCH_MS + day * DAY_MS, 10);
+    assert_eq!(
+        carry("red", &[day(0), day(1)].concat(), &north, &office)["stored"],
+        20
     );
-    unplug(depot, &port, &office.folder.path().join("stick"));
-    assert_eq!(office.json("import stick")["stored"], 20);
-    office.run("prune --before 2026-03-03 --yes");
-    assert_eq!(office.json("import stick")["stored"], 0);
+    office.run("prune --before 2099-01-01 --yes");
+    let again = carry("red", &day(2), &north, &office);
+    assert_eq!(again["stored"], 10);
+    assert_eq!(
+        again["skipped"],
+        json!({"files_imported_before": 1, "files_of_pruned_days": 1})
+    );
     office.run("depots resend north");
-    office.run("import stick");
-    assert_eq!(office.export(""), north.export(""));
+    office.run("import red");
+    assert_eq!(office.export(""), north.0.export(""));
+}
+
+#[test]
+fn sticks_that_take_turns_bring_nothing_twice_however_many_erasures_lie_between() {
+    let north = depot_with_a_port("");
+    let office = Depot::new("");
+    north.0.run("devices add rental");
+    north.0.run("erase --device rental --yes");
+    carry("red", &drive("bus", MARCH_MS, 10), &north, &office);
+    let server = north.0.serve();
+    for _ in 0..70 {
+        north.0.run("erase --device rental --yes");
+    }
+    server.stop();
+    carry(
+        "blue",
+        &drive("rental", MARCH_MS + DAY_MS, 10),
+        &north,
+        &office,
+    );
+    for stick in ["red", "blue"] {
+        assert_eq!(office.json(&format!("import {stick}"))["stored"], 0);
+        assert_eq!(office.export(""), north.0.export(""));
+    }
+}
+
+#[test]
+fn an_older_stick_revives_nothing_of_an_erasure_that_was_slow_to_reach_its_writer() {
+    let north = depot_with_a_port("");
+    let region = depot_with_a_port("");
+    region.0.configure(&lake_at(&region.1, "region"));
+    let office = Depot::new("");
+    carry("local", &drive("bus", MARCH_MS, 10), &north, &region.0);
+    north
+        .0
+        .run("erase --device bus --from 2026-03-01T08:05:00Z --yes");
+    let elsewhere = Depot::new("");
+    carry("red", &[], &region, &elsewhere);
+    carry("local", &[], &north, &region.0);
+    carry("blue", &[], &region, &office);
+    office.run(&format!("import {}/red", elsewhere.folder.path().display()));
+    assert_eq!(office.export(""), north.0.export(""));
 }

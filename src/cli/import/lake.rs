@@ -14,7 +14,7 @@ use crate::fix::{Packed, Parcel, Receipt, Source};
 use crate::format::Notes;
 use crate::forward::lake::{DepotInLake, PartFile};
 use crate::forward::message::{self, Delivery, MOST_ERASURES, Message, PartVersion, Taken};
-use crate::ops::depots::{LakeImportPlan, PlanLakeImport};
+use crate::ops::depots::{LakeImportPlan, PartVerdict, PlanLakeImport};
 use crate::ops::import::ParcelOutcome;
 use crate::os::threads;
 
@@ -78,14 +78,16 @@ impl LakeImport<'_> {
         let plan = self.plan(&depot).await?;
         let register = depot.register.take().filter(|_| !plan.has_later_news);
         let progress = depot.progress.clone();
-        let mut is_new = plan.is_new.iter();
-        let mut parts = std::mem::take(&mut depot.parts);
-        parts.retain(|_| is_new.next() == Some(&true));
         let mut notes = Notes::default();
-        let known = (plan.is_new.len() - parts.len()) as u64;
-        notes
-            .skipped
-            .extend((known > 0).then_some(("files_imported_before", known)));
+        let mut parts = Vec::new();
+        for (part, verdict) in depot.parts.drain(..).zip(&plan.verdicts) {
+            let mut skip = |kind| *notes.skipped.entry(kind).or_default() += 1;
+            match verdict {
+                PartVerdict::New => parts.push(part),
+                PartVerdict::ImportedBefore => skip("files_imported_before"),
+                PartVerdict::OfAPrunedDay => skip("files_of_pruned_days"),
+            }
+        }
 
         let is_whole = self.send_parts(depot, parts, plan).await?;
         // Last, so that it also covers the devices that only the fixes have brought.
@@ -103,7 +105,7 @@ impl LakeImport<'_> {
     async fn plan(&mut self, depot: &DepotInLake) -> Result<LakeImportPlan> {
         let Some(connection) = &mut self.connection else {
             return Ok(LakeImportPlan {
-                is_new: vec![true; depot.parts.len()],
+                verdicts: vec![PartVerdict::New; depot.parts.len()],
                 later_erasures: Vec::new(),
                 has_later_news: false,
             });

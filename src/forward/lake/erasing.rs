@@ -44,12 +44,22 @@ impl<'a> Erased<'a> {
     }
 }
 
+/// Removes those that any of the `others` stands for.
+fn remove_replaced(erasures: &mut Vec<Erasure>, others: &[Erasure]) {
+    let mut by_device = BTreeMap::<&str, Vec<&Erasure>>::new();
+    for other in others {
+        by_device.entry(&other.device).or_default().push(other);
+    }
+    erasures.retain(|erasure| {
+        let mut others = by_device.get(&*erasure.device).into_iter().flatten();
+        !others.any(|other| other.stands_for(erasure))
+    });
+}
+
 impl Round<'_> {
     /// Each only once: a second time would take fixes that came since, which the depot may no longer have.
     pub(super) fn erase(&mut self, mut erasures: Vec<Erasure>) -> Result<()> {
-        let applied = self.state.erasures.iter();
-        let applied: BTreeSet<_> = applied.flat_map(|old| old.identity.ids()).collect();
-        erasures.retain(|erasure| !applied.contains(&erasure.identity.id));
+        remove_replaced(&mut erasures, &self.state.erasures);
         if erasures.is_empty() {
             return Ok(());
         }
@@ -77,10 +87,8 @@ impl Round<'_> {
         }
         self.erase_inherited_vehicles(&Erased::of(&erasures))?;
         self.state.erasing = None;
-        let replaced = BTreeSet::from_iter(erasures.iter().flat_map(|new| new.identity.ids()));
-        let kept = &mut self.state.erasures;
-        kept.retain(|old| !replaced.contains(&old.identity.id));
-        kept.append(&mut erasures);
+        remove_replaced(&mut self.state.erasures, &erasures);
+        self.state.erasures.append(&mut erasures);
         self.save()
     }
 

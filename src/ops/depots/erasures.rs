@@ -6,7 +6,7 @@ use crate::db::{Family, Write};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::Claim;
 use crate::ops::{Error, Result, Services, changes, held, removal};
-use crate::store::{Erasure, Removal, Tombstone};
+use crate::store::{Erasure, Removal, RemovalIdentity, Tombstone};
 
 /// Of each depot: twice its own limit, since it may have been restored or set up afresh.
 const MOST_KEPT: usize = 2 * removal::MAX_TOMBSTONES;
@@ -149,8 +149,13 @@ impl Receiving<'_> {
             device: erasure.device,
             range: erasure.range,
         };
+        // A lake that we wrote before now lacks it, however long ago it was made.
+        let identity = RemovalIdentity {
+            made: erasure.identity.made.max(Millis::now()),
+            ..erasure.identity
+        };
         services.audited(&actor, &change, || {
-            removal::begin_as(services, history, erasure.identity, moves)
+            removal::begin_as(services, history, identity, moves)
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Which of a lake's files are new to this server.
 
-use std::ops::ControlFlow;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -13,11 +13,21 @@ use crate::forward::message::PartVersion;
 use crate::ops::{Operation, Reporter, Result, Services};
 use crate::store::Erasure;
 
+/// Of one file. Each stick may have its own.
+const MOST_VERSIONS: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+struct ImportedPart {
+    day: Day,
+    /// The latest first.
+    fingerprints: Vec<String>,
+}
+
 fn prefix_of(depot: &str) -> String {
     format!("depot_part/{depot}/")
 }
 
-/// Under it is the fingerprint of the version that was last imported. Keys are in order of day.
+/// Keys are in order of day.
 fn key_of(depot: &str, part: &PartVersion) -> String {
     format!("{}{}/{}", prefix_of(depot), part.day, part.name)
 }
@@ -32,45 +42,61 @@ pub(super) fn forget_imports(services: &Services, depot: &str) -> Result<()> {
 }
 
 /// For days that are being removed. A lake keeps them for ever, so its files of them go on counting as imported.
-pub(crate) fn forget_imports_before(services: &Services, day: Day) -> Result<()> {
+pub(crate) fn forget_imports_before(services: &Services, pruned_before: Day) -> Result<()> {
     let Services { fleet, db, .. } = services;
     for name in fleet.depots.all().into_keys() {
-        let first = prefix_of(&name);
-        let end = format!("{first}{day}");
-        let mut has_any = false;
-        db.scan(
-            Family::Meta,
-            first.as_bytes(),
-            Some(end.as_bytes()),
-            |_, _| {
-                has_any = true;
-                Ok(ControlFlow::Break(()))
-            },
-        )?;
-        if has_any {
-            fleet.depots.change(db, &name, |depot| {
-                depot.imports_pruned_before = depot.imports_pruned_before.max(Some(day));
-            })?;
-            let mut write = Write::default();
-            write.delete_range(Family::Meta, first, end);
-            db.commit_unsynced(write)?;
-        }
+        let prefix = prefix_of(&name);
+        let mut days = BTreeSet::new();
+        db.each(Family::Meta, prefix.as_bytes(), |_, part: ImportedPart| {
+            days.insert(part.day);
+        })?;
+        // The last may have been imported only in part, so its files are still told by their fingerprints.
+        let mut pruned = days.range(..pruned_before.min(Millis::now().day()));
+        let Some(&last) = pruned.next_back().filter(|_| pruned.next().is_some()) else {
+            continue;
+        };
+        fleet.depots.change(db, &name, |depot| {
+            depot.imports_pruned_before = depot.imports_pruned_before.max(Some(last));
+        })?;
+        let mut write = Write::default();
+        write.delete_range(Family::Meta, prefix.clone(), format!("{prefix}{last}"));
+        db.commit_unsynced(write)?;
     }
     Ok(())
 }
 
+fn imported_versions(services: &Services, depot: &str, part: &PartVersion) -> Result<Vec<String>> {
+    let imported: Option<ImportedPart> = services.db.get(Family::Meta, key_of(depot, part))?;
+    Ok(imported.map(|part| part.fingerprints).unwrap_or_default())
+}
+
 impl Receiving<'_> {
     pub(super) fn note_imported(&self, part: &PartVersion) -> Result<()> {
+        let mut fingerprints = imported_versions(self.services, self.depot, part)?;
+        fingerprints.insert(0, part.fingerprint.clone());
+        fingerprints.truncate(MOST_VERSIONS);
+        let imported = ImportedPart {
+            day: part.day,
+            fingerprints,
+        };
         let mut write = Write::default();
-        write.put(Family::Meta, key_of(self.depot, part), &part.fingerprint);
+        write.put(Family::Meta, key_of(self.depot, part), &imported);
         Ok(self.services.db.commit_unsynced(write)?)
     }
+}
+
+/// What an import is to do with a file.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum PartVerdict {
+    New,
+    ImportedBefore,
+    OfAPrunedDay,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LakeImportPlan {
     /// For each part.
-    pub is_new: Vec<bool>,
+    pub verdicts: Vec<PartVerdict>,
     /// Made since the lake was written, so it may still hold what they erased.
     pub later_erasures: Vec<Erasure>,
     /// Whether the depot has reported since, in which case the lake's register is outdated.
@@ -90,18 +116,21 @@ impl Operation for PlanLakeImport {
 
     fn run(self, services: &Services, _: &mut Reporter<'_>) -> Result<LakeImportPlan> {
         let depot = services.fleet.depots.get(&self.depot).unwrap_or_default();
-        let is_new = |part: &PartVersion| {
-            let imported = services
-                .db
-                .get::<String>(Family::Meta, key_of(&self.depot, part))?;
-            let is_pruned = Some(part.day) < depot.imports_pruned_before;
-            Ok(!is_pruned && imported.as_ref() != Some(&part.fingerprint))
+        let judge = |part: &PartVersion| {
+            if Some(part.day) < depot.imports_pruned_before {
+                return Ok(PartVerdict::OfAPrunedDay);
+            }
+            let imported = imported_versions(services, &self.depot, part)?;
+            Ok(match imported.contains(&part.fingerprint) {
+                true => PartVerdict::ImportedBefore,
+                false => PartVerdict::New,
+            })
         };
         let mut later_erasures = own_erasures(services);
         later_erasures.retain(|erasure| erasure.identity.made >= self.written);
         later_erasures.extend(erasures_since(services, &self.depot, self.written)?);
         Ok(LakeImportPlan {
-            is_new: self.parts.iter().map(is_new).collect::<Result<_>>()?,
+            verdicts: self.parts.iter().map(judge).collect::<Result<_>>()?,
             later_erasures,
             has_later_news: depot.last_contact > self.written,
         })

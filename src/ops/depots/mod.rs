@@ -24,7 +24,7 @@ use crate::fleet::Depot;
 use crate::forward::message::{Delivery, Progress, Taken, Welcome};
 use crate::ingest::Accepted;
 pub(crate) use claims::{DiscardClaims, MoveDevices, Moved, finish_moves};
-pub(crate) use lake_import::{LakeImportPlan, PlanLakeImport, forget_imports_before};
+pub(crate) use lake_import::{LakeImportPlan, PartVerdict, PlanLakeImport, forget_imports_before};
 pub(crate) use managing::{AskToResend, RemoveDepot, statuses};
 
 /// For each depot, a lock that is held while one of its messages is taken in.
