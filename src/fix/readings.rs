@@ -34,6 +34,7 @@ impl<'a> Readings<'a> {
     }
 
     /// Our own names sort first, and so win.
+    #[inline(always)]
     pub(crate) fn of(attributes: Attributes<'a>) -> Self {
         let mut readings = Self::default();
         for (key, value) in attributes {

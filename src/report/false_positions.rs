@@ -1,5 +1,6 @@
 //! Drops the positions at which the vehicle cannot have been.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -15,33 +16,49 @@ const TOO_FAST: f64 = 1.5;
 
 type Find = fn(&[Sample], &mut [bool], &Rules);
 
-pub(super) fn drop_from(samples: &mut Vec<Sample>, rules: &Rules) {
-    for find in [mark_frozen as Find, mark_stale, mark_wild, mark_held] {
-        let mut is_false = vec![false; samples.len()];
-        let mut start = 0;
-        for stretch in samples.chunk_by(|from, to| from.time_to(to) <= rules.gap) {
-            let end = start + stretch.len();
-            find(stretch, &mut is_false[start..end], rules);
-            start = end;
-        }
-        if is_false.contains(&true) {
-            let mut verdicts = is_false.into_iter();
-            samples.retain(|_| verdicts.next() == Some(false));
-        }
+pub(super) fn drop_from<'a>(samples: &'a [Sample], rules: &Rules) -> Cow<'a, [Sample]> {
+    let mut samples = Cow::Borrowed(samples);
+    let repeats_any = samples.windows(2).any(|leg| repeats(&leg[0], &leg[1]));
+    if repeats_any {
+        drop_found(&mut samples, mark_frozen, rules);
+    }
+    drop_found(&mut samples, mark_stale, rules);
+    let has_a_jump = samples
+        .windows(2)
+        .any(|leg| is_jump(&leg[0], &leg[1], rules));
+    if has_a_jump {
+        drop_found(&mut samples, mark_wild, rules);
+        drop_found(&mut samples, mark_held, rules);
+    }
+    samples
+}
+
+fn drop_found(samples: &mut Cow<'_, [Sample]>, find: Find, rules: &Rules) {
+    let mut is_false = vec![false; samples.len()];
+    let mut start = 0;
+    for stretch in samples.chunk_by(|from, to| from.time_to(to) <= rules.gap) {
+        let end = start + stretch.len();
+        find(stretch, &mut is_false[start..end], rules);
+        start = end;
+    }
+    if is_false.contains(&true) {
+        let mut verdicts = is_false.into_iter();
+        samples.to_mut().retain(|_| verdicts.next() == Some(false));
     }
 }
 
+#[inline]
 pub(super) fn is_jump(from: &Sample, to: &Sample, rules: &Rules) -> bool {
     let reach_m = rules.max_speed_kmh / 3.6 * from.time_to(to).as_secs_f64();
     from.metres_to(to) > reach_m
 }
 
 fn is_same_spot(a: &Sample, b: &Sample) -> bool {
-    a.point.lat == b.point.lat && a.point.lon == b.point.lon
+    a.at.lat == b.at.lat && a.at.lon == b.at.lon
 }
 
 fn repeats(earlier: &Sample, later: &Sample) -> bool {
-    is_same_spot(earlier, later) && says_it_moves(&earlier.point) && says_it_moves(&later.point)
+    is_same_spot(earlier, later) && says_it_moves(earlier.speed) && says_it_moves(later.speed)
 }
 
 /// A position that stays the same while the reported speed takes the vehicle away from it.
@@ -74,7 +91,7 @@ fn mark_stale(samples: &[Sample], is_false: &mut [bool], rules: &Rules) {
     for index in 1..samples.len().saturating_sub(1) {
         let sample = &samples[index];
         let after = &samples[index + 1];
-        if !says_it_moves(&sample.point) {
+        if !says_it_moves(sample.speed) {
             continue;
         }
         let fastest_kmh = sample

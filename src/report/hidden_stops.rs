@@ -3,6 +3,7 @@
 //! A tracker that sleeps often wakes only after pulling away. One more sample, at the place where it
 //! stood, divides such a leg into the standing and the driving.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::Rules;
@@ -63,8 +64,10 @@ impl Ends {
     }
 }
 
-pub(super) fn reveal(samples: Vec<Sample>, rules: &Rules) -> Vec<Sample> {
+pub(super) fn reveal<'a>(samples: Cow<'a, [Sample]>, rules: &Rules) -> Cow<'a, [Sample]> {
+    let is_silence = |end: &usize| samples[end - 1].time_to(&samples[*end]) > rules.stop;
     let mut added = (1..samples.len())
+        .filter(is_silence)
         .filter_map(|end| Some((end, edge_of_stop(&samples, end, rules)?)))
         .collect::<Vec<_>>()
         .into_iter()
@@ -73,7 +76,7 @@ pub(super) fn reveal(samples: Vec<Sample>, rules: &Rules) -> Vec<Sample> {
         return samples;
     }
     let mut revealed = Vec::with_capacity(samples.len() + added.len());
-    for (index, sample) in samples.into_iter().enumerate() {
+    for (index, sample) in samples.iter().cloned().enumerate() {
         revealed.extend(
             added
                 .next_if(|(end, _)| *end == index)
@@ -81,15 +84,15 @@ pub(super) fn reveal(samples: Vec<Sample>, rules: &Rules) -> Vec<Sample> {
         );
         revealed.push(sample);
     }
-    revealed
+    revealed.into()
 }
 
-/// The departure or the arrival that the leg to `samples[end]` hides.
+/// The departure or the arrival that the silence up to `samples[end]` hides.
 fn edge_of_stop(samples: &[Sample], end: usize, rules: &Rules) -> Option<Sample> {
     let from = &samples[end - 1];
     let to = &samples[end];
     let silence = from.time_to(to);
-    if silence <= rules.stop || silence > rules.gap || from.is_within(rules.radius_m, to) {
+    if silence > rules.gap || from.is_within(rules.radius_m, to) {
         return None;
     }
     let speed_beside = |sample: &Sample, neighbour: Option<&Sample>| {
@@ -112,13 +115,13 @@ fn edge_of_stop(samples: &[Sample], end: usize, rules: &Rules) -> Option<Sample>
 
     let engine_seconds = (to.engine_seconds - from.engine_seconds).min(drive.as_secs());
     let mut edge = if was_arriving { to } else { from }.clone();
-    edge.point.speed_kmh = Tenths::UNKNOWN;
+    edge.speed = Tenths::UNKNOWN;
     edge.driver_key = None;
     if was_arriving {
-        edge.point.time = from.time() + drive;
+        edge.at.time = from.time() + drive;
         edge.engine_seconds = from.engine_seconds + engine_seconds;
     } else {
-        edge.point.time = to.time() - drive;
+        edge.at.time = to.time() - drive;
         edge.engine_seconds = to.engine_seconds - engine_seconds;
     }
     Some(edge)

@@ -1,5 +1,6 @@
 //! All that a vehicle did in a range of time, worked out with only a few hours of fixes in memory.
 
+use std::mem;
 use std::ops::AddAssign;
 use std::time::Duration;
 
@@ -117,6 +118,7 @@ impl JourneyBuilder {
     }
 
     pub(crate) fn push(&mut self, fixes: &Track) {
+        self.samples.reserve(fixes.len().min(JUDGE_EVERY_SAMPLES));
         for fix in fixes.iter() {
             let engine_seconds = self.sampler.engine_seconds;
             let sample = self.sampler.take(fix, &self.rules);
@@ -134,6 +136,7 @@ impl JourneyBuilder {
             }
             if self.samples.len() >= self.judge_at {
                 self.judge_up_to(fix.point.time - self.rules.margin());
+                self.forget_the_judged();
             }
         }
     }
@@ -159,7 +162,7 @@ impl JourneyBuilder {
             false => last.time() + silence,
         };
         let is_parked = silence >= self.rules.stop;
-        self.stops.add(last.time(), end, last.waypoint(), is_parked);
+        self.stops.add(last.time(), end, last.at, is_parked);
         self.stops.leave_the_last_open();
         self.into_journey()
     }
@@ -178,13 +181,14 @@ impl JourneyBuilder {
     }
 
     fn judge_up_to(&mut self, end: Millis) {
-        let legs = Legs::judge(self.samples.clone(), &self.rules);
+        let samples = mem::take(&mut self.samples);
+        let legs = Legs::judge(&samples, &self.rules);
         if self.latest.is_none()
             && let Some(first) = legs.samples.first().filter(|first| first.time() <= end)
         {
             self.begin_at(first);
         }
-        self.note_false_positions(&legs.samples, end);
+        self.note_false_positions(&samples, &legs.samples, end);
         let judged_to = self.judged_to;
         let is_due = |leg: &Leg<'_>| judged_to < leg.to.time() && leg.to.time() <= end;
         let last_leg = legs
@@ -194,6 +198,12 @@ impl JourneyBuilder {
             .last();
         self.latest = last_leg.map(|leg| leg.to.clone()).or(self.latest.take());
         self.judged_to = end;
+        self.samples = samples;
+    }
+
+    /// Keeps only the samples by which later legs are judged.
+    fn forget_the_judged(&mut self) {
+        let end = self.judged_to;
         // The last that was judged may begin a long gap, so its margin is kept too.
         let latest = self.latest.as_ref().map_or(end, Sample::time);
         let margin = self.rules.margin();
@@ -204,11 +214,11 @@ impl JourneyBuilder {
     }
 
     /// They are the samples up to `end` that are not among those `kept`.
-    fn note_false_positions(&mut self, kept: &[Sample], end: Millis) {
+    fn note_false_positions(&mut self, samples: &[Sample], kept: &[Sample], end: Millis) {
         let mut kept = kept.iter().map(Sample::time).peekable();
         let is_due =
             |time: &Millis| self.judged_to < *time && *time <= end && self.range.contains(*time);
-        for time in self.samples.iter().map(Sample::time).filter(is_due) {
+        for time in samples.iter().map(Sample::time).filter(is_due) {
             while kept.next_if(|earlier| *earlier < time).is_some() {}
             if kept.peek() == Some(&time) {
                 self.false_positions.keep(time);
@@ -222,8 +232,8 @@ impl JourneyBuilder {
         self.latest = Some(first.clone());
         self.driver.begin_at(first);
         if self.range.contains(first.time()) {
-            self.journey.woke = Some(first.waypoint());
-            self.journey.last = Some(first.waypoint());
+            self.journey.woke = Some(first.at);
+            self.journey.last = Some(first.at);
         }
     }
 
@@ -235,7 +245,7 @@ impl JourneyBuilder {
             false => 0,
         };
         if self.range.contains(end) {
-            self.journey.last = Some(leg.to.waypoint());
+            self.journey.last = Some(leg.to.at);
             self.journey.totals.idle_seconds += idle_seconds;
         }
         self.driver.follow(leg, &self.rules);
@@ -245,7 +255,7 @@ impl JourneyBuilder {
             Kind::Carried => self.add_carried(leg),
             Kind::Parked | Kind::Lingering => {
                 let is_parked = leg.kind == Kind::Parked;
-                self.stops.add(start, end, leg.to.waypoint(), is_parked);
+                self.stops.add(start, end, leg.to.at, is_parked);
             }
             Kind::Gap => is_sleep = self.add_silence(leg),
             Kind::Jump => {
@@ -272,8 +282,8 @@ impl JourneyBuilder {
 
     /// Says whether it was a stop.
     fn add_silence(&mut self, leg: Leg<'_>) -> bool {
-        let from = leg.from.waypoint();
-        let silence = Silence::between(from, leg.to.waypoint(), &self.rules);
+        let from = leg.from.at;
+        let silence = Silence::between(from, leg.to.at, &self.rules);
         let passage = self.passage(leg, silence.gap_m);
         self.journey.totals.gap_m += passage.as_ref().map_or(0, |gap| gap.distance_m);
         if silence.is_stop {

@@ -1,5 +1,7 @@
 //! Judges each leg, the step from one fix to the next.
 
+use std::borrow::Cow;
+
 use super::false_positions::{self, is_jump};
 use super::sample::Sample;
 use super::{IGNITION_REACH, Rules, corners, crawl, hidden_stops, slow_work};
@@ -41,8 +43,8 @@ impl Leg<'_> {
 }
 
 /// Samples, with the kind and the length of the leg after each but the last.
-pub(super) struct Legs {
-    pub samples: Vec<Sample>,
+pub(super) struct Legs<'a> {
+    pub samples: Cow<'a, [Sample]>,
     kinds: Vec<Kind>,
     metres: Vec<f64>,
 }
@@ -55,9 +57,9 @@ struct Run<'a> {
     is_work: &'a [bool],
 }
 
-impl Legs {
-    pub(super) fn judge(mut samples: Vec<Sample>, rules: &Rules) -> Self {
-        false_positions::drop_from(&mut samples, rules);
+impl<'a> Legs<'a> {
+    pub(super) fn judge(samples: &'a [Sample], rules: &Rules) -> Self {
+        let samples = false_positions::drop_from(samples, rules);
         let samples = hidden_stops::reveal(samples, rules);
         let legs = || samples.windows(2);
         let mut kinds: Vec<_> = legs().map(|leg| first_kind(leg, rules)).collect();
@@ -220,15 +222,13 @@ impl Run<'_> {
         let mut next_on = None;
         for (leg, kind) in self.samples.windows(2).zip(&mut *self.kinds).rev() {
             let time = leg[1].time();
-            if leg[1].last_on == Some(time) {
+            if leg[1].last_on == time {
                 next_on = Some(time);
             }
             if *kind != Kind::Driving || leg.iter().any(|end| end.ignition != Some(false)) {
                 continue;
             }
-            let was_on = leg[1]
-                .last_on
-                .is_some_and(|on| time.since(on) <= IGNITION_REACH);
+            let was_on = time.since(leg[1].last_on) <= IGNITION_REACH;
             let will_be_on = next_on.is_some_and(|on| on.since(time) <= rules.gap);
             if was_on || will_be_on {
                 *kind = Kind::Carried;

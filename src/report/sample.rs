@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Rules;
 use super::sphere::Place;
-use crate::fix::{Degrees, Fix, Millis, Point, Readings};
+use crate::fix::{Degrees, Fix, Millis, Point, Readings, Tenths};
 use crate::shape::Location;
 
 /// A parked receiver reports speeds up to this.
@@ -39,11 +39,12 @@ impl Waypoint {
 
 #[derive(Clone)]
 pub(super) struct Sample {
-    pub point: Point,
+    pub at: Waypoint,
+    pub speed: Tenths,
     pub place: Place,
     pub ignition: Option<bool>,
-    /// When the ignition was last on twice in a row, up to this fix. Once may be a glitch.
-    pub last_on: Option<Millis>,
+    /// When the ignition was last on twice in a row, up to this fix, or else the earliest time. Once may be a glitch.
+    pub last_on: Millis,
     /// A running count, from the first fix in sight.
     pub engine_seconds: u64,
     /// The last that was shown since the sample before.
@@ -53,15 +54,11 @@ pub(super) struct Sample {
 
 impl Sample {
     pub(super) fn time(&self) -> Millis {
-        self.point.time
+        self.at.time
     }
 
     pub(super) fn speed_kmh(&self) -> Option<f64> {
-        self.point.speed_kmh.get()
-    }
-
-    pub(super) fn waypoint(&self) -> Waypoint {
-        Waypoint::of(&self.point)
+        self.speed.get()
     }
 
     pub(super) fn is_within(&self, radius_m: f64, other: &Self) -> bool {
@@ -86,7 +83,7 @@ impl Rules {
     /// Whether a fix may say where the vehicle is.
     pub(crate) fn trusts(&self, fix: Fix<'_>) -> bool {
         let is_precise = !self.is_coarse(&Readings::of(fix.attributes));
-        fix.point.valid && (is_precise || says_it_moves(&fix.point))
+        fix.point.valid && (is_precise || says_it_moves(fix.point.speed_kmh))
     }
 
     /// Two that are each off by half of the radius could make a trip between them.
@@ -95,8 +92,8 @@ impl Rules {
     }
 }
 
-pub(super) fn says_it_moves(point: &Point) -> bool {
-    point.speed_kmh.get() > Some(FASTEST_DRIFT_KMH)
+pub(super) fn says_it_moves(speed_kmh: Tenths) -> bool {
+    speed_kmh.get() > Some(FASTEST_DRIFT_KMH)
 }
 
 /// Counted on the clock's seconds, so that the parts of any time add up to it.
@@ -119,6 +116,7 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
+    #[inline(always)]
     pub(super) fn take(&mut self, fix: Fix<'_>, rules: &Rules) -> Option<Sample> {
         let time = fix.point.time;
         let readings = Readings::of(fix.attributes);
@@ -143,10 +141,11 @@ impl Sampler {
         let shown_at = self.key_shown_at.take();
         let has_key = shown_at.is_some_and(|shown| time.since(shown) <= rules.gap);
         Some(Sample {
-            point: fix.point,
+            at: Waypoint::of(&fix.point),
+            speed: fix.point.speed_kmh,
             place: Place::of(&fix.point),
             ignition: readings.ignition,
-            last_on: self.last_on,
+            last_on: self.last_on.unwrap_or(Millis::MIN),
             engine_seconds: self.engine_seconds,
             driver_key: self.last_key.clone().filter(|_| has_key),
             odometer_m: readings.odometer_m,
@@ -162,7 +161,7 @@ impl Sampler {
     /// For a coarse position. One with a speed is from satellites, and does not hop between masts.
     fn is_better_than_none(&self, point: &Point, rules: &Rules) -> bool {
         let is_recent = |precise: Millis| point.time.since(precise) <= rules.long_wait();
-        says_it_moves(point) && !self.last_precise.is_some_and(is_recent)
+        says_it_moves(point.speed_kmh) && !self.last_precise.is_some_and(is_recent)
     }
 
     fn note_ignition(&mut self, point: Point, is_on: bool, rules: &Rules) {

@@ -20,6 +20,7 @@ static COARSE_ANGLES: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
 });
 
 /// As exact as the library's, and several times as quick.
+#[inline(always)]
 fn sin_cos(Degrees(angle): Degrees) -> (f64, f64) {
     let (coarse_sin, coarse_cos) = COARSE_ANGLES[(angle as u32 >> FINE_BITS) as usize];
     let fine = f64::from(angle & ((1 << FINE_BITS) - 1)) * 1e-7_f64.to_radians();
@@ -41,10 +42,12 @@ fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
 }
 
 impl Place {
+    #[inline(always)]
     pub(super) fn of(point: &Point) -> Self {
         Self::at(point.lat, point.lon)
     }
 
+    #[inline(always)]
     pub(super) fn at(lat: Degrees, lon: Degrees) -> Self {
         let (sin_lat, cos_lat) = sin_cos(lat);
         let (sin_lon, cos_lon) = sin_cos(lon);
@@ -61,6 +64,7 @@ impl Place {
     }
 
     /// Along the great circle.
+    #[inline]
     pub(super) fn distance_m(self, other: Self) -> f64 {
         let squared = self.chord_squared(other);
         if squared <= SHORT_M * SHORT_M {

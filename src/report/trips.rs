@@ -125,9 +125,9 @@ impl Trips {
             return;
         }
         let step = Trip {
-            from: leg.from.waypoint(),
+            from: leg.from.at,
             slept_at,
-            to: leg.to.waypoint(),
+            to: leg.to.at,
             distance_m: (after_m.round() - before_m.round()) as u64,
             driving_seconds: whole_seconds(leg.from.time(), end),
             idle_seconds: idle_seconds + warm_up_seconds,
@@ -147,7 +147,7 @@ impl Trips {
     /// For any leg that is not driven.
     pub(super) fn pause(&mut self, leg: Leg<'_>, idle_seconds: u64, is_sleep: bool, rules: &Rules) {
         self.under_way_m = None;
-        self.slept_at = is_sleep.then(|| leg.from.waypoint());
+        self.slept_at = is_sleep.then(|| leg.from.at);
         let most_seconds = rules.gap.as_secs();
         match &mut self.idling {
             Idling::WarmingUp(seconds) => *seconds = most_seconds.min(*seconds + idle_seconds),
