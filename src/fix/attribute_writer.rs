@@ -130,8 +130,9 @@ impl AttributeWriter {
                 .next()
                 .expect("written by `add`")
         };
+        let name = |place: &Range<usize>| Attributes(&bytes[place.clone()]).first_name();
         let compare = |a: &(u32, Range<usize>), b: &(u32, Range<usize>)| match (a.0, b.0) {
-            (u32::MAX, u32::MAX) => entry(&a.1).0.cmp(&entry(&b.1).0),
+            (u32::MAX, u32::MAX) => name(&a.1).cmp(&name(&b.1)),
             (a, b) => a.cmp(&b),
         };
         self.entries.sort_by(compare);

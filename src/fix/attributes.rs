@@ -164,18 +164,23 @@ impl<'a> Value<'a> {
             return Self::Bool(text.len() == 4);
         }
         let digits = text.strip_prefix('-').unwrap_or(text);
-        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, "0"));
-        let is_digits =
-            |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        if !is_digits(whole) || !is_digits(fraction) || (whole.len() > 1 && whole.starts_with('0'))
-        {
+        let whole_len = digits.bytes().take_while(u8::is_ascii_digit).count();
+        let (whole, rest) = digits.as_bytes().split_at(whole_len);
+        let ends_well = match rest {
+            [] => true,
+            [b'.', fraction @ ..] => {
+                !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit)
+            }
+            _ => false,
+        };
+        if !ends_well || matches!(whole, [] | [b'0', _, ..]) {
             return Self::Text(text);
         }
-        match (text.parse(), text.parse()) {
-            (Ok(integer), _) => Self::Int(integer),
-            (_, Ok(number)) if whole.len() <= 15 => Self::number(number),
-            _ => Self::Text(text),
-        }
+        let number = || text.parse().ok().filter(|_| whole.len() <= 15);
+        let value = text.parse().ok().map(Self::Int);
+        value
+            .or_else(|| number().map(Self::number))
+            .unwrap_or(Self::Text(text))
     }
 }
 
@@ -317,9 +322,19 @@ impl<'a> Attributes<'a> {
         self.0.split_off_first().copied()
     }
 
-    fn text(&mut self) -> Option<&'a str> {
+    /// Of the first entry, whose key is text. Its bytes are in the same order as the key.
+    pub(super) fn first_name(mut self) -> Option<&'a [u8]> {
+        self.byte()?;
+        self.text_bytes()
+    }
+
+    fn text_bytes(&mut self) -> Option<&'a [u8]> {
         let len = varint::take(&mut self.0)? as usize;
-        str::from_utf8(self.0.split_off(..len)?).ok()
+        self.0.split_off(..len)
+    }
+
+    fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(self.text_bytes()?).ok()
     }
 }
 

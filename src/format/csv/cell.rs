@@ -106,8 +106,10 @@ fn sexagesimal(text: &str, number: impl Fn(&str) -> Result<f64, String>) -> Opti
 }
 
 pub(super) fn speed_unit(suffix: &str) -> Option<SpeedUnit> {
+    if suffix.is_empty() {
+        return None;
+    }
     match &*normalise(suffix) {
-        "" => None,
         "kts" | "knot" => Some(SpeedUnit::Knots),
         "kmhr" => Some(SpeedUnit::Kmh),
         "mih" => Some(SpeedUnit::Mph),
@@ -162,6 +164,9 @@ pub(super) fn without_thousands(text: &str) -> Option<String> {
 /// A spreadsheet takes an IMEI for a number. It saves it with decimals or grouped, which can be
 /// undone, or as 3.56307E+14, which cannot.
 pub(crate) fn plain_id(id: &str) -> Result<Cow<'_, str>, String> {
+    if id.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(id.into());
+    }
     // Every row that has one would be the same device.
     if NO_IDS.iter().any(|word| id.eq_ignore_ascii_case(word)) {
         return Err(format!(

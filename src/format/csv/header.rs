@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::fix::SpeedUnit;
+use crate::fix::{Key, SpeedUnit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -192,6 +192,10 @@ pub(super) struct Header {
     pub names: Vec<String>,
     /// For each field, its column.
     columns: [Option<usize>; NAMES.len()],
+    /// For each column, its field.
+    fields: Vec<Option<Field>>,
+    /// For each column, the code of its key as an attribute, if that has one.
+    codes: Vec<Option<u32>>,
 }
 
 impl Header {
@@ -225,16 +229,19 @@ impl Header {
                 (*name).to_owned()
             }
         };
-        let mut header = Self {
-            names: names.iter().enumerate().map(name).collect(),
-            columns,
-        };
-        if header.column(Field::Time).is_none() {
-            header
-                .columns
-                .swap(Field::Time as usize, Field::Date as usize);
+        if columns[Field::Time as usize].is_none() {
+            columns.swap(Field::Time as usize, Field::Date as usize);
         }
-        header
+        let field_of = |column| {
+            let index = columns.iter().position(|found| *found == Some(column))?;
+            Some(NAMES[index].0)
+        };
+        Self {
+            names: names.iter().enumerate().map(name).collect(),
+            fields: (0..names.len()).map(field_of).collect(),
+            codes: names.iter().map(|name| Key::named(name).code()).collect(),
+            columns,
+        }
     }
 
     pub(super) fn column(&self, field: Field) -> Option<usize> {
@@ -246,10 +253,11 @@ impl Header {
     }
 
     pub(super) fn field(&self, column: usize) -> Option<Field> {
-        self.columns
-            .iter()
-            .position(|found| *found == Some(column))
-            .map(|index| NAMES[index].0)
+        *self.fields.get(column)?
+    }
+
+    pub(super) fn key(&self, column: usize) -> Key<'_> {
+        self.codes[column].map_or(Key::Text(&self.names[column]), Key::Coded)
     }
 
     pub(super) fn has_column(&self, normalised: &str) -> bool {
@@ -258,7 +266,9 @@ impl Header {
 
     /// The column is then an attribute like any other.
     pub(super) fn forget(&mut self, field: Field) {
-        self.columns[field as usize] = None;
+        if let Some(column) = self.columns[field as usize].take() {
+            self.fields[column].take_if(|own| *own == field);
+        }
     }
 
     /// The unit that the speed column's own name gives.

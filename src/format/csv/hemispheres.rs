@@ -71,7 +71,8 @@ impl HemisphereFinder {
         };
         // Elsewhere they may be a course and a wind.
         let is_anywhere = |axis: Axis| {
-            let mut others = (0..cells.len()).filter_map(unclaimed);
+            let is_no_number = |column: &usize| cells[*column].as_bytes().first() > Some(&b'9');
+            let mut others = (0..cells.len()).filter(is_no_number).filter_map(unclaimed);
             others.any(|cell| is_word(axis, &cell))
         };
         let is_doubtful = match words {

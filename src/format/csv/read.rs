@@ -62,13 +62,17 @@ pub(in crate::format) fn read(
     let names: Vec<_> = cells.get().map_err(ReadError::Refused)?.collect();
     let mut table = Table::new(Header::new(&names, &chosen), collector)?;
     while rows.next(&mut cells)? {
-        if table.is_other_header(&cells, is_header) {
+        let row = cells.get().map(Vec::from_iter);
+        if row
+            .as_ref()
+            .is_ok_and(|row| table.is_other_header(row, is_header))
+        {
             return Err(ReadError::Refused(format!(
                 "line {}: a second, different header; import each part as a file of its own",
                 cells.line
             )));
         }
-        table.read_row(&cells, collector)?;
+        table.read_row(&cells, row, collector)?;
     }
     Ok(())
 }
@@ -146,20 +150,19 @@ impl Table {
     }
 
     /// The rows below it would be read in the wrong columns.
-    fn is_other_header(&self, row: &Cells, is_header: impl Fn(&[&str]) -> bool) -> bool {
-        let is_word = |cell: &str| cell.starts_with(char::is_alphabetic);
-        row.get().is_ok_and(|cells| {
-            self.header
-                .column(Field::Lat)
-                .and_then(|lat| cells.clone().nth(lat))
-                .is_some_and(is_word)
-                && is_header(&cells.collect::<Vec<_>>())
-        })
+    fn is_other_header(&self, cells: &[&str], is_header: impl Fn(&[&str]) -> bool) -> bool {
+        let lat = self.cell(Field::Lat, cells);
+        lat.is_some_and(|cell| cell.starts_with(char::is_alphabetic)) && is_header(cells)
     }
 
-    fn read_row(&mut self, row: &Cells, collector: &mut Collector<'_>) -> Result<(), ReadError> {
-        let cells = match row.get() {
-            Ok(cells) => self.align(cells.collect(), &row.raw),
+    fn read_row<'a>(
+        &mut self,
+        row: &'a Cells,
+        cells: Result<Vec<&'a str>, String>,
+        collector: &mut Collector<'_>,
+    ) -> Result<(), ReadError> {
+        let cells = match cells {
+            Ok(cells) => self.align(cells, &row.raw),
             Err(message) => return collector.row(row.line, &row.raw, None, Err(message.into())),
         };
         let (Ok(known) | Err(known)) = &cells;
@@ -269,18 +272,19 @@ impl Table {
     ) -> Result<(), Problem> {
         let field = self.header.field(column);
         let is_unknown = || {
-            UNKNOWN
-                .iter()
-                .any(|unknown| text.eq_ignore_ascii_case(unknown))
+            let is_word = |unknown: &&str| text.eq_ignore_ascii_case(unknown);
+            !text.ends_with(|last: char| last.is_ascii_digit()) && UNKNOWN.iter().any(is_word)
         };
         if text.is_empty() || (field.is_some() && is_unknown()) {
             return Ok(());
         }
         let name = &self.header.names[column];
-        let (figures, suffix) = cell::split_suffix(text);
         let speed_in =
             |unit: SpeedUnit, text: &str| self.number(name, text).map(|speed| unit.to_kmh(speed));
-        let speed_in_own_unit = || Some(speed_in(cell::speed_unit(suffix)?, figures));
+        let speed_in_own_unit = || {
+            let (figures, suffix) = cell::split_suffix(text);
+            Some(speed_in(cell::speed_unit(suffix)?, figures))
+        };
         match field {
             Some(Field::SpeedKmh | Field::Speed) => {
                 // With a column in km/h, no other is the speed.
@@ -288,6 +292,7 @@ impl Table {
                 point.speed_kmh = speed_in_own_unit().unwrap_or_else(|| speed_in(unit, text))?;
             }
             Some(Field::Heading) => {
+                let (figures, suffix) = cell::split_suffix(text);
                 let degrees = if matches!(suffix, "°" | "º" | "deg") {
                     figures
                 } else {
@@ -296,6 +301,7 @@ impl Table {
                 point.heading = Tenths::unsigned(self.number(name, degrees)?);
             }
             Some(Field::AltitudeM) => {
+                let (figures, suffix) = cell::split_suffix(text);
                 let (figures, scale) =
                     cell::metres_per(suffix).map_or((text, 1.0), |scale| (figures, scale));
                 point.altitude_m = Tenths::new(self.number(name, figures)? * scale);
@@ -307,7 +313,7 @@ impl Table {
             }
             Some(Field::Attributes) => json::read_attributes(text, &mut collector.attributes)?,
             Some(Field::LatHemisphere | Field::LonHemisphere) if !may_be_a_hemisphere(text) => {
-                self.add_attribute(name, text, collector);
+                self.add_attribute(column, text, collector);
             }
             Some(_) => {}
             None if self.speed_without_unit == Some(column) => match speed_in_own_unit() {
@@ -317,35 +323,43 @@ impl Table {
                 }
                 _ => {
                     collector.remark_on_speed(name);
-                    self.add_attribute(name, text, collector);
+                    self.add_attribute(column, text, collector);
                 }
             },
             None => {
                 point.valid &= self.lock_column != Some(column) || !cell::denies_lock(text);
-                self.add_attribute(name, text, collector);
+                self.add_attribute(column, text, collector);
             }
         }
         Ok(())
     }
 
-    fn add_attribute(&self, name: &str, text: &str, collector: &mut Collector<'_>) {
-        let numeric = self.with_decimal_point(text);
+    fn add_attribute(&self, column: usize, text: &str, collector: &mut Collector<'_>) {
+        // Without that, a comma makes it text anyway.
+        let numeric = match self.decimal_comma {
+            true => self.with_decimal_point(text),
+            false => Some(text.into()),
+        };
         let value = numeric.as_deref().map(Value::from_text);
         let value = value.filter(|value| !matches!(value, Value::Text(_)));
         let value = value.unwrap_or(Value::Text(unguard(text)));
-        collector.attributes.add(Key::named(name), value);
+        collector.attributes.add(self.header.key(column), value);
     }
 
     /// None if the text has the other separator, which could mark thousands.
     fn with_decimal_point<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
         match self.decimal_comma {
-            _ if !text.contains(['.', ',']) => Some(text.into()),
+            false => (!text.bytes().any(|byte| byte == b',')).then_some(text.into()),
+            true if !text.contains(['.', ',']) => Some(text.into()),
             true => (!text.contains(['.', ':', ' '])).then(|| text.replace(',', ".").into()),
-            false => (!text.contains(',')).then_some(text.into()),
         }
     }
 
     fn number(&self, name: &str, text: &str) -> Result<f64, String> {
+        let plain = text.parse().ok().filter(|number: &f64| number.is_finite());
+        if let Some(number) = plain.filter(|_| !self.decimal_comma) {
+            return Ok(number);
+        }
         if text.is_empty() {
             return Err(format!("{name} is missing"));
         }

@@ -27,9 +27,9 @@ pub(crate) struct Cells {
 
 impl Cells {
     fn split(&mut self, parser: &mut Reader) {
-        parser.reset();
         self.text.resize(self.raw.len() + 1, 0);
         self.ends.resize(MAX_COLUMNS, 0);
+        parser.reset();
         self.raw.push(b'\n');
         let (result, read, _, count) =
             parser.read_record(&self.raw, &mut self.text, &mut self.ends);
@@ -56,17 +56,19 @@ impl Cells {
             .zip(ends)
             .map(|(start, end)| &text[*start..*end]);
         Ok(cells.map(move |cell| {
-            if cell.trim().len() == cell.len() || !is_quoted(cell) {
-                cell.trim()
-            } else {
-                cell
+            let ends = [cell.as_bytes().first(), cell.as_bytes().last()];
+            let is_trim = ends.into_iter().flatten().all(u8::is_ascii_graphic);
+            match is_trim || cell.trim() == cell || is_quoted(cell) {
+                true => cell,
+                false => cell.trim(),
             }
         }))
     }
 
     fn is_blank(&self) -> bool {
-        self.raw.trim_ascii().is_empty()
-            || self.get().is_ok_and(|mut cells| cells.all(str::is_empty))
+        let has_only_empty_cells = || self.get().is_ok_and(|mut cells| cells.all(str::is_empty));
+        !self.raw.iter().any(u8::is_ascii_alphanumeric)
+            && (self.raw.trim_ascii().is_empty() || has_only_empty_cells())
     }
 }
 
