@@ -180,7 +180,7 @@ fn crowded(segments: &[Arc<Segment>], fan_in: usize) -> Option<Segments> {
             let device = &start.entry.first_device;
             // Small files count as overlapping, or those of different devices would pile up.
             let near = |peer: &&Arc<Segment>| {
-                peer.entry.rows < PIECE_ROWS / 16
+                peer.entry.size() < PIECE_ROWS / 16
                     || (&peer.entry.first_device..=&peer.entry.last_device).contains(&device)
             };
             let inputs: Segments = peers().filter(near).take(MAX_FAN_IN).cloned().collect();
@@ -191,11 +191,11 @@ fn crowded(segments: &[Arc<Segment>], fan_in: usize) -> Option<Segments> {
 
 /// Whether a finished day fits one file, and enough of it would change to pay for writing that.
 fn is_ready_to_settle(segments: &[Arc<Segment>]) -> bool {
-    let rows = || segments.iter().map(|segment| segment.entry.rows);
+    let rows = || segments.iter().map(|segment| segment.entry.size());
     let largest_merged = segments
         .iter()
         .filter(|segment| segment.entry.level > 0)
-        .map(|segment| segment.entry.rows)
+        .map(|segment| segment.entry.size())
         .max()
         .unwrap_or(0);
     let total: u64 = rows().sum();
@@ -214,11 +214,11 @@ fn overlapping_groups(mut segments: Segments) -> Vec<Segments> {
     let mut rows = 0;
     for segment in segments {
         let entry = &segment.entry;
-        if groups.is_empty() || (entry.first_device > reach && rows + entry.rows > PIECE_ROWS) {
+        if groups.is_empty() || (entry.first_device > reach && rows + entry.size() > PIECE_ROWS) {
             groups.push(Vec::new());
             rows = 0;
         }
-        rows += entry.rows;
+        rows += entry.size();
         reach = reach.max(entry.last_device.clone());
         groups.last_mut().expect("one was pushed").push(segment);
     }

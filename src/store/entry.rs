@@ -56,6 +56,14 @@ pub(crate) struct Entry {
     /// The latest of its runs' stamps.
     #[serde(default = "before_every_follower")]
     pub last_stamp: Stamp,
+    #[serde(default)]
+    attribute_columns: usize,
+}
+
+/// Merges go by it. A row of many columns counts as several, since a file's footer grows with both.
+pub(super) fn size_of_rows(rows: u64, attribute_columns: usize) -> u64 {
+    const COLUMNS_OF_ONE_ROW: u64 = 48;
+    rows.max(rows * attribute_columns as u64 / COLUMNS_OF_ONE_ROW)
 }
 
 /// Format 2 had no followers, so any stamp above a new one's watermark serves for its segments.
@@ -88,7 +96,12 @@ impl Entry {
             first_time: runs().map(|run| run.first).min().unwrap_or_default(),
             last_time: runs().map(|run| run.last).max().unwrap_or_default(),
             last_stamp: runs().map(|run| run.stamp).max().unwrap_or_default(),
+            attribute_columns: index.outline.attribute_counts.columns().len(),
         }
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        size_of_rows(self.rows, self.attribute_columns)
     }
 
     pub(super) fn key(&self) -> [u8; 8] {

@@ -35,9 +35,9 @@ pub(super) struct Opened {
 
 impl Opened {
     fn bytes(&self) -> usize {
-        const FOOTER_BYTES: usize = 16 << 10;
-        // The footer's index of pages grows with the file, as the checksums do.
-        FOOTER_BYTES + 16 * size_of_val(&*self.outline.block_checksums)
+        const FIXED_BYTES: usize = 4 << 10;
+        let footer_bytes = self.footer.get().map_or(0, Footer::bytes);
+        FIXED_BYTES + footer_bytes + size_of_val(&*self.outline.block_checksums)
     }
 }
 

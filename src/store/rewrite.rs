@@ -10,7 +10,7 @@ use tempfile::TempPath;
 
 use super::checked_file::SummingWriter;
 use super::columns::{AttributeCounts, Effort, Writer};
-use super::entry::{Entry, Partition};
+use super::entry::{Entry, Partition, size_of_rows};
 use super::files;
 use super::index::Index;
 use super::manifest::NewSegment;
@@ -19,7 +19,7 @@ use crate::db::Write;
 use crate::fix::{Day, TimeRange, Track};
 use crate::os::faults::{self, Step};
 
-/// A file ends at the first change of device after this many rows.
+/// A file ends at the first change of device after this many rows, or fewer wide ones.
 pub(super) const PIECE_ROWS: u64 = if cfg!(test) { 64 } else { 2_000_000 };
 
 pub(super) struct SegmentWriter {
@@ -28,6 +28,7 @@ pub(super) struct SegmentWriter {
     writer: Writer<SummingWriter<BufWriter<File>>>,
     index: Index,
     level: u8,
+    attribute_columns: usize,
 }
 
 impl SegmentWriter {
@@ -37,7 +38,9 @@ impl SegmentWriter {
         level: u8,
     ) -> Result<Self> {
         let files = &store.files;
-        let columns = store.with_the_folders_types(attribute_counts.columns())?;
+        let wanted = attribute_counts.columns();
+        let attribute_columns = wanted.len();
+        let columns = store.with_the_folders_types(wanted)?;
         let id = files.next_id.fetch_add(1, Ordering::SeqCst);
         let unfinished =
             TempPath::try_from_path(files.root.join(files::UNFINISHED).join(id.to_string()))?;
@@ -63,11 +66,16 @@ impl SegmentWriter {
             writer,
             index,
             level,
+            attribute_columns,
         })
     }
 
     pub(super) fn rows(&self) -> u64 {
         self.index.rows().into()
+    }
+
+    fn size(&self) -> u64 {
+        size_of_rows(self.rows(), self.attribute_columns)
     }
 
     pub(super) fn push(&mut self, chunk: &Chunk<'_>) -> Result<()> {
@@ -143,7 +151,7 @@ impl Store {
                 return Err(Error::Stopping);
             }
             if writer.as_ref().is_some_and(|writer| {
-                writer.rows() >= PIECE_ROWS && writer.index.last_device() != Some(chunk.device)
+                writer.size() >= PIECE_ROWS && writer.index.last_device() != Some(chunk.device)
             }) {
                 next_device = Some(chunk.device.to_owned());
                 return Ok(ControlFlow::Break(()));

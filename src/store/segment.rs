@@ -193,7 +193,13 @@ impl Segment {
         let read = || {
             let footer = match opened.footer.get() {
                 Some(footer) => footer,
-                None => Footer::read(&*file).map(|footer| opened.footer.get_or_init(|| footer))?,
+                None => {
+                    let footer = Footer::read(&*file)?;
+                    let footer = opened.footer.get_or_init(|| footer);
+                    // The cache weighs it again.
+                    self.files.opened.insert(self.entry.id, opened.clone());
+                    footer
+                }
             };
             read(&file, footer)
         };

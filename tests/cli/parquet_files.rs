@@ -136,3 +136,21 @@ fn an_export_imports_unchanged_and_any_damage_to_it_gets_a_message() {
         );
     }
 }
+
+#[test]
+fn hundreds_of_sensors_each_get_a_column_and_come_back_whole() {
+    let depot = Depot::new("");
+    let sensors = (0..600).map(|number| (format!("io{}", 1000 + number), json!(number)));
+    let sensors = Value::from_iter(sensors);
+    import_a_day(&depot, 0, sensors.clone());
+    depot.run("compact");
+    let file = std::fs::File::open(&depot.segments()[0]).unwrap();
+    let reader = SerializedFileReader::new(file).unwrap();
+    assert_eq!(reader.metadata().row_group(0).num_columns(), 10 + 512);
+    assert!(
+        depot
+            .export("")
+            .iter()
+            .all(|fix| fix["attributes"] == sensors)
+    );
+}

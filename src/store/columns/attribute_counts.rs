@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::schema::{AttributeColumns, Kind};
 use crate::fix::{Key, Track};
 
-const MAX_COLUMNS: usize = 48;
+const MAX_COLUMNS: usize = 512;
 const MAX_NAME_BYTES: usize = 40;
 /// Rarer than one fix in this many, a column would cost more than it saves.
 const RAREST: u64 = 200;

@@ -13,6 +13,8 @@ use parquet::schema::types::{ColumnPath, TypePtr};
 
 use super::schema;
 
+/// With fewer, a trial costs more than all the rest of writing the file.
+const FEWEST_TRIAL_VALUES: usize = 2048;
 const TRIAL_VALUES: usize = 65_536;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,6 +69,7 @@ pub(super) fn properties<'a>(
     }
     for (field, values) in integers {
         if effort == Effort::Quick
+            || values.len() < FEWEST_TRIAL_VALUES
             || delta_is_smaller(field, &values[..values.len().min(TRIAL_VALUES)])?
         {
             properties = with_delta(properties, field);

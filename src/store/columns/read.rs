@@ -34,6 +34,11 @@ impl Footer {
         reader.parse_and_finish(file).map(Self)
     }
 
+    /// The memory that it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.memory_size()
+    }
+
     /// Whether it was written with [`super::Effort::Tight`].
     pub(crate) fn is_compressed(&self) -> bool {
         let mut columns = self.0.row_groups().iter().flat_map(|group| group.columns());

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -18,7 +19,10 @@ use crate::fix::{Attributes, Key, Point, Track, Value, attributes};
 use crate::format::json;
 
 const GROUP_ROWS: usize = 131_072;
-const GROUP_BYTES: usize = 16 << 20;
+/// Of the values in memory, before they are encoded.
+const GROUP_BYTES: usize = 32 << 20;
+/// A group grows by this many at a time, so that none goes far past its limits.
+const STEP_ROWS: usize = 2048;
 
 /// One column of the row group being built. Only the vectors of its kind are used.
 struct Column {
@@ -45,6 +49,13 @@ impl Column {
             text: vec![],
             text_ends: vec![],
         }
+    }
+
+    fn bytes(&self) -> usize {
+        let numbers = size_of_val(&*self.integers) + size_of_val(&*self.floats);
+        // Each text takes a `ByteArray` too when it is written.
+        let texts = self.text.len() + self.text_ends.len() * size_of::<(usize, ByteArray)>();
+        size_of_val(&*self.present) + self.flags.len() + numbers + texts
     }
 
     fn extend_optional(&mut self, points: &[Point], value: impl Fn(&Point) -> Option<i32>) {
@@ -130,7 +141,6 @@ pub(crate) struct Writer<W: Write + Send> {
     /// One for each field, though the device's stays empty.
     columns: Vec<Column>,
     rows: usize,
-    bytes: usize,
 }
 
 impl<W: Write + Send> Writer<W> {
@@ -155,12 +165,18 @@ impl<W: Write + Send> Writer<W> {
             devices: Devices::default(),
             columns,
             rows: 0,
-            bytes: 0,
         })
     }
 
     pub(crate) fn push(&mut self, device: &str, fixes: &Track) -> io::Result<()> {
-        let points = fixes.points();
+        for start in (0..fixes.len()).step_by(STEP_ROWS) {
+            self.push_rows(device, fixes, start..fixes.len().min(start + STEP_ROWS))?;
+        }
+        Ok(())
+    }
+
+    fn push_rows(&mut self, device: &str, fixes: &Track, rows: Range<usize>) -> io::Result<()> {
+        let points = &fixes.points()[rows.clone()];
         let columns = &mut self.columns;
         self.devices.push(device, points.len());
         columns[schema::TIME]
@@ -180,16 +196,16 @@ impl<W: Write + Send> Writer<W> {
         columns[schema::VALID]
             .flags
             .extend(points.iter().map(|point| point.valid));
-        self.push_attributes(fixes);
-        self.rows += fixes.len();
-        self.bytes += fixes.weight(0..fixes.len());
-        if self.rows >= GROUP_ROWS || self.bytes >= GROUP_BYTES {
+        self.push_attributes(fixes, rows);
+        self.rows += points.len();
+        let bytes: usize = self.columns.iter().map(Column::bytes).sum();
+        if self.rows >= GROUP_ROWS || bytes >= GROUP_BYTES {
             self.flush_group()?;
         }
         Ok(())
     }
 
-    fn push_attributes(&mut self, fixes: &Track) {
+    fn push_attributes(&mut self, fixes: &Track, rows: Range<usize>) {
         let named = self.attribute_names.iter().zip(&self.attribute_codes);
         let keys: Vec<_> = named
             .map(|(name, code)| code.map_or(Key::Text(name), Key::Coded))
@@ -197,13 +213,13 @@ impl<W: Write + Send> Writer<W> {
         let columns = &mut self.columns[schema::OTHER_ATTRIBUTES..];
         columns
             .iter_mut()
-            .for_each(|column| column.present.resize(self.rows + fixes.len(), 0));
+            .for_each(|column| column.present.resize(self.rows + rows.len(), 0));
         let (other, typed) = columns
             .split_first_mut()
             .expect("the JSON column is always there");
         let mut left_over = Vec::new();
         let mut object = Vec::new();
-        for (row, fix) in (self.rows..).zip(fixes.iter()) {
+        for (row, fix) in (self.rows..).zip(rows.map(|row| fixes.get(row))) {
             let mut rest = fix.attributes;
             let mut next = 0;
             // Most fixes have the columns' own attributes, all of them plain.
@@ -265,7 +281,6 @@ impl<W: Write + Send> Writer<W> {
         }
         group.close()?;
         self.rows = 0;
-        self.bytes = 0;
         Ok(())
     }
 
