@@ -10,6 +10,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::tz::TimeZone;
@@ -152,10 +153,12 @@ impl Config {
             LaneSettings {
                 limit_bytes: live.limit.value,
                 overflow: Overflow::Refuse,
+                gather: live.gather.value.0,
             },
             LaneSettings {
                 limit_bytes: backfill.limit.value,
                 overflow: backfill.overflow,
+                gather: Duration::ZERO,
             },
         ]
     }
@@ -180,6 +183,7 @@ impl Config {
         fleet::Settings {
             unknown: devices.unknown,
             limit: devices.limit.0 as usize,
+            defers_live_markers: !self.lanes.live.gather.value.0.is_zero(),
             offline_after: devices.offline_after.value,
             live_window: self.lanes.live_window.value,
         }

@@ -11,7 +11,7 @@ use super::channels::Channel;
 use super::destinations::Destination;
 use super::https::HttpListener;
 use super::listen::Listen;
-use super::values::{Spelled, Within, spelled};
+use super::values::{Gather, Spelled, Within, spelled};
 use crate::fleet::Unknown;
 use crate::format::Units;
 use crate::queue::Overflow;
@@ -93,6 +93,7 @@ sections! {
     }
     LiveLane {
         limit: Size = spelled("2GiB"),
+        gather: Spelled<Gather> = spelled("0s"),
     }
     BackfillLane {
         limit: Size = spelled("20GiB"),

@@ -63,6 +63,21 @@ impl Parse for Option<Duration> {
     }
 }
 
+/// How long live packets may wait.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gather(pub Duration);
+
+impl Parse for Gather {
+    fn parse(text: &str) -> Result<Self, String> {
+        // A tracker that waits long for its ack sends again.
+        const MOST: Duration = Duration::from_secs(3);
+        let duration = humantime::parse_duration(text).ok();
+        let wait = duration.filter(|duration| *duration <= MOST);
+        wait.map(Self)
+            .ok_or_else(|| format!("{text:?} is not a duration from \"0s\" to \"3s\""))
+    }
+}
+
 /// A size in bytes.
 impl Parse for u64 {
     fn parse(text: &str) -> Result<Self, String> {

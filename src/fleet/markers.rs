@@ -15,7 +15,7 @@ use crate::fix::{Millis, Receipt, Span, TimeRange, Track};
 #[derive(Clone, Copy)]
 pub(super) enum SaveBy {
     NextCommit,
-    /// For a change that a start can work out again from the backfill lane.
+    /// For a change that a start can work out again from the lanes.
     NextCheckpoint,
 }
 
@@ -41,7 +41,7 @@ impl Markers {
         self.save(device, &mut activity, SaveBy::NextCommit);
     }
 
-    /// Moves a marker on by fixes that are read again from the backfill lane or the store.
+    /// Moves a marker on by fixes that are read again from a lane or the store.
     pub(crate) fn recall(
         &self,
         device: &Arc<Device>,

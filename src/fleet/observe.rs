@@ -164,11 +164,9 @@ impl Fleet {
                 time.now,
                 time.live_window,
             );
+            let may_wait = self.settings.defers_live_markers || live.are_all_after(newest);
             // Only what `recall` will do again.
-            if live.are_all_after(newest)
-                && !has_given_way
-                && !marker::is_future(newest, receipt.at)
-            {
+            if may_wait && !has_given_way && !marker::is_future(newest, receipt.at) {
                 save_by = SaveBy::NextCheckpoint;
             }
         }

@@ -110,11 +110,16 @@ impl Ingest {
             also,
             ..Submission::of(backfill)
         };
+        let is_a_trackers = live
+            .bundles()
+            .next()
+            .is_some_and(|first| first.source.is_tracker());
+        let live = Submission {
+            may_wait: sender == Sender::Network && is_a_trackers && !accepted.has_backfill,
+            ..Submission::of(live)
+        };
         Ok(Admitted {
-            parts: [
-                live_room.map(|()| Submission::of(live)),
-                backfill_room.map(|()| backfill),
-            ],
+            parts: [live_room.map(|()| live), backfill_room.map(|()| backfill)],
             held: needs.held_fixes.then(|| held.into()),
             devices,
             sender,

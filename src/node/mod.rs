@@ -163,6 +163,20 @@ impl Node {
     }
 }
 
+/// Moves on those that were waiting for a checkpoint.
+fn recall_markers(queue: &Queue, fleet: &Fleet) -> Result<()> {
+    for lane in &queue.lanes {
+        lane.since_checkpoint(|batch, receipt| {
+            for span in batch.spans() {
+                if let Some(device) = fleet.register.get(span.device) {
+                    fleet.markers.recall(&device, &span, batch.fixes(), receipt);
+                }
+            }
+        })?;
+    }
+    Ok(())
+}
+
 fn open_services(
     config: &Config,
     folder: &mut Folder,
@@ -179,13 +193,7 @@ fn open_services(
         config.dlq.limit.value,
         fleet.clone(),
     )?;
-    queue.lanes[LaneId::Backfill].since_checkpoint(|batch, receipt| {
-        for span in batch.spans() {
-            if let Some(device) = fleet.register.get(span.device) {
-                fleet.markers.recall(&device, &span, batch.fixes(), receipt);
-            }
-        }
-    })?;
+    recall_markers(&queue, &fleet)?;
     let held = Held::open(db.clone(), config.devices.hold_limit.value)?;
     held.devices()?
         .iter()

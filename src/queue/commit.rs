@@ -25,10 +25,12 @@ pub(crate) const LETTERS_PER_COMMIT: usize = (256 << 10) / 2 / LETTER_COST_BYTES
 /// how many uploading connections a commit wakes.
 const COMMIT_BYTES: [usize; 2] = [4 << 20, 256 << 10];
 /// After a commit of this many backfill packets more are on their way, and an fsync for each
-/// handful would take the processor from them. So the next gathers a while, unless a live fix comes.
+/// handful would take the processor from them. So the next waits a while, unless a live fix comes.
 const CROWD: usize = 8;
-const GATHER_FOR: Duration = Duration::from_millis(4);
+const CROWD_WAIT: Duration = Duration::from_millis(4);
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
+/// While the live lane gathers, a checkpoint saves every marker that has moved.
+const GATHERING_CHECKPOINT_EVERY: Duration = Duration::from_secs(300);
 const STALL_RECHECK: Duration = Duration::from_millis(5);
 
 /// Everything in one submission is committed in one write.
@@ -40,6 +42,8 @@ pub(crate) struct Submission {
     pub also: Write,
     /// Makes the commit a checkpoint.
     pub checkpoint: bool,
+    /// For a tracker's live packet, which may wait for others to share its fsync.
+    pub may_wait: bool,
 }
 
 impl Submission {
@@ -72,8 +76,8 @@ impl Submission {
 
 /// Takes part in every commit, so that what it keeps is never behind an acknowledged fix.
 pub(crate) trait CommitHook: Send + 'static {
-    /// May add to the write, and says what time it is. What it can work out again from the backfill
-    /// lane it may keep back, except at a checkpoint.
+    /// May add to the write, and says what time it is. What it can work out again from the lanes
+    /// it may keep back, except at a checkpoint.
     fn before_commit(&self, write: &mut Write, is_checkpoint: bool) -> Receipt;
     fn after_commit(&self, committed: bool);
 }
@@ -111,6 +115,8 @@ pub(crate) struct Queue {
     channels: [Sender<QueuedSubmission>; 2],
     /// For the backfill writer, which must not wait behind the very uploads that it is to drain.
     ahead_of_uploads: Sender<QueuedSubmission>,
+    /// For live submissions that wait, if the lane gathers.
+    gathering: Sender<QueuedSubmission>,
     room: [Semaphore; 2],
     latency_micros: AtomicU64,
     last_checkpoint: Mutex<Instant>,
@@ -140,6 +146,7 @@ impl Queue {
         let [(live, live_requests), (backfill, backfill_requests)] =
             LaneId::BOTH.map(|_| unbounded());
         let (ahead_of_uploads, writer_requests) = unbounded();
+        let (gathering, gathering_requests) = unbounded();
         let open = |id| Lane::open(db.clone(), id, lanes[id]);
         let queue = Arc::new(Self {
             lanes: [open(LaneId::Live)?, open(LaneId::Backfill)?],
@@ -147,6 +154,7 @@ impl Queue {
             db,
             channels: [live, backfill],
             ahead_of_uploads,
+            gathering,
             room: LaneId::BOTH.map(|_| Semaphore::new(WAITING_BYTES)),
             latency_micros: AtomicU64::new(0),
             busy_since: None.into(),
@@ -157,7 +165,7 @@ impl Queue {
             let queue = queue.clone();
             move || {
                 queue.run(
-                    &live_requests,
+                    [&live_requests, &gathering_requests],
                     [&writer_requests, &backfill_requests],
                     &stopped,
                     &hook,
@@ -183,9 +191,17 @@ impl Queue {
             .await
             .map_err(|_| CommitError::Stopped)?
             .forget();
-        send(&self.channels[lane], submission, room)
+        let channel = match submission.may_wait && self.gathers() {
+            true => &self.gathering,
+            false => &self.channels[lane],
+        };
+        send(channel, submission, room)
             .await
             .unwrap_or(Err(CommitError::Stopped))
+    }
+
+    fn gathers(&self) -> bool {
+        !self.lanes[LaneId::Live].settings.gather.is_zero()
     }
 
     /// For threads outside the event loop, which are few and need no turn.
@@ -233,36 +249,41 @@ impl Queue {
 
     fn run(
         &self,
-        live_requests: &Receiver<QueuedSubmission>,
+        live_requests: [&Receiver<QueuedSubmission>; 2],
         backfill_requests: [&Receiver<QueuedSubmission>; 2],
         stopped: &Receiver<()>,
         hook: &impl CommitHook,
     ) {
-        let mut live = Select::new();
-        live.recv(live_requests);
-        let mut any = live.clone();
-        backfill_requests
-            .iter()
-            .for_each(|requests| _ = any.recv(requests));
-        let stop = any.recv(stopped);
+        let [urgent_requests, gathering_requests] = live_requests;
+        let mut live = any_of(live_requests);
+        let mut not_gathering = any_of(backfill_requests.into_iter().chain([urgent_requests]));
+        let stop = not_gathering.recv(stopped);
+        let mut any = not_gathering.clone();
+        any.recv(gathering_requests);
         let backfill_waiting = || {
             backfill_requests
                 .iter()
                 .map(|requests| requests.len())
                 .sum::<usize>()
         };
+        let mut has_left_some = false;
         loop {
-            let mut taken = [take(&[live_requests], LaneId::Live), Vec::new()];
+            // Whatever else needs a commit takes them along.
+            if !has_left_some && !gathering_requests.is_empty() {
+                _ = not_gathering.ready_timeout(self.lanes[LaneId::Live].settings.gather);
+            }
+            let mut taken = [take(&live_requests, LaneId::Live), Vec::new()];
+            has_left_some = !gathering_requests.is_empty();
             let backfill_waits = backfill_waiting() > 0;
             if backfill_waits && (!self.flush_is_behind() || self.db.is_failing()) {
                 taken[LaneId::Backfill] = take(&backfill_requests, LaneId::Backfill);
             }
             if taken.iter().any(|requests| !requests.is_empty()) {
-                let is_gathering =
+                let is_a_crowd =
                     taken[LaneId::Backfill].len() >= CROWD && backfill_waiting() < CROWD;
                 self.commit(taken, hook);
-                if is_gathering {
-                    _ = live.ready_timeout(GATHER_FOR);
+                if is_a_crowd {
+                    _ = live.ready_timeout(CROWD_WAIT);
                 }
             } else if backfill_waits {
                 // Backfill must wait for a flush, but a live packet may not wait with it.
@@ -322,11 +343,16 @@ impl Queue {
             .iter()
             .flatten()
             .any(|request| request.submission.checkpoint);
-        let is_checkpoint =
-            is_asked_for || time::monotonic() - *last_checkpoint >= CHECKPOINT_EVERY;
+        let every = match self.gathers() {
+            true => GATHERING_CHECKPOINT_EVERY,
+            false => CHECKPOINT_EVERY,
+        };
+        let is_checkpoint = is_asked_for || time::monotonic() - *last_checkpoint >= every;
         if is_checkpoint {
             *last_checkpoint = time::monotonic();
-            self.lanes[LaneId::Backfill].stage_checkpoint(&mut write);
+            for lane in &self.lanes {
+                lane.stage_checkpoint(&mut write);
+            }
         }
         let receipt = hook.before_commit(&mut write, is_checkpoint);
         let mut letters = self.dead_letters.edit();
@@ -363,6 +389,14 @@ impl Queue {
         }
         Ok(())
     }
+}
+
+fn any_of<'a>(channels: impl IntoIterator<Item = &'a Receiver<QueuedSubmission>>) -> Select<'a> {
+    let mut select = Select::new();
+    for channel in channels {
+        select.recv(channel);
+    }
+    select
 }
 
 /// Once the commit thread has stopped, the request is dropped, and with it the reply.

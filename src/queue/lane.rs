@@ -19,6 +19,8 @@ use crate::fix::{Batch, Day, LaneId, Millis, Packed, Receipt};
 pub(crate) struct LaneSettings {
     pub limit_bytes: u64,
     pub overflow: Overflow,
+    /// How long a submission that may wait does so.
+    pub gather: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -273,3 +273,33 @@ fn promtool_accepts_the_metrics_and_the_rules() {
             .success()
     );
 }
+
+#[test]
+fn gathered_packets_share_an_fsync_while_their_markers_move_at_once() {
+    let depot = Depot::new("lanes.live.gather = '3s'");
+    let server = depot.serve();
+    let commits = || server.metric("trackyard_commit_seconds_count");
+    let ids = Vec::from_iter((0..20).map(|number| format!("35630700000{number:04}")));
+    let trackers = Vec::from_iter(ids.iter().map(|id| (id, server.tracker(id))));
+    let before = commits();
+    std::thread::scope(|scope| {
+        for (id, mut tracker) in trackers {
+            scope.spawn(move || assert!(tracker.send(&[Record::at(now_ms())])));
+            wait_until("its marker has moved", || {
+                server.get(&format!("/api/v1/devices/{id}")).json()["last_fix"].is_string()
+            });
+        }
+    });
+    assert!(commits() - before < 10.0);
+    drop(server);
+    assert_eq!(depot.export("").len(), 20);
+    let devices = depot.json("devices list")["devices"].take();
+    assert!(list(&devices).iter().all(|one| one["last_fix"].is_string()));
+
+    depot.configure("lanes.live.gather = '1m'");
+    assert!(
+        depot
+            .fails("config show", 1)
+            .contains(r#"from "0s" to "3s""#)
+    );
+}

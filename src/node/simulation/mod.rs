@@ -86,12 +86,13 @@ impl Simulation {
         let settings = format!(
             "time_zone = '{}'\ndevices.unknown = '{}'\nstore.keep = '{}'\nstore.max_size = '{}'\n\
              store.min_free_disk = '1MiB'\nwriter.batch_size = {}\ncache.ttl = '1h'\nbreaker.latency = '1h'\n\
-             notify.desk.command = ['true']",
+             notify.desk.command = ['true']\nlanes.live.gather = '{}'",
             random.choice(["UTC", "Asia/Kolkata"]).unwrap(),
             random.choice(["accept", "hold"]).unwrap(),
             random.choice(["forever", "5d"]).unwrap(),
             random.choice(["unlimited", "unlimited", "6KiB"]).unwrap(),
             random.choice([1, 8192]).unwrap(),
+            ["0s", "1ms"][seed as usize % 2],
         );
         let folder = TempDir::new().unwrap();
         let config = Config {
