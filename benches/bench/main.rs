@@ -6,9 +6,11 @@ mod forward;
 mod hostile;
 mod load;
 mod logbook;
+mod month;
 mod outage;
 mod reads;
 mod scale;
+mod shapes;
 mod steady;
 mod storm;
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -19,7 +21,7 @@ mod visits;
 use std::fmt;
 
 /// A part's name, whether it runs when none is named, and what it does.
-const PARTS: [(&str, bool, fn()); 17] = [
+const PARTS: [(&str, bool, fn()); 21] = [
     ("catch-up", true, forward::catching_up),
     ("forwarding-storm", true, forward::in_a_storm),
     ("storm", false, storm::alone),
@@ -31,6 +33,10 @@ const PARTS: [(&str, bool, fn()); 17] = [
     ("reads", true, reads::run),
     ("crowds", true, crowds::run),
     ("logbook", true, logbook::run),
+    ("month", true, month::run),
+    ("year", false, month::year),
+    ("sensors", true, shapes::many_sensors),
+    ("sparse", true, shapes::sparse),
     ("visits", true, visits::run),
     ("outage", false, outage::run),
     ("idle", true, steady::idle),

@@ -1,47 +1,85 @@
 //! A small depot at rest, and a long run in which nothing may creep.
 
-use std::thread::sleep;
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
+use crate::Runs;
 use crate::load::{DAY_MS, Fleet, imei};
 use crate::support::teltonika::Record;
-use crate::support::{Depot, Wire, files_under, now_ms};
+use crate::support::{Depot, Server, Wire, files_under, now_ms};
 
 const IDLE_DEVICES: u32 = 200;
 const IDLE_INTERVAL: Duration = Duration::from_secs(10);
+const IDLE_RUNS: usize = 3;
 const IDLE_ROUNDS: u32 = 6;
 const SOAK_MINUTES: u32 = 30;
 const SOAK_STORMS_A_MINUTE: u32 = 4;
 
-pub(crate) fn idle() {
-    let depot = Depot::new("");
-    let server = depot.serve();
-    let mut wires: Vec<_> = (0..IDLE_DEVICES as usize)
-        .map(|device| Wire::teltonika(&server.address("teltonika"), &imei(device)).unwrap())
-        .collect();
-    let measure = |label: &str, during: &mut dyn FnMut()| {
+/// What a server costs while something goes on.
+#[derive(Default)]
+struct Costs {
+    memory_mib: Runs,
+    percent_of_a_core: Runs,
+    gib_a_day: Runs,
+}
+
+impl Costs {
+    fn measure(&mut self, server: &Server, during: impl FnOnce()) {
         let cpu = server.cpu_seconds();
         let written = server.proc_number("io", "write_bytes:");
         let took = crate::seconds(during);
-        let share = (server.cpu_seconds() - cpu) / took;
-        let per_day = (server.proc_number("io", "write_bytes:") - written) / took * 86_400.0;
+        let written = server.proc_number("io", "write_bytes:") - written;
+        self.memory_mib.0.push(server.resident_mib());
+        self.percent_of_a_core
+            .0
+            .push(100.0 * (server.cpu_seconds() - cpu) / took);
+        self.gib_a_day
+            .0
+            .push(written / took * 86_400.0 / f64::from(1 << 30));
+    }
+
+    fn print(&self, label: &str) {
         println!(
-            "{label}: {:.0} MiB, {:.2}% of a core, {:.0} MiB written a day",
-            server.resident_mib(),
-            100.0 * share,
-            per_day / 1_048_576.0
+            "{label}: {:.0} MiB, {:.2}% of a core, {:.2} GiB written a day",
+            self.memory_mib, self.percent_of_a_core, self.gib_a_day
         );
-    };
-    measure("200 devices, a fix each every 10 s", &mut || {
-        for device in (0..wires.len())
-            .cycle()
-            .take((IDLE_ROUNDS * IDLE_DEVICES) as usize)
-        {
-            assert!(wires[device].send(&[Record::at(now_ms())]));
-            sleep(IDLE_INTERVAL / IDLE_DEVICES);
+    }
+}
+
+/// Each on a thread of its own, since it may wait for its ack.
+fn report_by_turns(wires: &mut [Wire]) {
+    let started = Instant::now();
+    thread::scope(|scope| {
+        for (number, wire) in (0..).zip(wires) {
+            scope.spawn(move || {
+                for round in 0..IDLE_ROUNDS {
+                    let due =
+                        started + IDLE_INTERVAL * round + IDLE_INTERVAL * number / IDLE_DEVICES;
+                    sleep(due.saturating_duration_since(Instant::now()));
+                    assert!(wire.send(&[Record::at(now_ms())]));
+                }
+            });
         }
     });
-    measure("connected and silent", &mut || sleep(2 * IDLE_INTERVAL));
+}
+
+pub(crate) fn idle() {
+    let [mut at_once, mut gathered, mut silent] = <[Costs; 3]>::default();
+    for _ in 0..IDLE_RUNS {
+        for (gather, costs) in [("0s", &mut at_once), ("1s", &mut gathered)] {
+            let depot = Depot::new(&format!("lanes.live.gather = '{gather}'"));
+            let server = depot.serve();
+            let connect = |device| server.tracker(&imei(device));
+            let mut wires = Vec::from_iter((0..IDLE_DEVICES as usize).map(connect));
+            costs.measure(&server, || report_by_turns(&mut wires));
+            if gather == "0s" {
+                silent.measure(&server, || sleep(IDLE_INTERVAL));
+            }
+        }
+    }
+    at_once.print("200 devices, a fix each every 10 s");
+    gathered.print("the same, gathered for 1 s");
+    silent.print("connected and silent");
 }
 
 /// Each storm is six hours after the last, so days come and, by size, go.

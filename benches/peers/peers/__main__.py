@@ -51,6 +51,14 @@ def measure(peer: str, arguments: list[str]) -> Measurement:
 
         routes, circle, start, end = arguments
         return search(Path(routes), circle, start, end)
+    if peer == "duckdb-legs":
+        from .duckdb_month import sum_legs
+
+        return sum_legs(*map(Path, arguments))
+    if peer == "duckdb-convert":
+        from .duckdb_month import convert
+
+        return convert(*map(Path, arguments))
     csv, scratch = arguments
     return load_storm(peer, Path(csv), Path(scratch))
 
