@@ -9,16 +9,11 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded, unbounded};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{DeadLetters, Lane, LaneSettings, Letter, LetterId, Offset, Record};
+use super::submission::{LETTER_COST_BYTES, WAITING_BYTES};
+use super::{DeadLetters, Lane, LaneSettings, LetterId, Offset, Record, Submission};
 use crate::db::{self, Db, Family, Write};
 use crate::fix::{LaneId, Packed, Receipt, time};
 
-/// What may wait in each lane's channel, in packed bytes. Nothing else bounds the channels.
-const WAITING_BYTES: usize = 16 << 20;
-/// A small packet costs the event loop as much as one of this size.
-const LEAST_COST_BYTES: usize = 512;
-/// A letter costs the commit thread a hash, a look-up and two keys, however small it is.
-const LETTER_COST_BYTES: usize = 1024;
 /// The writers commit letters this many at a time, which leaves half of a commit for uploads.
 pub(crate) const LETTERS_PER_COMMIT: usize = (256 << 10) / 2 / LETTER_COST_BYTES;
 /// What one commit takes. The backfill figure bounds the fsync that a live fix has to share, and
@@ -32,47 +27,6 @@ const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
 /// While the live lane gathers, a checkpoint saves every marker that has moved.
 const GATHERING_CHECKPOINT_EVERY: Duration = Duration::from_secs(300);
 const STALL_RECHECK: Duration = Duration::from_millis(5);
-
-/// Everything in one submission is committed in one write.
-#[derive(Default)]
-pub(crate) struct Submission {
-    pub fixes: Packed,
-    pub letters: Vec<Letter>,
-    pub retired_letters: Vec<LetterId>,
-    pub also: Write,
-    /// Makes the commit a checkpoint.
-    pub checkpoint: bool,
-    /// For a tracker's live packet, which may wait for others to share its fsync.
-    pub may_wait: bool,
-}
-
-impl Submission {
-    pub(crate) fn of(fixes: Packed) -> Self {
-        Self {
-            fixes,
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.fixes.is_empty()
-            && self.letters.is_empty()
-            && self.retired_letters.is_empty()
-            && self.also.is_empty()
-    }
-
-    fn cost(&self) -> usize {
-        // Fixes that pack unusually well must not make one record, and so a head, huge when unpacked.
-        let fixes = self.fixes.bytes().max(self.fixes.weight() / 4);
-        let added: usize = self
-            .letters
-            .iter()
-            .map(|letter| letter.weight().max(LETTER_COST_BYTES))
-            .sum();
-        let retired = self.retired_letters.len() * LETTER_COST_BYTES;
-        (fixes + added + retired).clamp(LEAST_COST_BYTES, WAITING_BYTES / 2)
-    }
-}
 
 /// Takes part in every commit, so that what it keeps is never behind an acknowledged fix.
 pub(crate) trait CommitHook: Send + 'static {

@@ -9,10 +9,10 @@ mod commit;
 mod dead_letters;
 mod held;
 mod lane;
+mod submission;
 
-pub(crate) use commit::{
-    CommitError, CommitHook, Committer, LETTERS_PER_COMMIT, Queue, Submission,
-};
+pub(crate) use commit::{CommitError, CommitHook, Committer, LETTERS_PER_COMMIT, Queue};
 pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload, count_dropped_unsupported};
 pub(crate) use held::{Held, HeldBatch};
 pub(crate) use lane::{Lane, LaneSettings, LaneState, Offset, Overflow, Record};
+pub(crate) use submission::Submission;

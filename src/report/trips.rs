@@ -147,7 +147,7 @@ impl Trips {
     /// For any leg that is not driven.
     pub(super) fn pause(&mut self, leg: Leg<'_>, idle_seconds: u64, is_sleep: bool, rules: &Rules) {
         self.under_way_m = None;
-        self.slept_at = is_sleep.then(|| leg.from.at);
+        self.slept_at = is_sleep.then_some(leg.from.at);
         let most_seconds = rules.gap.as_secs();
         match &mut self.idling {
             Idling::WarmingUp(seconds) => *seconds = most_seconds.min(*seconds + idle_seconds),

@@ -1,6 +1,7 @@
 //! Fixes as plain Parquet, for segments and for export. `docs/storage.md` gives the schema.
 
 mod attribute_counts;
+mod column;
 mod devices;
 mod encoding;
 mod pages;

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parquet::basic::Compression;
-use parquet::column::reader::{ColumnReader, get_column_reader};
-use parquet::data_type::ByteArray;
+use parquet::column::reader::get_column_reader;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::ChunkReader;
 
+use super::column::Column;
 use super::{AttributeColumns, Kind, pages, schema};
 use crate::fix::{
     AttributeWriter, Attributes, Degrees, Key, Millis, Point, Tenths, TimeRange, Track, Value,
@@ -78,88 +78,7 @@ impl Footer {
             .then(|| pages::open(file, chunk, rows, locations()))
             .transpose()?;
         let reader = pages.map(|pages| get_column_reader(chunk.column_descr_ptr(), pages));
-        Ok(Column {
-            reader,
-            ..Column::default()
-        })
-    }
-}
-
-/// One column of a row group, and the stride last read from it.
-#[derive(Default)]
-struct Column {
-    /// None if every row is null, or is taken to be.
-    reader: Option<ColumnReader>,
-    present: Vec<i16>,
-    integers: Vec<i64>,
-    flags: Vec<bool>,
-    floats: Vec<f64>,
-    texts: Vec<ByteArray>,
-    /// The next value to hand out. Nulls have none.
-    next: usize,
-}
-
-impl Column {
-    fn read(&mut self, skip: usize, rows: usize) -> Result<()> {
-        self.present.clear();
-        self.next = 0;
-        macro_rules! read_into {
-            ($reader:expr, $values:expr) => {{
-                $values.clear();
-                $reader.skip_records(skip)?;
-                $reader
-                    .read_records(rows, Some(&mut self.present), None, &mut $values)?
-                    .0
-            }};
-        }
-        let read = match &mut self.reader {
-            None => rows,
-            Some(ColumnReader::Int64ColumnReader(reader)) => read_into!(reader, self.integers),
-            Some(ColumnReader::BoolColumnReader(reader)) => read_into!(reader, self.flags),
-            Some(ColumnReader::DoubleColumnReader(reader)) => read_into!(reader, self.floats),
-            Some(ColumnReader::ByteArrayColumnReader(reader)) => read_into!(reader, self.texts),
-            Some(_) => 0,
-        };
-        if read == rows {
-            Ok(())
-        } else {
-            Err(ParquetError::General(
-                "a column is short or of an unknown type".to_owned(),
-            ))
-        }
-    }
-
-    /// The index of `row`'s value in an optional column. Rows must be asked for in order.
-    #[inline(always)]
-    fn advance(&mut self, row: usize) -> Option<usize> {
-        (self.present.get(row) == Some(&1)).then(|| {
-            self.next += 1;
-            self.next - 1
-        })
-    }
-
-    /// Gives each point that has a value in this column its value.
-    #[inline(always)]
-    fn fill(&self, points: &mut [Point], set: impl Fn(&mut Point, i64)) {
-        let values = self.integers.iter().copied();
-        let set = |(point, value)| set(point, value);
-        if self.integers.len() == points.len() {
-            return points.iter_mut().zip(values).for_each(set);
-        }
-        let rows = points.iter_mut().zip(&self.present);
-        let with_values = rows.filter_map(|(point, present)| (*present == 1).then_some(point));
-        with_values.zip(values).for_each(set);
-    }
-
-    #[inline(always)]
-    fn value(&mut self, row: usize) -> Option<Value<'_>> {
-        let index = self.advance(row)?;
-        match self.reader.as_ref()? {
-            ColumnReader::Int64ColumnReader(_) => Some(Value::Int(self.integers[index])),
-            ColumnReader::BoolColumnReader(_) => Some(Value::Bool(self.flags[index])),
-            ColumnReader::DoubleColumnReader(_) => Some(Value::number(self.floats[index])),
-            _ => self.texts[index].as_utf8().ok().map(Value::Text),
-        }
+        Ok(Column::new(reader))
     }
 }
 
