@@ -69,7 +69,8 @@ pub(crate) fn idle() {
         for (gather, costs) in [("0s", &mut at_once), ("1s", &mut gathered)] {
             let depot = Depot::new(&format!("lanes.live.gather = '{gather}'"));
             let server = depot.serve();
-            let connect = |device| server.tracker(&imei(device));
+            let address = server.address("teltonika");
+            let connect = |device| Wire::teltonika(&address, &imei(device)).unwrap();
             let mut wires = Vec::from_iter((0..IDLE_DEVICES as usize).map(connect));
             costs.measure(&server, || report_by_turns(&mut wires));
             if gather == "0s" {

@@ -34,7 +34,8 @@ def count_and_time(query: str, parameters: dict[str, str]) -> Measurement:
         began = time.perf_counter()
         rows = connection.execute(query, parameters).fetchall()
         seconds = time.perf_counter() - began
-    return Measurement(f"DuckDB {duckdb.__version__}", sum(row[0] for row in rows), seconds)
+    count = sum(row[0] for row in rows)
+    return Measurement(f"DuckDB {duckdb.__version__}", count, seconds)
 
 
 def sum_legs(routes: Path) -> Measurement:
