@@ -58,11 +58,21 @@ impl Site {
         within(&self.namespace, || question(&self.server))
     }
 
-    fn disk_mib(&self) -> f64 {
+    /// Of the segments, the database's tables and its log, which comes and goes with each flush.
+    fn disk_mib(&self) -> [f64; 3] {
         self.depot.run("compact");
+        // A replaced file stays until its last reader lets go.
+        wait_until("only listed segments are on disk", || {
+            self.ask(Server::status)["store"]["segments"] == self.depot.segments().len()
+        });
         let files = files_under(&self.depot.data);
-        let sizes = files.iter().filter_map(|file| file.metadata().ok());
-        sizes.map(|file| file.len()).sum::<u64>() as f64 / f64::from(1 << 20)
+        ["parquet", "sst", "log"].map(|kind| {
+            let own = files
+                .iter()
+                .filter(|file| file.extension().is_some_and(|its| its == kind));
+            let sizes = own.filter_map(|file| file.metadata().ok());
+            sizes.map(|file| file.len()).sum::<u64>() as f64 / f64::from(1 << 20)
+        })
     }
 
     fn send_positions(&self, ids: impl Iterator<Item = String>, lat: f64) {
@@ -190,7 +200,7 @@ pub(crate) fn run() {
     );
     let [with, without] = [north, &without_destination].map(Site::disk_mib);
     println!(
-        "  the depot's disk, MiB            {with:.0}, against {without:.0} with no destination"
+        "  MiB of segments, tables and log  {with:.0?}, against {without:.0?} with no destination"
     );
     drop(without_destination);
 

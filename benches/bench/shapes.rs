@@ -39,7 +39,7 @@ fn depot_with(sensors: usize, fixes_each: i64, interval_ms: i64) -> Depot {
 }
 
 fn bytes_a_fix(depot: &Depot) -> f64 {
-    let store = depot.json("status")["store"].take();
+    let store = depot.serve().status()["store"].take();
     store["bytes"].as_f64().unwrap() / store["fixes"].as_f64().unwrap()
 }
 
