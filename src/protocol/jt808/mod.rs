@@ -1,14 +1,15 @@
 //! JT/T 808, in its editions of 2011, 2013 and 2019.
 
-use std::collections::BTreeMap;
+mod joining;
+
 use std::time::Duration;
 
 use super::bytes::{ByteReader, from_bcd, is_bcd, utc_parts, utc_time};
 use super::{
-    BuffersWhen, Decoder, Exchange, Flaw, Listener, Parts, Protocol, Resending, Session, Simulator,
-    Step,
+    BuffersWhen, Decoder, Exchange, Flaw, Listener, Protocol, Resending, Session, Simulator, Step,
 };
-use crate::fix::{Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Unreadable, Value};
+use crate::fix::{Degrees, Key, Millis, Point, Source, SpeedUnit, Tenths, Value};
+use joining::Joining;
 
 pub(crate) const PROTOCOL: Protocol = Protocol {
     name: "jt808",
@@ -34,14 +35,11 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
 const FLAG: u8 = 0x7e;
 const ESCAPE: u8 = 0x7d;
 const MAX_FRAME_BYTES: usize = 4096;
-const MAX_JOINED_BYTES: usize = 64 << 10;
 const MAX_PARTS: u16 = 255;
-const JOINED_WITHIN: Duration = Duration::from_secs(60);
 /// The standard's times are China's.
 const AHEAD_OF_UTC: Duration = Duration::from_secs(8 * 3600);
 /// Up to its extra items.
 const LOCATION_BYTES: usize = 28;
-
 /// Its count and its kind.
 const BATCH_HEADER_BYTES: usize = 3;
 
@@ -99,17 +97,6 @@ const LASTING_ALARMS: [(u32, &str); 9] = [
 struct Jt808 {
     /// The parts so far of a location or a batch that comes in several.
     joining: Option<Joining>,
-}
-
-struct Joining {
-    message_id: u16,
-    parts: u16,
-    began: Millis,
-    bodies: BTreeMap<u16, Vec<u8>>,
-    /// How much of a batch's body has been read.
-    read_bytes: usize,
-    /// As they came.
-    frames: Vec<u8>,
 }
 
 /// A frame's content, unescaped and without its check.
@@ -187,92 +174,6 @@ impl Decoder for Jt808 {
 
     fn finish(&mut self, session: &mut Session) {
         self.give_up_joining(session);
-    }
-}
-
-impl Jt808 {
-    fn join(
-        &mut self,
-        message: &Message<'_>,
-        part: (u16, u16),
-        frame: &[u8],
-        session: &mut Session,
-    ) {
-        let (number, parts) = part;
-        let continues = |joining: &Joining| {
-            let is_another = joining
-                .bodies
-                .get(&number)
-                .is_some_and(|known| known != message.body);
-            (joining.message_id, joining.parts) == (message.id, parts)
-                && !is_another
-                && session.now.since(joining.began) <= JOINED_WITHIN
-                && joining.frames.len() + frame.len() <= MAX_JOINED_BYTES
-        };
-        if !self.joining.as_ref().is_some_and(continues) {
-            self.give_up_joining(session);
-        }
-        let joining = self.joining.get_or_insert_with(|| Joining {
-            message_id: message.id,
-            parts,
-            began: session.now,
-            bodies: BTreeMap::new(),
-            read_bytes: BATCH_HEADER_BYTES,
-            frames: Vec::new(),
-        });
-        joining.bodies.insert(number, message.body.to_vec());
-        joining.frames.extend(frame);
-        if message.id == BATCH {
-            joining.read_whole_locations(session);
-        }
-        if !joining.bodies.keys().copied().eq(1..=parts) {
-            session.parts = Some(Parts::SoFar(joining.letter(session).into_unfinished()));
-            return;
-        }
-        let mut body = joining.body_so_far();
-        if message.id == BATCH && body.len() >= joining.read_bytes {
-            body.drain(BATCH_HEADER_BYTES..joining.read_bytes);
-        }
-        read_body(message.id, &body, &joining.frames, session);
-        session.parts = Some(Parts::Done);
-        self.joining = None;
-    }
-
-    /// Its parts have been acknowledged, so they are kept.
-    fn give_up_joining(&mut self, session: &mut Session) {
-        if let Some(joining) = self.joining.take() {
-            let letter = joining.letter(session);
-            session.parcel.unreadable.push(letter);
-            session.parts = Some(Parts::Done);
-        }
-    }
-}
-
-impl Joining {
-    fn letter(&self, session: &Session) -> Unreadable {
-        let came = self.bodies.len();
-        let message = format!("only {came} of a message's {} parts came", self.parts);
-        let device = session.device.clone();
-        Unreadable::packet(PROTOCOL.source, device, message, &self.frames)
-    }
-
-    /// Up to the first part that is missing.
-    fn body_so_far(&self) -> Vec<u8> {
-        let numbered = self.bodies.iter().zip(1..=self.parts);
-        let in_order = numbered.take_while(|((number, _), expected)| **number == *expected);
-        in_order.flat_map(|((_, body), _)| body).copied().collect()
-    }
-
-    /// So that a message which is never completed costs only the location that was cut.
-    fn read_whole_locations(&mut self, session: &mut Session) {
-        let body = self.body_so_far();
-        let mut input = ByteReader(body.get(self.read_bytes..).unwrap_or_default());
-        while let Some(len) = input.unsigned(2)
-            && let Some(location) = input.bytes(len as usize)
-            && read_location(location, Some(body[2] == FROM_BUFFER), session).is_some()
-        {
-            self.read_bytes += 2 + location.len();
-        }
     }
 }
 
