@@ -141,11 +141,31 @@ impl Depots {
         let _saving = self.saving.lock();
         let mut depot = self.get(name).unwrap_or_default();
         let outcome = change(&mut depot);
+        self.save(db, name, depot)?;
+        Ok(outcome)
+    }
+
+    /// For a caller that does not have the depot's turn, and so may come just after its removal.
+    pub(crate) fn change_if_listed(
+        &self,
+        db: &Db,
+        name: &str,
+        change: impl FnOnce(&mut Depot),
+    ) -> db::Result<()> {
+        let _saving = self.saving.lock();
+        let Some(mut depot) = self.get(name) else {
+            return Ok(());
+        };
+        change(&mut depot);
+        self.save(db, name, depot)
+    }
+
+    fn save(&self, db: &Db, name: &str, depot: Depot) -> db::Result<()> {
         let mut write = Write::default();
         write.put(Family::Meta, format!("{PREFIX}{name}"), &depot);
         db.commit_unsynced(write)?;
         self.by_name.lock().insert(name.to_owned(), depot.into());
-        Ok(outcome)
+        Ok(())
     }
 
     pub(crate) fn remove(&self, db: &Db, name: &str) -> db::Result<()> {

@@ -22,6 +22,8 @@ pub(crate) const MOST_ERASURES: usize = 16;
 const MOST_PLACE_BYTES: usize = 64 << 10;
 const MOST_RELAYS: usize = 8;
 const MOST_ID_BYTES: usize = 128;
+/// Of a lake's file, and of its fingerprint.
+const MOST_NAME_BYTES: usize = 1024;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -108,9 +110,12 @@ impl Delivery {
         }
         let awaited = &self.progress.awaited_devices;
         let place_bytes = self.progress.place.as_ref().map_or(0, String::len);
+        let part = self.finished_part.iter();
+        let mut part_names = part.flat_map(|part| [&part.name, &part.fingerprint]);
         let is_within_limits = self.erasures.len() <= MOST_ERASURES
             && awaited.len() <= MOST_AWAITED_DEVICES
             && place_bytes <= MOST_PLACE_BYTES
+            && part_names.all(|name| name.len() <= MOST_NAME_BYTES)
             && awaited.iter().chain([&self.server]).all(is_short);
         if !is_within_limits {
             return Err("a part of the message is longer than any depot sends".to_owned());

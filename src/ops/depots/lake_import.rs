@@ -55,7 +55,7 @@ pub(crate) fn forget_imports_before(services: &Services, pruned_before: Day) -> 
         let Some(&last) = pruned.next_back().filter(|_| pruned.next().is_some()) else {
             continue;
         };
-        fleet.depots.change(db, &name, |depot| {
+        fleet.depots.change_if_listed(db, &name, |depot| {
             depot.imports_pruned_before = depot.imports_pruned_before.max(Some(last));
         })?;
         let mut write = Write::default();
