@@ -70,7 +70,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
     }
 
     fn projection_of(&self, planned: &Planned) -> Option<Projection> {
-        self.projection.filter(|_| planned.is_alone)
+        self.projection.filter(|_| planned.is_projected)
     }
 
     /// For a projected run, whose fixes may differ only in what was not read, and so must not be sorted.
@@ -154,13 +154,7 @@ impl<'a, S: FnMut(Chunk<'_>) -> Flow> Merge<'a, S> {
         );
         let mut places = vec![0..0; slice.len()];
         let mut order: Vec<usize> = (0..slice.len()).collect();
-        let is_projecting = self.projection.is_some();
-        let reading_of = |number: usize| {
-            (
-                slice[number].source,
-                is_projecting && slice[number].is_alone,
-            )
-        };
+        let reading_of = |number: usize| (slice[number].source, slice[number].is_projected);
         order.sort_by_key(|&number| (reading_of(number), slice[number].run.start));
         for numbers in order.chunk_by(|&a, &b| reading_of(a) == reading_of(b)) {
             let mut row = self.loaded.len();

@@ -20,9 +20,8 @@ pub(super) struct Planned {
     pub device: Arc<str>,
     pub source: usize,
     pub run: Run,
-    /// No run of another source shares any of its times, and its own is a segment. So its fixes need no
-    /// comparing with others, and any columns will do.
-    pub is_alone: bool,
+    /// Only some of its columns are read.
+    pub is_projected: bool,
 }
 
 pub(super) fn slice_len(unread: &[Planned], slice_bytes: usize) -> usize {
@@ -99,7 +98,7 @@ pub(super) fn plan(
                 device,
                 source: number,
                 run: *run,
-                is_alone: false,
+                is_projected: false,
             });
             ControlFlow::Continue(())
         })?;
@@ -107,11 +106,12 @@ pub(super) fn plan(
     }
     plan.retain(|planned| selection.reaches(&planned.device));
     plan.sort_by(|a, b| (&a.device, a.run.first).cmp(&(&b.device, b.run.first)));
-    mark_those_alone(&mut plan, sources);
     Ok((plan, selection.to_device))
 }
 
-fn mark_those_alone(mut plan: &mut [Planned], sources: &[RunSource]) {
+/// Marks the runs of segments that share no time with another source's. Their fixes need no comparing
+/// with others, so any columns will do.
+pub(super) fn project_those_alone(mut plan: &mut [Planned], sources: &[RunSource]) {
     while let Some(first) = plan.first() {
         let mut reach = first.run.last;
         let overlaps = |next: &&Planned| {
@@ -125,7 +125,7 @@ fn mark_those_alone(mut plan: &mut [Planned], sources: &[RunSource]) {
         let (overlapping, rest) = plan.split_at_mut(overlapping.len());
         overlapping
             .iter_mut()
-            .for_each(|planned| planned.is_alone = is_alone);
+            .for_each(|planned| planned.is_projected = is_alone);
         plan = rest;
     }
 }

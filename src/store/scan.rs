@@ -14,7 +14,7 @@ use super::files::Files;
 use super::head::Head;
 use super::index::Run;
 use super::merge::Merge;
-use super::plan::{RunSource, plan, slice_len, unless_damaged};
+use super::plan::{RunSource, plan, project_those_alone, slice_len, unless_damaged};
 use super::segment::Segment;
 use super::{Contents, Error, Result, Stamp, Tombstones};
 use crate::fix::{Day, Millis, TimeRange, Track};
@@ -322,6 +322,9 @@ impl Snapshot {
         loop {
             let sources = self.sources(&remaining);
             let (mut plan, planned_up_to) = plan(&sources, remaining.clone())?;
+            if projection.is_some() {
+                project_those_alone(&mut plan, &sources);
+            }
             plan.retain(|planned| Some(planned.run.stamp) > self.only_after);
             let mut unread = &plan[..];
             while !unread.is_empty() {
