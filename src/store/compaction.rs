@@ -48,21 +48,22 @@ impl Store {
     }
 
     pub(super) fn merge(&self, partition: Partition, inputs: Segments) -> Result<()> {
-        let level = inputs
-            .iter()
-            .map(|input| input.entry.level)
-            .max()
-            .unwrap_or(0)
-            .saturating_add(1);
-        self.replace(
-            inputs,
-            &Output {
+        self.merge_each([(partition, inputs)])
+    }
+
+    fn merge_each(&self, groups: impl IntoIterator<Item = (Partition, Segments)>) -> Result<()> {
+        let mut merges = 0;
+        self.replace_each(groups.into_iter().map(|(partition, inputs)| {
+            merges += 1;
+            let highest = inputs.iter().map(|input| input.entry.level).max();
+            let output = Output {
                 partition,
-                level,
+                level: highest.unwrap_or(0).saturating_add(1),
                 keep: None,
-            },
-        )?;
-        metrics::counter!("trackyard_compactions_total").increment(1);
+            };
+            (inputs, output)
+        }))?;
+        metrics::counter!("trackyard_compactions_total").increment(merges);
         Ok(())
     }
 
@@ -92,21 +93,23 @@ impl Store {
         let _rewriting = self.rewriting.lock();
         self.move_undated_into_days(FIXES_WORTH_A_FILE)?;
         let partitions = self.partitions();
-        for (done, &partition) in (0..).zip(&partitions) {
+        self.merge_each((0..).zip(&partitions).flat_map(|(done, &partition)| {
             progress(done, partitions.len() as u64);
-            self.merge_fully(partition)?;
-        }
+            self.unmerged_groups(partition)
+        }))?;
         self.mend_column_types()?;
         self.remove_empty_folders();
         Ok(())
     }
 
     pub(super) fn merge_fully(&self, partition: Partition) -> Result<()> {
+        self.merge_each(self.unmerged_groups(partition))
+    }
+
+    fn unmerged_groups(&self, partition: Partition) -> Vec<(Partition, Segments)> {
         let mut groups = overlapping_groups(self.sound_segments(partition));
         groups.retain(|group| group.len() > 1 || group[0].entry.level == 0);
-        groups
-            .into_iter()
-            .try_for_each(|group| self.merge(partition, group))
+        groups.into_iter().map(|group| (partition, group)).collect()
     }
 
     pub(super) fn fixes_by_day(&self, segments: &[Arc<Segment>]) -> Result<BTreeMap<Day, u64>> {
@@ -154,7 +157,7 @@ impl Store {
         let stays_undated = |day: Day| !days.contains_key(&day);
         self.replace(
             undated,
-            &Output {
+            Output {
                 partition: Partition::Undated,
                 level: 1,
                 keep: Some(&stays_undated),

@@ -129,7 +129,7 @@ impl Store {
                 .count(selection)
         })?;
         if held > 0 {
-            self.replace(inputs, &output)
+            self.replace(inputs, output)
         } else {
             Ok(())
         }

@@ -22,6 +22,9 @@ use crate::os::faults::{self, Step};
 /// A file ends at the first change of device after this many rows, or fewer wide ones.
 pub(super) const PIECE_ROWS: u64 = if cfg!(test) { 64 } else { 2_000_000 };
 
+/// Small files are listed this many at a time, since a listing costs more than such a file.
+const FILES_PER_LISTING: usize = if cfg!(test) { 3 } else { 128 };
+
 pub(super) struct SegmentWriter {
     id: u64,
     unfinished: TempPath,
@@ -104,6 +107,20 @@ pub(super) struct Output<'a> {
     pub level: u8,
     /// Which days' fixes. None keeps them all.
     pub keep: Option<&'a dyn Fn(Day) -> bool>,
+}
+
+/// New files, and those that they replace.
+#[derive(Default)]
+struct Unlisted {
+    added: Vec<NewSegment>,
+    removed: Vec<Arc<Segment>>,
+}
+
+impl Unlisted {
+    fn is_worth_listing(&self) -> bool {
+        let size: u64 = self.added.iter().map(|new| new.entry.size()).sum();
+        size >= PIECE_ROWS || self.added.len() >= FILES_PER_LISTING
+    }
 }
 
 impl Store {
@@ -193,28 +210,46 @@ impl Store {
         ))
     }
 
-    /// Replaces `inputs` with what `output` keeps of them. Each piece is listed as it is finished,
-    /// in place of the inputs that it exhausts, so an interrupted rewrite keeps its progress.
-    pub(super) fn replace(&self, inputs: Vec<Arc<Segment>>, output: &Output<'_>) -> Result<()> {
-        self.files.db.probe()?;
-        let sources = Snapshot::of(&self.files, None, &inputs);
-        let mut unfinished = inputs;
-        self.write_pieces(
-            &sources,
-            &sources.attribute_counts(&Selection::all(TimeRange::ALL))?,
-            output,
-            |piece, next_device| {
-                let exhausted = |input: &mut Arc<Segment>| {
-                    next_device.is_none_or(|next| input.entry.last_device.as_str() < next)
-                };
-                let exhausted: Vec<_> = unfinished.extract_if(.., exhausted).collect();
-                self.commit_segments(
-                    piece.into_iter().collect(),
-                    &exhausted,
-                    Write::default(),
-                    |_| (),
-                )
-            },
-        )
+    /// Replaces `inputs` with what `output` keeps of them.
+    pub(super) fn replace(&self, inputs: Vec<Arc<Segment>>, output: Output<'_>) -> Result<()> {
+        self.replace_each([(inputs, output)])
+    }
+
+    /// Each full piece is listed as it is finished, in place of the inputs that it exhausts, so an
+    /// interrupted rewrite keeps its progress.
+    pub(super) fn replace_each<'a>(
+        &self,
+        rewrites: impl IntoIterator<Item = (Vec<Arc<Segment>>, Output<'a>)>,
+    ) -> Result<()> {
+        let mut unlisted = Unlisted::default();
+        for (mut inputs, output) in rewrites {
+            self.files.db.probe()?;
+            let sources = Snapshot::of(&self.files, None, &inputs);
+            let attribute_counts = sources.attribute_counts(&Selection::all(TimeRange::ALL))?;
+            self.write_pieces(
+                &sources,
+                &attribute_counts,
+                &output,
+                |piece, next_device| {
+                    let is_exhausted = |input: &mut Arc<Segment>| {
+                        next_device.is_none_or(|next| input.entry.last_device.as_str() < next)
+                    };
+                    unlisted.added.extend(piece);
+                    unlisted.removed.extend(inputs.extract_if(.., is_exhausted));
+                    match unlisted.is_worth_listing() {
+                        true => self.commit_unlisted(std::mem::take(&mut unlisted)),
+                        false => Ok(()),
+                    }
+                },
+            )?;
+        }
+        self.commit_unlisted(unlisted)
+    }
+
+    fn commit_unlisted(&self, Unlisted { added, removed }: Unlisted) -> Result<()> {
+        if added.is_empty() && removed.is_empty() {
+            return Ok(());
+        }
+        self.commit_segments(added, &removed, Write::default(), |_| ())
     }
 }
