@@ -135,6 +135,9 @@ impl AttributeWriter {
             (u32::MAX, u32::MAX) => name(&a.1).cmp(&name(&b.1)),
             (a, b) => a.cmp(&b),
         };
+        if self.entries.is_sorted_by(|a, b| compare(a, b).is_lt()) {
+            return false;
+        }
         self.entries.sort_by(compare);
         // Past the limit the fix is refused anyway, and renaming could take quadratic time.
         if bytes.len() > MAX_BYTES || self.entries.is_sorted_by(|a, b| compare(a, b).is_lt()) {

@@ -34,6 +34,8 @@ struct Table {
     speed_without_unit: Option<usize>,
     lock_column: Option<usize>,
     hemispheres: HemisphereFinder,
+    /// The columns for [`Self::read_cell`], in the order in which to read them.
+    other_columns: Vec<usize>,
     /// As the coordinates, which have no thousands, last showed.
     decimal_comma: bool,
 }
@@ -75,6 +77,23 @@ pub(in crate::format) fn read(
         table.read_row(&cells, row, collector)?;
     }
     Ok(())
+}
+
+/// Fields first, and then attributes by key, which spares sorting those of each row.
+fn other_columns(header: &Header) -> Vec<usize> {
+    use Field::{Attributes, Date, Device, Lat, Lon, Time};
+    let is_other = |column: &usize| {
+        !matches!(
+            header.field(*column),
+            Some(Device | Date | Time | Lat | Lon)
+        )
+    };
+    let mut columns = Vec::from_iter((0..header.names.len()).filter(is_other));
+    // An object may repeat a column's key, and repeats are numbered from the left.
+    if header.column(Attributes).is_none() {
+        columns.sort_by_key(|&column| header.field(column).is_none().then(|| header.key(column)));
+    }
+    columns
 }
 
 impl Table {
@@ -141,6 +160,7 @@ impl Table {
         }
         Ok(Self {
             hemispheres: HemisphereFinder::new(&header),
+            other_columns: other_columns(&header),
             header,
             speed_unit,
             speed_without_unit,
@@ -235,7 +255,8 @@ impl Table {
             Some((lat, lon)) => collector.point(time, lat, lon),
             None => Point::without_position(time),
         };
-        for (column, text) in cells.iter().enumerate().take(self.header.names.len()) {
+        for &column in &self.other_columns {
+            let text = cells.get(column).copied().unwrap_or_default();
             self.read_cell(column, text, &mut point, collector)?;
         }
         Ok(point)

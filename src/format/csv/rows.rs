@@ -14,6 +14,11 @@ const MAX_TITLE_LINES: usize = 50;
 const MAX_ROW_LINES: usize = 16;
 const MAX_COLUMNS: usize = 1024;
 
+struct Splitter {
+    delimiter: u8,
+    parser: Reader,
+}
+
 /// One row, and the buffers that are reused for the next.
 #[derive(Default)]
 pub(crate) struct Cells {
@@ -21,12 +26,33 @@ pub(crate) struct Cells {
     pub raw: Vec<u8>,
     text: Vec<u8>,
     ends: Vec<usize>,
+    /// The bytes in `text` between one cell and the next.
+    gap: usize,
     /// None if a quote is left open or there are too many cells.
     count: Option<usize>,
 }
 
 impl Cells {
-    fn split(&mut self, parser: &mut Reader) {
+    fn split(&mut self, splitter: &mut Splitter) {
+        // The parser is for quotes, and for a byte-order mark where two files were joined.
+        let is_plain = self.raw.first().is_some_and(u8::is_ascii) && !self.raw.contains(&b'"');
+        match is_plain {
+            true => self.split_at(splitter.delimiter),
+            false => self.parse(&mut splitter.parser),
+        }
+    }
+
+    fn split_at(&mut self, delimiter: u8) {
+        self.text.clone_from(&self.raw);
+        self.gap = 1;
+        self.ends.clear();
+        self.ends.extend(memchr::memchr_iter(delimiter, &self.raw));
+        self.ends.push(self.raw.len());
+        self.count = Some(self.ends.len()).filter(|count| *count <= MAX_COLUMNS);
+    }
+
+    fn parse(&mut self, parser: &mut Reader) {
+        self.gap = 0;
         self.text.resize(self.raw.len() + 1, 0);
         self.ends.resize(MAX_COLUMNS, 0);
         parser.reset();
@@ -50,11 +76,10 @@ impl Cells {
         let is_quoted = |cell: &str| {
             memchr::memmem::find(&self.raw, format!("\"{cell}\"").as_bytes()).is_some()
         };
-        let cells = [0]
-            .iter()
-            .chain(ends)
-            .zip(ends)
-            .map(|(start, end)| &text[*start..*end]);
+        let cells = (0..count).map(move |cell| {
+            let before = cell.checked_sub(1);
+            &text[before.map_or(0, |before| ends[before] + self.gap)..ends[cell]]
+        });
         Ok(cells.map(move |cell| {
             let ends = [cell.as_bytes().first(), cell.as_bytes().last()];
             let is_trim = ends.into_iter().flatten().all(u8::is_ascii_graphic);
@@ -76,7 +101,7 @@ pub(crate) struct Rows<'a> {
     lines: Lines<'a>,
     /// Lines that were read in search of a closing quote.
     ahead: VecDeque<(u64, Vec<u8>)>,
-    parser: Reader,
+    splitter: Splitter,
     header: Vec<u8>,
 }
 
@@ -99,8 +124,9 @@ impl<'a> Rows<'a> {
                 std::cmp::Reverse(memchr::memchr_iter(*delimiter, &cells.raw).count())
             });
             for delimiter in commonest_first {
-                let mut parser = ReaderBuilder::new().delimiter(delimiter).build();
-                cells.split(&mut parser);
+                let parser = ReaderBuilder::new().delimiter(delimiter).build();
+                let mut splitter = Splitter { delimiter, parser };
+                cells.split(&mut splitter);
                 if cells
                     .get()
                     .is_ok_and(|names| is_header(&names.collect::<Vec<_>>()))
@@ -109,7 +135,7 @@ impl<'a> Rows<'a> {
                         Self {
                             lines,
                             ahead: VecDeque::new(),
-                            parser,
+                            splitter,
                             header: cells.raw.clone(),
                         },
                         cells,
@@ -141,7 +167,7 @@ impl<'a> Rows<'a> {
                     None => return Ok(false),
                 },
             }
-            cells.split(&mut self.parser);
+            cells.split(&mut self.splitter);
             if cells.count.is_none() && cells.raw.contains(&b'"') {
                 self.join_following_lines(cells)?;
             }
@@ -164,7 +190,7 @@ impl<'a> Rows<'a> {
             let following = &self.ahead[index].1;
             cells.raw.push(b'\n');
             cells.raw.extend_from_slice(following);
-            cells.split(&mut self.parser);
+            cells.split(&mut self.splitter);
             if cells.count.is_some() {
                 if !closes_a_cell(following) {
                     break;
