@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Context, groups, terminal};
+use crate::fix::time::spell_duration;
 use crate::format::Units;
 use crate::ops::rules::{PutRule, RemoveRule, RuleView};
 use crate::report::events::{EventKind, Hours};
@@ -125,7 +126,7 @@ fn condition(rule: &RuleView, units: Units) -> String {
     let parts = [
         rule.sensor.clone(),
         Some(thresholds).filter(|text| !text.is_empty()),
-        duration.map(|duration| format!("for {}", humantime::format_duration(duration))),
+        duration.map(|duration| format!("for {}", spell_duration(duration))),
     ];
     Vec::from_iter(parts.into_iter().flatten()).join(" ")
 }

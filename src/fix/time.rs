@@ -361,9 +361,30 @@ pub(crate) fn restore_plus(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// In days at most: humantime alone would make 90 days into "2months 29days 2h 52m 48s".
+pub(crate) fn spell_duration(duration: Duration) -> String {
+    const DAY_SECONDS: u64 = DAY_MS as u64 / 1000;
+    let days = duration.as_secs() / DAY_SECONDS;
+    let rest = duration - Duration::from_secs(days * DAY_SECONDS);
+    match days {
+        0 | 1 => humantime::format_duration(duration).to_string(),
+        _ if rest.is_zero() => format!("{days}days"),
+        _ => format!("{days}days {}", humantime::format_duration(rest)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_duration_is_spelled_in_days_at_most() {
+        for text in ["1m 30s", "1day 2h", "90days", "400days 5m"] {
+            let duration = humantime::parse_duration(text).unwrap();
+            assert_eq!(spell_duration(duration), text);
+        }
+        assert!(spell_duration(Duration::MAX).starts_with("213503982334601days"));
+    }
 
     #[test]
     fn every_spelling_of_a_time_is_read() {

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::trend::Trend;
 use super::{ChannelStatus, Reading, advice, forwarding};
+use crate::fix::time::spell_duration;
 use crate::fix::{LaneId, Millis};
 
 /// An alarm on a measurement clears only once things have been calm for this long.
@@ -290,7 +291,7 @@ fn certificate_failing(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
 fn dead_letter_spike(alarms: &Alarms, reading: &Reading, trend: &Trend) -> Verdict {
     let (recent, usual) = trend.dead_letters(reading);
     let threshold = (usual * SPIKE_FACTOR).max(alarms.settings.dead_letter_spike as f64);
-    let window = humantime::format_duration(alarms.settings.trend_window);
+    let window = spell_duration(alarms.settings.trend_window);
     let message = || {
         format!(
             "{recent} new dead letters in {window}, against a usual {usual:.0}: see `trackyard dlq summary`"
@@ -325,7 +326,7 @@ fn clock_skew(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
         } else {
             "behind"
         };
-        let skew = humantime::format_duration(skew);
+        let skew = spell_duration(skew);
         Verdict::Raise(format!(
             "the server's clock says {now}, which is {skew} {way} the trackers'"
         ))

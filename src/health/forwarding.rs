@@ -7,10 +7,11 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 use super::alarms::{Alarms, Verdict};
 use super::trend::Trend;
 use super::{DepotStatus, ForwardStatus, Reading};
+use crate::fix::time::spell_duration;
 
 pub(super) fn behind(_: &Alarms, reading: &Reading, _: &Trend) -> Verdict {
     let trouble = |(name, destination): (&String, &ForwardStatus)| {
-        let behind = humantime::format_duration(Duration::from_secs(destination.behind_seconds));
+        let behind = spell_duration(Duration::from_secs(destination.behind_seconds));
         let cause = destination.error.as_deref().unwrap_or("it is catching up");
         let message = || format!("the destination {name} is {behind} behind: {cause}");
         destination.overdue.then(message)

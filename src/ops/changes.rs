@@ -8,6 +8,7 @@ use super::register::{PutDevices, PutMode};
 use super::vehicles::VehicleEdit;
 use super::{Request, Services};
 use crate::access::Change;
+use crate::fix::time::spell_duration;
 use crate::fix::{Millis, TimeRange};
 
 const MOST_NAMES: usize = 5;
@@ -176,7 +177,7 @@ impl Request {
                 ))
             }
             Self::CreateShare(share) => {
-                let detail = format!("for {}", humantime::format_duration(share.lifetime));
+                let detail = format!("for {}", spell_duration(share.lifetime));
                 Some(change("share", &share.vehicle, detail))
             }
             Self::RevokeShare(revoke) => {

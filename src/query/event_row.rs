@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use super::Queries;
 use super::search::Row;
 use crate::events::{Entry, EventId, RuleSet};
+use crate::fix::time::spell_duration;
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::Groups;
 use crate::format::Units;
@@ -145,7 +146,7 @@ fn summary(event: &Event, units: Units) -> String {
         (EventKind::OutOfHours, _) => "Driving out of hours".to_owned(),
         (EventKind::Silent, _) => {
             let silence = event.time.since(event.shown_from);
-            format!("Silent for {}", humantime::format_duration(silence))
+            format!("Silent for {}", spell_duration(silence))
         }
     }
 }
