@@ -15,8 +15,16 @@ use crate::ops::{Event, Operation};
 use crate::os::threads;
 use crate::server;
 
+pub(super) const NO_SERVER: &str = "No server is running, so no tracker can connect.";
+
+enum Peer {
+    Server(UnixStream),
+    OwnNode(UnixStream),
+}
+
 pub(super) struct Connection {
     pub client: Client,
+    pub has_server: bool,
     socket: UnixStream,
     node: Option<JoinHandle<()>>,
 }
@@ -33,12 +41,9 @@ impl Context {
     /// For commands that make sense only with a running server.
     pub(super) async fn connect_to_server(&self) -> Result<Connection> {
         let path = &self.config.data_dir;
-        Connection::new(
-            folder::connect(path)?
-                .with_context(|| format!("no server is running on {}", path.display()))?,
-            None,
-        )
-        .await
+        let socket = folder::connect(path)?
+            .with_context(|| format!("no server is running on {}", path.display()))?;
+        Connection::new(Peer::Server(socket), None).await
     }
 
     pub(super) async fn connect(&self) -> Result<Connection> {
@@ -70,10 +75,10 @@ impl Context {
             match claim {
                 Ok((Claim::Ours(folder), (ours, theirs))) => {
                     server::serve_one_command(config, folder, role, theirs, |result| {
-                        _ = opened.send(result.map(|()| ours))
+                        _ = opened.send(result.map(|()| Peer::OwnNode(ours)))
                     })
                 }
-                Ok((Claim::Served(server), _)) => _ = opened.send(Ok(server)),
+                Ok((Claim::Served(server), _)) => _ = opened.send(Ok(Peer::Server(server))),
                 Err(error) => _ = opened.send(Err(error)),
             }
         });
@@ -92,9 +97,12 @@ impl Context {
 }
 
 impl Connection {
-    async fn new(socket: UnixStream, node: Option<JoinHandle<()>>) -> Result<Self> {
+    async fn new(peer: Peer, node: Option<JoinHandle<()>>) -> Result<Self> {
+        let has_server = matches!(peer, Peer::Server(_));
+        let (Peer::Server(socket) | Peer::OwnNode(socket)) = peer;
         Ok(Self {
             client: Client::over_socket(socket.try_clone()?).await?,
+            has_server,
             socket,
             node,
         })

@@ -2,6 +2,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Context;
+use super::connection::NO_SERVER;
 use super::terminal::{items, plain};
 
 #[derive(clap::Args)]
@@ -13,10 +14,12 @@ pub(super) struct Connections {
 
 impl Connections {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let connections = context.fetch_json("/api/v1/connections").await?;
+        let mut connection = context.connect().await?;
+        let connections = connection.client.json("/api/v1/connections").await?;
         context.report(&connections, |connections| {
             let failed = items(&connections["failed"]);
             match (self.failed, failed) {
+                _ if !connection.has_server => NO_SERVER.to_owned(),
                 (true, []) => "No attempt has failed since the server started.".to_owned(),
                 (true, _) => failed.iter().map(describe).collect::<Vec<_>>().join("\n\n"),
                 (false, _) => format!(

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Context;
+use super::connection::NO_SERVER;
 use super::terminal::{items, plain, table};
 use crate::client;
 
@@ -31,10 +32,10 @@ pub(super) async fn show(context: &Context, device: &str) -> Result<()> {
     {
         members.extend(registered);
     }
-    context.report(&shown, describe)
+    context.report(&shown, |shown| describe(shown, connection.has_server))
 }
 
-fn describe(device: &Value) -> String {
+fn describe(device: &Value, has_server: bool) -> String {
     let known = DETAILS.iter().filter(|key| !device[key].is_null());
     let detail = |key: &&str| format!("{:<14}{}", key.replace('_', " "), plain(&device[key]));
     let mut parts = vec![known.map(detail).collect::<Vec<_>>().join("\n")];
@@ -44,7 +45,9 @@ fn describe(device: &Value) -> String {
             .iter()
             .map(|problem| plain(&problem["explanation"])),
     );
-    if problems.is_empty() {
+    if !has_server {
+        parts.push(NO_SERVER.to_owned());
+    } else if problems.is_empty() {
         parts.push("Its positions are coming in.".to_owned());
     }
     let faults = items(&device["faults"]);

@@ -10,10 +10,16 @@ use crate::web::params::RangeParams;
 #[derive(clap::Args)]
 pub(super) struct Prune {
     /// The first UTC day to keep
-    #[arg(long, value_name = "DATE")]
+    #[arg(long, value_name = "DATE", value_parser = first_day_to_keep)]
     before: Date,
     #[command(flatten)]
     consent: Consent,
+}
+
+fn first_day_to_keep(text: &str) -> Result<Date, &'static str> {
+    text.parse().or(Err(
+        "give a date, such as 2026-03-01; to keep a length of time, set store.keep",
+    ))
 }
 
 impl Prune {

@@ -42,6 +42,20 @@ fn port(server: &Server, listener: &str) -> String {
 }
 
 #[test]
+fn a_diagnosis_says_when_no_server_is_running() {
+    let (depot, server) = with_the_van("");
+    assert!(server.tracker(IMEI).send(&[Record::at(now_ms())]));
+    let say_so = || {
+        ["devices show Van", "connections", "connections --failed"]
+            .map(|line| depot.run(line).contains("No server is running"))
+    };
+    assert_eq!(say_so(), [false; 3]);
+    server.stop();
+    assert_eq!(say_so(), [true; 3]);
+    assert!(!depot.run("devices show Van").contains("coming in"));
+}
+
+#[test]
 fn a_tracker_on_any_wrong_port_is_told_the_right_one() {
     let (depot, server) = with_the_van("connections.message_timeout = '1h'");
     let openings = [

@@ -441,6 +441,7 @@ fn the_audit_log_has_each_change_and_erasure_and_no_secret() {
     depot.fails("erase --device nothing --yes", 1);
     drop(server);
     depot.run("erase --device van --yes");
+    assert!(depot.fails("prune --before 30d", 2).contains("give a date"));
     depot.run("prune --before 2026-01-01 --yes");
 
     let log = depot.json("audit --since 1h");
