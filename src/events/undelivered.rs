@@ -76,6 +76,10 @@ struct Progress {
 pub(crate) struct Undelivered {
     db: Arc<Db>,
     next_number: AtomicU64,
+    /// No later one is handed out, or its removal could be counted before its addition.
+    counted_below: AtomicU64,
+    /// Keeps a removal and its count together, against a fresh count.
+    removing: Mutex<()>,
     channels: Mutex<BTreeMap<String, Progress>>,
     added: watch::Sender<()>,
 }
@@ -102,6 +106,8 @@ impl Undelivered {
         let undelivered = Self {
             db,
             next_number: 0.into(),
+            counted_below: 0.into(),
+            removing: Mutex::default(),
             channels: Mutex::default(),
             added: watch::Sender::new(()),
         };
@@ -127,9 +133,15 @@ impl Undelivered {
         for channel in channels {
             all.entry(channel.clone()).or_default().waiting += 1;
         }
+        self.hand_out_all();
         if !channels.is_empty() {
             self.added.send_replace(());
         }
+    }
+
+    fn hand_out_all(&self) {
+        let next_number = self.next_number.load(Ordering::SeqCst);
+        self.counted_below.store(next_number, Ordering::SeqCst);
     }
 
     /// It changes whenever a channel has more to deliver.
@@ -162,7 +174,7 @@ impl Undelivered {
         let progress = self.channels.lock().get(channel).copied();
         let removed = progress.unwrap_or_default().removed;
         // Else a retraction could be read without its event, if both came between two of the scans.
-        let end_number = self.next_number.load(Ordering::SeqCst);
+        let end_number = self.counted_below.load(Ordering::SeqCst);
         let mut batch = Batch::default();
         for &urgency in urgencies {
             let first = cursor.0[urgency as usize].max(removed.0[urgency as usize]);
@@ -183,6 +195,7 @@ impl Undelivered {
 
     /// If a power cut undoes this, they are delivered again.
     pub(crate) fn remove(&self, channel: &str, slots: &[Slot]) -> Result<()> {
+        let _removing = self.removing.lock();
         let progress = self.channels.lock().get(channel).copied();
         let removed = progress.unwrap_or_default().removed;
         let mut write = Write::default();
@@ -227,6 +240,7 @@ impl Undelivered {
         &self,
         revision_of: impl Fn(&str, &[u8]) -> Result<Revision>,
     ) -> Result<()> {
+        let _removing = self.removing.lock();
         let mut write = Write::default();
         let mut counted = BTreeMap::<String, Progress>::new();
         self.db
@@ -251,6 +265,50 @@ impl Undelivered {
             self.db.commit_unsynced(write)?;
         }
         *self.channels.lock() = counted;
+        self.hand_out_all();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::events::EventId;
+    use crate::fix::Millis;
+    use crate::report::events::{Event, EventKind};
+
+    #[test]
+    fn a_courier_who_comes_between_a_write_and_its_count_leaves_none_waiting() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = Arc::new(Db::open(folder.path()).unwrap());
+        let undelivered = Undelivered::open(db.clone()).unwrap();
+        let event = Event::at(EventKind::Sos, Millis::new(0));
+        let entry = Entry {
+            id: EventId::of("van", &event),
+            device: "van".to_owned(),
+            is_late: false,
+            is_acknowledged: false,
+            since: None,
+            channels: Vec::new(),
+            event,
+        };
+        let notice = Notice {
+            entry,
+            is_retraction: false,
+        };
+        let deliver = || {
+            let batch = undelivered.next("desk", NoticeCursor::default(), &Urgency::ALL, 10);
+            let slots = batch.unwrap().slots;
+            undelivered.remove("desk", &slots).unwrap();
+            slots.len()
+        };
+
+        let mut write = Write::default();
+        undelivered.stage(&mut write, "desk", Urgency::Urgent, &notice);
+        db.commit_unsynced(write).unwrap();
+        let early = deliver();
+        undelivered.note_added(&["desk".to_owned()]);
+        assert_eq!(early + deliver(), 1);
+        assert_eq!(undelivered.waiting_for("desk"), 0);
     }
 }
