@@ -1,8 +1,9 @@
 //! RocksDB's settings. A stall in one family blocks writes to all, so none is allowed to stall.
 
-use rocksdb::{BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, Options};
+use rocksdb::{BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, Env, Options};
 
 use super::{Family, Result};
+use crate::os::threads::{self, Priority};
 
 const MIB: usize = 1 << 20;
 
@@ -11,8 +12,23 @@ const MIB: usize = 1 << 20;
 pub(super) const MEMTABLES_BEHIND: u64 = 2;
 const MEMTABLES_AT_MOST: i32 = 6;
 const BLOOM_BITS_PER_KEY: f64 = 10.0;
+/// RocksDB gives three of its four background jobs to compaction, and the other to flushes.
+const COMPACTION_THREADS: i32 = 3;
+
+/// They are shared by the whole process, and inherit the priority of the thread that starts them.
+/// RocksDB's own switch gives nice 19, at which one that holds its lock could keep a commit waiting.
+fn start_compaction_threads() -> Result<()> {
+    let start = || {
+        threads::lower(Priority::BelowLive);
+        Env::new()?.set_low_priority_background_threads(COMPACTION_THREADS);
+        Ok(())
+    };
+    let starter = threads::spawn("rocksdb", start);
+    starter.join().expect("it does not panic")
+}
 
 pub(super) fn database() -> Result<Options> {
+    start_compaction_threads()?;
     // Preallocated logs would take tens of megabytes from a disk that may be nearly full.
     let mut options = Options::default().get_options_from_string("allow_fallocate=false")?;
     options.create_if_missing(true);
@@ -21,7 +37,7 @@ pub(super) fn database() -> Result<Options> {
     options.set_max_total_wal_size(96 * MIB as u64);
     // A live fsync must not queue behind a whole flush's dirty pages.
     options.set_bytes_per_sync(MIB as u64);
-    options.set_max_background_jobs(4);
+    options.set_max_background_jobs(COMPACTION_THREADS + 1);
     options.set_max_open_files(128);
     options.set_max_log_file_size(MIB);
     options.set_keep_log_file_num(3);

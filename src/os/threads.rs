@@ -7,15 +7,24 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 
 use futures_util::FutureExt;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{
+    Resource, Rlimit, getpriority_process, getrlimit, setpriority_process, setrlimit,
+};
 
 /// A nice value. Linux keeps one per thread, and a thread inherits its parent's.
+///
+/// Five steps leave a third of the weight. A storm with open maps keeps a dozen threads busy, which
+/// together must weigh no more than one of live work.
 #[derive(Clone, Copy)]
 pub(crate) enum Priority {
-    /// Answering readers, and writing backfill.
-    BelowLive = 5,
+    /// A seal keeps the events waiting while it saves them, and a late one fills the next head.
+    Sealing = 5,
+    /// Answering readers, and whatever else takes locks that live work needs.
+    BelowLive = 10,
+    /// Taking in old fixes.
+    Backfill = 15,
     /// Work that nobody is watching: compaction and long scans.
-    Background = 15,
+    Background = 19,
 }
 
 pub(crate) fn spawn<T: Send + 'static>(
@@ -97,7 +106,11 @@ fn abort_for_restart() {
 
 /// Lowers the calling thread's priority, unless it is lower already.
 pub(crate) fn lower(priority: Priority) {
-    _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), priority as i32);
+    let thread = Some(rustix::thread::gettid());
+    // Root would be allowed to raise it.
+    if getpriority_process(thread).is_ok_and(|nice| nice < priority as i32) {
+        _ = setpriority_process(thread, priority as i32);
+    }
 }
 
 /// Raises the limit on open files as far as it may go, and returns it.
@@ -119,6 +132,16 @@ mod tests {
     use std::process::Command;
 
     use super::*;
+
+    #[test]
+    fn lowering_never_raises_a_priority() {
+        let nice = spawn("lowered", || {
+            lower(Priority::Background);
+            lower(Priority::BelowLive);
+            getpriority_process(Some(rustix::thread::gettid())).unwrap()
+        });
+        assert!(nice.join().unwrap() >= Priority::Background as i32);
+    }
 
     /// Runs itself again in a process of its own, with the part that is to panic in `PANIC_IN`.
     #[test]

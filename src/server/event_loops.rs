@@ -21,7 +21,7 @@ impl EventLoops {
         let handshakes = || event_loop("handshakes", Some(Priority::BelowLive));
         Ok(Self {
             live: event_loop("ingest", None)?,
-            uploads: event_loop("uploads", Some(Priority::BelowLive))?,
+            uploads: event_loop("uploads", Some(Priority::Backfill))?,
             readers: event_loop("web", Some(Priority::BelowLive))?,
             handshakes: has_tls.then(handshakes).transpose()?,
         })

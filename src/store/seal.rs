@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::Partition;
+use super::manifest::NewSegment;
 use super::rewrite::Output;
 use super::{Result, Snapshot, Store};
 use crate::db::Write;
@@ -12,6 +13,12 @@ use crate::fix::{Day, LaneId};
 const FEW_DAYS: usize = if cfg!(test) { 3 } else { 64 };
 /// More than a broken clock puts into one day, and fewer than any real journey does.
 pub(super) const FIXES_WORTH_A_FILE: u64 = if cfg!(test) { 4 } else { 16 };
+
+/// A frozen head's files, which are not listed yet.
+pub(crate) struct WrittenHead {
+    lane: LaneId,
+    added: Vec<NewSegment>,
+}
 
 impl Store {
     /// Starts a new head. The old one stays visible until [`Self::seal`] succeeds, and until then
@@ -27,8 +34,8 @@ impl Store {
         });
     }
 
-    /// Lists the frozen head's segments in the same write as `trim`. After a failure, call it again.
-    pub(crate) fn seal(&self, lane: LaneId, trim: Write) -> Result<()> {
+    /// The first half of a seal. After a failure of either, begin again here.
+    pub(crate) fn write_frozen(&self, lane: LaneId) -> Result<WrittenHead> {
         self.files.db.probe()?;
         let frozen = self.contents().frozen[lane]
             .clone()
@@ -56,6 +63,11 @@ impl Store {
                 Ok(())
             })?;
         }
+        Ok(WrittenHead { lane, added })
+    }
+
+    /// Lists the frozen head's segments in the same write as `trim`.
+    pub(crate) fn seal(&self, WrittenHead { lane, added }: WrittenHead, trim: Write) -> Result<()> {
         self.commit_segments(added, &[], trim, |contents| contents.frozen[lane] = None)?;
         metrics::counter!("trackyard_seals_total").increment(1);
         Ok(())

@@ -165,7 +165,7 @@ impl Writers {
 
     fn run_appender(&self, id: LaneId, sealer: &thread::Thread) {
         if id == LaneId::Backfill {
-            threads::lower(Priority::BelowLive);
+            threads::lower(Priority::Backfill);
         }
         let pipe = &self.pipes[id];
         let lane = &self.queue.lanes[id];
@@ -205,9 +205,7 @@ impl Writers {
     }
 
     fn run_sealer(&self, lane: LaneId) {
-        if lane == LaneId::Backfill {
-            threads::lower(Priority::BelowLive);
-        }
+        threads::lower(Priority::Sealing);
         self.keep_trying(&format!("sealing the {} head", lane.name()), || {
             if self.pipes[lane].seal_is_due() {
                 return self.pipes[lane].seal();

@@ -79,8 +79,11 @@ impl Pipe {
         self.dropped.load(Ordering::Relaxed)
     }
 
+    /// Backfill can wait in its lane, so while a seal is slow it does not fill a whole second head.
     pub(super) fn head_is_full(&self) -> bool {
-        self.store.head_bytes(self.lane) >= self.settings.head_bytes[self.lane]
+        let limit = self.settings.head_bytes[self.lane];
+        let is_halved = self.lane == LaneId::Backfill && self.frozen.is_locked();
+        self.store.head_bytes(self.lane) >= if is_halved { limit / 2 } else { limit }
     }
 
     /// A head seals a little before it is full, so that appends need not wait; on age; and before
@@ -255,12 +258,14 @@ impl Pipe {
                 self.store.freeze(self.lane);
                 written
             });
+            let segments = self.store.write_frozen(self.lane)?;
             // What was kept back, to be worked out from these records, must be saved before they go.
+            // By now the lane's reader has nearly always passed them by itself.
             self.reader.before_trim(self.lane, cursor)?;
             self.queue.checkpoint(Write::default())?;
             let mut trim = Write::default();
             self.lane().stage_trim(&mut trim, cursor);
-            self.store.seal(self.lane, trim)?;
+            self.store.seal(segments, trim)?;
             self.lane().mark_trimmed(cursor);
             *frozen = None;
         }

@@ -34,7 +34,8 @@ fn store_with_one_sealed_fix(folder: &TempDir) -> Store {
         .append(LaneId::Live, 1, &Packed::of(&batch, 0..1), receipt)
         .unwrap();
     store.freeze(LaneId::Live);
-    store.seal(LaneId::Live, Write::default()).unwrap();
+    let written = store.write_frozen(LaneId::Live).unwrap();
+    store.seal(written, Write::default()).unwrap();
     store
 }
 
