@@ -3,6 +3,7 @@
 //! A buffer that is being uploaded is far from the present too, and so is one wild date. But only a
 //! clock keeps pace with the time that passes here, so only that is believed.
 
+use std::num::NonZeroU8;
 use std::time::Duration;
 
 use crate::fix::Millis;
@@ -34,31 +35,33 @@ impl Epoch {
     }
 }
 
-/// Advancing fixes that have kept pace with the uptime.
+/// Advancing fixes that have kept pace with the uptime. Every device has room for three, so it is kept small.
 #[derive(Clone, Copy)]
 struct Streak {
     epoch: Epoch,
-    fixes: u8,
+    fixes: NonZeroU8,
     last_fix: Millis,
-    /// The uptimes at which its first and its last fix came.
-    began: Duration,
-    last_heard: Duration,
+    /// When its first and its last fix came, by its epoch.
+    began: Millis,
+    last_heard: Millis,
 }
 
 impl Streak {
     /// Says whether the fix belongs to it.
     fn extend(&mut self, time: Millis, uptime: Duration) -> bool {
         let belongs = self.epoch.distance_to(Epoch::of(time, uptime)) <= STEADY_WITHIN;
-        if belongs && time > self.last_fix && uptime >= self.last_heard + COUNTED_EVERY {
+        let now = self.epoch.time_at(uptime);
+        if belongs && time > self.last_fix && now >= self.last_heard + COUNTED_EVERY {
             self.fixes = self.fixes.saturating_add(1);
             self.last_fix = time;
-            self.last_heard = uptime;
+            self.last_heard = now;
         }
         belongs
     }
 
     fn is_convincing(&self) -> bool {
-        self.fixes >= BELIEVED_FROM_FIXES && self.last_heard - self.began >= BELIEVED_AFTER
+        self.fixes.get() >= BELIEVED_FROM_FIXES
+            && self.last_heard.since(self.began) >= BELIEVED_AFTER
     }
 }
 
@@ -108,7 +111,7 @@ impl DeviceClock {
         // Of two that are as long, the one further ahead is likelier to be the live one.
         let promise = |streak: Streak| {
             (
-                uptime < streak.last_heard + ABANDONED_AFTER,
+                streak.epoch.time_at(uptime) < streak.last_heard + ABANDONED_AFTER,
                 streak.fixes,
                 streak.epoch,
             )
@@ -120,10 +123,10 @@ impl DeviceClock {
             .expect("there are two");
         *weakest = Some(Streak {
             epoch,
-            fixes: 1,
+            fixes: NonZeroU8::MIN,
             last_fix: time,
-            began: uptime,
-            last_heard: uptime,
+            began: time,
+            last_heard: time,
         });
         false
     }

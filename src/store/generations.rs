@@ -108,6 +108,7 @@ impl Generations {
             changes[0].first = changes[0].first.min(oldest.first);
             changes[0].last = changes[0].last.max(oldest.last);
         }
+        changes.reserve_exact(1);
         changes.push(ChangedDays {
             first: day,
             last: day,

@@ -17,8 +17,6 @@ use super::index::Run;
 use super::{Origin, Result, Selection, Stamp, Tombstones};
 use crate::fix::{Bundle, Day, Packed, TimeRange, Track};
 
-/// A device's key, its entries in both maps, and its list of runs.
-const DEVICE_BYTES: usize = 320;
 /// A place, and the room that its list keeps spare.
 const BUNDLE_BYTES: usize = size_of::<BundlePlace>() * 3 / 2;
 const RECORD_BYTES: usize = 2 * size_of::<StampedRecord>();
@@ -72,6 +70,8 @@ pub(super) struct Head {
 }
 
 impl Head {
+    /// Without the 300 bytes or so that each device takes, which the register's limit bounds. Counted,
+    /// they would fill a head before a large fleet had reported once.
     pub(super) fn bytes(&self) -> usize {
         self.bytes
             .load(Ordering::Relaxed)
@@ -99,7 +99,6 @@ impl Head {
                 Some(device) => device,
                 None => {
                     let id = Arc::<str>::from(bundle.device);
-                    grown += DEVICE_BYTES;
                     in_order.insert(id.clone());
                     devices.entry(id).or_insert(DeviceRuns {
                         bundles: Vec::new(),

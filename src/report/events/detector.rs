@@ -135,8 +135,8 @@ pub(crate) struct Detector {
     stepper: Stepper,
     visits: Visits,
     trail: Trail,
-    /// For each rule on spells.
-    spells: Vec<Option<Spell>>,
+    /// For each rule on spells. They are boxed, since every device has a detector and few have a spell.
+    spells: Vec<Option<Box<Spell>>>,
     events: Vec<Event>,
     /// How many events have been taken out before those.
     taken: usize,
@@ -207,7 +207,7 @@ impl Detector {
     }
 
     fn prolong_spell(&mut self, number: usize, latest: Spell, rule: &EventRule) {
-        let spell = self.spells[number].get_or_insert(latest);
+        let spell = self.spells[number].get_or_insert_with(|| latest.into());
         spell.end = spell.end.max(latest.end);
         spell.heard = latest.heard;
         spell.peak = spell.peak.zip(latest.peak).map(|(a, b)| rule.worse(a, b));
@@ -222,7 +222,7 @@ impl Detector {
                 ..Event::at(rule.kind, spell.start)
             });
         }
-        let spell = *spell;
+        let spell = **spell;
         if let Some(event) = self.event_of(&spell) {
             event.peak = spell.peak;
         }
@@ -230,7 +230,10 @@ impl Detector {
 
     fn end_if_unheard(&mut self, number: usize, now: Millis, book: &Rulebook) {
         let longest_break = book.longest_break(&book.on_spells[number].rule);
-        if self.spells[number].is_some_and(|spell| now.since(spell.heard) > longest_break) {
+        if self.spells[number]
+            .as_ref()
+            .is_some_and(|spell| now.since(spell.heard) > longest_break)
+        {
             self.end_spell(number);
         }
     }

@@ -19,6 +19,8 @@ use crate::fix::{Attributes, Key, Point, Track, Value, attributes};
 use crate::format::json;
 
 const GROUP_ROWS: usize = 131_072;
+/// For a seal, of which two may be under way beside a merge. With a step, it fits vectors of 2^16.
+const QUICK_GROUP_ROWS: usize = 60_000;
 /// Of the values in memory, before they are encoded.
 const GROUP_BYTES: usize = 32 << 20;
 /// A group grows by this many at a time, so that none goes far past its limits.
@@ -199,7 +201,11 @@ impl<W: Write + Send> Writer<W> {
         self.push_attributes(fixes, rows);
         self.rows += points.len();
         let bytes: usize = self.columns.iter().map(Column::bytes).sum();
-        if self.rows >= GROUP_ROWS || bytes >= GROUP_BYTES {
+        let most_rows = match self.effort {
+            Effort::Quick => QUICK_GROUP_ROWS,
+            Effort::Tight => GROUP_ROWS,
+        };
+        if self.rows >= most_rows || bytes >= GROUP_BYTES {
             self.flush_group()?;
         }
         Ok(())
