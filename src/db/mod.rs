@@ -6,6 +6,7 @@ mod editions;
 mod migrations;
 mod open;
 mod options;
+mod pieces;
 pub(crate) mod record;
 mod synced_sequence;
 mod table;
@@ -23,6 +24,7 @@ use serde::de::DeserializeOwned;
 
 use crate::os::faults::{self, Step};
 pub(crate) use editions::{Edition, Saved};
+pub(crate) use pieces::Pieces;
 use synced_sequence::SyncedSequence;
 pub(crate) use table::{Record, Table};
 
@@ -171,13 +173,13 @@ impl Write {
             .push((family, start.into(), Mutation::DeleteUpTo(end.into())));
     }
 
-    /// For a family in which no key begins with 0xff.
     /// Every key that is `prefix` and some more text.
     pub(crate) fn delete_under(&mut self, family: Family, prefix: &str) {
         // No UTF-8 has this byte.
         self.delete_range(family, prefix, [prefix.as_bytes(), &[0xff]].concat());
     }
 
+    /// For a family in which no key begins with 0xff.
     pub(crate) fn clear(&mut self, family: Family) {
         self.delete_range(family, [], [0xff]);
     }

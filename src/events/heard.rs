@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::keys;
 use crate::db::{Family, Write};
@@ -41,7 +42,7 @@ impl Heard {
 
 /// What has been heard of one device since it was last saved, and the last record before that.
 #[derive(Default)]
-pub(super) struct RecentlyHeard(pub Vec<Heard>);
+pub(super) struct RecentlyHeard(pub SmallVec<[Heard; 1]>);
 
 impl RecentlyHeard {
     /// `times` are in order, and of one UTC day.
@@ -73,6 +74,10 @@ impl RecentlyHeard {
                 None => self.0.push(new),
             }
         }
+    }
+
+    pub(super) fn unsaved(&self) -> impl Iterator<Item = &Heard> {
+        self.0.iter().filter(|heard| !heard.is_saved)
     }
 
     /// The last is kept, so that a device which goes on reporting extends it.

@@ -42,6 +42,7 @@ use crate::report::events::Event;
 use crate::store::Store;
 pub(crate) use id::EventId;
 pub(crate) use ledger::{Entry, Ledger};
+pub(crate) use rework::REWORKS_PER_TURN;
 pub(crate) use rule_set::RuleSet;
 pub(crate) use silence::SilenceTimer;
 pub(crate) use trace::{last_position, trace};

@@ -17,6 +17,7 @@ const LONGEST_RANGE: Duration = Duration::from_secs(3 * 24 * 3600);
 /// A tracker that seems to have more in its buffer is waited for, for this long.
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_secs(30);
+pub(crate) const REWORKS_PER_TURN: usize = 2048;
 
 /// What the store gives for some outdated times.
 struct Detected {
@@ -58,7 +59,7 @@ impl Tracer for UpTo<'_> {
 }
 
 impl Events {
-    /// The devices whose turn has come, those with the least to do first.
+    /// Up to [`REWORKS_PER_TURN`] devices whose turn has come, those with the least to do first.
     pub(crate) fn due_for_rework(&self) -> Vec<Box<str>> {
         // Until the lanes are replayed, the store lacks fixes that events have been raised for.
         let mut lanes = self.queue.lanes.iter().map(|lane| lane.state());
@@ -66,24 +67,16 @@ impl Events {
             return Vec::new();
         }
         let now = time::monotonic();
-        let mut due = Vec::new();
-        for (device, outdated) in &self.watch.lock().outdated {
-            if outdated.due <= now {
-                let lengths = outdated
-                    .ranges
-                    .iter()
-                    .map(|range| range.to.since(range.from));
-                due.push((lengths.sum::<Duration>(), device.clone(), outdated.due));
-            }
-        }
-        due.sort_unstable();
+        let due = self.watch.lock().shortest_due(now, REWORKS_PER_TURN);
         let moment = self.fleet.moment();
         let is_uploading = |id: &str| {
             let device = self.fleet.register.get(id);
             device.is_some_and(|device| device.state(&moment) == State::CatchingUp)
         };
-        due.retain(|(_, device, due)| now >= *due + UPLOAD_PATIENCE || !is_uploading(device));
-        due.into_iter().map(|(_, device, _)| device).collect()
+        due.into_iter()
+            .filter(|(id, since)| now >= *since + UPLOAD_PATIENCE || !is_uploading(id))
+            .map(|(id, _)| id)
+            .collect()
     }
 
     /// Only one thread may call this.
@@ -235,7 +228,7 @@ impl Events {
         let mut heard = watch
             .devices
             .get(device)
-            .map_or(Vec::new(), |watched| watched.heard.0.clone());
+            .map_or(Vec::new(), |watched| watched.heard.0.to_vec());
         let known = |event: &Event| TimeRange {
             from: if event.shown_from == Millis::MIN {
                 event.time

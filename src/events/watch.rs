@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use smallvec::SmallVec;
 
 use super::heard::RecentlyHeard;
 use super::keys;
-use crate::db::{Db, Family, Result, Write};
+use crate::db::{Db, Family, Pieces, Result, Write};
 use crate::fix::{Fix, LaneId, Millis, TimeRange, time};
 use crate::queue::{Offset, Queue};
 use crate::report::events::{Detector, Rulebook};
@@ -79,7 +80,8 @@ impl Watched {
 
 /// A device's times that await a rework.
 pub(super) struct Outdated {
-    pub ranges: Vec<TimeRange>,
+    /// There is nearly always one, and a turn looks at every device's.
+    ranges: SmallVec<[TimeRange; 1]>,
     /// The one whose rework is under way.
     pub taken: Option<TimeRange>,
     pub due: Instant,
@@ -91,7 +93,7 @@ impl Outdated {
     fn new(ranges: Vec<TimeRange>, is_on_disk: bool) -> Self {
         let now = time::monotonic();
         Self {
-            ranges,
+            ranges: ranges.into(),
             taken: None,
             due: now,
             since: now,
@@ -102,11 +104,19 @@ impl Outdated {
     pub(super) fn add(&mut self, mut range: TimeRange) {
         let reach = range.widened(JOINED_WITHIN);
         let is_full = self.ranges.len() >= MOST_RANGES;
-        let is_joined = |known: &mut TimeRange| is_full || known.overlap(reach).is_some();
-        for joined in self.ranges.extract_if(.., is_joined) {
-            range = range.and(joined);
-        }
+        self.ranges.retain(|known| {
+            let is_joined = is_full || known.overlap(reach).is_some();
+            if is_joined {
+                range = range.and(*known);
+            }
+            !is_joined
+        });
         self.ranges.push(range);
+    }
+
+    fn length(&self) -> Duration {
+        let lengths = self.ranges.iter().map(|range| range.to.since(range.from));
+        lengths.sum()
     }
 
     /// The latest, since people wait for that.
@@ -164,11 +174,32 @@ impl Watch {
 
     /// Its rework waits for `quiet`, in case more is coming.
     pub(super) fn outdate(&mut self, device: &str, range: TimeRange, quiet: Duration) {
-        let entry = self.outdated.entry(device.into());
-        let outdated = entry.or_insert_with(|| Outdated::new(Vec::new(), false));
+        let outdated = match self.outdated.get_mut(device) {
+            Some(outdated) => outdated,
+            None => {
+                (self.outdated.entry(device.into())).or_insert(Outdated::new(Vec::new(), false))
+            }
+        };
         outdated.add(range);
         let wanted = (time::monotonic() + quiet).min(outdated.since + LONGEST_WAIT);
         outdated.due = outdated.due.max(wanted);
+    }
+
+    /// Up to `limit` devices whose rework is due, with since when, those with the least to do first.
+    pub(super) fn shortest_due(&self, now: Instant, limit: usize) -> Vec<(Box<str>, Instant)> {
+        let mut due: Vec<_> = (self.outdated.iter())
+            .filter(|(_, outdated)| outdated.due <= now)
+            .map(|(device, outdated)| (outdated.length(), device, outdated.due))
+            .collect();
+        // After a start the whole fleet is due, so only those that are taken are sorted.
+        if due.len() > limit {
+            due.select_nth_unstable_by_key(limit, |(length, ..)| *length);
+            due.truncate(limit);
+        }
+        due.sort_unstable();
+        due.into_iter()
+            .map(|(_, device, since)| (device.clone(), since))
+            .collect()
     }
 
     /// Ends the rework that is under way. If the write fails, the times are only reworked again.
@@ -183,6 +214,10 @@ impl Watch {
             }
             self.outdated.remove(device);
         }
+        // The whole fleet is outdated only after a start, and each turn would walk all that room.
+        if self.outdated.len() < self.outdated.capacity() / 16 {
+            self.outdated.shrink_to_fit();
+        }
     }
 
     pub(super) fn forget_outdated(&mut self, device: &str, db: &Db) -> Result<()> {
@@ -194,17 +229,27 @@ impl Watch {
 
     /// After this, no record that has been read is needed again.
     pub(super) fn save(&mut self, db: &Db) -> Result<()> {
-        let mut write = Write::default();
-        write.put(Family::Events, keys::LANES_READ, &self.read);
+        let mut pieces = Pieces::new(db);
         for (device, outdated) in &mut self.outdated {
             let ranges: Vec<_> = outdated.ranges.iter().chain(&outdated.taken).collect();
-            write.put(Family::Events, outdated_key(device), &ranges);
+            pieces
+                .write()?
+                .put(Family::Events, outdated_key(device), &ranges);
             outdated.is_on_disk = true;
         }
-        for (device, watched) in &self.devices {
-            let unsaved = watched.heard.0.iter().filter(|heard| !heard.is_saved);
-            unsaved.for_each(|heard| heard.stage(device, &mut write));
+        // The engine inserts keys several times as fast if they are in order.
+        let mut devices = Vec::from_iter(&self.devices);
+        devices.retain(|(_, watched)| watched.heard.unsaved().next().is_some());
+        devices.sort_unstable_by_key(|(device, _)| *device);
+        for (device, watched) in devices {
+            for heard in watched.heard.unsaved() {
+                heard.stage(device, pieces.write()?);
+            }
         }
+        pieces.finish()?;
+        // Last, since it says that the rest is saved.
+        let mut write = Write::default();
+        write.put(Family::Events, keys::LANES_READ, &self.read);
         db.commit_unsynced(write)?;
         self.devices
             .values_mut()

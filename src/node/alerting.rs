@@ -7,7 +7,7 @@ use crossbeam_channel::Receiver;
 use super::Node;
 use super::upkeep::sleep;
 use crate::config::Service;
-use crate::events::{Events, SilenceTimer};
+use crate::events::{Events, REWORKS_PER_TURN, SilenceTimer};
 use crate::fix::LaneId;
 use crate::notify::Delivery;
 use crate::os::threads::{self, Priority};
@@ -59,13 +59,14 @@ fn take_a_late_turn(events: &Events) -> store::Result<bool> {
     while events.follow(LaneId::Backfill)? && began.elapsed() < LATE_TURN {}
     let has_more_to_read = began.elapsed() >= LATE_TURN;
     let began = Instant::now();
-    for device in events.due_for_rework() {
+    let due = events.due_for_rework();
+    for device in &due {
         if began.elapsed() >= LATE_TURN {
             return Ok(true);
         }
-        events.rework(&device)?;
+        events.rework(device)?;
     }
-    Ok(has_more_to_read)
+    Ok(has_more_to_read || due.len() == REWORKS_PER_TURN)
 }
 
 pub(super) fn watch_silences(node: &Node, stopped: &Receiver<()>) {
