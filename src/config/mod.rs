@@ -55,11 +55,14 @@ impl Config {
                 .take(error.span().map_or(0, |span| span.start))
                 .filter(|byte| *byte == b'\n')
                 .count();
-            anyhow!(
-                "{}, line {line}: {}",
-                file.display(),
-                error.message().replace('\n', ": ")
-            )
+            let problem = match (error.message(), error.span()) {
+                ("duplicate key", Some(key)) => format!(
+                    "`{}` is in the file twice: keep one, with the keys of both if it is a heading",
+                    &text[key]
+                ),
+                (message, _) => message.replace('\n', ": "),
+            };
+            anyhow!("{}, line {line}: {problem}", file.display())
         })?;
         // A relative path means the same wherever the command is run from.
         let beside = |path: &Path| file.parent().unwrap_or(Path::new("")).join(path);
@@ -183,7 +186,6 @@ impl Config {
         fleet::Settings {
             unknown: devices.unknown,
             limit: devices.limit.0 as usize,
-            defers_live_markers: !self.lanes.live.gather.value.0.is_zero(),
             offline_after: devices.offline_after.value,
             live_window: self.lanes.live_window.value,
         }

@@ -1,5 +1,7 @@
 //! All that a device's own packets change, behind a lock of its own.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Moment;
@@ -7,9 +9,10 @@ use super::backlog::{Backlog, DeviceTime};
 use super::device_clock::DeviceClock;
 use super::marker::Marker;
 use super::reception::Reception;
+use crate::db::{Family, Write};
 use crate::fix::Millis;
 
-/// The part that is stored. It is written with every live fix, so it is a positional record.
+/// The part that is stored. It is written for every device at each checkpoint, so it is a positional record.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Sighting {
     pub last_seen: Option<Millis>,
@@ -19,6 +22,8 @@ pub(super) struct Sighting {
 #[derive(Default)]
 pub(super) struct Activity {
     pub sighting: Sighting,
+    /// The last contact as it was last saved. That sighting knew of every record from before then.
+    pub saved_contact: Option<Millis>,
     pub backlog: Backlog,
     pub clock: DeviceClock,
     pub reception: Reception,
@@ -33,6 +38,19 @@ pub(super) struct Activity {
 }
 
 impl Activity {
+    pub(super) fn stage_sighting(&mut self, id: &str, write: &mut Write) {
+        if !self.has_left {
+            write.put_positional(Family::Markers, id.as_bytes(), &self.sighting);
+            self.saved_contact = self.sighting.last_seen;
+        }
+    }
+
+    /// Whether `time` is no earlier than the saved contact, and at most `reach` later.
+    pub(super) fn follows_saved_contact(&self, time: Millis, reach: Duration) -> bool {
+        self.saved_contact
+            .is_some_and(|saved| saved <= time && time.since(saved) <= reach)
+    }
+
     pub(super) fn time(&self, Moment { present, settings }: &Moment) -> DeviceTime {
         let now = self
             .clock

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::activity::Activity;
+use super::register::Entries;
 use super::{Device, Profile, Register, RegisterError};
 
 /// What to do with a device that is not in the register.
@@ -39,9 +40,8 @@ pub(crate) enum Sender {
 impl Register {
     /// Registers a new device if the settings allow it.
     pub(crate) fn admit(&self, id: &str, sender: Sender) -> Result<Arc<Device>, Denied> {
-        let mut entries = self.entries.lock();
-        if let Some(device) = entries.by_id.get(id) {
-            return Ok(device.clone());
+        if let Some(device) = self.get(id) {
+            return Ok(device);
         }
         let unknown = match sender {
             Sender::Network => self.settings.unknown,
@@ -51,9 +51,21 @@ impl Register {
             return Err(Denied::Unknown);
         }
         let is_held = unknown == Unknown::Hold;
-        if entries.by_id.len() >= self.settings.limit
-            || (is_held && entries.held >= self.settings.held_limit())
-        {
+        let is_full = |entries: &Entries| {
+            entries.by_id.len() >= self.settings.limit
+                || (is_held && entries.held >= self.settings.held_limit())
+        };
+        // Strangers keep trying, and whoever waits to write holds up every packet.
+        let entries = self.entries.read();
+        if entries.has_turned_away && is_full(&entries) && !entries.by_id.contains_key(id) {
+            return Err(Denied::TooMany);
+        }
+        drop(entries);
+        let mut entries = self.entries.write();
+        if let Some(admitted_meanwhile) = entries.by_id.get(id) {
+            return Ok(admitted_meanwhile.clone());
+        }
+        if is_full(&entries) {
             entries.has_turned_away = true;
             return Err(Denied::TooMany);
         }
@@ -85,7 +97,7 @@ impl Register {
 
     /// Why new devices are being turned away, if they are.
     pub(crate) fn lack_of_room(&self) -> Option<String> {
-        let entries = self.entries.lock();
+        let entries = self.entries.read();
         if self.settings.unknown == Unknown::Hold && entries.held >= self.settings.held_limit() {
             Some(format!(
                 "{} devices await approval, which is half of devices.limit, so no new one is let in: approve those \

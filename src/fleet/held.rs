@@ -1,6 +1,7 @@
 //! Which approved devices still have held fixes, so that nothing has to search the database for them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::Register;
 
@@ -13,13 +14,13 @@ pub(crate) struct Unreleased {
 impl Register {
     /// Call once the fixes are committed: the device may have been approved while they waited.
     pub(crate) fn note_held_fixes(&self, id: &str) {
-        let mut entries = self.entries.lock();
+        let entries = self.entries.read();
         let Some(device) = entries.by_id.get(id) else {
             return;
         };
         device.activity.lock().unreleased += 1;
         if !device.is_held {
-            entries.may_have_unreleased = true;
+            self.may_have_unreleased.store(true, Ordering::SeqCst);
             self.editions.lock().change_all();
         }
     }
@@ -27,7 +28,7 @@ impl Register {
     /// They are listed again each time until they are noted as released.
     pub(crate) fn unreleased(&self) -> Vec<Unreleased> {
         let mut found = Vec::new();
-        if std::mem::take(&mut self.entries.lock().may_have_unreleased) {
+        if self.may_have_unreleased.swap(false, Ordering::SeqCst) {
             self.walk(|device| {
                 let times_held = device.activity.lock().unreleased;
                 if !device.is_held && times_held > 0 {
@@ -37,7 +38,8 @@ impl Register {
                     });
                 }
             });
-            self.entries.lock().may_have_unreleased |= !found.is_empty();
+            self.may_have_unreleased
+                .fetch_or(!found.is_empty(), Ordering::SeqCst);
         }
         found
     }

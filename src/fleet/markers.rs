@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -9,8 +10,14 @@ use super::activity::Activity;
 use super::marker::{self, Arrival};
 use super::reception::Reception;
 use super::{Device, MessageKind};
-use crate::db::{Family, Write};
-use crate::fix::{Millis, Receipt, Span, TimeRange, Track};
+use crate::db::Write;
+use crate::fix::{LaneId, Millis, Receipt, Source, Span, TimeRange, Track};
+
+/// What a checkpoint adds to one commit, which live fixes wait for.
+const CHECKPOINT_PIECE: usize = if cfg!(test) { 2 } else { 1024 };
+
+/// A start cannot tell a contact from an upload's records, so this bounds how far a crash sets one back.
+pub(super) const CONTACT_SAVED_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 pub(super) enum SaveBy {
@@ -23,6 +30,8 @@ pub(super) enum SaveBy {
 struct Unsaved {
     for_commit: Vec<Arc<Device>>,
     for_checkpoint: Vec<Arc<Device>>,
+    /// Those that the checkpoint under way has yet to save.
+    in_checkpoint: Vec<Arc<Device>>,
     /// Those in the commit that is under way.
     saving: Vec<Arc<Device>>,
 }
@@ -32,6 +41,11 @@ pub(crate) struct Markers {
     unsaved: Mutex<Unsaved>,
 }
 
+/// A backfill record does not say whether its device or an operator handed it in.
+fn proves_contact(lane: LaneId, source: Source) -> bool {
+    lane == LaneId::Live && source != Source::DEPOT
+}
+
 impl Markers {
     /// Notes a sign of life that came without a fix.
     pub(crate) fn note_contact(&self, device: &Arc<Device>, kind: MessageKind, now: Millis) {
@@ -39,6 +53,50 @@ impl Markers {
         activity.reception.note_message(kind);
         activity.sighting.last_seen = Some(now);
         self.save(device, &mut activity, SaveBy::NextCommit);
+    }
+
+    /// A start takes a contact's time from its record, so a running server must show that time too.
+    pub(crate) fn note_record(
+        &self,
+        device: &Arc<Device>,
+        lane: LaneId,
+        source: Source,
+        at: Millis,
+    ) {
+        if !proves_contact(lane, source) {
+            return;
+        }
+        let mut activity = device.activity.lock();
+        // It is None if the device has been erased meanwhile.
+        if let Some(seen) = &mut activity.sighting.last_seen {
+            *seen = at.max(*seen);
+            self.save(device, &mut activity, SaveBy::NextCheckpoint);
+        }
+    }
+
+    /// Moves a marker on by a record that a start reads again from a lane.
+    pub(crate) fn replay(
+        &self,
+        device: &Arc<Device>,
+        span: &Span<'_>,
+        fixes: &Track,
+        lane: LaneId,
+        receipt: Receipt,
+    ) {
+        let mut activity = device.activity.lock();
+        // The saved marker has had these fixes, and may have given way since.
+        if Some(receipt.at) < activity.saved_contact {
+            return;
+        }
+        if activity.saved_contact.is_some() && proves_contact(lane, span.source) {
+            // A much later contact would have been saved, so the clock has been set back since.
+            if !activity.follows_saved_contact(receipt.at, CONTACT_SAVED_EVERY * 2) {
+                return;
+            }
+            activity.sighting.last_seen = activity.sighting.last_seen.max(Some(receipt.at));
+        }
+        drop(activity);
+        self.recall(device, span, fixes, receipt);
     }
 
     /// Moves a marker on by fixes that are read again from a lane or the store.
@@ -57,10 +115,10 @@ impl Markers {
             rows: span.rows.clone(),
             receipt,
         };
-        let newest = arrival.newest().map(|fix| fix.point.time.min(receipt.at));
+        let recorded = arrival.newest().map(|fix| fix.point.time.min(receipt.at));
         let mut activity = device.activity.lock();
         marker::recall(&mut activity.sighting.marker, &arrival);
-        activity.sighting.last_seen = activity.sighting.last_seen.max(newest);
+        activity.sighting.last_seen = activity.sighting.last_seen.max(recorded);
         self.save(device, &mut activity, SaveBy::NextCommit);
     }
 
@@ -94,21 +152,32 @@ impl Markers {
         }
     }
 
-    pub(super) fn stage_unsaved(&self, write: &mut Write, is_checkpoint: bool) {
+    pub(crate) fn begin_checkpoint(&self) {
+        let mut unsaved = self.unsaved.lock();
+        unsaved.in_checkpoint = mem::take(&mut unsaved.for_checkpoint);
+    }
+
+    pub(crate) fn has_staged_checkpoint(&self) -> bool {
+        self.unsaved.lock().in_checkpoint.is_empty()
+    }
+
+    pub(super) fn stage_unsaved(&self, write: &mut Write) {
         let mut unsaved = self.unsaved.lock();
         let mut devices = mem::take(&mut unsaved.for_commit);
-        if is_checkpoint {
-            devices.append(&mut unsaved.for_checkpoint);
-        }
+        let left = unsaved.in_checkpoint.len().saturating_sub(CHECKPOINT_PIECE);
+        let mut piece = unsaved.in_checkpoint.split_off(left);
         drop(unsaved);
         for device in &devices {
             let mut activity = device.activity.lock();
             activity.awaits_commit = false;
-            activity.awaits_checkpoint &= !is_checkpoint;
-            if !activity.has_left {
-                write.put_positional(Family::Markers, device.id.as_bytes(), &activity.sighting);
-            }
+            activity.stage_sighting(&device.id, write);
         }
+        for device in &piece {
+            let mut activity = device.activity.lock();
+            activity.awaits_checkpoint = false;
+            activity.stage_sighting(&device.id, write);
+        }
+        devices.append(&mut piece);
         self.unsaved.lock().saving = devices;
     }
 

@@ -65,8 +65,6 @@ pub(crate) struct Settings {
     pub limit: usize,
     pub offline_after: Duration,
     pub live_window: Duration,
-    /// Whether a marker that a live fix moves waits for a checkpoint too, which spares a flash card.
-    pub defers_live_markers: bool,
 }
 
 impl Settings {

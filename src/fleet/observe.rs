@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::activity::Activity;
 use super::backlog::Buffered;
 use super::marker::{self, Arrival};
-use super::markers::SaveBy;
+use super::markers::{CONTACT_SAVED_EVERY, SaveBy};
 use super::witnesses::Vote;
 use super::{Device, Fleet, MessageKind, Moment, Present, Sender};
 use crate::fix::{Bundle, Fault, Key, LaneId, Millis, Point, Receipt, Source, Span, Track};
@@ -54,10 +54,6 @@ impl LiveTimes {
                 .iter()
                 .flatten()
                 .any(|now| now.distance_to(time) <= self.window)
-    }
-
-    fn are_all_after(&self, time: Millis) -> bool {
-        !self.include(time) && self.presents.iter().flatten().all(|now| time < *now)
     }
 }
 
@@ -164,9 +160,9 @@ impl Fleet {
                 time.now,
                 time.live_window,
             );
-            let may_wait = self.settings.defers_live_markers || live.are_all_after(newest);
-            // Only what `recall` will do again.
-            if may_wait && !has_given_way && !marker::is_future(newest, receipt.at) {
+            // Only what `replay` will do again, unless the fixes never reach a lane and so are sent again.
+            let is_recently_saved = activity.follows_saved_contact(receipt.at, CONTACT_SAVED_EVERY);
+            if is_recently_saved && !has_given_way && !marker::is_future(newest, receipt.at) {
                 save_by = SaveBy::NextCheckpoint;
             }
         }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::{Bound, ControlFlow};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::activity::Activity;
 use super::device_clock::DeviceClock;
@@ -13,7 +14,7 @@ use super::editions::Editions;
 use super::{Device, Profile, ProfileChange, Settings};
 use crate::fix::{LaneId, Millis};
 
-/// A walk takes this many at a time, so that ingest never waits for all of it.
+/// A walk takes this many at a time, so that a new device never waits for all of it.
 const DEVICES_PER_LOCK: usize = 256;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,8 +37,6 @@ pub(super) struct Entries {
     pub held: usize,
     /// A device was refused for lack of a place, and none has been freed since.
     pub has_turned_away: bool,
-    /// Some approved device may still have held fixes.
-    pub may_have_unreleased: bool,
     /// The lane tails of devices that have been removed since the start.
     departed: HashMap<Arc<str>, [u64; 2]>,
     pub unsaved: Vec<Arc<str>>,
@@ -79,19 +78,22 @@ impl Entries {
 
 pub(crate) struct Register {
     pub(super) settings: Settings,
-    pub(super) entries: Mutex<Entries>,
+    /// Look-ups and walks share it, so a walker of low priority that loses the processor holds up no packet.
+    pub(super) entries: RwLock<Entries>,
     /// They change with the approved devices, and when one is found to have more to send.
     pub(super) editions: Mutex<Editions>,
+    /// Some approved device may still have held fixes.
+    pub(super) may_have_unreleased: AtomicBool,
 }
 
 impl Register {
     pub(crate) fn get(&self, id: &str) -> Option<Arc<Device>> {
-        self.entries.lock().by_id.get(id).cloned()
+        self.entries.read().by_id.get(id).cloned()
     }
 
     /// An id wins over a name.
     pub(crate) fn resolve(&self, id_or_name: &str) -> Result<Arc<str>, RegisterError> {
-        let entries = self.entries.lock();
+        let entries = self.entries.read();
         if let Some(device) = entries.by_id.get(id_or_name) {
             return Ok(device.id.clone());
         }
@@ -107,12 +109,12 @@ impl Register {
 
     /// The ids of those that have this name.
     pub(super) fn named(&self, name: &str) -> Vec<Arc<str>> {
-        let entries = self.entries.lock();
+        let entries = self.entries.read();
         entries.by_name.get(name).cloned().unwrap_or_default()
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.entries.lock().by_id.len()
+        self.entries.read().by_id.len()
     }
 
     pub(crate) fn knows(&self, id: &str) -> bool {
@@ -135,7 +137,7 @@ impl Register {
     ) {
         loop {
             let from = after.map_or(Bound::Unbounded, Bound::Excluded);
-            let entries = self.entries.lock();
+            let entries = self.entries.read();
             let following = entries.in_order.range((from, Bound::Unbounded));
             let page: Vec<_> = following
                 .take(DEVICES_PER_LOCK)
@@ -161,7 +163,7 @@ impl Register {
     /// Adds the device if it is new. With `approve`, it is no longer held. The caller has checked the
     /// change, and that there is room.
     pub(crate) fn put(&self, id: &str, change: ProfileChange, approve: bool) {
-        let mut entries = self.entries.lock();
+        let mut entries = self.entries.write();
         let mut device = match entries.take(id) {
             Some(known) => Device::clone(&known),
             None => Device::new(id, Profile::default(), false, Activity::default()),
@@ -176,7 +178,9 @@ impl Register {
         }
         change.apply(&mut device.profile);
         device.is_held &= !approve;
-        entries.may_have_unreleased |= device.activity.lock().unreleased > 0;
+        let has_unreleased = device.activity.lock().unreleased > 0;
+        self.may_have_unreleased
+            .fetch_or(has_unreleased, Ordering::SeqCst);
         self.add(&mut entries, Arc::new(device));
     }
 
@@ -189,7 +193,7 @@ impl Register {
     }
 
     pub(crate) fn remove(&self, id: &str) {
-        let mut entries = self.entries.lock();
+        let mut entries = self.entries.write();
         if let Some(device) = entries.take(id) {
             let mut activity = device.activity.lock();
             activity.has_left = true;
@@ -207,7 +211,7 @@ impl Register {
     /// For a device that was removed while its packet waited, and may be back by now.
     pub(super) fn raise_tail_of_departed(&self, id: &Arc<str>, lane: LaneId, lane_tail: u64) {
         let raise = |tails: &mut [u64; 2]| tails[lane] = tails[lane].max(lane_tail);
-        let mut entries = self.entries.lock();
+        let mut entries = self.entries.write();
         match entries.by_id.get(id) {
             Some(returned) => raise(&mut returned.activity.lock().lane_tails),
             None => raise(entries.departed.entry(id.clone()).or_default()),
@@ -217,7 +221,7 @@ impl Register {
     /// The lane tails of the devices that have left and that pass `filter`.
     pub(crate) fn departed_tails(&self, filter: impl Fn(&str) -> bool) -> Vec<[u64; 2]> {
         self.entries
-            .lock()
+            .read()
             .departed
             .iter()
             .filter(|(id, _)| filter(id))

@@ -61,6 +61,7 @@ impl Registration {
             profile,
             held,
             Activity {
+                saved_contact: sighting.last_seen,
                 sighting,
                 ..Activity::default()
             },
@@ -85,6 +86,7 @@ impl Fleet {
             settings,
             entries: entries.into(),
             editions: Default::default(),
+            may_have_unreleased: false.into(),
         };
         Ok(Self {
             settings,
@@ -97,31 +99,34 @@ impl Fleet {
     }
 
     /// Only the commit thread calls this, and then [`Self::finish_saving`].
-    pub(crate) fn stage_unsaved(&self, write: &mut Write, is_checkpoint: bool) {
+    pub(crate) fn stage_unsaved(&self, write: &mut Write) {
         // Markers first: a registration made meanwhile still goes with its marker, and a removal
         // wins by coming later in the write.
-        self.markers.stage_unsaved(write, is_checkpoint);
-        let changed = std::mem::take(&mut self.register.entries.lock().unsaved);
-        if changed.is_empty() {
+        self.markers.stage_unsaved(write);
+        if self.register.entries.read().unsaved.is_empty() {
             return;
         }
+        let changed = std::mem::take(&mut self.register.entries.write().unsaved);
         for id in &changed {
             let key = id.as_bytes();
             if let Some(device) = self.register.get(id) {
                 write.put(Family::Devices, key, &Registration::of(&device));
                 // It may be back after a removal, in which case the old marker must go.
-                write.put_positional(Family::Markers, key, &device.activity.lock().sighting);
+                device.activity.lock().stage_sighting(id, write);
             } else {
                 write.delete(Family::Devices, key);
                 write.delete(Family::Markers, key);
             }
         }
-        self.register.entries.lock().saving = changed;
+        self.register.entries.write().saving = changed;
     }
 
     pub(crate) fn finish_saving(&self, committed: bool) {
         self.markers.finish_saving(committed);
-        let mut entries = self.register.entries.lock();
+        if self.register.entries.read().saving.is_empty() {
+            return;
+        }
+        let mut entries = self.register.entries.write();
         let mut staged = std::mem::take(&mut entries.saving);
         if !committed {
             entries.unsaved.append(&mut staged);

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering;
 use super::admit::Admitted;
 use super::{Accepted, Ingest, Refusal};
 use crate::db::Write;
-use crate::fix::{Batch, LaneId, Packed, Span};
+use crate::fix::{Batch, LaneId, Span};
 use crate::fleet::Sender;
 use crate::protocol;
-use crate::queue::{Offset, Submission};
+use crate::queue::{Committed, Submission};
 
 impl Ingest {
     fn stage_held(&self, held: &Batch, write: &mut Write) -> u64 {
@@ -53,7 +53,7 @@ impl Ingest {
                     held.iter()
                         .flat_map(|held| held.spans())
                         .for_each(|span| self.fleet.register.note_held_fixes(span.device));
-                    self.note_committed(&committed.fixes, lane, committed.tail, admitted);
+                    self.note_committed(&committed, lane, admitted);
                     admitted.accepted.unfinished_letter = committed.unfinished_letter;
                 }
                 Err(error) => {
@@ -65,7 +65,8 @@ impl Ingest {
         refusal.map_or_else(|| Ok(std::mem::take(&mut admitted.accepted)), Err)
     }
 
-    fn note_committed(&self, fixes: &Packed, lane: LaneId, tail: Offset, admitted: &mut Admitted) {
+    fn note_committed(&self, committed: &Committed, lane: LaneId, admitted: &mut Admitted) {
+        let fixes = &committed.fixes;
         let mut devices = &admitted.devices[..];
         for bundle in fixes.bundles() {
             let passed = devices
@@ -80,9 +81,11 @@ impl Ingest {
                 &devices[0],
                 &bundle,
                 lane,
-                tail.fixes,
+                committed.tail.fixes,
                 from_buffer.then_some(admitted.present),
             );
+            let markers = &self.fleet.markers;
+            markers.note_record(&devices[0], lane, source, committed.at);
             let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => protocol::name_of(source));
             self.received[usize::from(source.0)]
                 .get_or_init(counter)

@@ -68,9 +68,17 @@ pub(crate) struct Running {
 }
 
 impl CommitHook for Arc<Fleet> {
-    fn before_commit(&self, write: &mut Write, is_checkpoint: bool) -> Receipt {
-        self.stage_unsaved(write, is_checkpoint);
+    fn before_commit(&self, write: &mut Write) -> Receipt {
+        self.stage_unsaved(write);
         self.clock.present().receipt
+    }
+
+    fn begin_checkpoint(&self) {
+        self.markers.begin_checkpoint();
+    }
+
+    fn has_staged_checkpoint(&self) -> bool {
+        self.markers.has_staged_checkpoint()
     }
 
     fn after_commit(&self, committed: bool) {
@@ -165,11 +173,12 @@ impl Node {
 
 /// Moves on those that were waiting for a checkpoint.
 fn recall_markers(queue: &Queue, fleet: &Fleet) -> Result<()> {
-    for lane in &queue.lanes {
-        lane.since_checkpoint(|batch, receipt| {
+    for lane in LaneId::BOTH {
+        queue.lanes[lane].since_checkpoint(|batch, receipt| {
             for span in batch.spans() {
                 if let Some(device) = fleet.register.get(span.device) {
-                    fleet.markers.recall(&device, &span, batch.fixes(), receipt);
+                    let fixes = batch.fixes();
+                    fleet.markers.replay(&device, &span, fixes, lane, receipt);
                 }
             }
         })?;

@@ -15,8 +15,9 @@ use crate::health::{
 };
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
-/// Counting devices takes at most one part in this many of the time, however often status is read.
-const COUNTING_REST: u32 = 50;
+/// About a hundred times what counting a device takes, so that status may be read however often.
+const COUNT_AGE_PER_DEVICE: Duration = Duration::from_micros(30);
+const OLDEST_COUNT: Duration = Duration::from_secs(3);
 /// No commit, and no turn of the live writer, takes this long in a server that is working.
 const STUCK_AFTER: Duration = Duration::from_secs(45);
 /// Long enough for `alarms.command` to be told first.
@@ -173,8 +174,8 @@ impl Node {
         let started = Instant::now();
         if started >= *valid_until {
             *counts = self.services.fleet.count_devices();
-            *valid_until =
-                started + (started.elapsed() * COUNTING_REST).min(Duration::from_millis(500));
+            let devices = self.services.fleet.register.len() as u32;
+            *valid_until = started + (COUNT_AGE_PER_DEVICE * devices).min(OLDEST_COUNT);
         }
         counts.seen_by(reader)
     }

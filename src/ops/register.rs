@@ -80,7 +80,7 @@ impl Operation for PutDevices {
         for (id, change) in devices {
             fleet.register.put(&id, change, mode != PutMode::Set);
         }
-        services.save_fleet()?;
+        services.save_register()?;
         drop(moves);
         note_returned_devices(services)?;
         release_approved(services)?;
@@ -117,7 +117,7 @@ impl Operation for ApproveDevices {
         for id in &ids {
             fleet.register.put(id, ProfileChange::default(), true);
         }
-        services.save_fleet()?;
+        services.save_register()?;
         let fixes = held::release(&services.ingest, &moves)?;
         drop(moves);
         lanes::drain_unless_paused(services, reporter)?;

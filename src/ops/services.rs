@@ -82,6 +82,12 @@ impl Services {
         Ok(outcome)
     }
 
+    /// Quicker than [`Self::save_fleet`] in a large fleet, but not enough after a removal: a start would
+    /// work the marker out again from the lanes.
+    pub(crate) fn save_register(&self) -> Result<()> {
+        Ok(self.queue.commit_with_hook(Write::default())?)
+    }
+
     /// Returns once the register, the markers and the clock, as they are now, are on disk.
     pub(crate) fn save_fleet(&self) -> Result<()> {
         let mut write = Write::default();

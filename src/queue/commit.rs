@@ -9,10 +9,11 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded, unbounded};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
+use super::checkpoints::Checkpoints;
 use super::submission::{LETTER_COST_BYTES, WAITING_BYTES};
 use super::{DeadLetters, Lane, LaneSettings, LetterId, Offset, Record, Submission};
 use crate::db::{self, Db, Family, Write};
-use crate::fix::{LaneId, Packed, Receipt, time};
+use crate::fix::{LaneId, Millis, Packed, Receipt};
 
 /// The writers commit letters this many at a time, which leaves half of a commit for uploads.
 pub(crate) const LETTERS_PER_COMMIT: usize = (256 << 10) / 2 / LETTER_COST_BYTES;
@@ -23,21 +24,26 @@ const COMMIT_BYTES: [usize; 2] = [4 << 20, 256 << 10];
 /// handful would take the processor from them. So the next waits a while, unless a live fix comes.
 const CROWD: usize = 8;
 const CROWD_WAIT: Duration = Duration::from_millis(4);
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(2);
-/// While the live lane gathers, a checkpoint saves every marker that has moved.
-const GATHERING_CHECKPOINT_EVERY: Duration = Duration::from_secs(300);
+/// With this much waiting, gathering spares no more, and senders would soon run out of room.
+const GATHERED_BYTES: usize = 2 << 20;
 const STALL_RECHECK: Duration = Duration::from_millis(5);
 
 /// Takes part in every commit, so that what it keeps is never behind an acknowledged fix.
 pub(crate) trait CommitHook: Send + 'static {
     /// May add to the write, and says what time it is. What it can work out again from the lanes
-    /// it may keep back, except at a checkpoint.
-    fn before_commit(&self, write: &mut Write, is_checkpoint: bool) -> Receipt;
+    /// it may keep back for a checkpoint.
+    fn before_commit(&self, write: &mut Write) -> Receipt;
+    /// The next commits are to save all that it has kept back until now.
+    fn begin_checkpoint(&self);
+    /// Whether it has added the last of that to a write.
+    fn has_staged_checkpoint(&self) -> bool;
     fn after_commit(&self, committed: bool);
 }
 
 pub(crate) struct Committed {
     pub tail: Offset,
+    /// The time that its record bears.
+    pub at: Millis,
     /// They go back, to be freed by the thread that packed them.
     pub fixes: Packed,
     /// The id that was given to the parts of an unfinished message.
@@ -73,7 +79,7 @@ pub(crate) struct Queue {
     gathering: Sender<QueuedSubmission>,
     room: [Semaphore; 2],
     latency_micros: AtomicU64,
-    last_checkpoint: Mutex<Instant>,
+    checkpoints: Mutex<Checkpoints>,
     busy_since: Mutex<Option<Instant>>,
 }
 
@@ -112,7 +118,7 @@ impl Queue {
             room: LaneId::BOTH.map(|_| Semaphore::new(WAITING_BYTES)),
             latency_micros: AtomicU64::new(0),
             busy_since: None.into(),
-            last_checkpoint: time::monotonic().into(),
+            checkpoints: Checkpoints::new().into(),
         });
         let (stop, stopped) = bounded(0);
         let thread = crate::os::threads::spawn_vital("commit", {
@@ -155,7 +161,8 @@ impl Queue {
     }
 
     fn gathers(&self) -> bool {
-        !self.lanes[LaneId::Live].settings.gather.is_zero()
+        let waiting_bytes = WAITING_BYTES - self.room[LaneId::Live].available_permits();
+        !self.lanes[LaneId::Live].settings.gather.is_zero() && waiting_bytes <= GATHERED_BYTES
     }
 
     /// For threads outside the event loop, which are few and need no turn.
@@ -176,17 +183,23 @@ impl Queue {
             .unwrap_or(Err(CommitError::Stopped))
     }
 
-    /// Returns once the hook has saved all that it knows.
+    /// Commits `also` with whatever the hook does not keep back.
+    pub(crate) fn commit_with_hook(&self, also: Write) -> Result<(), CommitError> {
+        let submission = Submission {
+            also,
+            ..Submission::default()
+        };
+        self.submit_blocking(LaneId::Live, submission).map(drop)
+    }
+
+    /// The same, and returns once the hook has saved all that it knows now.
     pub(crate) fn checkpoint(&self, also: Write) -> Result<(), CommitError> {
-        self.submit_blocking(
-            LaneId::Live,
-            Submission {
-                also,
-                checkpoint: true,
-                ..Submission::default()
-            },
-        )
-        .map(drop)
+        let number = self.checkpoints.lock().ask();
+        self.commit_with_hook(also)?;
+        while !self.checkpoints.lock().is_finished(number) {
+            self.commit_with_hook(Write::default())?;
+        }
+        Ok(())
     }
 
     /// A moving average of how long recent commits took.
@@ -275,12 +288,13 @@ impl Queue {
             let tail = self.lanes[lane].state().tail;
             self.room[lane].add_permits(requests.iter().map(|request| request.room).sum());
             for request in requests {
-                let committed = Committed {
+                let committed = |receipt: Receipt| Committed {
                     tail,
+                    at: receipt.at,
                     fixes: request.submission.fixes,
                     unfinished_letter: request.unfinished_letter,
                 };
-                let outcome = result.clone().map(|()| committed);
+                let outcome = result.clone().map(committed);
                 _ = request.reply.send(outcome.map_err(CommitError::from));
             }
         }
@@ -290,25 +304,13 @@ impl Queue {
         &self,
         taken: &mut [Vec<QueuedSubmission>; 2],
         hook: &impl CommitHook,
-    ) -> db::Result<()> {
+    ) -> db::Result<Receipt> {
         let mut write = Write::default();
-        let mut last_checkpoint = self.last_checkpoint.lock();
-        let is_asked_for = taken
-            .iter()
-            .flatten()
-            .any(|request| request.submission.checkpoint);
-        let every = match self.gathers() {
-            true => GATHERING_CHECKPOINT_EVERY,
-            false => CHECKPOINT_EVERY,
-        };
-        let is_checkpoint = is_asked_for || time::monotonic() - *last_checkpoint >= every;
-        if is_checkpoint {
-            *last_checkpoint = time::monotonic();
-            for lane in &self.lanes {
-                lane.stage_checkpoint(&mut write);
-            }
-        }
-        let receipt = hook.before_commit(&mut write, is_checkpoint);
+        let mut checkpoints = self.checkpoints.lock();
+        checkpoints.begin_if_due(&self.lanes, hook);
+        let receipt = hook.before_commit(&mut write);
+        let ends_a_checkpoint = checkpoints.stage_end(&self.lanes, hook, &mut write);
+        drop(checkpoints);
         let mut letters = self.dead_letters.edit();
         let mut tails = [None; 2];
         for lane in LaneId::BOTH {
@@ -337,11 +339,14 @@ impl Queue {
         letters.stage_tally(&mut write);
         self.db.commit(write)?;
         letters.publish();
+        if ends_a_checkpoint {
+            self.checkpoints.lock().finish();
+        }
         for (lane, tail) in self.lanes.iter().zip(tails) {
             tail.into_iter()
                 .for_each(|(tail, earliest)| lane.publish(tail, earliest));
         }
-        Ok(())
+        Ok(receipt)
     }
 }
 
@@ -382,4 +387,77 @@ fn take(channels: &[&Receiver<QueuedSubmission>], lane: LaneId) -> Vec<QueuedSub
         }
     }
     taken
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+    use crate::queue::Overflow;
+
+    /// Each of its checkpoints takes three commits.
+    #[derive(Default)]
+    struct Hook {
+        commits: AtomicUsize,
+        unstaged: AtomicUsize,
+    }
+
+    impl CommitHook for Arc<Hook> {
+        fn before_commit(&self, _: &mut Write) -> Receipt {
+            self.commits.fetch_add(1, Ordering::SeqCst);
+            let unstaged = self.unstaged.load(Ordering::SeqCst).saturating_sub(1);
+            self.unstaged.store(unstaged, Ordering::SeqCst);
+            Receipt {
+                at: Millis::now(),
+                clock_trusted: true,
+            }
+        }
+
+        fn begin_checkpoint(&self) {
+            self.unstaged.store(3, Ordering::SeqCst);
+        }
+
+        fn has_staged_checkpoint(&self) -> bool {
+            self.unstaged.load(Ordering::SeqCst) == 0
+        }
+
+        fn after_commit(&self, _: bool) {}
+    }
+
+    fn start(folder: &tempfile::TempDir, hook: Arc<Hook>) -> (Arc<Queue>, Committer) {
+        let settings = LaneSettings {
+            limit_bytes: u64::MAX,
+            overflow: Overflow::Refuse,
+            gather: Duration::from_secs(3600),
+        };
+        let db = Arc::new(Db::open(folder.path()).unwrap());
+        Queue::start(db, [settings; 2], u64::MAX, hook).unwrap()
+    }
+
+    #[test]
+    fn a_checkpoint_takes_as_many_commits_as_its_hook_needs() {
+        let folder = tempfile::tempdir().unwrap();
+        let hook = Arc::new(Hook::default());
+        let (queue, _committer) = start(&folder, hook.clone());
+        queue.checkpoint(Write::default()).unwrap();
+        assert_eq!(hook.commits.load(Ordering::SeqCst), 3);
+        queue.commit_with_hook(Write::default()).unwrap();
+        assert!(hook.has_staged_checkpoint());
+    }
+
+    #[tokio::test]
+    async fn a_crowd_of_live_packets_ends_the_gathering() {
+        let folder = tempfile::tempdir().unwrap();
+        let (queue, _committer) = start(&folder, Arc::default());
+        let packet = || Submission {
+            may_wait: true,
+            ..Submission::default()
+        };
+        let crowd =
+            (0..=GATHERED_BYTES / packet().cost()).map(|_| queue.submit(LaneId::Live, packet()));
+        let all = tokio::task::unconstrained(futures_util::future::try_join_all(crowd));
+        let outcome = tokio::time::timeout(Duration::from_secs(60), all).await;
+        assert!(outcome.is_ok_and(|committed| committed.is_ok()));
+    }
 }

@@ -423,12 +423,8 @@ impl Lane {
         write.put_positional(Family::Meta, meta_key(self.id, "judged"), &judged);
     }
 
-    pub(super) fn stage_checkpoint(&self, write: &mut Write) {
-        write.put_positional(
-            Family::Meta,
-            meta_key(self.id, "checkpoint"),
-            &self.state().tail,
-        );
+    pub(super) fn stage_checkpoint(&self, write: &mut Write, tail: Offset) {
+        write.put_positional(Family::Meta, meta_key(self.id, "checkpoint"), &tail);
     }
 
     /// Visits the fixes that came after the last checkpoint.

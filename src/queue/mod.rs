@@ -5,13 +5,14 @@
 //!   needs a lock across a write.
 //! - A lane's records leave it only from the old end, in the write that moves its cursor.
 
+mod checkpoints;
 mod commit;
 mod dead_letters;
 mod held;
 mod lane;
 mod submission;
 
-pub(crate) use commit::{CommitError, CommitHook, Committer, LETTERS_PER_COMMIT, Queue};
+pub(crate) use commit::{CommitError, CommitHook, Committed, Committer, LETTERS_PER_COMMIT, Queue};
 pub(crate) use dead_letters::{DeadLetters, Letter, LetterId, Payload, count_dropped_unsupported};
 pub(crate) use held::{Held, HeldBatch};
 pub(crate) use lane::{Lane, LaneSettings, LaneState, Offset, Overflow, Record};

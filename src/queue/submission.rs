@@ -18,8 +18,6 @@ pub(crate) struct Submission {
     pub letters: Vec<Letter>,
     pub retired_letters: Vec<LetterId>,
     pub also: Write,
-    /// Makes the commit a checkpoint.
-    pub checkpoint: bool,
     /// For a tracker's live packet, which may wait for others to share its fsync.
     pub may_wait: bool,
 }

@@ -266,6 +266,20 @@ fn with_a_delay_that_ends() {
     assert_eq!(marker_ms(&server, IMEI), prompt);
 }
 
+fn with_a_kill_after_a_marker_gave_way() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let mut tracker = [server.tracker(IMEI)];
+    report_steadily(&mut tracker, -HOUR_MS);
+    assert!(tracker[0].send(&[Record::at(now_ms() - 20 * 60_000)]));
+    thread::sleep(Duration::from_millis(20));
+    let sound = now_ms() - HOUR_MS;
+    assert!(tracker[0].send(&[Record::at(sound)]));
+    assert_eq!(marker_ms(&server, IMEI), sound);
+    drop(server);
+    assert_eq!(marker_ms(&depot.serve(), IMEI), sound);
+}
+
 /// Side by side, since each takes over half a minute of waiting.
 #[test]
 fn clocks_that_keep_pace_are_believed() {
@@ -279,6 +293,7 @@ fn clocks_that_keep_pace_are_believed() {
         scope.spawn(with_a_tracker_three_hours_behind);
         scope.spawn(with_a_tracker_behind_and_indoors);
         scope.spawn(with_a_delay_that_ends);
+        scope.spawn(with_a_kill_after_a_marker_gave_way);
         scope.spawn(with_gt06_trackers_on_local_time);
     });
 }
@@ -326,6 +341,29 @@ fn a_kill_does_not_take_a_marker_back_to_an_old_fix() {
     assert!(tracker.send(&[Record::at(live)]));
     drop(server);
     assert_eq!(marker_ms(&depot.serve(), IMEI), live);
+}
+
+#[test]
+fn a_kill_does_not_bring_back_a_contact_by_a_clock_that_was_set_back() {
+    let mut depot = Depot::new("");
+    set_clock(&mut depot, "+0d");
+    depot.environment.retain(|(name, _)| *name != "FAKETIME");
+    let offset_file = depot.folder.path().join("offset");
+    depot.environment.extend([
+        ("FAKETIME_TIMESTAMP_FILE", offset_file.into()),
+        ("FAKETIME_NO_CACHE", "1".into()),
+    ]);
+    depot.write("offset", "+365d");
+    let server = depot.serve();
+    let mut tracker = server.tracker(IMEI);
+    for offset in ["+365d", "+0d"] {
+        depot.write("offset", offset);
+        assert!(tracker.send(&[Record::at(now_ms())]));
+        server.http("ingest", "GET /?id=undated&lat=1&lon=1", &[], "");
+    }
+    let positions = depot.run("positions");
+    drop(server);
+    assert_eq!(depot.run("positions"), positions);
 }
 
 #[test]

@@ -107,6 +107,24 @@ fn a_marker_that_backfill_moved_survives_a_kill_sealed_or_not() {
 }
 
 #[test]
+fn a_live_contact_without_a_position_survives_a_kill() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let last_seen = |server: &Server| {
+        let device = server.get("/api/v1/devices/van").json();
+        let time: jiff::Timestamp = device["last_seen"].as_str().unwrap().parse().unwrap();
+        time.as_millisecond()
+    };
+    server.store(&[fix("van", now_ms(), 43.77, 11.25)]);
+    let mut without_a_lock = fix("van", now_ms(), 43.77, 11.25);
+    without_a_lock["valid"] = false.into();
+    server.store(&[without_a_lock]);
+    let before = last_seen(&server);
+    drop(server);
+    assert!(last_seen(&depot.serve()) >= before);
+}
+
+#[test]
 fn twenty_kills_lose_nothing_and_double_nothing() {
     let depot = Depot::new(SETTINGS);
     let mut trackers = trackers();

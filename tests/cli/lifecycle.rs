@@ -43,6 +43,17 @@ fn what_stops_a_start_gets_one_clear_line() {
 }
 
 #[test]
+fn a_heading_that_is_pasted_twice_is_named() {
+    let depot = Depot::new("");
+    depot.write("trackyard.toml", "[tls]\n[cache]\n[tls]\n");
+    let said = depot.fails("config check", 1);
+    assert!(
+        said.contains("line 3: `tls` is in the file twice"),
+        "{said}"
+    );
+}
+
+#[test]
 fn the_packaged_settings_show_every_default() {
     let depot = Depot::new("");
     let packaged = include_str!("../../packaging/trackyard.toml");

@@ -134,7 +134,7 @@ impl Receiving<'_> {
                 fleet.register.put(&entry.id, change, true);
             }
         }
-        self.services.save_fleet()
+        self.services.save_register()
     }
 
     /// Their history stays.
