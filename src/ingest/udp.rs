@@ -1,20 +1,74 @@
 //! Protocols over UDP: a datagram in, and once it is on disk, a datagram back.
+//!
+//! Live datagrams that wait in the socket together share a task and a submission, so each costs less
+//! when the server is busy.
 
 use std::net::SocketAddr;
+use std::slice;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::net::UdpSocket;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use super::troubles::trouble_of;
 use super::{Ingest, Peer, SubmitOptions, corrections, count_protocol_errors, count_refusal};
-use crate::fix::{LaneId, Millis, Source};
-use crate::fleet::Fleet;
+use crate::fix::{Fault, LaneId, Millis, Parcel, Point};
+use crate::fleet::{Device, Present};
 use crate::protocol::{Datagrams, Flaw, Protocol, Session};
 
 /// UDP has no socket per device to wait in. Past this, a datagram is dropped and its device resends it.
 const WAITING_KIB: usize = 16 << 10;
+const MOST_TOGETHER: usize = 64;
+
+struct Datagram {
+    bytes: Vec<u8>,
+    address: SocketAddr,
+}
+
+/// Of what one task answers.
+#[derive(Clone, Copy)]
+struct Size {
+    datagrams: usize,
+    bytes: usize,
+}
+
+impl Size {
+    fn of(received: &[Datagram]) -> Self {
+        Self {
+            datagrams: received.len(),
+            bytes: received.iter().map(|one| one.bytes.len()).sum(),
+        }
+    }
+
+    /// With the task itself, and what is decoded.
+    fn in_memory_kib(self) -> u32 {
+        2 + self.bytes as u32 / 512
+    }
+}
+
+struct Reply {
+    device: Arc<Device>,
+    datagram: Datagram,
+}
+
+/// Fixes, and the replies to send once they are on disk.
+#[derive(Default)]
+struct Unanswered {
+    parcel: Parcel,
+    replies: Vec<Reply>,
+}
+
+struct UdpListener {
+    ingest: Arc<Ingest>,
+    protocol: &'static Protocol,
+    datagrams: &'static Datagrams,
+    socket: UdpSocket,
+    /// For each lane.
+    event_loops: [Handle; 2],
+    room_kib: [Arc<Semaphore>; 2],
+}
 
 /// Runs on the live event loop, and leaves datagrams that begin with an old fix to `backfill_loop`.
 pub(crate) async fn serve_udp(
@@ -24,82 +78,162 @@ pub(crate) async fn serve_udp(
     socket: UdpSocket,
     backfill_loop: Handle,
 ) {
-    let socket = Arc::new(socket);
+    let listener = Arc::new(UdpListener {
+        ingest,
+        protocol,
+        datagrams,
+        socket,
+        event_loops: [Handle::current(), backfill_loop],
+        room_kib: LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB))),
+    });
     let mut buffer = vec![0; 1 << 16];
-    let waiting = LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB)));
-    let event_loops = [Handle::current(), backfill_loop];
     loop {
-        let Ok((len, peer)) = socket.recv_from(&mut buffer).await else {
-            continue;
-        };
-        let first_fix = (datagrams.peek)(&buffer[..len]);
-        let is_live = first_fix
-            .is_some_and(|(device, sent)| is_live(&ingest.fleet, protocol.source, &device, sent));
-        let lane = if is_live {
-            LaneId::Live
-        } else {
-            LaneId::Backfill
-        };
-        let Ok(place) = waiting[lane]
-            .clone()
-            .try_acquire_many_owned(2 + len as u32 / 512)
-        else {
-            count_refusal("datagrams_waiting");
-            continue;
-        };
-        let ingest = ingest.clone();
-        let socket = socket.clone();
-        let datagram = buffer[..len].to_vec();
-        event_loops[lane].spawn(async move {
-            answer(&ingest, protocol, datagrams, datagram, &socket, peer).await;
-            drop(place);
-        });
+        let mut received = listener.receive(&mut buffer).await;
+        let present = listener.ingest.fleet.clock.present();
+        for old in received.extract_if(.., |one| !listener.begins_live(one, present)) {
+            let size = Size::of(slice::from_ref(&old));
+            let answer = listener.clone().answer_alone(old);
+            listener.spawn_if_room(LaneId::Backfill, size, answer);
+        }
+        if !received.is_empty() {
+            let size = Size::of(&received);
+            let answer = listener.clone().answer_together(received);
+            listener.spawn_if_room(LaneId::Live, size, answer);
+        }
     }
 }
 
-fn is_live(fleet: &Fleet, source: Source, id: &str, sent: Millis) -> bool {
-    let device = fleet.register.get(id);
-    let offset_seconds = device
-        .as_ref()
-        .map_or(0, |device| device.profile.clock_offset_seconds);
-    let time = corrections::corrected(sent, offset_seconds, fleet.clock.present().receipt);
-    fleet.live_times(device.as_deref(), source).include(time)
-}
-
-async fn answer(
-    ingest: &Ingest,
-    protocol: &Protocol,
-    datagrams: &Datagrams,
-    datagram: Vec<u8>,
-    socket: &UdpSocket,
-    address: SocketAddr,
-) {
-    let listener = protocol.name;
-    let peer = Peer { listener, address };
-    let mut session = Session::new(Millis::now(), None);
-    let decoded = (datagrams.decode)(&datagram, &mut session);
-    let Some(id) = decoded.and(session.device) else {
-        count_protocol_errors(protocol, 1);
-        if !ingest.note_if_wrong_port(peer, &datagram) {
-            let trouble = trouble_of(Flaw::Other("a datagram was no message"), false);
-            ingest.note_failure(peer, None, trouble, &datagram);
+impl UdpListener {
+    /// Waits for one, and takes along those that are there already.
+    async fn receive(&self, buffer: &mut [u8]) -> Vec<Datagram> {
+        let mut received = Vec::new();
+        let mut next = Some(self.socket.recv_from(buffer).await);
+        while let Some(Ok((len, address))) = next {
+            let bytes = buffer[..len].to_vec();
+            received.push(Datagram { bytes, address });
+            if received.len() == MOST_TOGETHER {
+                break;
+            }
+            // Unlike `try_recv_from`, this gives other tasks their turn when the socket is never empty.
+            next = self.socket.recv_from(buffer).now_or_never();
         }
-        return;
-    };
-    if ingest
-        .let_in(&id, protocol.source, peer, &datagram)
-        .is_err()
-    {
-        return;
+        received
     }
-    drop(datagram);
-    let options = SubmitOptions::network(session.now);
-    match ingest.submit(session.parcel, options).await {
-        Ok(accepted) if accepted.denied.is_empty() => {
-            accepted.pace(protocol.resending).await;
-            _ = socket.send_to(&session.reply, address).await;
+
+    fn begins_live(&self, datagram: &Datagram, present: Present) -> bool {
+        let Some((id, sent)) = (self.datagrams.peek)(&datagram.bytes) else {
+            return false;
+        };
+        let fleet = &self.ingest.fleet;
+        let device = fleet.register.get(&id);
+        let offset_seconds = device
+            .as_ref()
+            .map_or(0, |device| device.profile.clock_offset_seconds);
+        let time = corrections::corrected(sent, offset_seconds, present.receipt);
+        let live_times = fleet.live_times(device.as_deref(), self.protocol.source);
+        live_times.include(time)
+    }
+
+    fn spawn_if_room(&self, lane: LaneId, size: Size, answer: impl Future + Send + 'static) {
+        let room = self.room_kib[lane].clone();
+        let Ok(place) = room.try_acquire_many_owned(size.in_memory_kib()) else {
+            (0..size.datagrams).for_each(|_| count_refusal("datagrams_waiting"));
+            return;
+        };
+        self.event_loops[lane].spawn(answer.map(|_| drop(place)));
+    }
+
+    async fn answer_alone(self: Arc<Self>, datagram: Datagram) {
+        let now = Millis::now();
+        if let Some((parcel, reply)) = self.decode(datagram, now) {
+            let replies = vec![reply];
+            self.commit(Unanswered { parcel, replies }, now).await;
         }
-        Ok(_) => {}
-        Err(refusal) => ingest.note_refusal(Some(&id), &refusal),
+    }
+
+    async fn answer_together(self: Arc<Self>, received: Vec<Datagram>) {
+        let now = Millis::now();
+        let present = self.ingest.fleet.clock.present_at(now);
+        let mut together = Unanswered::default();
+        for datagram in received {
+            let size = Size::of(slice::from_ref(&datagram));
+            let Some((parcel, reply)) = self.decode(datagram, now) else {
+                continue;
+            };
+            if self.needs_only_the_live_lane(&parcel, &reply.device, present) {
+                together.parcel.batch.append(&parcel.batch);
+                together.replies.push(reply);
+            } else {
+                let replies = vec![reply];
+                let commit = self.clone().commit(Unanswered { parcel, replies }, now);
+                self.spawn_if_room(LaneId::Live, size, commit);
+            }
+        }
+        if !together.replies.is_empty() {
+            self.commit(together, now).await;
+        }
+    }
+
+    /// None if it is no message, or its sender is not let in.
+    fn decode(&self, datagram: Datagram, now: Millis) -> Option<(Parcel, Reply)> {
+        let Datagram { bytes, address } = datagram;
+        let ingest = &self.ingest;
+        let listener = self.protocol.name;
+        let peer = Peer { listener, address };
+        let mut session = Session::new(now, None);
+        let decoded = (self.datagrams.decode)(&bytes, &mut session);
+        let Some(id) = decoded.and(session.device) else {
+            count_protocol_errors(self.protocol, 1);
+            if !ingest.note_if_wrong_port(peer, &bytes) {
+                let trouble = trouble_of(Flaw::Other("a datagram was no message"), false);
+                ingest.note_failure(peer, None, trouble, &bytes);
+            }
+            return None;
+        };
+        let device = ingest
+            .let_in(&id, self.protocol.source, peer, &bytes)
+            .ok()?;
+        let datagram = Datagram {
+            bytes: session.reply,
+            address,
+        };
+        Some((session.parcel, Reply { device, datagram }))
+    }
+
+    /// Any other may be slowed or refused, which must cost only itself.
+    fn needs_only_the_live_lane(&self, parcel: &Parcel, device: &Device, present: Present) -> bool {
+        let receipt = present.receipt;
+        // By the fleet's clock, since these very fixes may change what is believed of the device's.
+        let live_times = self.ingest.fleet.live_times(None, self.protocol.source);
+        let offset_seconds = device.profile.clock_offset_seconds;
+        let is_sound_and_live = |sent: &Point| {
+            let time = corrections::corrected(sent.time, offset_seconds, receipt);
+            live_times.include(time) && Fault::of(&Point { time, ..*sent }, receipt).is_none()
+        };
+        let points = parcel.batch.fixes().points();
+        !device.is_held && parcel.unreadable.is_empty() && points.iter().all(is_sound_and_live)
+    }
+
+    async fn commit(self: Arc<Self>, unanswered: Unanswered, now: Millis) {
+        let Unanswered { parcel, replies } = unanswered;
+        let options = SubmitOptions::network(now);
+        let accepted = match self.ingest.submit(parcel, options).await {
+            Ok(accepted) => accepted,
+            Err(refusal) => {
+                // The submission has counted as one.
+                (1..replies.len()).for_each(|_| count_refusal(refusal.reason()));
+                for reply in replies {
+                    self.ingest.note_refusal(Some(&reply.device.id), &refusal);
+                }
+                return;
+            }
+        };
+        accepted.pace(self.protocol.resending).await;
+        for Reply { device, datagram } in replies {
+            let is_denied = accepted.denied.iter().any(|(id, ..)| **id == *device.id);
+            if !is_denied {
+                _ = self.socket.send_to(&datagram.bytes, datagram.address).await;
+            }
+        }
     }
 }

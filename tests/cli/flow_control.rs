@@ -1,9 +1,10 @@
 //! What waits where, and how the operator is told.
 
 use std::io::{BufRead, BufReader, Write};
+use std::net::UdpSocket;
 use std::process::{Command, Stdio};
 
-use crate::support::teltonika::Record;
+use crate::support::teltonika::{Record, datagram};
 use crate::support::{Depot, wait_until};
 use crate::trackers::{GT06_LOGIN, gt06_location};
 use crate::*;
@@ -275,6 +276,42 @@ fn promtool_accepts_the_metrics_and_the_rules() {
 }
 
 #[test]
+fn a_datagram_that_is_refused_costs_none_of_those_that_came_with_it() {
+    let depot = Depot::new("lanes.backfill.limit = '40KiB'\nlanes.backfill.soft_limit = '1GiB'");
+    let server = depot.serve();
+    depot.run("lanes pause backfill");
+    fill_backfill(&server);
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    socket.connect(server.address("teltonika")).unwrap();
+    socket.set_read_timeout(Some(support::PATIENCE)).unwrap();
+    let imei = |number: u8| format!("35630700000{number:04}");
+    let has_an_old_fix = |number: &u8| number.is_multiple_of(10);
+    server.while_frozen(|| {
+        for number in 0..100 {
+            let mut records = vec![Record::at(now_ms())];
+            records.extend(has_an_old_fix(&number).then(|| Record::at(MARCH_MS)));
+            socket
+                .send(&datagram(&imei(number), number, &records))
+                .unwrap();
+        }
+    });
+
+    let expected = Vec::from_iter((0..100).filter(|number| !has_an_old_fix(number)));
+    let next_ack = |_| {
+        let mut ack = [0; 7];
+        socket.recv(&mut ack).unwrap();
+        ack[5]
+    };
+    let mut acked = Vec::from_iter(expected.iter().map(next_ack));
+    acked.sort_unstable();
+    assert_eq!(acked, expected);
+    drop(server);
+    assert_eq!(depot.export(&format!("--device {}", imei(99))).len(), 1);
+    socket.set_nonblocking(true).unwrap();
+    assert!(socket.recv(&mut [0; 7]).is_err());
+}
+
+#[test]
 fn gathered_packets_share_an_fsync_while_their_markers_move_at_once() {
     let depot = Depot::new("lanes.live.gather = '3s'");
     let server = depot.serve();
@@ -291,7 +328,9 @@ fn gathered_packets_share_an_fsync_while_their_markers_move_at_once() {
         }
     });
     assert!(commits() - before < 10.0);
+    let positions = depot.run("positions");
     drop(server);
+    assert_eq!(depot.run("positions"), positions);
     assert_eq!(depot.export("").len(), 20);
     let devices = depot.json("devices list")["devices"].take();
     assert!(list(&devices).iter().all(|one| one["last_fix"].is_string()));

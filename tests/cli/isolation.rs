@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::UdpSocket;
 
 use crate::http_ingest::gzip;
-use crate::support::teltonika::{Record, packet};
+use crate::support::teltonika::{Record, datagram, packet};
 use crate::support::{Depot, PATIENCE, wait_until};
 use crate::*;
 
@@ -109,15 +109,7 @@ fn a_phone_and_a_udp_tracker_go_from_a_backlog_to_live_fixes_and_back() {
             head.extend(phone.exchange(&[], 1).unwrap());
         }
         assert!(head.starts_with(b"HTTP/1.1 200"));
-        let frame = packet(&[Record::at(time)]);
-        let rest = [
-            &[0xca, 0xfe, 1, 7, 0, 15],
-            IMEI.as_bytes(),
-            &frame[8..frame.len() - 4],
-        ]
-        .concat();
-        udp.send(&[&(rest.len() as u16).to_be_bytes()[..], &rest].concat())
-            .unwrap();
+        udp.send(&datagram(IMEI, 7, &[Record::at(time)])).unwrap();
         assert_eq!(udp.recv(&mut [0; 16]).unwrap(), 7);
     }
     let entered = ["live", "backfill"]

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::UdpSocket;
 
 use crate::support::Depot;
-use crate::support::teltonika::{Record, login, packet};
+use crate::support::teltonika::{Record, datagram, login, packet};
 use crate::*;
 
 pub(crate) const GT06_LOGIN: [u8; 18] = [
@@ -77,15 +77,8 @@ fn teltonika_values_get_their_common_names() {
 fn a_datagram_is_acknowledged_to_its_sender() {
     let depot = Depot::new("");
     let server = depot.serve();
-    let frame = packet(&[Record::at(MARCH_MS)]);
-    let body = [
-        &[0xca, 0xfe, 1, 5],
-        &login(IMEI)[..],
-        &frame[8..frame.len() - 4],
-    ]
-    .concat();
     assert_eq!(
-        datagram_exchange(&server, &[&[0, body.len() as u8], &body[..]].concat()),
+        datagram_exchange(&server, &datagram(IMEI, 5, &[Record::at(MARCH_MS)])),
         [0, 5, 0xca, 0xfe, 1, 5, 1]
     );
     server.settle();

@@ -198,6 +198,13 @@ impl Drop for Server {
 }
 
 impl Server {
+    /// What is sent meanwhile is all there when it goes on.
+    pub(crate) fn while_frozen(&self, action: impl FnOnce()) {
+        kill_process(Pid::from_child(&self.process), Signal::STOP).unwrap();
+        action();
+        kill_process(Pid::from_child(&self.process), Signal::CONT).unwrap();
+    }
+
     pub(crate) fn stop(mut self) {
         kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
         wait_until("the server stops", || {

@@ -51,6 +51,18 @@ pub(crate) fn seal(frame: &mut [u8]) {
     frame[end..].copy_from_slice(&checksum.to_be_bytes());
 }
 
+/// Its ack is `[0, 5, 0xca, 0xfe, 1, number, count]`.
+pub(crate) fn datagram(imei: &str, number: u8, records: &[Record]) -> Vec<u8> {
+    let frame = packet(records);
+    let body = [
+        &[0xca, 0xfe, 1, number],
+        &login(imei)[..],
+        &frame[8..frame.len() - 4],
+    ]
+    .concat();
+    [&(body.len() as u16).to_be_bytes()[..], &body].concat()
+}
+
 pub(crate) fn packet(records: &[Record]) -> Vec<u8> {
     let mut data = Vec::with_capacity(3 + records.len() * RECORD_BYTES);
     data.extend([8, records.len() as u8]);
