@@ -4,6 +4,7 @@ mod access;
 mod admin;
 mod answers;
 mod assets;
+mod board;
 mod body;
 mod books;
 mod catalogue;

@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 
 use super::error::ApiError;
 use crate::fix::time::{self, Side, Written};
-use crate::fix::{Millis, TimeRange};
+use crate::fix::{Degrees, Millis, Point, TimeRange};
 use crate::format::table::TableFormat;
 
 const MAX_REPORT_DAYS: i32 = 3660;
@@ -266,15 +266,18 @@ impl AreaParams {
 }
 
 impl Area {
-    pub(super) fn contains(self, point: &crate::fix::Point) -> bool {
+    pub(super) fn contains(self, point: &Point) -> bool {
+        self.contains_place([point.lat, point.lon])
+    }
+
+    pub(super) fn contains_place(self, [lat, lon]: [Degrees; 2]) -> bool {
         let Self([west, south, east, north]) = self;
         let width = if east >= west {
             east - west
         } else {
             (east - west).rem_euclid(360.0)
         };
-        (south..=north).contains(&point.lat.get())
-            && (point.lon.get() - west).rem_euclid(360.0) <= width
+        (south..=north).contains(&lat.get()) && (lon.get() - west).rem_euclid(360.0) <= width
     }
 }
 

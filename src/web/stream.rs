@@ -17,138 +17,19 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
 use super::access::Reader;
+use super::board::{Board, BoardEntry};
 use super::error::Reply;
 use super::params::{Area, AreaParams, Params};
-use super::positions;
 use crate::cache::Failure;
-use crate::fix::{Attributes, Fix, Millis, Point};
-use crate::fleet::{Fleet, Groups, State};
+use crate::fix::Millis;
+use crate::fleet::Fleet;
 
 const REFRESH_EVERY: Duration = Duration::from_millis(400);
+/// A refresh looks at every device, so a very large fleet's come less often.
+const REST_PER_DEVICE: Duration = Duration::from_micros(10);
 const TICK_EVERY: Duration = Duration::from_secs(5);
 const POSITIONS_PER_EVENT: usize = 500;
 const MAX_SUBSCRIBERS: usize = 512;
-/// Longer than a subscriber can stall before its connection is dropped.
-const REMOVALS_KEPT_EDITIONS: u64 = 1000;
-
-#[derive(Clone, PartialEq)]
-struct Shown {
-    point: Point,
-    last_seen: Option<Millis>,
-    state: State,
-    /// The tracker's group now, and when it sent this. A reader must have both.
-    groups: [Option<Arc<str>>; 2],
-}
-
-impl Shown {
-    fn is_visible_to(&self, reader: &Groups) -> bool {
-        self.groups
-            .iter()
-            .all(|group| reader.include(group.as_deref()))
-    }
-}
-
-/// One copy of each name, so that a refresh allocates nothing for a device that has not changed.
-#[derive(Default)]
-struct GroupNames(HashSet<Arc<str>>);
-
-impl GroupNames {
-    fn shared(&mut self, name: &str) -> Arc<str> {
-        if !self.0.contains(name) {
-            self.0.insert(name.into());
-        }
-        self.0.get(name).expect("it was just added").clone()
-    }
-}
-
-struct StreamedPosition {
-    id: Arc<str>,
-    /// The edition of the board in which it last changed.
-    edition: u64,
-    /// None once the position has been removed.
-    shown: Option<Shown>,
-    json: Box<str>,
-}
-
-#[derive(Default)]
-struct Board {
-    edition: u64,
-    /// In order of id.
-    entries: Vec<Arc<StreamedPosition>>,
-}
-
-impl Board {
-    fn next(&self, fleet: &Fleet) -> Self {
-        let edition = self.edition + 1;
-        let moment = fleet.moment();
-        let catalogue = fleet.catalogue.current();
-        let mut names = GroupNames::default();
-        let mut current = Vec::with_capacity(self.entries.len());
-        fleet.register.walk(|device| {
-            if catalogue.vehicles.has_retired(&device.id, moment.now()) {
-                return;
-            }
-            let (point, last_seen, state) = device.presence(&moment, |presence| {
-                let point = presence.marker.map(|marker| marker.point);
-                (point, presence.last_seen, presence.state)
-            });
-            if let Some(point) = point {
-                let group_at = |time| Some(names.shared(catalogue.group_of(device, time)?));
-                let shown = Shown {
-                    groups: [moment.now(), point.time].map(group_at),
-                    point,
-                    last_seen,
-                    state,
-                };
-                current.push((device.id.clone(), shown));
-            }
-        });
-        let mut old = self.entries.iter().peekable();
-        let mut entries = Vec::with_capacity(current.len());
-        let mut json = Vec::new();
-        let removed = |entry: &Arc<StreamedPosition>| match entry.shown {
-            Some(_) => Some(Arc::new(StreamedPosition {
-                id: entry.id.clone(),
-                edition,
-                shown: None,
-                json: Box::default(),
-            })),
-            None => (edition - entry.edition < REMOVALS_KEPT_EDITIONS).then(|| entry.clone()),
-        };
-        for (id, shown) in current {
-            entries.extend(
-                std::iter::from_fn(|| old.next_if(|entry| entry.id < id)).filter_map(removed),
-            );
-            let unchanged = old
-                .next_if(|entry| entry.id == id)
-                .filter(|entry| entry.shown.as_ref() == Some(&shown));
-            entries.push(unchanged.cloned().unwrap_or_else(|| {
-                json.clear();
-                let Shown {
-                    point,
-                    last_seen,
-                    state,
-                    ..
-                } = shown;
-                let fix = Fix {
-                    point,
-                    attributes: Attributes::default(),
-                };
-                json.push(b'{');
-                positions::write_position_fields(&id, fix, last_seen, state, &mut json);
-                json.push(b'}');
-                Arc::new(StreamedPosition {
-                    id,
-                    edition,
-                    shown: Some(shown),
-                    json: String::from_utf8_lossy(&json).into(),
-                })
-            }));
-        }
-        entries.extend(old.filter_map(removed));
-        Self { edition, entries }
-    }
-}
 
 pub(super) struct PositionBroadcast {
     board: watch::Sender<Arc<Board>>,
@@ -174,7 +55,9 @@ impl PositionBroadcast {
             }
             let board = self.board.borrow().clone();
             self.board.send_replace(Arc::new(board.next(&fleet)));
-            tokio::time::sleep(REFRESH_EVERY).await;
+            let rest = REST_PER_DEVICE * fleet.register.len() as u32;
+            drop(board);
+            tokio::time::sleep(rest.max(REFRESH_EVERY)).await;
         }
     }
 }
@@ -183,10 +66,10 @@ struct Subscriber {
     reader: Reader,
     board: watch::Receiver<Arc<Board>>,
     area: Option<Area>,
-    /// With an area, the devices that it was last told are inside.
-    inside: HashSet<Arc<str>>,
-    /// For a reader who is held to groups, the devices that it has been told of.
-    told: HashSet<Arc<str>>,
+    /// With an area, the numbers of the devices that it was last told are inside.
+    inside: HashSet<u32>,
+    /// For a reader who is held to groups, those of the devices that it has been told of.
+    told: HashSet<u32>,
     /// It has every change up to this edition.
     has_edition: u64,
     /// While it is partway through the board: the edition at which it began, and the last id sent.
@@ -221,6 +104,14 @@ impl Subscriber {
         }
     }
 
+    /// It is outside the area, and the subscriber knows that or nothing of it.
+    fn is_far_from(&self, entry: &BoardEntry) -> bool {
+        let area_and_place = self.area.zip(entry.place);
+        area_and_place.is_some_and(|(area, place)| !area.contains_place(place))
+            && !self.inside.contains(&entry.number)
+            && !self.told.contains(&entry.number)
+    }
+
     fn changes(&mut self) -> Option<Event> {
         let board = self.board.borrow().clone();
         let (began_at, start) = self
@@ -229,7 +120,9 @@ impl Subscriber {
             .map_or((board.edition, 0), |(edition, last)| {
                 (
                     edition,
-                    board.entries.partition_point(|entry| entry.id <= last),
+                    board
+                        .entries
+                        .partition_point(|entry| entry.position.id <= last),
                 )
             });
         let mut positions = Vec::new();
@@ -238,8 +131,12 @@ impl Subscriber {
             .iter()
             .filter(|entry| entry.edition > self.has_edition)
         {
+            if self.is_far_from(entry) {
+                continue;
+            }
+            let position = &*entry.position;
             let groups = self.reader.groups();
-            let shown = entry
+            let shown = position
                 .shown
                 .as_ref()
                 .filter(|shown| shown.is_visible_to(groups));
@@ -248,24 +145,25 @@ impl Subscriber {
             let is_news = match self.area {
                 None => true,
                 Some(_) if is_inside => {
-                    self.inside.contains(&entry.id) || self.inside.insert(entry.id.clone())
+                    self.inside.insert(entry.number);
+                    true
                 }
-                Some(_) => self.inside.remove(&entry.id),
+                Some(_) => self.inside.remove(&entry.number),
             };
             match shown {
                 Some(_) if is_news => {
-                    positions.push(&*entry.json);
+                    positions.push(&*position.json);
                     if !groups.is_all() {
-                        self.told.insert(entry.id.clone());
+                        self.told.insert(entry.number);
                     }
                 }
                 // Even one that left the area earlier may still be in the subscriber's list.
-                None if groups.is_all() && self.has_edition > 0 => removed.push(&*entry.id),
-                None if self.told.remove(&entry.id) => removed.push(&*entry.id),
+                None if groups.is_all() && self.has_edition > 0 => removed.push(&*position.id),
+                None if self.told.remove(&entry.number) => removed.push(&*position.id),
                 _ => {}
             }
             if positions.len() + removed.len() == POSITIONS_PER_EVENT {
-                self.pass = Some((began_at, entry.id.clone()));
+                self.pass = Some((began_at, position.id.clone()));
                 break;
             }
         }
