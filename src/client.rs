@@ -9,7 +9,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Method, Request, Response, header};
 use hyper_util::rt::TokioIo;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::health::Status;
@@ -17,7 +17,10 @@ use crate::ops::{self, Event, Operation};
 
 const CUT_SHORT: &str = "the server's answer was cut short";
 
-pub(crate) struct Client(SendRequest<Full<Bytes>>);
+pub(crate) struct Client {
+    sender: SendRequest<Full<Bytes>>,
+    cookie: Option<String>,
+}
 
 /// The server's own account of why it said no.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +37,24 @@ impl Client {
     ) -> Result<Self> {
         let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
-        Ok(Self(sender))
+        Ok(Self {
+            sender,
+            cookie: None,
+        })
+    }
+
+    pub(crate) fn with_cookie(mut self, cookie: &str) -> Self {
+        self.cookie = Some(cookie.to_owned());
+        self
+    }
+
+    /// Returns the session's cookie.
+    pub(crate) async fn sign_in(&mut self, name: &str, password: &str) -> Result<String> {
+        let body = json!({"name": name, "password": password}).to_string();
+        let response = self.send(Method::POST, "/api/v1/session", body).await?;
+        let first = response.headers().get(header::SET_COOKIE);
+        let line = first.context("the server set no cookie")?.to_str()?;
+        Ok(line.split(';').next().unwrap_or(line).to_owned())
     }
 
     pub(crate) async fn over_socket(stream: UnixStream) -> Result<Self> {
@@ -49,17 +69,20 @@ impl Client {
         target: &str,
         body: impl Into<Bytes>,
     ) -> Result<Response<Incoming>> {
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(method)
             .uri(target)
             .header(header::HOST, "localhost")
             .header(header::CONTENT_TYPE, "application/json");
-        self.0
+        if let Some(cookie) = &self.cookie {
+            request = request.header(header::COOKIE, cookie);
+        }
+        self.sender
             .ready()
             .await
             .context("the server has closed the connection")?;
         let response = self
-            .0
+            .sender
             .send_request(request.body(Full::new(body.into()))?)
             .await
             .context("the server did not answer")?;

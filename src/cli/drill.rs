@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::serve::told_to_stop;
 use super::terminal::{self, Progress, plain, size, span};
 use super::{Context, Explained};
-use crate::drill::{self, CapacityPlan, StampedePlan, StormPlan, Target, Webhook};
+use crate::drill::{self, CapacityPlan, Outsiders, StampedePlan, StormPlan, Target};
 use crate::node::folder;
 
 #[derive(clap::Args)]
@@ -83,10 +83,10 @@ impl Drill {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let report = unless_stopped(async |progress| match &self {
             Self::Storm { plan, place } => {
-                let webhook = plan.alerts.zones.map(|_| Webhook::start()).transpose()?;
-                let settings = webhook.as_ref().map(Webhook::settings).unwrap_or_default();
-                let target = place.target(context, &settings).await?;
-                drill::storm(&target, plan, webhook.as_ref(), progress).await
+                let outsiders = Outsiders::start(plan, &place.scratch.scratch, folder::connect);
+                let outsiders = outsiders.await?;
+                let target = place.target(context, &outsiders.settings()).await?;
+                drill::storm(&target, plan, &outsiders, progress).await
             }
             Self::Stampede { plan, place } => {
                 drill::stampede(&mut place.target(context, "").await?, plan, progress).await

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use anyhow::Result;
-use serde_json::{Value, json};
+use anyhow::{Result, ensure};
+use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::ledger::Account;
 use super::probes::{self, Probes};
 use super::vehicle::{Vehicle, in_town};
 use super::webhook::{CHANNEL, Webhook};
-use super::{Target, duration, percentiles, rounded, rules};
+use super::{Findings, Target, duration, percentiles, rounded, rules};
 use crate::client::{self, Client};
 use crate::events::EventId;
 use crate::fix::TimeRange;
@@ -60,13 +60,6 @@ fn scattered_zone(number: u32) -> (String, Outline) {
     (format!("Zone {number}"), outline)
 }
 
-pub(super) struct Outcome {
-    pub figures: Value,
-    pub checks: [(bool, String); 4],
-    /// Of the probes.
-    pub accounts: Vec<(String, Account)>,
-}
-
 pub(super) struct Alerts<'a> {
     plan: AlertPlan,
     webhook: &'a Webhook,
@@ -104,14 +97,24 @@ impl<'a> Alerts<'a> {
         })
     }
 
-    /// Call it as the storm ends, with the fleet still live.
+    pub(super) async fn until_all_are_judged(&self, admin: &mut Client) -> Result<()> {
+        let deadline = Instant::now() + self.plan.max_event_lag + PATIENCE;
+        let status = until(admin, deadline, is_judged).await?;
+        ensure!(
+            is_judged(&status),
+            "the fleet's first fixes were not judged within --max-event-lag"
+        );
+        Ok(())
+    }
+
+    /// Call it as the storm ends, with the fleet still live. Also returns the probes' accounts.
     pub(super) async fn finish(
         self,
         admin: &mut Client,
         storm: TimeRange,
         prefix: &str,
         silent: u32,
-    ) -> Result<Outcome> {
+    ) -> Result<(Findings, Vec<(String, Account)>)> {
         let began = Instant::now();
         let deadline = began + self.plan.max_event_lag + PATIENCE;
         until_all_are_delivered(admin, deadline).await?;
@@ -156,7 +159,7 @@ impl<'a> Alerts<'a> {
             "live": percentiles(&delays),
             "backlog": {"complete_after_seconds": rounded(lag.as_secs_f64()), "audited": audited, "wrong": wrong},
         });
-        let checks = [
+        let checks = vec![
             (
                 p99 < self.plan.max_alert,
                 format!("the 99th percentile of live alerts was {p99:.2?}"),
@@ -175,34 +178,46 @@ impl<'a> Alerts<'a> {
             ),
         ];
         let accounts = sent.into_iter().map(|probe| (probe.device, probe.account));
-        Ok(Outcome {
+        let findings = Findings {
+            name: "alerts",
             figures,
             checks,
-            accounts: accounts.collect(),
-        })
+        };
+        Ok((findings, accounts.collect()))
     }
+}
+
+/// Returns the first status that `is_so`, or the one at the deadline.
+async fn until(
+    admin: &mut Client,
+    deadline: Instant,
+    is_so: impl Fn(&Status) -> bool,
+) -> Result<Status> {
+    loop {
+        sleep(POLL_EVERY).await;
+        let status = admin.status().await?;
+        if is_so(&status) || Instant::now() > deadline {
+            return Ok(status);
+        }
+    }
+}
+
+fn is_judged(Status { events, .. }: &Status) -> bool {
+    const LIVE_FIXES: u64 = 5000;
+    events.devices_waiting == 0 && events.fixes_waiting < LIVE_FIXES
 }
 
 /// Waits for what is pending now. Live events keep coming, so nothing is ever quite empty.
 async fn until_all_are_delivered(admin: &mut Client, deadline: Instant) -> Result<()> {
-    const LIVE_FIXES: u64 = 5000;
     const NOTICES_PER_MESSAGE: u64 = 100;
-    let mut until = async |is_so: &dyn Fn(&Status) -> bool| loop {
-        sleep(POLL_EVERY).await;
-        let status = admin.status().await?;
-        if is_so(&status) || Instant::now() > deadline {
-            return anyhow::Ok(status.notify[CHANNEL].last_delivered);
-        }
-    };
-    until(&|Status { events, .. }| {
-        events.devices_waiting == 0 && events.fixes_waiting < LIVE_FIXES
-    })
-    .await?;
-    let mut delivered =
-        until(&|status| status.notify[CHANNEL].waiting < NOTICES_PER_MESSAGE).await?;
+    until(admin, deadline, is_judged).await?;
+    let fits_a_message = |status: &Status| status.notify[CHANNEL].waiting < NOTICES_PER_MESSAGE;
+    let mut status = until(admin, deadline, fits_a_message).await?;
     // The message that is on its way, and the one that takes the rest. The probes keep them coming.
     for _ in 0..2 {
-        delivered = until(&|status| status.notify[CHANNEL].last_delivered > delivered).await?;
+        let delivered = status.notify[CHANNEL].last_delivered;
+        let has_more = |status: &Status| status.notify[CHANNEL].last_delivered > delivered;
+        status = until(admin, deadline, has_more).await?;
     }
     Ok(())
 }

@@ -7,9 +7,10 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use serde::Serialize;
 
-use super::Progress;
+use super::{Progress, Target};
 use crate::client::{self, Client};
 use crate::fix::{Degrees, Millis};
+use crate::ops::compact::Compact;
 
 /// A count and a sum of hashes, which stand for a set of fixes in any order.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +41,7 @@ pub(super) struct Audit {
 }
 
 /// Reads back every fix of the devices whose ids begin with `prefix`.
-pub(super) async fn audit(
+async fn audit(
     admin: &mut Client,
     prefix: &str,
     sent: &[(String, Account)],
@@ -110,4 +111,23 @@ impl Audit {
             ),
         ]
     }
+}
+
+pub(super) async fn compact_and_audit(
+    target: &Target,
+    admin: &mut Client,
+    prefix: &str,
+    accounts: &[(String, Account)],
+    progress: Progress<'_>,
+) -> Result<Audit> {
+    // Reads hide duplicates. Only a server that holds nothing else can show that its files have none.
+    progress("compacting", 0, 0);
+    let in_files = if target.is_temporary() {
+        Some(admin.perform(Compact).await?.fixes)
+    } else {
+        None
+    };
+    let mut audit = audit(admin, prefix, accounts, progress).await?;
+    audit.doubled += in_files.map_or(0, |fixes| fixes.saturating_sub(audit.read_back));
+    Ok(audit)
 }

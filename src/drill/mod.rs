@@ -3,9 +3,12 @@
 mod alerts;
 mod capacity;
 mod demo;
+mod head_office;
 mod ledger;
 mod link;
 mod live;
+mod maps;
+mod outsiders;
 mod probes;
 mod readiness;
 mod rules;
@@ -24,10 +27,10 @@ use serde_json::json;
 
 pub(crate) use capacity::{CapacityPlan, capacity};
 pub(crate) use demo::{SETTINGS as DEMO_SETTINGS, demo};
+pub(crate) use outsiders::Outsiders;
 pub(crate) use stampede::{StampedePlan, stampede};
 pub(crate) use storm::{StormPlan, storm};
 pub(crate) use target::Target;
-pub(crate) use webhook::Webhook;
 
 /// Told the name of the current phase, how much of it is done, and how much there is.
 pub(crate) type Progress<'a> = &'a dyn Fn(&'static str, u64, u64);
@@ -39,6 +42,13 @@ pub(crate) struct Report {
     pub failures: Vec<String>,
     #[serde(flatten)]
     pub figures: serde_json::Value,
+}
+
+/// What an optional part of a drill adds to its report.
+struct Findings {
+    name: &'static str,
+    figures: serde_json::Value,
+    checks: Vec<(bool, String)>,
 }
 
 impl Report {

@@ -14,14 +14,15 @@ use super::alerts::{AlertPlan, Alerts};
 use super::ledger::{self, Account};
 use super::link::{Link, OtherProtocols};
 use super::live::{LiveFleet, socket_budget};
+use super::maps::{MapPlan, Maps};
 use super::tracker::{Buffer, POISON_LETTERS, Tracker};
 use super::vehicle::Vehicle;
-use super::{Limits, Progress, Report, Target, Webhook, duration, readiness, rounded};
+use super::{Limits, Outsiders, Progress, Report, Target, duration, readiness, rounded};
 use crate::client::Client;
 use crate::fix::{LaneId, Millis, TimeRange};
 use crate::health::Status;
-use crate::ops::compact::Compact;
 use crate::ops::lanes::{Drain, Pause};
+use crate::os::threads::{self, Priority};
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// Even when the whole fleet is silent, a few more devices stay live, to be timed.
@@ -63,7 +64,12 @@ pub(crate) struct StormPlan {
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
-    pub alerts: AlertPlan,
+    pub(super) alerts: AlertPlan,
+    #[command(flatten)]
+    maps: MapPlan,
+    /// Also forward to a head office, which is a second temporary server
+    #[arg(long, conflicts_with = "on_running_server")]
+    pub(super) head_office: bool,
     /// Break something on purpose, to see the drill fail
     #[arg(long)]
     fault: Option<Disruption>,
@@ -95,6 +101,21 @@ impl Observed {
         self.backfill_depth = self.backfill_depth.max(self.last.lanes.backfill.depth);
         self.forecasts
             .push((Instant::now(), self.last.history.complete_in_seconds));
+        Ok(())
+    }
+
+    async fn watch(
+        &mut self,
+        admin: &mut Client,
+        phase: &'static str,
+        length: Duration,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let started = Instant::now();
+        while started.elapsed() < length {
+            self.poll(admin).await?;
+            progress(phase, started.elapsed().as_secs(), length.as_secs());
+        }
         Ok(())
     }
 }
@@ -145,11 +166,10 @@ async fn reconnect(
     Ok(tracker)
 }
 
-/// With zones, it needs a webhook that the server knows.
 pub(crate) async fn storm(
     target: &Target,
     plan: &StormPlan,
-    webhook: Option<&Webhook>,
+    outsiders: &Outsiders,
     progress: Progress<'_>,
 ) -> Result<Report> {
     let silent = plan.silent.unwrap_or(plan.devices.div_ceil(10));
@@ -180,7 +200,7 @@ pub(crate) async fn storm(
         )
     };
 
-    let alerts = match webhook {
+    let alerts = match &outsiders.webhook {
         Some(webhook) => {
             Some(Alerts::begin(target, plan.alerts, webhook, &prefix, silent + live_devices).await?)
         }
@@ -213,23 +233,29 @@ pub(crate) async fn storm(
     .into_iter()
     .collect::<Result<Vec<_>>>()?;
 
-    let live = LiveFleet::start(
+    let mut live = LiveFleet::start(
         target,
         &prefix,
         silent..silent + live_devices,
         live_sockets,
         plan.interval,
     )?;
-    // The silent devices stand for other machines, so they must not take the processor from the live ones.
-    crate::os::threads::lower(crate::os::threads::Priority::BelowLive);
-    for (phase, length) in [("connecting", plan.interval), ("calm", plan.calm)] {
-        let started = Instant::now();
-        live.take_acks();
-        while started.elapsed() < length {
-            seen.poll(&mut admin).await?;
-            progress(phase, started.elapsed().as_secs(), length.as_secs());
-        }
+    if let Some(alerts) = &alerts {
+        // A storm meets a fleet that has been live for a while, whose first fixes are long since judged.
+        progress("joining", 0, 0);
+        live.join_and_wait(alerts.until_all_are_judged(&mut admin))
+            .await?;
     }
+    seen.watch(&mut admin, "connecting", plan.interval, progress)
+        .await?;
+    let mut maps = None;
+    if plan.maps.maps.is_some() {
+        progress("opening maps", 0, 0);
+        let watched = silent..silent + live_devices;
+        maps = Some(Maps::open(target, plan.maps, &prefix, watched, plan.interval).await?);
+    }
+    live.take_acks();
+    seen.watch(&mut admin, "calm", plan.calm, progress).await?;
     let calm_acks = live.take_acks();
     let letters_before = seen.last.dead_letters.count;
 
@@ -240,6 +266,8 @@ pub(crate) async fn storm(
     if plan.fault == Some(Disruption::PauseLive) {
         admin.perform(pause_live(true)).await?;
     }
+    // The silent devices stand for other machines, so they must not take the processor from the live ones.
+    threads::lower(Priority::Backfill);
     let started = Instant::now();
     let uploaded = Arc::new(AtomicU64::new(0));
     let total = u64::from(silent) * u64::from(buffer.fixes);
@@ -261,16 +289,19 @@ pub(crate) async fn storm(
         .iter()
         .find(|(at, _)| *at >= started + took / 2)
         .map(|(at, forecast)| (*forecast, (started + took - *at).as_secs_f64()));
-    let mut alerts_outcome = None;
+    let mut findings = Vec::new();
     if let Some(alerts) = alerts {
         progress("events", 0, 0);
         let storm = TimeRange {
             from: Millis::now() - took,
             to: Millis::now(),
         };
-        let outcome = alerts.finish(&mut admin, storm, &prefix, silent).await?;
-        accounts.extend(outcome.accounts);
-        alerts_outcome = Some((outcome.figures, outcome.checks));
+        let (found, probes) = alerts.finish(&mut admin, storm, &prefix, silent).await?;
+        findings.push(found);
+        accounts.extend(probes);
+    }
+    if let Some(maps) = maps {
+        findings.push(maps.close().await?);
     }
     accounts.extend(live.stop().await?);
     seen.poll(&mut admin).await?;
@@ -283,7 +314,12 @@ pub(crate) async fn storm(
         };
     }
 
-    let audit = settle_and_audit(target, &mut admin, &prefix, &accounts, progress).await?;
+    admin.perform(Drain { lane: None }).await?;
+    if let Some(office) = &outsiders.head_office {
+        let found = office.audit(&mut admin, &prefix, &accounts, progress);
+        findings.push(found.await?);
+    }
+    let audit = ledger::compact_and_audit(target, &mut admin, &prefix, &accounts, progress).await?;
     seen.poll(&mut admin).await?;
     let letters = seen.last.dead_letters.count.saturating_sub(letters_before);
     let poison = u64::from(silent.div_ceil(MISBEHAVING)) * POISON_LETTERS;
@@ -301,9 +337,8 @@ pub(crate) async fn storm(
         "dead_letters": {"expected": poison, "found": letters},
         "server": {"peak_resident_bytes": peak_bytes, "store_bytes": seen.last.store.bytes},
     });
-    let (alert_figures, alert_checks) = alerts_outcome.unzip();
-    if let Some(alert_figures) = alert_figures {
-        figures["alerts"] = alert_figures;
+    for part in &findings {
+        figures[part.name] = part.figures.clone();
     }
     let checks = [
         (
@@ -321,29 +356,9 @@ pub(crate) async fn storm(
             .checks()
             .into_iter()
             .chain(checks)
-            .chain(alert_checks.into_iter().flatten())
+            .chain(findings.into_iter().flat_map(|part| part.checks))
             .chain(plan.limits.checks(seen.live_age_seconds, peak_bytes)),
     ))
-}
-
-async fn settle_and_audit(
-    target: &Target,
-    admin: &mut Client,
-    prefix: &str,
-    accounts: &[(String, Account)],
-    progress: Progress<'_>,
-) -> Result<ledger::Audit> {
-    admin.perform(Drain { lane: None }).await?;
-    // Reads hide duplicates. Only a server that holds nothing else can show that its files have none.
-    progress("compacting", 0, 0);
-    let in_files = if target.is_temporary() {
-        Some(admin.perform(Compact).await?.fixes)
-    } else {
-        None
-    };
-    let mut audit = ledger::audit(admin, prefix, accounts, progress).await?;
-    audit.doubled += in_files.map_or(0, |fixes| fixes.saturating_sub(audit.read_back));
-    Ok(audit)
 }
 
 /// Has `devices` trackers each upload `buffer`.

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use crate::client::Client;
 use crate::ops::admission::DescribeAdmission;
+use crate::os::threads::{self, Priority};
 use crate::protocol;
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
@@ -37,7 +38,7 @@ impl Drop for Server {
 }
 
 impl Server {
-    fn start(folder: &Path) -> Result<Self> {
+    fn start(folder: &Path, priority: Option<Priority>) -> Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command
             .arg("--config")
@@ -50,7 +51,12 @@ impl Server {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .env("TRACKYARD_LOG", "error");
-        Ok(Self(command.spawn()?))
+        // A process inherits the priority of the thread that starts it.
+        let starter = threads::spawn("starter", move || {
+            priority.into_iter().for_each(threads::lower);
+            command.spawn()
+        });
+        Ok(Self(starter.join().expect("it only starts a process")?))
     }
 }
 
@@ -78,6 +84,21 @@ impl Target {
         settings: &str,
         connect: Connect,
     ) -> Result<Self> {
+        Self::temporary_at(None, scratch, web_port, settings, connect).await
+    }
+
+    /// A temporary server that stands for another machine, and so must not take the processor from live fixes.
+    pub(super) async fn distant(scratch: &Path, connect: Connect) -> Result<Self> {
+        Self::temporary_at(Some(Priority::Backfill), scratch, 0, "", connect).await
+    }
+
+    async fn temporary_at(
+        priority: Option<Priority>,
+        scratch: &Path,
+        web_port: u16,
+        settings: &str,
+        connect: Connect,
+    ) -> Result<Self> {
         let folder = TempDir::with_prefix_in("trackyard-", scratch)
             .with_context(|| format!("cannot make a folder in {}", scratch.display()))?;
         let trackers = protocol::listeners().map(|(protocol, _)| protocol.name);
@@ -93,7 +114,7 @@ impl Target {
             data_dir: folder.path().join("data"),
             connect,
             listen: BTreeMap::new(),
-            temporary: Some((Server::start(folder.path())?, folder)),
+            temporary: Some((Server::start(folder.path(), priority)?, folder)),
         };
         target.await_start().await?;
         Ok(target)
@@ -115,7 +136,7 @@ impl Target {
             .context("only a temporary server is restarted")?;
         // Waiting closes its input, which stops it cleanly.
         server.0.wait()?;
-        *server = Server::start(folder.path())?;
+        *server = Server::start(folder.path(), None)?;
         self.await_start().await
     }
 

@@ -82,13 +82,15 @@ impl Tracker {
         } else {
             ACK_TIMEOUT
         };
-        while let Err(error) = timeout(patience, self.link.send(&self.vehicle.id, &fixes))
-            .await
-            .context("no ack came")
-            .flatten()
-        {
+        loop {
+            // A timeout becomes an error only at the end, since making one can cost a backtrace.
+            let outcome = timeout(patience, self.link.send(&self.vehicle.id, &fixes)).await;
+            if matches!(outcome, Ok(Ok(()))) {
+                break;
+            }
             if started.elapsed() > GIVE_UP_AFTER {
-                return Err(error.context(format!("tracker {} gave up", self.vehicle.id)));
+                let failure = outcome.context("no ack came").flatten();
+                return failure.context(format!("tracker {} gave up", self.vehicle.id));
             }
             self.account.resends += 1;
             sleep(Duration::from_millis(fastrand::u64(200..1500))).await;

@@ -68,6 +68,18 @@ impl Vehicle {
         in_town(north_m, east_m)
     }
 
+    /// Around all the streets that it drives, as `west,south,east,north`.
+    pub(super) fn bounding_box(&self) -> String {
+        const MARGIN_M: f64 = 100.0;
+        let corner = |outermost: fn(f64, f64) -> f64, margin_m: f64| {
+            let further = |a: (f64, f64), b: (f64, f64)| (outermost(a.0, b.0), outermost(a.1, b.1));
+            let (north_m, east_m) = self.corners.into_iter().fold(self.corners[0], further);
+            let Location { lat, lon } = in_town(north_m + margin_m, east_m + margin_m);
+            format!("{lon},{lat}")
+        };
+        [corner(f64::min, -MARGIN_M), corner(f64::max, MARGIN_M)].join(",")
+    }
+
     pub(super) fn at(&self, time: Millis) -> (Point, Sensors) {
         let mut noise = fastrand::Rng::with_seed(self.seed ^ time.get() as u64);
         let clock = time.get() as f64 / 1e3 + (self.seed % 10_000) as f64;

@@ -43,7 +43,7 @@ pub(super) struct Inbox {
     pub retractions: usize,
 }
 
-pub(crate) struct Webhook {
+pub(super) struct Webhook {
     address: SocketAddr,
     pub(super) inbox: Arc<Mutex<Inbox>>,
 }
@@ -63,7 +63,7 @@ impl Inbox {
 
 impl Webhook {
     /// It listens on loopback until the process ends.
-    pub(crate) fn start() -> Result<Self> {
+    pub(super) fn start() -> Result<Self> {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let webhook = Self {
@@ -80,7 +80,7 @@ impl Webhook {
     }
 
     /// For the server's settings file.
-    pub(crate) fn settings(&self) -> String {
+    pub(super) fn settings(&self) -> String {
         format!("[notify.{CHANNEL}]\nurl = \"http://{}/\"\n", self.address)
     }
 }

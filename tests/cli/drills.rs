@@ -49,6 +49,34 @@ fn the_storm_with_zones_has_every_event_told_and_fails_on_slow_alerts() {
 }
 
 #[test]
+fn the_storm_with_maps_and_a_head_office_passes_and_cleans_up() {
+    let depot = Depot::new("");
+    let line = format!("{STORM} --max-live-age 1h --maps 3 --max-map-lag 1h --head-office");
+    let (code, report) = verdict(&depot, &line);
+    assert_eq!(code, Some(0), "{report}");
+    assert_eq!(
+        report["head_office"]["read_back"],
+        report["fixes"]["read_back"]
+    );
+    assert!(report["maps"]["lag"]["count"].as_u64() >= Some(3));
+    assert_eq!(support::files_under(depot.folder.path()).len(), 1);
+}
+
+#[test]
+fn the_storm_fails_when_maps_lag_or_head_office_lacks_a_fix() {
+    let parts = "--maps 1 --max-map-lag 0s --head-office --fault withhold-fix";
+    let line = format!("{STORM} --max-live-age 1h {parts}");
+    let (code, report) = verdict(&Depot::new(""), &line);
+    assert_eq!(code, Some(1));
+    for failure in [
+        "of the maps' lag",
+        "at head office, acknowledged fixes were lost: 1",
+    ] {
+        assert!(report["failures"].to_string().contains(failure), "{report}");
+    }
+}
+
+#[test]
 fn the_storm_fails_when_the_live_writer_is_paused_or_a_fix_is_withheld() {
     for (options, failure) in [
         ("--fault pause-live --round-trip 20ms", "a live fix waited"),
