@@ -10,7 +10,7 @@ use crate::{Runs, seconds};
 const RUNS: usize = 3;
 
 /// With the settings of a depot that forwards to it.
-fn head_office() -> (Depot, String) {
+pub(crate) fn head_office() -> (Depot, String) {
     let address = format!("127.0.0.1:{}", free_port());
     let office = Depot::new(&format!("listen.ingest = '{address}'"));
     let token = office.run("token create --scope depot --name north");

@@ -4,6 +4,7 @@ mod ceiling;
 mod crowds;
 mod forward;
 mod hostile;
+mod idle;
 mod load;
 mod logbook;
 mod month;
@@ -11,7 +12,7 @@ mod outage;
 mod reads;
 mod scale;
 mod shapes;
-mod steady;
+mod soak;
 mod storm;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/mod.rs"]
@@ -39,10 +40,10 @@ const PARTS: [(&str, bool, fn()); 21] = [
     ("sparse", true, shapes::sparse),
     ("visits", true, visits::run),
     ("outage", false, outage::run),
-    ("idle", true, steady::idle),
+    ("idle", true, idle::run),
     ("large", true, || scale::large(&[100])),
     ("billion", false, || scale::large(&[100, 1000])),
-    ("soak", false, steady::soak),
+    ("soak", false, soak::run),
 ];
 
 /// The drill takes all the sockets that it can get. These come first, since a limit cannot be raised again.
