@@ -9,9 +9,7 @@ use std::path::Path;
 use crate::support::{Depot, files_under};
 use crate::*;
 
-const FORMAT_2: &str = "tests/released/format-2";
-
-/// Derived figures that were wrong in `expected.json`: where each is, its right value, and why.
+/// Derived figures that were wrong in format 2's `expected.json`: where each is, its right value, and why.
 const CORRECTED: [(&str, u64, &str); 3] = [
     (
         "/answers/report --date 2026-03-01/devices/0/trips",
@@ -30,36 +28,30 @@ const CORRECTED: [(&str, u64, &str); 3] = [
     ),
 ];
 
-/// Its data folder was left by `kill -9`, with both lanes paused. `expected.json` is what that
-/// version itself then read from it.
-#[test]
-fn a_folder_in_format_2_opens_whole() {
-    let depot = Depot::new("web.require_token = true\ndevices.unknown = 'hold'");
-    let stored = Path::new(FORMAT_2).join("data");
+const FORMAT_3_SETTINGS: &str = "time_zone = 'Europe/Rome'\nnotify.desk.command = ['false']";
+
+/// Copies its data folder, which was left by `kill -9` with both lanes paused. Also returns
+/// `expected.json`, which is what that version itself then read from it.
+fn stored_depot(folder: &str, settings: &str) -> (Depot, Value) {
+    let depot = Depot::new(&format!(
+        "web.require_token = true\ndevices.unknown = 'hold'\n{settings}"
+    ));
+    let stored = Path::new(folder).join("data");
     for file in files_under(&stored) {
         let copy = depot.data.join(file.strip_prefix(&stored).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::copy(file, copy).unwrap();
     }
-    let mut expected: Value =
-        serde_json::from_slice(&fs::read(Path::new(FORMAT_2).join("expected.json")).unwrap())
-            .unwrap();
-    for (place, right, reason) in CORRECTED {
-        let figure = expected.pointer_mut(place).expect(place);
-        assert_ne!(*figure, right, "it needs no correction: {reason}");
-        *figure = right.into();
-    }
+    let expected = fs::read(Path::new(folder).join("expected.json")).unwrap();
+    (depot, serde_json::from_slice(&expected).unwrap())
+}
+
+fn assert_opens_whole(depot: &Depot, expected: &Value) {
     let server = depot.serve();
-    let authorisation = format!(
-        "Authorization: Bearer {}",
-        expected["read_token"].as_str().unwrap()
-    );
-    assert_eq!(
-        server
-            .http("web", "GET /api/v1/positions", &[&authorisation], "")
-            .status,
-        200
-    );
+    let token = expected["read_token"].as_str().unwrap();
+    let authorisation = format!("Authorization: Bearer {token}");
+    let positions = server.http("web", "GET /api/v1/positions", &[&authorisation], "");
+    assert_eq!(positions.status, 200);
     server.stop();
     for (line, answer) in expected["answers"].as_object().unwrap() {
         let found = if line == "export" {
@@ -72,17 +64,55 @@ fn a_folder_in_format_2_opens_whole() {
 }
 
 /// `backup` is what that version's `backup` wrote, and `export.jsonl` what it then exported.
-#[test]
-fn a_backup_in_format_2_is_restored_whole() {
+fn restored_depot(folder: &str) -> Depot {
     let depot = Depot::new("");
-    let stored = fs::canonicalize("tests/released/format-2-backup").unwrap();
+    let stored = fs::canonicalize(folder).unwrap();
     depot.run(&format!("restore {}/backup", stored.display()));
     assert_eq!(
         depot.run("export --format jsonl"),
         fs::read_to_string(stored.join("export.jsonl")).unwrap()
     );
-    assert_eq!(depot.json("devices list")["devices"][1]["name"], "Blue");
     assert_eq!(depot.json("verify")["ok"], true);
+    depot
+}
+
+#[test]
+fn a_folder_in_format_2_opens_whole() {
+    let (depot, mut expected) = stored_depot("tests/released/format-2", "");
+    for (place, right, reason) in CORRECTED {
+        let figure = expected.pointer_mut(place).expect(place);
+        assert_ne!(*figure, right, "it needs no correction: {reason}");
+        *figure = right.into();
+    }
+    assert_opens_whole(&depot, &expected);
+}
+
+#[test]
+fn a_backup_in_format_2_is_restored_whole() {
+    let depot = restored_depot("tests/released/format-2-backup");
+    assert_eq!(depot.json("devices list")["devices"][1]["name"], "Blue");
+}
+
+#[test]
+fn a_folder_in_format_3_opens_whole() {
+    let (depot, expected) = stored_depot("tests/released/format-3", FORMAT_3_SETTINGS);
+    assert_opens_whole(&depot, &expected);
+    let server = depot.serve();
+    assert_eq!(
+        server.sign_in("sam").get(&server, "positions").json()["positions"][0]["name"],
+        "Blue"
+    );
+    assert!(depot.json("status")["notify"]["desk"]["waiting"].as_u64() > Some(0));
+}
+
+#[test]
+fn a_backup_in_format_3_is_restored_whole() {
+    let depot = restored_depot("tests/released/format-3-backup");
+    assert_eq!(
+        depot.json("vehicles list")["vehicles"][0]["fields"]["plate"],
+        "AB-123"
+    );
+    assert_eq!(depot.json("users list")["users"][0]["name"], "ada");
 }
 
 /// Objects may have gained members.
@@ -211,7 +241,9 @@ fn every_released_name_is_still_there() {
             .collect::<String>(),
     )
     .unwrap();
-    let released = fs::read_to_string("tests/released/names.txt").unwrap();
+    let released = ["names.txt", "names-format-3.txt"]
+        .map(|file| fs::read_to_string(Path::new("tests/released").join(file)).unwrap())
+        .concat();
     let missing: Vec<_> = released
         .lines()
         .filter(|name| !names.contains(*name))
