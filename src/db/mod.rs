@@ -6,7 +6,6 @@ mod editions;
 mod migrations;
 mod open;
 mod options;
-mod pieces;
 pub(crate) mod record;
 mod synced_sequence;
 mod table;
@@ -24,7 +23,6 @@ use serde::de::DeserializeOwned;
 
 use crate::os::faults::{self, Step};
 pub(crate) use editions::{Edition, Saved};
-pub(crate) use pieces::Pieces;
 use synced_sequence::SyncedSequence;
 pub(crate) use table::{Record, Table};
 

@@ -78,7 +78,7 @@ impl Events {
     /// It leaves all detecting to reworks, so that a seal does not wait for any.
     pub(crate) fn save_up_to(&self, lane: LaneId, cursor: Offset) -> Result<()> {
         while self.read_towards(lane, cursor, Work::Note)? {}
-        Ok(self.watch.lock().save(&self.db)?)
+        Ok(Watch::save(&self.watch, &self.db)?)
     }
 
     fn read_towards(&self, lane: LaneId, goal: Offset, work: Work) -> Result<bool> {

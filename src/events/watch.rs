@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::heard::RecentlyHeard;
 use super::keys;
-use crate::db::{Db, Family, Pieces, Result, Write};
+use crate::db::{Db, Family, Result, Write};
 use crate::fix::{Fix, LaneId, Millis, TimeRange, time};
 use crate::queue::{Offset, Queue};
 use crate::report::events::{Detector, Rulebook};
@@ -21,6 +22,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const JOINED_WITHIN: Duration = Duration::from_secs(12 * 3600);
 /// Of one device. More are joined, and the times between are reworked too.
 const MOST_RANGES: usize = 64;
+/// Live events wait for one such write, and so does a live commit.
+const DEVICES_PER_WRITE: usize = if cfg!(test) { 2 } else { 1024 };
 const FUTURE_SLACK: Duration = Duration::from_secs(60);
 
 /// A detector that has had all of its device's fixes, unless some times are outdated.
@@ -227,33 +230,52 @@ impl Watch {
         db.commit_unsynced(write)
     }
 
-    /// After this, no record that has been read is needed again.
-    pub(super) fn save(&mut self, db: &Db) -> Result<()> {
-        let mut pieces = Pieces::new(db);
-        for (device, outdated) in &mut self.outdated {
-            let ranges: Vec<_> = outdated.ranges.iter().chain(&outdated.taken).collect();
-            pieces
-                .write()?
-                .put(Family::Events, outdated_key(device), &ranges);
-            outdated.is_on_disk = true;
-        }
+    /// After this, no record that had been read is needed again. Others may take the watch meanwhile.
+    pub(super) fn save(watch: &Mutex<Self>, db: &Db) -> Result<()> {
+        let locked = watch.lock();
+        let read = locked.read;
+        let mut devices = locked.unsaved_devices();
+        drop(locked);
         // The engine inserts keys several times as fast if they are in order.
-        let mut devices = Vec::from_iter(&self.devices);
-        devices.retain(|(_, watched)| watched.heard.unsaved().next().is_some());
-        devices.sort_unstable_by_key(|(device, _)| *device);
-        for (device, watched) in devices {
-            for heard in watched.heard.unsaved() {
-                heard.stage(device, pieces.write()?);
-            }
+        devices.sort_unstable();
+        devices.dedup();
+        for some in devices.chunks(DEVICES_PER_WRITE) {
+            let mut locked = watch.lock();
+            locked.save_devices(some, db)?;
+            MutexGuard::unlock_fair(locked);
         }
-        pieces.finish()?;
         // Last, since it says that the rest is saved.
         let mut write = Write::default();
-        write.put(Family::Events, keys::LANES_READ, &self.read);
+        write.put(Family::Events, keys::LANES_READ, &read);
+        db.commit_unsynced(write)
+    }
+
+    fn unsaved_devices(&self) -> Vec<Box<str>> {
+        let heard = (self.devices.iter())
+            .filter(|(_, watched)| watched.heard.unsaved().next().is_some())
+            .map(|(device, _)| device);
+        heard.chain(self.outdated.keys()).cloned().collect()
+    }
+
+    fn save_devices(&mut self, devices: &[Box<str>], db: &Db) -> Result<()> {
+        let mut write = Write::default();
+        for device in devices {
+            if let Some(outdated) = self.outdated.get_mut(device) {
+                let ranges: Vec<_> = outdated.ranges.iter().chain(&outdated.taken).collect();
+                write.put(Family::Events, outdated_key(device), &ranges);
+                outdated.is_on_disk = true;
+            }
+            if let Some(watched) = self.devices.get(device) {
+                let unsaved = watched.heard.unsaved();
+                unsaved.for_each(|heard| heard.stage(device, &mut write));
+            }
+        }
         db.commit_unsynced(write)?;
-        self.devices
-            .values_mut()
-            .for_each(|watched| watched.heard.note_saved());
+        for device in devices {
+            if let Some(watched) = self.devices.get_mut(device) {
+                watched.heard.note_saved();
+            }
+        }
         Ok(())
     }
 }
