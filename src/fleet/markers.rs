@@ -42,7 +42,7 @@ pub(crate) struct Markers {
 }
 
 /// A backfill record does not say whether its device or an operator handed it in.
-fn proves_contact(lane: LaneId, source: Source) -> bool {
+pub(super) fn proves_contact(lane: LaneId, source: Source) -> bool {
     lane == LaneId::Live && source != Source::DEPOT
 }
 
@@ -56,21 +56,16 @@ impl Markers {
     }
 
     /// A start takes a contact's time from its record, so a running server must show that time too.
-    pub(crate) fn note_record(
+    pub(super) fn note_contact_in_record(
         &self,
         device: &Arc<Device>,
-        lane: LaneId,
-        source: Source,
+        activity: &mut Activity,
         at: Millis,
     ) {
-        if !proves_contact(lane, source) {
-            return;
-        }
-        let mut activity = device.activity.lock();
         // It is None if the device has been erased meanwhile.
         if let Some(seen) = &mut activity.sighting.last_seen {
             *seen = at.max(*seen);
-            self.save(device, &mut activity, SaveBy::NextCheckpoint);
+            self.save(device, activity, SaveBy::NextCheckpoint);
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::activity::Activity;
 use super::backlog::Buffered;
 use super::marker::{self, Arrival};
-use super::markers::{CONTACT_SAVED_EVERY, SaveBy};
+use super::markers::{CONTACT_SAVED_EVERY, SaveBy, proves_contact};
 use super::witnesses::Vote;
 use super::{Device, Fleet, MessageKind, Moment, Present, Sender};
 use crate::fix::{Bundle, Fault, Key, LaneId, Millis, Point, Receipt, Source, Span, Track};
@@ -188,14 +188,15 @@ impl Fleet {
         live
     }
 
-    /// Notes that a bundle is in a lane, before the count `lane_tail`. If a tracker sent it from its
-    /// buffer, `uploaded` says when.
+    /// Notes that a bundle is in a lane, before the count `lane_tail`, in a record of the time `recorded`.
+    /// If a tracker sent it from its buffer, `uploaded` says when.
     pub(crate) fn note_committed(
         &self,
-        device: &Device,
+        device: &Arc<Device>,
         bundle: &Bundle<'_>,
         lane: LaneId,
         lane_tail: u64,
+        recorded: Millis,
         uploaded: Option<Present>,
     ) {
         let mut activity = device.activity.lock();
@@ -207,6 +208,10 @@ impl Fleet {
                 .raise_tail_of_departed(&device.id, lane, lane_tail);
         }
         activity.lane_tails[lane] = activity.lane_tails[lane].max(lane_tail);
+        if proves_contact(lane, bundle.source) {
+            self.markers
+                .note_contact_in_record(device, &mut activity, recorded);
+        }
         let time = uploaded.map(|present| {
             activity.time(&Moment {
                 present,

@@ -82,10 +82,9 @@ impl Ingest {
                 &bundle,
                 lane,
                 committed.tail.fixes,
+                committed.at,
                 from_buffer.then_some(admitted.present),
             );
-            let markers = &self.fleet.markers;
-            markers.note_record(&devices[0], lane, source, committed.at);
             let counter = || metrics::counter!("trackyard_fixes_received_total", "protocol" => protocol::name_of(source));
             self.received[usize::from(source.0)]
                 .get_or_init(counter)
