@@ -21,6 +21,9 @@ use crate::protocol::{Datagrams, Flaw, Protocol, Session};
 /// UDP has no socket per device to wait in. Past this, a datagram is dropped and its device resends it.
 const WAITING_KIB: usize = 16 << 10;
 const MOST_TOGETHER: usize = 64;
+/// The socket stands for thousands of trackers. With one connection's turn it would overflow whenever many
+/// connections are busy, and with no end to its turn a flood would shut them out.
+const DATAGRAMS_PER_TURN: usize = 2048;
 
 struct Datagram {
     bytes: Vec<u8>,
@@ -53,11 +56,23 @@ struct Reply {
     datagram: Datagram,
 }
 
+struct Decoded {
+    parcel: Parcel,
+    reply: Reply,
+}
+
 /// Fixes, and the replies to send once they are on disk.
 #[derive(Default)]
 struct Unanswered {
     parcel: Parcel,
     replies: Vec<Reply>,
+}
+
+impl From<Decoded> for Unanswered {
+    fn from(Decoded { parcel, reply }: Decoded) -> Self {
+        let replies = vec![reply];
+        Self { parcel, replies }
+    }
 }
 
 struct UdpListener {
@@ -87,8 +102,14 @@ pub(crate) async fn serve_udp(
         room_kib: LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB))),
     });
     let mut buffer = vec![0; 1 << 16];
+    let mut in_this_turn = 0;
     loop {
+        if in_this_turn >= DATAGRAMS_PER_TURN {
+            in_this_turn = 0;
+            tokio::task::yield_now().await;
+        }
         let mut received = listener.receive(&mut buffer).await;
+        in_this_turn += received.len();
         let present = listener.ingest.fleet.clock.present();
         for old in received.extract_if(.., |one| !listener.begins_live(one, present)) {
             let size = Size::of(slice::from_ref(&old));
@@ -107,15 +128,14 @@ impl UdpListener {
     /// Waits for one, and takes along those that are there already.
     async fn receive(&self, buffer: &mut [u8]) -> Vec<Datagram> {
         let mut received = Vec::new();
-        let mut next = Some(self.socket.recv_from(buffer).await);
-        while let Some(Ok((len, address))) = next {
+        let mut next = self.socket.recv_from(buffer).await;
+        while let Ok((len, address)) = next {
             let bytes = buffer[..len].to_vec();
             received.push(Datagram { bytes, address });
             if received.len() == MOST_TOGETHER {
                 break;
             }
-            // Unlike `try_recv_from`, this gives other tasks their turn when the socket is never empty.
-            next = self.socket.recv_from(buffer).now_or_never();
+            next = self.socket.try_recv_from(buffer);
         }
         received
     }
@@ -145,9 +165,8 @@ impl UdpListener {
 
     async fn answer_alone(self: Arc<Self>, datagram: Datagram) {
         let now = Millis::now();
-        if let Some((parcel, reply)) = self.decode(datagram, now) {
-            let replies = vec![reply];
-            self.commit(Unanswered { parcel, replies }, now).await;
+        if let Some(decoded) = self.decode(datagram, now) {
+            self.commit(decoded.into(), now).await;
         }
     }
 
@@ -157,15 +176,14 @@ impl UdpListener {
         let mut together = Unanswered::default();
         for datagram in received {
             let size = Size::of(slice::from_ref(&datagram));
-            let Some((parcel, reply)) = self.decode(datagram, now) else {
+            let Some(decoded) = self.decode(datagram, now) else {
                 continue;
             };
-            if self.needs_only_the_live_lane(&parcel, &reply.device, present) {
-                together.parcel.batch.append(&parcel.batch);
-                together.replies.push(reply);
+            if self.needs_only_the_live_lane(&decoded, present) {
+                together.parcel.batch.append(&decoded.parcel.batch);
+                together.replies.push(decoded.reply);
             } else {
-                let replies = vec![reply];
-                let commit = self.clone().commit(Unanswered { parcel, replies }, now);
+                let commit = self.clone().commit(decoded.into(), now);
                 self.spawn_if_room(LaneId::Live, size, commit);
             }
         }
@@ -175,7 +193,7 @@ impl UdpListener {
     }
 
     /// None if it is no message, or its sender is not let in.
-    fn decode(&self, datagram: Datagram, now: Millis) -> Option<(Parcel, Reply)> {
+    fn decode(&self, datagram: Datagram, now: Millis) -> Option<Decoded> {
         let Datagram { bytes, address } = datagram;
         let ingest = &self.ingest;
         let listener = self.protocol.name;
@@ -197,11 +215,16 @@ impl UdpListener {
             bytes: session.reply,
             address,
         };
-        Some((session.parcel, Reply { device, datagram }))
+        Some(Decoded {
+            parcel: session.parcel,
+            reply: Reply { device, datagram },
+        })
     }
 
     /// Any other may be slowed or refused, which must cost only itself.
-    fn needs_only_the_live_lane(&self, parcel: &Parcel, device: &Device, present: Present) -> bool {
+    fn needs_only_the_live_lane(&self, decoded: &Decoded, present: Present) -> bool {
+        let Decoded { parcel, reply } = decoded;
+        let device = &reply.device;
         let receipt = present.receipt;
         // By the fleet's clock, since these very fixes may change what is believed of the device's.
         let live_times = self.ingest.fleet.live_times(None, self.protocol.source);
