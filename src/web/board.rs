@@ -12,8 +12,8 @@ use crate::fleet::{Catalogue, Device, Fleet, Groups, Moment, State};
 const REMOVALS_KEPT_EDITIONS: u64 = 1000;
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Shown {
-    pub point: Point,
+struct Shown {
+    point: Point,
     last_seen: Option<Millis>,
     state: State,
     /// The tracker's group now, and when it sent this. A reader must have both.
@@ -41,12 +41,6 @@ impl Shown {
             last_seen,
             state,
         })
-    }
-
-    pub(super) fn is_visible_to(&self, reader: &Groups) -> bool {
-        self.groups
-            .iter()
-            .all(|group| reader.include(group.as_deref()))
     }
 
     fn json(&self, id: &str, scratch: &mut Vec<u8>) -> Box<str> {
@@ -78,8 +72,15 @@ impl GroupNames {
 pub(super) struct StreamedPosition {
     pub id: Arc<str>,
     /// None once the position has been removed.
-    pub shown: Option<Shown>,
+    shown: Option<Shown>,
     pub json: Box<str>,
+}
+
+impl StreamedPosition {
+    pub(super) fn is_visible_to(&self, reader: &Groups) -> bool {
+        let is_readers = |group: &Option<Arc<str>>| reader.include(group.as_deref());
+        (self.shown.as_ref()).is_some_and(|shown| shown.groups.iter().all(is_readers))
+    }
 }
 
 /// What is beside the pointer is enough to pass over one that has not changed, or is far away.

@@ -8,21 +8,24 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
 use serde::Serialize;
+use tokio::sync::Semaphore;
 
 use crate::fleet::{Device, Fleet, Moment};
 
 const CHUNK_BYTES: usize = 32 << 10;
+
+/// However many long lists are being made, together they get one stream's share of the event loop.
+static TURN: Semaphore = Semaphore::const_new(1);
 
 /// `fill` passes on the next items until it is told to stop, and says whether it ran out.
 fn in_chunks(
     name: &'static str,
     mut fill: impl FnMut(&mut dyn FnMut(&[u8]) -> ControlFlow<()>) -> bool + Send + 'static,
 ) -> Response {
-    let mut next_chunk = Some(format!("{{\"{name}\":[").into_bytes());
     let mut has_items = false;
-    let chunks = std::iter::from_fn(move || {
-        let mut chunk = next_chunk.take()?;
+    let mut fill_chunk = move |chunk: &mut Vec<u8>| {
         let is_finished = fill(&mut |item| {
             if std::mem::replace(&mut has_items, true) {
                 chunk.push(b',');
@@ -33,13 +36,24 @@ fn in_chunks(
                 false => ControlFlow::Break(()),
             }
         });
-        match is_finished {
-            true => chunk.extend_from_slice(b"]}"),
-            false => next_chunk = Some(Vec::new()),
+        if is_finished {
+            chunk.extend_from_slice(b"]}");
         }
-        Some(Ok::<_, Infallible>(chunk))
+        is_finished
+    };
+    // The first chunk, which is all of most lists, waits for no turn.
+    let mut first = format!("{{\"{name}\":[").into_bytes();
+    let unfinished = (!fill_chunk(&mut first)).then_some(fill_chunk);
+    let rest = stream::unfold(unfinished, async |unfinished| {
+        let mut fill_chunk = unfinished?;
+        let _turn = TURN.acquire().await;
+        tokio::task::yield_now().await;
+        let mut chunk = Vec::new();
+        let unfinished = (!fill_chunk(&mut chunk)).then_some(fill_chunk);
+        Some((chunk, unfinished))
     });
-    let body = Body::from_stream(futures_util::stream::iter(chunks));
+    let chunks = stream::iter([first]).chain(rest);
+    let body = Body::from_stream(chunks.map(Ok::<_, Infallible>));
     ([(header::CONTENT_TYPE, "application/json")], body).into_response()
 }
 

@@ -272,12 +272,18 @@ impl Area {
 
     pub(super) fn contains_place(self, [lat, lon]: [Degrees; 2]) -> bool {
         let Self([west, south, east, north]) = self;
+        // Each stream asks this of every change, and a remainder is slow.
+        let wrapped = |degrees: f64| match degrees {
+            0.0..360.0 => degrees,
+            -360.0..0.0 => degrees + 360.0,
+            _ => degrees.rem_euclid(360.0),
+        };
         let width = if east >= west {
             east - west
         } else {
-            (east - west).rem_euclid(360.0)
+            wrapped(east - west)
         };
-        (south..=north).contains(&lat.get()) && (lon.get() - west).rem_euclid(360.0) <= width
+        (south..=north).contains(&lat.get()) && wrapped(lon.get() - west) <= width
     }
 }
 

@@ -8,16 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
+use axum::body::Body;
 use axum::http::header;
 use axum::response::IntoResponse;
-use axum::response::sse::{Event, Sse};
 use foldhash::HashSet;
 use serde_json::json;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
 use super::access::Reader;
-use super::board::{Board, BoardEntry};
+use super::board::{Board, BoardEntry, StreamedPosition};
 use super::error::Reply;
 use super::params::{Area, AreaParams, Params};
 use crate::cache::Failure;
@@ -62,6 +62,11 @@ impl PositionBroadcast {
     }
 }
 
+enum News {
+    Position,
+    Removal,
+}
+
 struct Subscriber {
     reader: Reader,
     board: watch::Receiver<Arc<Board>>,
@@ -80,18 +85,15 @@ struct Subscriber {
 
 impl Subscriber {
     /// None once its token or session has ended, or its role or groups have changed.
-    async fn next_event(&mut self) -> Option<Event> {
+    async fn next_event(&mut self) -> Option<String> {
         loop {
             if !self.reader.is_unchanged() {
                 return None;
             }
             if Instant::now() >= self.tick_due {
                 self.tick_due = Instant::now() + TICK_EVERY;
-                return Some(
-                    Event::default()
-                        .event("tick")
-                        .data(json!({"now": Millis::now()}).to_string()),
-                );
+                let tick = json!({"now": Millis::now()});
+                return Some(format!("event: tick\ndata: {tick}\n\n"));
             }
             if self.pass.is_none() {
                 self.board.changed().await.ok()?;
@@ -104,15 +106,43 @@ impl Subscriber {
         }
     }
 
-    /// It is outside the area, and the subscriber knows that or nothing of it.
-    fn is_far_from(&self, entry: &BoardEntry) -> bool {
-        let area_and_place = self.area.zip(entry.place);
-        area_and_place.is_some_and(|(area, place)| !area.contains_place(place))
-            && !self.inside.contains(&entry.number)
-            && !self.told.contains(&entry.number)
+    /// What to tell of an entry that has changed.
+    fn news_of(&mut self, entry: &BoardEntry) -> Option<News> {
+        let groups = self.reader.groups();
+        let sees_all = groups.is_all();
+        let was_told = !sees_all && self.told.contains(&entry.number);
+        let is_in_area = |place| self.area.is_none_or(|area| area.contains_place(place));
+        let is_inside = entry.place.is_some_and(is_in_area);
+        let was_inside = self.inside.contains(&entry.number);
+        if entry.place.is_some() && !is_inside && !was_inside && !was_told {
+            return None;
+        }
+        let is_shown = match sees_all {
+            true => entry.place.is_some(),
+            false => entry.position.is_visible_to(groups),
+        };
+        let stays_inside = is_shown && is_inside && self.area.is_some();
+        if stays_inside {
+            self.inside.insert(entry.number);
+        } else if was_inside {
+            self.inside.remove(&entry.number);
+        }
+        if !is_shown {
+            // Even one that left the area earlier may still be in the subscriber's list.
+            let may_be_listed = match sees_all {
+                true => self.has_edition > 0,
+                false => self.told.remove(&entry.number),
+            };
+            return may_be_listed.then_some(News::Removal);
+        }
+        let is_news = is_inside || was_inside;
+        if is_news && !sees_all {
+            self.told.insert(entry.number);
+        }
+        is_news.then_some(News::Position)
     }
 
-    fn changes(&mut self) -> Option<Event> {
+    fn changes(&mut self) -> Option<String> {
         let board = self.board.borrow().clone();
         let (began_at, start) = self
             .pass
@@ -127,40 +157,14 @@ impl Subscriber {
             });
         let mut positions = Vec::new();
         let mut removed = Vec::new();
-        for entry in board.entries[start..]
-            .iter()
-            .filter(|entry| entry.edition > self.has_edition)
-        {
-            if self.is_far_from(entry) {
-                continue;
-            }
+        let has_edition = self.has_edition;
+        let rest = board.entries[start..].iter();
+        for entry in rest.filter(|entry| entry.edition > has_edition) {
             let position = &*entry.position;
-            let groups = self.reader.groups();
-            let shown = position
-                .shown
-                .as_ref()
-                .filter(|shown| shown.is_visible_to(groups));
-            let is_inside =
-                shown.is_some_and(|shown| self.area.is_none_or(|area| area.contains(&shown.point)));
-            let is_news = match self.area {
-                None => true,
-                Some(_) if is_inside => {
-                    self.inside.insert(entry.number);
-                    true
-                }
-                Some(_) => self.inside.remove(&entry.number),
-            };
-            match shown {
-                Some(_) if is_news => {
-                    positions.push(&*position.json);
-                    if !groups.is_all() {
-                        self.told.insert(entry.number);
-                    }
-                }
-                // Even one that left the area earlier may still be in the subscriber's list.
-                None if groups.is_all() && self.has_edition > 0 => removed.push(&*position.id),
-                None if self.told.remove(&entry.number) => removed.push(&*position.id),
-                _ => {}
+            match self.news_of(entry) {
+                Some(News::Position) => positions.push(position),
+                Some(News::Removal) => removed.push(&*position.id),
+                None => continue,
             }
             if positions.len() + removed.len() == POSITIONS_PER_EVENT {
                 self.pass = Some((began_at, position.id.clone()));
@@ -171,16 +175,26 @@ impl Subscriber {
         if self.pass.is_none() {
             self.has_edition = began_at;
         }
-        (is_first || !positions.is_empty() || !removed.is_empty()).then(|| {
-            let data = format!(
-                r#"{{"positions":[{}],"removed":{},"loading":{}}}"#,
-                positions.join(","),
-                json!(removed),
-                self.has_edition == 0
-            );
-            Event::default().event("positions").data(data)
-        })
+        let has_news = is_first || !positions.is_empty() || !removed.is_empty();
+        has_news.then(|| positions_event(&positions, &removed, self.has_edition == 0))
     }
+}
+
+/// Each position is copied once, which is most of what a stream costs. JSON has no line breaks to escape.
+fn positions_event(positions: &[&StreamedPosition], removed: &[&str], is_loading: bool) -> String {
+    const START: &str = "event: positions\ndata: {\"positions\":[";
+    let removed = json!(removed);
+    let end = format!("],\"removed\":{removed},\"loading\":{is_loading}}}\n\n");
+    let lengths = positions.iter().map(|position| position.json.len() + 1);
+    let mut event = String::with_capacity(START.len() + lengths.sum::<usize>() + end.len());
+    event.push_str(START);
+    for (number, position) in positions.iter().enumerate() {
+        if number > 0 {
+            event.push(',');
+        }
+        event.push_str(&position.json);
+    }
+    event + &end
 }
 
 /// `positions` events with all that is in the area and then its changes, without attributes; and a
@@ -221,8 +235,9 @@ pub(super) async fn stream_positions(
     });
     // The second header asks a proxy not to hold events back.
     let headers = [
+        (header::CONTENT_TYPE.as_str(), "text/event-stream"),
         (header::CACHE_CONTROL.as_str(), "no-store"),
         ("x-accel-buffering", "no"),
     ];
-    Ok((headers, Sse::new(events)).into_response())
+    Ok((headers, Body::from_stream(events)).into_response())
 }

@@ -156,6 +156,28 @@ fn stalled_readers_lose_their_answers_to_one_who_reads() {
 }
 
 #[test]
+fn stalled_readers_of_a_long_list_keep_no_other_waiting() {
+    const DEVICES: usize = 30_000;
+    let depot = Depot::new("");
+    let server = depot.serve();
+    let rows = (0..DEVICES).map(|number| format!("{number:015},Van {number}\n"));
+    depot.write(
+        "fleet.csv",
+        format!("device,name\n{}", String::from_iter(rows)),
+    );
+    depot.run("devices import fleet.csv");
+    let stall = |_| {
+        let mut reader = server.connect("web");
+        let request = b"GET /api/v1/devices HTTP/1.1\r\nHost: localhost\r\n\r\n";
+        assert_eq!(reader.exchange(request, 12).unwrap(), b"HTTP/1.1 200");
+        reader
+    };
+    let _stalled = Vec::from_iter((0..3).map(stall));
+    let listed = server.get("/api/v1/devices").json();
+    assert_eq!(list(&listed["devices"]).len(), DEVICES);
+}
+
+#[test]
 fn stalled_small_bodies_do_not_shut_out_a_live_batch() {
     let depot = Depot::new("");
     let server = depot.serve();
