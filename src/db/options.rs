@@ -15,16 +15,13 @@ const BLOOM_BITS_PER_KEY: f64 = 10.0;
 /// RocksDB gives three of its four background jobs to compaction, and the other to flushes.
 const COMPACTION_THREADS: i32 = 3;
 
-/// They are shared by the whole process, and inherit the priority of the thread that starts them.
-/// RocksDB's own switch gives nice 19, at which one that holds its lock could keep a commit waiting.
+/// They are shared by the whole process. RocksDB's own switch gives them nice 19, at which one that holds
+/// its lock could keep a commit waiting.
 fn start_compaction_threads() -> Result<()> {
-    let start = || {
-        threads::lower(Priority::BelowLive);
+    threads::start_at(Priority::BelowLive, || {
         Env::new()?.set_low_priority_background_threads(COMPACTION_THREADS);
         Ok(())
-    };
-    let starter = threads::spawn("rocksdb", start);
-    starter.join().expect("it does not panic")
+    })
 }
 
 pub(super) fn database() -> Result<Options> {

@@ -1,13 +1,10 @@
-//! A simulated device's way to the server, in each protocol. It sends once and waits for the ack.
+//! A simulated device's way to the server, in each protocol over TCP. It sends once and waits for the ack.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpStream, UdpSocket};
-use tokio::sync::oneshot;
+use tokio::net::TcpStream;
 
 use super::Target;
 use crate::client::{self, Client};
@@ -15,49 +12,8 @@ use crate::fix::{Degrees, Millis, Point};
 use crate::protocol::teltonika::Sensors;
 use crate::protocol::{self, Exchange, Simulator, osmand, teltonika};
 
-/// Devices that share one UDP socket, each under a channel number of its own.
-pub(super) const DEVICES_PER_RELAY: usize = 256;
-
-type Waiter = Option<(u8, oneshot::Sender<()>)>;
-
-pub(super) struct Relay {
-    socket: UdpSocket,
-    /// For each channel, the packet that it waits for.
-    waiting: Mutex<Vec<Waiter>>,
-}
-
-impl Relay {
-    pub(super) async fn open(server: SocketAddr) -> Result<Arc<Self>> {
-        let socket = UdpSocket::bind((server.ip(), 0)).await?;
-        socket.connect(server).await?;
-        let relay = Arc::new(Self {
-            socket,
-            waiting: Mutex::new((0..DEVICES_PER_RELAY).map(|_| None).collect()),
-        });
-        tokio::spawn(relay.clone().receive());
-        Ok(relay)
-    }
-
-    async fn receive(self: Arc<Self>) {
-        let mut ack = [0; 7];
-        loop {
-            if self.socket.recv(&mut ack).await.is_ok()
-                && let Some((_, acked)) = self.waiting.lock()[usize::from(ack[3])]
-                    .take_if(|(packet, _)| *packet == ack[5])
-            {
-                _ = acked.send(());
-            }
-        }
-    }
-}
-
 pub(super) enum Link {
     Teltonika(SocketAddr, Option<TcpStream>),
-    TeltonikaUdp {
-        relay: Arc<Relay>,
-        channel: u8,
-        packet: u8,
-    },
     /// Any other protocol over TCP, with a fix in each message.
     Simulated(&'static Simulator, SocketAddr, Option<TcpStream>),
     OsmAnd(SocketAddr, Option<Client>),
@@ -150,7 +106,7 @@ impl Link {
     pub(super) async fn send(&mut self, id: &str, fixes: &[(Point, Sensors)]) -> Result<()> {
         let point = &fixes.first().context("there is nothing to send")?.0;
         match self {
-            Self::Teltonika(..) | Self::TeltonikaUdp { .. } => {
+            Self::Teltonika(..) => {
                 self.send_records(id, &teltonika::encode_records(fixes))
                     .await
             }
@@ -187,25 +143,6 @@ impl Link {
                     &[teltonika::simulate_records(records)],
                 )
                 .await
-            }
-            Self::TeltonikaUdp {
-                relay,
-                channel,
-                packet,
-            } => {
-                let (acked, ack) = oneshot::channel();
-                *packet = packet.wrapping_add(1);
-                relay.waiting.lock()[usize::from(*channel)] = Some((*packet, acked));
-                relay
-                    .socket
-                    .send(&teltonika::encode_datagram(
-                        (*channel).into(),
-                        *packet,
-                        id,
-                        records,
-                    ))
-                    .await?;
-                Ok(ack.await?)
             }
             _ => anyhow::bail!("only Teltonika has record arrays"),
         }

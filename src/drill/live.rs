@@ -4,45 +4,31 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
 use hdrhistogram::Histogram;
-use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::ledger::Account;
-use super::link::{DEVICES_PER_RELAY, Link, OtherProtocols, Relay};
+use super::link::{Link, OtherProtocols};
+use super::relay::{self, DEVICES_PER_RELAY};
+use super::timetable::{LiveState, Timetable, Turn};
 use super::tracker::Tracker;
 use super::vehicle::Vehicle;
 use super::{Target, percentiles};
-use crate::fix::Millis;
 use crate::os::threads;
 
-struct LiveState {
-    /// In microseconds.
-    acks: Mutex<Histogram<u64>>,
-    stopping: AtomicBool,
-    /// Each device adds a permit with its first ack.
-    joined: Semaphore,
-    /// While it is set, a device that has joined sends no more.
-    is_waiting: watch::Sender<bool>,
-}
-
-impl LiveState {
-    async fn until_none_wait(&self) {
-        _ = self.is_waiting.subscribe().wait_for(|is_so| !is_so).await;
-    }
-}
+type Accounts = Vec<(String, Account)>;
 
 pub(super) struct LiveFleet {
     state: Arc<LiveState>,
     devices: u32,
-    accounts: oneshot::Receiver<Result<Vec<(String, Account)>>>,
+    accounts: oneshot::Receiver<Result<Accounts>>,
 }
 
 /// Raises the limit on open files as far as it goes, and returns how many sockets that allows.
@@ -67,9 +53,10 @@ impl LiveFleet {
         let http = target.address("ingest").ok();
         let state = Arc::new(LiveState {
             acks: Histogram::new(3)?.into(),
-            stopping: false.into(),
+            interval,
+            is_stopping: false.into(),
             joined: Semaphore::new(0),
-            is_waiting: watch::Sender::new(false),
+            is_waiting: false.into(),
         });
         let devices = numbers.len() as u32;
         let vehicles: Vec<_> = numbers.map(|number| Vehicle::new(prefix, number)).collect();
@@ -77,8 +64,6 @@ impl LiveFleet {
         let (done, accounts) = oneshot::channel();
         let run = async move {
             let mut trackers = JoinSet::new();
-            let mut relays = Vec::new();
-            let mut on_udp = 0;
             let count = vehicles.len();
             // A stride that shares no factor with the count spreads each transport over the interval.
             let turn_of = |index: usize| index * 1_000_003 % count;
@@ -86,40 +71,35 @@ impl LiveFleet {
             // Those that send one after another then share a relay, which wakes once for their acks.
             vehicles.sort_by_key(|(index, _)| turn_of(*index));
             let start = Instant::now();
+            let mut on_udp = Vec::new();
             for (index, vehicle) in vehicles {
+                let first = start + interval.mul_f64(turn_of(index) as f64 / count as f64);
+                let timetable = Timetable::beginning_at(first);
+                if index >= sockets {
+                    on_udp.push((vehicle, timetable));
+                    continue;
+                }
                 let link = match (index % 20, http) {
-                    _ if index >= sockets => {
-                        let channel = on_udp % DEVICES_PER_RELAY;
-                        on_udp += 1;
-                        if channel == 0 {
-                            relays.push(Relay::open(teltonika).await?);
-                        }
-                        Link::TeltonikaUdp {
-                            relay: relays[relays.len() - 1].clone(),
-                            channel: channel as u8,
-                            packet: 0,
-                        }
-                    }
                     (19, Some(server)) => Link::OsmAnd(server, None),
                     (place, _) => others
                         .link(place)
                         .unwrap_or(Link::Teltonika(teltonika, None)),
                 };
-                let first = start + interval.mul_f64(turn_of(index) as f64 / count as f64);
-                trackers.spawn(drive(
-                    Tracker::new(vehicle, link),
-                    first,
-                    interval,
-                    fleet.clone(),
-                ));
+                trackers.spawn(drive(Tracker::new(vehicle, link), timetable, fleet.clone()));
+            }
+            while !on_udp.is_empty() {
+                let sharing = on_udp.split_off(on_udp.len().saturating_sub(DEVICES_PER_RELAY));
+                trackers.spawn(relay::drive(teltonika, sharing, fleet.clone()));
             }
             let mut accounts = Vec::new();
             while let Some(ended) = trackers.join_next().await {
-                accounts.push(ended??);
+                accounts.extend(ended??);
             }
             Ok(accounts)
         };
         threads::spawn("live-fleet", move || {
+            // Else it and the server's threads that it wakes can queue for one core while the others have room.
+            threads::keep_to_one_core();
             done.send(threads::block_on(run).map_err(Into::into).flatten())
                 .is_ok()
         });
@@ -135,13 +115,13 @@ impl LiveFleet {
         &mut self,
         settle: impl Future<Output = Result<()>>,
     ) -> Result<()> {
-        self.state.is_waiting.send_replace(true);
+        self.state.is_waiting.store(true, Ordering::Relaxed);
         tokio::select! {
             joined = self.state.joined.acquire_many(self.devices) => drop(joined?),
             ended = &mut self.accounts => ended?.map(drop)?,
         }
         settle.await?;
-        self.state.is_waiting.send_replace(false);
+        self.state.is_waiting.store(false, Ordering::Relaxed);
         Ok(())
     }
 
@@ -153,35 +133,26 @@ impl LiveFleet {
         figures
     }
 
-    pub(super) async fn stop(self) -> Result<Vec<(String, Account)>> {
-        self.state.stopping.store(true, Ordering::Relaxed);
+    pub(super) async fn stop(self) -> Result<Accounts> {
+        self.state.is_stopping.store(true, Ordering::Relaxed);
         self.accounts.await?
     }
 }
 
 async fn drive(
     mut tracker: Tracker,
-    mut due: Instant,
-    interval: Duration,
+    mut timetable: Timetable,
     state: Arc<LiveState>,
-) -> Result<(String, Account)> {
-    let mut time = Millis::now() + due.saturating_duration_since(Instant::now());
-    let mut has_joined = false;
+) -> Result<Accounts> {
     loop {
-        sleep_until(due).await;
-        if state.stopping.load(Ordering::Relaxed) {
-            return Ok((tracker.vehicle.id, tracker.account));
+        sleep_until(timetable.due).await;
+        match timetable.take_turn(&state) {
+            Turn::Report => {
+                tracker.report([timetable.time].into_iter()).await?;
+                timetable.note_ack(&state)?;
+            }
+            Turn::Skip => {}
+            Turn::Stop => return Ok(vec![(tracker.vehicle.id, tracker.account)]),
         }
-        tracker.report([time].into_iter()).await?;
-        // From when the fix was made, so that a stall counts against every fix that it holds up.
-        state.acks.lock().record(due.elapsed().as_micros() as u64)?;
-        let mut intervals = 1;
-        if !std::mem::replace(&mut has_joined, true) {
-            state.joined.add_permits(1);
-            Box::pin(state.until_none_wait()).await;
-            intervals += due.elapsed().div_duration_f64(interval) as u32;
-        }
-        due += interval * intervals;
-        time = time + interval * intervals;
     }
 }

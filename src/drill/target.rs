@@ -28,12 +28,15 @@ pub(crate) struct Target {
     temporary: Option<(Server, TempDir)>,
 }
 
-struct Server(Child);
+struct Server {
+    process: Child,
+    priority: Option<Priority>,
+}
 
 impl Drop for Server {
     fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
+        _ = self.process.kill();
+        _ = self.process.wait();
     }
 }
 
@@ -51,12 +54,11 @@ impl Server {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .env("TRACKYARD_LOG", "error");
-        // A process inherits the priority of the thread that starts it.
-        let starter = threads::spawn("starter", move || {
-            priority.into_iter().for_each(threads::lower);
-            command.spawn()
-        });
-        Ok(Self(starter.join().expect("it only starts a process")?))
+        let process = match priority {
+            Some(priority) => threads::start_at(priority, || command.spawn())?,
+            None => command.spawn()?,
+        };
+        Ok(Self { process, priority })
     }
 }
 
@@ -135,8 +137,8 @@ impl Target {
             .as_mut()
             .context("only a temporary server is restarted")?;
         // Waiting closes its input, which stops it cleanly.
-        server.0.wait()?;
-        *server = Server::start(folder.path(), None)?;
+        server.process.wait()?;
+        *server = Server::start(folder.path(), server.priority)?;
         self.await_start().await
     }
 
@@ -146,7 +148,7 @@ impl Target {
             if self
                 .temporary
                 .as_mut()
-                .is_some_and(|(server, _)| !matches!(server.0.try_wait(), Ok(None)))
+                .is_some_and(|(server, _)| !matches!(server.process.try_wait(), Ok(None)))
                 || started.elapsed() > START_PATIENCE
             {
                 bail!("the temporary server did not start");

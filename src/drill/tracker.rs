@@ -15,8 +15,7 @@ use crate::protocol::teltonika;
 
 const RECORDS_PER_PACKET: usize = 25;
 const ACK_TIMEOUT: Duration = Duration::from_secs(30);
-const UDP_ACK_TIMEOUT: Duration = Duration::from_secs(2);
-const GIVE_UP_AFTER: Duration = Duration::from_secs(600);
+pub(super) const GIVE_UP_AFTER: Duration = Duration::from_secs(600);
 /// The dead letters that [`Tracker::send_poison`] makes.
 pub(super) const POISON_LETTERS: u64 = 2;
 
@@ -77,14 +76,9 @@ impl Tracker {
             .map(|(point, sensors)| (self.link.fit(point), sensors))
             .collect();
         let started = Instant::now();
-        let patience = if matches!(self.link, Link::TeltonikaUdp { .. }) {
-            UDP_ACK_TIMEOUT
-        } else {
-            ACK_TIMEOUT
-        };
         loop {
             // A timeout becomes an error only at the end, since making one can cost a backtrace.
-            let outcome = timeout(patience, self.link.send(&self.vehicle.id, &fixes)).await;
+            let outcome = timeout(ACK_TIMEOUT, self.link.send(&self.vehicle.id, &fixes)).await;
             if matches!(outcome, Ok(Ok(()))) {
                 break;
             }

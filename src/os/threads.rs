@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use rustix::process::{
     Resource, Rlimit, getpriority_process, getrlimit, setpriority_process, setrlimit,
 };
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
 /// A nice value. Linux keeps one per thread, and a thread inherits its parent's.
 ///
@@ -111,6 +112,23 @@ pub(crate) fn lower(priority: Priority) {
     if getpriority_process(thread).is_ok_and(|nice| nice < priority as i32) {
         _ = setpriority_process(thread, priority as i32);
     }
+}
+
+/// Threads and processes that `start` starts have this priority, since they inherit it.
+pub(crate) fn start_at<T: Send>(priority: Priority, start: impl FnOnce() -> T + Send) -> T {
+    let lowered = || {
+        lower(priority);
+        start()
+    };
+    let outcome = thread::scope(|scope| scope.spawn(lowered).join());
+    outcome.unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Keeps the calling thread to the core that it is on.
+pub(crate) fn keep_to_one_core() {
+    let mut cores = CpuSet::new();
+    cores.set(sched_getcpu());
+    _ = sched_setaffinity(None, &cores);
 }
 
 /// Raises the limit on open files as far as it may go, and returns it.

@@ -1,7 +1,7 @@
 //! The drills at a small size. Their limits on time are lifted here, except to show that they can fail.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::support::Depot;
 use crate::*;
@@ -33,6 +33,22 @@ fn the_storm_passes_and_cleans_up() {
     assert!(report["fixes"]["read_back"].as_u64() > Some(36_000));
     assert_eq!(report["devices"]["protocols"], 7);
     assert_eq!(support::files_under(depot.folder.path()).len(), 1);
+}
+
+#[test]
+fn a_fleet_that_outnumbers_the_sockets_goes_on_over_udp() {
+    let depot = Depot::new("");
+    let line = STORM.replace("--devices 130", "--devices 400");
+    let output = Command::new("prlimit")
+        .args(["--nofile=1100", env!("CARGO_BIN_EXE_trackyard")])
+        .args(line.split_whitespace())
+        .args(["--max-live-age", "1h"])
+        .current_dir(&depot.folder)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(report["fixes"]["read_back"].as_u64() >= Some(36_000 + 380));
 }
 
 #[test]
