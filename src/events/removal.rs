@@ -44,6 +44,8 @@ impl Events {
             from: removed.from.day().range().from,
             ..removed
         };
+        // Or what is spared of a record could overwrite a longer one that a seal saves meanwhile.
+        let watch = device.map(|_| self.watch.lock());
         keys::HEARD.each(&self.db, device, whole_days, |key, heard: Heard| {
             deleting.write.delete(Family::Events, key);
             if let Some(device) = device {
@@ -52,6 +54,7 @@ impl Events {
             deleting.commit_if_full(self)
         })?;
         self.db.commit_unsynced(deleting.write)?;
+        drop(watch);
         self.forget_positions(&last_known, removed)
     }
 

@@ -23,7 +23,7 @@ const JOINED_WITHIN: Duration = Duration::from_secs(12 * 3600);
 /// Of one device. More are joined, and the times between are reworked too.
 const MOST_RANGES: usize = 64;
 /// Live events wait for one such write, and so does a live commit.
-const DEVICES_PER_WRITE: usize = if cfg!(test) { 2 } else { 1024 };
+const RECORDS_PER_WRITE: usize = if cfg!(test) { 2 } else { 1024 };
 const FUTURE_SLACK: Duration = Duration::from_secs(60);
 
 /// A detector that has had all of its device's fixes, unless some times are outdated.
@@ -239,9 +239,11 @@ impl Watch {
         // The engine inserts keys several times as fast if they are in order.
         devices.sort_unstable();
         devices.dedup();
-        for some in devices.chunks(DEVICES_PER_WRITE) {
+        let mut unsaved = &devices[..];
+        while !unsaved.is_empty() {
             let mut locked = watch.lock();
-            locked.save_devices(some, db)?;
+            let saved = locked.save_the_first_of(unsaved, db)?;
+            unsaved = &unsaved[saved..];
             MutexGuard::unlock_fair(locked);
         }
         // Last, since it says that the rest is saved.
@@ -257,9 +259,13 @@ impl Watch {
         heard.chain(self.outdated.keys()).cloned().collect()
     }
 
-    fn save_devices(&mut self, devices: &[Box<str>], db: &Db) -> Result<()> {
+    /// Says how many it has saved, which is as many as fill a write.
+    fn save_the_first_of(&mut self, devices: &[Box<str>], db: &Db) -> Result<usize> {
         let mut write = Write::default();
-        for device in devices {
+        let mut staged = 0;
+        while staged < devices.len() && write.len() < RECORDS_PER_WRITE {
+            let device = &devices[staged];
+            staged += 1;
             if let Some(outdated) = self.outdated.get_mut(device) {
                 let ranges: Vec<_> = outdated.ranges.iter().chain(&outdated.taken).collect();
                 write.put(Family::Events, outdated_key(device), &ranges);
@@ -271,11 +277,11 @@ impl Watch {
             }
         }
         db.commit_unsynced(write)?;
-        for device in devices {
+        for device in &devices[..staged] {
             if let Some(watched) = self.devices.get_mut(device) {
                 watched.heard.note_saved();
             }
         }
-        Ok(())
+        Ok(staged)
     }
 }
