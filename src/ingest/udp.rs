@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::troubles::trouble_of;
 use super::{Ingest, Peer, SubmitOptions, corrections, count_protocol_errors, count_refusal};
-use crate::fix::{Fault, LaneId, Millis, Parcel, Point};
+use crate::fix::{Fault, Millis, Parcel, Point};
 use crate::fleet::{Device, Present};
 use crate::protocol::{Datagrams, Flaw, Protocol, Session};
 
@@ -75,14 +75,39 @@ impl From<Decoded> for Unanswered {
     }
 }
 
+/// Where datagrams of one kind are answered, with room that no other kind can take.
+struct Workplace {
+    event_loop: Handle,
+    room_kib: Arc<Semaphore>,
+}
+
+impl Workplace {
+    fn on(event_loop: Handle) -> Self {
+        Self {
+            event_loop,
+            room_kib: Arc::new(Semaphore::new(WAITING_KIB)),
+        }
+    }
+
+    fn spawn_if_room(&self, size: Size, answer: impl Future + Send + 'static) {
+        let room = self.room_kib.clone();
+        let Ok(place) = room.try_acquire_many_owned(size.in_memory_kib()) else {
+            (0..size.datagrams).for_each(|_| count_refusal("datagrams_waiting"));
+            return;
+        };
+        self.event_loop.spawn(answer.map(|_| drop(place)));
+    }
+}
+
 struct UdpListener {
     ingest: Arc<Ingest>,
     protocol: &'static Protocol,
     datagrams: &'static Datagrams,
     socket: UdpSocket,
-    /// For each lane.
-    event_loops: [Handle; 2],
-    room_kib: [Arc<Semaphore>; 2],
+    live: Workplace,
+    /// For datagrams that begin live, but may then be slowed like backfill.
+    mixed: Workplace,
+    backfill: Workplace,
 }
 
 /// Runs on the live event loop, and leaves datagrams that begin with an old fix to `backfill_loop`.
@@ -98,8 +123,9 @@ pub(crate) async fn serve_udp(
         protocol,
         datagrams,
         socket,
-        event_loops: [Handle::current(), backfill_loop],
-        room_kib: LaneId::BOTH.map(|_| Arc::new(Semaphore::new(WAITING_KIB))),
+        live: Workplace::on(Handle::current()),
+        mixed: Workplace::on(Handle::current()),
+        backfill: Workplace::on(backfill_loop),
     });
     let mut buffer = vec![0; 1 << 16];
     let mut in_this_turn = 0;
@@ -114,12 +140,12 @@ pub(crate) async fn serve_udp(
         for old in received.extract_if(.., |one| !listener.begins_live(one, present)) {
             let size = Size::of(slice::from_ref(&old));
             let answer = listener.clone().answer_alone(old);
-            listener.spawn_if_room(LaneId::Backfill, size, answer);
+            listener.backfill.spawn_if_room(size, answer);
         }
         if !received.is_empty() {
             let size = Size::of(&received);
             let answer = listener.clone().answer_together(received);
-            listener.spawn_if_room(LaneId::Live, size, answer);
+            listener.live.spawn_if_room(size, answer);
         }
     }
 }
@@ -154,15 +180,6 @@ impl UdpListener {
         live_times.include(time)
     }
 
-    fn spawn_if_room(&self, lane: LaneId, size: Size, answer: impl Future + Send + 'static) {
-        let room = self.room_kib[lane].clone();
-        let Ok(place) = room.try_acquire_many_owned(size.in_memory_kib()) else {
-            (0..size.datagrams).for_each(|_| count_refusal("datagrams_waiting"));
-            return;
-        };
-        self.event_loops[lane].spawn(answer.map(|_| drop(place)));
-    }
-
     async fn answer_alone(self: Arc<Self>, datagram: Datagram) {
         let now = Millis::now();
         if let Some(decoded) = self.decode(datagram, now) {
@@ -184,7 +201,7 @@ impl UdpListener {
                 together.replies.push(decoded.reply);
             } else {
                 let commit = self.clone().commit(decoded.into(), now);
-                self.spawn_if_room(LaneId::Live, size, commit);
+                self.mixed.spawn_if_room(size, commit);
             }
         }
         if !together.replies.is_empty() {
