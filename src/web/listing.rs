@@ -15,6 +15,8 @@ use tokio::sync::Semaphore;
 use crate::fleet::{Device, Fleet, Moment};
 
 const CHUNK_BYTES: usize = 32 << 10;
+/// Whether or not they are listed.
+const DEVICES_PER_CHUNK: usize = 2048;
 
 /// However many long lists are being made, together they get one stream's share of the event loop.
 static TURN: Semaphore = Semaphore::const_new(1);
@@ -47,7 +49,8 @@ fn in_chunks(
     let rest = stream::unfold(unfinished, async |unfinished| {
         let mut fill_chunk = unfinished?;
         let _turn = TURN.acquire().await;
-        tokio::task::yield_now().await;
+        // A plain yield would not do: the connection polls its body again at once.
+        _ = tokio::spawn(tokio::task::yield_now()).await;
         let mut chunk = Vec::new();
         let unfinished = (!fill_chunk(&mut chunk)).then_some(fill_chunk);
         Some((chunk, unfinished))
@@ -73,16 +76,21 @@ pub(super) fn device_list(
     name: &'static str,
     mut write: impl FnMut(&Device, &Moment, &mut Vec<u8>) -> bool + Send + 'static,
 ) -> Response {
-    let mut last_listed: Option<Arc<str>> = None;
+    let mut last_visited: Option<Arc<str>> = None;
     in_chunks(name, move |add| {
         let moment = fleet.moment();
         let mut item = Vec::new();
         let mut flow = ControlFlow::Continue(());
-        fleet.register.walk_after(last_listed.clone(), |device| {
+        let mut visited = 0;
+        fleet.register.walk_after(last_visited.take(), |device| {
             item.clear();
             if write(device, &moment, &mut item) {
-                last_listed = Some(device.id.clone());
                 flow = add(&item);
+            }
+            visited += 1;
+            if flow.is_break() || visited == DEVICES_PER_CHUNK {
+                last_visited = Some(device.id.clone());
+                flow = ControlFlow::Break(());
             }
             flow
         });

@@ -233,7 +233,7 @@ pub(super) async fn stream_positions(
             subscriber,
         ))
     });
-    // The second header asks a proxy not to hold events back.
+    // The last header asks a proxy not to hold events back.
     let headers = [
         (header::CONTENT_TYPE.as_str(), "text/event-stream"),
         (header::CACHE_CONTROL.as_str(), "no-store"),

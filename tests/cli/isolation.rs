@@ -175,6 +175,10 @@ fn stalled_readers_of_a_long_list_keep_no_other_waiting() {
     let _stalled = Vec::from_iter((0..3).map(stall));
     let listed = server.get("/api/v1/devices").json();
     assert_eq!(list(&listed["devices"]).len(), DEVICES);
+    // Nearly all of this list's chunks are empty.
+    assert!(server.tracker(IMEI).send(&[Record::at(now_ms())]));
+    let shown = server.get("/api/v1/positions").json();
+    assert_eq!(list(&shown["positions"]).len(), 1);
 }
 
 #[test]
