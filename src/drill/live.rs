@@ -8,19 +8,17 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
-use hdrhistogram::Histogram;
-use serde_json::Value;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use super::Target;
 use super::ledger::Account;
 use super::link::{Link, OtherProtocols};
 use super::relay::{self, DEVICES_PER_RELAY};
-use super::timetable::{LiveState, Timetable, Turn};
+use super::timetable::{LiveState, Period, Timetable, Turn};
 use super::tracker::Tracker;
 use super::vehicle::Vehicle;
-use super::{Target, percentiles};
 use crate::os::threads;
 
 type Accounts = Vec<(String, Account)>;
@@ -52,7 +50,7 @@ impl LiveFleet {
         let others = OtherProtocols::of(target);
         let http = target.address("ingest").ok();
         let state = Arc::new(LiveState {
-            acks: Histogram::new(3)?.into(),
+            periods: Vec::new().into(),
             interval,
             is_stopping: false.into(),
             joined: Semaphore::new(0),
@@ -125,12 +123,11 @@ impl LiveFleet {
         Ok(())
     }
 
-    /// The acks since this was last called.
-    pub(super) fn take_acks(&self) -> Value {
-        let mut acks = self.state.acks.lock();
-        let figures = percentiles(&acks);
-        acks.reset();
-        figures
+    /// It ends the one before.
+    pub(super) fn begin_period(&self) -> Result<Arc<Period>> {
+        let period = Arc::new(Period::beginning_now()?);
+        self.state.periods.lock().push(period.clone());
+        Ok(period)
     }
 
     pub(super) async fn stop(self) -> Result<Accounts> {

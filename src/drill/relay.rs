@@ -33,7 +33,7 @@ struct Channel {
 struct Relay {
     socket: UdpSocket,
     channels: Vec<Channel>,
-    /// When each channel next acts, unless it has stopped. They are apart so that a search is quick.
+    /// When each channel next acts, unless it has stopped. Outside `Channel`, these are quick to search.
     next_turns: Vec<Option<Instant>>,
     state: Arc<LiveState>,
 }
@@ -62,7 +62,7 @@ pub(super) async fn drive(
     };
     while let Some(next) = relay.next_turns.iter().flatten().min().copied() {
         _ = timeout_at(next, relay.socket.readable()).await;
-        relay.take_acks()?;
+        relay.receive_acks()?;
         relay.take_due_turns().await?;
     }
     let account = |channel: Channel| (channel.vehicle.id, channel.account);
@@ -70,7 +70,7 @@ pub(super) async fn drive(
 }
 
 impl Relay {
-    fn take_acks(&mut self) -> Result<()> {
+    fn receive_acks(&mut self) -> Result<()> {
         let mut ack = [0; ACK_BYTES];
         while self.socket.try_recv(&mut ack).is_ok() {
             let [_, _, _, number, _, packet, _] = ack;

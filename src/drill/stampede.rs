@@ -131,6 +131,7 @@ pub(crate) async fn stampede(
         LIVE_DEVICES as usize,
         Duration::from_secs(1),
     )?;
+    let timed = live.begin_period()?;
     let ids: Vec<_> = (0..plan.devices)
         .map(|number| Vehicle::new(&prefix, number).id)
         .collect();
@@ -172,9 +173,9 @@ pub(crate) async fn stampede(
             .is_ok();
     }
     let recovery = started.elapsed();
-    let acks = live.take_acks();
     let peak_bytes = seen.last.process.peak_resident_bytes;
     live.stop().await?;
+    let acks = timed.figures();
     let checks = [
         (
             same.answered == plan.readers,

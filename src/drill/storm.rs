@@ -254,9 +254,9 @@ pub(crate) async fn storm(
         let watched = silent..silent + live_devices;
         maps = Some(Maps::open(target, plan.maps, &prefix, watched, plan.interval).await?);
     }
-    live.take_acks();
+    let calm = live.begin_period()?;
     seen.watch(&mut admin, "calm", plan.calm, progress).await?;
-    let calm_acks = live.take_acks();
+    let stormy = live.begin_period()?;
     let letters_before = seen.last.dead_letters.count;
 
     let pause_live = |paused: bool| Pause {
@@ -283,7 +283,7 @@ pub(crate) async fn storm(
         progress("storm", uploaded.load(Ordering::Relaxed), total);
     }
     let took = started.elapsed();
-    let storm_acks = live.take_acks();
+    live.begin_period()?;
     let halfway = seen
         .forecasts
         .iter()
@@ -304,6 +304,7 @@ pub(crate) async fn storm(
         findings.push(maps.close().await?);
     }
     accounts.extend(live.stop().await?);
+    let storm_acks = stormy.figures();
     seen.poll(&mut admin).await?;
     if plan.fault == Some(Disruption::PauseLive) {
         admin.perform(pause_live(false)).await?;
@@ -332,7 +333,7 @@ pub(crate) async fn storm(
             "max_backfill_depth": seen.backfill_depth,
             "halfway_forecast_seconds": halfway.and_then(|(forecast, _)| forecast), "halfway_true_seconds": halfway.map(|(_, truth)| rounded(truth)),
         },
-        "live": {"max_age_seconds": seen.live_age_seconds, "acks_calm": calm_acks, "acks_storm": storm_acks},
+        "live": {"max_age_seconds": seen.live_age_seconds, "acks_calm": calm.figures(), "acks_storm": storm_acks},
         "fixes": audit,
         "dead_letters": {"expected": poison, "found": letters},
         "server": {"peak_resident_bytes": peak_bytes, "store_bytes": seen.last.store.bytes},

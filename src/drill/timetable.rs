@@ -1,21 +1,45 @@
 //! When a live device makes its fixes, and how long their acks take.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
 use hdrhistogram::Histogram;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::percentiles;
 use crate::fix::Millis;
+
+/// The acks of the fixes that are made in it, however late they come.
+pub(super) struct Period {
+    start: Instant,
+    /// In microseconds.
+    acks: Mutex<Histogram<u64>>,
+}
+
+impl Period {
+    pub(super) fn beginning_now() -> Result<Self> {
+        Ok(Self {
+            start: Instant::now(),
+            acks: Histogram::new(3)?.into(),
+        })
+    }
+
+    /// They are complete once the fleet has stopped.
+    pub(super) fn figures(&self) -> Value {
+        percentiles(&self.acks.lock())
+    }
+}
 
 /// What the whole live fleet shares.
 pub(super) struct LiveState {
     pub interval: Duration,
-    /// In microseconds.
-    pub acks: Mutex<Histogram<u64>>,
+    /// In order. Each lasts until the next begins.
+    pub periods: Mutex<Vec<Arc<Period>>>,
     pub is_stopping: AtomicBool,
     /// Each device adds a permit with its first ack.
     pub joined: Semaphore,
@@ -60,7 +84,10 @@ impl Timetable {
     pub(super) fn note_ack(&mut self, state: &LiveState) -> Result<()> {
         // From when the fix was made, so that a stall counts against every fix that it holds up.
         let took = self.due.elapsed();
-        state.acks.lock().record(took.as_micros() as u64)?;
+        let periods = state.periods.lock();
+        if let Some(period) = periods.iter().rfind(|period| period.start <= self.due) {
+            period.acks.lock().record(took.as_micros() as u64)?;
+        }
         if !std::mem::replace(&mut self.has_joined, true) {
             state.joined.add_permits(1);
         }
