@@ -227,6 +227,10 @@ impl Pipe {
     pub(super) fn drop_overflow(&self) -> Result<(), Error> {
         let lane = self.lane();
         let appending = self.appending.lock();
+        // Queries may have seen what a start replays, and its offsets span records that are long gone.
+        if lane.state().written < lane.state().recovered {
+            return Ok(());
+        }
         while lane.settings.overflow == Overflow::DropOldest
             && lane.state().waiting_bytes() > lane.settings.limit_bytes
             && appending.unfinished.is_none()

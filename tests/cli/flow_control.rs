@@ -120,8 +120,21 @@ fn drop_oldest_keeps_the_newest_and_counts_the_rest() {
         .parse()
         .unwrap();
     drop(server);
-    assert!(dropped > 0 && depot.export("").len() == 20_000 - dropped);
+    assert!(dropped > 0);
+    assert_eq!(depot.export("").len(), 20_000 - dropped);
     assert_eq!(depot.export("--from 2026-03-20T08:00:00Z").len(), 1000);
+}
+
+#[test]
+fn drop_oldest_spares_what_a_start_replays() {
+    let depot = Depot::new("");
+    let server = depot.serve();
+    for batch in 0..20 {
+        server.store(&drive("late", MARCH_MS + batch * DAY_MS, 1000));
+    }
+    drop(server);
+    depot.configure("lanes.backfill.limit = '8KiB'\nlanes.backfill.overflow = 'drop-oldest'");
+    assert_eq!(depot.export("").len(), 20_000);
 }
 
 #[test]
