@@ -10,6 +10,9 @@ use super::{Context, Explained};
 use crate::health::{self, Alarm, LaneStatus};
 use crate::ops::clock::TrustClock;
 
+/// A disk that lasts ten years needs no forecast.
+const FURTHEST_FORECAST_DAYS: u64 = 3650;
+
 #[derive(clap::Args)]
 pub(super) struct Status {
     /// Show it again every second
@@ -147,6 +150,7 @@ fn describe(status: &health::Status) -> String {
     };
     let full_in = store
         .days_until_full
+        .filter(|days| *days <= FURTHEST_FORECAST_DAYS)
         .map_or_else(String::new, |days| format!(", full in {days} days"));
     let backup = match status.backup.age_seconds {
         Some(age) => format!("{} old", span(age)),
