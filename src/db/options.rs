@@ -36,6 +36,8 @@ pub(super) fn database() -> Result<Options> {
     options.set_bytes_per_sync(MIB as u64);
     options.set_max_background_jobs(COMPACTION_THREADS + 1);
     options.set_max_open_files(128);
+    // Each of the usual 64 shards would hold two files, and a third that fell to it would be opened for every read.
+    options.set_table_cache_num_shard_bits(0);
     options.set_max_log_file_size(MIB);
     options.set_keep_log_file_num(3);
     options.set_log_level(rocksdb::LogLevel::Warn);
