@@ -1,6 +1,6 @@
 //! Where the store keeps things, and what its segments share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -89,10 +89,19 @@ impl Files {
 
     /// Moves a synced file to `to`, and syncs each folder that may have changed on the way there.
     pub(super) fn publish(&self, from: &Path, to: &Path) -> io::Result<()> {
-        let publishing = self.publishing.lock();
-        durable::rename(from, to)?;
-        drop(publishing);
-        durable::sync_folders_of(to)
+        self.publish_each(&[(from, to.to_owned())])
+    }
+
+    /// The same for several files, with one sync for each folder.
+    pub(super) fn publish_each(&self, moves: &[(&Path, PathBuf)]) -> io::Result<()> {
+        let mut folders = BTreeSet::new();
+        for (from, to) in moves {
+            let _publishing = self.publishing.lock();
+            durable::rename(from, to)?;
+            // Its partition's folder, which may be new, and so `routes` too.
+            folders.extend(to.ancestors().skip(1).take(2));
+        }
+        folders.into_iter().try_for_each(durable::sync_folder)
     }
 
     /// Moves a file out of `routes`, where other engines would read it.

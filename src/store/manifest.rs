@@ -81,16 +81,17 @@ impl Store {
             self.files.db.commit(marks)?;
         }
         let mut published = Vec::new();
-        for NewSegment { file, entry, .. } in added {
-            let segment = Segment::new(&self.files, entry);
-            let moved = self.files.publish(&file, &segment.path());
+        let mut moves = Vec::new();
+        for new in &added {
+            let segment = Segment::new(&self.files, new.entry.clone());
+            moves.push((&*new.file, segment.path()));
             published.push(segment);
-            moved.inspect_err(|_| {
-                published
-                    .iter()
-                    .for_each(|segment| segment.set_listed(false))
-            })?;
         }
+        self.files.publish_each(&moves).inspect_err(|_| {
+            published
+                .iter()
+                .for_each(|segment| segment.set_listed(false))
+        })?;
         Ok(published)
     }
 
