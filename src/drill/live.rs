@@ -3,8 +3,8 @@
 //! It has an event loop to itself, so that its timings are not those of the rest of the drill.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -52,7 +52,7 @@ impl LiveFleet {
         let state = Arc::new(LiveState {
             periods: Vec::new().into(),
             interval,
-            is_stopping: false.into(),
+            stopped_at: OnceLock::new(),
             joined: Semaphore::new(0),
             is_waiting: false.into(),
         });
@@ -131,7 +131,7 @@ impl LiveFleet {
     }
 
     pub(super) async fn stop(self) -> Result<Accounts> {
-        self.state.is_stopping.store(true, Ordering::Relaxed);
+        self.state.stopped_at.get_or_init(Instant::now);
         self.accounts.await?
     }
 }

@@ -1,7 +1,7 @@
 //! When a live device makes its fixes, and how long their acks take.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -40,7 +40,8 @@ pub(super) struct LiveState {
     pub interval: Duration,
     /// In order. Each lasts until the next begins.
     pub periods: Mutex<Vec<Arc<Period>>>,
-    pub is_stopping: AtomicBool,
+    /// The fixes that were due before then are still sent, or a stall at the end would count only once.
+    pub stopped_at: OnceLock<Instant>,
     /// Each device adds a permit with its first ack.
     pub joined: Semaphore,
     /// While it is set, a device that has joined makes no fixes.
@@ -71,7 +72,7 @@ impl Timetable {
     }
 
     pub(super) fn take_turn(&mut self, state: &LiveState) -> Turn {
-        if state.is_stopping.load(Ordering::Relaxed) {
+        if state.stopped_at.get().is_some_and(|end| self.due >= *end) {
             Turn::Stop
         } else if self.has_joined && state.is_waiting.load(Ordering::Relaxed) {
             self.move_on(state);
@@ -98,5 +99,29 @@ impl Timetable {
     fn move_on(&mut self, state: &LiveState) {
         self.due += state.interval;
         self.time = self.time + state.interval;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_that_is_behind_sends_what_was_due_before_it_stops() {
+        let start = Instant::now();
+        let state = LiveState {
+            interval: Duration::from_secs(1),
+            periods: Mutex::default(),
+            stopped_at: (start + Duration::from_millis(2500)).into(),
+            joined: Semaphore::new(0),
+            is_waiting: false.into(),
+        };
+        let mut timetable = Timetable::beginning_at(start);
+        let mut sent = 0;
+        while matches!(timetable.take_turn(&state), Turn::Report) {
+            timetable.note_ack(&state).unwrap();
+            sent += 1;
+        }
+        assert_eq!(sent, 3);
     }
 }
