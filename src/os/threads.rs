@@ -18,7 +18,7 @@ use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 /// together must weigh no more than one of live work.
 #[derive(Clone, Copy)]
 pub(crate) enum Priority {
-    /// A seal keeps the events waiting while it saves them, and a late one fills the next head.
+    /// A seal that is late fills the next head.
     Sealing = 5,
     /// Answering readers, and whatever else takes locks that live work needs.
     BelowLive = 10,
