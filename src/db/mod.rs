@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rocksdb::checkpoint::Checkpoint;
-use rocksdb::{ColumnFamily, ReadOptions, WriteBatch, WriteOptions};
+use rocksdb::{ColumnFamily, PrefixRange, ReadOptions, WriteBatch, WriteOptions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -354,6 +354,29 @@ impl Db {
             visit(rest, record::decode(value)?);
             Ok(ControlFlow::Continue(()))
         })
+    }
+
+    /// What follows `prefix` in the last `limit` keys that start with it, last first.
+    pub(crate) fn last_keys_under(
+        &self,
+        family: Family,
+        prefix: &[u8],
+        limit: usize,
+    ) -> Result<Vec<Vec<u8>>> {
+        faults::before(Step::DatabaseRead)?;
+        let mut options = ReadOptions::default();
+        options.set_iterate_range(PrefixRange(prefix));
+        let mut records = self
+            .engine
+            .raw_iterator_cf_opt(self.handle(family), options);
+        records.seek_to_last();
+        let mut keys = Vec::new();
+        while let Some(key) = records.key().filter(|_| keys.len() < limit) {
+            keys.push(key[prefix.len()..].to_vec());
+            records.prev();
+        }
+        self.note_corruption(records.status())?;
+        Ok(keys)
     }
 
     pub(crate) fn last_key(&self, family: Family) -> Result<Option<Vec<u8>>> {

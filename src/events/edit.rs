@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 
+use super::ledger::LedgerWrite;
 use super::undelivered::{Notice, Urgency};
 use super::watch::Watch;
 use super::{Entry, EventId, Events};
-use crate::db::{Result, Write};
+use crate::db::Result;
 use crate::fix::LaneTails;
 use crate::report::events::{Event, EventKind, EventRule};
 
 /// Make and commit one while holding the watch.
 pub(super) struct LedgerEdit<'a> {
     events: &'a Events,
-    pub write: Write,
+    pub changes: LedgerWrite,
     /// The ledger does not show these yet.
     new_ids: BTreeSet<EventId>,
     raised: Vec<EventKind>,
@@ -26,7 +27,7 @@ impl<'a> LedgerEdit<'a> {
     pub(super) fn new(events: &'a Events, _: &Watch) -> Self {
         Self {
             events,
-            write: Write::default(),
+            changes: LedgerWrite::default(),
             new_ids: BTreeSet::new(),
             raised: Vec::new(),
             retracted: 0,
@@ -65,7 +66,7 @@ impl<'a> LedgerEdit<'a> {
                 _ => entry.id = id.next(),
             }
         }
-        entry.stage(&mut self.write);
+        entry.stage(&mut self.changes);
         self.new_ids.insert(entry.id);
         self.raised.push(kind);
         let urgency = match entry.is_late {
@@ -80,13 +81,13 @@ impl<'a> LedgerEdit<'a> {
 
     /// Nobody is told.
     pub(super) fn change(&mut self, mut entry: Entry, change: impl FnOnce(&mut Entry)) {
-        entry.stage_delete(&mut self.write);
+        entry.stage_delete(&mut self.changes);
         change(&mut entry);
-        entry.stage(&mut self.write);
+        entry.stage(&mut self.changes);
     }
 
     pub(super) fn retract(&mut self, entry: Entry) {
-        entry.stage_delete(&mut self.write);
+        entry.stage_delete(&mut self.changes);
         self.retracted += 1;
         // The last in turn, so that it cannot overtake its event.
         self.notify(entry, true, Urgency::Late);
@@ -101,17 +102,17 @@ impl<'a> LedgerEdit<'a> {
         for channel in channels {
             self.events
                 .undelivered
-                .stage(&mut self.write, &channel, urgency, &notice);
+                .stage(&mut self.changes.write, &channel, urgency, &notice);
             self.notified.push(channel);
         }
     }
 
     /// It is not synced: the lanes can make it again, and a channel syncs before it tells anyone.
     pub(super) fn commit(self) -> Result<()> {
-        if self.write.is_empty() {
+        if self.changes.write.is_empty() {
             return Ok(());
         }
-        self.events.db.commit_unsynced(self.write)?;
+        self.events.ledger.commit(self.changes)?;
         self.events.undelivered.note_added(&self.notified);
         for kind in self.raised {
             metrics::counter!("trackyard_events_total", "kind" => kind.name()).increment(1);

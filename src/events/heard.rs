@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::keys;
-use crate::db::{Family, Write};
+use crate::db::{Db, Family, Result, Write};
 use crate::fix::{LaneId, LaneTails, Millis, TimeRange};
 
 /// Fixes that are closer share a record, so an import between them counts as heard too.
@@ -30,14 +30,43 @@ impl Heard {
         change.precede(self.lane, self.record_end)
     }
 
-    pub(super) fn stage(&self, device: &str, write: &mut Write) {
-        let record = [&[self.lane as u8][..], &self.record_end.to_be_bytes()].concat();
-        write.put(
-            Family::Events,
-            keys::HEARD.key(device, self.times.from, &record),
-            self,
-        );
+    /// Its parts on either side of `removed`.
+    pub(super) fn outside(self, removed: TimeRange) -> impl Iterator<Item = Self> {
+        let sides = [(Millis::MIN, removed.from), (removed.to, Millis::MAX)];
+        let parts = sides
+            .into_iter()
+            .filter_map(move |(from, to)| self.times.overlap(TimeRange { from, to }));
+        parts.map(move |times| Self { times, ..self })
     }
+
+    fn key(&self, device: &str) -> Vec<u8> {
+        let record = [&[self.lane as u8][..], &self.record_end.to_be_bytes()].concat();
+        keys::HEARD.key(device, self.times.from, &record)
+    }
+
+    pub(super) fn stage(&self, device: &str, write: &mut Write) {
+        write.put(Family::Events, self.key(device), self);
+    }
+}
+
+/// Takes the `removed` times out of the record that is saved under `key`.
+pub(super) fn cut_saved(db: &Db, device: &str, key: &[u8], removed: TimeRange) -> Result<()> {
+    let saved = db.get::<Heard>(Family::Events, key)?;
+    let Some(saved) = saved.filter(|saved| saved.times.overlap(removed).is_some()) else {
+        return Ok(());
+    };
+    let mut write = Write::default();
+    write.delete(Family::Events, key);
+    for part in saved.outside(removed) {
+        // A record is saved again as it grows, and a longer state of it may have been cut first.
+        let there = db.get::<Heard>(Family::Events, part.key(device))?;
+        let is_covered =
+            part.key(device) != key && there.is_some_and(|there| there.times.to >= part.times.to);
+        if !is_covered {
+            part.stage(device, &mut write);
+        }
+    }
+    db.commit_unsynced(write)
 }
 
 /// What has been heard of one device since it was last saved, and the last record before that.
@@ -85,5 +114,48 @@ impl RecentlyHeard {
         self.0.drain(..self.0.len().saturating_sub(1));
         self.0.shrink_to_fit();
         self.0.iter_mut().for_each(|heard| heard.is_saved = true);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn times(from: i64, to: i64) -> TimeRange {
+        TimeRange {
+            from: Millis::new(from),
+            to: Millis::new(to),
+        }
+    }
+
+    #[test]
+    fn cutting_an_old_state_of_a_record_spares_what_a_newer_one_holds() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = Db::open(folder.path()).unwrap();
+        let states = [times(1000, 9000), times(2000, 5000)].map(|times| Heard {
+            times,
+            lane: LaneId::Live,
+            record_end: 1,
+            is_saved: false,
+        });
+        let mut write = Write::default();
+        for state in &states {
+            state.stage("van", &mut write);
+        }
+        db.commit_unsynced(write).unwrap();
+
+        for state in &states {
+            cut_saved(&db, "van", &state.key("van"), times(1500, 3000)).unwrap();
+        }
+
+        let mut left = Vec::new();
+        let note = |_: &[u8], heard: Heard| {
+            left.push(heard.times);
+            Ok(())
+        };
+        keys::HEARD
+            .each(&db, Some("van"), times(0, 10_000), note)
+            .unwrap();
+        assert_eq!(left, [times(1000, 1500), times(3000, 9000)]);
     }
 }

@@ -1,6 +1,8 @@
 //! The events that have been raised or acknowledged.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -45,7 +47,11 @@ impl Entry {
         }
     }
 
-    pub(super) fn stage(&self, write: &mut Write) {
+    pub(super) fn stage(&self, changes: &mut LedgerWrite) {
+        if self.waiting_list() == Some(keys::UNACKNOWLEDGED) {
+            changes.is_unacknowledged.insert(self.id, true);
+        }
+        let write = &mut changes.write;
         let key = self.key();
         write.put(Family::Events, &key[..], self);
         write.put(
@@ -58,7 +64,11 @@ impl Entry {
         }
     }
 
-    pub(super) fn stage_delete(&self, write: &mut Write) {
+    pub(super) fn stage_delete(&self, changes: &mut LedgerWrite) {
+        if self.waiting_list() == Some(keys::UNACKNOWLEDGED) {
+            changes.is_unacknowledged.insert(self.id, false);
+        }
+        let write = &mut changes.write;
         write.delete(Family::Events, self.key());
         for list in [keys::BY_ID].into_iter().chain(self.waiting_list()) {
             write.delete(Family::Events, [list, &self.id.0].concat());
@@ -79,19 +89,50 @@ impl Entry {
     }
 }
 
-pub(crate) struct Ledger(Arc<Db>);
+/// Changes to the ledger, and whatever else belongs in the same write. Only `Ledger::commit` may write them.
+#[derive(Default)]
+pub(super) struct LedgerWrite {
+    pub write: Write,
+    /// What will hold afterwards, for each event that joins or leaves `keys::UNACKNOWLEDGED`.
+    is_unacknowledged: BTreeMap<EventId, bool>,
+}
+
+pub(crate) struct Ledger {
+    db: Arc<Db>,
+    /// The length of `keys::UNACKNOWLEDGED`, for which every open map keeps asking.
+    unacknowledged_count: AtomicUsize,
+}
 
 impl Ledger {
-    pub(super) fn new(db: Arc<Db>) -> Self {
-        Self(db)
+    pub(super) fn open(db: Arc<Db>) -> Result<Self> {
+        let mut count = 0;
+        db.each(Family::Events, keys::UNACKNOWLEDGED, |_, ()| count += 1)?;
+        Ok(Self {
+            db,
+            unacknowledged_count: count.into(),
+        })
+    }
+
+    /// Call it while holding the watch. It is not synced.
+    pub(super) fn commit(&self, changes: LedgerWrite) -> Result<()> {
+        let mut growth = 0;
+        for (id, will_be_listed) in changes.is_unacknowledged {
+            let key = [keys::UNACKNOWLEDGED, &id.0].concat();
+            let is_listed = self.db.get::<()>(Family::Events, key)?.is_some();
+            growth += isize::from(will_be_listed) - isize::from(is_listed);
+        }
+        self.db.commit_unsynced(changes.write)?;
+        let count = self.unacknowledged_count().saturating_add_signed(growth);
+        self.unacknowledged_count.store(count, Ordering::Relaxed);
+        Ok(())
     }
 
     pub(crate) fn get(&self, id: EventId) -> Result<Option<Entry>> {
         match self
-            .0
+            .db
             .get::<ByteBuf>(Family::Events, [keys::BY_ID, &id.0].concat())?
         {
-            Some(key) => self.0.get(Family::Events, key),
+            Some(key) => self.db.get(Family::Events, key),
             None => Ok(None),
         }
     }
@@ -99,7 +140,7 @@ impl Ledger {
     /// A device's events that were decided in `range`, apart from silences.
     pub(crate) fn decided_in(&self, device: &str, range: TimeRange) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        keys::RAISED.each(&self.0, Some(device), range, |_, entry| {
+        keys::RAISED.each(&self.db, Some(device), range, |_, entry| {
             entries.push(entry);
             Ok(())
         })?;
@@ -109,7 +150,7 @@ impl Ledger {
     /// Those of every device that began in `range`.
     pub(crate) fn silences(&self, range: TimeRange) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        keys::SILENCES.each(&self.0, None, range, |_, entry: Entry| {
+        keys::SILENCES.each(&self.db, None, range, |_, entry: Entry| {
             entries.extend(range.contains(entry.event.time).then_some(entry));
             Ok(())
         })?;
@@ -121,9 +162,21 @@ impl Ledger {
         self.ids_on(keys::UNACKNOWLEDGED)
     }
 
+    pub(crate) fn unacknowledged_count(&self) -> usize {
+        self.unacknowledged_count.load(Ordering::Relaxed)
+    }
+
+    /// Up to `limit` of those, newest first.
+    pub(crate) fn latest_unacknowledged(&self, limit: usize) -> Result<Vec<EventId>> {
+        let list = keys::UNACKNOWLEDGED;
+        let ids = self.db.last_keys_under(Family::Events, list, limit)?;
+        let ids = ids.into_iter().flat_map(|id| id.try_into().map(EventId));
+        Ok(ids.collect())
+    }
+
     pub(super) fn ids_on(&self, list: &[u8]) -> Result<Vec<EventId>> {
         let mut ids = Vec::new();
-        self.0.each(Family::Events, list, |id, ()| {
+        self.db.each(Family::Events, list, |id, ()| {
             ids.extend(id.try_into().map(EventId))
         })?;
         Ok(ids)

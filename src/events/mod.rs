@@ -49,6 +49,9 @@ pub(crate) use trace::{last_position, trace};
 pub(crate) use undelivered::{Batch, Notice, NoticeCursor, Slot, Undelivered, Urgency};
 use watch::Watch;
 
+/// Long work is written in parts of this size, since live events and live commits wait for each.
+const RECORDS_PER_WRITE: usize = if cfg!(test) { 2 } else { 1024 };
+
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub trips: Rules,
@@ -83,7 +86,7 @@ impl Events {
     ) -> db::Result<Self> {
         let rule_set = RuleSet::new(fleet.catalogue.current(), &settings, None);
         Ok(Self {
-            ledger: Ledger::new(db.clone()),
+            ledger: Ledger::open(db.clone())?,
             undelivered: Undelivered::open(db.clone())?,
             reading: Default::default(),
             watch: Watch::open(&db, &queue)?.into(),

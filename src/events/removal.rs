@@ -1,15 +1,13 @@
 //! Takes a removal's part out of the ledger, of what was heard, and of the undelivered notices. Nobody is told.
 
 use super::edit::LedgerEdit;
-use super::heard::Heard;
+use super::heard::{self, Heard};
+use super::ledger::LedgerWrite;
 use super::undelivered::{Notice, Revision};
-use super::{Entry, EventId, Events, keys};
-use crate::db::{Family, Result, Write, record};
+use super::{Entry, EventId, Events, RECORDS_PER_WRITE, keys};
+use crate::db::{Family, Result, record};
 use crate::fix::{Millis, TimeRange};
 use crate::store::Removal;
-
-/// Live fixes share the database's log, so no write removes more.
-const RECORDS_PER_WRITE: usize = 1000;
 
 impl Events {
     /// It may be repeated. The caller syncs.
@@ -28,34 +26,54 @@ impl Events {
             },
             None => removed,
         };
-        let mut deleting = Deleting::default();
+        let mut deleting = LedgerWrite::default();
         let mut last_known = Vec::new();
         for records in [keys::RAISED, keys::SILENCES] {
             records.each(&self.db, device, decided, |_, mut entry: Entry| {
                 if entry.rests_on(removed) {
-                    entry.stage_delete(&mut deleting.write);
+                    entry.stage_delete(&mut deleting);
                 } else if entry.forget_position_in(removed) {
                     last_known.push(entry.id);
                 }
-                deleting.commit_if_full(self)
+                self.commit_if_full(&mut deleting)
             })?;
         }
+        self.commit_deleting(deleting)?;
+        self.forget_heard(device, removed)?;
+        self.forget_positions(&last_known, removed)
+    }
+
+    fn forget_heard(&self, device: Option<&str>, removed: TimeRange) -> Result<()> {
         let whole_days = TimeRange {
             from: removed.from.day().range().from,
             ..removed
         };
-        // Or what is spared of a record could overwrite a longer one that a seal saves meanwhile.
-        let watch = device.map(|_| self.watch.lock());
+        let mut deleting = LedgerWrite::default();
         keys::HEARD.each(&self.db, device, whole_days, |key, heard: Heard| {
-            deleting.write.delete(Family::Events, key);
-            if let Some(device) = device {
-                spared(heard, removed).for_each(|part| part.stage(device, &mut deleting.write));
+            match device {
+                Some(_) if heard.times.overlap(removed).is_none() => {}
+                Some(device) if removed != TimeRange::ALL => {
+                    // A seal may be saving a longer state of the same record.
+                    let _watch = self.watch.lock();
+                    heard::cut_saved(&self.db, device, key, removed)?;
+                }
+                _ => deleting.write.delete(Family::Events, key),
             }
-            deleting.commit_if_full(self)
+            self.commit_if_full(&mut deleting)
         })?;
-        self.db.commit_unsynced(deleting.write)?;
-        drop(watch);
-        self.forget_positions(&last_known, removed)
+        self.commit_deleting(deleting)
+    }
+
+    fn commit_if_full(&self, deleting: &mut LedgerWrite) -> Result<()> {
+        match deleting.write.len() < RECORDS_PER_WRITE {
+            true => Ok(()),
+            false => self.commit_deleting(std::mem::take(deleting)),
+        }
+    }
+
+    fn commit_deleting(&self, deleting: LedgerWrite) -> Result<()> {
+        let _watch = self.watch.lock();
+        self.ledger.commit(deleting)
     }
 
     /// Under the watch, so that it undoes no acknowledgement.
@@ -84,7 +102,7 @@ impl Events {
                 watched.forget_fixes();
             }
             let heard = std::mem::take(&mut watched.heard.0).into_iter();
-            watched.heard.0 = heard.flat_map(|heard| spared(heard, removed)).collect();
+            watched.heard.0 = heard.flat_map(|heard| heard.outside(removed)).collect();
         }
         if let Some(device) = device.filter(|_| removed == TimeRange::ALL) {
             watch.forget_outdated(device, &self.db)?;
@@ -109,29 +127,5 @@ impl Events {
             true => Ok(Revision::Remove),
             false => Ok(Revision::Keep),
         })
-    }
-}
-
-fn spared(heard: Heard, removed: TimeRange) -> impl Iterator<Item = Heard> {
-    let sides = [(Millis::MIN, removed.from), (removed.to, Millis::MAX)];
-    let parts = sides
-        .into_iter()
-        .filter_map(move |(from, to)| heard.times.overlap(TimeRange { from, to }));
-    parts.map(move |times| Heard { times, ..heard })
-}
-
-#[derive(Default)]
-struct Deleting {
-    write: Write,
-    records: usize,
-}
-
-impl Deleting {
-    fn commit_if_full(&mut self, events: &Events) -> Result<()> {
-        self.records += 1;
-        match self.records < RECORDS_PER_WRITE {
-            true => Ok(()),
-            false => events.db.commit_unsynced(std::mem::take(self).write),
-        }
     }
 }

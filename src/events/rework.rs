@@ -109,7 +109,7 @@ impl Events {
                 watch.outdate(device, range, RETRY_AFTER);
             }
             hand_over(device, detected, arrivals_before, &mut watch);
-            watch.finish_rework(device, &mut edit.write);
+            watch.finish_rework(device, &mut edit.changes.write);
             Ok(edit.commit()?)
         });
         if outcome.is_err() {

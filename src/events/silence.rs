@@ -91,7 +91,9 @@ impl SilenceTimer {
             }
         }
         if must_save {
-            edit.write.put(Family::Events, keys::SILENCES_CHECKED, &now);
+            edit.changes
+                .write
+                .put(Family::Events, keys::SILENCES_CHECKED, &now);
             self.saved = now;
         }
         edit.commit()?;

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::heard::RecentlyHeard;
-use super::keys;
+use super::{RECORDS_PER_WRITE, keys};
 use crate::db::{Db, Family, Result, Write};
 use crate::fix::{Fix, LaneId, Millis, TimeRange, time};
 use crate::queue::{Offset, Queue};
@@ -22,8 +22,6 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const JOINED_WITHIN: Duration = Duration::from_secs(12 * 3600);
 /// Of one device. More are joined, and the times between are reworked too.
 const MOST_RANGES: usize = 64;
-/// Live events wait for one such write, and so does a live commit.
-const RECORDS_PER_WRITE: usize = if cfg!(test) { 2 } else { 1024 };
 const FUTURE_SLACK: Duration = Duration::from_secs(60);
 
 /// A detector that has had all of its device's fixes, unless some times are outdated.

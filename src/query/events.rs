@@ -120,18 +120,18 @@ impl Queries {
     fn read_unacknowledged(&self, reader: &Groups) -> Result<(Vec<EventRow>, usize)> {
         let rule_set = self.events.rule_set();
         let mut rows = Vec::new();
-        let mut count = 0;
-        let mut waiting = self.events.ledger.unacknowledged()?;
-        waiting.reverse();
-        if !reader.is_all() {
-            waiting.truncate(MOST_SEARCHED_FOR_GROUPS);
-        }
-        for id in waiting {
-            if rows.len() == MOST_UNACKNOWLEDGED && reader.is_all() {
-                count += 1;
-                continue;
-            }
-            let entry = self.events.ledger.get(id)?;
+        let searched = match reader.is_all() {
+            true => MOST_UNACKNOWLEDGED,
+            false => MOST_SEARCHED_FOR_GROUPS,
+        };
+        let ledger = &self.events.ledger;
+        let latest = ledger.latest_unacknowledged(searched)?;
+        let mut count = match reader.is_all() && latest.len() == searched {
+            true => ledger.unacknowledged_count().saturating_sub(searched),
+            false => 0,
+        };
+        for id in latest {
+            let entry = ledger.get(id)?;
             let Some(entry) = entry.filter(|entry| self.shows_event(entry, reader)) else {
                 continue;
             };

@@ -283,6 +283,29 @@ fn an_sos_is_on_the_banner_until_it_is_acknowledged_or_erased() {
 }
 
 #[test]
+fn the_banner_counts_the_alerts_that_it_has_no_room_for() {
+    let depot = Depot::new("");
+    depot.run("rules add Panic --on sos");
+    let server = depot.serve();
+    let sos = |number| json!({"device": format!("bus-{number}"), "time": 1_772_359_200 + number, "alarm": "sos"});
+    tell(&server, &Vec::from_iter((0..30).map(sos)));
+    server.settle_events();
+    let banner = |server: &Server| server.get("/api/v1/events/unacknowledged").json();
+    assert_eq!(banner(&server)["count"], 30);
+    assert_eq!(list(&banner(&server)["events"]).len(), 20);
+    assert_eq!(banner(&server)["events"][0]["device"], "bus-29");
+
+    let id = banner(&server)["events"][0]["id"].take();
+    for _ in 0..2 {
+        depot.run(&format!("events acknowledge {}", id.as_str().unwrap()));
+    }
+    depot.run("erase --device bus-0 --yes");
+    assert_eq!(banner(&server)["count"], 28);
+    server.stop();
+    assert_eq!(banner(&depot.serve())["count"], 28);
+}
+
+#[test]
 fn a_silence_is_told_once_and_ends_with_the_next_contact() {
     let hook = Webhook::start();
     let depot = Depot::new(&hook.as_channel("desk"));

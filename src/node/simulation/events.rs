@@ -362,6 +362,7 @@ impl Simulation {
             self.check_visits(range, fixes);
         }
 
+        self.checked_unacknowledged();
         let device = VAN.to_owned();
         run(
             &self.node(),
@@ -372,10 +373,17 @@ impl Simulation {
             },
         );
         self.check_no_event_is_left(VAN, TimeRange::ALL);
-        assert_eq!(
-            self.node().services.events.ledger.unacknowledged().unwrap(),
-            []
-        );
+        assert_eq!(self.checked_unacknowledged(), []);
+    }
+
+    fn checked_unacknowledged(&self) -> Vec<EventId> {
+        let node = self.node();
+        let ledger = &node.services.events.ledger;
+        let ids = ledger.unacknowledged().unwrap();
+        assert_eq!(ledger.unacknowledged_count(), ids.len());
+        let latest = Vec::from_iter(ids.iter().rev().take(2).copied());
+        assert_eq!(ledger.latest_unacknowledged(2).unwrap(), latest);
+        ids
     }
 
     fn events_of_one_pass(&self, fixes: &Track) -> Vec<Event> {
