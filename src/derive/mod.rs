@@ -32,6 +32,7 @@ use crate::store::columns::Projection;
 use crate::store::{Stamp, Store};
 pub(crate) use day_totals::{DayRecord, DayTotals};
 pub(crate) use footprints::Footprints;
+pub(crate) use reading::ByDevice;
 use worker::ListedView;
 pub(crate) use worker::Worker;
 

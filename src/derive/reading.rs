@@ -1,4 +1,4 @@
-//! Reads a view of every device on one date, and works out and stores those that are outdated.
+//! Reads a view of every device, or of a few, on one date, and works out and stores those that are outdated.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -49,7 +49,7 @@ impl<Value> DeviceDay<Value> {
     }
 }
 
-pub(super) type ByDevice<V> = BTreeMap<String, DeviceDay<<V as View>::Value>>;
+pub(crate) type ByDevice<V> = BTreeMap<String, DeviceDay<<V as View>::Value>>;
 
 /// One date of one view.
 pub(super) struct ViewDate {
@@ -91,11 +91,39 @@ impl Views {
         &self,
         date: Date,
         wanted: impl Fn(&str) -> bool,
+        may_go_on: impl FnMut() -> bool,
+    ) -> Result<ByDevice<V>> {
+        let view_date = self.view_date::<V>(date);
+        let everyone = Selection::all(view_date.seen);
+        self.selected::<V>(&view_date, &everyone, wanted, may_go_on)
+    }
+
+    /// The same for a few devices, at a cost that does not grow with the fleet.
+    pub(crate) fn of_devices_on_date<'a, V: View>(
+        &self,
+        devices: impl Iterator<Item = &'a str>,
+        date: Date,
+        wanted: impl Fn(&str) -> bool,
         mut may_go_on: impl FnMut() -> bool,
     ) -> Result<ByDevice<V>> {
         let view_date = self.view_date::<V>(date);
+        let mut by_device = ByDevice::<V>::new();
+        for device in devices {
+            let one = Selection::device(device, view_date.seen);
+            by_device.extend(self.selected::<V>(&view_date, &one, &wanted, &mut may_go_on)?);
+        }
+        Ok(by_device)
+    }
+
+    fn selected<V: View>(
+        &self,
+        view_date: &ViewDate,
+        selection: &Selection,
+        wanted: impl Fn(&str) -> bool,
+        mut may_go_on: impl FnMut() -> bool,
+    ) -> Result<ByDevice<V>> {
         let snapshot = self.store.snapshot();
-        let mut stored = self.stored::<V>(date)?;
+        let mut stored = self.stored::<V>(view_date.date, selection)?;
         stored.retain(|device, view| view_date.accepts(view, &snapshot, device));
         let outdated = |value| DeviceDay {
             value,
@@ -109,9 +137,7 @@ impl Views {
         }
         // Each scan takes a snapshot of its own, so that a long job does not keep sealed heads in memory.
         drop(snapshot);
-        let with_runs = self
-            .store
-            .read(|snapshot| snapshot.devices_in(&Selection::all(view_date.seen)))?;
+        let with_runs = self.store.read(|snapshot| snapshot.devices_in(selection))?;
 
         // A device that has a view and no run is left out: a run of other days once spanned this one.
         let mut by_device = ByDevice::<V>::new();
@@ -134,7 +160,7 @@ impl Views {
             by_device.insert(device, day);
         }
         let refresh = |scan: &Scan| {
-            let refresh = |snapshot: &_| self.refresh::<V>(snapshot, &view_date, &scan.devices);
+            let refresh = |snapshot: &_| self.refresh::<V>(snapshot, view_date, &scan.devices);
             self.store.read(refresh)
         };
         let scans = scans.longest_outdated_first();
@@ -145,7 +171,7 @@ impl Views {
         }
         // A view that looks current may lack what a damaged segment has hidden since.
         let snapshot = self.store.snapshot();
-        if !snapshot.is_whole(&Selection::all(view_date.seen)) {
+        if !snapshot.is_whole(selection) {
             for (device, day) in &mut by_device {
                 if !view_date.is_whole(&snapshot, device) {
                     day.freshness = Freshness::Damaged;
@@ -173,18 +199,27 @@ impl Views {
     }
 
     /// Those that are damaged, or that another version wrote in another shape, count as missing.
-    fn stored<V: View>(&self, date: Date) -> db::Result<BTreeMap<String, Stored<V::Value>>> {
+    fn stored<V: View>(
+        &self,
+        date: Date,
+        selection: &Selection,
+    ) -> db::Result<BTreeMap<String, Stored<V::Value>>> {
         let mut stored = BTreeMap::new();
         let prefix = keys::view(date, V::NAME, "");
-        let read = self.db.scan(Family::Views, &prefix, None, |key, record| {
-            let Some(device) = key.strip_prefix(&prefix[..]) else {
-                return Ok(ControlFlow::Break(()));
-            };
-            if let Ok(view) = record::decode(record) {
-                stored.insert(String::from_utf8_lossy(device).into_owned(), view);
-            }
-            Ok(ControlFlow::Continue(()))
-        });
+        let key_of = |device: &String| keys::view(date, V::NAME, device);
+        let start = key_of(&selection.from_device);
+        let end = selection.to_device.as_ref().map(key_of);
+        let read = self
+            .db
+            .scan(Family::Views, &start, end.as_deref(), |key, record| {
+                let Some(device) = key.strip_prefix(&prefix[..]) else {
+                    return Ok(ControlFlow::Break(()));
+                };
+                if let Ok(view) = record::decode(record) {
+                    stored.insert(String::from_utf8_lossy(device).into_owned(), view);
+                }
+                Ok(ControlFlow::Continue(()))
+            });
         match read {
             Err(error) if !error.is_damage() => Err(error),
             _ => Ok(stored),

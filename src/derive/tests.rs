@@ -223,3 +223,21 @@ fn a_date_that_cannot_be_finished_does_not_starve_older_ones() {
     }
     assert_eq!(depot.stored::<Count<1>>(), [Some(2), Some(3)]);
 }
+
+#[test]
+fn asking_for_one_device_neither_reads_nor_refreshes_another() {
+    let depot = Depot::new();
+    depot.append("van-2", &[1]);
+    depot.catch_up(FIRST_VERSION, "");
+    depot.append("van", &[4]);
+    depot.append("bus", &[4]);
+    let count_of_the_van = |may_work| {
+        let van = ["van"].into_iter();
+        let views = &depot.views;
+        let days = views.of_devices_on_date::<Count<1>>(van, DATE, |_| true, || may_work);
+        Vec::from_iter(days.unwrap().into_values().map(|day| day.value))
+    };
+    assert_eq!(count_of_the_van(false), [3]);
+    assert_eq!(count_of_the_van(true), [4]);
+    assert_eq!(depot.stored::<Count<1>>(), [Some(2), Some(4)]);
+}

@@ -147,11 +147,18 @@ impl Ledger {
         Ok(entries)
     }
 
-    /// Those of every device that began in `range`.
-    pub(crate) fn silences(&self, range: TimeRange) -> Result<Vec<Entry>> {
+    /// The `wanted` ones that began in `range`, of one device or else of all.
+    pub(crate) fn silences(
+        &self,
+        device: Option<&str>,
+        range: TimeRange,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        keys::SILENCES.each(&self.db, None, range, |_, entry: Entry| {
-            entries.extend(range.contains(entry.event.time).then_some(entry));
+        keys::SILENCES.each(&self.db, device, range, |_, entry: Entry| {
+            if range.contains(entry.event.time) && wanted(&entry) {
+                entries.push(entry);
+            }
             Ok(())
         })?;
         Ok(entries)

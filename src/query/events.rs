@@ -170,8 +170,7 @@ impl Queries {
             }
         }
         if search.takes(EventKind::Silent) {
-            let silences = self.events.ledger.silences(search.scope.range)?;
-            entries.extend(silences.into_iter().filter(|entry| searching.wants(entry)));
+            searching.add_silences(&mut entries)?;
         }
         let has_more = keep_the_latest(&mut entries, limit);
         check_count(entries.len(), "events")?;
@@ -210,6 +209,20 @@ impl Searching<'_> {
             && self.queries.shows_event(entry, reader)
             && self.search.takes(event.kind)
             && (self.search.zone.is_none() || self.search.zone == event.zone)
+    }
+
+    fn add_silences(&self, entries: &mut Vec<Entry>) -> Result<()> {
+        let scope = &self.search.scope;
+        let ledger = &self.queries.events.ledger;
+        let wanted = |entry: &Entry| self.wants(entry);
+        if scope.subject.is_none() {
+            entries.extend(ledger.silences(None, scope.range, wanted)?);
+            return Ok(());
+        }
+        for device in self.roster.by_device.keys() {
+            entries.extend(ledger.silences(Some(device), scope.range, wanted)?);
+        }
+        Ok(())
     }
 
     fn add_day(&mut self, (date, day): (Date, TimeRange), entries: &mut Vec<Entry>) -> Result<()> {

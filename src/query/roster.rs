@@ -8,8 +8,10 @@ use jiff::tz::TimeZone;
 
 use super::arrivals::Arrivals;
 use super::{Queries, ReportOrder};
+use crate::derive::{ByDevice, View, Views};
 use crate::fix::{Millis, TimeRange};
 use crate::fleet::{Catalogue, Device, Fleet, Groups, Stint, Subject};
+use crate::store::Result;
 
 #[derive(Clone, Debug)]
 pub(crate) struct FleetRequest {
@@ -131,6 +133,21 @@ impl<'a> Roster<'a> {
 
     pub(super) fn may_cover(&self, id: &str) -> bool {
         self.request.is_for_all() || self.by_device.contains_key(id)
+    }
+
+    /// One date's views of those that it may cover, and perhaps of others. See [`Views::on_date`].
+    pub(super) fn views_on<V: View>(
+        &self,
+        views: &Views,
+        date: Date,
+        wanted: impl Fn(&str) -> bool,
+        may_go_on: impl FnMut() -> bool,
+    ) -> Result<ByDevice<V>> {
+        if self.request.subject.is_none() {
+            return views.on_date::<V>(date, wanted, may_go_on);
+        }
+        let devices = self.by_device.keys().map(|id| &**id);
+        views.of_devices_on_date::<V>(devices, date, wanted, may_go_on)
     }
 
     /// The device's entry for that time, if the roster has one.

@@ -73,9 +73,8 @@ impl Queries {
         // The next fix would outdate one of an open day, and it costs more than most searches.
         let is_closed = self.settings.rules.sight_of(day).to.day() < Millis::now().day();
         let is_wanted = |device: &str| is_closed && roster.may_cover(device);
-        let views = self
-            .views
-            .on_date::<Footprints>(date, is_wanted, || may_go_on().is_ok())?;
+        let views =
+            roster.views_on::<Footprints>(&self.views, date, is_wanted, || may_go_on().is_ok())?;
         may_go_on()?;
         let covered = views
             .into_iter()

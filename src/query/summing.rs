@@ -76,9 +76,9 @@ impl<'a> Summing<'a> {
         let day = TimeRange::of_dates(date, date, &queries.settings.zone);
         let is_wanted =
             |device: &str| self.request.is_for_all() || self.roster.by_device.contains_key(device);
-        let views = queries
-            .views
-            .on_date::<DayTotals>(date, is_wanted, self.is_in_time)?;
+        let views =
+            self.roster
+                .views_on::<DayTotals>(&queries.views, date, is_wanted, self.is_in_time)?;
         for (device, view) in views {
             if view.value.totals.fixes > 0 {
                 self.roster.add_if_unknown(&device);

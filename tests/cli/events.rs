@@ -324,6 +324,7 @@ fn a_silence_is_told_once_and_ends_with_the_next_contact() {
     );
     server.store(&[fix("van", now_ms(), 41.0, 29.0)]);
     wait_until("it has ended", || events(&depot, "")[0]["end"].is_string());
+    assert_eq!(events(&depot, "--device van")[0]["id"], sent["id"]);
     assert_eq!(
         hook.all("events")
             .iter()
