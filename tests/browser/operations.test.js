@@ -38,22 +38,27 @@ scenario("operations shows alarms, lanes and dead letters", {}, async ({ server,
 
 scenario(
   "a backlog that has been uploaded has a finish time",
-  // So slow a writer keeps a backlog for minutes.
-  {
-    settings:
-      '[writer]\nbatch_size = 16\nbackfill_head = "64KiB"\n[throttle]\nwrite_latency = "1ms"\nleast_percent = 1',
-  },
+  // Each upload then waits for a seal, which writes a file for each of its 417 days.
+  { settings: '[writer]\nbatch_size = 16\nbackfill_head = "64KiB"' },
   async ({ server, page, open }) => {
-    await server.command("lanes", "pause", "backfill");
     const hourly = northwards("van", "2020-01-01T00:00:00Z", [[600_000, 0]], 3600);
-    for (let van = 0; van < 10; van++) {
-      await server.post(...hourly.map((fix) => ({ ...fix, device: `van-${van}` })));
+    async function upload() {
+      for (let van = 0; van < 10; van++) {
+        await server.post(...hourly.map((fix) => ({ ...fix, device: `van-${van}` })));
+      }
     }
+    await server.command("lanes", "pause", "backfill");
+    await upload();
     await open("#/operations");
     const totals = page.locator("#operations-totals");
     await expectText(totals, /100,010\s+paused, so no finish time/);
     await server.command("lanes", "resume", "backfill");
-    await expectText(totals, /Backfill waiting\s+[\d,]+\s+about .* left, done by \d\d:\d\d/);
+    await eventually(async () => {
+      // A quick disk stores one backlog between two of the page's refreshes.
+      await upload();
+      const finish = /Backfill waiting\s+[\d,]+\s+about .* left, done by \d\d:\d\d/;
+      assert.match(await totals.innerText(), finish);
+    });
   },
 );
 
