@@ -74,8 +74,7 @@ impl<'a> Summing<'a> {
     fn add_date(&mut self, date: Date) -> Result<()> {
         let queries = self.queries;
         let day = TimeRange::of_dates(date, date, &queries.settings.zone);
-        let is_wanted =
-            |device: &str| self.request.is_for_all() || self.roster.by_device.contains_key(device);
+        let is_wanted = |device: &str| self.roster.may_cover(device);
         let views =
             self.roster
                 .views_on::<DayTotals>(&queries.views, date, is_wanted, self.is_in_time)?;

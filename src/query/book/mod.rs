@@ -140,8 +140,7 @@ fn full_roster<'a>(
     let is_large = roster.by_device.len() * LARGE_SHARE > queries.fleet.register.len();
     if request.is_for_all() || (is_large && request.subject.is_none()) {
         for date in dates(request.first, request.last) {
-            let is_wanted =
-                |device: &str| request.is_for_all() || roster.by_device.contains_key(device);
+            let is_wanted = |device: &str| roster.may_cover(device);
             let views = queries
                 .views
                 .on_date::<DayTotals>(date, is_wanted, || may_go_on().is_ok())?;
