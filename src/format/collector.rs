@@ -17,7 +17,7 @@ use crate::fix::{
 pub(crate) const PARCEL_BYTES: usize = 256 << 10;
 
 /// What a person should know about how a file was read.
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(crate) struct Notes {
     /// What each recognised column was read as.
     pub columns: Vec<(String, String)>,
@@ -32,6 +32,16 @@ pub(super) struct Context {
     pub options: ReadOptions,
     /// What must come before the row for it to be read.
     pub header: String,
+}
+
+/// What a collector was told and has learnt, from which another thread can start its own.
+#[derive(Clone, PartialEq)]
+pub(super) struct CollectorState {
+    options: ReadOptions,
+    header: String,
+    notes: Notes,
+    dates: Dates,
+    source: Source,
 }
 
 pub(super) struct Collector<'a> {
@@ -62,18 +72,42 @@ impl<'a> Collector<'a> {
             zone,
             order: options.date_order,
         };
-        Ok(Self {
+        let state = CollectorState {
             options,
             header: String::new(),
-            notes: Default::default(),
+            notes: Notes::default(),
             dates,
-            attributes: Default::default(),
             source,
+        };
+        Ok(Self::from_state(state, deliver))
+    }
+
+    pub(super) fn from_state(
+        state: CollectorState,
+        deliver: &'a mut dyn FnMut(Parcel) -> io::Result<()>,
+    ) -> Self {
+        Self {
+            options: state.options,
+            header: state.header,
+            notes: state.notes,
+            dates: state.dates,
+            attributes: Default::default(),
+            source: state.source,
             parcel: Default::default(),
             deliver,
             unreadable_bytes: 0,
             has_remarked_on_speed: false,
-        })
+        }
+    }
+
+    pub(super) fn state(&self) -> CollectorState {
+        CollectorState {
+            options: self.options.clone(),
+            header: self.header.clone(),
+            notes: self.notes.clone(),
+            dates: self.dates.clone(),
+            source: self.source,
+        }
     }
 
     pub(super) fn is_import(&self) -> bool {
@@ -148,14 +182,13 @@ impl<'a> Collector<'a> {
             header: self.header.clone(),
         };
         let context = serde_json::to_string(&context).expect("plain data");
-        self.unreadable_bytes += raw.len() + context.len() + message.len();
         let device = device
             .filter(|device| check_device_id(device).is_ok())
             .map(str::to_owned);
         let reason = reason.to_owned();
         let line = Some(line);
         let raw = raw.to_vec();
-        self.parcel.unreadable.push(Unreadable {
+        self.push_unreadable(Unreadable {
             source: self.source,
             device,
             reason,
@@ -167,12 +200,31 @@ impl<'a> Collector<'a> {
         self.deliver_if_full()
     }
 
+    /// Takes in the next rows, which another collector has read.
+    pub(super) fn append(&mut self, parcel: Parcel) -> Result<(), ReadError> {
+        self.parcel.batch.append(&parcel.batch);
+        for row in parcel.unreadable {
+            self.push_unreadable(row);
+        }
+        self.deliver_if_full()
+    }
+
+    fn push_unreadable(&mut self, row: Unreadable) {
+        self.unreadable_bytes += row.raw.len() + row.context.len() + row.message.len();
+        self.parcel.unreadable.push(row);
+    }
+
     fn deliver_if_full(&mut self) -> Result<(), ReadError> {
         if self.parcel.batch.weight() + self.unreadable_bytes >= PARCEL_BYTES {
             self.unreadable_bytes = 0;
             (self.deliver)(std::mem::take(&mut self.parcel))?;
         }
         Ok(())
+    }
+
+    /// The rows that it has not delivered.
+    pub(super) fn into_parcel(self) -> Parcel {
+        self.parcel
     }
 
     pub(super) fn finish(self) -> Result<Notes, ReadError> {

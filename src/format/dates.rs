@@ -34,6 +34,7 @@ pub(crate) enum DateOrder {
     Ymd,
 }
 
+#[derive(Clone, PartialEq)]
 pub(crate) struct Dates {
     pub zone: Option<TimeZone>,
     /// From the option, or from an earlier date in the file that could be read only one way.
@@ -80,9 +81,11 @@ impl Dates {
 
     /// For a row whose date may be in a cell of its own. `time` may also be a whole instant.
     pub(super) fn read_apart(&mut self, date: &str, time: &str) -> Result<Millis, Problem> {
+        if date.is_empty() {
+            return self.read(time);
+        }
         let (whole, fraction) = time.split_at(time.find('.').unwrap_or(time.len()));
         let clock = match whole.len() {
-            _ if date.is_empty() => return self.read(time),
             _ if time.find(':').is_some_and(|colon| colon <= 2) => time.to_owned(),
             // A spreadsheet drops the first zero. With fewer digits, it could be HHMM.
             5 | 6 if is_digits(whole) => {

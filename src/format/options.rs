@@ -17,7 +17,7 @@ pub(crate) enum InputFormat {
     Parquet,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ReadOptions {
     pub format: Option<InputFormat>,

@@ -152,6 +152,31 @@ fn a_bad_row_costs_only_itself_and_a_second_import_changes_nothing() {
 }
 
 #[test]
+fn a_large_file_keeps_its_line_numbers_and_what_its_first_row_showed() {
+    const ROWS: usize = 60_000;
+    let depot = Depot::new("");
+    let mut file = "device,time,lat,lon,note\nvan,25/01/2026 08:00,41,29,\n".to_owned();
+    for row in 0..ROWS {
+        let time = format!("{}:{:02}:{:02}", row / 3600, row / 60 % 60, row % 60);
+        file += &format!("van,01/02/2026 {time},41,29,\"row {row},\nin two lines\"\n");
+    }
+    file += "van,03/25/2026 08:00,41,29,\n";
+    depot.write("fixes.csv", file);
+
+    let summary = depot.json("import fixes.csv --time-zone UTC");
+    let example = summary["examples"][0].as_str().unwrap();
+    let place = format!("fixes.csv, line {}: ", 3 + 2 * ROWS);
+    assert!(example.starts_with(&place), "{example}");
+    assert_eq!(summary["refused"], json!({"unreadable_row": 1}));
+    let february = depot.export("--from 2026-02-01");
+    assert_eq!(february.len(), ROWS);
+    for (row, fix) in february.iter().enumerate() {
+        let note = format!("row {row},\nin two lines");
+        assert_eq!(fix["attributes"]["note"], note);
+    }
+}
+
+#[test]
 fn fixes_that_pack_to_almost_nothing_still_fill_a_head() {
     let depot = Depot::new("writer.backfill_head = '1MiB'");
     let mut fixes = drive("van", MARCH_MS, 900);

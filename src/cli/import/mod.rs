@@ -28,12 +28,13 @@ use crate::format::csv::Field;
 use crate::format::{self, DateOrder, InputFormat, Notes, ReadOptions};
 use crate::ops::import::{BeginImport, ParcelOutcome};
 use crate::ops::lanes::Drain;
-use crate::os::threads;
+use crate::os::threads::{self, Priority};
 use crate::store::columns;
 use lake::LakeImport;
 use summary::Summary;
 
-const PARCELS_AHEAD: usize = 4;
+/// About what the CSV reader makes at a time, so that it need not wait for them to be sent.
+const PARCELS_AHEAD: usize = 8;
 /// A full lane drains by itself. Any other lack of room needs a person.
 const NO_ROOM_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -201,8 +202,11 @@ impl Import {
             let file = path.clone();
             let options = options.clone();
             let counter = bytes_read.clone();
-            let reader =
-                threads::spawn("read", move || read_file(&file, &options, counter, &sender));
+            let reader = threads::spawn("read", move || {
+                // It may take every core.
+                threads::lower(Priority::Backfill);
+                read_file(&file, &options, counter, &sender)
+            });
             while let Some(parcel) = parcels.recv().await {
                 bar.show("importing", bytes_read.load(Ordering::Relaxed), total_bytes);
                 let answer = match &mut connection {

@@ -188,6 +188,7 @@ pub(crate) fn normalise(name: &str) -> String {
         .collect()
 }
 
+#[derive(Clone, PartialEq)]
 pub(super) struct Header {
     pub names: Vec<String>,
     /// For each field, its column.

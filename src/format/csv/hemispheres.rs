@@ -18,9 +18,11 @@ pub(super) struct Hemispheres<'a> {
 }
 
 /// Knows the columns of one file.
+#[derive(Clone, PartialEq)]
 pub(super) struct HemisphereFinder {
     /// One that holds both, as in `SW`.
     joint_column: Option<usize>,
+    has_named_column: bool,
 }
 
 /// A column such as `ns` may just as well count satellites.
@@ -28,14 +30,26 @@ pub(super) fn may_be_a_hemisphere(cell: &str) -> bool {
     !cell.contains(|letter: char| letter.is_ascii_digit())
 }
 
+fn starts_like_a_hemisphere(cell: &str) -> bool {
+    let first = cell.as_bytes().first().map(u8::to_ascii_lowercase);
+    matches!(first, Some(b'n' | b's' | b'e' | b'w'))
+}
+
 impl HemisphereFinder {
     pub(super) fn new(header: &Header) -> Self {
         let is_joint = |name: &String| matches!(&*normalise(name), "hemisphere" | "hemispheres");
         let joint_column = header.names.iter().position(is_joint);
-        Self { joint_column }
+        let has_own_column = |(_, _, field)| header.column(field).is_some();
+        Self {
+            joint_column,
+            has_named_column: joint_column.is_some() || AXES.into_iter().any(has_own_column),
+        }
     }
 
     pub(super) fn find<'a>(&self, header: &Header, cells: &[&'a str]) -> Hemispheres<'a> {
+        if !self.has_named_column && !cells.iter().any(|cell| starts_like_a_hemisphere(cell)) {
+            return Hemispheres::default();
+        }
         let unclaimed = |column: usize| {
             let cell = cells.get(column).copied();
             cell.filter(|_| header.field(column).is_none())

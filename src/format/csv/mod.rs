@@ -3,6 +3,7 @@
 mod cell;
 mod header;
 mod hemispheres;
+mod parallel;
 mod read;
 mod report;
 mod rows;

@@ -10,7 +10,7 @@ use super::cell::{self, Axis, plain_id, without_thousands};
 use super::header::Header;
 use super::hemispheres::{HemisphereFinder, may_be_a_hemisphere};
 use super::write::unguard;
-use super::{Cells, Field, Rows, normalise, unquoted};
+use super::{Cells, Field, Rows, normalise, parallel, unquoted};
 use crate::fix::{Key, Point, SpeedUnit, Tenths, Value};
 use crate::format::collector::{Collector, finite, needs_device, satellites};
 use crate::format::problem::{Problem, quoted};
@@ -27,7 +27,8 @@ const LOCK_COLUMNS: [&str; 6] = [
     "validity",
 ];
 
-struct Table {
+#[derive(Clone, PartialEq)]
+pub(super) struct Table {
     header: Header,
     speed_unit: Option<SpeedUnit>,
     /// A column of speeds that only their own cells can give a unit.
@@ -44,13 +45,21 @@ pub(in crate::format) fn read(
     input: &mut dyn Read,
     collector: &mut Collector<'_>,
 ) -> Result<(), ReadError> {
+    let (rows, mut table) = read_header(input, collector)?;
+    match collector.is_import() {
+        true => parallel::read_rows(rows, &mut table, collector),
+        // A request's body is small, and the server's cores are for live work.
+        false => read_rows(rows, &mut table, collector),
+    }
+}
+
+pub(super) fn read_header<'a>(
+    input: &'a mut dyn Read,
+    collector: &mut Collector<'_>,
+) -> Result<(Rows<'a>, Table), ReadError> {
     let chosen = collector.options.columns.clone();
-    let is_header = |names: &[&str]| {
-        [Field::Lat, Field::Lon]
-            .iter()
-            .all(|field| Header::new(names, &chosen).column(*field).is_some())
-    };
-    let (mut rows, mut cells) = Rows::below_header(input, is_header)?.map_err(|seen| {
+    let is_header = |names: &[&str]| is_header(names, &chosen);
+    let (rows, cells) = Rows::below_header(input, is_header)?.map_err(|seen| {
         let advice = if collector.is_import() {
             "; name them with --column lat=NAME --column lon=NAME"
         } else {
@@ -62,21 +71,26 @@ pub(in crate::format) fn read(
     })?;
     collector.header = format!("{}\n", String::from_utf8_lossy(&cells.raw));
     let names: Vec<_> = cells.get().map_err(ReadError::Refused)?.collect();
-    let mut table = Table::new(Header::new(&names, &chosen), collector)?;
+    let table = Table::new(Header::new(&names, &chosen), collector)?;
+    Ok((rows, table))
+}
+
+pub(super) fn read_rows(
+    mut rows: Rows<'_>,
+    table: &mut Table,
+    collector: &mut Collector<'_>,
+) -> Result<(), ReadError> {
+    let mut cells = Cells::default();
     while rows.next(&mut cells)? {
-        let row = cells.get().map(Vec::from_iter);
-        if row
-            .as_ref()
-            .is_ok_and(|row| table.is_other_header(row, is_header))
-        {
-            return Err(ReadError::Refused(format!(
-                "line {}: a second, different header; import each part as a file of its own",
-                cells.line
-            )));
-        }
-        table.read_row(&cells, row, collector)?;
+        table.read_row(&cells, collector)?;
     }
     Ok(())
+}
+
+/// `chosen` are the columns that the user has named.
+fn is_header(names: &[&str], chosen: &[(Field, String)]) -> bool {
+    let header = Header::new(names, chosen);
+    header.column(Field::Lat).is_some() && header.column(Field::Lon).is_some()
 }
 
 /// Fields first, and then attributes by key, which spares sorting those of each row.
@@ -170,21 +184,27 @@ impl Table {
     }
 
     /// The rows below it would be read in the wrong columns.
-    fn is_other_header(&self, cells: &[&str], is_header: impl Fn(&[&str]) -> bool) -> bool {
+    fn is_other_header(&self, cells: &[&str], chosen: &[(Field, String)]) -> bool {
         let lat = self.cell(Field::Lat, cells);
-        lat.is_some_and(|cell| cell.starts_with(char::is_alphabetic)) && is_header(cells)
+        lat.is_some_and(|cell| cell.starts_with(char::is_alphabetic)) && is_header(cells, chosen)
     }
 
-    fn read_row<'a>(
+    pub(super) fn read_row(
         &mut self,
-        row: &'a Cells,
-        cells: Result<Vec<&'a str>, String>,
+        row: &Cells,
         collector: &mut Collector<'_>,
     ) -> Result<(), ReadError> {
-        let cells = match cells {
-            Ok(cells) => self.align(cells, &row.raw),
+        let cells = match row.get() {
+            Ok(cells) => Vec::from_iter(cells),
             Err(message) => return collector.row(row.line, &row.raw, None, Err(message.into())),
         };
+        if self.is_other_header(&cells, &collector.options.columns) {
+            return Err(ReadError::Refused(format!(
+                "line {}: a second, different header; import each part as a file of its own",
+                row.line
+            )));
+        }
+        let cells = self.align(cells, &row.raw);
         let (Ok(known) | Err(known)) = &cells;
         let device = self.header.column(Field::Device);
         let device = device
@@ -233,8 +253,11 @@ impl Table {
         cells: &[&str],
         collector: &mut Collector<'_>,
     ) -> Result<Point, Problem> {
-        let [lat, lon, date, time] = [Field::Lat, Field::Lon, Field::Date, Field::Time]
-            .map(|field| self.cell(field, cells).unwrap_or_default());
+        let cell = |field| self.cell(field, cells).unwrap_or_default();
+        let lat = cell(Field::Lat);
+        let lon = cell(Field::Lon);
+        let date = cell(Field::Date);
+        let time = cell(Field::Time);
         let mut marks = lat.chars().chain(lon.chars());
         if let Some(separator) = marks.find(|c| matches!(c, '.' | ',')) {
             self.decimal_comma = separator == ',';
@@ -249,7 +272,10 @@ impl Table {
             true => None,
             false => Some(self.read_coordinates([lat, lon], cells, collector)?),
         };
-        let time = self.with_decimal_point(time).unwrap_or(time.into());
+        let time = match self.decimal_comma {
+            true => self.with_decimal_point(time).unwrap_or(time.into()),
+            false => time.into(),
+        };
         let time = collector.dates.read_apart(date, &time)?;
         let mut point = match coordinates {
             Some((lat, lon)) => collector.point(time, lat, lon),
@@ -356,15 +382,16 @@ impl Table {
     }
 
     fn add_attribute(&self, column: usize, text: &str, collector: &mut Collector<'_>) {
+        let key = self.header.key(column);
         // Without that, a comma makes it text anyway.
         let numeric = match self.decimal_comma {
-            true => self.with_decimal_point(text),
-            false => Some(text.into()),
+            true => self.with_decimal_point(text).unwrap_or_default(),
+            false => text.into(),
         };
-        let value = numeric.as_deref().map(Value::from_text);
-        let value = value.filter(|value| !matches!(value, Value::Text(_)));
-        let value = value.unwrap_or(Value::Text(unguard(text)));
-        collector.attributes.add(self.header.key(column), value);
+        match Value::from_text(&numeric) {
+            Value::Text(_) => collector.attributes.add(key, Value::Text(unguard(text))),
+            value => collector.attributes.add(key, value),
+        }
     }
 
     /// None if the text has the other separator, which could mark thousands.
@@ -377,6 +404,10 @@ impl Table {
     }
 
     fn number(&self, name: &str, text: &str) -> Result<f64, String> {
+        // Most are whole, which is several times quicker to read.
+        if let Ok(whole) = text.parse::<u32>() {
+            return Ok(whole.into());
+        }
         let plain = text.parse().ok().filter(|number: &f64| number.is_finite());
         if let Some(number) = plain.filter(|_| !self.decimal_comma) {
             return Ok(number);

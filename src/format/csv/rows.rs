@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::Read;
+use std::mem;
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
@@ -14,9 +15,45 @@ const MAX_TITLE_LINES: usize = 50;
 const MAX_ROW_LINES: usize = 16;
 const MAX_COLUMNS: usize = 1024;
 
-struct Splitter {
+/// A row that is not yet split into cells.
+pub(super) struct RawRow {
+    pub line: u64,
+    pub raw: Vec<u8>,
+}
+
+/// Knows how the rows of one file are split.
+pub(super) struct Splitter {
     delimiter: u8,
-    parser: Reader,
+    header: Vec<u8>,
+    /// Built for the first row that needs it.
+    parser: Option<Reader>,
+}
+
+impl Splitter {
+    fn new(delimiter: u8, header: &[u8]) -> Self {
+        Self {
+            delimiter,
+            header: header.to_vec(),
+            parser: None,
+        }
+    }
+
+    fn parser(&mut self) -> &mut Reader {
+        let build = || ReaderBuilder::new().delimiter(self.delimiter).build();
+        self.parser.get_or_insert_with(build)
+    }
+
+    /// Whether the row is neither blank nor the header again.
+    pub(super) fn is_data(&self, cells: &Cells) -> bool {
+        !cells.is_blank() && cells.raw != self.header
+    }
+}
+
+/// Not derived, since a clone of `csv_core`'s reader loses some of its tables.
+impl Clone for Splitter {
+    fn clone(&self) -> Self {
+        Self::new(self.delimiter, &self.header)
+    }
 }
 
 /// One row, and the buffers that are reused for the next.
@@ -24,41 +61,44 @@ struct Splitter {
 pub(crate) struct Cells {
     pub line: u64,
     pub raw: Vec<u8>,
-    text: Vec<u8>,
+    /// If so, the cells are in `raw`, with a delimiter between one and the next.
+    is_plain: bool,
+    /// Or else they are here, end to end.
+    unquoted: Vec<u8>,
     ends: Vec<usize>,
-    /// The bytes in `text` between one cell and the next.
-    gap: usize,
     /// None if a quote is left open or there are too many cells.
     count: Option<usize>,
 }
 
 impl Cells {
-    fn split(&mut self, splitter: &mut Splitter) {
+    pub(super) fn split(&mut self, splitter: &mut Splitter) {
         // The parser is for quotes, and for a byte-order mark where two files were joined.
-        let is_plain = self.raw.first().is_some_and(u8::is_ascii) && !self.raw.contains(&b'"');
-        match is_plain {
+        self.is_plain = self.raw.first().is_some_and(u8::is_ascii) && !self.has_quote();
+        match self.is_plain {
             true => self.split_at(splitter.delimiter),
-            false => self.parse(&mut splitter.parser),
+            false => self.parse(splitter.parser()),
         }
     }
 
     fn split_at(&mut self, delimiter: u8) {
-        self.text.clone_from(&self.raw);
-        self.gap = 1;
         self.ends.clear();
-        self.ends.extend(memchr::memchr_iter(delimiter, &self.raw));
+        // Cells are too short for `memchr` to pay.
+        for (place, byte) in self.raw.iter().enumerate() {
+            if *byte == delimiter {
+                self.ends.push(place);
+            }
+        }
         self.ends.push(self.raw.len());
         self.count = Some(self.ends.len()).filter(|count| *count <= MAX_COLUMNS);
     }
 
     fn parse(&mut self, parser: &mut Reader) {
-        self.gap = 0;
-        self.text.resize(self.raw.len() + 1, 0);
+        self.unquoted.resize(self.raw.len() + 1, 0);
         self.ends.resize(MAX_COLUMNS, 0);
         parser.reset();
         self.raw.push(b'\n');
         let (result, read, _, count) =
-            parser.read_record(&self.raw, &mut self.text, &mut self.ends);
+            parser.read_record(&self.raw, &mut self.unquoted, &mut self.ends);
         self.count =
             (result == ReadRecordResult::Record && read == self.raw.len()).then_some(count);
         self.raw.pop();
@@ -70,24 +110,41 @@ impl Cells {
             format!("a quote is never closed, or there are over {MAX_COLUMNS} cells")
         })?;
         let ends = &self.ends[..count];
-        let text = str::from_utf8(&self.text[..ends.last().copied().unwrap_or(0)]).ok();
-        let text = text.filter(|text| ends.iter().all(|end| text.is_char_boundary(*end)));
+        let text = self.text(ends);
         let text = text.ok_or("the row is not UTF-8: save the file as \"CSV UTF-8\"")?;
-        let is_quoted = |cell: &str| {
-            memchr::memmem::find(&self.raw, format!("\"{cell}\"").as_bytes()).is_some()
-        };
-        let cells = (0..count).map(move |cell| {
-            let before = cell.checked_sub(1);
-            &text[before.map_or(0, |before| ends[before] + self.gap)..ends[cell]]
-        });
-        Ok(cells.map(move |cell| {
-            let ends = [cell.as_bytes().first(), cell.as_bytes().last()];
-            let is_trim = ends.into_iter().flatten().all(u8::is_ascii_graphic);
-            match is_trim || cell.trim() == cell || is_quoted(cell) {
-                true => cell,
-                false => cell.trim(),
+        let mut start = 0;
+        Ok(ends.iter().map(move |&end| {
+            let cell = &text[start..end];
+            start = end + usize::from(self.is_plain);
+            match cell.as_bytes() {
+                [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
+                _ => self.trim_unless_quoted(cell),
             }
         }))
+    }
+
+    /// None unless each cell is UTF-8.
+    fn text(&self, ends: &[usize]) -> Option<&str> {
+        if self.is_plain {
+            return str::from_utf8(&self.raw).ok();
+        }
+        let len = ends.last().copied().unwrap_or(0);
+        let text = str::from_utf8(&self.unquoted[..len]).ok();
+        text.filter(|text| ends.iter().all(|end| text.is_char_boundary(*end)))
+    }
+
+    #[inline(never)]
+    fn trim_unless_quoted<'a>(&self, cell: &'a str) -> &'a str {
+        let is_quoted =
+            || memchr::memmem::find(&self.raw, format!("\"{cell}\"").as_bytes()).is_some();
+        match cell.trim() == cell || is_quoted() {
+            true => cell,
+            false => cell.trim(),
+        }
+    }
+
+    fn has_quote(&self) -> bool {
+        memchr::memchr(b'"', &self.raw).is_some()
     }
 
     fn is_blank(&self) -> bool {
@@ -100,9 +157,8 @@ impl Cells {
 pub(crate) struct Rows<'a> {
     lines: Lines<'a>,
     /// Lines that were read in search of a closing quote.
-    ahead: VecDeque<(u64, Vec<u8>)>,
+    ahead: VecDeque<RawRow>,
     splitter: Splitter,
-    header: Vec<u8>,
 }
 
 impl<'a> Rows<'a> {
@@ -124,8 +180,7 @@ impl<'a> Rows<'a> {
                 std::cmp::Reverse(memchr::memchr_iter(*delimiter, &cells.raw).count())
             });
             for delimiter in commonest_first {
-                let parser = ReaderBuilder::new().delimiter(delimiter).build();
-                let mut splitter = Splitter { delimiter, parser };
+                let mut splitter = Splitter::new(delimiter, &cells.raw);
                 cells.split(&mut splitter);
                 if cells
                     .get()
@@ -136,7 +191,6 @@ impl<'a> Rows<'a> {
                             lines,
                             ahead: VecDeque::new(),
                             splitter,
-                            header: cells.raw.clone(),
                         },
                         cells,
                     )));
@@ -157,24 +211,60 @@ impl<'a> Rows<'a> {
         ))
     }
 
+    pub(super) fn splitter(&self) -> &Splitter {
+        &self.splitter
+    }
+
     /// Reads the next row that is neither blank nor the header again. False at the end.
     pub(crate) fn next(&mut self, cells: &mut Cells) -> Result<bool, ReadError> {
-        loop {
-            match self.ahead.pop_front() {
-                Some((line, raw)) => (cells.line, cells.raw) = (line, raw),
-                None => match self.lines.next(&mut cells.raw)? {
-                    Some(line) => cells.line = line,
-                    None => return Ok(false),
-                },
-            }
-            cells.split(&mut self.splitter);
-            if cells.count.is_none() && cells.raw.contains(&b'"') {
-                self.join_following_lines(cells)?;
-            }
-            if !cells.is_blank() && cells.raw != self.header {
+        while self.next_line(cells)? {
+            self.split_whole_row(cells)?;
+            if self.splitter.is_data(cells) {
                 return Ok(true);
             }
         }
+        Ok(false)
+    }
+
+    /// Adds rows of any kind to `out`, until they take `bytes` of memory or the file ends.
+    pub(super) fn take_raw(
+        &mut self,
+        bytes: usize,
+        out: &mut Vec<RawRow>,
+    ) -> Result<(), ReadError> {
+        let mut cells = Cells::default();
+        let mut taken = 0;
+        while taken < bytes && self.next_line(&mut cells)? {
+            // Only a quote can carry a row on to the next line.
+            if cells.has_quote() {
+                self.split_whole_row(&mut cells)?;
+            }
+            taken += size_of::<RawRow>() + cells.raw.capacity();
+            out.push(RawRow {
+                line: cells.line,
+                raw: mem::take(&mut cells.raw),
+            });
+        }
+        Ok(())
+    }
+
+    fn next_line(&mut self, cells: &mut Cells) -> Result<bool, ReadError> {
+        match self.ahead.pop_front() {
+            Some(RawRow { line, raw }) => (cells.line, cells.raw) = (line, raw),
+            None => match self.lines.next(&mut cells.raw)? {
+                Some(line) => cells.line = line,
+                None => return Ok(false),
+            },
+        }
+        Ok(true)
+    }
+
+    fn split_whole_row(&mut self, cells: &mut Cells) -> Result<(), ReadError> {
+        cells.split(&mut self.splitter);
+        if cells.count.is_none() && cells.has_quote() {
+            self.join_following_lines(cells)?;
+        }
+        Ok(())
     }
 
     fn join_following_lines(&mut self, cells: &mut Cells) -> Result<(), ReadError> {
@@ -185,9 +275,9 @@ impl<'a> Rows<'a> {
                 let Some(line) = self.lines.next(&mut raw)? else {
                     break;
                 };
-                self.ahead.push_back((line, raw));
+                self.ahead.push_back(RawRow { line, raw });
             }
-            let following = &self.ahead[index].1;
+            let following = &self.ahead[index].raw;
             cells.raw.push(b'\n');
             cells.raw.extend_from_slice(following);
             cells.split(&mut self.splitter);
