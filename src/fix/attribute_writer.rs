@@ -115,11 +115,20 @@ impl AttributeWriter {
         for plain in &self.plain {
             put_short(plain.bytes, plain.len as usize, out);
         }
-        while !self.entries.is_empty() && self.sort_and_rename_repeats() {}
+        if !self.entries.is_empty() {
+            self.write_entries(out);
+        }
+        self.clear();
+    }
+
+    fn write_entries(&mut self, out: &mut Vec<u8>) {
+        while self.sort_and_rename_repeats() {}
+        if self.entries.is_sorted_by_key(|(_, place)| place.start) {
+            return out.extend_from_slice(&self.unsorted);
+        }
         for (_, place) in &self.entries {
             out.extend_from_slice(&self.unsorted[place.clone()]);
         }
-        self.clear();
     }
 
     /// Says whether it renamed any, in which case a new name may be a repeat in its turn.

@@ -159,7 +159,14 @@ impl<'a> Value<'a> {
     }
 
     /// Types a value that came as text, unless that would change it: `007` stays text.
+    #[inline(always)]
     pub(crate) fn from_text(text: &'a str) -> Self {
+        // Most are whole, and need none of the checks below.
+        if matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..])
+            && let Ok(integer) = text.parse()
+        {
+            return Self::Int(integer);
+        }
         if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
             return Self::Bool(text.len() == 4);
         }
@@ -290,21 +297,32 @@ impl<'a> Attributes<'a> {
         self.has(Key::IO_MAKER)
     }
 
-    /// Takes the next entry if it is a flag or an integer under the key `code`.
+    /// Takes the next entry if it is a flag or a number under `key`.
     #[inline(always)]
-    pub(crate) fn take_plain(&mut self, code: u32) -> Option<Value<'static>> {
+    pub(crate) fn take_flag_or_number(&mut self, key: Key<'_>) -> Option<Value<'static>> {
         let mut rest = *self;
-        varint::take(&mut rest.0).filter(|found| *found == u64::from(code))?;
+        let code = varint::take(&mut rest.0)?;
+        let is_under_key = match key {
+            Key::Coded(wanted) => code == u64::from(wanted),
+            Key::Text(name) => code == 0 && rest.text_bytes()? == name.as_bytes(),
+        };
+        if !is_under_key {
+            return None;
+        }
         let tag = rest.byte()?;
-        let value = rest.flag_or_integer(tag)?;
+        let value = rest.flag_or_number(tag)?;
         *self = rest;
         Some(value)
     }
 
     #[inline(always)]
-    fn flag_or_integer(&mut self, tag: u8) -> Option<Value<'static>> {
+    fn flag_or_number(&mut self, tag: u8) -> Option<Value<'static>> {
         if let FALSE | TRUE = tag {
             return Some(Value::Bool(tag == TRUE));
+        }
+        if tag == FLOAT {
+            let bytes = self.0.split_off(..8)?.try_into().ok()?;
+            return Some(Value::Float(f64::from_le_bytes(bytes)));
         }
         let number = match *self.0.split_off(..tag.checked_sub(INT)?.into())? {
             [byte] => byte.into(),
@@ -348,10 +366,9 @@ impl<'a> Iterator for Attributes<'a> {
             code => Key::Coded(code),
         };
         let value = match self.byte()? {
-            FLOAT => Value::Float(f64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?)),
             TEXT => Value::Text(self.text()?),
             JSON => Value::Json(self.text()?),
-            tag => self.flag_or_integer(tag)?,
+            tag => self.flag_or_number(tag)?,
         };
         Some((key, value))
     }

@@ -228,13 +228,13 @@ impl<W: Write + Send> Writer<W> {
         for (row, fix) in (self.rows..).zip(rows.map(|row| fixes.get(row))) {
             let mut rest = fix.attributes;
             let mut next = 0;
-            // Most fixes have the columns' own attributes, all of them plain.
-            for (code, column) in self.attribute_codes.iter().zip(typed.iter_mut()) {
-                let Some(value) = code.and_then(|code| rest.take_plain(code)) else {
+            // Most fixes have the columns' own attributes, and no text.
+            for (key, column) in keys.iter().zip(typed.iter_mut()) {
+                let Some(value) = rest.take_flag_or_number(*key) else {
                     break;
                 };
                 if !column.set(row, value) {
-                    attributes::encode(keys[next], value, &mut left_over);
+                    attributes::encode(*key, value, &mut left_over);
                 }
                 next += 1;
             }
