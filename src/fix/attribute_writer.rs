@@ -123,8 +123,10 @@ impl AttributeWriter {
 
     fn write_entries(&mut self, out: &mut Vec<u8>) {
         while self.sort_and_rename_repeats() {}
+        // The entries cover `unsorted`, so if they came in order, one copy does.
         if self.entries.is_sorted_by_key(|(_, place)| place.start) {
-            return out.extend_from_slice(&self.unsorted);
+            out.extend_from_slice(&self.unsorted);
+            return;
         }
         for (_, place) in &self.entries {
             out.extend_from_slice(&self.unsorted[place.clone()]);

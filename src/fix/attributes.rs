@@ -379,6 +379,31 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_a_flag_or_a_number_under_the_very_key_is_taken() {
+        let names = ["ignition", "hdop", "io1", "fuel", "fuel_2", "fuem", ""];
+        let values = [
+            Value::Bool(true),
+            Value::Int(-300),
+            Value::Float(0.5),
+            Value::Text("1"),
+        ];
+        for (key, value) in names
+            .map(Key::named)
+            .into_iter()
+            .zip(values.into_iter().cycle())
+        {
+            let mut bytes = Vec::new();
+            encode(key, value, &mut bytes);
+            for wanted in names.map(Key::named) {
+                let mut rest = Attributes(&bytes);
+                let is_taken = wanted == key && !matches!(value, Value::Text(_));
+                assert_eq!(rest.take_flag_or_number(wanted), is_taken.then_some(value));
+                assert_eq!(rest.0, if is_taken { &[] } else { &bytes[..] });
+            }
+        }
+    }
+
+    #[test]
     fn text_becomes_a_number_only_when_nothing_is_lost() {
         assert_eq!(Value::from_text("24.0"), Value::Int(24));
         assert_eq!(Value::from_text("-0.5"), Value::Float(-0.5));

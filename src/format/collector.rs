@@ -53,8 +53,10 @@ pub(super) struct Collector<'a> {
     pub attributes: AttributeWriter,
     source: Source,
     parcel: Parcel,
-    deliver: &'a mut dyn FnMut(Parcel) -> io::Result<()>,
+    /// A draft has none, and keeps its rows.
+    deliver: Option<&'a mut dyn FnMut(Parcel) -> io::Result<()>>,
     unreadable_bytes: usize,
+    /// Only spares making a remark again, which would change nothing.
     has_remarked_on_speed: bool,
 }
 
@@ -79,13 +81,14 @@ impl<'a> Collector<'a> {
             dates,
             source,
         };
-        Ok(Self::from_state(state, deliver))
+        Ok(Self {
+            deliver: Some(deliver),
+            ..Self::draft(state)
+        })
     }
 
-    pub(super) fn from_state(
-        state: CollectorState,
-        deliver: &'a mut dyn FnMut(Parcel) -> io::Result<()>,
-    ) -> Self {
+    /// One that delivers nothing, so its reader must stop once it [is full](Self::is_full).
+    pub(super) fn draft(state: CollectorState) -> Self {
         Self {
             options: state.options,
             header: state.header,
@@ -94,7 +97,7 @@ impl<'a> Collector<'a> {
             attributes: Default::default(),
             source: state.source,
             parcel: Default::default(),
-            deliver,
+            deliver: None,
             unreadable_bytes: 0,
             has_remarked_on_speed: false,
         }
@@ -214,22 +217,33 @@ impl<'a> Collector<'a> {
         self.parcel.unreadable.push(row);
     }
 
+    pub(super) fn is_full(&self) -> bool {
+        self.parcel.batch.weight() + self.unreadable_bytes >= PARCEL_BYTES
+    }
+
     fn deliver_if_full(&mut self) -> Result<(), ReadError> {
-        if self.parcel.batch.weight() + self.unreadable_bytes >= PARCEL_BYTES {
-            self.unreadable_bytes = 0;
-            (self.deliver)(std::mem::take(&mut self.parcel))?;
+        if self.is_full() {
+            self.deliver_parcel()?;
         }
         Ok(())
     }
 
-    /// The rows that it has not delivered.
+    fn deliver_parcel(&mut self) -> io::Result<()> {
+        let Some(deliver) = &mut self.deliver else {
+            return Ok(());
+        };
+        self.unreadable_bytes = 0;
+        deliver(std::mem::take(&mut self.parcel))
+    }
+
+    /// The rows of a draft.
     pub(super) fn into_parcel(self) -> Parcel {
         self.parcel
     }
 
-    pub(super) fn finish(self) -> Result<Notes, ReadError> {
+    pub(super) fn finish(mut self) -> Result<Notes, ReadError> {
         if !self.parcel.is_empty() {
-            (self.deliver)(self.parcel)?;
+            self.deliver_parcel()?;
         }
         Ok(self.notes)
     }

@@ -43,6 +43,15 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
+fn files_that_were_joined_may_each_have_their_header_and_byte_order_mark() {
+    let file = |time: u32| format!("\u{feff}device,time,lat,lon\r\nvan,{time},41,29\r\n");
+    let joined = file(1_772_352_000) + &file(1_772_352_001);
+    let summary = read(&Depot::new(""), "fixes.csv", joined, "");
+    assert_eq!(summary["stored"], 2);
+    assert_eq!(summary["refused"], json!({}));
+}
+
+#[test]
 fn what_would_take_a_guess_names_its_flag() {
     let depot = Depot::new("");
     for (content, options, flag) in [

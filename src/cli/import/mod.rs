@@ -182,6 +182,9 @@ impl Import {
             summary.expiring_before = outlook.expiring_before;
             clock_trusted = outlook.clock_trusted;
         }
+        let has_server = connection
+            .as_ref()
+            .is_some_and(|connection| connection.has_server);
         let bar = Progress::new();
         for path in files {
             if path.is_dir() {
@@ -203,8 +206,10 @@ impl Import {
             let options = options.clone();
             let counter = bytes_read.clone();
             let reader = threads::spawn("read", move || {
-                // It may take every core.
-                threads::lower(Priority::Backfill);
+                // It may take every core, which the server needs for live fixes.
+                if has_server {
+                    threads::lower(Priority::Backfill);
+                }
                 read_file(&file, &options, counter, &sender)
             });
             while let Some(parcel) = parcels.recv().await {

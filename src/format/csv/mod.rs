@@ -7,6 +7,7 @@ mod parallel;
 mod read;
 mod report;
 mod rows;
+mod split;
 mod unquoted;
 mod write;
 
@@ -14,6 +15,6 @@ pub(crate) use cell::plain_id;
 pub(crate) use header::{Field, normalise};
 pub(super) use read::read;
 pub(crate) use report::{CsvReport, ReportCell};
-pub(crate) use rows::{Cells, Rows};
+pub(crate) use rows::Rows;
 pub(crate) use write::unguard;
 pub(super) use write::{BYTE_ORDER_MARK, Table, write_text};

@@ -1,25 +1,26 @@
-//! Reads an import's rows on several cores, with the result that one would give.
+//! Reads an import's rows on several cores, with the result that one core would give.
 //!
 //! A row can teach something that later rows depend on, such as the order of day and month. Few
 //! do, so parts of the file are read at once, as drafts that assume none does. Where that turns
 //! out wrong, the draft is dropped and its part is read again in its turn.
 
-use std::io;
-
 use super::read::Table;
-use super::rows::{Cells, RawRow, Rows, Splitter};
+use super::rows::{RawRow, Rows};
+use super::split::{Cells, Splitter};
 use crate::fix::Parcel;
 use crate::format::ReadError;
 use crate::format::collector::{Collector, CollectorState, PARCEL_BYTES};
 use crate::os::threads;
 
-/// The rows that are in memory at once.
-const ROUND_BYTES: usize = 2 << 20;
-/// A draft must fit one parcel, and a fix with long names for its attributes outgrows its row.
-const PARTS: usize = 8 * ROUND_BYTES / PARCEL_BYTES;
+/// How much of the file is in memory at once.
+pub(super) const ROUND_BYTES: usize = 2 << 20;
+/// A round's drafts may take this many times as much, since a fix holds the names of its attributes.
+const MOST_GROWTH: usize = 8;
+/// Each has a draft of at most one parcel.
+const PARTS: usize = MOST_GROWTH * ROUND_BYTES / PARCEL_BYTES;
 
 /// All that the reading of a row depends on.
-#[derive(Clone, PartialEq)]
+#[derive(PartialEq)]
 struct ReaderState {
     table: Table,
     collector: CollectorState,
@@ -34,20 +35,74 @@ impl ReaderState {
     }
 }
 
+/// The first rows of a part, read ahead of their turn.
+#[derive(Default)]
+struct Draft {
+    rows: usize,
+    parcel: Parcel,
+}
+
+impl Draft {
+    /// None if a row teaches something, or stops the import.
+    fn read(part: &[RawRow], splitter: &Splitter, assumed: &ReaderState) -> Option<Self> {
+        let mut reader = RowReader::new(splitter);
+        let mut table = assumed.table.clone();
+        let mut collector = Collector::draft(assumed.collector.clone());
+        let mut rows = 0;
+        while rows < part.len() && !collector.is_full() {
+            reader.read(&part[rows], &mut table, &mut collector).ok()?;
+            rows += 1;
+        }
+        let has_learnt_nothing = ReaderState::of(&table, &collector) == *assumed;
+        let parcel = collector.into_parcel();
+        has_learnt_nothing.then_some(Self { rows, parcel })
+    }
+}
+
+/// One thread's buffers.
+struct RowReader {
+    splitter: Splitter,
+    cells: Cells,
+}
+
+impl RowReader {
+    fn new(splitter: &Splitter) -> Self {
+        Self {
+            splitter: splitter.clone(),
+            cells: Cells::default(),
+        }
+    }
+
+    fn read(
+        &mut self,
+        row: &RawRow,
+        table: &mut Table,
+        collector: &mut Collector<'_>,
+    ) -> Result<(), ReadError> {
+        self.cells.line = row.line;
+        self.cells.raw.clone_from(&row.raw);
+        self.cells.split(&mut self.splitter);
+        match self.splitter.is_data(&self.cells) {
+            true => table.read_row(&self.cells, collector),
+            false => Ok(()),
+        }
+    }
+}
+
 pub(super) fn read_rows(
     mut rows: Rows<'_>,
+    round_bytes: usize,
     table: &mut Table,
     collector: &mut Collector<'_>,
 ) -> Result<(), ReadError> {
     loop {
         let mut round = Vec::new();
-        let filled = rows.take_raw(ROUND_BYTES, &mut round);
-        if round.is_empty() {
-            return filled;
-        }
+        let has_more = rows.take_raw(round_bytes, &mut round);
         // The rows before a cut or a fault in the file are still good.
         read_round(&round, rows.splitter(), table, collector)?;
-        filled?;
+        if !has_more? {
+            return Ok(());
+        }
     }
 }
 
@@ -57,44 +112,17 @@ fn read_round(
     table: &mut Table,
     collector: &mut Collector<'_>,
 ) -> Result<(), ReadError> {
-    let parts = Vec::from_iter(round.chunks(round.len().div_ceil(PARTS)));
+    let part_rows = round.len().div_ceil(PARTS).max(1);
+    let parts = Vec::from_iter(round.chunks(part_rows));
     let assumed = ReaderState::of(table, collector);
-    let drafts = threads::map_in_parallel(&parts, |part| draft(part, splitter, &assumed));
+    let drafts = threads::map_in_parallel(&parts, |part| Draft::read(part, splitter, &assumed));
+    let mut reader = RowReader::new(splitter);
     for (part, draft) in parts.into_iter().zip(drafts) {
-        match draft {
-            Some(parcel) if ReaderState::of(table, collector) == assumed => {
-                collector.append(parcel)?;
-            }
-            _ => read_part(part, splitter, table, collector)?,
-        }
-    }
-    Ok(())
-}
-
-/// None if the part teaches something, stops the import, or does not fit one parcel.
-fn draft(part: &[RawRow], splitter: &Splitter, assumed: &ReaderState) -> Option<Parcel> {
-    let mut table = assumed.table.clone();
-    let mut refuse = |_| Err(io::ErrorKind::StorageFull.into());
-    let mut collector = Collector::from_state(assumed.collector.clone(), &mut refuse);
-    read_part(part, splitter, &mut table, &mut collector).ok()?;
-    let has_learnt_nothing = ReaderState::of(&table, &collector) == *assumed;
-    has_learnt_nothing.then(|| collector.into_parcel())
-}
-
-fn read_part(
-    part: &[RawRow],
-    splitter: &Splitter,
-    table: &mut Table,
-    collector: &mut Collector<'_>,
-) -> Result<(), ReadError> {
-    let mut splitter = splitter.clone();
-    let mut cells = Cells::default();
-    for row in part {
-        cells.line = row.line;
-        cells.raw.clone_from(&row.raw);
-        cells.split(&mut splitter);
-        if splitter.is_data(&cells) {
-            table.read_row(&cells, collector)?;
+        let is_as_assumed = ReaderState::of(table, collector) == assumed;
+        let draft = draft.filter(|_| is_as_assumed).unwrap_or_default();
+        collector.append(draft.parcel)?;
+        for row in &part[draft.rows..] {
+            reader.read(row, table, collector)?;
         }
     }
     Ok(())
@@ -110,11 +138,9 @@ mod tests {
     use crate::format::lines::MAX_BYTES;
     use crate::format::{Notes, ReadOptions};
 
-    type ReadRows = fn(Rows<'_>, &mut Table, &mut Collector<'_>) -> Result<(), ReadError>;
-
     const HEADER: &str = "device;time;lat;lon;speed;note";
     /// Each teaches something, depends on what was taught, or is awkward to split.
-    const ODD_ROWS: [&str; 15] = [
+    const ODD_ROWS: [&str; 18] = [
         "van;25/03/2026 08:00Z;41.5;29.5;;",
         "van;03/25/2026 08:00Z;41.5;29.5;;",
         "van;01/02/2026 08:00Z;41.5;29.5;;",
@@ -125,6 +151,9 @@ mod tests {
         "van;1772352000;41.5;29.5;W;",
         "van;1772352000;41.5;29.5;;\"two\nlines; \"\"quoted\"\"\"",
         "van;1772352000;41.5;29.5;;\"never closed",
+        "van;1772352000;41.5;29.5;;\"closed\"",
+        "van;1772352000;41.5;29.5;;12\" tyre",
+        "van;1772352000;41.5;29.5;;\"a 12\"\"\ntyre\"",
         "van;noon;41.5;29.5;;",
         "device;time;lon;lat",
         HEADER,
@@ -140,11 +169,12 @@ mod tests {
         error: Option<String>,
     }
 
-    fn import(file: &str, read_rows: ReadRows) -> Outcome {
+    /// With no size of round, it reads row by row.
+    fn import(file: &str, round_bytes: Option<usize>) -> Outcome {
         let mut fixes = Batch::default();
         let mut unreadable = Vec::new();
         let mut keep = |parcel: Parcel| {
-            assert!(parcel.batch.weight() < 2 * PARCEL_BYTES);
+            assert!(parcel.batch.weight() < 3 * PARCEL_BYTES);
             fixes.append(&parcel.batch);
             unreadable.extend(parcel.unreadable);
             Ok(())
@@ -153,19 +183,24 @@ mod tests {
         let options = ReadOptions::default();
         let mut collector = Collector::new(options, Source::IMPORT, &mut keep).unwrap();
         let (rows, mut table) = read::read_header(&mut input, &mut collector).unwrap();
-        let error = read_rows(rows, &mut table, &mut collector).err();
+        let ending = match round_bytes {
+            Some(bytes) => read_rows(rows, bytes, &mut table, &mut collector),
+            None => read::read_rows(rows, &mut table, &mut collector),
+        };
         let notes = collector.finish().unwrap();
         Outcome {
             fixes,
             unreadable,
             notes,
-            error: error.map(|error| error.to_string()),
+            error: ending.err().map(|error| error.to_string()),
         }
     }
 
     fn import_both_ways(file: &str) -> Outcome {
-        let in_turn = import(file, read::read_rows);
-        assert!(import(file, read_rows) == in_turn, "{file:.9000}");
+        let in_turn = import(file, None);
+        for round_bytes in [200, 5000, ROUND_BYTES] {
+            assert!(import(file, Some(round_bytes)) == in_turn, "{file:.9000}");
+        }
         in_turn
     }
 
@@ -188,8 +223,27 @@ mod tests {
     #[test]
     fn fixes_that_far_outgrow_their_rows_still_come_in_small_parcels() {
         let header = format!("device,time,lat,lon,{}\n", "x".repeat(30_000));
-        let file = header + &"van,1772352000,41,29,1\n".repeat(20 * PARTS);
-        assert_eq!(import_both_ways(&file).fixes.len(), 20 * PARTS);
+        let file = header + &"van,1772352000,41,29,1\n".repeat(30 * PARTS);
+        assert_eq!(import_both_ways(&file).fixes.len(), 30 * PARTS);
+    }
+
+    #[test]
+    fn ordinary_rows_and_unreadable_ones_need_no_second_reading() {
+        let file = format!("{HEADER}\nvan;1772352000;41.5;29.5;;\"a\"\nvan;noon;41.5;29.5;;");
+        let mut input = file.as_bytes();
+        let mut ignore = |_| Ok(());
+        let options = ReadOptions::default();
+        let mut collector = Collector::new(options, Source::IMPORT, &mut ignore).unwrap();
+        let (mut rows, table) = read::read_header(&mut input, &mut collector).unwrap();
+        let mut part = Vec::new();
+        rows.take_raw(ROUND_BYTES, &mut part).unwrap();
+
+        let assumed = ReaderState::of(&table, &collector);
+        let Draft { rows, parcel } = Draft::read(&part, rows.splitter(), &assumed).unwrap();
+        assert_eq!(
+            (rows, parcel.batch.len(), parcel.unreadable.len()),
+            (2, 1, 1)
+        );
     }
 
     #[test]

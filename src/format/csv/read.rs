@@ -9,8 +9,9 @@ use jiff::tz::TimeZone;
 use super::cell::{self, Axis, plain_id, without_thousands};
 use super::header::Header;
 use super::hemispheres::{HemisphereFinder, may_be_a_hemisphere};
+use super::split::Cells;
 use super::write::unguard;
-use super::{Cells, Field, Rows, normalise, parallel, unquoted};
+use super::{Field, Rows, normalise, parallel, unquoted};
 use crate::fix::{Key, Point, SpeedUnit, Tenths, Value};
 use crate::format::collector::{Collector, finite, needs_device, satellites};
 use crate::format::problem::{Problem, quoted};
@@ -47,7 +48,7 @@ pub(in crate::format) fn read(
 ) -> Result<(), ReadError> {
     let (rows, mut table) = read_header(input, collector)?;
     match collector.is_import() {
-        true => parallel::read_rows(rows, &mut table, collector),
+        true => parallel::read_rows(rows, parallel::ROUND_BYTES, &mut table, collector),
         // A request's body is small, and the server's cores are for live work.
         false => read_rows(rows, &mut table, collector),
     }

@@ -1,11 +1,10 @@
-//! Splits a file into rows of cells, starting below whatever title it has.
+//! Divides a file into rows, starting below whatever title it has.
 
 use std::collections::VecDeque;
 use std::io::Read;
 use std::mem;
 
-use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
-
+use super::split::{Cells, Splitter};
 use crate::format::ReadError;
 use crate::format::lines::Lines;
 
@@ -13,145 +12,11 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_LINES: usize = 50;
 /// A quote that is still open after this many lines was a slip, and costs only its own row.
 const MAX_ROW_LINES: usize = 16;
-const MAX_COLUMNS: usize = 1024;
 
 /// A row that is not yet split into cells.
 pub(super) struct RawRow {
     pub line: u64,
     pub raw: Vec<u8>,
-}
-
-/// Knows how the rows of one file are split.
-pub(super) struct Splitter {
-    delimiter: u8,
-    header: Vec<u8>,
-    /// Built for the first row that needs it.
-    parser: Option<Reader>,
-}
-
-impl Splitter {
-    fn new(delimiter: u8, header: &[u8]) -> Self {
-        Self {
-            delimiter,
-            header: header.to_vec(),
-            parser: None,
-        }
-    }
-
-    fn parser(&mut self) -> &mut Reader {
-        let build = || ReaderBuilder::new().delimiter(self.delimiter).build();
-        self.parser.get_or_insert_with(build)
-    }
-
-    /// Whether the row is neither blank nor the header again.
-    pub(super) fn is_data(&self, cells: &Cells) -> bool {
-        !cells.is_blank() && cells.raw != self.header
-    }
-}
-
-/// Not derived, since a clone of `csv_core`'s reader loses some of its tables.
-impl Clone for Splitter {
-    fn clone(&self) -> Self {
-        Self::new(self.delimiter, &self.header)
-    }
-}
-
-/// One row, and the buffers that are reused for the next.
-#[derive(Default)]
-pub(crate) struct Cells {
-    pub line: u64,
-    pub raw: Vec<u8>,
-    /// If so, the cells are in `raw`, with a delimiter between one and the next.
-    is_plain: bool,
-    /// Or else they are here, end to end.
-    unquoted: Vec<u8>,
-    ends: Vec<usize>,
-    /// None if a quote is left open or there are too many cells.
-    count: Option<usize>,
-}
-
-impl Cells {
-    pub(super) fn split(&mut self, splitter: &mut Splitter) {
-        // The parser is for quotes, and for a byte-order mark where two files were joined.
-        self.is_plain = self.raw.first().is_some_and(u8::is_ascii) && !self.has_quote();
-        match self.is_plain {
-            true => self.split_at(splitter.delimiter),
-            false => self.parse(splitter.parser()),
-        }
-    }
-
-    fn split_at(&mut self, delimiter: u8) {
-        self.ends.clear();
-        // Cells are too short for `memchr` to pay.
-        for (place, byte) in self.raw.iter().enumerate() {
-            if *byte == delimiter {
-                self.ends.push(place);
-            }
-        }
-        self.ends.push(self.raw.len());
-        self.count = Some(self.ends.len()).filter(|count| *count <= MAX_COLUMNS);
-    }
-
-    fn parse(&mut self, parser: &mut Reader) {
-        self.unquoted.resize(self.raw.len() + 1, 0);
-        self.ends.resize(MAX_COLUMNS, 0);
-        parser.reset();
-        self.raw.push(b'\n');
-        let (result, read, _, count) =
-            parser.read_record(&self.raw, &mut self.unquoted, &mut self.ends);
-        self.count =
-            (result == ReadRecordResult::Record && read == self.raw.len()).then_some(count);
-        self.raw.pop();
-    }
-
-    /// The cells, trimmed unless they are quoted.
-    pub(crate) fn get(&self) -> Result<impl Iterator<Item = &str> + Clone, String> {
-        let count = self.count.ok_or_else(|| {
-            format!("a quote is never closed, or there are over {MAX_COLUMNS} cells")
-        })?;
-        let ends = &self.ends[..count];
-        let text = self.text(ends);
-        let text = text.ok_or("the row is not UTF-8: save the file as \"CSV UTF-8\"")?;
-        let mut start = 0;
-        Ok(ends.iter().map(move |&end| {
-            let cell = &text[start..end];
-            start = end + usize::from(self.is_plain);
-            match cell.as_bytes() {
-                [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
-                _ => self.trim_unless_quoted(cell),
-            }
-        }))
-    }
-
-    /// None unless each cell is UTF-8.
-    fn text(&self, ends: &[usize]) -> Option<&str> {
-        if self.is_plain {
-            return str::from_utf8(&self.raw).ok();
-        }
-        let len = ends.last().copied().unwrap_or(0);
-        let text = str::from_utf8(&self.unquoted[..len]).ok();
-        text.filter(|text| ends.iter().all(|end| text.is_char_boundary(*end)))
-    }
-
-    #[inline(never)]
-    fn trim_unless_quoted<'a>(&self, cell: &'a str) -> &'a str {
-        let is_quoted =
-            || memchr::memmem::find(&self.raw, format!("\"{cell}\"").as_bytes()).is_some();
-        match cell.trim() == cell || is_quoted() {
-            true => cell,
-            false => cell.trim(),
-        }
-    }
-
-    fn has_quote(&self) -> bool {
-        memchr::memchr(b'"', &self.raw).is_some()
-    }
-
-    fn is_blank(&self) -> bool {
-        let has_only_empty_cells = || self.get().is_ok_and(|mut cells| cells.all(str::is_empty));
-        !self.raw.iter().any(u8::is_ascii_alphanumeric)
-            && (self.raw.trim_ascii().is_empty() || has_only_empty_cells())
-    }
 }
 
 pub(crate) struct Rows<'a> {
@@ -226,17 +91,19 @@ impl<'a> Rows<'a> {
         Ok(false)
     }
 
-    /// Adds rows of any kind to `out`, until they take `bytes` of memory or the file ends.
+    /// Adds rows of any kind to `out`, until they take `bytes` of memory or the file ends. False at the end.
     pub(super) fn take_raw(
         &mut self,
         bytes: usize,
         out: &mut Vec<RawRow>,
-    ) -> Result<(), ReadError> {
+    ) -> Result<bool, ReadError> {
         let mut cells = Cells::default();
         let mut taken = 0;
-        while taken < bytes && self.next_line(&mut cells)? {
-            // Only a quote can carry a row on to the next line.
-            if cells.has_quote() {
+        while taken < bytes {
+            if !self.next_line(&mut cells)? {
+                return Ok(false);
+            }
+            if may_leave_a_quote_open(&cells.raw) {
                 self.split_whole_row(&mut cells)?;
             }
             taken += size_of::<RawRow>() + cells.raw.capacity();
@@ -245,7 +112,7 @@ impl<'a> Rows<'a> {
                 raw: mem::take(&mut cells.raw),
             });
         }
-        Ok(())
+        Ok(true)
     }
 
     fn next_line(&mut self, cells: &mut Cells) -> Result<bool, ReadError> {
@@ -261,7 +128,7 @@ impl<'a> Rows<'a> {
 
     fn split_whole_row(&mut self, cells: &mut Cells) -> Result<(), ReadError> {
         cells.split(&mut self.splitter);
-        if cells.count.is_none() && cells.has_quote() {
+        if !cells.is_split() && cells.has_quote() {
             self.join_following_lines(cells)?;
         }
         Ok(())
@@ -281,7 +148,7 @@ impl<'a> Rows<'a> {
             cells.raw.push(b'\n');
             cells.raw.extend_from_slice(following);
             cells.split(&mut self.splitter);
-            if cells.count.is_some() {
+            if cells.is_split() {
                 if !closes_a_cell(following) {
                     break;
                 }
@@ -290,9 +157,18 @@ impl<'a> Rows<'a> {
             }
         }
         cells.raw.truncate(own_len);
-        cells.count = None;
+        cells.split(&mut self.splitter);
         Ok(())
     }
+}
+
+/// A quick test, which spares most lines the parser: a quote after a letter or a digit opens no cell.
+fn may_leave_a_quote_open(line: &[u8]) -> bool {
+    let Some(last_quote) = memchr::memrchr(b'"', line) else {
+        return false;
+    };
+    let before = line[..last_quote].last();
+    !before.is_some_and(u8::is_ascii_alphanumeric)
 }
 
 /// Whether the line's first lone quote ends a cell. If not, it opens one in a row of its own.
