@@ -46,7 +46,8 @@ pub(crate) struct AttributeWriter {
     /// In order. Empty once there is a repeat or any other entry.
     plain: Vec<Plain>,
     unsorted: Vec<u8>,
-    /// Each entry's code, `u32::MAX` for a text key, and its place in `unsorted`.
+    /// Each entry's code, `u32::MAX` for a text key, and its place in `unsorted`. Empty if all
+    /// were [added in order](Self::add_in_order).
     entries: Vec<(u32, Range<usize>)>,
     sorted: Vec<u8>,
 }
@@ -68,6 +69,15 @@ impl AttributeWriter {
         plain[place] = new;
         if place > 0 && plain[place - 1].code == new.code {
             self.leave_plain();
+        }
+    }
+
+    /// Quicker, for a caller that gives distinct keys in order and calls no [`Self::add`] after them.
+    #[inline(always)]
+    pub(crate) fn add_in_order(&mut self, key: Key<'_>, value: Value<'_>) {
+        match self.plain.is_empty() && self.entries.is_empty() {
+            true => encode(key, value, &mut self.unsorted),
+            false => self.add_other(key, value),
         }
     }
 
@@ -115,7 +125,7 @@ impl AttributeWriter {
         for plain in &self.plain {
             put_short(plain.bytes, plain.len as usize, out);
         }
-        if !self.entries.is_empty() {
+        if !self.unsorted.is_empty() {
             self.write_entries(out);
         }
         self.clear();
@@ -123,7 +133,7 @@ impl AttributeWriter {
 
     fn write_entries(&mut self, out: &mut Vec<u8>) {
         while self.sort_and_rename_repeats() {}
-        // The entries cover `unsorted`, so if they came in order, one copy does.
+        // If they came in order, one copy does.
         if self.entries.is_sorted_by_key(|(_, place)| place.start) {
             out.extend_from_slice(&self.unsorted);
             return;
@@ -218,6 +228,29 @@ mod tests {
                 assert_eq!(written(&[(name, value)]), general);
                 assert!(Attributes(&general).eq([(Key::named(name), value)]));
             }
+        }
+    }
+
+    #[test]
+    fn keys_in_order_find_their_places_among_those_added_before() {
+        let entries = [
+            ("ignition", Value::Bool(true)),
+            ("io7", Value::Int(7)),
+            ("fuel", Value::Float(0.5)),
+        ];
+        for earlier in [
+            &[][..],
+            &[("io9", Value::Int(9))],
+            &[("fuel", Value::Text("full"))],
+        ] {
+            let mut writer = AttributeWriter::default();
+            for (name, value) in earlier {
+                writer.add(Key::named(name), *value);
+            }
+            for (name, value) in entries {
+                writer.add_in_order(Key::named(name), value);
+            }
+            assert_eq!(writer.finish().0, written(&[earlier, &entries].concat()));
         }
     }
 

@@ -119,8 +119,11 @@ pub(super) fn speed_unit(suffix: &str) -> Option<SpeedUnit> {
 
 /// The metres in an altitude's unit.
 pub(super) fn metres_per(suffix: &str) -> Option<f64> {
+    if suffix.is_empty() {
+        return Some(1.0);
+    }
     match &*suffix.to_lowercase() {
-        "" | "m" | "metres" | "meters" => Some(1.0),
+        "m" | "metres" | "meters" => Some(1.0),
         "ft" | "feet" => Some(METRES_PER_FOOT),
         _ => None,
     }

@@ -38,6 +38,7 @@ pub(super) struct Table {
     hemispheres: HemisphereFinder,
     /// The columns for [`Self::read_cell`], in the order in which to read them.
     other_columns: Vec<usize>,
+    has_keys_in_order: bool,
     /// As the coordinates, which have no thousands, last showed.
     decimal_comma: bool,
 }
@@ -111,6 +112,21 @@ fn other_columns(header: &Header) -> Vec<usize> {
     columns
 }
 
+/// Whether reading `columns` gives each attribute once, in order of key.
+fn has_keys_in_order(header: &Header, columns: &[usize]) -> bool {
+    let may_give_attributes = [
+        Field::Attributes,
+        Field::LatHemisphere,
+        Field::LonHemisphere,
+    ];
+    let is_absent = |field| header.column(field).is_none();
+    let attributes = columns
+        .iter()
+        .filter(|column| header.field(**column).is_none());
+    let keys = attributes.map(|column| header.key(*column));
+    may_give_attributes.into_iter().all(is_absent) && keys.is_sorted_by(|a, b| a < b)
+}
+
 impl Table {
     fn new(mut header: Header, collector: &mut Collector<'_>) -> Result<Self, ReadError> {
         let options = &collector.options;
@@ -173,9 +189,11 @@ impl Table {
                     .to_owned(),
             ));
         }
+        let other_columns = other_columns(&header);
         Ok(Self {
             hemispheres: HemisphereFinder::new(&header),
-            other_columns: other_columns(&header),
+            has_keys_in_order: has_keys_in_order(&header, &other_columns),
+            other_columns,
             header,
             speed_unit,
             speed_without_unit,
@@ -389,9 +407,13 @@ impl Table {
             true => self.with_decimal_point(text).unwrap_or_default(),
             false => text.into(),
         };
-        match Value::from_text(&numeric) {
-            Value::Text(_) => collector.attributes.add(key, Value::Text(unguard(text))),
-            value => collector.attributes.add(key, value),
+        let value = match Value::from_text(&numeric) {
+            Value::Text(_) => Value::Text(unguard(text)),
+            value => value,
+        };
+        match self.has_keys_in_order {
+            true => collector.attributes.add_in_order(key, value),
+            false => collector.attributes.add(key, value),
         }
     }
 
