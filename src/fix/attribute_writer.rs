@@ -55,6 +55,10 @@ pub(crate) struct AttributeWriter {
 impl AttributeWriter {
     #[inline(always)]
     pub(crate) fn add(&mut self, key: Key<'_>, value: Value<'_>) {
+        debug_assert!(
+            self.unsorted.is_empty() || !self.entries.is_empty(),
+            "it follows `add_in_order`"
+        );
         // After anything else, only the general way keeps repeats in the order in which they came.
         let Some(new) = Plain::new(key, value).filter(|_| self.entries.is_empty()) else {
             return self.add_other(key, value);
@@ -133,7 +137,7 @@ impl AttributeWriter {
 
     fn write_entries(&mut self, out: &mut Vec<u8>) {
         while self.sort_and_rename_repeats() {}
-        // If they came in order, one copy does.
+        // If they came in order, one copy is enough.
         if self.entries.is_sorted_by_key(|(_, place)| place.start) {
             out.extend_from_slice(&self.unsorted);
             return;

@@ -56,7 +56,7 @@ pub(super) struct Collector<'a> {
     /// A draft has none, and keeps its rows.
     deliver: Option<&'a mut dyn FnMut(Parcel) -> io::Result<()>>,
     unreadable_bytes: usize,
-    /// Only spares making a remark again, which would change nothing.
+    /// Only a shortcut, so it is no part of [`CollectorState`].
     has_remarked_on_speed: bool,
 }
 

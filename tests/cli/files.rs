@@ -52,25 +52,22 @@ fn files_that_were_joined_may_each_have_their_header_and_byte_order_mark() {
 }
 
 #[test]
-fn attributes_in_columns_of_any_order_are_those_of_the_same_fix_in_json() {
+fn attributes_are_stored_in_one_order_whatever_the_columns() {
     let depot = Depot::new("");
-    let attributes =
-        json!({"ignition": true, "hdop": 0.5, "io7": 7, "fuel": 40, "fuel_2": 41, "zone": "A"});
-    let fix = json!({"device": "van", "time": "2026-03-01T08:00:00Z", "lat": 41, "lon": 29, "attributes": attributes});
-    depot.write("fix.jsonl", fix.to_string());
-    depot.run("import fix.jsonl");
-    for (names, cells) in [
-        ("zone,fuel_2,io7,fuel,hdop,ignition", "A,41,7,40,0.5,true"),
-        ("zone,fuel,io7,fuel,hdop,ignition", "A,40,7,41,0.5,true"),
+    let fuels = r#"{"hdop":0.5,"io7":7,"fuel":40,"fuel_2":41}"#;
+    for (names, cells, expected) in [
+        ("fuel_2,io7,fuel,hdop", "41,7,40,0.5", fuels),
+        ("fuel,io7,fuel,hdop", "40,7,41,0.5", fuels),
         (
-            "zone,attributes,fuel,hdop,ignition",
-            r#"A,"{""io7"":7,""fuel"":40}",41,0.5,true"#,
+            "attributes,fuel,hdop",
+            r#""{""io7"":7,""fuel"":40}",41,0.5"#,
+            fuels,
         ),
+        ("zone,ns,fuel", "A,9,40", r#"{"fuel":40,"ns":9,"zone":"A"}"#),
     ] {
         let file = format!("device,time,lat,lon,{names}\nvan,1772352000,41,29,{cells}\n");
-        depot.write("fix.csv", file);
-        assert_eq!(depot.json("import fix.csv")["stored"], 1);
-        assert_eq!(depot.export("").len(), 1, "{names}");
+        let fix = &read(&depot, "fix.csv", file, "")["first_fixes"][0];
+        assert_eq!(fix["attributes"].to_string(), expected, "{names}");
     }
 }
 

@@ -182,9 +182,10 @@ impl Import {
             summary.expiring_before = outlook.expiring_before;
             clock_trusted = outlook.clock_trusted;
         }
-        let has_server = connection
+        // A dry run does not ask.
+        let server_may_be_running = connection
             .as_ref()
-            .is_some_and(|connection| connection.has_server);
+            .is_none_or(|connection| connection.has_server);
         let bar = Progress::new();
         for path in files {
             if path.is_dir() {
@@ -206,8 +207,8 @@ impl Import {
             let options = options.clone();
             let counter = bytes_read.clone();
             let reader = threads::spawn("read", move || {
-                // It may take every core, which the server needs for live fixes.
-                if has_server {
+                // It takes several cores, which the server needs for live fixes.
+                if server_may_be_running {
                     threads::lower(Priority::Backfill);
                 }
                 read_file(&file, &options, counter, &sender)

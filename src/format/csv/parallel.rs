@@ -16,7 +16,7 @@ use crate::os::threads;
 pub(super) const ROUND_BYTES: usize = 2 << 20;
 /// A round's drafts may take this many times as much, since a fix holds the names of its attributes.
 const MOST_GROWTH: usize = 8;
-/// Each has a draft of at most one parcel.
+/// Each part has a draft of at most one parcel.
 const PARTS: usize = MOST_GROWTH * ROUND_BYTES / PARCEL_BYTES;
 
 /// All that the reading of a row depends on.
@@ -38,24 +38,26 @@ impl ReaderState {
 /// The first rows of a part, read ahead of their turn.
 #[derive(Default)]
 struct Draft {
-    rows: usize,
+    row_count: usize,
     parcel: Parcel,
 }
 
 impl Draft {
-    /// None if a row teaches something, or stops the import.
+    /// None if those rows leave the reader in another state, or stop the import.
     fn read(part: &[RawRow], splitter: &Splitter, assumed: &ReaderState) -> Option<Self> {
         let mut reader = RowReader::new(splitter);
         let mut table = assumed.table.clone();
         let mut collector = Collector::draft(assumed.collector.clone());
-        let mut rows = 0;
-        while rows < part.len() && !collector.is_full() {
-            reader.read(&part[rows], &mut table, &mut collector).ok()?;
-            rows += 1;
+        let mut row_count = 0;
+        while row_count < part.len() && !collector.is_full() {
+            reader
+                .read(&part[row_count], &mut table, &mut collector)
+                .ok()?;
+            row_count += 1;
         }
         let has_learnt_nothing = ReaderState::of(&table, &collector) == *assumed;
         let parcel = collector.into_parcel();
-        has_learnt_nothing.then_some(Self { rows, parcel })
+        has_learnt_nothing.then_some(Self { row_count, parcel })
     }
 }
 
@@ -121,7 +123,7 @@ fn read_round(
         let is_as_assumed = ReaderState::of(table, collector) == assumed;
         let draft = draft.filter(|_| is_as_assumed).unwrap_or_default();
         collector.append(draft.parcel)?;
-        for row in &part[draft.rows..] {
+        for row in &part[draft.row_count..] {
             reader.read(row, table, collector)?;
         }
     }
@@ -223,7 +225,8 @@ mod tests {
     #[test]
     fn fixes_that_far_outgrow_their_rows_still_come_in_small_parcels() {
         let header = format!("device,time,lat,lon,{}\n", "x".repeat(30_000));
-        let file = header + &"van,1772352000,41,29,1\n".repeat(30 * PARTS);
+        let rows = (0..30 * PARTS).map(|row| format!("van,1772352000,41,29,{row}\n"));
+        let file = header + &String::from_iter(rows);
         assert_eq!(import_both_ways(&file).fixes.len(), 30 * PARTS);
     }
 
@@ -239,9 +242,9 @@ mod tests {
         rows.take_raw(ROUND_BYTES, &mut part).unwrap();
 
         let assumed = ReaderState::of(&table, &collector);
-        let Draft { rows, parcel } = Draft::read(&part, rows.splitter(), &assumed).unwrap();
+        let Draft { row_count, parcel } = Draft::read(&part, rows.splitter(), &assumed).unwrap();
         assert_eq!(
-            (rows, parcel.batch.len(), parcel.unreadable.len()),
+            (row_count, parcel.batch.len(), parcel.unreadable.len()),
             (2, 1, 1)
         );
     }

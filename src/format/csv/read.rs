@@ -114,7 +114,7 @@ fn other_columns(header: &Header) -> Vec<usize> {
 
 /// Whether reading `columns` gives each attribute once, in order of key.
 fn has_keys_in_order(header: &Header, columns: &[usize]) -> bool {
-    let may_give_attributes = [
+    let fields_with_attributes = [
         Field::Attributes,
         Field::LatHemisphere,
         Field::LonHemisphere,
@@ -124,7 +124,7 @@ fn has_keys_in_order(header: &Header, columns: &[usize]) -> bool {
         .iter()
         .filter(|column| header.field(**column).is_none());
     let keys = attributes.map(|column| header.key(*column));
-    may_give_attributes.into_iter().all(is_absent) && keys.is_sorted_by(|a, b| a < b)
+    fields_with_attributes.into_iter().all(is_absent) && keys.is_sorted_by(|a, b| a < b)
 }
 
 impl Table {

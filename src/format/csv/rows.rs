@@ -162,7 +162,7 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// A quick test, which spares most lines the parser: a quote after a letter or a digit opens no cell.
+/// Spares most lines the parser: a last quote after a letter or a digit closes its cell, or is text.
 fn may_leave_a_quote_open(line: &[u8]) -> bool {
     let Some(last_quote) = memchr::memrchr(b'"', line) else {
         return false;

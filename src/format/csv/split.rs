@@ -41,7 +41,11 @@ impl Splitter {
 /// Not derived, since a clone of `csv_core`'s reader loses some of its tables.
 impl Clone for Splitter {
     fn clone(&self) -> Self {
-        Self::new(self.delimiter, &self.header)
+        Self {
+            delimiter: self.delimiter,
+            header: self.header.clone(),
+            parser: None,
+        }
     }
 }
 
